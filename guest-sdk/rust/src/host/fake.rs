@@ -1,0 +1,165 @@
+//! The host's imports, in memory. Each thread has its own, so tests run side by side.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use crate::bindings::toolbay::provider::events::Event;
+use crate::bindings::toolbay::provider::http::Request;
+use crate::bindings::toolbay::provider::state::{Condition, Entry};
+use crate::{Failure, Result};
+
+type Upstream = Box<dyn FnMut(&Request) -> Vec<Event>>;
+type FakeTool = Box<dyn FnMut(Value) -> Result<Value>>;
+
+#[derive(Default)]
+pub(crate) struct World {
+    pub config: Map<String, Value>,
+    pub context: Map<String, Value>,
+    pub upstream: Option<Upstream>,
+    pub tools: BTreeMap<String, FakeTool>,
+    pub requests: Vec<Request>,
+    pub logs: Vec<String>,
+    pub progress: Vec<(f64, Option<f64>, Option<String>)>,
+    pub now: Duration,
+    state: BTreeMap<String, (Entry, Option<Duration>)>,
+    events: VecDeque<(u32, Event)>,
+    timers: Vec<(Duration, u32)>,
+    counter: u32,
+}
+
+thread_local! {
+    static WORLD: RefCell<World> = RefCell::default();
+}
+
+pub(crate) fn with<T>(action: impl FnOnce(&mut World) -> T) -> T {
+    WORLD.with_borrow_mut(action)
+}
+
+impl World {
+    fn next_number(&mut self) -> u32 {
+        self.counter += 1;
+        self.counter
+    }
+
+    fn enqueue(&mut self, events: Vec<Event>) -> u32 {
+        let operation = self.next_number();
+        self.events.extend(events.into_iter().map(|event| (operation, event)));
+        operation
+    }
+
+    fn live_entry(&self, key: &str) -> Option<&Entry> {
+        let (entry, expiry) = self.state.get(key)?;
+        expiry.is_none_or(|expiry| expiry > self.now).then_some(entry)
+    }
+}
+
+pub(crate) fn config() -> String {
+    with(|world| json!(world.config).to_string())
+}
+
+pub(crate) fn context() -> String {
+    with(|world| json!(world.context).to_string())
+}
+
+pub(crate) fn start_request(request: &Request) -> Result<u32> {
+    with(|world| {
+        world.requests.push(request.clone());
+        let events = match &mut world.upstream {
+            Some(upstream) => upstream(request),
+            None => vec![Event::Failed(Failure::new("egress_denied", "the fake host has no `on_request`"))],
+        };
+        Ok(world.enqueue(events))
+    })
+}
+
+pub(crate) fn start_call(name: &str, arguments: &str) -> Result<u32> {
+    with(|world| {
+        let Some(tool) = world.tools.get_mut(name) else {
+            return Err(Failure::new("not_granted", format!("the fake host has no `on_tool` for `{name}`")));
+        };
+        let event = match tool(serde_json::from_str(arguments)?) {
+            Ok(result) => Event::Done(Some(json!({ "result": result, "isError": false }).to_string())),
+            Err(failure) => Event::Failed(failure),
+        };
+        Ok(world.enqueue(vec![event]))
+    })
+}
+
+pub(crate) fn granted() -> Result<String> {
+    let describe = |name: &String| json!({ "name": name, "description": "", "inputSchema": { "type": "object" } });
+    Ok(with(|world| world.tools.keys().map(describe).collect::<Value>().to_string()))
+}
+
+pub(crate) fn start_timer(milliseconds: u64) -> Result<u32> {
+    with(|world| {
+        let operation = world.next_number();
+        world.timers.push((world.now + Duration::from_millis(milliseconds), operation));
+        world.timers.sort_by(|left, right| right.cmp(left));
+        Ok(operation)
+    })
+}
+
+/// Time passes only when nothing else is left to deliver.
+pub(crate) fn wait() -> Option<(u32, Event)> {
+    with(|world| {
+        world.events.pop_front().or_else(|| {
+            let (due, operation) = world.timers.pop()?;
+            world.now = world.now.max(due);
+            Some((operation, Event::Done(None)))
+        })
+    })
+}
+
+pub(crate) fn cancel(operation: u32) {
+    with(|world| {
+        world.events.retain(|(owner, _)| *owner != operation);
+        world.timers.retain(|(_, owner)| *owner != operation);
+    });
+}
+
+pub(crate) fn get(key: &str) -> Result<Option<Entry>> {
+    Ok(with(|world| world.live_entry(key).cloned()))
+}
+
+pub(crate) fn put(key: &str, value: &[u8], ttl: Option<u64>, only_if: Condition) -> Result<Option<u64>> {
+    Ok(with(|world| {
+        let current = world.live_entry(key).map(|entry| entry.version);
+        let holds = match only_if {
+            Condition::Always => true,
+            Condition::Absent => current.is_none(),
+            Condition::Version(version) => current == Some(version),
+        };
+        holds.then(|| {
+            let version = u64::from(world.next_number());
+            let expiry = ttl.map(|ttl| world.now + Duration::from_millis(ttl));
+            world.state.insert(key.to_owned(), (Entry { value: value.to_vec(), version }, expiry));
+            version
+        })
+    }))
+}
+
+pub(crate) fn delete(key: &str, only_version: Option<u64>) -> Result<bool> {
+    Ok(with(|world| {
+        let holds = world.live_entry(key).is_some_and(|entry| only_version.is_none_or(|only| only == entry.version));
+        holds && world.state.remove(key).is_some()
+    }))
+}
+
+pub(crate) fn report(progress: f64, total: Option<f64>, message: Option<&str>) {
+    with(|world| world.progress.push((progress, total, message.map(str::to_owned))));
+}
+
+pub(crate) fn write(level: &str, message: &str) {
+    with(|world| world.logs.push(format!("{level}: {message}")));
+}
+
+pub(crate) fn random_u64() -> u64 {
+    u64::from(with(World::next_number)).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+}
+
+pub(crate) fn since_epoch() -> Duration {
+    with(|world| world.now)
+}

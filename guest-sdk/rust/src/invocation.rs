@@ -1,0 +1,70 @@
+//! What the host tells a running instance, and what the instance may tell it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use crate::{Failure, Result, host, provider};
+
+/// The install's config.
+pub fn config<T: DeserializeOwned>() -> Result<T> {
+    provider::parse_config(&host::config())
+}
+
+pub fn context() -> Result<Context> {
+    Ok(serde_json::from_str(&host::context())?)
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Context {
+    /// The install's name.
+    pub install: String,
+    /// A placeholder for each secret. The host swaps it for the value in a header, a query or
+    /// Basic credentials. It is good for this instance only.
+    pub secrets: BTreeMap<String, String>,
+    /// Whether anybody listens to [`progress`].
+    pub wants_progress: bool,
+    /// MCP's `clientCapabilities`, `inputResponses` and `requestState`, when the caller gave any.
+    pub interaction: Option<Box<RawValue>>,
+}
+
+impl Context {
+    /// The placeholder of a secret that the install must have.
+    pub fn secret(&self, name: &str) -> Result<&str> {
+        self.secrets.get(name).map(String::as_str).ok_or_else(|| {
+            Failure::new("missing_secret", format!("this install has no secret `{name}`: add it under `secrets`"))
+        })
+    }
+}
+
+pub fn progress(progress: f64, total: Option<f64>, message: Option<&str>) {
+    host::report(progress, total, message);
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+pub fn log(level: Level, message: &str) {
+    let level = match level {
+        Level::Debug => "debug",
+        Level::Info => "info",
+        Level::Warn => "warn",
+        Level::Error => "error",
+    };
+    host::write(level, message);
+}
+
+/// Cryptographically secure under the real host.
+pub fn random_u64() -> u64 {
+    host::random_u64()
+}

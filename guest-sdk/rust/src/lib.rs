@@ -1,0 +1,70 @@
+//! Write a toolbay source or plugin: implement [`Provider`], name it in [`export!`], and build for
+//! `wasm32-wasip2`. On any other target the host is [`testing::FakeHost`], so `cargo test` works.
+//!
+//! ```
+//! use toolbay_sdk::{Call, Listing, NoConfig, Provider, Reply, Result, Tool, json};
+//!
+//! struct Greeter;
+//!
+//! impl Provider for Greeter {
+//!     type Config = NoConfig;
+//!
+//!     fn list_tools(_: NoConfig) -> Result<Listing> {
+//!         Ok([Tool::new("hello", "Say hello")].into_iter().collect())
+//!     }
+//!
+//!     fn call(_: Call) -> Result<Reply> {
+//!         Reply::json(&json!({ "greeting": "hello" }))
+//!     }
+//! }
+//!
+//! toolbay_sdk::export!(Greeter);
+//! # fn main() {}
+//! ```
+
+mod failure;
+mod host;
+pub mod http;
+mod invocation;
+mod operation;
+mod provider;
+pub mod sse;
+pub mod state;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
+pub mod time;
+pub mod tools;
+
+pub use failure::{Failure, Result};
+pub use invocation::{Context, Level, config, context, log, progress, random_u64};
+pub use provider::{Call, Listing, Needs, NoConfig, Provider, Reply, Tool};
+pub use serde_json::{Value, json, value::RawValue};
+
+/// The raw WIT bindings, for a guest that runs its own event loop.
+pub mod bindings {
+    wit_bindgen::generate!({
+        world: "provider",
+        path: "wit",
+        pub_export_macro: true,
+        export_macro_name: "export_source",
+        default_bindings_module: "toolbay_sdk::bindings",
+        additional_derives: [PartialEq],
+    });
+}
+
+#[doc(hidden)]
+pub use provider::Exported;
+
+/// Makes a [`Provider`] the component's export.
+#[macro_export]
+macro_rules! export {
+    ($provider:ty) => {
+        #[doc(hidden)]
+        #[allow(private_interfaces)]
+        pub type ToolbayExport = $crate::Exported<$provider>;
+        #[cfg(target_arch = "wasm32")]
+        $crate::bindings::export_source!(ToolbayExport with_types_in $crate::bindings);
+        #[cfg(not(target_arch = "wasm32"))]
+        const _: fn() -> ToolbayExport = <ToolbayExport as ::core::default::Default>::default;
+    };
+}

@@ -1,0 +1,250 @@
+//! The trait that an author implements, and its translation to the WIT export.
+
+use std::marker::PhantomData;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use crate::bindings::exports::toolbay::provider::source;
+use crate::{Failure, Result};
+
+/// A source of tools. Every function runs in a fresh instance, so nothing in memory outlives it.
+pub trait Provider {
+    /// An install's config.
+    type Config: DeserializeOwned;
+
+    /// The JSON Schema that the host checks a config against.
+    fn config_schema() -> Value {
+        json!({ "type": "object" })
+    }
+
+    /// What this config has to reach. Runs with no grants. An error refuses the install.
+    fn needs(_config: Self::Config) -> Result<Needs> {
+        Ok(Needs::default())
+    }
+
+    fn list_tools(config: Self::Config) -> Result<Listing>;
+
+    /// Runs one tool. The config is at hand through [`crate::config`].
+    fn call(call: Call) -> Result<Reply>;
+}
+
+/// The config of a provider that takes none.
+#[derive(Debug, Default, Deserialize)]
+pub struct NoConfig {}
+
+/// The origins and tools that an install needs.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Needs {
+    origins: Vec<String>,
+    document_origins: Vec<String>,
+    tools: Vec<String>,
+}
+
+impl Needs {
+    /// An API to call, as any URL on its origin. The install's secrets may be sent there.
+    #[must_use]
+    pub fn origin(mut self, url: impl Into<String>) -> Self {
+        self.origins.push(url.into());
+        self
+    }
+
+    /// A place to read from, which never gets a secret.
+    #[must_use]
+    pub fn document_origin(mut self, url: impl Into<String>) -> Self {
+        self.document_origins.push(url.into());
+        self
+    }
+
+    #[must_use]
+    pub fn tool(mut self, name: impl Into<String>) -> Self {
+        self.tools.push(name.into());
+        self
+    }
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+enum Definition {
+    Built(Value),
+    Verbatim(Box<RawValue>),
+}
+
+/// One row of a [`Listing`].
+#[derive(Debug, Serialize)]
+pub struct Tool {
+    definition: Definition,
+    binding: Option<Box<RawValue>>,
+    dispatchable: bool,
+}
+
+impl Tool {
+    pub fn new(name: &str, description: &str) -> Self {
+        Self::from_definition(Definition::Built(json!({ "name": name, "description": description })))
+    }
+
+    /// An MCP tool definition, passed on as this very text.
+    pub fn verbatim(definition: Box<RawValue>) -> Self {
+        Self::from_definition(Definition::Verbatim(definition))
+    }
+
+    fn from_definition(definition: Definition) -> Self {
+        Self { definition, binding: None, dispatchable: true }
+    }
+
+    /// The JSON Schema that the host checks arguments against.
+    #[must_use]
+    pub fn input_schema(self, schema: Value) -> Self {
+        self.with("inputSchema", schema)
+    }
+
+    /// Sets another key of the definition, such as `title` or `annotations`.
+    ///
+    /// # Panics
+    /// On a tool made by [`Tool::verbatim`].
+    #[must_use]
+    pub fn with(mut self, key: &str, value: Value) -> Self {
+        match &mut self.definition {
+            Definition::Built(definition) => definition[key] = value,
+            Definition::Verbatim(_) => panic!("a verbatim definition cannot be edited"),
+        }
+        self
+    }
+
+    /// What [`Call::binding`] gives back, so that a call need not work it out again.
+    pub fn binding(mut self, binding: &impl Serialize) -> Result<Self> {
+        self.binding = Some(to_raw_value(binding)?);
+        Ok(self)
+    }
+
+    /// Lists the tool, and has the host refuse calls to it.
+    #[must_use]
+    pub fn not_dispatchable(mut self) -> Self {
+        self.dispatchable = false;
+        self
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Listing {
+    tools: Vec<Tool>,
+    withheld: Vec<Value>,
+}
+
+impl Listing {
+    pub fn push(&mut self, tool: Tool) {
+        self.tools.push(tool);
+    }
+
+    /// Tells the operator of something that could not be made a tool.
+    pub fn withhold(&mut self, name: &str, reason: &str) {
+        self.withheld.push(json!({ "name": name, "reason": reason }));
+    }
+}
+
+impl FromIterator<Tool> for Listing {
+    fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
+        Self { tools: tools.into_iter().collect(), withheld: Vec::new() }
+    }
+}
+
+#[derive(Debug)]
+pub struct Call {
+    tool: String,
+    binding: String,
+    arguments: String,
+}
+
+impl Call {
+    pub(crate) fn new(tool: String, binding: String, arguments: String) -> Self {
+        Self { tool, binding, arguments }
+    }
+
+    /// The tool's name, as listed by this provider.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    pub fn binding<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        Ok(serde_json::from_str(&self.binding)?)
+    }
+
+    /// Ask for `&RawValue` to pass them on untouched.
+    pub fn arguments<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        serde_json::from_str(&self.arguments).map_err(|error| Failure::new("invalid_arguments", error.to_string()))
+    }
+}
+
+#[derive(Debug)]
+pub struct Reply(source::Reply);
+
+impl Reply {
+    pub fn json(value: &impl Serialize) -> Result<Self> {
+        Ok(Self::verbatim(serde_json::to_string(value)?))
+    }
+
+    /// JSON text, passed on as it is.
+    pub fn verbatim(value: String) -> Self {
+        Self(source::Reply { value, is_error: false, hints: None })
+    }
+
+    /// Says whether the tool ran and did not succeed. The caller still gets the value.
+    #[must_use]
+    pub fn error_if(mut self, is_error: bool) -> Self {
+        self.0.is_error = is_error;
+        self
+    }
+
+    /// Says that the value is a whole MCP tool result, with `content`, and needs no wrapping.
+    #[must_use]
+    pub fn in_mcp_form(mut self) -> Self {
+        self.0.hints = Some(r#"{"format":"mcp"}"#.to_owned());
+        self
+    }
+
+    /// The value's JSON text.
+    pub fn text(&self) -> &str {
+        &self.0.value
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.0.is_error
+    }
+}
+
+pub(crate) fn parse_config<T: DeserializeOwned>(config: &str) -> Result<T> {
+    serde_json::from_str(config).map_err(|error| Failure::invalid_config(error.to_string()))
+}
+
+pub struct Exported<P>(PhantomData<P>);
+
+impl<P> Default for Exported<P> {
+    fn default() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<P: Provider> source::Guest for Exported<P> {
+    fn describe(config: Option<String>) -> Result<String> {
+        let needs = match config {
+            Some(config) => P::needs(parse_config(&config)?)?,
+            None => Needs::default(),
+        };
+        let mut description = serde_json::to_value(needs)?;
+        description["configSchema"] = P::config_schema();
+        Ok(description.to_string())
+    }
+
+    fn list_tools(config: String) -> Result<String> {
+        let parsed = parse_config(&config)?;
+        drop(config);
+        Ok(serde_json::to_string(&P::list_tools(parsed)?)?)
+    }
+
+    fn call(tool: String, binding: String, arguments: String) -> Result<source::Reply> {
+        Ok(P::call(Call::new(tool, binding, arguments))?.0)
+    }
+}

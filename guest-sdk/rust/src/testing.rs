@@ -1,0 +1,153 @@
+//! A host for native unit tests: no WebAssembly, no network, and a clock that never makes you wait.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::bindings::exports::toolbay::provider::source::Guest;
+use crate::bindings::toolbay::provider::events::{Event, Head};
+use crate::host::fake;
+use crate::http::Request;
+use crate::{Call, Exported, Failure, Provider, Reply, Result};
+
+/// This thread's host. Making one forgets the last.
+///
+/// It does not check arguments against schemas, or requests against grants.
+pub struct FakeHost(());
+
+impl Default for FakeHost {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl FakeHost {
+    pub fn new() -> Self {
+        fake::with(|world| *world = fake::World::default());
+        Self(())
+    }
+
+    #[must_use]
+    pub fn config(self, config: Value) -> Self {
+        fake::with(|world| world.config = config.as_object().cloned().unwrap_or_default());
+        self
+    }
+
+    /// Gives the install a secret, whose placeholder is `<name>` with the brackets.
+    #[must_use]
+    pub fn secret(self, name: &str) -> Self {
+        fake::with(|world| world.context.entry("secrets").or_insert(json!({}))[name] = json!(format!("<{name}>")));
+        self
+    }
+
+    /// Sets a key of the context, such as `wantsProgress`.
+    #[must_use]
+    pub fn context(self, key: &str, value: Value) -> Self {
+        fake::with(|world| world.context.insert(key.to_owned(), value));
+        self
+    }
+
+    #[must_use]
+    pub fn on_request(self, mut answer: impl FnMut(&Request) -> FakeResponse + 'static) -> Self {
+        let upstream = move |request: &_| {
+            let request = Request::from_wire(Clone::clone(request));
+            answer(&request).into_events(request.url())
+        };
+        fake::with(|world| world.upstream = Some(Box::new(upstream)));
+        self
+    }
+
+    #[must_use]
+    pub fn on_tool(self, name: &str, answer: impl FnMut(Value) -> Result<Value> + 'static) -> Self {
+        fake::with(|world| world.tools.insert(name.to_owned(), Box::new(answer)));
+        self
+    }
+
+    /// What the provider's `describe` gives for the config.
+    pub fn describe<P: Provider>(&self) -> Result<Value> {
+        Ok(serde_json::from_str(&Exported::<P>::describe(Some(fake::config()))?)?)
+    }
+
+    /// The listing as the host would get it: `{"tools": [{"definition", ...}], "withheld": [...]}`.
+    pub fn list<P: Provider>(&self) -> Result<Value> {
+        Ok(serde_json::from_str(&Exported::<P>::list_tools(fake::config())?)?)
+    }
+
+    /// Lists, then calls the tool with its binding.
+    pub fn call<P: Provider>(&self, tool: &str, arguments: &Value) -> Result<Reply> {
+        let listing = self.list::<P>()?;
+        let listed = listing["tools"].as_array().into_iter().flatten().find(|row| row["definition"]["name"] == tool);
+        let listed = listed.ok_or_else(|| Failure::new("unknown_tool", format!("`{tool}` is not listed")))?;
+        self.call_bound::<P>(tool, &listed["binding"], arguments)
+    }
+
+    /// Calls the tool without listing first.
+    pub fn call_bound<P: Provider>(&self, tool: &str, binding: &Value, arguments: &Value) -> Result<Reply> {
+        P::call(Call::new(tool.to_owned(), binding.to_string(), arguments.to_string()))
+    }
+
+    pub fn advance(&self, by: Duration) {
+        fake::with(|world| world.now += by);
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        fake::with(|world| world.requests.iter().cloned().map(Request::from_wire).collect())
+    }
+
+    /// Each as `level: message`.
+    pub fn logs(&self) -> Vec<String> {
+        fake::with(|world| world.logs.clone())
+    }
+
+    /// Each as progress, total and message.
+    pub fn progress(&self) -> Vec<(f64, Option<f64>, Option<String>)> {
+        fake::with(|world| world.progress.clone())
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct FakeResponse {
+    status: Option<u16>,
+    headers: Vec<(String, String)>,
+    chunks: Vec<Vec<u8>>,
+    failure: Option<Failure>,
+}
+
+impl FakeResponse {
+    pub fn status(status: u16) -> Self {
+        Self { status: Some(status), ..Self::default() }
+    }
+
+    pub fn json(status: u16, body: &Value) -> Self {
+        Self::status(status).header("content-type", "application/json").chunk(body.to_string())
+    }
+
+    /// A request that gets no reply at all.
+    pub fn failure(failure: Failure) -> Self {
+        Self::default().then_fail(failure)
+    }
+
+    #[must_use]
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.to_ascii_lowercase(), value.to_owned()));
+        self
+    }
+
+    #[must_use]
+    pub fn chunk(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.chunks.push(bytes.into());
+        self
+    }
+
+    /// Breaks off after the chunks.
+    #[must_use]
+    pub fn then_fail(self, failure: Failure) -> Self {
+        Self { failure: Some(failure), ..self }
+    }
+
+    fn into_events(self, url: &str) -> Vec<Event> {
+        let head = self.status.map(|status| Event::Head(Head { status, headers: self.headers, url: url.to_owned() }));
+        let end = self.failure.map_or(Event::Done(None), Event::Failed);
+        head.into_iter().chain(self.chunks.into_iter().map(Event::Chunk)).chain([end]).collect()
+    }
+}

@@ -1,0 +1,20 @@
+//! The clock. Prefer it to `std::time`, which the fake host cannot move.
+
+use std::time::Duration;
+
+use crate::operation::Operation;
+use crate::{Result, host};
+
+/// The time since the Unix epoch.
+pub fn now() -> Duration {
+    host::since_epoch()
+}
+
+/// Open requests go on meanwhile. Fails when the call is cancelled.
+pub fn sleep(duration: Duration) -> Result<()> {
+    Operation(host::start_timer(milliseconds(duration))?).finish().map(drop)
+}
+
+pub(crate) fn milliseconds(duration: Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
+}

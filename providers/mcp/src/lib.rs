@@ -1,0 +1,147 @@
+//! The `mcp` source: a Streamable HTTP client for both eras of the protocol.
+//!
+//! `client` keeps one handshake for all calls, `handshake` makes it, `transport` carries one
+//! request, and `headers` mirrors a request into the headers that the modern era wants.
+
+mod client;
+mod handshake;
+mod headers;
+mod message;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use toolbay_sdk::{Call, Failure, Listing, Needs, Provider, RawValue, Reply, Result, Tool, Value, json};
+
+use crate::client::Client;
+use crate::headers::MirroredParameter;
+use crate::message::{Interaction, Params};
+use crate::transport::Endpoint;
+
+/// Far above any real server, and low enough to stop one that pages for ever.
+const MAX_PAGES: usize = 10_000;
+
+struct Mcp;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Config {
+    url: String,
+    auth_header: Option<String>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Binding {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    mirrored: Vec<MirroredParameter>,
+}
+
+impl Provider for Mcp {
+    type Config = Config;
+
+    fn config_schema() -> Value {
+        let token = "^[!#$%&'*+.^_`|~0-9A-Za-z-]+$";
+        json!({
+            "type": "object",
+            "required": ["url"],
+            "properties": {
+                "url": { "type": "string", "maxLength": 2048, "description": "The server's Streamable HTTP endpoint" },
+                "authHeader": {
+                    "type": "string",
+                    "pattern": token,
+                    "description": "The header that carries the secret named `secret`, verbatim. Without it, the secret is sent as a bearer token",
+                },
+                "headers": {
+                    "type": "object",
+                    "propertyNames": { "pattern": token },
+                    "additionalProperties": { "type": "string" },
+                    "description": "More headers. `{name}` in a value stands for the secret of that name",
+                },
+            },
+        })
+    }
+
+    fn needs(config: Config) -> Result<Needs> {
+        Ok(Needs::default().origin(config.url))
+    }
+
+    fn list_tools(config: Config) -> Result<Listing> {
+        let mut client = Client::connect(Endpoint::new(config, &toolbay_sdk::context()?))?;
+        let mut listing = Listing::default();
+        let mut cursors = BTreeSet::new();
+        let mut cursor = None;
+        while cursors.len() < MAX_PAGES {
+            let result = client.request("tools/list", &Params { cursor: cursor.as_deref(), ..Params::default() })?;
+            let page: Page = serde_json::from_str(&result)
+                .map_err(|error| Failure::upstream(format!("the server's tool list is malformed: {error}")))?;
+            for definition in page.tools {
+                add_tool(&mut listing, definition, client.is_modern())?;
+            }
+            match page.next_cursor {
+                None => return Ok(listing),
+                Some(next) if cursors.insert(next.clone()) => cursor = Some(next),
+                Some(_) => return Err(Failure::upstream("the server's tool list repeats a cursor, so it never ends")),
+            }
+        }
+        Err(Failure::upstream(format!("the server's tool list is longer than the limit of {MAX_PAGES} pages")))
+    }
+
+    fn call(call: Call) -> Result<Reply> {
+        let context = toolbay_sdk::context()?;
+        let binding: Binding = call.binding()?;
+        let interaction: Option<Interaction> =
+            context.interaction.as_ref().map(|raw| serde_json::from_str(raw.get())).transpose()?;
+        let params = Params {
+            name: Some(call.tool()),
+            arguments: Some(call.arguments()?),
+            mirrored: &binding.mirrored,
+            wants_progress: context.wants_progress,
+            interaction: interaction.unwrap_or_default(),
+            cursor: None,
+        };
+        let result =
+            Client::connect(Endpoint::new(toolbay_sdk::config()?, &context))?.request("tools/call", &params)?;
+        let verdict: Verdict = serde_json::from_str(&result)
+            .ok()
+            .filter(|_| result.starts_with('{'))
+            .ok_or_else(|| Failure::upstream("the server's result is not an MCP tool result"))?;
+        Ok(Reply::verbatim(result).in_mcp_form().error_if(verdict.is_error == Some(true)))
+    }
+}
+
+toolbay_sdk::export!(Mcp);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    tools: Vec<Box<RawValue>>,
+    next_cursor: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Verdict {
+    is_error: Option<bool>,
+}
+
+/// Whether the definition is well formed is the host's to judge, as for any source.
+fn add_tool(listing: &mut Listing, definition: Box<RawValue>, modern: bool) -> Result<()> {
+    let parsed: Value = serde_json::from_str(definition.get()).unwrap_or_default();
+    let mirrored = match headers::mirrored_parameters(&parsed["inputSchema"]) {
+        Ok(mirrored) => mirrored,
+        Err(_) if !modern => Vec::new(),
+        Err(reason) => {
+            listing.withhold(parsed["name"].as_str().unwrap_or_default(), &reason);
+            return Ok(());
+        }
+    };
+    let tool = Tool::verbatim(definition).binding(&Binding { mirrored })?;
+    // Such a tool answers only with a task to poll, which a plain call cannot carry.
+    listing.push(if parsed["execution"]["taskSupport"] == "required" { tool.not_dispatchable() } else { tool });
+    Ok(())
+}

@@ -1,0 +1,35 @@
+;; The least that is a provider. Each export gives the address of a constant `ok` result.
+(component
+  ;; in the component
+  (core module $module
+    (memory (export "memory") 1)
+    ;; in the module
+    (data (i32.const 0) "\00\00\00\00\00\01\00\00\02\00\00\00")
+    (data (i32.const 64) "\00\00\00\00\10\01\00\00\29\00\00\00")
+    (data (i32.const 128) "\00\00\00\00\80\01\00\00\04\00\00\00")
+    (data (i32.const 256) "{}")
+    (data (i32.const 272) "{\"tools\":[{\"definition\":{\"name\":\"run\"}}]}")
+    (data (i32.const 384) "true")
+    (func (export "realloc") (param i32 i32 i32 i32) (result i32) i32.const 1024)
+    (func (export "describe") (param i32 i32 i32) (result i32) i32.const 0)
+    (func (export "list-tools") (param i32 i32) (result i32) i32.const 64)
+    (func (export "call") (param i32 i32 i32 i32 i32 i32) (result i32) i32.const 128))
+  (core instance $core (instantiate $module))
+  (alias core export $core "memory" (core memory $memory))
+  (alias core export $core "realloc" (core func $realloc))
+  (type $failure (record (field "code" string) (field "message" string) (field "data" (option string))))
+  (type $reply (record (field "value" string) (field "is-error" bool) (field "hints" (option string))))
+  (func $describe (param "config" (option string)) (result (result string (error $failure)))
+    (canon lift (core func $core "describe") (memory $memory) (realloc $realloc)))
+  (func $list-tools (param "config" string) (result (result string (error $failure)))
+    (canon lift (core func $core "list-tools") (memory $memory) (realloc $realloc)))
+  (func $call (param "tool" string) (param "binding" string) (param "arguments" string)
+    (result (result $reply (error $failure)))
+    (canon lift (core func $core "call") (memory $memory) (realloc $realloc)))
+  (instance $source
+    (export "failure" (type $failure))
+    (export "reply" (type $reply))
+    (export "describe" (func $describe))
+    (export "list-tools" (func $list-tools))
+    (export "call" (func $call)))
+  (export "toolbay:provider/source@1.0.0" (instance $source)))
