@@ -1,0 +1,48 @@
+# Each target installs what it needs and is missing. Rust 1.95 through rustup, and a C compiler, come first.
+
+CORPUS ?=
+GUESTS := --manifest-path providers/Cargo.toml --target-dir target/guests
+PEERS := tests/peers/node_modules/.package-lock.json
+
+.PHONY: run build setup test lint format interop corpus bench
+
+run: build
+	target/release/toolbay serve
+
+build: setup
+	cargo build --release --locked --workspace
+
+setup:
+	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
+
+test: setup
+	cargo test --locked $(GUESTS)
+	cargo test --locked --workspace
+
+lint: setup $(PEERS)
+	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
+	cargo fmt --all --check
+	cargo fmt --all --check --manifest-path providers/Cargo.toml
+	cargo clippy --locked $(GUESTS) --all-targets -- -D warnings
+	cargo clippy --locked $(GUESTS) --target wasm32-wasip2 -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test interop --test corpus -- -D warnings
+	tests/peers/node_modules/.bin/biome ci --error-on-warnings
+
+format: $(PEERS)
+	cargo fmt --all
+	cargo fmt --all --manifest-path providers/Cargo.toml
+	tests/peers/node_modules/.bin/biome check --write
+
+interop: setup $(PEERS)
+	cargo test --locked --workspace --test interop
+
+corpus: setup
+	@test -d "$(CORPUS)" || { echo "name the folder of real inputs: make corpus CORPUS=dir"; exit 1; }
+	CORPUS="$(abspath $(CORPUS))" cargo test --locked --workspace --test corpus -- --nocapture
+
+bench: setup
+	cargo bench --locked --workspace --bench calls
+
+$(PEERS): tests/peers/package-lock.json
+	@command -v npm >/dev/null || { echo "Node 20 or later is needed, with npm: https://nodejs.org"; exit 1; }
+	cd tests/peers && npm ci --no-audit --no-fund

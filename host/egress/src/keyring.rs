@@ -1,0 +1,112 @@
+//! An install's secrets, and the placeholders that stand for them inside one guest.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::utf8_percent_encode;
+use toolbay_model::{Origin, Secret, SecretName, random_hex};
+
+use crate::EgressError;
+use crate::redaction::{Redactor, UNRESERVED};
+
+pub struct BoundSecret {
+    pub name: SecretName,
+    pub value: Secret,
+    pub origins: BTreeSet<Origin>,
+}
+
+#[derive(Default)]
+pub struct Keyring {
+    secrets: Vec<BoundSecret>,
+    redactor: Option<Arc<Redactor>>,
+}
+
+impl Keyring {
+    pub fn new(secrets: Vec<BoundSecret>) -> Result<Self, EgressError> {
+        let redactor = Redactor::new(secrets.iter().map(|secret| secret.value.expose()))
+            .map_err(|_| EgressError::Invalid("the secrets are too large to look for in replies".to_owned()))?;
+        Ok(Self { secrets, redactor: redactor.map(Arc::new) })
+    }
+}
+
+/// Placeholders are random for each instance. Were they not, a caller could put one in an argument,
+/// and have the secret sent to a place where the upstream would show it.
+pub struct Placeholders {
+    keyring: Arc<Keyring>,
+    /// One for each secret, in letters and digits, which no encoding of a URL changes.
+    tokens: Vec<String>,
+}
+
+impl Placeholders {
+    pub fn new(keyring: Arc<Keyring>) -> Self {
+        let tokens = keyring.secrets.iter().map(|_| format!("toolbaysecret{}", random_hex(12))).collect();
+        Self { keyring, tokens }
+    }
+
+    pub fn by_name(&self) -> impl Iterator<Item = (&SecretName, &str)> {
+        self.pairs().map(|(secret, token)| (&secret.name, token))
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (&BoundSecret, &str)> {
+        self.keyring.secrets.iter().zip(self.tokens.iter().map(String::as_str))
+    }
+
+    pub(crate) fn redactor(&self) -> Option<&Arc<Redactor>> {
+        self.keyring.redactor.as_ref()
+    }
+
+    /// A placeholder would reach the upstream as nonsense there, so the author is told.
+    pub(crate) fn refuse_in(&self, bytes: &[u8]) -> Result<(), EgressError> {
+        if self.tokens.is_empty() {
+            return Ok(());
+        }
+        let text = String::from_utf8_lossy(bytes);
+        match self.pairs().find(|(_, token)| text.contains(token)) {
+            Some((secret, _)) => Err(EgressError::SecretMisplaced(secret.name.to_string())),
+            None => Ok(()),
+        }
+    }
+
+    /// `None` when the query has no placeholder.
+    pub(crate) fn fill_query(&self, query: &str, origin: &Origin) -> Result<Option<String>, EgressError> {
+        self.fill(query, origin, |value| utf8_percent_encode(value, UNRESERVED).to_string())
+    }
+
+    /// `None` when the header has no placeholder.
+    pub(crate) fn fill_header(&self, value: &str, origin: &Origin) -> Result<Option<String>, EgressError> {
+        let basic = value.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
+        let decoded =
+            basic.and_then(|(_, encoded)| String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok());
+        match decoded {
+            Some(credentials) => {
+                let filled = self.fill(&credentials, origin, str::to_owned)?;
+                Ok(filled.map(|credentials| format!("Basic {}", BASE64_STANDARD.encode(credentials))))
+            }
+            None => self.fill(value, origin, str::to_owned),
+        }
+    }
+
+    fn fill(
+        &self,
+        text: &str,
+        origin: &Origin,
+        encode: impl Fn(&str) -> String,
+    ) -> Result<Option<String>, EgressError> {
+        let mut filled: Option<String> = None;
+        for (secret, token) in self.pairs().filter(|(_, token)| text.contains(token)) {
+            if !secret.origins.contains(origin) {
+                return Err(EgressError::SecretNotBound(secret.name.to_string(), origin.clone()));
+            }
+            // Repeating a short placeholder must not make the host build a huge request.
+            if text.matches(token).nth(8).is_some() {
+                return Err(EgressError::Invalid(format!(
+                    "the secret `{}` is used over 8 times in one value",
+                    secret.name
+                )));
+            }
+            filled = Some(filled.as_deref().unwrap_or(text).replace(token, &encode(secret.value.expose())));
+        }
+        Ok(filled)
+    }
+}

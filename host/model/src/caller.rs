@@ -1,0 +1,174 @@
+//! Who is calling, and proofs of what they may do.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Code, OrgId, ProjectId, Result, UserId};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Member,
+    Admin,
+    SuperAdmin,
+}
+
+/// Where activation lives.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub org: OrgId,
+    pub project: ProjectId,
+}
+
+/// What a credential proves.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Identity {
+    /// The credential, as the audit log names it: `key:<id>`.
+    pub auth: Arc<str>,
+    pub org: OrgId,
+    pub user: UserId,
+    pub role: Role,
+    /// The one project that it may name.
+    pub project: Option<ProjectId>,
+    pub expires_at_ms: Option<i64>,
+}
+
+impl Identity {
+    /// In its own project, or else the default one.
+    pub fn at_home(self) -> Caller {
+        let scope = Scope { org: self.org.clone(), project: self.project.clone().unwrap_or_default() };
+        Caller { identity: self, scope }
+    }
+
+    /// In what `other` goes beyond this identity, if in anything.
+    pub fn exceeded_by(&self, other: &Self) -> Option<&'static str> {
+        if other.org != self.org && self.role != Role::SuperAdmin {
+            Some("org")
+        } else if other.role > self.role {
+            Some("role")
+        } else if self.project.is_some() && other.project != self.project {
+            Some("project")
+        } else if other.expires_at_ms.unwrap_or(i64::MAX) > self.expires_at_ms.unwrap_or(i64::MAX) {
+            Some("expiry")
+        } else {
+            None
+        }
+    }
+}
+
+/// An identity, working in one project.
+#[derive(Debug, Clone)]
+pub struct Caller {
+    identity: Identity,
+    scope: Scope,
+}
+
+impl Caller {
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    pub fn org(&self) -> &OrgId {
+        &self.scope.org
+    }
+
+    pub fn is_super_admin(&self) -> bool {
+        self.identity.role == Role::SuperAdmin
+    }
+
+    /// Moves to the project that a request names. An empty name changes nothing.
+    pub fn enter(&mut self, project: &str) -> Result<()> {
+        if project.is_empty() {
+            return Ok(());
+        }
+        let project = ProjectId::parse(project)?;
+        if let Some(own) = self.identity.project.as_ref().filter(|own| **own != project) {
+            return Err(Code::Forbidden
+                .because(format!("this key is bound to project `{own}`, and cannot work in `{project}`")));
+        }
+        self.scope.project = project;
+        Ok(())
+    }
+
+    pub fn into_admin(self) -> Result<Admin> {
+        if self.identity.role < Role::Admin {
+            return Err(Code::Forbidden.because("this needs the `admin` role: ask an admin of your org"));
+        }
+        Ok(Admin(self))
+    }
+
+    pub fn into_super_admin(self) -> Result<SuperAdmin> {
+        if !self.is_super_admin() {
+            return Err(Code::Forbidden.because("this needs the `superadmin` role: ask the operator"));
+        }
+        Ok(SuperAdmin(self))
+    }
+}
+
+/// A caller who may change their org.
+#[derive(Debug, Clone)]
+pub struct Admin(Caller);
+
+/// A caller who may change the deployment.
+#[derive(Debug, Clone)]
+pub struct SuperAdmin(Caller);
+
+impl Deref for Admin {
+    type Target = Caller;
+
+    fn deref(&self) -> &Caller {
+        &self.0
+    }
+}
+
+impl Deref for SuperAdmin {
+    type Target = Caller;
+
+    fn deref(&self) -> &Caller {
+        &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::{option, sample::select};
+
+    use super::*;
+
+    fn identity() -> impl Strategy<Value = Identity> {
+        let role = select(vec![Role::Member, Role::Admin, Role::SuperAdmin]);
+        ("[ab]", role, option::of("[pq]"), option::of(1i64..3)).prop_map(|(org, role, project, expires_at_ms)| {
+            Identity {
+                auth: "key:k".into(),
+                org: OrgId::parse(&org).unwrap(),
+                user: UserId::parse("u").unwrap(),
+                role,
+                project: project.map(|project| ProjectId::parse(&project).unwrap()),
+                expires_at_ms,
+            }
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 4096, ..crate::seeded() })]
+
+        #[test]
+        fn no_chain_of_keys_gains_anything(first in identity(), second in identity(), third in identity()) {
+            prop_assert_eq!(first.exceeded_by(&first), None);
+            if first.exceeded_by(&second).is_none() && second.exceeded_by(&third).is_none() {
+                prop_assert_eq!(first.exceeded_by(&third), None);
+                for project in ["p", "q", "default"] {
+                    let may_enter = |identity: &Identity| identity.clone().at_home().enter(project).is_ok();
+                    prop_assert!(may_enter(&first) || !may_enter(&third));
+                }
+            }
+        }
+    }
+}

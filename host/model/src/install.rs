@@ -1,0 +1,144 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Code, Digest, InstallId, OrgId, Origin, Precedence, Rank, Slug, ToolName};
+
+/// A provider, mounted under a name.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Source {
+    pub name: Slug,
+    pub rank: Rank,
+    pub component: Digest,
+    pub built_in: bool,
+}
+
+/// A provider with config and grants, as of its current version. The config itself can be
+/// megabytes long, and is read apart.
+#[derive(Debug, Clone)]
+pub struct Install {
+    pub id: InstallId,
+    pub org: OrgId,
+    pub source: Source,
+    pub name: Slug,
+    /// Offered to every org.
+    pub shared: bool,
+    pub version: i64,
+    pub created_at_ms: i64,
+    pub settings: InstallSettings,
+    /// The tenant's own code, which runs in place of the source's.
+    pub code: Option<Digest>,
+    pub needs: Needs,
+    pub health: Health,
+}
+
+impl Install {
+    pub fn precedence(&self) -> Precedence {
+        Precedence::new(self.source.rank, self.shared, self.created_at_ms, self.id.clone())
+    }
+
+    /// Whether both readings of one install run the same code on the same config.
+    pub fn runs_as(&self, other: &Self) -> bool {
+        (self.version, self.source.component) == (other.version, other.source.component)
+    }
+
+    /// What the provider asks for counts only when the operator mounted it.
+    fn granted_needs(&self) -> Option<&Needs> {
+        self.code.is_none().then_some(&self.needs)
+    }
+
+    /// The origins to which a secret written now would be bound.
+    pub fn api_origins(&self) -> BTreeSet<Origin> {
+        let derived = self.granted_needs().into_iter().flat_map(|needs| &needs.origins);
+        self.settings.allow.iter().chain(derived).cloned().collect()
+    }
+
+    pub fn granted_origins(&self) -> BTreeSet<Origin> {
+        let mut origins = self.api_origins();
+        origins.extend(self.granted_needs().into_iter().flat_map(|needs| &needs.document_origins).cloned());
+        origins
+    }
+
+    pub fn granted_tools(&self) -> BTreeSet<ToolName> {
+        let derived = self.granted_needs().into_iter().flat_map(|needs| &needs.tools);
+        self.settings.tools.iter().chain(derived).cloned().collect()
+    }
+
+    /// The origins and tools that the provider asks for and was not granted.
+    pub fn missing_grants(&self) -> Vec<String> {
+        let (origins, tools) = (self.granted_origins(), self.granted_tools());
+        let wanted_origins = self.needs.origins.iter().chain(&self.needs.document_origins);
+        let missing_origins = wanted_origins.filter(|origin| !origins.contains(origin)).map(Origin::to_string);
+        missing_origins.chain(self.needs.tools.difference(&tools).map(ToolName::to_string)).collect()
+    }
+}
+
+/// What an admin set beside the config. Stored as JSON, so every field needs a default.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct InstallSettings {
+    pub allow: BTreeSet<Origin>,
+    pub tools: BTreeSet<ToolName>,
+    pub limits: InstallLimits,
+    /// Whether the host tells the upstream who is calling.
+    pub identity: bool,
+    /// What a view shows and no provider needs, such as a server's display name.
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct InstallLimits {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_mb: Option<u32>,
+}
+
+/// What a provider's `describe` derives from a config.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Needs {
+    pub origins: BTreeSet<Origin>,
+    pub document_origins: BTreeSet<Origin>,
+    pub tools: BTreeSet<ToolName>,
+}
+
+/// How the latest listing went.
+#[derive(Debug, Clone, Default)]
+pub struct Health {
+    pub status: Status,
+    pub reason: Option<String>,
+    /// Failed listings in a row.
+    pub failures: u32,
+    /// How many tools the last good listing had.
+    pub tools: usize,
+    pub listed_at_ms: Option<i64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Ok,
+    Unreachable,
+    Refused,
+    Error,
+}
+
+impl Status {
+    pub fn after(code: Code) -> Self {
+        match code {
+            Code::Unreachable | Code::OutcomeUnknown | Code::Timeout => Self::Unreachable,
+            Code::EgressDenied | Code::UpstreamRefused => Self::Refused,
+            _ => Self::Error,
+        }
+    }
+}
+
+/// Something that a source offers and that cannot be listed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Withheld {
+    pub name: String,
+    pub reason: String,
+}

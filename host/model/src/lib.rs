@@ -1,0 +1,34 @@
+//! The words that every other crate speaks: names, callers, installs, precedence and errors.
+//!
+//! No I/O, and no dependency on another toolbay crate.
+
+mod caller;
+mod digest;
+mod error;
+mod install;
+pub mod json;
+mod limits;
+mod name;
+mod origin;
+mod precedence;
+mod record;
+mod secret;
+pub mod time;
+mod tool;
+
+pub use caller::{Admin, Caller, Identity, Role, Scope, SuperAdmin};
+pub use digest::{Digest, random_hex};
+pub use error::{Code, Error, Failure, Result};
+pub use install::{Health, Install, InstallLimits, InstallSettings, Needs, Source, Status, Withheld};
+pub use limits::{ByteSize, Limits, MIB};
+pub use name::{InstallId, OrgId, ProjectId, SecretName, Slug, ToolName, UserId, excerpt};
+pub use origin::{Origin, parse_url};
+pub use precedence::{Precedence, Rank, take_winner};
+pub use record::{Outcome, Record, RecordId};
+pub use secret::Secret;
+pub use tool::{Activation, Definition, Offer, Tool};
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() }
+}

@@ -1,0 +1,40 @@
+use std::fmt;
+use std::time::Duration;
+
+pub const MIB: usize = 1 << 20;
+
+/// The deployment's limits. Their defaults are with the server's settings.
+#[derive(Debug, Clone)]
+pub struct Limits {
+    pub body_bytes: usize,
+    /// A component or a document.
+    pub upload_bytes: usize,
+    /// A result, or one upstream reply.
+    pub result_bytes: usize,
+    pub json_depth: usize,
+    pub call_timeout: Duration,
+    pub call_memory_bytes: usize,
+    pub listing_timeout: Duration,
+    pub listing_memory_bytes: usize,
+    pub tools_per_install: usize,
+    pub nested_depth: usize,
+    pub nested_calls: usize,
+    /// Calls in flight in the whole host.
+    pub calls: usize,
+    pub calls_per_org: usize,
+    /// How long a call waits for a slot.
+    pub queue_wait: Duration,
+}
+
+/// A size, as a message gives it.
+pub struct ByteSize(pub usize);
+
+impl fmt::Display for ByteSize {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            bytes if bytes >= MIB && bytes % MIB == 0 => write!(formatter, "{} MiB ({bytes} bytes)", bytes / MIB),
+            bytes if bytes >= 1024 && bytes % 1024 == 0 => write!(formatter, "{} KiB ({bytes} bytes)", bytes / 1024),
+            bytes => write!(formatter, "{bytes} bytes"),
+        }
+    }
+}

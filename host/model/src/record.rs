@@ -1,0 +1,72 @@
+//! The audit record, which is also the metered unit.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{InstallId, Scope, UserId};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Ok,
+    ToolError,
+    Denied,
+    Invalid,
+    PaymentRequired,
+    Error,
+    Unknown,
+}
+
+/// Microseconds since 2025, above 12 bits that are kept for a replica's number. So ids sort by time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RecordId(pub i64);
+
+impl RecordId {
+    const EPOCH_MICROSECONDS: i64 = 1_735_689_600_000_000;
+    const STEP: i64 = 1 << 12;
+
+    /// The first id of that microsecond since the Unix epoch.
+    pub fn at(microseconds: i64) -> Self {
+        Self(microseconds.saturating_sub(Self::EPOCH_MICROSECONDS).saturating_mul(Self::STEP))
+    }
+
+    /// A later id, even if the clock stood still or went back.
+    pub fn next(self, microseconds: i64) -> Self {
+        Self::at(microseconds).max(Self(self.0 + Self::STEP))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        i64::from_str_radix(text, 16).ok().map(Self)
+    }
+}
+
+impl fmt::Display for RecordId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:016x}", self.0)
+    }
+}
+
+/// Arguments and results are never in it.
+#[derive(Debug, Clone)]
+pub struct Record {
+    pub id: RecordId,
+    pub time_ms: i64,
+    pub scope: Scope,
+    pub actor: UserId,
+    pub auth: Arc<str>,
+    pub action: Arc<str>,
+    pub resource: String,
+    pub request_id: Arc<str>,
+    pub parent: Option<RecordId>,
+    /// The install that the name resolved to.
+    pub install: Option<InstallId>,
+    pub outcome: Outcome,
+    /// The HTTP status, or 0 when there was no answer.
+    pub status: u16,
+    pub code: Option<String>,
+    pub duration_ms: i64,
+    /// One unit of kind `call`: the guest started, and the host saw the end.
+    pub metered: bool,
+}

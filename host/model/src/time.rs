@@ -1,0 +1,23 @@
+//! Times are kept as milliseconds since the Unix epoch, and shown as seconds.
+
+use std::time::{Duration, SystemTime};
+
+pub fn since_epoch() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+pub fn now_ms() -> i64 {
+    to_ms(since_epoch())
+}
+
+pub fn ms_from_now(duration: Duration) -> i64 {
+    now_ms().saturating_add(to_ms(duration))
+}
+
+pub fn to_ms(duration: Duration) -> i64 {
+    i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
+}
+
+pub fn to_seconds(ms: i64) -> i64 {
+    ms / 1000
+}

@@ -1,0 +1,41 @@
+use crate::{Digest, InstallId, ToolName};
+
+/// What a source declared of a tool, as the JSON text that it sent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Definition {
+    pub input_schema: Option<String>,
+    /// An object: `description`, and every other member but the name and the input schema.
+    pub members: String,
+}
+
+/// A tool as it is listed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Offer {
+    pub install: InstallId,
+    pub name: ToolName,
+    pub definition: Definition,
+    pub dispatchable: bool,
+    /// Covers the install and the definition, as a pin does.
+    pub fingerprint: Digest,
+}
+
+/// An offer, with what its source needs to run it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tool {
+    pub offer: Offer,
+    /// The name that the source gave it.
+    pub original: String,
+    pub binding: String,
+}
+
+/// A project's approval of a name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Activation {
+    pub pin: Option<Digest>,
+}
+
+impl Activation {
+    pub fn covers(self, offer: &Offer) -> bool {
+        self.pin.is_none_or(|pin| pin == offer.fingerprint)
+    }
+}

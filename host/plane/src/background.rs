@@ -1,0 +1,76 @@
+//! The work that no request starts. All of it ends when the plane stops.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+use toolbay_model::{InstallId, Result, time};
+
+use crate::Plane;
+use crate::built_in::BUILT_INS;
+
+const POLL: Duration = Duration::from_millis(500);
+const LEASED_PER_POLL: usize = 32;
+const SLOT_WAIT: Duration = Duration::from_secs(10);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
+
+impl Plane {
+    pub(crate) fn start_background_work(self: &Arc<Self>) {
+        let plane = Arc::clone(self);
+        self.in_background(async move {
+            for built_in in BUILT_INS.iter() {
+                plane.component(built_in.source.component).await?;
+            }
+            Ok(())
+        });
+        self.repeat(POLL, |plane| async move { plane.start_due_refreshes().await });
+        self.repeat(SWEEP_INTERVAL, |plane| async move { plane.sweep().await });
+    }
+
+    fn in_background(&self, work: impl Future<Output = Result<()>> + Send + 'static) {
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async { log_failure(work.await) }));
+    }
+
+    fn repeat<F>(self: &Arc<Self>, interval: Duration, work: fn(Arc<Self>) -> F)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let plane = Arc::clone(self);
+        self.in_background(async move {
+            loop {
+                log_failure(work(Arc::clone(&plane)).await);
+                sleep(interval).await;
+            }
+        });
+    }
+
+    async fn start_due_refreshes(self: &Arc<Self>) -> Result<()> {
+        let lease_until_ms = time::ms_from_now(SLOT_WAIT + 2 * self.limits.listing_timeout);
+        for id in self.registry().lease_due_installs(LEASED_PER_POLL, lease_until_ms).await? {
+            self.in_background(Arc::clone(self).refresh_leased(id));
+        }
+        Ok(())
+    }
+
+    async fn refresh_leased(self: Arc<Self>, id: InstallId) -> Result<()> {
+        let Some(install) = self.registry().install_by_id(&id).await? else { return Ok(()) };
+        // Without a slot, it is due again when its lease ends.
+        let Ok(_slot) = self.admission.refreshes.enter(&install.org, SLOT_WAIT).await else { return Ok(()) };
+        self.refresh(install).await
+    }
+
+    /// Clears what has expired, and what a crash left between two writes.
+    async fn sweep(&self) -> Result<()> {
+        let long_ago_ms = time::now_ms() - time::to_ms(SWEEP_INTERVAL);
+        self.kms.destroy(self.registry(), &self.registry().orphaned_sealed(long_ago_ms).await?).await?;
+        self.registry().sweep_state(long_ago_ms).await?;
+        self.sandbox.prune_cache().await;
+        Ok(())
+    }
+}
+
+fn log_failure(outcome: Result<()>) {
+    if let Err(error) = outcome {
+        tracing::warn!(%error, "background work failed");
+    }
+}

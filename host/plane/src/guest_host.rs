@@ -1,0 +1,276 @@
+//! The world as one instance sees it. Each request of a guest is checked here against its install.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, StreamExt};
+use serde::Deserialize;
+use tokio::sync::mpsc;
+use toolbay_egress::{Grant, Placeholders, Response};
+use toolbay_model::{Caller, Failure, OrgId, ToolName, excerpt, json};
+use toolbay_sandbox::{Condition, Entry, Event, Head, Host, Progress, Request};
+use toolbay_store::StateSpace;
+
+use crate::dispatch::Lineage;
+use crate::runnable::{Runnable, reach};
+use crate::{Call, Plane, audit, guest_state};
+
+const MAX_LOG_LINES: usize = 256;
+const MAX_LOG_CHARACTERS: usize = 8192;
+
+pub(crate) enum Purpose {
+    /// Has no grants, and no install yet.
+    Describe,
+    List(Arc<Runnable>),
+    Call(Arc<Runnable>, CallContext),
+}
+
+pub(crate) struct CallContext {
+    pub caller: Caller,
+    pub entry: Arc<audit::Entry>,
+    pub request_id: Arc<str>,
+    pub progress: Option<mpsc::Sender<Progress>>,
+    pub interaction: Option<String>,
+    /// What this call's own children inherit.
+    pub lineage: Lineage,
+}
+
+pub(crate) struct GuestHost {
+    plane: Arc<Plane>,
+    purpose: Purpose,
+    placeholders: Placeholders,
+    log_lines: AtomicUsize,
+    used_network: AtomicBool,
+    open_requests: AtomicUsize,
+}
+
+impl GuestHost {
+    pub fn new(plane: &Arc<Plane>, purpose: Purpose) -> Arc<Self> {
+        let keyring = match &purpose {
+            Purpose::Describe => Arc::default(),
+            Purpose::List(runnable) | Purpose::Call(runnable, _) => Arc::clone(&runnable.keyring),
+        };
+        Arc::new(Self {
+            plane: Arc::clone(plane),
+            purpose,
+            placeholders: Placeholders::new(keyring),
+            log_lines: AtomicUsize::new(0),
+            used_network: AtomicBool::new(false),
+            open_requests: AtomicUsize::new(0),
+        })
+    }
+
+    pub fn used_network(&self) -> bool {
+        self.used_network.load(Relaxed)
+    }
+
+    pub fn is_waiting_on_upstream(&self) -> bool {
+        self.open_requests.load(Relaxed) > 0
+    }
+
+    fn runnable(&self) -> Result<&Runnable, Failure> {
+        match &self.purpose {
+            Purpose::Describe => Err(Failure::new("not_granted", "`describe` runs with no grants")),
+            Purpose::List(runnable) | Purpose::Call(runnable, _) => Ok(runnable),
+        }
+    }
+
+    fn call(&self) -> Result<&CallContext, Failure> {
+        match &self.purpose {
+            Purpose::Call(_, call) => Ok(call),
+            _ => Err(Failure::new("not_granted", "other tools can be reached only during a call")),
+        }
+    }
+
+    fn calling_org(&self) -> Result<&OrgId, Failure> {
+        self.call().map(|call| call.caller.org()).or_else(|_| Ok(&self.runnable()?.install.org))
+    }
+
+    fn state_space(&self) -> Result<StateSpace<'_>, Failure> {
+        let runnable = self.runnable()?;
+        Ok(StateSpace { install: &runnable.install.id, org: self.calling_org()?, credential: &runnable.credential })
+    }
+
+    /// No effect without a record.
+    async fn before_effect(&self) -> Result<(), Failure> {
+        match self.call() {
+            Ok(call) => Ok(call.entry.open(&self.plane.stores.ledger).await?),
+            Err(_) => Ok(()),
+        }
+    }
+
+    async fn fetch(&self, request: Request) -> Result<Response, Failure> {
+        #[derive(Default, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Options {
+            follow_redirects: Option<bool>,
+        }
+        let runnable = self.runnable()?;
+        let options: Options = serde_json::from_str(request.options.as_deref().unwrap_or("{}")).map_err(|error| {
+            Failure::new("invalid_request", format!("the request's options are malformed: {error}"))
+        })?;
+        let install = &runnable.install;
+        let grant = Grant {
+            origins: &runnable.origins,
+            reach: reach(install),
+            placeholders: &self.placeholders,
+            identity: self.call().ok().filter(|_| install.shared && install.settings.identity).map(|call| &call.caller),
+            max_reply_bytes: if self.call().is_ok() {
+                self.plane.limits.result_bytes
+            } else {
+                self.plane.limits.upload_bytes
+            },
+        };
+        let request = toolbay_egress::Request {
+            method: request.method,
+            url: request.url,
+            headers: request.headers,
+            body: request.body.into(),
+            follow_redirects: options.follow_redirects.unwrap_or(true),
+        };
+        self.used_network.store(true, Relaxed);
+        self.before_effect().await?;
+        Ok(self.plane.egress.send(request, &grant).await?)
+    }
+}
+
+/// One request, from unsent to read.
+struct Exchange {
+    host: Arc<GuestHost>,
+    request: Option<Request>,
+    response: Option<Response>,
+}
+
+impl Exchange {
+    async fn next(&mut self) -> Result<Event, Failure> {
+        if let Some(request) = self.request.take() {
+            let response = self.response.insert(self.host.fetch(request).await?);
+            let (headers, url) = (std::mem::take(&mut response.headers), std::mem::take(&mut response.url));
+            return Ok(Event::Head(Head { status: response.status, headers, url }));
+        }
+        let Some(response) = &mut self.response else { return Ok(Event::Done(None)) };
+        Ok(response.chunk().await?.map_or(Event::Done(None), Event::Chunk))
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.host.open_requests.fetch_sub(1, Relaxed);
+        if let Some(response) = &mut self.response {
+            response.release();
+        }
+    }
+}
+
+#[async_trait]
+impl Host for GuestHost {
+    fn config(&self) -> String {
+        self.runnable().map_or_else(|_| "{}".to_owned(), |runnable| runnable.config.clone())
+    }
+
+    fn context(&self) -> String {
+        json::object(|context| {
+            context.string("install", self.runnable().map_or("", |runnable| runnable.install.name.as_str()));
+            let mut secrets = json::ObjectWriter::new(context.key("secrets"));
+            for (name, placeholder) in self.placeholders.by_name() {
+                secrets.string(name.as_str(), placeholder);
+            }
+            drop(secrets);
+            let call = self.call().ok();
+            context.flag("wantsProgress", call.is_some_and(|call| call.progress.is_some()));
+            if let Some(interaction) = call.and_then(|call| call.interaction.as_ref()) {
+                context.raw("interaction", interaction);
+            }
+        })
+    }
+
+    fn send(self: Arc<Self>, request: Request) -> BoxStream<'static, Event> {
+        self.open_requests.fetch_add(1, Relaxed);
+        let exchange = Exchange { host: self, request: Some(request), response: None };
+        stream::unfold(exchange, |mut exchange| async {
+            Some((exchange.next().await.unwrap_or_else(Event::Failed), exchange))
+        })
+        .boxed()
+    }
+
+    fn call_tool(self: Arc<Self>, name: &str, arguments: String) -> Result<BoxFuture<'static, Event>, Failure> {
+        let parent = self.call()?;
+        let mut call =
+            Call::new(parent.caller.clone(), Arc::clone(&parent.request_id), excerpt(name, 256), Some(arguments));
+        call.lineage = Some(parent.lineage.claim_child(&self.plane.limits)?);
+        let run = async move {
+            self.before_effect().await?;
+            let _cancel_when_dropped = call.cancel.clone().drop_guard();
+            let called = self.plane.call(call).await?;
+            Ok(json::object(|reply| _ = reply.raw("result", &called.value).flag("isError", called.is_error)))
+        };
+        Ok(run.map(|outcome| outcome.map_or_else(Event::Failed, |reply| Event::Done(Some(reply)))).boxed())
+    }
+
+    async fn granted_tools(&self) -> Result<String, Failure> {
+        let (granted, toolbox) =
+            (self.runnable()?.install.granted_tools(), self.plane.toolbox(&self.call()?.caller).await?);
+        let listed = granted.iter().map(ToolName::as_str).filter_map(|name| toolbox.get(name));
+        let mut text = String::new();
+        json::write_array(&mut text, listed.filter(|tool| tool.activated && tool.offer.dispatchable), |text, tool| {
+            let definition = &tool.offer.definition;
+            json::ObjectWriter::new(text)
+                .string("name", tool.offer.name.as_str())
+                .members_of(&definition.members)
+                .raw("inputSchema", definition.input_schema.as_deref().unwrap_or(r#"{"type":"object"}"#));
+        });
+        Ok(text)
+    }
+
+    async fn get_state(&self, key: &str) -> Result<Option<Entry>, Failure> {
+        guest_state::get(self.plane.registry(), self.state_space()?, key).await
+    }
+
+    async fn put_state(
+        &self,
+        key: &str,
+        value: Vec<u8>,
+        ttl_ms: Option<u64>,
+        only_if: Condition,
+    ) -> Result<Option<u64>, Failure> {
+        self.before_effect().await?;
+        guest_state::put(self.plane.registry(), self.state_space()?, key, value, ttl_ms, only_if).await
+    }
+
+    async fn delete_state(&self, key: &str, only_version: Option<u64>) -> Result<bool, Failure> {
+        self.before_effect().await?;
+        guest_state::delete(self.plane.registry(), self.state_space()?, key, only_version).await
+    }
+
+    fn progress(&self, progress: Progress) {
+        let is_finite = progress.progress.is_finite() && progress.total.is_none_or(f64::is_finite);
+        if let Some(listener) = self.call().ok().and_then(|call| call.progress.as_ref()).filter(|_| is_finite) {
+            // A listener that has fallen behind misses a report, and the call goes on.
+            drop(
+                listener.try_send(Progress {
+                    message: progress.message.map(|message| excerpt(&message, 1024)),
+                    ..progress
+                }),
+            );
+        }
+    }
+
+    fn log(&self, level: &str, message: &str) {
+        if self.log_lines.fetch_add(1, Relaxed) >= MAX_LOG_LINES {
+            return;
+        }
+        let install = self.runnable().ok().map(|runnable| runnable.install.name.as_str());
+        let org = self.calling_org().ok().map(OrgId::as_str);
+        let request_id = self.call().ok().map(|call| &*call.request_id);
+        // As a field it is quoted and escaped, so a guest cannot forge a line of the log.
+        let text = excerpt(message, MAX_LOG_CHARACTERS);
+        match level {
+            "debug" => tracing::debug!(target: "guest", org, install, request_id, ?text),
+            "warn" | "error" => tracing::warn!(target: "guest", org, install, request_id, ?text),
+            _ => tracing::info!(target: "guest", org, install, request_id, ?text),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The registry and the one door: who may call what, with which secrets, and the record of it.
+//! To follow a call, read `dispatch`.
+//!
+//! Joins the store, egress and the sandbox. Knows nothing of HTTP routes.
+
+mod activation;
+mod admission;
+mod audit;
+mod background;
+mod built_in;
+mod cache;
+mod dispatch;
+mod guest_host;
+mod guest_state;
+mod installs;
+mod keys;
+mod kms;
+mod listing;
+mod page;
+mod refresh;
+mod resolve;
+mod runnable;
+mod schema;
+mod servers;
+mod shelf;
+mod skills;
+mod sources;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use activation::ActivationChange;
+pub use audit::AuditQuery;
+pub use dispatch::{Call, Called};
+pub use installs::{InstallReport, InstallRequest};
+pub use keys::NewKey;
+pub use kms::MasterKey;
+pub use page::Page;
+pub use servers::{Server, ServerRequest};
+pub use shelf::{Listed, ToolQuery, Toolbox};
+pub use skills::{Skill, SkillRequest};
+pub use sources::SourceReport;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use toolbay_egress::{AddressPolicy, Egress};
+use toolbay_model::{Code, Digest, InstallId, Limits, MIB, OrgId, Result, Scope, Secret, Slug, ToolName};
+pub use toolbay_sandbox::Progress;
+use toolbay_sandbox::{CompileLimits, Sandbox, SandboxSettings};
+pub use toolbay_store::Key;
+use toolbay_store::{Registry, StoreError, Stores};
+
+use crate::admission::{Admission, Turns};
+use crate::audit::RecordIds;
+use crate::cache::Cache;
+use crate::kms::Kms;
+
+pub struct PlaneSettings {
+    pub data_folder: PathBuf,
+    pub cache_folder: PathBuf,
+    pub admin_key: Secret,
+    pub master_key: MasterKey,
+    pub addresses: AddressPolicy,
+    pub limits: Limits,
+    pub compile: CompileLimits,
+    /// How often a healthy upstream is listed again.
+    pub refresh_interval: Duration,
+}
+
+pub struct Plane {
+    stores: Stores,
+    sandbox: Sandbox,
+    egress: Egress,
+    kms: Kms,
+    limits: Limits,
+    refresh_interval: Duration,
+    admin_key: Digest,
+    record_ids: RecordIds,
+    admission: Admission,
+    /// One change to an install at a time.
+    edits: Turns<(OrgId, Slug, Slug)>,
+    /// One rebuild of an org's list at a time.
+    shelving: Turns<OrgId>,
+    caches: Caches,
+    /// Calls outlive their callers, and a stop waits for them.
+    calls: TaskTracker,
+    stopping: CancellationToken,
+}
+
+/// Each entry is good for one content hash or one revision, and none expires by time.
+struct Caches {
+    resolved: Cache<(Scope, ToolName), resolve::Resolved>,
+    runnables: Cache<InstallId, runnable::Runnable>,
+    schemas: Cache<Digest, schema::Schema>,
+    shelves: Cache<OrgId, shelf::Shelf>,
+    activations: Cache<Scope, shelf::Activations>,
+}
+
+impl Plane {
+    /// Opens the stores, mounts the built-in sources and starts the background work.
+    pub async fn open(settings: PlaneSettings) -> Result<Arc<Self>> {
+        let for_the_operator = |error: StoreError| Code::StoreUnavailable.because(error.to_string());
+        let stores = Stores::open(&settings.data_folder).await.map_err(for_the_operator)?;
+        let kms = Kms::open(&settings.master_key, &stores.registry).await?;
+        let admission = Admission::new(&settings.limits);
+        let sandbox = Sandbox::new(SandboxSettings {
+            cache_folder: settings.cache_folder,
+            instances: admission.capacity(),
+            compile: settings.compile,
+        })?;
+        let plane = Arc::new(Self {
+            record_ids: RecordIds::recover(&stores.ledger).await?,
+            stores,
+            sandbox,
+            egress: Egress::new(settings.addresses),
+            kms,
+            limits: settings.limits,
+            refresh_interval: settings.refresh_interval,
+            admin_key: Digest::of(settings.admin_key.expose()),
+            admission,
+            edits: Turns::new(1),
+            shelving: Turns::new(1),
+            caches: Caches {
+                resolved: Cache::new(32 * MIB),
+                runnables: Cache::new(128 * MIB),
+                schemas: Cache::new(128 * MIB),
+                shelves: Cache::new(256 * MIB),
+                activations: Cache::new(32 * MIB),
+            },
+            calls: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        });
+        plane.mount_built_ins().await?;
+        plane.start_background_work();
+        Ok(plane)
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Whether calls can be served: both stores answer.
+    pub async fn check_ready(&self) -> Result<()> {
+        self.registry().revisions(&OrgId::default()).await?;
+        self.stores.ledger.newest().await?;
+        Ok(())
+    }
+
+    /// Ends the background work, and returns once every call has its record.
+    pub async fn drain(&self) {
+        self.stopping.cancel();
+        self.calls.close();
+        self.calls.wait().await;
+    }
+
+    fn registry(&self) -> &Registry {
+        &self.stores.registry
+    }
+}
+
+/// Runs work that would hold up an async thread.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(internal)
+}
+
+fn internal(error: impl std::fmt::Display) -> toolbay_model::Error {
+    tracing::error!(%error, "internal error");
+    Code::Internal.because("toolbay failed: the operator's log has the cause")
+}

@@ -1,0 +1,140 @@
+//! Reads a provider's answer to `list-tools`. A tool that would break a client is withheld with the
+//! reason, and the others are kept as the very text that the provider sent.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use toolbay_model::{Code, Definition, Digest, Install, Limits, Offer, Result, Tool, Withheld, excerpt, json};
+use toolbay_store::Listing;
+
+use crate::built_in;
+use crate::schema::Schema;
+
+const MAX_NAME_BYTES: usize = 1024;
+/// A source cannot speak for the host about these.
+const HOST_OWNED: [&str; 6] = ["source", "price", "activated", "dispatchable", "install", "shadows"];
+
+#[derive(Deserialize)]
+struct Answer<'a> {
+    #[serde(borrow)]
+    tools: Vec<Row<'a>>,
+    #[serde(default)]
+    withheld: Vec<Withheld>,
+}
+
+#[derive(Deserialize)]
+struct Row<'a> {
+    #[serde(borrow)]
+    definition: &'a RawValue,
+    #[serde(borrow)]
+    binding: Option<&'a RawValue>,
+    dispatchable: Option<bool>,
+}
+
+type Members<'a> = IndexMap<String, &'a RawValue>;
+
+/// Verdicts on schemas by their text, as many tools share one.
+type Verdicts<'a> = HashMap<&'a str, Result<(), String>>;
+
+pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Listing> {
+    let answer: Answer = serde_json::from_str(text)
+        .map_err(|error| Code::InvalidResult.because(format!("the provider's listing is malformed: {error}")))?;
+    let (count, limit) = (answer.tools.len() + answer.withheld.len(), limits.tools_per_install);
+    if count > limit {
+        return Err(
+            Code::ResultTooLarge.because(format!("it lists {count} tools, and the limit is {limit} an install"))
+        );
+    }
+    let mut listing = Listing { digest: Digest::of(text), tools: Vec::new(), withheld: answer.withheld };
+    let (mut names, mut verdicts) = (HashSet::new(), Verdicts::new());
+    for row in answer.tools {
+        let mut members: Members = serde_json::from_str(row.definition.get()).unwrap_or_default();
+        let name = members
+            .shift_remove("name")
+            .and_then(|name| serde_json::from_str(name.get()).ok())
+            .unwrap_or_else(String::new);
+        let checked = check_name(&name).and_then(|()| read_definition(members, &mut verdicts, limits));
+        match checked.map(|definition| tool(install, &name, definition, &row)) {
+            Ok(tool) if names.insert(tool.offer.name.clone()) => listing.tools.push(tool),
+            Ok(_) => listing.withheld.push(Withheld { name, reason: "an earlier tool has the same name".to_owned() }),
+            Err(reason) => listing.withheld.push(Withheld { name, reason }),
+        }
+    }
+    for withheld in &mut listing.withheld {
+        *withheld = Withheld { name: excerpt(&withheld.name, 200), reason: excerpt(&withheld.reason, 1000) };
+    }
+    Ok(listing)
+}
+
+fn tool(install: &Install, original: &str, definition: Definition, row: &Row) -> Tool {
+    let schema = definition.input_schema.as_deref().unwrap_or_default();
+    let offer = Offer {
+        install: install.id.clone(),
+        name: built_in::listed_name(install, original),
+        dispatchable: row.dispatchable.unwrap_or(true),
+        fingerprint: Digest::of_parts(&[install.id.as_str(), original, &definition.members, schema]),
+        definition,
+    };
+    Tool { offer, original: original.to_owned(), binding: row.binding.map_or("null", RawValue::get).to_owned() }
+}
+
+fn check_name(name: &str) -> Result<(), String> {
+    if (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.chars().any(char::is_control) {
+        return Ok(());
+    }
+    Err(format!("a definition needs a `name` of 1-{MAX_NAME_BYTES} bytes with no control character"))
+}
+
+fn read_definition<'a>(
+    mut members: Members<'a>,
+    verdicts: &mut Verdicts<'a>,
+    limits: &Limits,
+) -> Result<Definition, String> {
+    members.retain(|key, value| value.get() != "null" && !HOST_OWNED.contains(&key.as_str()));
+    for (key, value) in &members {
+        // It is shown three levels down in a list.
+        if json::shape(value.get().as_bytes()).depth + 4 > limits.json_depth {
+            return Err(format!("`{}` would nest past the limit of {} levels", excerpt(key, 64), limits.json_depth));
+        }
+        check_member(key, value.get())?;
+    }
+    let input_schema = members.shift_remove("inputSchema").map(RawValue::get);
+    if let Some(schema) = input_schema {
+        let verdict = verdicts.entry(schema).or_insert_with(|| Schema::compile(schema).map(drop));
+        verdict.clone().map_err(|reason| format!("`inputSchema` is not a usable JSON Schema: {reason}"))?;
+    }
+    let members = json::object(|object| {
+        object.raw("description", members.shift_remove("description").map_or("\"\"", RawValue::get));
+        for (key, value) in members {
+            object.raw(&key, value.get());
+        }
+    });
+    Ok(Definition { input_schema: input_schema.map(str::to_owned), members })
+}
+
+/// Strict clients refuse a whole list for one member of the wrong type.
+fn check_member(key: &str, text: &str) -> Result<(), String> {
+    let object = || serde_json::from_str::<Map<String, Value>>(text).ok();
+    let is_hint = |(key, value): (&String, &Value)| match key.as_str() {
+        "title" => value.is_string(),
+        "readOnlyHint" | "destructiveHint" | "idempotentHint" | "openWorldHint" => value.is_boolean(),
+        _ => true,
+    };
+    let (fits, wanted) = match key {
+        "description" | "title" => (serde_json::from_str::<String>(text).is_ok(), "a string"),
+        "inputSchema" => (
+            object().is_some_and(|schema| schema.get("type").is_none_or(|kind| kind == "object")),
+            "a JSON Schema of type `object`",
+        ),
+        "annotations" => {
+            (object().is_some_and(|hints| hints.iter().all(is_hint)), "an object whose hints are true or false")
+        }
+        "outputSchema" | "_meta" | "execution" => (text.starts_with('{'), "an object"),
+        "icons" => (text.starts_with('['), "an array"),
+        _ => return Ok(()),
+    };
+    if fits { Ok(()) } else { Err(format!("`{key}` must be {wanted}")) }
+}

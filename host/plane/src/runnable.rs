@@ -1,0 +1,135 @@
+//! An install made ready to run: its program, config, grants and secrets.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolbay_egress::{BoundSecret, Keyring, Reach};
+use toolbay_model::{Code, Digest, Install, Limits, MIB, Origin, Result, Secret, SecretName};
+use toolbay_sandbox::Program;
+use toolbay_store::{Revisions, SecretRow};
+
+use crate::cache::Weigh;
+use crate::{Plane, built_in, internal};
+
+pub(crate) struct Runnable {
+    pub install: Install,
+    pub config: String,
+    pub origins: BTreeSet<Origin>,
+    pub keyring: Arc<Keyring>,
+    /// Names this set of secrets, so that state kept under one is not seen under another.
+    pub credential: String,
+    /// Of the audience that the install belongs to, when it was read.
+    revision: i64,
+}
+
+impl Weigh for Runnable {
+    fn bytes(&self) -> usize {
+        16 * 1024 + self.config.len()
+    }
+}
+
+/// An install's secrets, with the values of those that are not sealed yet.
+#[derive(Default)]
+pub(crate) struct Secrets {
+    pub rows: BTreeMap<SecretName, SecretRow>,
+    pub unsealed: BTreeMap<SecretName, Secret>,
+}
+
+impl Runnable {
+    pub fn timeout(&self, limits: &Limits) -> Duration {
+        self.install.settings.limits.timeout_ms.map_or(limits.call_timeout, |ms| Duration::from_millis(ms.into()))
+    }
+
+    pub fn memory_bytes(&self, limits: &Limits) -> usize {
+        self.install.settings.limits.memory_mb.map_or(limits.call_memory_bytes, |mb| (mb as usize).saturating_mul(MIB))
+    }
+}
+
+/// Only a SuperAdmin can share an install, so its origins are the operator's word.
+pub(crate) fn reach(install: &Install) -> Reach {
+    if install.shared { Reach::Operator } else { Reach::Tenant }
+}
+
+impl Plane {
+    /// `revisions` were read before `install` was.
+    pub(crate) async fn runnable(&self, install: &Install, revisions: Revisions) -> Result<Arc<Runnable>> {
+        let revision = revisions.listing[usize::from(install.shared)];
+        let is_current = |cached: &Arc<Runnable>| cached.revision == revision && cached.install.runs_as(install);
+        if let Some(runnable) = self.caches.runnables.get(&install.id).filter(is_current) {
+            return Ok(runnable);
+        }
+        let config = self.stored_config(install).await?;
+        let runnable = match self.prepare(install.clone(), config.clone(), &self.stored_secrets(install).await?).await {
+            // A rotation can destroy a secret between the reading of its row and of its value.
+            Err(error) if error.code == Code::SecretUnavailable => {
+                self.prepare(install.clone(), config, &self.stored_secrets(install).await?).await?
+            }
+            prepared => prepared?,
+        };
+        Ok(self.caches.runnables.insert(install.id.clone(), Runnable { revision, ..runnable }))
+    }
+
+    pub(crate) async fn stored_config(&self, install: &Install) -> Result<String> {
+        let gone = || {
+            Code::Conflict.because(format!("`{}` was changed this instant: nothing ran, so try again", install.name))
+        };
+        self.registry().config(install).await?.ok_or_else(gone)
+    }
+
+    pub(crate) async fn stored_secrets(&self, install: &Install) -> Result<Secrets> {
+        Ok(Secrets { rows: self.registry().secrets(&install.id).await?, unsealed: BTreeMap::new() })
+    }
+
+    pub(crate) async fn prepare(&self, install: Install, config: String, secrets: &Secrets) -> Result<Runnable> {
+        let mut bound = Vec::new();
+        for (name, row) in &secrets.rows {
+            let value = match secrets.unsealed.get(name) {
+                Some(value) => Some(value.clone()),
+                None => self.kms.unseal(self.registry(), &install.org, &row.reference).await?,
+            };
+            let unreadable = || {
+                Code::SecretUnavailable.because(format!(
+                    "the secret `{name}` of `{}` cannot be read: an admin must store it again",
+                    install.name
+                ))
+            };
+            bound.push(BoundSecret {
+                name: name.clone(),
+                value: value.ok_or_else(unreadable)?,
+                origins: row.origins.clone(),
+            });
+        }
+        let references: Vec<_> = secrets.rows.values().map(|row| &row.reference).collect();
+        Ok(Runnable {
+            origins: install.granted_origins(),
+            keyring: Arc::new(Keyring::new(bound).map_err(|error| Code::InvalidRequest.because(error.to_string()))?),
+            credential: if references.is_empty() { String::new() } else { Digest::of_parts(&references).to_string() },
+            install,
+            config,
+            revision: 0,
+        })
+    }
+
+    pub(crate) async fn program(&self, install: &Install) -> Result<Program> {
+        self.component(install.code.unwrap_or(install.source.component)).await
+    }
+
+    pub(crate) async fn component(&self, digest: Digest) -> Result<Program> {
+        match self.sandbox.loaded_program(digest) {
+            Some(program) => Ok(program),
+            None => Box::pin(self.sandbox.program(digest, self.code(digest))).await,
+        }
+    }
+
+    async fn code(&self, digest: Digest) -> Result<Vec<u8>> {
+        match built_in::component(digest) {
+            Some(component) => Ok(component.to_vec()),
+            None => self
+                .registry()
+                .blob(digest)
+                .await?
+                .ok_or_else(|| internal(format!("the store lacks the code {digest}"))),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! JSON Schema from strangers: each by its own draft, with no network, in bounded time and stack.
+
+mod watch;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{PatternOptions, ValidationError, Validator};
+use serde_json::{Value, json};
+use toolbay_model::{ByteSize, Code, Digest, MIB, Result, excerpt, json as json_text};
+
+use crate::cache::Weigh;
+use crate::{Plane, off_thread};
+
+const MAX_SCHEMA_BYTES: usize = MIB;
+const MAX_BACKTRACKING_STEPS: usize = 100_000;
+const MAX_REPORTED: usize = 50;
+/// Most checks take microseconds. A large or slow one moves off the async threads.
+const INLINE_BYTES: usize = 32 * 1024;
+const INLINE_TIME: Duration = Duration::from_millis(2);
+const MAX_TIME: Duration = Duration::from_secs(1);
+
+pub(crate) struct Schema {
+    validator: Validator,
+    text_bytes: usize,
+}
+
+impl Weigh for Schema {
+    fn bytes(&self) -> usize {
+        4096 + 16 * self.text_bytes
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Fault {
+    pointer: String,
+    message: String,
+}
+
+impl Schema {
+    /// The error is the reason, for whoever wrote the schema.
+    pub fn compile(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_SCHEMA_BYTES {
+            return Err(format!("it is over the limit of {}", ByteSize(MAX_SCHEMA_BYTES)));
+        }
+        let mut schema: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        watch::instrument(&mut schema)?;
+        let validator = jsonschema::options()
+            .offline()
+            // Whether `format` binds is the upstream's to say: we must not refuse what it accepts.
+            .should_validate_formats(false)
+            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING_STEPS))
+            .with_keyword(watch::KEYWORD, |_, _, _| Ok(Box::new(watch::Step)))
+            .build(&schema)
+            .map_err(|error| excerpt(&format!("at {:?}, {}", error.instance_path().as_str(), error.masked()), 300))?;
+        Ok(Self { validator, text_bytes: text.len() })
+    }
+
+    /// `None` when `allowance` ran out first.
+    fn faults(&self, text: &str, allowance: Duration) -> Option<Vec<Fault>> {
+        let whole = |message: String| Some(vec![Fault { pointer: String::new(), message }]);
+        let value: Value = match serde_json::from_str(text) {
+            Ok(value) => value,
+            Err(error) => return whole(error.to_string()),
+        };
+        if json_text::repeats_a_key(text, &value) {
+            return whole("an object repeats a key".to_owned());
+        }
+        watch::within(allowance, || {
+            if self.validator.is_valid(&value) {
+                return Vec::new();
+            }
+            self.validator.iter_errors(&value).take(MAX_REPORTED).map(|error| explain(&error)).collect()
+        })
+    }
+
+    /// `what` names the text in a refusal, and `code` is the refusal's.
+    pub async fn check(self: &Arc<Self>, text: &str, what: &str, code: Code) -> Result<()> {
+        let faults = match (text.len() <= INLINE_BYTES).then(|| self.faults(text, INLINE_TIME)).flatten() {
+            Some(faults) => Some(faults),
+            None => {
+                let (schema, text) = (Arc::clone(self), text.to_owned());
+                off_thread(move || schema.faults(&text, MAX_TIME)).await?
+            }
+        };
+        let Some(faults) = faults else {
+            let limit = MAX_TIME.as_millis();
+            return Err(code.because(format!(
+                "checking {what} against the schema went past the limit of {limit} ms, or recursed too deep"
+            )));
+        };
+        if faults.is_empty() {
+            return Ok(());
+        }
+        let place =
+            |fault: &Fault| if fault.pointer.is_empty() { String::new() } else { format!("{}: ", fault.pointer) };
+        let summary: Vec<_> = faults.iter().map(|fault| format!("{}{}", place(fault), fault.message)).collect();
+        let listed: Value =
+            faults.iter().map(|fault| json!({ "pointer": fault.pointer, "message": fault.message })).collect();
+        Err(code.because(format!("the schema refuses {what}: {}", summary.join("; "))).with("errors", listed))
+    }
+}
+
+/// Values stay out of the message, as they may be long or private. The pointer says where they are.
+fn explain(error: &ValidationError) -> Fault {
+    let mut pointer = error.instance_path().clone();
+    let message = match error.kind() {
+        ValidationErrorKind::Required { property } => {
+            pointer = pointer.join(property.as_str().unwrap_or_default());
+            "it is required".to_owned()
+        }
+        ValidationErrorKind::Not { .. } => "it matches a schema that it must not".to_owned(),
+        _ => error.masked_with("it").to_string(),
+    };
+    Fault { pointer: excerpt(pointer.as_str(), 300), message: excerpt(&message, 300) }
+}
+
+impl Plane {
+    pub(crate) async fn schema(&self, digest: Digest, text: &str) -> Result<Result<Arc<Schema>, String>> {
+        if let Some(schema) = self.caches.schemas.get(&digest) {
+            return Ok(Ok(schema));
+        }
+        let text = text.to_owned();
+        Ok(off_thread(move || Schema::compile(&text)).await?.map(|schema| self.caches.schemas.insert(digest, schema)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,62 @@
+//! How wasmtime is set up.
+
+use std::time::Duration;
+
+use toolbay_model::MIB;
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Result};
+
+const TICK: Duration = Duration::from_millis(10);
+const MEMORIES_PER_COMPONENT: u32 = 4;
+const TABLES_PER_COMPONENT: u32 = 8;
+const MODULES_PER_COMPONENT: u32 = 128;
+
+/// Native code loads only into an engine that agrees with its compiler on all of this.
+pub(crate) fn config() -> Config {
+    let mut config = Config::new();
+    config
+        .epoch_interruption(true)
+        .concurrency_support(false)
+        .max_wasm_stack(4 * MIB)
+        .async_stack_size(5 * MIB)
+        .generate_address_map(false);
+    config
+}
+
+pub(crate) fn for_running(instances: usize) -> Result<Engine> {
+    let engine = Engine::new(config().allocation_strategy(pool(u32::try_from(instances)?))).or_else(|error| {
+        tracing::warn!(error = %format!("{error:#}"), "no address space for the instance pool, so calls will be slower");
+        Engine::new(&config())
+    })?;
+    start_ticking(&engine)?;
+    Ok(engine)
+}
+
+fn pool(instances: u32) -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(instances)
+        .total_stacks(instances)
+        .max_memories_per_component(MEMORIES_PER_COMPONENT)
+        .max_memories_per_module(MEMORIES_PER_COMPONENT)
+        .total_memories(instances.saturating_mul(MEMORIES_PER_COMPONENT))
+        .max_tables_per_component(TABLES_PER_COMPONENT)
+        .max_tables_per_module(TABLES_PER_COMPONENT)
+        .total_tables(instances.saturating_mul(TABLES_PER_COMPONENT))
+        .max_core_instances_per_component(MODULES_PER_COMPONENT)
+        .total_core_instances(instances.saturating_mul(MODULES_PER_COMPONENT))
+        .table_elements(100_000)
+        // Resetting the pages that a call touched is cheaper than giving them back and faulting them in.
+        .linear_memory_keep_resident(8 * MIB)
+        .table_keep_resident(256 * 1024)
+        .pagemap_scan(Enabled::Auto);
+    pool
+}
+
+pub(crate) fn start_ticking(engine: &Engine) -> Result<()> {
+    let engine = engine.weak();
+    std::thread::Builder::new().name("epoch".to_owned()).spawn(move || {
+        while engine.upgrade().inspect(Engine::increment_epoch).is_some() {
+            std::thread::sleep(TICK);
+        }
+    })?;
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! What a running guest can ask of the world.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use toolbay_model::Failure;
+
+pub use crate::imports::toolbay::provider::events::Head;
+pub use crate::imports::toolbay::provider::http::Request;
+pub use crate::imports::toolbay::provider::state::{Condition, Entry};
+
+/// News of an operation. `Done` and `Failed` are its last.
+#[derive(Debug)]
+pub enum Event {
+    Head(Head),
+    Chunk(Vec<u8>),
+    Done(Option<String>),
+    Failed(Failure),
+}
+
+#[derive(Debug, Clone)]
+pub struct Progress {
+    pub progress: f64,
+    pub total: Option<f64>,
+    pub message: Option<String>,
+}
+
+/// One for each instance. The WIT says what each function means.
+#[async_trait]
+pub trait Host: Send + Sync {
+    fn config(&self) -> String;
+
+    fn context(&self) -> String;
+
+    /// Nothing is sent until the stream is polled, and dropping it gives the request up.
+    fn send(self: Arc<Self>, request: Request) -> BoxStream<'static, Event>;
+
+    /// Dropping the future cancels the call.
+    fn call_tool(self: Arc<Self>, name: &str, arguments: String) -> Result<BoxFuture<'static, Event>, Failure>;
+
+    async fn granted_tools(&self) -> Result<String, Failure>;
+
+    async fn get_state(&self, key: &str) -> Result<Option<Entry>, Failure>;
+
+    async fn put_state(
+        &self,
+        key: &str,
+        value: Vec<u8>,
+        ttl_ms: Option<u64>,
+        only_if: Condition,
+    ) -> Result<Option<u64>, Failure>;
+
+    async fn delete_state(&self, key: &str, only_version: Option<u64>) -> Result<bool, Failure>;
+
+    fn progress(&self, progress: Progress);
+
+    fn log(&self, level: &str, message: &str);
+}

@@ -1,0 +1,131 @@
+//! The WIT's imports, each handed on to the instance's [`crate::Host`].
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{FutureExt, StreamExt};
+use toolbay::provider::types::Failure;
+use toolbay::provider::{events, http, invocation, log, progress, state, tools, types};
+use wasmtime::Engine;
+use wasmtime::component::{HasSelf, Linker};
+
+use crate::instance::Instance;
+use crate::{Event, Progress};
+
+wasmtime::component::bindgen!({
+    world: "provider",
+    path: "../../wit",
+    imports: {
+        "toolbay:provider/events.wait": async,
+        "toolbay:provider/tools.granted": async,
+        "toolbay:provider/state": async,
+    },
+    exports: { default: async },
+});
+
+pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Instance>> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    Provider::add_to_linker::<_, HasSelf<_>>(&mut linker, |instance| instance)?;
+    Ok(linker)
+}
+
+impl From<toolbay_model::Failure> for Failure {
+    fn from(toolbay_model::Failure { code, message, data }: toolbay_model::Failure) -> Self {
+        Self { code, message, data }
+    }
+}
+
+impl From<Failure> for toolbay_model::Failure {
+    fn from(Failure { code, message, data }: Failure) -> Self {
+        Self { code, message, data }
+    }
+}
+
+impl types::Host for Instance {}
+
+impl invocation::Host for Instance {
+    fn config(&mut self) -> String {
+        self.host.config()
+    }
+
+    fn context(&mut self) -> String {
+        self.host.context()
+    }
+}
+
+impl events::Host for Instance {
+    async fn wait(&mut self) -> Option<(u32, events::Event)> {
+        let (operation, event) = self.operations.next().await?;
+        let event = match event {
+            Event::Head(head) => events::Event::Head(head),
+            Event::Chunk(bytes) => events::Event::Chunk(bytes),
+            Event::Done(value) => events::Event::Done(value),
+            Event::Failed(failure) => events::Event::Failed(failure.into()),
+        };
+        Some((operation, event))
+    }
+
+    fn start_timer(&mut self, milliseconds: u64) -> Result<u32, Failure> {
+        let timer = tokio::time::sleep(Duration::from_millis(milliseconds)).map(|()| Event::Done(None));
+        Ok(self.operations.start(0, || Ok(timer.into_stream().boxed()))?)
+    }
+
+    fn cancel(&mut self, operation: u32) {
+        self.operations.cancel(operation);
+    }
+}
+
+impl http::Host for Instance {
+    fn start(&mut self, request: http::Request) -> Result<u32, Failure> {
+        let header_bytes: usize =
+            request.headers.iter().map(|header| size_of_val(header) + header.0.len() + header.1.len()).sum();
+        let other_bytes = request.method.len() + request.url.len() + request.options.as_ref().map_or(0, String::len);
+        let bytes = header_bytes + other_bytes + request.body.len();
+        Ok(self.operations.start(bytes, || Ok(Arc::clone(&self.host).send(request)))?)
+    }
+}
+
+impl tools::Host for Instance {
+    fn start(&mut self, name: String, arguments: String) -> Result<u32, Failure> {
+        let bytes = arguments.len();
+        let open = || Ok(Arc::clone(&self.host).call_tool(&name, arguments)?.into_stream().boxed());
+        Ok(self.operations.start(bytes, open)?)
+    }
+
+    async fn granted(&mut self) -> Result<String, Failure> {
+        Ok(self.host.granted_tools().await?)
+    }
+}
+
+impl state::Host for Instance {
+    async fn get(&mut self, key: String) -> Result<Option<state::Entry>, Failure> {
+        Ok(self.host.get_state(&key).await?)
+    }
+
+    async fn put(
+        &mut self,
+        key: String,
+        value: Vec<u8>,
+        ttl_ms: Option<u64>,
+        only_if: state::Condition,
+    ) -> Result<Option<u64>, Failure> {
+        Ok(self.host.put_state(&key, value, ttl_ms, only_if).await?)
+    }
+
+    async fn delete(&mut self, key: String, only_version: Option<u64>) -> Result<bool, Failure> {
+        Ok(self.host.delete_state(&key, only_version).await?)
+    }
+}
+
+impl progress::Host for Instance {
+    fn report(&mut self, progress: f64, total: Option<f64>, message: Option<String>) {
+        self.host.progress(Progress { progress, total, message });
+    }
+}
+
+impl log::Host for Instance {
+    fn write(&mut self, level: String, message: String) {
+        self.host.log(&level, &message);
+    }
+}

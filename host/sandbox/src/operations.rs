@@ -1,0 +1,85 @@
+//! A guest's open requests, timers and nested calls. They advance only while it waits, so a slow
+//! guest holds back its upstream and nothing piles up in the host.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::task::{Context, Poll};
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use tokio_util::sync::CancellationToken;
+use toolbay_model::{ByteSize, Failure};
+
+use crate::Event;
+
+const MAX_OPEN: usize = 128;
+
+struct Operation {
+    number: u32,
+    /// What it keeps in the host's memory.
+    bytes: usize,
+    events: BoxStream<'static, Event>,
+}
+
+pub(crate) struct Operations {
+    open: VecDeque<Operation>,
+    last_number: u32,
+    max_bytes: usize,
+    /// `None` once the guest has been told. What it starts after that is to tell its upstream.
+    cancel: Option<CancellationToken>,
+}
+
+impl Operations {
+    pub fn new(cancel: CancellationToken, max_bytes: usize) -> Self {
+        Self { open: VecDeque::new(), last_number: 0, max_bytes, cancel: Some(cancel) }
+    }
+
+    pub fn start(
+        &mut self,
+        bytes: usize,
+        open: impl FnOnce() -> Result<BoxStream<'static, Event>, Failure>,
+    ) -> Result<u32, Failure> {
+        if self.open.len() >= MAX_OPEN {
+            let message = format!("{MAX_OPEN} requests, timers and calls are open, which is the limit: wait for one");
+            return Err(Failure::new("too_many_operations", message));
+        }
+        if bytes + self.open.iter().map(|operation| operation.bytes).sum::<usize>() > self.max_bytes {
+            let message = format!("the open requests would hold over {}, which is the limit", ByteSize(self.max_bytes));
+            return Err(Failure::new("too_many_operations", message));
+        }
+        self.last_number = self.last_number.wrapping_add(1);
+        self.open.push_back(Operation { number: self.last_number, bytes, events: open()? });
+        Ok(self.last_number)
+    }
+
+    pub fn cancel(&mut self, number: u32) {
+        self.open.retain(|operation| operation.number != number);
+    }
+
+    pub async fn next(&mut self) -> Option<(u32, Event)> {
+        if let Some(cancel) = &self.cancel {
+            let open = &mut self.open;
+            if let Some(news) = cancel.run_until_cancelled(poll_fn(|context| poll_in_turn(open, context))).await {
+                return news;
+            }
+            self.cancel = None;
+            for operation in &mut self.open {
+                let failure = Failure::new("cancelled", "the caller cancelled the call");
+                operation.events = stream::iter([Event::Failed(failure)]).boxed();
+            }
+        }
+        poll_fn(|context| poll_in_turn(&mut self.open, context)).await
+    }
+}
+
+/// The one that has news goes to the back, so a fast stream cannot starve the others.
+fn poll_in_turn(open: &mut VecDeque<Operation>, context: &mut Context) -> Poll<Option<(u32, Event)>> {
+    for index in 0..open.len() {
+        let Poll::Ready(event) = open[index].events.poll_next_unpin(context) else { continue };
+        let event = event.unwrap_or(Event::Done(None));
+        let number = open[index].number;
+        let unfinished = open.remove(index).filter(|_| matches!(event, Event::Head(_) | Event::Chunk(_)));
+        open.extend(unfinished);
+        return Poll::Ready(Some((number, event)));
+    }
+    if open.is_empty() { Poll::Ready(None) } else { Poll::Pending }
+}

@@ -1,0 +1,73 @@
+//! The `toolbay` binary: the HTTP API and the command line.
+//!
+//! A handler parses, calls one function of the plane, and shapes the reply.
+
+mod extract;
+mod key_files;
+mod reply;
+mod rest;
+mod routes;
+mod serve;
+mod settings;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+use toolbay_model::MIB;
+use toolbay_sandbox::CompileLimits;
+
+use crate::settings::Settings;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The registry of everything an organisation's AI agents can call, and the one door to it.
+#[derive(Parser)]
+#[command(name = "toolbay", version)]
+enum Command {
+    /// Run the host
+    Serve(Box<Settings>),
+    /// Print every route that the host answers, aliases too
+    Routes,
+    #[command(name = toolbay_sandbox::COMPILE_COMMAND, hide = true)]
+    Compile { memory_bytes: usize, seconds: u64 },
+}
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    match parse()? {
+        Command::Serve(settings) => runtime()?.block_on(serve::serve(*settings))?,
+        Command::Routes => routes::all().for_each(|(method, path, _)| println!("{method} {path}")),
+        Command::Compile { memory_bytes, seconds } => {
+            return Ok(toolbay_sandbox::serve_compile(CompileLimits {
+                memory_bytes,
+                timeout: Duration::from_secs(seconds),
+            }));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A settings file supplies defaults, so the command line is read once to find it, and then again.
+fn parse() -> anyhow::Result<Command> {
+    let command = Command::parse();
+    let Command::Serve(settings) = &command else { return Ok(command) };
+    let Some(file) = &settings.config else { return Ok(command) };
+    let mut definition = Command::command();
+    if let Some(serve) = definition.find_subcommand_mut("serve") {
+        *serve = settings::with_file_defaults(serve.clone(), file)?;
+    }
+    Ok(Command::from_arg_matches(&definition.get_matches())?)
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    // Schemas are compiled by recursion. The stack is only reserved until it is used.
+    tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(16 * MIB).build()
+}

@@ -1,0 +1,118 @@
+//! Every route, as one table. `toolbay routes` prints it, and a test walks what that prints.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::http::{HeaderValue, Method, Uri};
+use axum::middleware::{Next, from_fn};
+use axum::response::Response;
+use axum::routing::{self, MethodRouter};
+use tokio_util::sync::CancellationToken;
+use toolbay_model::{Code, excerpt, random_hex};
+use toolbay_plane::Plane;
+
+use crate::extract::RequestId;
+use crate::reply::Problem;
+use crate::rest::{audit, health, installs, keys, servers, skills, sources, tools};
+
+pub struct App {
+    pub plane: Arc<Plane>,
+    pub stopping: CancellationToken,
+}
+
+pub type AppState = axum::extract::State<Arc<App>>;
+type Route = (Method, String, MethodRouter<Arc<App>>);
+
+/// What a path under `/v1/tools` also answers under.
+const ALIASES: [(&str, &str); 4] = [
+    ("/v1/tools", "/v1/tool"),
+    ("/v1/tools/skills", "/v1/skills"),
+    ("/v1/tools/plugins", "/v1/plugins"),
+    ("/v1/tools/mcp/servers", "/v1/mcp/servers"),
+];
+
+macro_rules! routes {
+    ($($method:ident $path:literal $handler:path,)*) => {
+        [$((Method::$method, $path, routing::on(routing::MethodFilter::$method, $handler)),)*]
+    };
+}
+
+pub fn all() -> impl Iterator<Item = Route> {
+    let table = routes! {
+        GET "/healthz" health::live,
+        GET "/readyz" health::ready,
+        GET "/v1/tools" tools::list,
+        POST "/v1/tools/call" tools::call,
+        GET "/v1/tools/activation" tools::activation,
+        PUT "/v1/tools/activation" tools::change_activation,
+        GET "/v1/tools/skills" skills::as_tools,
+        POST "/v1/tools/skills" skills::put,
+        GET "/v1/tools/skills/authored" skills::authored,
+        DELETE "/v1/tools/skills/authored" skills::delete_named_authored,
+        DELETE "/v1/tools/skills/{id}" skills::delete,
+        GET "/v1/tools/mcp/servers" servers::list,
+        POST "/v1/tools/mcp/servers" servers::add,
+        DELETE "/v1/tools/mcp/servers/{id}" servers::delete,
+        GET "/v1/tools/keys" keys::list,
+        POST "/v1/tools/keys" keys::create,
+        DELETE "/v1/tools/keys/{id}" keys::revoke,
+        GET "/v1/tools/sources" sources::list,
+        PUT "/v1/tools/sources/{source}" sources::mount,
+        DELETE "/v1/tools/sources/{source}" sources::unmount,
+        GET "/v1/tools/installs" installs::list,
+        GET "/v1/tools/installs/{source}/{name}" installs::get,
+        PUT "/v1/tools/installs/{source}/{name}" installs::put,
+        DELETE "/v1/tools/installs/{source}/{name}" installs::delete,
+        POST "/v1/tools/installs/{source}/{name}/refresh" installs::refresh,
+        GET "/v1/tools/audit" audit::list,
+    };
+    table.into_iter().flat_map(|(method, path, handler)| {
+        let aliases =
+            ALIASES.iter().filter_map(move |(prefix, alias)| Some(format!("{alias}{}", path.strip_prefix(prefix)?)));
+        std::iter::once(path.to_owned()).chain(aliases).map(move |path| (method.clone(), path, handler.clone()))
+    })
+}
+
+pub fn router(app: Arc<App>) -> Router {
+    all()
+        .fold(Router::new(), |router, (_, path, handler)| router.route(&path, handler))
+        .fallback(no_route)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(from_fn(identify_request))
+        .with_state(app)
+}
+
+async fn no_route(uri: Uri) -> Problem {
+    Code::NotFound
+        .because(format!("there is no route {:?}: `toolbay routes` lists them", excerpt(uri.path(), 200)))
+        .into()
+}
+
+async fn wrong_method(method: Method) -> Problem {
+    Code::MethodNotAllowed
+        .because(format!(
+            "this route does not take {}: the Allow header says what it does",
+            excerpt(method.as_str(), 20)
+        ))
+        .into()
+}
+
+/// Keeps the caller's own `X-Request-Id` when it is a plain word, and makes one otherwise.
+async fn identify_request(mut request: Request, next: Next) -> Response {
+    const HEADER: &str = "x-request-id";
+    let is_plain = |id: &&str| {
+        (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
+    };
+    let given = request.headers().get(HEADER).and_then(|id| id.to_str().ok()).filter(is_plain);
+    let id: Arc<str> = given.map_or_else(|| random_hex(12).into(), Arc::from);
+    request.extensions_mut().insert(RequestId(Arc::clone(&id)));
+    let logged =
+        tracing::enabled!(tracing::Level::DEBUG).then(|| format!("{} {}", request.method(), request.uri().path()));
+    let mut response = next.run(request).await;
+    tracing::debug!(request = logged, status = response.status().as_u16(), request_id = &*id);
+    response
+        .headers_mut()
+        .extend(HeaderValue::from_str(&id).map(|id| (axum::http::HeaderName::from_static(HEADER), id)));
+    response
+}

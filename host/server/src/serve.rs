@@ -1,0 +1,148 @@
+//! `toolbay serve`: start, answer, and drain.
+
+use std::fs::DirBuilder;
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use toolbay_egress::AddressPolicy;
+use toolbay_plane::{MasterKey, NewKey, Plane, PlaneSettings};
+use tracing_subscriber::EnvFilter;
+
+use crate::key_files;
+use crate::routes::{self, App};
+use crate::settings::Settings;
+
+/// Also how long an idle connection is kept, which is longer than load balancers keep theirs.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+const BACKLOG: u32 = 4096;
+
+pub async fn serve(settings: Settings) -> Result<()> {
+    start_logging(&settings.log)?;
+    raise_descriptor_limit();
+    let stopping = stop_on_signal()?;
+    let listener = listen(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
+    let address = listener.local_addr()?;
+    let plane = open_plane(&settings, address).await?;
+    welcome(&settings, address);
+
+    let router = routes::router(Arc::new(App { plane: Arc::clone(&plane), stopping: stopping.clone() }));
+    let connections = accept_until(&stopping, listener, router).await;
+    tracing::info!("stopping, once the calls in flight have finished");
+    let drain = async {
+        connections.shutdown().await;
+        plane.drain().await;
+    };
+    if tokio::time::timeout(settings.drain_timeout(), drain).await.is_err() {
+        tracing::warn!("some calls did not finish in time; their outcome will be `unknown`");
+    }
+    Ok(())
+}
+
+fn start_logging(filter: &str) -> Result<()> {
+    let filter = EnvFilter::try_new(filter).with_context(|| format!("{filter:?} is not a log filter"))?;
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .init();
+    Ok(())
+}
+
+/// The usual soft limit of 1,024 is fewer than the calls that may be in flight need.
+fn raise_descriptor_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::debug!(%error, "cannot raise the limit on open files");
+    }
+}
+
+fn stop_on_signal() -> Result<CancellationToken> {
+    let stopping = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, stopping) = (signal(kind)?, stopping.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            stopping.cancel();
+        });
+    }
+    Ok(stopping)
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    // Accepted connections inherit it.
+    socket.set_nodelay(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc<Plane>> {
+    let (data, limits, allowed) = (&settings.data, settings.limits()?, settings.egress_allow()?);
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(data)
+        .with_context(|| format!("cannot make the data folder {}", data.display()))?;
+    let key = |setting: &Option<String>, file, generate| match key_files::given(setting.as_deref()) {
+        Some(key) => Ok(key),
+        None => key_files::read_or_create(&data.join(file), generate),
+    };
+    let plane = Plane::open(PlaneSettings {
+        data_folder: data.clone(),
+        cache_folder: settings.cache_dir.clone().unwrap_or_else(|| data.join("cache")),
+        admin_key: key(&settings.admin_key, "admin.key", NewKey::generate_text)?,
+        master_key: MasterKey::parse(&key(&settings.master_key, "master.key", MasterKey::generate)?)?,
+        addresses: AddressPolicy { allowed, listener },
+        limits,
+        compile: settings.compile_limits(),
+        refresh_interval: settings.refresh_interval(),
+    });
+    Ok(plane.await?)
+}
+
+fn welcome(settings: &Settings, address: SocketAddr) {
+    let file = std::path::absolute(settings.data.join("admin.key")).unwrap_or_default();
+    let (place, key) = match key_files::given(settings.admin_key.as_deref()) {
+        Some(_) => ("TOOLBAY_ADMIN_KEY".to_owned(), "$TOOLBAY_ADMIN_KEY".to_owned()),
+        None => (file.display().to_string(), format!("$(cat {})", shell_quoted(&file))),
+    };
+    println!("toolbay is listening on http://{address}");
+    println!("The admin key is in {place}. Try:\n");
+    println!("  curl -H \"Authorization: Bearer {key}\" http://{address}/v1/tools\n");
+}
+
+fn shell_quoted(path: &Path) -> String {
+    format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
+}
+
+async fn accept_until(stopping: &CancellationToken, mut listener: TcpListener, router: Router) -> GracefulShutdown {
+    let connections = GracefulShutdown::new();
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    while let Some((stream, _)) = stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
+        let connection =
+            connections.watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone())));
+        tokio::spawn(async {
+            if let Err(error) = connection.await {
+                tracing::debug!(%error, "a connection ended badly");
+            }
+        });
+    }
+    connections
+}

@@ -1,0 +1,226 @@
+//! Every setting is a flag, a `TOOLBAY_*` variable and a key in a TOML file, in that order of precedence.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, Command};
+use ipnet::IpNet;
+use toolbay_model::{Limits, MIB};
+use toolbay_sandbox::CompileLimits;
+
+const LIMITS: &str = "Limits";
+
+#[derive(Args)]
+pub struct Settings {
+    /// A TOML file of settings, each under its flag's name
+    #[arg(long, env = "TOOLBAY_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// The address to serve on
+    #[arg(long, env = "TOOLBAY_LISTEN", default_value = "127.0.0.1:7700", value_name = "IP:PORT")]
+    pub listen: SocketAddr,
+
+    /// The folder for the stores and the key files
+    #[arg(long, env = "TOOLBAY_DATA", default_value = "data", value_name = "DIR")]
+    pub data: PathBuf,
+
+    /// The folder for compiled code, which nobody else may be able to write to [default: cache, in the data folder]
+    #[arg(long, env = "TOOLBAY_CACHE_DIR", value_name = "DIR")]
+    pub cache_dir: Option<PathBuf>,
+
+    /// A SuperAdmin key in org `default` [default: admin.key, in the data folder]
+    #[arg(long, env = "TOOLBAY_ADMIN_KEY", hide_env_values = true, value_name = "KEY")]
+    pub admin_key: Option<String>,
+
+    /// Base64 of the 32 bytes that secrets are sealed with [default: master.key, in the data folder]
+    #[arg(long, env = "TOOLBAY_MASTER_KEY", hide_env_values = true, value_name = "KEY")]
+    pub master_key: Option<String>,
+
+    /// Comma-separated ranges that every org's installs may reach although they are not public
+    #[arg(long, env = "TOOLBAY_EGRESS_ALLOW", value_name = "CIDRS")]
+    egress_allow: Option<String>,
+
+    /// What to log: a level, or a filter such as `warn,guest=debug`
+    #[arg(long, env = "TOOLBAY_LOG", default_value = "info", value_name = "FILTER")]
+    pub log: String,
+
+    /// How often a healthy upstream is listed again
+    #[arg(long, env = "TOOLBAY_REFRESH_SECONDS", default_value = "300", value_parser = up_to(1 << 25), value_name = "N")]
+    refresh_seconds: usize,
+
+    /// How long a stop waits for calls in flight
+    #[arg(long, env = "TOOLBAY_DRAIN_SECONDS", default_value = "35", value_parser = up_to(86_400), value_name = "N")]
+    drain_seconds: usize,
+
+    #[command(flatten)]
+    limits: LimitSettings,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = LIMITS)]
+struct LimitSettings {
+    /// A request's body
+    #[arg(long, env = "TOOLBAY_MAX_BODY_MB", default_value = "4", value_parser = up_to(1024), value_name = "N")]
+    max_body_mb: usize,
+
+    /// A component, an install's config, or an upstream's reply while listing
+    #[arg(long, env = "TOOLBAY_MAX_UPLOAD_MB", default_value = "32", value_parser = up_to(512), value_name = "N")]
+    max_upload_mb: usize,
+
+    /// A result, or an upstream's reply during a call
+    #[arg(long, env = "TOOLBAY_MAX_RESULT_MB", default_value = "16", value_parser = up_to(1024), value_name = "N")]
+    max_result_mb: usize,
+
+    /// How deep JSON may nest
+    #[arg(long, env = "TOOLBAY_MAX_JSON_DEPTH", default_value = "128", value_parser = up_to(128), value_name = "N")]
+    max_json_depth: usize,
+
+    /// A call's wall time
+    #[arg(long, env = "TOOLBAY_CALL_TIMEOUT_MS", default_value = "30000", value_parser = up_to(86_400_000), value_name = "N")]
+    call_timeout_ms: usize,
+
+    /// A call's memory, summed over its memories and tables
+    #[arg(long, env = "TOOLBAY_CALL_MEMORY_MB", default_value = "128", value_parser = up_to(4096), value_name = "N")]
+    call_memory_mb: usize,
+
+    /// A listing's wall time
+    #[arg(long, env = "TOOLBAY_LISTING_TIMEOUT_MS", default_value = "30000", value_parser = up_to(86_400_000), value_name = "N")]
+    listing_timeout_ms: usize,
+
+    /// A listing's memory
+    #[arg(long, env = "TOOLBAY_LISTING_MEMORY_MB", default_value = "512", value_parser = up_to(4096), value_name = "N")]
+    listing_memory_mb: usize,
+
+    /// The wall time to compile a component
+    #[arg(long, env = "TOOLBAY_COMPILE_TIMEOUT_MS", default_value = "120000", value_parser = up_to(86_400_000), value_name = "N")]
+    compile_timeout_ms: usize,
+
+    /// The memory to compile a component
+    #[arg(long, env = "TOOLBAY_COMPILE_MEMORY_MB", default_value = "4096", value_parser = up_to(1 << 20), value_name = "N")]
+    compile_memory_mb: usize,
+
+    /// Tools in one install
+    #[arg(long, env = "TOOLBAY_MAX_TOOLS", default_value = "10000", value_parser = up_to(1 << 20), value_name = "N")]
+    max_tools: usize,
+
+    /// How deep calls may nest
+    #[arg(long, env = "TOOLBAY_MAX_NESTED_DEPTH", default_value = "4", value_parser = up_to(16), value_name = "N")]
+    max_nested_depth: usize,
+
+    /// The nested calls that one call may lead to
+    #[arg(long, env = "TOOLBAY_MAX_NESTED_CALLS", default_value = "32", value_parser = up_to(1 << 20), value_name = "N")]
+    max_nested_calls: usize,
+
+    /// Calls in flight in this host
+    #[arg(long, env = "TOOLBAY_MAX_CALLS", default_value = "512", value_parser = up_to(1 << 16), value_name = "N")]
+    max_calls: usize,
+
+    /// Calls in flight for one org; less than --max-calls
+    #[arg(long, env = "TOOLBAY_MAX_CALLS_PER_ORG", default_value = "128", value_parser = up_to(1 << 16), value_name = "N")]
+    max_calls_per_org: usize,
+
+    /// How long a call waits for a slot before it gets 429
+    #[arg(long, env = "TOOLBAY_QUEUE_WAIT_MS", default_value = "2000", value_parser = up_to(86_400_000), value_name = "N")]
+    queue_wait_ms: usize,
+}
+
+fn up_to(most: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most)
+}
+
+fn milliseconds(count: usize) -> Duration {
+    Duration::from_millis(count as u64)
+}
+
+impl Settings {
+    pub fn limits(&self) -> Result<Limits> {
+        let limits = &self.limits;
+        ensure!(
+            limits.max_calls_per_org < limits.max_calls,
+            "--max-calls-per-org ({}) must be less than --max-calls ({}), or one org could take every slot",
+            limits.max_calls_per_org,
+            limits.max_calls,
+        );
+        Ok(Limits {
+            body_bytes: limits.max_body_mb * MIB,
+            upload_bytes: limits.max_upload_mb * MIB,
+            result_bytes: limits.max_result_mb * MIB,
+            json_depth: limits.max_json_depth,
+            call_timeout: milliseconds(limits.call_timeout_ms),
+            call_memory_bytes: limits.call_memory_mb * MIB,
+            listing_timeout: milliseconds(limits.listing_timeout_ms),
+            listing_memory_bytes: limits.listing_memory_mb * MIB,
+            tools_per_install: limits.max_tools,
+            nested_depth: limits.max_nested_depth,
+            nested_calls: limits.max_nested_calls,
+            calls: limits.max_calls,
+            calls_per_org: limits.max_calls_per_org,
+            queue_wait: milliseconds(limits.queue_wait_ms),
+        })
+    }
+
+    pub fn compile_limits(&self) -> CompileLimits {
+        CompileLimits {
+            timeout: milliseconds(self.limits.compile_timeout_ms),
+            memory_bytes: self.limits.compile_memory_mb * MIB,
+        }
+    }
+
+    pub fn refresh_interval(&self) -> Duration {
+        Duration::from_secs(self.refresh_seconds as u64)
+    }
+
+    pub fn drain_timeout(&self) -> Duration {
+        Duration::from_secs(self.drain_seconds as u64)
+    }
+
+    pub fn egress_allow(&self) -> Result<Vec<IpNet>> {
+        let parse = |range: &str| {
+            let parsed = range.parse().or_else(|_| range.parse::<IpAddr>().map(IpNet::from));
+            parsed.ok().with_context(|| {
+                format!("{range:?} in TOOLBAY_EGRESS_ALLOW is not a range such as 10.0.0.0/8, or an address")
+            })
+        };
+        comma_separated(self.egress_allow.as_deref()).map(parse).collect()
+    }
+}
+
+fn comma_separated(list: Option<&str>) -> impl Iterator<Item = &str> {
+    list.unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+pub fn with_file_defaults(mut serve: Command, file: &Path) -> Result<Command> {
+    let text =
+        std::fs::read_to_string(file).with_context(|| format!("cannot read the settings file {}", file.display()))?;
+    // The parser's own report would quote the line, which may hold a key.
+    let table: toml::Table = text.parse().or_else(|error: toml::de::Error| {
+        let line =
+            error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
+        bail!("{} is not valid TOML at line {line}: {}", file.display(), error.message())
+    })?;
+    let mut seen = Vec::new();
+    for (key, value) in table {
+        let id = key.to_ascii_lowercase().replace('-', "_");
+        let is_setting = id != "config" && serve.get_arguments().any(|argument| *argument.get_id() == id);
+        ensure!(is_setting, "{} has the unknown setting {key:?}: `toolbay serve --help` lists them", file.display());
+        ensure!(!seen.contains(&id), "{} has the setting {key:?} twice, in different spellings", file.display());
+        let value = as_argument(&value)
+            .with_context(|| format!("{key:?} in {} must be text, a number or a list", file.display()))?;
+        serve = serve.mut_arg(&id, |argument| argument.default_value(value));
+        seen.push(id);
+    }
+    Ok(serve)
+}
+
+fn as_argument(value: &toml::Value) -> Option<String> {
+    match value {
+        toml::Value::String(text) => Some(text.clone()),
+        toml::Value::Integer(number) => Some(number.to_string()),
+        toml::Value::Boolean(flag) => Some(flag.to_string()),
+        toml::Value::Array(items) => Some(items.iter().map(as_argument).collect::<Option<Vec<_>>>()?.join(",")),
+        _ => None,
+    }
+}

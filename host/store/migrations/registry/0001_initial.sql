@@ -1,0 +1,122 @@
+-- Times are milliseconds since the Unix epoch. An `audience` is an org, or '' for every org.
+
+-- Caches are keyed by these counters. `listing` moves only when the list of tools may differ.
+CREATE TABLE revisions (
+    audience TEXT PRIMARY KEY,
+    revision BIGINT NOT NULL,
+    listing BIGINT NOT NULL
+);
+
+CREATE TABLE api_keys (
+    hash TEXT PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    org TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    project TEXT,
+    expires_at BIGINT,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX api_keys_by_org ON api_keys (org, created_at);
+
+-- Uploaded code, by its SHA-256. Built-in providers are in the binary instead.
+CREATE TABLE blobs (
+    digest TEXT PRIMARY KEY,
+    content BYTEA NOT NULL
+);
+
+CREATE TABLE sources (
+    name TEXT PRIMARY KEY,
+    rank BIGINT NOT NULL,
+    component TEXT NOT NULL,
+    built_in BIGINT NOT NULL
+);
+
+CREATE TABLE installs (
+    id TEXT PRIMARY KEY,
+    org TEXT NOT NULL,
+    source TEXT NOT NULL REFERENCES sources (name),
+    name TEXT NOT NULL,
+    audience TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    needs TEXT NOT NULL,
+    status TEXT NOT NULL,
+    reason TEXT,
+    failures BIGINT NOT NULL,
+    tool_count BIGINT NOT NULL,
+    listed_at BIGINT,
+    listing_digest TEXT,
+    -- Null when the listing cannot change by itself.
+    refresh_at BIGINT,
+    withheld TEXT NOT NULL,
+    UNIQUE (org, source, name)
+);
+CREATE INDEX installs_by_audience ON installs (audience);
+CREATE INDEX installs_by_source ON installs (source);
+CREATE INDEX installs_by_refresh ON installs (refresh_at);
+
+CREATE TABLE install_versions (
+    install TEXT NOT NULL REFERENCES installs (id) ON DELETE CASCADE,
+    version BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    code TEXT,
+    settings TEXT NOT NULL,
+    config TEXT NOT NULL,
+    PRIMARY KEY (install, version)
+);
+CREATE INDEX install_versions_by_code ON install_versions (code);
+
+CREATE TABLE tools (
+    install TEXT NOT NULL REFERENCES installs (id) ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    audience TEXT NOT NULL,
+    dispatchable BIGINT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    original TEXT NOT NULL,
+    members TEXT NOT NULL,
+    input_schema TEXT,
+    binding TEXT NOT NULL,
+    PRIMARY KEY (install, name)
+);
+CREATE INDEX tools_by_name ON tools (audience, name);
+
+CREATE TABLE activations (
+    org TEXT NOT NULL,
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    pin TEXT,
+    PRIMARY KEY (org, project, name)
+);
+CREATE INDEX activations_by_name ON activations (name, org);
+
+-- `holder` is '' for the org's own credential.
+CREATE TABLE secrets (
+    install TEXT NOT NULL REFERENCES installs (id) ON DELETE CASCADE,
+    holder TEXT NOT NULL,
+    name TEXT NOT NULL,
+    reference TEXT NOT NULL UNIQUE,
+    origins TEXT NOT NULL,
+    PRIMARY KEY (install, holder, name)
+);
+
+-- The built-in KMS's material.
+CREATE TABLE sealed (
+    reference TEXT PRIMARY KEY,
+    master_key TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    ciphertext BYTEA NOT NULL
+);
+
+-- No foreign key: an install is first listed before its row is written.
+CREATE TABLE guest_state (
+    install TEXT NOT NULL,
+    org TEXT NOT NULL,
+    credential TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    written_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    value BYTEA NOT NULL,
+    PRIMARY KEY (install, org, credential, name)
+);

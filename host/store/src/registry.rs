@@ -1,0 +1,88 @@
+//! What changes together, and so commits together: keys, sources, installs, tools and activation.
+
+mod activations;
+mod guest_state;
+mod installs;
+mod keys;
+mod listings;
+mod secrets;
+mod sources;
+
+pub use guest_state::{StateCondition, StateEntry, StateSpace};
+pub use installs::NewVersion;
+pub use keys::Key;
+pub use listings::{Claim, Listing, ListingUpdate};
+pub use secrets::SecretRow;
+use tokio::sync::watch;
+use toolbay_model::{Install, OrgId};
+
+use crate::Result;
+use crate::database::{Database, Statement, Transaction, sql};
+
+/// The audience of what every org sees.
+const EVERYONE: &str = "";
+
+pub struct Registry {
+    database: Box<dyn Database>,
+    commits: watch::Sender<()>,
+}
+
+/// Counters that move with every change that an org can see: its own, then the deployment's.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Revisions {
+    pub any: [i64; 2],
+    /// These move only when the list of tools may differ. Activation leaves them alone.
+    pub listing: [i64; 2],
+}
+
+impl Registry {
+    pub(crate) fn new(database: Box<dyn Database>) -> Self {
+        Self { database, commits: watch::Sender::new(()) }
+    }
+
+    /// Read these before the rows that they are to be the cache key of.
+    pub async fn revisions(&self, org: &OrgId) -> Result<Revisions> {
+        let statement = sql!(
+            "SELECT 0, revision, listing FROM revisions WHERE audience = $1
+             UNION ALL SELECT 1, revision, listing FROM revisions WHERE audience = ''",
+            org
+        );
+        let mut revisions = Revisions::default();
+        for mut row in self.database.lookup(statement).await? {
+            let whose = usize::from(row.take::<bool>()?);
+            (revisions.any[whose], revisions.listing[whose]) = (row.take()?, row.take()?);
+        }
+        Ok(revisions)
+    }
+
+    /// Wakes after each change that this process commits. What changed is for `revisions` to say.
+    pub fn commits(&self) -> watch::Receiver<()> {
+        self.commits.subscribe()
+    }
+
+    async fn commit(&self, mut transaction: Box<dyn Transaction>, statements: Vec<Statement>) -> Result<()> {
+        transaction.run(statements).await?;
+        transaction.commit().await?;
+        self.commits.send_replace(());
+        Ok(())
+    }
+}
+
+fn audience(install: &Install) -> &str {
+    if install.shared { EVERYONE } else { install.org.as_str() }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Change {
+    Activation,
+    Listing,
+}
+
+fn bump(audience: &str, change: Change) -> Statement {
+    sql!(
+        "INSERT INTO revisions (audience, revision, listing) VALUES ($1, 1, $2)
+         ON CONFLICT (audience) DO UPDATE SET revision = revisions.revision + 1, listing = revisions.listing + $2",
+        audience,
+        change == Change::Listing,
+    )
+}

@@ -1,0 +1,53 @@
+use std::collections::BTreeMap;
+
+use toolbay_model::{Activation, Scope, ToolName};
+
+use super::{Change, Registry, bump};
+use crate::Result;
+use crate::database::sql;
+use crate::value::Rows;
+
+impl Registry {
+    pub async fn activation(&self, scope: &Scope, name: &ToolName) -> Result<Option<Activation>> {
+        let statement = sql!(
+            "SELECT pin FROM activations WHERE org = $1 AND project = $2 AND name = $3",
+            scope.org,
+            scope.project,
+            name
+        );
+        self.database.lookup(statement).await?.read_first(|row| Ok(Activation { pin: row.take()? }))
+    }
+
+    pub async fn activations(&self, scope: &Scope) -> Result<BTreeMap<ToolName, Activation>> {
+        let statement =
+            sql!("SELECT name, pin FROM activations WHERE org = $1 AND project = $2", scope.org, scope.project);
+        let rows =
+            self.database.scan(statement).await?.read_all(|row| Ok((row.take()?, Activation { pin: row.take()? })))?;
+        Ok(rows.into_iter().collect())
+    }
+
+    /// All or nothing, `activate` first.
+    pub async fn change_activation(
+        &self,
+        scope: &Scope,
+        activate: &[(ToolName, Activation)],
+        deactivate: &[ToolName],
+    ) -> Result<()> {
+        let Scope { org, project } = scope;
+        let switch_on = activate.iter().map(|(name, activation)| {
+            sql!(
+                "INSERT INTO activations (org, project, name, pin) VALUES ($1, $2, $3, $4)
+                 ON CONFLICT (org, project, name) DO UPDATE SET pin = $4",
+                org,
+                project,
+                name,
+                activation.pin,
+            )
+        });
+        let switch_off = deactivate.iter().map(|name| {
+            sql!("DELETE FROM activations WHERE org = $1 AND project = $2 AND name = $3", org, project, name)
+        });
+        let statements = switch_on.chain(switch_off).chain([bump(org.as_str(), Change::Activation)]).collect();
+        self.commit(self.database.begin().await?, statements).await
+    }
+}

@@ -1,0 +1,111 @@
+use toolbay_model::{InstallId, OrgId, time};
+
+use super::Registry;
+use crate::Result;
+use crate::database::sql;
+use crate::value::{Row, Rows};
+
+/// Whose state it is. No two of these ever see each other's.
+#[derive(Debug, Clone, Copy)]
+pub struct StateSpace<'a> {
+    pub install: &'a InstallId,
+    pub org: &'a OrgId,
+    pub credential: &'a str,
+}
+
+#[derive(Debug, Clone)]
+pub struct StateEntry {
+    pub value: Vec<u8>,
+    pub version: i64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StateCondition {
+    Always,
+    Absent,
+    Version(i64),
+}
+
+impl Registry {
+    pub async fn state(&self, space: StateSpace<'_>, key: &str) -> Result<Option<StateEntry>> {
+        let statement = sql!(
+            "SELECT value, version FROM guest_state
+             WHERE install = $1 AND org = $2 AND credential = $3 AND name = $4 AND expires_at > $5",
+            space.install,
+            space.org,
+            space.credential,
+            key,
+            time::now_ms(),
+        );
+        self.database
+            .lookup(statement)
+            .await?
+            .read_first(|row| Ok(StateEntry { value: row.take()?, version: row.take()? }))
+    }
+
+    /// How many live keys there are, apart from `key`.
+    pub async fn other_state_keys(&self, space: StateSpace<'_>, key: &str) -> Result<usize> {
+        let statement = sql!(
+            "SELECT COUNT(*) FROM guest_state WHERE install = $1 AND org = $2 AND credential = $3 AND name <> $4 AND expires_at > $5",
+            space.install,
+            space.org,
+            space.credential,
+            key,
+            time::now_ms(),
+        );
+        Ok(self.database.lookup(statement).await?.read_first(Row::take)?.unwrap_or(0))
+    }
+
+    /// Gives whether the condition held.
+    pub async fn put_state(
+        &self,
+        space: StateSpace<'_>,
+        key: &str,
+        entry: &StateEntry,
+        expires_at_ms: Option<i64>,
+        condition: StateCondition,
+    ) -> Result<bool> {
+        let (text, guard) = match condition {
+            StateCondition::Version(version) => (
+                "UPDATE guest_state SET version = $5, written_at = $6, expires_at = $7, value = $8
+                 WHERE install = $1 AND org = $2 AND credential = $3 AND name = $4 AND expires_at > $6 AND version = $9
+                 RETURNING 1",
+                version,
+            ),
+            StateCondition::Always | StateCondition::Absent => (
+                "INSERT INTO guest_state (install, org, credential, name, version, written_at, expires_at, value)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+                 ON CONFLICT (install, org, credential, name) DO UPDATE SET version = $5, written_at = $6, expires_at = $7, value = $8
+                 WHERE $9 = 1 OR guest_state.expires_at <= $6
+                 RETURNING 1",
+                i64::from(condition == StateCondition::Always),
+            ),
+        };
+        let expires_at_ms = expires_at_ms.unwrap_or(i64::MAX);
+        let StateSpace { install, org, credential } = space;
+        let statement =
+            sql!(text, install, org, credential, key, entry.version, time::now_ms(), expires_at_ms, entry.value, guard);
+        Ok(!self.database.write(statement).await?.is_empty())
+    }
+
+    pub async fn delete_state(&self, space: StateSpace<'_>, key: &str, only_version: Option<i64>) -> Result<bool> {
+        let statement = sql!(
+            "DELETE FROM guest_state
+             WHERE install = $1 AND org = $2 AND credential = $3 AND name = $4 AND expires_at > $5 AND version = COALESCE($6, version)
+             RETURNING 1",
+            space.install,
+            space.org,
+            space.credential,
+            key,
+            time::now_ms(),
+            only_version,
+        );
+        Ok(!self.database.write(statement).await?.is_empty())
+    }
+
+    /// Removes what has expired, and what was written before then by an install that does not exist.
+    pub async fn sweep_state(&self, orphaned_before_ms: i64) -> Result<()> {
+        let text = "DELETE FROM guest_state WHERE expires_at <= $1 OR (written_at < $2 AND install NOT IN (SELECT id FROM installs))";
+        self.database.write(sql!(text, time::now_ms(), orphaned_before_ms)).await.map(drop)
+    }
+}

@@ -1,0 +1,67 @@
+use toolbay_model::{Digest, Identity, OrgId};
+
+use super::Registry;
+use crate::Result;
+use crate::database::sql;
+use crate::value::{Row, Rows};
+
+macro_rules! select_keys {
+    ($rest:literal) => {
+        concat!("SELECT id, org, user_name, role, project, expires_at, created_at FROM api_keys ", $rest)
+    };
+}
+
+/// An API key, of which only a hash is stored.
+#[derive(Debug, Clone)]
+pub struct Key {
+    pub id: String,
+    pub identity: Identity,
+    pub created_at_ms: i64,
+}
+
+fn read(row: &mut Row) -> Result<Key> {
+    let id: String = row.take()?;
+    let identity = Identity {
+        auth: format!("key:{id}").into(),
+        org: row.take()?,
+        user: row.take()?,
+        role: row.take()?,
+        project: row.take()?,
+        expires_at_ms: row.take()?,
+    };
+    Ok(Key { id, identity, created_at_ms: row.take()? })
+}
+
+impl Registry {
+    pub async fn add_key(&self, hash: Digest, Key { id, identity, created_at_ms }: &Key) -> Result<()> {
+        let statement = sql!(
+            "INSERT INTO api_keys (hash, id, org, user_name, role, project, expires_at, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+            hash,
+            id,
+            identity.org,
+            identity.user,
+            identity.role,
+            identity.project,
+            identity.expires_at_ms,
+            created_at_ms,
+        );
+        self.database.write(statement).await.map(drop)
+    }
+
+    pub async fn key_by_hash(&self, hash: Digest) -> Result<Option<Key>> {
+        self.database.lookup(sql!(select_keys!("WHERE hash = $1"), hash)).await?.read_first(read)
+    }
+
+    pub async fn key_by_id(&self, id: &str) -> Result<Option<Key>> {
+        self.database.lookup(sql!(select_keys!("WHERE id = $1"), id)).await?.read_first(read)
+    }
+
+    pub async fn keys(&self, org: &OrgId) -> Result<Vec<Key>> {
+        self.database.scan(sql!(select_keys!("WHERE org = $1 ORDER BY created_at, id"), org)).await?.read_all(read)
+    }
+
+    pub async fn delete_key(&self, id: &str) -> Result<()> {
+        self.commit(self.database.begin().await?, vec![sql!("DELETE FROM api_keys WHERE id = $1", id)]).await
+    }
+}

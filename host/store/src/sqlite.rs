@@ -1,0 +1,283 @@
+//! The SQLite driver: one writer thread a file, and readers beside it in WAL mode.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use rusqlite::types::{Assign, ValueRef};
+use rusqlite::{Connection, ToSql};
+use tokio::sync::{Semaphore, oneshot};
+
+use crate::database::{Database, Statement, Transaction};
+use crate::value::{Row, Value};
+use crate::{Result, StoreError};
+
+const MAX_SCANS: usize = 4;
+const MAX_WRITES_PER_COMMIT: usize = 1024;
+
+type Reply = oneshot::Sender<Result<Vec<Row>>>;
+type Step = Box<dyn FnOnce(&Connection) + Send>;
+
+enum Job {
+    Write(Statement, Reply),
+    /// The writer runs these steps and nothing else, until their sender is dropped.
+    Session(mpsc::Receiver<Step>),
+}
+
+pub struct Sqlite {
+    readers: Arc<Readers>,
+    scans: Semaphore,
+    jobs: mpsc::Sender<Job>,
+    // Last, so that it is joined after `jobs` has closed.
+    _writer: Writer,
+}
+
+struct Writer(Option<JoinHandle<()>>);
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if self.0.take().is_some_and(|thread| thread.join().is_err()) {
+            tracing::error!("a store's writer panicked");
+        }
+    }
+}
+
+struct Readers {
+    path: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+}
+
+impl Readers {
+    fn read(&self, statement: &Statement) -> Result<Vec<Row>> {
+        let idle = self.idle.lock().pop();
+        let connection = idle.map_or_else(|| connect(&self.path, "PRAGMA query_only = ON"), Ok)?;
+        let rows = run(&connection, statement);
+        self.idle.lock().push(connection);
+        rows
+    }
+}
+
+impl Sqlite {
+    pub fn open(path: PathBuf) -> Result<Self> {
+        let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+                       PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864";
+        let connection = connect(&path, pragmas)?;
+        let (jobs, queue) = mpsc::channel();
+        let thread =
+            std::thread::Builder::new().name("store-writer".to_owned()).spawn(move || serve(&connection, &queue));
+        let writer = Writer(Some(thread.map_err(|error| StoreError::Failed(error.to_string()))?));
+        Ok(Self {
+            readers: Arc::new(Readers { path, idle: Mutex::default() }),
+            scans: Semaphore::new(MAX_SCANS),
+            jobs,
+            _writer: writer,
+        })
+    }
+
+    fn session(&self) -> Result<Session> {
+        let (steps, queue) = mpsc::channel();
+        self.jobs.send(Job::Session(queue)).map_err(stopped)?;
+        Ok(Session(steps))
+    }
+}
+
+#[async_trait]
+impl Database for Sqlite {
+    async fn lookup(&self, statement: Statement) -> Result<Vec<Row>> {
+        // A read by key takes less time than handing it to another thread would.
+        self.readers.read(&statement)
+    }
+
+    async fn scan(&self, statement: Statement) -> Result<Vec<Row>> {
+        let _turn = self.scans.acquire().await.map_err(stopped)?;
+        let readers = Arc::clone(&self.readers);
+        tokio::task::spawn_blocking(move || readers.read(&statement)).await.map_err(stopped)?
+    }
+
+    async fn write(&self, statement: Statement) -> Result<Vec<Row>> {
+        let (reply, answer) = oneshot::channel();
+        self.jobs.send(Job::Write(statement, reply)).map_err(stopped)?;
+        answer.await.map_err(stopped)?
+    }
+
+    async fn begin(&self) -> Result<Box<dyn Transaction>> {
+        let mut session = self.session()?;
+        session.run_script("BEGIN IMMEDIATE").await?;
+        Ok(Box::new(session))
+    }
+
+    async fn scrub(&self) -> Result<()> {
+        self.session()?.run_script("PRAGMA wal_checkpoint(TRUNCATE)").await
+    }
+}
+
+struct Session(mpsc::Sender<Step>);
+
+impl Session {
+    async fn step<T: Send + 'static>(&self, step: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.0.send(Box::new(move |connection| drop(reply.send(step(connection))))).map_err(stopped)?;
+        answer.await.map_err(stopped)?
+    }
+}
+
+#[async_trait]
+impl Transaction for Session {
+    async fn run(&mut self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+        self.step(move |connection| statements.iter().try_fold(Vec::new(), |_, statement| run(connection, statement)))
+            .await
+    }
+
+    async fn run_script(&mut self, script: &'static str) -> Result<()> {
+        self.step(move |connection| Ok(connection.execute_batch(script)?)).await
+    }
+
+    async fn commit(mut self: Box<Self>) -> Result<()> {
+        self.run_script("COMMIT").await
+    }
+}
+
+/// Takes one write, drains the queue and commits. There is no timer: the writes that arrive during
+/// one commit make up the next.
+fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>) {
+    while let Ok(first) = queue.recv() {
+        let mut writes = Vec::new();
+        let mut session = None;
+        for job in std::iter::once(first).chain(queue.try_iter()).take(MAX_WRITES_PER_COMMIT) {
+            match job {
+                Job::Write(statement, reply) => writes.push((statement, reply)),
+                Job::Session(steps) => {
+                    session = Some(steps);
+                    break;
+                }
+            }
+        }
+        if !writes.is_empty() {
+            commit_together(connection, writes);
+        }
+        if let Some(steps) = session {
+            steps.into_iter().for_each(|step| step(connection));
+            roll_back(connection);
+        }
+    }
+}
+
+fn commit_together(connection: &Connection, writes: Vec<(Statement, Reply)>) {
+    let attempt = || -> Result<Vec<_>> {
+        connection.prepare_cached("BEGIN IMMEDIATE")?.raw_execute()?;
+        let mut results = Vec::with_capacity(writes.len());
+        for (statement, _) in &writes {
+            match run(connection, statement) {
+                // A broken constraint undoes one statement. A full disk undoes them all.
+                Err(error) if connection.is_autocommit() => return Err(error),
+                result => results.push(result),
+            }
+        }
+        connection.prepare_cached("COMMIT")?.raw_execute()?;
+        Ok(results)
+    };
+    let results = attempt().unwrap_or_else(|error| writes.iter().map(|_| Err(error.clone())).collect());
+    roll_back(connection);
+    for ((_, reply), result) in writes.into_iter().zip(results) {
+        // Nobody is left to tell when the caller has gone.
+        drop(reply.send(result));
+    }
+}
+
+fn roll_back(connection: &Connection) {
+    if !connection.is_autocommit()
+        && let Err(error) = connection.execute_batch("ROLLBACK")
+    {
+        tracing::error!(%error, "cannot roll back");
+    }
+}
+
+fn connect(path: &Path, pragmas: &str) -> Result<Connection> {
+    let open = || -> rusqlite::Result<Connection> {
+        let connection = Connection::open(path)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        connection.execute_batch(pragmas)?;
+        Ok(connection)
+    };
+    open().map_err(|error| StoreError::Failed(format!("cannot open {}: {error}", path.display())))
+}
+
+fn run(connection: &Connection, statement: &Statement) -> Result<Vec<Row>> {
+    // SQLite would number `$n` by first appearance.
+    let mut prepared = connection.prepare_cached(&statement.text.replace('$', "?"))?;
+    let columns = prepared.column_count();
+    let rows = prepared.query_map(rusqlite::params_from_iter(&statement.parameters), |row| {
+        (0..columns).map(|column| read(row.get_ref(column)?)).collect::<rusqlite::Result<_>>().map(Row::new)
+    })?;
+    Ok(rows.collect::<rusqlite::Result<_>>()?)
+}
+
+fn read(value: ValueRef) -> rusqlite::Result<Value> {
+    Ok(match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Text(_) => Value::Text(value.as_str()?.to_owned()),
+        ValueRef::Blob(bytes) => Value::Bytes(bytes.to_owned()),
+        ValueRef::Integer(_) | ValueRef::Real(_) => Value::Integer(value.as_i64()?),
+    })
+}
+
+impl ToSql for Value {
+    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
+        let value = match self {
+            Self::Null => ValueRef::Null,
+            Self::Integer(number) => ValueRef::Integer(*number),
+            Self::Text(text) => ValueRef::Text(text.as_bytes()),
+            Self::Bytes(bytes) => ValueRef::Blob(bytes),
+        };
+        value.to_sql(target)
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+fn stopped<E>(_: E) -> StoreError {
+    StoreError::Failed("its thread has stopped".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::database::sql;
+    use crate::value::Rows;
+
+    async fn numbers() -> (tempfile::TempDir, Sqlite) {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Sqlite::open(folder.path().join("numbers.db")).unwrap();
+        database.write(sql!("CREATE TABLE numbers (n BIGINT PRIMARY KEY)")).await.unwrap();
+        (folder, database)
+    }
+
+    async fn stored(database: &Sqlite) -> Vec<i64> {
+        database.scan(sql!("SELECT n FROM numbers ORDER BY n")).await.unwrap().read_all(Row::take).unwrap()
+    }
+
+    #[tokio::test]
+    async fn one_bad_write_fails_alone_in_a_shared_commit() {
+        let (_folder, database) = numbers().await;
+        let holding_the_writer = database.begin().await.unwrap();
+        let insert = |number: i64| database.write(sql!("INSERT INTO numbers VALUES ($1)", number));
+        let (first, repeated, last, ()) =
+            tokio::join!(biased; insert(1), insert(1), insert(2), async { drop(holding_the_writer) });
+        assert_eq!((first.is_ok(), repeated.is_ok(), last.is_ok()), (true, false, true));
+        assert_eq!(stored(&database).await, [1, 2]);
+    }
+
+    #[tokio::test]
+    async fn a_dropped_transaction_leaves_nothing_and_parameters_keep_their_numbers() {
+        let (_folder, database) = numbers().await;
+        database.begin().await.unwrap().run(vec![sql!("INSERT INTO numbers VALUES (9)")]).await.unwrap();
+        database.write(sql!("INSERT INTO numbers VALUES ($2 - $1)", 1i64, 5i64)).await.unwrap();
+        assert_eq!(stored(&database).await, [4]);
+    }
+}

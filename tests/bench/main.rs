@@ -1,0 +1,16 @@
+//! `make bench`: the release binary under load on loopback. `BENCH=name` runs one part.
+#![expect(clippy::unwrap_used, reason = "a failure here is a failed benchmark")]
+
+mod forwarding;
+mod load;
+mod table;
+
+/// One thread makes the load and plays the upstream, so the host has the rest of the machine.
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let only = std::env::var("BENCH").unwrap_or_default();
+    let wanted = |name: &str| (only.is_empty() || only == name).then(|| println!("\n## {name}")).is_some();
+    if wanted("forwarding") {
+        forwarding::run().await;
+    }
+}

@@ -1,0 +1,78 @@
+//! The order of dispatch, and the record of each attempt.
+
+use serde_json::json;
+use toolbay_harness::column;
+use toolbay_harness::upstream::Era;
+
+use crate::{host_with_probe, host_with_upstream};
+
+#[tokio::test]
+async fn each_attempt_leaves_one_record_with_its_true_outcome() {
+    let (host, upstream) = host_with_upstream(Era::Modern).await;
+    upstream.always_answer(r#"{"content":[],"isError":true}"#);
+    host.mount_probe().await;
+    host.install_probe("p", json!({ "limits": { "timeoutMs": 300 } })).await;
+    let strict = json!([{ "name": "on", "inputSchema": { "required": ["a"] } }, { "name": "off", "inputSchema": { "required": ["a"] } }]);
+    host.install_probe("strict", json!({ "config": { "definitions": strict } })).await;
+    host.put("activation", json!({ "deactivate": ["strict_off"] })).await.expect(200);
+    let attempts = [
+        ("p_echo", 200, "ok", "", true),
+        ("not a name", 400, "invalid", "invalid_name", false),
+        ("nothing", 404, "invalid", "unknown_tool", false),
+        ("strict_off", 403, "denied", "not_activated", false),
+        ("p_shelved", 422, "invalid", "not_dispatchable", false),
+        ("strict_on", 400, "invalid", "invalid_arguments", false),
+        ("p_spin", 424, "error", "timeout", true),
+        ("p_trap", 424, "error", "trap", true),
+        ("up_work", 200, "tool_error", "", true),
+    ];
+    let mut expected = Vec::new();
+    for (name, status, outcome, code, metered) in attempts {
+        let answer = host.call(name, json!({})).await;
+        answer.expect(status);
+        expected.push(json!([name, status, outcome, code, metered, answer.headers["x-request-id"].to_str().unwrap()]));
+    }
+    host.with_key("tb_unknown").call("p_echo", json!({})).await.refused(401, "unauthenticated");
+    let records = host.records().await;
+    let summary = records.as_array().unwrap().iter().map(|record| {
+        let code = record["code"].as_str().unwrap_or_default();
+        json!([record["resource"], record["status"], record["outcome"], code, record["metered"], record["requestId"]])
+    });
+    assert_eq!(summary.collect::<Vec<_>>(), expected);
+    let who = ["org", "project", "actor", "auth", "action"].map(|member| records[0][member].as_str().unwrap());
+    assert_eq!(who, ["default", "default", "admin", "key:admin", "tools.call"]);
+}
+
+#[tokio::test]
+async fn a_body_that_is_no_call_is_recorded_too() {
+    let host = host_with_probe(json!({})).await;
+    host.send("POST", "call", "{broken").await.refused(400, "invalid_json");
+    host.send("POST", "call", " ".repeat(5 << 20)).await.refused(413, "too_large");
+    host.call("p_echo", json!([1])).await.refused_with(400, "invalid_arguments", "object");
+    assert_eq!(column(&host.records().await, "code"), ["invalid_json", "too_large", "invalid_arguments"]);
+}
+
+#[tokio::test]
+async fn the_log_is_filtered_and_paged_newest_first() {
+    let host = host_with_probe(json!({})).await;
+    let member = host.key_for("default", "member").await;
+    host.call("p_echo", json!({})).await.expect(200);
+    member.call("p_count", json!({})).await.expect(200);
+    member.in_project("blue").call("p_recall", json!({})).await.expect(403);
+    let found =
+        async |query: &str| column(&host.get(&format!("audit?{query}")).await.expect(200)["records"], "resource");
+    assert_eq!(found("").await, ["p_recall", "p_count", "p_echo"]);
+    assert_eq!(found("outcome=denied").await, ["p_recall"]);
+    assert_eq!(found("project=blue").await, ["p_recall"]);
+    assert_eq!(found("actor=member-of-default&resource=p_count").await, ["p_count"]);
+    let times = host.records().await;
+    let (first, last) = (times[0]["time"].as_i64().unwrap(), times[2]["time"].as_i64().unwrap());
+    assert_eq!(found(&format!("since={first}&until={last}")).await.len(), 3);
+    assert!(
+        found(&format!("since={}", last + 1)).await.is_empty()
+            && found(&format!("until={}", first - 1)).await.is_empty()
+    );
+    let cursor = host.get("audit?limit=2").await.expect(200)["nextCursor"].take();
+    assert_eq!(found(&format!("limit=2&cursor={}", cursor.as_str().unwrap())).await, ["p_echo"]);
+    host.get("audit?outcome=great").await.refused_with(400, "invalid_request", "tool_error");
+}

@@ -1,0 +1,38 @@
+//! The real binary with real components, against mocks on loopback.
+#![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
+
+mod access;
+mod activation;
+mod audit;
+mod durability;
+mod egress;
+mod installs;
+mod listing;
+mod load;
+mod requests;
+mod route_walk;
+mod sandbox;
+mod servers;
+mod skills;
+mod startup;
+mod transport;
+
+use serde_json::{Value, json};
+use toolbay_harness::Toolbay;
+use toolbay_harness::upstream::{Era, Upstream, tool};
+
+/// A host whose `p_*` tools are the probe's, installed by this request and activated.
+async fn host_with_probe(request: Value) -> Toolbay {
+    let host = Toolbay::start();
+    host.mount_probe().await;
+    host.install_probe("p", request).await;
+    host
+}
+
+/// A host whose one tool, `up_work`, is activated.
+async fn host_with_upstream(era: Era) -> (Toolbay, Upstream) {
+    let (host, upstream) = (Toolbay::start(), Upstream::start(era, &[tool("work")]));
+    assert_eq!(host.add_server("up", &upstream.url).await["status"], json!("ok"));
+    host.activate(&["up_work"]).await;
+    (host, upstream)
+}

@@ -1,0 +1,58 @@
+//! Settings, and the starts that must fail.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::json;
+use toolbay_harness::{Toolbay, binary};
+
+use crate::host_with_probe;
+
+fn refusal_to_start(settings_file: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("toolbay.toml"), settings_file).unwrap();
+    let arguments = ["serve", "--listen", "127.0.0.1:0", "--config", "toolbay.toml"];
+    let output = Command::new(binary()).args(arguments).current_dir(&folder).output().unwrap();
+    assert!(!output.status.success());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[tokio::test]
+async fn a_variable_beats_the_settings_file_which_may_have_a_bom_crlf_and_any_case() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "\u{feff}MAX_JSON_DEPTH = 3\r\nmax-body-mb = 9\r\negress_allow = [\"127.0.0.1\"]\r\n").unwrap();
+    let host =
+        Toolbay::start_with(&[("CONFIG", file.path().to_str().unwrap()), ("MAX_BODY_MB", "1"), ("ADMIN_KEY", "given")]);
+    host.put("activation", json!({ "a": [[[]]] })).await.refused_with(413, "too_large", "3 levels");
+    host.send("PUT", "activation", " ".repeat(2 << 20)).await.refused_with(413, "too_large", "1 MiB");
+    assert!(!host.data_folder().join("admin.key").exists());
+}
+
+#[test]
+fn a_bad_setting_stops_the_start_and_is_named() {
+    let cases = [
+        ("lissten = 1", "unknown setting \"lissten\""),
+        ("\nadmin-key = tb_unquoted", "line 2"),
+        ("max-calls = 0", "--max-calls"),
+        ("max-calls = 100", "--max-calls-per-org"),
+        ("egress-allow = \"10.0.0.0/33\"", "10.0.0.0/33"),
+        ("master-key = \"c2hvcnQ=\"", "32 bytes"),
+    ];
+    for (file, words) in cases {
+        let message = refusal_to_start(file);
+        assert!(message.contains(words) && !message.contains("tb_unquoted"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_second_host_or_a_wrong_master_key_is_refused() {
+    let mut host = host_with_probe(json!({ "secrets": { "token": "sealed-value" } })).await;
+    assert!(host.refusal_of_a_second_host().contains("another toolbay is using"));
+    let path = host.data_folder().join("master.key");
+    let right_key = fs::read(&path).unwrap();
+    fs::write(&path, format!("{}=", "A".repeat(43))).unwrap();
+    assert!(host.restart().unwrap_err().contains("another master key"));
+    fs::write(&path, right_key).unwrap();
+    host.restart().unwrap();
+    host.call("p_echo", json!({})).await.expect(200);
+}

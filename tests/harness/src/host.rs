@@ -1,0 +1,167 @@
+//! The real binary, on a free loopback port and a data folder of its own.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use crate::{Api, eventually, target_folder};
+
+pub fn binary() -> PathBuf {
+    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("toolbay")
+}
+
+/// Dereferences to the API as the first admin sees it.
+pub struct Toolbay {
+    root: Api,
+    child: Child,
+    _stdout: BufReader<ChildStdout>,
+    folder: TempDir,
+    settings: BTreeMap<String, String>,
+}
+
+impl Toolbay {
+    pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    /// Each setting is named as its variable is, without `TOOLBAY_`. `$NAME` is any other variable.
+    pub fn start_with(overrides: &[(&str, &str)]) -> Self {
+        let cache = target_folder().join("tmp/compile-cache");
+        let defaults =
+            [("EGRESS_ALLOW", "127.0.0.1/32"), ("CACHE_DIR", cache.to_str().unwrap()), ("LISTEN", "127.0.0.1:0")];
+        let variable = |name: &str| name.strip_prefix('$').map_or_else(|| format!("TOOLBAY_{name}"), str::to_owned);
+        let settings =
+            defaults.iter().chain(overrides).map(|(name, value)| (variable(name), (*value).to_owned())).collect();
+        // Beside the build, as the system's temporary folder may be in memory.
+        fs::create_dir_all(target_folder().join("tmp")).unwrap();
+        let folder = TempDir::new_in(target_folder().join("tmp")).unwrap();
+        let (root, child, stdout) = launch(folder.path(), &settings).unwrap();
+        Self { root, child, _stdout: stdout, folder, settings }
+    }
+
+    /// Kills it without warning, and starts it on the same data. The error is the log of a failed start.
+    pub fn restart(&mut self) -> Result<(), String> {
+        self.kill();
+        (self.root, self.child, self._stdout) = launch(self.folder.path(), &self.settings)?;
+        Ok(())
+    }
+
+    /// What a second host says when it is started on the same data.
+    pub fn refusal_of_a_second_host(&self) -> String {
+        launch(self.folder.path(), &self.settings).map(|(_, mut child, _)| child.kill()).unwrap_err()
+    }
+
+    pub fn kill(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+
+    pub fn send_sigterm(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+    }
+
+    pub async fn exit_status(&mut self) -> ExitStatus {
+        eventually("the host has stopped", async || self.child.try_wait().unwrap().is_some()).await;
+        self.child.wait().unwrap()
+    }
+
+    pub fn data_folder(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
+    /// The names of the files, the log among them, in which `text` can be read.
+    pub fn files_holding(&self, text: &str) -> Vec<String> {
+        let mut pending = vec![self.folder.path().to_owned()];
+        let mut found = Vec::new();
+        while let Some(path) = pending.pop() {
+            if path.is_dir() {
+                pending.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            } else if String::from_utf8_lossy(&fs::read(&path).unwrap()).contains(text) {
+                found.push(path.file_name().unwrap().to_string_lossy().into_owned());
+            }
+        }
+        found
+    }
+
+    fn process_file(&self, name: &str) -> PathBuf {
+        format!("/proc/{}/{name}", self.child.id()).into()
+    }
+
+    /// User and system time, over all its threads.
+    pub fn cpu_time(&self) -> Duration {
+        let stat = fs::read_to_string(self.process_file("stat")).unwrap();
+        let ticks: u64 = stat
+            .rsplit_once(") ")
+            .unwrap()
+            .1
+            .split(' ')
+            .skip(11)
+            .take(2)
+            .map(|field| field.parse::<u64>().unwrap())
+            .sum();
+        Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
+    }
+
+    /// Resident memory, with each shared page counted in proportion.
+    pub fn memory_bytes(&self) -> usize {
+        let summary = fs::read_to_string(self.process_file("smaps_rollup")).unwrap();
+        let line = summary.lines().find(|line| line.starts_with("Pss:")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() * 1024
+    }
+
+    pub fn open_descriptors(&self) -> usize {
+        fs::read_dir(self.process_file("fd")).unwrap().count()
+    }
+}
+
+fn launch(folder: &Path, settings: &BTreeMap<String, String>) -> Result<(Api, Child, BufReader<ChildStdout>), String> {
+    let log = File::options().create(true).append(true).open(folder.join("log")).unwrap();
+    let mut command = Command::new(binary());
+    for (inherited, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("TOOLBAY_") || name.starts_with("CLOUD_TOOLS_"))
+    {
+        command.env_remove(inherited);
+    }
+    command.arg("serve").arg("--data").arg(folder.join("data")).envs(settings).stdout(Stdio::piped()).stderr(log);
+    let mut child = command.spawn().unwrap();
+    let (mut stdout, mut line) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+    stdout.read_line(&mut line).unwrap();
+    let Some(url) = line.trim().strip_prefix("toolbay is listening on ") else {
+        assert!(!child.wait().unwrap().success());
+        return Err(fs::read_to_string(folder.join("log")).unwrap());
+    };
+    let key = settings
+        .get("TOOLBAY_ADMIN_KEY")
+        .cloned()
+        .unwrap_or_else(|| fs::read_to_string(folder.join("data/admin.key")).unwrap());
+    Ok((Api::new(url, key.trim()), child, stdout))
+}
+
+impl Deref for Toolbay {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.root
+    }
+}
+
+impl Drop for Toolbay {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            log.lines().skip(log.lines().count().saturating_sub(20)).for_each(|line| eprintln!("toolbay: {line}"));
+        }
+    }
+}

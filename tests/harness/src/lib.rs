@@ -1,0 +1,43 @@
+//! What the end-to-end tests and the benchmarks share: the real binary, a client for it, mock
+//! upstreams on loopback, and test guests.
+#![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
+
+mod api;
+pub mod guests;
+mod host;
+pub mod mock;
+mod peer;
+pub mod upstream;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use api::{Answer, Api};
+pub use host::{Toolbay, binary};
+pub use peer::Peer;
+use serde_json::Value;
+
+/// A path in the checkout.
+pub fn project_path(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(relative)
+}
+
+/// Cargo's target folder. A test runs from `<target>/<profile>/deps`.
+pub fn target_folder() -> PathBuf {
+    std::env::current_exe().unwrap().ancestors().nth(3).unwrap().to_owned()
+}
+
+/// Waits until `holds` does. The limit is there to end a failed test, and measures nothing.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let wait = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+    };
+    assert!(tokio::time::timeout(Duration::from_secs(90), wait).await.is_ok(), "it never came true that {what}");
+}
+
+/// One text member of each object in an array.
+pub fn column(rows: &Value, member: &str) -> Vec<String> {
+    rows.as_array().unwrap().iter().map(|row| row[member].as_str().unwrap_or_default().to_owned()).collect()
+}

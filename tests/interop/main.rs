@@ -1,0 +1,3 @@
+//! The real binary against real outside programs, which `make interop` installs.
+
+mod upstreams;

@@ -1,0 +1,10 @@
+// The reference server, as published. It would listen on every interface and on a fixed port.
+import { Server } from "node:http";
+
+const listen = Server.prototype.listen;
+Server.prototype.listen = function () {
+  return listen.call(this, 0, "127.0.0.1", () => console.log(`http://127.0.0.1:${this.address().port}/mcp`));
+};
+
+process.argv[2] = "streamableHttp";
+await import("@modelcontextprotocol/server-everything/dist/index.js");
