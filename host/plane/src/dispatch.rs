@@ -149,7 +149,7 @@ impl Plane {
             interaction: call.interaction,
             lineage,
         };
-        let host = GuestHost::new(self, Purpose::Call(runnable, context));
+        let host = GuestHost::new(self, Purpose::Call(runnable, Box::new(context)));
         entry.meter();
         program.call(host, &budget, &resolved.tool.original, resolved.tool.binding.clone(), call.arguments).await
     }

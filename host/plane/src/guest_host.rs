@@ -25,7 +25,7 @@ pub(crate) enum Purpose {
     /// Has no grants, and no install yet.
     Describe,
     List(Arc<Runnable>),
-    Call(Arc<Runnable>, CallContext),
+    Call(Arc<Runnable>, Box<CallContext>),
 }
 
 pub(crate) struct CallContext {

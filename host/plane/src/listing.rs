@@ -52,10 +52,8 @@ pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Lis
     let (mut names, mut verdicts) = (HashSet::new(), Verdicts::new());
     for row in answer.tools {
         let mut members: Members = serde_json::from_str(row.definition.get()).unwrap_or_default();
-        let name = members
-            .shift_remove("name")
-            .and_then(|name| serde_json::from_str(name.get()).ok())
-            .unwrap_or_else(String::new);
+        let name: String =
+            members.shift_remove("name").and_then(|name| serde_json::from_str(name.get()).ok()).unwrap_or_default();
         let checked = check_name(&name).and_then(|()| read_definition(members, &mut verdicts, limits));
         match checked.map(|definition| tool(install, &name, definition, &row)) {
             Ok(tool) if names.insert(tool.offer.name.clone()) => listing.tools.push(tool),
