@@ -3,6 +3,7 @@
 CORPUS ?=
 GUESTS := --manifest-path providers/Cargo.toml --target-dir target/guests
 PEERS := tests/peers/node_modules/.package-lock.json
+PYTHON := target/python/installed
 
 .PHONY: run build setup test lint format interop corpus bench
 
@@ -19,7 +20,7 @@ test: setup
 	cargo test --locked $(GUESTS)
 	cargo test --locked --workspace
 
-lint: setup $(PEERS)
+lint: setup $(PEERS) $(PYTHON)
 	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
 	cargo fmt --all --check
 	cargo fmt --all --check --manifest-path providers/Cargo.toml
@@ -27,18 +28,25 @@ lint: setup $(PEERS)
 	cargo clippy --locked $(GUESTS) --target wasm32-wasip2 -- -D warnings
 	cargo clippy --locked --workspace --all-targets --test interop --test corpus -- -D warnings
 	tests/peers/node_modules/.bin/biome ci --error-on-warnings
+	target/python/bin/ruff check --no-cache
+	target/python/bin/ruff format --no-cache --check
 
-format: $(PEERS)
+format: $(PEERS) $(PYTHON)
 	cargo fmt --all
 	cargo fmt --all --manifest-path providers/Cargo.toml
 	tests/peers/node_modules/.bin/biome check --write
+	target/python/bin/ruff format --no-cache
 
-interop: setup $(PEERS)
-	cargo test --locked --workspace --test interop
+# The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
+interop: setup $(PEERS) $(PYTHON)
+	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
+		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
+		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
+	cargo test --locked --workspace --test interop -- --nocapture --test-threads 1
 
 corpus: setup
 	@test -d "$(CORPUS)" || { echo "name the folder of real inputs: make corpus CORPUS=dir"; exit 1; }
-	CORPUS="$(abspath $(CORPUS))" cargo test --locked --workspace --test corpus -- --nocapture
+	CORPUS="$(abspath $(CORPUS))" cargo test --locked --workspace --test corpus -- --nocapture --test-threads 1
 
 bench: setup
 	cargo bench --locked --workspace --bench calls
@@ -46,3 +54,8 @@ bench: setup
 $(PEERS): tests/peers/package-lock.json
 	@command -v npm >/dev/null || { echo "Node 20 or later is needed, with npm: https://nodejs.org"; exit 1; }
 	cd tests/peers && npm ci --no-audit --no-fund
+
+$(PYTHON): tests/peers/requirements.txt
+	python3 -m venv target/python
+	target/python/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@

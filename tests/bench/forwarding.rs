@@ -65,6 +65,7 @@ pub async fn run() {
     let rows = [
         ("The upstream, directly", mcp_call(upstream, "echo", "none")),
         ("Through toolbay, over REST", Arc::new(over_rest)),
+        ("Through toolbay, over MCP", mcp_call(format!("{}/v1/mcp", host.url), "up_echo", &key)),
     ];
     for connections in [1, 64] {
         table::compare(&host, connections, &rows).await;

@@ -3,6 +3,7 @@
 
 mod forwarding;
 mod load;
+mod search;
 mod table;
 
 /// One thread makes the load and plays the upstream, so the host has the rest of the machine.
@@ -12,5 +13,8 @@ async fn main() {
     let wanted = |name: &str| (only.is_empty() || only == name).then(|| println!("\n## {name}")).is_some();
     if wanted("forwarding") {
         forwarding::run().await;
+    }
+    if wanted("search") {
+        search::run().await;
     }
 }

@@ -1,6 +1,8 @@
 //! Real inputs, from the folder that `make corpus CORPUS=dir` names.
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod messages;
+mod search;
 mod skills;
 mod tools;
 

@@ -23,6 +23,8 @@ fn expectations() -> Vec<Expectation> {
     vec![
         row("GET /healthz", none(), [200, 200, 200]),
         row("GET /readyz", none(), [200, 200, 200]),
+        row("POST /v1/mcp", json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" }), [401, 200, 200]),
+        row("GET /v1/mcp", none(), [401, 405, 405]),
         row("GET /v1/tools", none(), [401, 200, 200]),
         row("POST /v1/tools/call", json!({ "name": "private_work" }), [401, 200, 404]),
         row("GET /v1/tools/activation", none(), [401, 200, 200]),
@@ -56,7 +58,7 @@ fn canonical(route: &str) -> String {
     match route.split_once(" /v1/tool") {
         Some((method, rest)) if !rest.starts_with('s') => format!("{method} /v1/tools{rest}"),
         _ if aliased => route.replacen(" /v1/", " /v1/tools/", 1),
-        _ => route.to_owned(),
+        _ => route.replace(" /mcp", " /v1/mcp"),
     }
 }
 

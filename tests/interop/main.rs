@@ -1,3 +1,6 @@
 //! The real binary against real outside programs, which `make interop` installs.
+#![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod clients;
+mod conformance;
 mod upstreams;

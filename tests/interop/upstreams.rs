@@ -17,7 +17,7 @@ async fn register_refuse_activate_call_and_audit(peer: &Peer) -> Toolbay {
 
 #[tokio::test]
 async fn the_reference_server() {
-    let peer = Peer::node("everything.js", &[]);
+    let peer = Peer::node("everything.js");
     let host = register_refuse_activate_call_and_audit(&peer).await;
     assert_eq!(host.get("installs/mcp/demo").await.expect(200)["withheld"], json!([]));
     host.activate_all().await;
@@ -30,5 +30,5 @@ async fn the_reference_server() {
 
 #[tokio::test]
 async fn a_server_that_speaks_only_the_2026_revision() {
-    register_refuse_activate_call_and_audit(&Peer::node("modern-server.js", &[])).await;
+    register_refuse_activate_call_and_audit(&Peer::node("modern-server.js")).await;
 }

@@ -22,6 +22,8 @@ pub struct Limits {
     /// Calls in flight in the whole host.
     pub calls: usize,
     pub calls_per_org: usize,
+    /// Open streams of list-changed notices in the whole host. An org may have a quarter.
+    pub listeners: usize,
     /// How long a call waits for a slot.
     pub queue_wait: Duration,
 }

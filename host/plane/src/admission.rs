@@ -79,6 +79,8 @@ pub(crate) struct Admission {
     /// Listings that an admin is waiting for.
     pub edits: Lane,
     pub refreshes: Lane,
+    /// Open streams of notices. They need no instance.
+    pub listeners: Lane,
 }
 
 impl Admission {
@@ -89,6 +91,7 @@ impl Admission {
             calls: std::iter::once(outermost).chain(std::iter::repeat_with(nested).take(limits.nested_depth)).collect(),
             edits: Lane::new("changes to installs", 32, 8),
             refreshes: Lane::new("refreshes", 64, 16),
+            listeners: Lane::new("notice streams", limits.listeners, limits.listeners.div_ceil(4)),
         }
     }
 

@@ -9,6 +9,7 @@ mod audit;
 mod background;
 mod built_in;
 mod cache;
+mod continuation;
 mod dispatch;
 mod guest_host;
 mod guest_state;
@@ -21,10 +22,12 @@ mod refresh;
 mod resolve;
 mod runnable;
 mod schema;
+mod search;
 mod servers;
 mod shelf;
 mod skills;
 mod sources;
+mod watch;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -32,6 +35,7 @@ use std::time::Duration;
 
 pub use activation::ActivationChange;
 pub use audit::AuditQuery;
+pub use continuation::Round;
 pub use dispatch::{Call, Called};
 pub use installs::{InstallReport, InstallRequest};
 pub use keys::NewKey;
@@ -49,6 +53,7 @@ pub use toolbay_sandbox::Progress;
 use toolbay_sandbox::{CompileLimits, Sandbox, SandboxSettings};
 pub use toolbay_store::Key;
 use toolbay_store::{Registry, StoreError, Stores};
+pub use watch::ToolWatch;
 
 use crate::admission::{Admission, Turns};
 use crate::audit::RecordIds;

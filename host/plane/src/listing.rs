@@ -99,11 +99,13 @@ fn read_definition<'a>(
         }
         check_member(key, value.get())?;
     }
-    let input_schema = members.shift_remove("inputSchema").map(RawValue::get);
-    if let Some(schema) = input_schema {
+    // Clients compile output schemas as they list, and one that fails there fails the whole list.
+    for key in ["inputSchema", "outputSchema"] {
+        let Some(schema) = members.get(key).map(|&schema| schema.get()) else { continue };
         let verdict = verdicts.entry(schema).or_insert_with(|| Schema::compile(schema).map(drop));
-        verdict.clone().map_err(|reason| format!("`inputSchema` is not a usable JSON Schema: {reason}"))?;
+        verdict.clone().map_err(|reason| format!("`{key}` is not a usable JSON Schema: {reason}"))?;
     }
+    let input_schema = members.shift_remove("inputSchema").map(RawValue::get);
     let members = json::object(|object| {
         object.raw("description", members.shift_remove("description").map_or("\"\"", RawValue::get));
         for (key, value) in members {
@@ -131,7 +133,11 @@ fn check_member(key: &str, text: &str) -> Result<(), String> {
             (object().is_some_and(|hints| hints.iter().all(is_hint)), "an object whose hints are true or false")
         }
         "outputSchema" | "_meta" | "execution" => (text.starts_with('{'), "an object"),
-        "icons" => (text.starts_with('['), "an array"),
+        "icons" => (
+            serde_json::from_str::<Vec<Value>>(text)
+                .is_ok_and(|icons| icons.iter().all(|icon| icon["src"].is_string())),
+            "an array of objects with a `src`",
+        ),
         _ => return Ok(()),
     };
     if fits { Ok(()) } else { Err(format!("`{key}` must be {wanted}")) }

@@ -48,6 +48,15 @@ impl Resolved {
 }
 
 impl Plane {
+    /// The input schema of the tool that a name stands for now, if it holds that text.
+    pub async fn input_schema_with(&self, scope: &Scope, name: &str, text: &str) -> Result<Option<String>> {
+        let Ok(name) = ToolName::parse(name) else { return Ok(None) };
+        let resolved = self.resolve(scope, &name).await?;
+        Ok(resolved.and_then(|resolved| {
+            resolved.tool.offer.definition.input_schema.as_ref().filter(|schema| schema.contains(text)).cloned()
+        }))
+    }
+
     /// Reads the org's revision each time, so a change holds on the very next call.
     pub(crate) async fn resolve(&self, scope: &Scope, name: &ToolName) -> Result<Option<Arc<Resolved>>> {
         let revisions = self.registry().revisions(&scope.org).await?;

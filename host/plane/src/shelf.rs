@@ -1,13 +1,17 @@
 //! An org's tools, with each name given to its winner. Reading it never waits on an upstream.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use toolbay_model::{Activation, Caller, Install, Offer, OrgId, Result, Scope, Slug, Status, ToolName, take_winner};
+use tokio::sync::OnceCell;
+use toolbay_model::{
+    Activation, Caller, Digest, Install, Offer, OrgId, Result, Scope, Slug, Status, ToolName, take_winner,
+};
 
 use crate::cache::Weigh;
 use crate::page::bad_cursor;
+use crate::search::Index;
 use crate::{Page, Plane, off_thread};
 
 struct Shelved {
@@ -21,6 +25,8 @@ pub(crate) struct Shelf {
     /// By name.
     tools: Vec<Shelved>,
     incomplete: Vec<Slug>,
+    /// Made by the first search.
+    index: OnceCell<Index>,
 }
 
 impl Shelf {
@@ -39,7 +45,7 @@ impl Shelf {
             let (offer, install) = take_winner(&mut claims, |(_, install)| install.precedence())?;
             Some(Shelved { offer, install, shadows: claims.into_iter().map(|(_, install)| install).collect() })
         });
-        Self { revision, tools: tools.collect(), incomplete }
+        Self { revision, tools: tools.collect(), incomplete, index: OnceCell::new() }
     }
 }
 
@@ -55,6 +61,8 @@ impl Weigh for Shelf {
 pub(crate) struct Activations {
     revision: [i64; 2],
     by_name: BTreeMap<ToolName, Activation>,
+    /// The revision moves with the list too, so this can be kept here for all of a project's listeners.
+    callable_digest: OnceLock<Digest>,
 }
 
 impl Weigh for Activations {
@@ -82,6 +90,8 @@ pub struct Listed<'a> {
 /// Filters apply to the winners of names.
 #[derive(Debug, Default)]
 pub struct ToolQuery {
+    /// Words to rank by. A tool that has none of them is left out.
+    pub search: Option<String>,
     pub source: Option<String>,
     pub only_activated: bool,
     pub only_dispatchable: bool,
@@ -99,8 +109,34 @@ impl ToolQuery {
 }
 
 impl Toolbox {
-    /// By name. The cursor is a name too, so a change between pages neither repeats nor skips a tool.
-    pub fn page(&self, query: &ToolQuery) -> Result<Page<Listed<'_>>> {
+    pub async fn page(&self, query: &ToolQuery) -> Result<Page<Listed<'_>>> {
+        match query.search.as_deref().map(str::trim).filter(|words| !words.is_empty()) {
+            Some(words) => self.page_by_relevance(words, query).await,
+            None => self.page_by_name(query),
+        }
+    }
+
+    async fn page_by_relevance(&self, words: &str, query: &ToolQuery) -> Result<Page<Listed<'_>>> {
+        let skipped =
+            query.cursor.as_deref().map(|cursor| read_cursor(cursor, "skip ")?.parse().map_err(|_| bad_cursor()));
+        let (skipped, limit): (usize, _) = (skipped.transpose()?.unwrap_or(0), query.limit.unwrap_or(usize::MAX));
+        let shelf = Arc::clone(&self.shelf);
+        let build = || off_thread(move || Index::new(shelf.tools.iter().map(|tool| &tool.offer)));
+        let ranked = self
+            .shelf
+            .index
+            .get_or_try_init(build)
+            .await?
+            .rank(words)
+            .into_iter()
+            .map(|position| &self.shelf.tools[position]);
+        let others = ranked.filter(|tool| tool.offer.name.as_str() != words).map(|tool| self.listed(tool));
+        let tools = self.get(words).into_iter().chain(others).filter(|tool| query.admits(tool));
+        Ok(Page::cut(tools.skip(skipped), limit, |_| write_cursor("skip ", skipped.saturating_add(limit))))
+    }
+
+    /// The cursor is a name too, so a change between pages neither repeats nor skips a tool.
+    fn page_by_name(&self, query: &ToolQuery) -> Result<Page<Listed<'_>>> {
         let after =
             query.cursor.as_deref().map(|cursor| read_cursor(cursor, "after ")).transpose()?.unwrap_or_default();
         let start = self.shelf.tools.partition_point(|tool| tool.offer.name.as_str() <= after.as_str());
@@ -116,6 +152,15 @@ impl Toolbox {
     pub fn get(&self, name: &str) -> Option<Listed<'_>> {
         let index = self.shelf.tools.binary_search_by(|tool| tool.offer.name.as_str().cmp(name)).ok()?;
         Some(self.listed(&self.shelf.tools[index]))
+    }
+
+    /// Differs exactly when the tools that the project can call do.
+    pub(crate) fn callable_digest(&self) -> Digest {
+        *self.activations.callable_digest.get_or_init(|| {
+            let tools = self.shelf.tools.iter().map(|tool| self.listed(tool));
+            let callable = tools.filter(|tool| tool.activated && tool.offer.dispatchable);
+            Digest::of_parts(&callable.map(|tool| tool.offer.fingerprint).collect::<Vec<_>>())
+        })
     }
 
     pub(crate) fn enabled_names(&self) -> Vec<ToolName> {
@@ -166,6 +211,9 @@ impl Plane {
             return Ok(activations);
         }
         let by_name = self.registry().activations(scope).await?;
-        Ok(self.caches.activations.insert(scope.clone(), Activations { revision, by_name }))
+        Ok(self
+            .caches
+            .activations
+            .insert(scope.clone(), Activations { revision, by_name, callable_digest: OnceLock::new() }))
     }
 }

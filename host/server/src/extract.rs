@@ -20,13 +20,17 @@ use crate::routes::App;
 #[derive(Clone)]
 pub struct RequestId(pub Arc<str>);
 
-/// The caller, in the project of their key or else the default one.
-pub async fn authenticate(plane: &Plane, headers: &HeaderMap) -> Result<Caller> {
+pub fn credential(headers: &HeaderMap) -> Result<&str> {
     let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let Some((_, key)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
         return Err(Code::Unauthenticated.because("send an API key, as `Authorization: Bearer <key>`"));
     };
-    Ok(plane.authenticate(key.trim()).await?.at_home())
+    Ok(key.trim())
+}
+
+/// The caller, in the project of their key or else the default one.
+pub async fn authenticate(plane: &Plane, headers: &HeaderMap) -> Result<Caller> {
+    Ok(plane.authenticate(credential(headers)?).await?.at_home())
 }
 
 pub fn enter_project(caller: &mut Caller, headers: &HeaderMap) -> Result<()> {

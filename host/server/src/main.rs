@@ -4,6 +4,7 @@
 
 mod extract;
 mod key_files;
+mod mcp;
 mod reply;
 mod rest;
 mod routes;

@@ -13,19 +13,22 @@ use toolbay_model::{Code, excerpt, random_hex};
 use toolbay_plane::Plane;
 
 use crate::extract::RequestId;
+use crate::mcp;
 use crate::reply::Problem;
 use crate::rest::{audit, health, installs, keys, servers, skills, sources, tools};
 
 pub struct App {
     pub plane: Arc<Plane>,
     pub stopping: CancellationToken,
+    pub mcp: mcp::Endpoint,
 }
 
 pub type AppState = axum::extract::State<Arc<App>>;
 type Route = (Method, String, MethodRouter<Arc<App>>);
 
-/// What a path under `/v1/tools` also answers under.
-const ALIASES: [(&str, &str); 4] = [
+/// A prefix, and another that the same routes answer under.
+const ALIASES: [(&str, &str); 5] = [
+    ("/v1/mcp", "/mcp"),
     ("/v1/tools", "/v1/tool"),
     ("/v1/tools/skills", "/v1/skills"),
     ("/v1/tools/plugins", "/v1/plugins"),
@@ -42,6 +45,8 @@ pub fn all() -> impl Iterator<Item = Route> {
     let table = routes! {
         GET "/healthz" health::live,
         GET "/readyz" health::ready,
+        POST "/v1/mcp" mcp::post,
+        GET "/v1/mcp" mcp::get,
         GET "/v1/tools" tools::list,
         POST "/v1/tools/call" tools::call,
         GET "/v1/tools/activation" tools::activation,

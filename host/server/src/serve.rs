@@ -23,9 +23,9 @@ use toolbay_egress::AddressPolicy;
 use toolbay_plane::{MasterKey, NewKey, Plane, PlaneSettings};
 use tracing_subscriber::EnvFilter;
 
-use crate::key_files;
 use crate::routes::{self, App};
 use crate::settings::Settings;
+use crate::{key_files, mcp};
 
 /// Also how long an idle connection is kept, which is longer than load balancers keep theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -37,10 +37,11 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let stopping = stop_on_signal()?;
     let listener = listen(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
     let address = listener.local_addr()?;
+    let mcp = mcp::Endpoint::new(settings.allowed_hosts()?, address);
     let plane = open_plane(&settings, address).await?;
     welcome(&settings, address);
 
-    let router = routes::router(Arc::new(App { plane: Arc::clone(&plane), stopping: stopping.clone() }));
+    let router = routes::router(Arc::new(App { plane: Arc::clone(&plane), stopping: stopping.clone(), mcp }));
     let connections = accept_until(&stopping, listener, router).await;
     tracing::info!("stopping, once the calls in flight have finished");
     let drain = async {

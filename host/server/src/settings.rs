@@ -43,6 +43,10 @@ pub struct Settings {
     #[arg(long, env = "TOOLBAY_EGRESS_ALLOW", value_name = "CIDRS")]
     egress_allow: Option<String>,
 
+    /// Comma-separated names under which the MCP endpoint is reached, or from which a web page may reach it
+    #[arg(long, env = "TOOLBAY_ALLOWED_HOSTS", value_name = "NAMES")]
+    allowed_hosts: Option<String>,
+
     /// What to log: a level, or a filter such as `warn,guest=debug`
     #[arg(long, env = "TOOLBAY_LOG", default_value = "info", value_name = "FILTER")]
     pub log: String,
@@ -122,6 +126,10 @@ struct LimitSettings {
     #[arg(long, env = "TOOLBAY_MAX_CALLS_PER_ORG", default_value = "128", value_parser = up_to(1 << 16), value_name = "N")]
     max_calls_per_org: usize,
 
+    /// MCP clients listening for changes to the list; an org may have a quarter of them
+    #[arg(long, env = "TOOLBAY_MAX_LISTENERS", default_value = "8192", value_parser = up_to(1 << 20), value_name = "N")]
+    max_listeners: usize,
+
     /// How long a call waits for a slot before it gets 429
     #[arg(long, env = "TOOLBAY_QUEUE_WAIT_MS", default_value = "2000", value_parser = up_to(86_400_000), value_name = "N")]
     queue_wait_ms: usize,
@@ -158,6 +166,7 @@ impl Settings {
             nested_calls: limits.max_nested_calls,
             calls: limits.max_calls,
             calls_per_org: limits.max_calls_per_org,
+            listeners: limits.max_listeners,
             queue_wait: milliseconds(limits.queue_wait_ms),
         })
     }
@@ -175,6 +184,16 @@ impl Settings {
 
     pub fn drain_timeout(&self) -> Duration {
         Duration::from_secs(self.drain_seconds as u64)
+    }
+
+    pub fn allowed_hosts(&self) -> Result<Vec<url::Host>> {
+        let parse = |name: &str| {
+            let parsed = url::Host::parse(name).ok().filter(|_| !name.contains('*'));
+            parsed.with_context(|| {
+                format!("{name:?} in TOOLBAY_ALLOWED_HOSTS is not a bare name such as tools.example.com")
+            })
+        };
+        comma_separated(self.allowed_hosts.as_deref()).map(parse).collect()
     }
 
     pub fn egress_allow(&self) -> Result<Vec<IpNet>> {

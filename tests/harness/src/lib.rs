@@ -5,6 +5,7 @@
 mod api;
 pub mod guests;
 mod host;
+pub mod mcp;
 pub mod mock;
 mod peer;
 pub mod upstream;
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 pub use api::{Answer, Api};
 pub use host::{Toolbay, binary};
-pub use peer::Peer;
+pub use peer::{Peer, peer_command};
 use serde_json::Value;
 
 /// A path in the checkout.

@@ -3,26 +3,36 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use crate::project_path;
+use crate::{Api, project_path};
 
 pub struct Peer {
     pub url: String,
     child: Child,
 }
 
+/// Runs in `tests/peers`, with the programs that `make interop` installs, and is told where `host` is.
+pub fn peer_command(program: &str, host: Option<&Api>) -> Command {
+    let installed = ["target/python/bin", "target/node22/bin"].map(project_path);
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let mut command = Command::new(program);
+    command.env("PATH", std::env::join_paths(installed.into_iter().chain(std::env::split_paths(&inherited))).unwrap());
+    command.current_dir(project_path("tests/peers"));
+    command.envs(host.into_iter().flat_map(|host| [("TOOLBAY_URL", &host.url), ("TOOLBAY_KEY", &host.key)]));
+    command
+}
+
 impl Peer {
-    /// Runs a script of `tests/peers`, which prints its URL once it listens.
-    pub fn node(script: &str, arguments: &[&str]) -> Self {
-        let mut node = Command::new("node");
-        node.current_dir(project_path("tests/peers")).arg(script).args(arguments).stdout(Stdio::piped());
-        let mut child = node.spawn().expect("node is needed: `make interop` says how to get it");
+    pub fn node(script: &str) -> Self {
+        Self::start(peer_command("node", None).arg(script))
+    }
+
+    /// The program prints its URL once it listens.
+    pub fn start(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
         let url = lines.find(|line| line.starts_with("http://127.0.0.1:"));
         std::thread::spawn(move || lines.count());
-        Self {
-            child,
-            url: url.unwrap_or_else(|| panic!("{script} did not start: `make interop` installs what it needs")),
-        }
+        Self { child, url: url.expect("a peer did not start: `make interop` installs what it needs") }
     }
 }
 

@@ -28,11 +28,13 @@ fn shown(Skill { install, description, content }: Skill) -> Value {
 
 pub async fn as_tools(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query<ListQuery>) -> Reply {
     let toolbox = app.plane.toolbox(&caller).await?;
-    let page = toolbox.page(&ToolQuery {
-        source: Some("skill".to_owned()),
-        only_activated: query.activated.0,
-        ..ToolQuery::default()
-    })?;
+    let page = toolbox
+        .page(&ToolQuery {
+            source: Some("skill".to_owned()),
+            only_activated: query.activated.0,
+            ..ToolQuery::default()
+        })
+        .await?;
     let body = json_text::object(|body| {
         json_text::write_array(body.string("source", "skill").key("tools"), page.items, write_tool)
     });

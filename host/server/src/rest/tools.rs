@@ -14,6 +14,7 @@ use crate::routes::AppState;
 
 #[derive(Deserialize)]
 pub struct ListQuery {
+    q: Option<String>,
     source: Option<String>,
     #[serde(default)]
     activated: Flag,
@@ -23,6 +24,7 @@ pub struct ListQuery {
 
 pub async fn list(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query<ListQuery>) -> Reply {
     let query = ToolQuery {
+        search: query.q,
         source: query.source,
         only_activated: query.activated.0,
         limit: query.limit.filter(|limit| *limit > 0),
@@ -30,7 +32,7 @@ pub async fn list(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query
         ..ToolQuery::default()
     };
     let toolbox = app.plane.toolbox(&caller).await?;
-    let page = toolbox.page(&query)?;
+    let page = toolbox.page(&query).await?;
     let body = json::object(|body| {
         json::write_array(body.key("tools"), page.items, write_tool);
         if let Some(cursor) = &page.next_cursor {

@@ -1,0 +1,50 @@
+//! State that a source hands a caller between the rounds of one call. An upstream sees a whole org as
+//! one client, so it is the host that ties the state to the caller and the request.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde_json::Value;
+use toolbay_model::{Caller, Code, Digest, Result, time};
+
+use crate::Plane;
+
+const LIFETIME: Duration = Duration::from_secs(3600);
+
+/// The call that a state belongs to.
+pub struct Round<'a> {
+    pub caller: &'a Caller,
+    pub name: &'a str,
+    pub arguments: &'a str,
+}
+
+impl Round<'_> {
+    fn binding(&self) -> Digest {
+        // A client may write the same arguments another way the second time.
+        let mut arguments: Value = serde_json::from_str(self.arguments).unwrap_or_default();
+        arguments.sort_all_objects();
+        let (identity, scope) = (self.caller.identity(), self.caller.scope());
+        let who = [&*identity.auth, identity.user.as_str(), scope.org.as_str(), scope.project.as_str()];
+        Digest::of_parts(&[["continuation", self.name, &arguments.to_string()].as_slice(), &who].concat())
+    }
+}
+
+impl Plane {
+    pub fn seal_continuation(&self, round: &Round, state: &str) -> Result<String> {
+        let plain = [time::ms_from_now(LIFETIME).to_be_bytes().as_slice(), state.as_bytes()].concat();
+        Ok(BASE64_URL_SAFE_NO_PAD.encode(self.kms.encrypt(round.binding(), &plain)?))
+    }
+
+    pub fn open_continuation(&self, round: &Round, sealed: &str) -> Result<String> {
+        let open = || {
+            let plain = self.kms.decrypt(round.binding(), &BASE64_URL_SAFE_NO_PAD.decode(sealed).ok()?)?;
+            let (expiry, state) = plain.split_first_chunk()?;
+            String::from_utf8(state.to_vec()).ok().filter(|_| i64::from_be_bytes(*expiry) > time::now_ms())
+        };
+        open().ok_or_else(|| {
+            Code::InvalidRequest.because(
+                "`requestState` was altered, has expired or is another call's: start the call again without it",
+            )
+        })
+    }
+}

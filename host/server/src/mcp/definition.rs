@@ -1,0 +1,70 @@
+//! A tool as MCP lists it. The source's text is kept, except where a client would refuse the whole list for it.
+
+use std::borrow::Cow;
+
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+use toolbay_model::Offer;
+use toolbay_model::json::{self, ObjectWriter};
+
+use super::envelope::Era;
+
+pub type Members<'a> = IndexMap<String, &'a RawValue>;
+
+/// `object` has been checked to be one.
+pub fn members(object: &str) -> Members<'_> {
+    serde_json::from_str(object).unwrap_or_default()
+}
+
+pub fn write(text: &mut String, offer: &Offer, era: Era) {
+    let mut tool = ObjectWriter::new(text);
+    tool.string("name", offer.name.as_str());
+    for (key, value) in members(&offer.definition.members) {
+        match key.as_str() {
+            // We offer no tasks, whatever the upstream does.
+            "execution" => {}
+            // The legacy era can describe only a result that is an object.
+            "outputSchema" if era == Era::Legacy => {
+                if members(value.get()).get("type").is_some_and(|kind| kind.get() == r#""object""#) {
+                    tool.raw(&key, &object_schema(value.get(), era));
+                }
+            }
+            _ => _ = tool.raw(&key, value.get()),
+        }
+    }
+    tool.raw("inputSchema", &object_schema(offer.definition.input_schema.as_deref().unwrap_or("{}"), era));
+}
+
+/// The same schema with `type` spelled out and, for the legacy era, with no property that is a bare `true` or `false`.
+fn object_schema(text: &str, era: Era) -> Cow<'_, str> {
+    let schema = members(text);
+    let properties =
+        schema.get("properties").filter(|_| era == Era::Legacy).map(|properties| members(properties.get()));
+    let properties =
+        properties.filter(|properties| properties.values().any(|property| !property.get().starts_with('{')));
+    if schema.contains_key("type") && properties.is_none() {
+        return text.into();
+    }
+    let rewritten = json::object(|rewritten| {
+        rewritten.string("type", "object");
+        for (key, value) in schema.iter().filter(|(key, _)| *key != "type") {
+            match properties.as_ref().filter(|_| key == "properties") {
+                Some(properties) => write_spelled_out(rewritten.key(key), properties),
+                None => _ = rewritten.raw(key, value.get()),
+            }
+        }
+    });
+    rewritten.into()
+}
+
+fn write_spelled_out(text: &mut String, properties: &Members) {
+    let mut object = ObjectWriter::new(text);
+    for (name, schema) in properties {
+        let spelled_out = match schema.get() {
+            "true" => "{}",
+            "false" => r#"{"not":{}}"#,
+            schema => schema,
+        };
+        object.raw(name, spelled_out);
+    }
+}

@@ -1,0 +1,82 @@
+//! Arguments that a modern client repeats in `Mcp-Param-*` headers. A proxy may have acted on the
+//! header, so it has to say what the body says.
+
+use axum::http::{HeaderMap, HeaderName};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use super::envelope::mismatch;
+use super::rpc::RpcError;
+
+pub const KEYWORD: &str = "x-mcp-header";
+
+/// A header's value, out of the wrapper that carries text which is not plain ASCII.
+pub fn decode(value: &str) -> Option<String> {
+    match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
+        None => Some(value.to_owned()),
+    }
+}
+
+pub fn check(headers: &HeaderMap, schema: &Value, arguments: &Value) -> Result<(), RpcError> {
+    for (property, schema) in schema["properties"].as_object().into_iter().flatten() {
+        let argument = &arguments[property];
+        check(headers, schema, argument)?;
+        let Some(Ok(name)) = schema[KEYWORD].as_str().map(|name| HeaderName::try_from(format!("mcp-param-{name}")))
+        else {
+            continue;
+        };
+        let sent: Vec<_> = headers.get_all(&name).iter().map(|value| value.to_str().ok().and_then(decode)).collect();
+        let agrees = match (argument, sent.as_slice()) {
+            (Value::Null | Value::Array(_) | Value::Object(_), []) => true,
+            (Value::String(text), [Some(sent)]) => sent == text,
+            (Value::Bool(flag), [Some(sent)]) => sent.parse() == Ok(*flag),
+            (Value::Number(number), [Some(sent)]) => match (sent.parse::<i128>(), number.as_i128()) {
+                (Ok(sent), Some(number)) => sent == number,
+                _ => sent.parse().ok() == number.as_f64(),
+            },
+            _ => false,
+        };
+        if !agrees {
+            return Err(mismatch(name.as_str(), &format!("the argument {property:?}")));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    fn agrees(argument: Value, sent: &[&str]) -> bool {
+        let schema = json!({ "properties": { "outer": { "properties": { "region": { KEYWORD: "Region" } } } } });
+        let headers =
+            sent.iter().map(|value| (HeaderName::from_static("mcp-param-region"), value.parse().unwrap())).collect();
+        check(&headers, &schema, &json!({ "outer": { "region": argument } })).is_ok()
+    }
+
+    #[test]
+    fn a_header_comes_once_and_only_with_its_argument() {
+        assert!(agrees(json!(null), &[]) && agrees(json!(true), &["true"]) && agrees(json!(42), &["42.0"]));
+        assert!(!agrees(json!("eu"), &[]) && !agrees(json!(null), &["eu"]) && !agrees(json!("eu"), &["eu", "us"]));
+        assert!(
+            !agrees(json!(9_007_199_254_740_993_u64), &["9007199254740992"])
+                && !agrees(json!("Hello"), &["=?base64?SGVsbG8?="])
+        );
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn wrapped_text_agrees_with_itself_alone(text: String, other: String) {
+            let wrapped = format!("=?base64?{}?=", BASE64_STANDARD.encode(&text));
+            prop_assert!(agrees(json!(text), &[&wrapped]));
+            prop_assert_eq!(agrees(json!(other), &[&wrapped]), text == other);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Ranking 10,000 tools, beside listing them.
+
+use std::time::Instant;
+
+use serde_json::json;
+use toolbay_harness::Toolbay;
+use toolbay_harness::upstream::{Era, Upstream};
+
+use crate::table::{median, milliseconds};
+
+const TOOLS: usize = 10_000;
+const VERBS: &str = "create get list update delete search send cancel export approve";
+const NOUNS: &str = "invoice customer file folder issue comment message user payment order product report event task page \
+    branch commit contact ticket subscription refund account document channel project";
+
+/// So few words that each is in hundreds of tools, which is the slow case for an index.
+fn definition(number: usize) -> serde_json::Value {
+    let word = |words: &'static str, index: usize| words.split(' ').cycle().nth(index % 97).unwrap();
+    let (verb, noun, owner) = (word(VERBS, number), word(NOUNS, number / 10), word(NOUNS, number / 250));
+    let related: Vec<_> = (1..=12).map(|step| word(NOUNS, number * step + step)).collect();
+    json!({
+        "name": format!("{verb}_{owner}_{noun}_{number}"),
+        "description": format!("Lets the caller {verb} a {noun} of one {owner}. The reply may name a {}.", related.join(", ")),
+        "inputSchema": { "type": "object", "properties": { "id": { "type": "string", "description": format!("The id of the {noun}") } } },
+    })
+}
+
+pub async fn run() {
+    let (host, upstream) =
+        (Toolbay::start(), Upstream::start(Era::Modern, &(0..TOOLS).map(definition).collect::<Vec<_>>()));
+    assert_eq!(host.add_server("big", &upstream.url).await["tools"], TOOLS);
+    let time = async |query: &str, tools: usize| {
+        let started = Instant::now();
+        let answer = host.get(&format!("/v1/tools?{query}")).await;
+        let elapsed = milliseconds(started.elapsed());
+        assert_eq!(answer.expect(200)["tools"].as_array().unwrap().len(), tools);
+        elapsed
+    };
+    println!("\n| {TOOLS} tools | ms |\n|---|--:|");
+    println!(
+        "| The first search after a change, which builds the index | {:.1} |",
+        time("q=invoice&limit=10", 10).await
+    );
+    let rows = [
+        ("A search of two words", "q=create+invoice&limit=10", 10),
+        ("A search of a sentence", "q=find+the+open+invoices+of+a+customer+and+send+a+message&limit=10", 10),
+        ("A page of 100", "limit=100", 100),
+        ("The whole list", "", TOOLS),
+    ];
+    for (name, query, tools) in rows {
+        let mut samples = Vec::new();
+        for _ in 0..21 {
+            samples.push(time(query, tools).await);
+        }
+        println!("| {name} | {:.1} |", median(samples.into_iter()));
+    }
+}

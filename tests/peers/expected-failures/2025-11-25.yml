@@ -1,0 +1,35 @@
+server:
+  - logging-set-level # the logging capability is not declared
+  - completion-complete # completes arguments of prompts and resources, and only tools are offered
+  - tools-call-with-logging # the logging capability is not declared
+  - tools-call-sampling # a legacy server's own requests would tie a client to one replica, so they are not relayed
+  - tools-call-elicitation # a legacy server's own requests would tie a client to one replica, so they are not relayed
+  - elicitation-sep1034-defaults # a legacy server's own requests would tie a client to one replica, so they are not relayed
+  - elicitation-sep1330-enums # a legacy server's own requests would tie a client to one replica, so they are not relayed
+  - resources-list # needs prompts or resources, and only tools are offered
+  - resources-read-text # needs prompts or resources, and only tools are offered
+  - resources-read-binary # needs prompts or resources, and only tools are offered
+  - resources-templates-read # needs prompts or resources, and only tools are offered
+  - resources-subscribe # needs prompts or resources, and only tools are offered
+  - resources-unsubscribe # needs prompts or resources, and only tools are offered
+  - prompts-list # needs prompts or resources, and only tools are offered
+  - prompts-get-simple # needs prompts or resources, and only tools are offered
+  - prompts-get-with-args # needs prompts or resources, and only tools are offered
+  - prompts-get-embedded-resource # needs prompts or resources, and only tools are offered
+  - prompts-get-with-image # needs prompts or resources, and only tools are offered
+client:
+  - elicitation-sep1034-client-defaults # a legacy server's own requests would tie a client to one replica, so they are not relayed
+  - auth/metadata-default # an upstream gets a stored secret; there is no OAuth client
+  - auth/metadata-var1 # an upstream gets a stored secret; there is no OAuth client
+  - auth/metadata-var2 # an upstream gets a stored secret; there is no OAuth client
+  - auth/metadata-var3 # an upstream gets a stored secret; there is no OAuth client
+  - auth/basic-cimd # an upstream gets a stored secret; there is no OAuth client
+  - auth/scope-from-www-authenticate # an upstream gets a stored secret; there is no OAuth client
+  - auth/scope-from-scopes-supported # an upstream gets a stored secret; there is no OAuth client
+  - auth/scope-omitted-when-undefined # an upstream gets a stored secret; there is no OAuth client
+  - auth/scope-step-up # an upstream gets a stored secret; there is no OAuth client
+  - auth/scope-retry-limit # an upstream gets a stored secret; there is no OAuth client
+  - auth/token-endpoint-auth-basic # an upstream gets a stored secret; there is no OAuth client
+  - auth/token-endpoint-auth-post # an upstream gets a stored secret; there is no OAuth client
+  - auth/token-endpoint-auth-none # an upstream gets a stored secret; there is no OAuth client
+  - auth/pre-registration # an upstream gets a stored secret; there is no OAuth client

@@ -1,0 +1,41 @@
+server:
+  - completion-complete # completes arguments of prompts and resources, and only tools are offered
+  - resources-list # needs prompts or resources, and only tools are offered
+  - resources-read-text # needs prompts or resources, and only tools are offered
+  - resources-read-binary # needs prompts or resources, and only tools are offered
+  - resources-templates-read # needs prompts or resources, and only tools are offered
+  - prompts-list # needs prompts or resources, and only tools are offered
+  - prompts-get-simple # needs prompts or resources, and only tools are offered
+  - prompts-get-with-args # needs prompts or resources, and only tools are offered
+  - prompts-get-embedded-resource # needs prompts or resources, and only tools are offered
+  - prompts-get-with-image # needs prompts or resources, and only tools are offered
+  - caching:sep-2549-prompts-list-caching-hints # needs prompts or resources, and only tools are offered
+  - caching:sep-2549-resources-list-caching-hints # needs prompts or resources, and only tools are offered
+  - caching:sep-2549-resources-templates-list-caching-hints # needs prompts or resources, and only tools are offered
+  - input-required-result-non-tool-request # needs prompts or resources, and only tools are offered
+client:
+  - auth/metadata-default # an upstream gets a stored secret; there is no OAuth client
+  - auth/metadata-var1 # an upstream gets a stored secret; there is no OAuth client
+  - auth/metadata-var2 # an upstream gets a stored secret; there is no OAuth client
+  - auth/metadata-var3 # an upstream gets a stored secret; there is no OAuth client
+  - auth/basic-cimd # an upstream gets a stored secret; there is no OAuth client
+  - auth/scope-from-www-authenticate # an upstream gets a stored secret; there is no OAuth client
+  - auth/scope-from-scopes-supported # an upstream gets a stored secret; there is no OAuth client
+  - auth/scope-omitted-when-undefined # an upstream gets a stored secret; there is no OAuth client
+  - auth/scope-step-up # an upstream gets a stored secret; there is no OAuth client
+  - auth/scope-retry-limit # an upstream gets a stored secret; there is no OAuth client
+  - auth/token-endpoint-auth-basic # an upstream gets a stored secret; there is no OAuth client
+  - auth/token-endpoint-auth-post # an upstream gets a stored secret; there is no OAuth client
+  - auth/token-endpoint-auth-none # an upstream gets a stored secret; there is no OAuth client
+  - auth/pre-registration # an upstream gets a stored secret; there is no OAuth client
+  - auth/resource-mismatch # an upstream gets a stored secret; there is no OAuth client
+  - auth/offline-access-scope # an upstream gets a stored secret; there is no OAuth client
+  - auth/offline-access-not-supported # an upstream gets a stored secret; there is no OAuth client
+  - auth/authorization-server-migration # an upstream gets a stored secret; there is no OAuth client
+  - auth/iss-supported # an upstream gets a stored secret; there is no OAuth client
+  - auth/iss-not-advertised # an upstream gets a stored secret; there is no OAuth client
+  - auth/iss-supported-missing # an upstream gets a stored secret; there is no OAuth client
+  - auth/iss-wrong-issuer # an upstream gets a stored secret; there is no OAuth client
+  - auth/iss-unexpected # an upstream gets a stored secret; there is no OAuth client
+  - auth/iss-normalized # an upstream gets a stored secret; there is no OAuth client
+  - auth/metadata-issuer-mismatch # an upstream gets a stored secret; there is no OAuth client
