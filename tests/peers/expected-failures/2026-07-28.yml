@@ -4,6 +4,7 @@ server:
   - resources-read-text # needs prompts or resources, and only tools are offered
   - resources-read-binary # needs prompts or resources, and only tools are offered
   - resources-templates-read # needs prompts or resources, and only tools are offered
+  - sep-2164-resource-not-found # needs prompts or resources, and only tools are offered
   - prompts-list # needs prompts or resources, and only tools are offered
   - prompts-get-simple # needs prompts or resources, and only tools are offered
   - prompts-get-with-args # needs prompts or resources, and only tools are offered
