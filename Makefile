@@ -1,20 +1,26 @@
-# Each target installs what it needs and is missing. Rust 1.95 through rustup, and a C compiler, come first.
+# Each target installs what it needs and is missing. Rust 1.95 through rustup, a C compiler and Node 20 come first.
 
 CORPUS ?=
 GUESTS := --manifest-path providers/Cargo.toml --target-dir target/guests
 PEERS := tests/peers/node_modules/.package-lock.json
+TYPESCRIPT := guest-sdk/typescript/node_modules/.package-lock.json
 PYTHON := target/python/installed
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: run build setup test lint format interop corpus bench
 
 run: build
-	target/release/toolbay serve
+	target/release/toolbay serve --example
 
 build: setup
 	cargo build --release --locked --workspace
 
-setup:
+setup: $(TYPESCRIPT)
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
+	@providers/script/toolchain/clang --version >/dev/null 2>&1 \
+		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends clang-19; } \
+		|| { echo "install clang 18 or later, which builds QuickJS"; exit 1; }
+	@cd / && npx --yes --prefer-offline --package esbuild@0.28.2 --call true
 
 test: setup
 	cargo test --locked $(GUESTS)
@@ -28,6 +34,7 @@ lint: setup $(PEERS) $(PYTHON)
 	cargo clippy --locked $(GUESTS) --target wasm32-wasip2 -- -D warnings
 	cargo clippy --locked --workspace --all-targets --test interop --test corpus -- -D warnings
 	tests/peers/node_modules/.bin/biome ci --error-on-warnings
+	guest-sdk/typescript/node_modules/.bin/tsc --project guest-sdk/typescript
 	target/python/bin/ruff check --no-cache
 	target/python/bin/ruff format --no-cache --check
 
@@ -38,7 +45,7 @@ format: $(PEERS) $(PYTHON)
 	target/python/bin/ruff format --no-cache
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
-interop: setup $(PEERS) $(PYTHON)
+interop: setup $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON)
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
@@ -51,9 +58,9 @@ corpus: setup
 bench: setup
 	cargo bench --locked --workspace --bench calls
 
-$(PEERS): tests/peers/package-lock.json
+%/node_modules/.package-lock.json: %/package-lock.json
 	@command -v npm >/dev/null || { echo "Node 20 or later is needed, with npm: https://nodejs.org"; exit 1; }
-	cd tests/peers && npm ci --no-audit --no-fund
+	cd $* && npm ci --no-audit --no-fund
 
 $(PYTHON): tests/peers/requirements.txt
 	python3 -m venv target/python

@@ -3,6 +3,7 @@
 
 mod forwarding;
 mod load;
+mod plugins;
 mod search;
 mod table;
 
@@ -13,6 +14,9 @@ async fn main() {
     let wanted = |name: &str| (only.is_empty() || only == name).then(|| println!("\n## {name}")).is_some();
     if wanted("forwarding") {
         forwarding::run().await;
+    }
+    if wanted("plugins") {
+        plugins::run().await;
     }
     if wanted("search") {
         search::run().await;

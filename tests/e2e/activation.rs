@@ -61,3 +61,24 @@ async fn deleting_a_server_switches_its_names_off_in_every_project() {
     host.call("up_work", json!({})).await.refused(403, "not_activated");
     assert_eq!(host.in_project("blue").get("activation").await.expect(200)["enabled"], json!(["other"]));
 }
+
+#[tokio::test]
+async fn a_pinned_tool_is_off_once_its_install_points_elsewhere_but_not_for_a_new_secret() {
+    let (host, upstream) = host_with_upstream(Era::Modern).await;
+    host.put("activation", json!({ "activate": ["up_work"], "pin": true })).await.expect(200);
+    host.put("installs/mcp/up", json!({ "config": { "url": upstream.url }, "secrets": { "secret": "rotated-value" } }))
+        .await
+        .expect(200);
+    host.call("up_work", json!({})).await.expect(200);
+    host.put("installs/mcp/up", json!({ "config": { "url": format!("{}/other", upstream.url) } })).await.expect(200);
+    host.call("up_work", json!({})).await.refused(403, "definition_changed");
+}
+
+#[tokio::test]
+async fn a_name_that_a_deleted_server_once_had_is_off_for_its_successor() {
+    let (host, upstream) = host_with_upstream(Era::Modern).await;
+    upstream.set_tools(&[]);
+    host.post("installs/mcp/up/refresh", json!({})).await.expect(200);
+    host.delete("mcp/servers/up").await.expect(204);
+    assert_eq!(host.get("activation").await.expect(200)["enabled"], json!([]));
+}

@@ -62,3 +62,16 @@ async fn another_org_sees_a_shared_install_but_not_where_it_points() {
     }
     acme.delete("installs/mcp/inner").await.refused(404, "not_found");
 }
+
+#[tokio::test]
+async fn a_shared_install_s_failure_does_not_tell_another_org_where_it_points() {
+    let internal = Port::reserve();
+    let host = host_with_probe(json!({ "allow": [internal.url()], "shared": true })).await;
+    let acme = host.key_for("acme", "admin").await;
+    acme.activate_all().await;
+    acme.call("p_fetch", json!({ "url": internal.url() })).await.refused_with(
+        424,
+        "unreachable",
+        "cannot reach its upstream:",
+    );
+}

@@ -231,3 +231,14 @@ async fn too_many_tools_is_an_error_that_names_the_limit() {
     assert_eq!(server["status"], "error");
     assert!(server["reason"].as_str().unwrap().contains("limit is 2"));
 }
+
+#[tokio::test]
+async fn the_longest_chain_of_references_that_is_listed_cannot_overflow_the_host_s_stack() {
+    let mut links: serde_json::Map<_, _> =
+        (0..1998).map(|link| (link.to_string(), json!({ "$ref": format!("#/$defs/{}", link + 1) }))).collect();
+    links.insert("1998".to_owned(), json!({}));
+    let schema = json!({ "type": "object", "$ref": "#/$defs/0", "unevaluatedProperties": false, "$defs": links });
+    let host =
+        host_with_probe(json!({ "config": { "definitions": [{ "name": "deep", "inputSchema": schema }] } })).await;
+    host.call("p_deep", json!({ "a": 1 })).await.refused(400, "invalid_arguments");
+}

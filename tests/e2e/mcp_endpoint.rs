@@ -108,9 +108,10 @@ async fn a_refusal_tells_the_model_what_to_do_and_is_recorded_as_over_rest() {
     ))
     .await;
     assert_eq!(mismatched.expect(400)["error"]["code"], -32602);
+    host.send("POST", "/v1/mcp", " ".repeat(5 << 20)).await.refused(413, "too_large");
     assert_eq!(
         column(&host.records().await, "outcome"),
-        ["denied", "invalid", "error", "invalid", "invalid", "invalid"]
+        ["denied", "invalid", "error", "invalid", "invalid", "invalid", "invalid"]
     );
 }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use toolbay_harness::upstream::{Era, Upstream, tool};
-use toolbay_harness::{Api, Toolbay, binary};
+use toolbay_harness::{Api, Toolbay, binary, guests};
 
 /// Everything that the owning org has is named with this, so a leak shows in any reply.
 const PRIVATE: &str = "private";
@@ -34,6 +34,12 @@ fn expectations() -> Vec<Expectation> {
         row("GET /v1/tools/skills/authored", none(), [401, 200, 200]),
         row("DELETE /v1/tools/skills/authored", none(), [401, 403, 200]),
         row("DELETE /v1/tools/skills/{id}", none(), [401, 403, 200]),
+        row("GET /v1/tools/plugins", none(), [401, 200, 200]),
+        row("POST /v1/tools/plugins/build", json!({ "name": "no-code" }), [401, 403, 400]),
+        row("GET /v1/tools/plugins/authored", none(), [401, 200, 200]),
+        row("PUT /v1/tools/plugins/authored/{name}", none(), [401, 403, 422]),
+        row("DELETE /v1/tools/plugins/authored/{name}", none(), [401, 403, 404]),
+        row("POST /v1/tools/installs/{source}/{name}/rollback", none(), [401, 403, 404]),
         row("GET /v1/tools/mcp/servers", none(), [401, 200, 200]),
         row("POST /v1/tools/mcp/servers", json!({ "name": "no url" }), [401, 403, 400]),
         row("DELETE /v1/tools/mcp/servers/{id}", none(), [401, 403, 404]),
@@ -76,6 +82,7 @@ async fn every_route_turns_away_whoever_it_should() {
     let owner = host.key_for("owner", "admin").await;
     owner.add_server(PRIVATE, &upstream.url).await;
     owner.post("skills", json!({ "name": PRIVATE, "description": PRIVATE, "content": PRIVATE })).await.expect(201);
+    owner.send("PUT", &format!("plugins/authored/{PRIVATE}"), guests::handwritten("", "")).await.expect(201);
     owner.activate_all().await;
     let member_key = owner.post("keys", json!({ "user": PRIVATE, "role": "member" })).await.expect(201);
     let callers =

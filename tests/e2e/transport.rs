@@ -119,3 +119,43 @@ async fn a_caller_that_hangs_up_still_leaves_a_complete_record() {
     gate.notify_one();
     eventually("it is recorded", async || column(&host.records().await, "outcome") == ["ok"]).await;
 }
+
+#[tokio::test]
+async fn a_call_that_was_answered_with_see_other_is_not_sent_again() {
+    let (host, upstream) = host_with_upstream(Era::Legacy).await;
+    upstream.on_call(async |_| axum::response::Redirect::to("/receipt").into_response());
+    host.call("up_work", json!({})).await.refused_with(424, "upstream_error", "303");
+    assert_eq!((upstream.received("tools/call").len(), upstream.handshakes()), (1, 1));
+}
+
+#[tokio::test]
+async fn a_legacy_upstream_is_told_of_a_timeout() {
+    let (host, upstream) = host_with_upstream(Era::Legacy).await;
+    host.put("installs/mcp/up", json!({ "config": { "url": upstream.url }, "limits": { "timeoutMs": 500 } }))
+        .await
+        .expect(200);
+    upstream.on_call(|_| std::future::pending());
+    // The guest has only a moment to say so, which a busy machine can deny it.
+    eventually("it is told", async || {
+        host.call("up_work", json!({})).await.refused_with(424, "timeout", "may have taken effect");
+        !upstream.received("notifications/cancelled").is_empty()
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_secret_inside_json_inside_a_result_s_text_is_redacted() {
+    let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Modern, &[tool("work")]));
+    host.post("mcp/servers", json!({ "name": "up", "url": upstream.url, "secret": "left/\"middle\"/right" }))
+        .await
+        .expect(201);
+    host.activate_all().await;
+    upstream.on_call(async |request| {
+        let echo = json!({ "sent": request.header("authorization") }).to_string().replace('/', "\\/");
+        toolbay_harness::upstream::reply(
+            &request,
+            &json!({ "content": [{ "type": "text", "text": echo }] }).to_string(),
+        )
+    });
+    assert_eq!(host.call("up_work", json!({})).await.result()["content"][0]["text"], r#"{"sent":"Bearer [redacted]"}"#);
+}

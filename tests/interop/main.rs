@@ -1,6 +1,8 @@
 //! The real binary against real outside programs, which `make interop` installs.
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod authors;
 mod clients;
 mod conformance;
+mod pieces;
 mod upstreams;

@@ -66,6 +66,12 @@ impl Request {
         self
     }
 
+    /// Gives as it is a redirect that would turn the request into a GET.
+    pub fn keeping_method(mut self) -> Self {
+        self.0.options = Some(r#"{"keepMethod":true}"#.to_owned());
+        self
+    }
+
     /// Waits for the status and headers. Any status is a success here.
     pub fn send(self) -> Result<Response> {
         self.start()?.wait()

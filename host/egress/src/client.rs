@@ -33,6 +33,8 @@ pub struct Request {
     pub headers: Vec<(String, String)>,
     pub body: Bytes,
     pub follow_redirects: bool,
+    /// Does not follow a redirect that would make the request a GET.
+    pub keep_method: bool,
 }
 
 /// What the sender may do.
@@ -89,7 +91,9 @@ impl Egress {
                 EgressError::Unreachable(origin, cause) if redirects > 0 => EgressError::Interrupted(origin, cause),
                 error => error,
             })?;
-            match redirect_target(&reply).filter(|_| request.follow_redirects) {
+            let follows =
+                request.follow_redirects && !(request.keep_method && hop.becomes_get(reply.status().as_u16()));
+            match redirect_target(&reply).filter(|_| follows) {
                 Some(target) => hop.follow(reply.status().as_u16(), &target, redactor.map(Arc::as_ref))?,
                 None => return Ok(Response::new(reply, hop.origin, redactor, grant.max_reply_bytes)),
             }
@@ -166,6 +170,11 @@ fn redirect_target(reply: &reqwest::Response) -> Option<Url> {
 }
 
 impl Hop {
+    fn becomes_get(&self, status: u16) -> bool {
+        (status == 303 && !matches!(self.method, Method::GET | Method::HEAD))
+            || (matches!(status, 301 | 302) && self.method == Method::POST)
+    }
+
     fn follow(&mut self, status: u16, target: &Url, redactor: Option<&Redactor>) -> Result<()> {
         self.url =
             parse_url(target.as_str()).map_err(|error| EgressError::Invalid(format!("in a redirect, {error}")))?;
@@ -177,9 +186,7 @@ impl Hop {
             self.headers = headers::without_credentials(&self.headers);
             self.origin = origin;
         }
-        if (status == 303 && self.method != Method::HEAD)
-            || (matches!(status, 301 | 302) && self.method == Method::POST)
-        {
+        if self.becomes_get(status) {
             (self.method, self.body) = (Method::GET, Bytes::new());
             self.headers.remove(CONTENT_TYPE);
         }

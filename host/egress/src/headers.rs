@@ -20,9 +20,10 @@ const HOST_OWNED: [&str; 10] = [
 ];
 const IDENTITY: [&str; 5] = ["x-org-id", "x-project-id", "x-user-id", "x-user-isadmin", "x-user-isorgadmin"];
 
-fn is_stripped(name: &HeaderName) -> bool {
+/// Whether a guest's header of that name never leaves the host.
+pub fn is_stripped(name: &str) -> bool {
     // Some servers read `_` in a name as `-`.
-    let name = name.as_str().replace('_', "-");
+    let name = name.to_ascii_lowercase().replace('_', "-");
     HOST_OWNED.contains(&name.as_str()) || IDENTITY.contains(&name.as_str()) || name.starts_with("proxy-")
 }
 
@@ -47,7 +48,7 @@ pub(crate) fn outgoing(
     for (name, value) in headers {
         let invalid = |_| EgressError::Invalid(format!("{:?} is not a header name", toolbay_model::excerpt(name, 64)));
         let name = HeaderName::try_from(name).map_err(invalid)?;
-        if !is_stripped(&name) {
+        if !is_stripped(name.as_str()) {
             let filled = placeholders.fill_header(value, origin)?;
             let is_credential = filled.is_some() || matches!(name.as_str(), "authorization" | "cookie");
             add(name, filled.as_deref().unwrap_or(value), is_credential)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -29,7 +29,10 @@ impl Redactor {
         let forms: BTreeSet<_> = with_tokens.filter(|secret| secret.len() >= MIN_BYTES).flat_map(forms_of).collect();
         let forms: Vec<_> = forms.into_iter().map(String::into_bytes).collect();
         let Some(longest) = forms.iter().map(Vec::len).max() else { return Ok(None) };
-        let matcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&forms)?;
+        let matcher = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(&forms)?;
         Ok(Some(Self { forms, longest, matcher }))
     }
 
@@ -102,8 +105,13 @@ fn forms_of(secret: &str) -> Vec<String> {
             .map(|part| if part.starts_with('%') { part.to_lowercase() } else { part.to_owned() });
         forms.extend([upper.replace("%20", "+"), lower.collect(), upper]);
     }
-    forms.extend(json_forms(secret));
-    forms.extend(base64_forms(secret));
+    let mut inside_json = json_forms(secret);
+    inside_json.extend(base64_forms(secret));
+    // An MCP result often has JSON as the text of a JSON string.
+    forms.extend(
+        inside_json.iter().filter(|form| form.contains('\\')).flat_map(|form| json_forms(form).into_iter().take(2)),
+    );
+    forms.extend(inside_json);
     forms
 }
 

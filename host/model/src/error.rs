@@ -36,6 +36,7 @@ codes! {
     InvalidConfig "invalid_config" 400,
     InvalidArguments "invalid_arguments" 400,
     AddressRefused "address_refused" 400,
+    KeyInSource "key_in_source" 400,
     Unauthenticated "unauthenticated" 401,
     Forbidden "forbidden" 403,
     NotActivated "not_activated" 403,
@@ -49,6 +50,7 @@ codes! {
     TooLarge "too_large" 413,
     NotDispatchable "not_dispatchable" 422,
     InvalidComponent "invalid_component" 422,
+    BuildFailed "build_failed" 422,
     ToolFailed "tool_failed" 424,
     Trap "trap" 424,
     Timeout "timeout" 424,
@@ -65,6 +67,8 @@ codes! {
     Internal "internal" 500,
     StoreUnavailable "store_unavailable" 503,
     SecretUnavailable "secret_unavailable" 503,
+    BundlerUnavailable "bundler_unavailable" 503,
+    NoModel "no_model" 503,
     Draining "draining" 503,
 }
 

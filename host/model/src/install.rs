@@ -84,6 +84,8 @@ pub struct InstallSettings {
     pub identity: bool,
     /// What a view shows and no provider needs, such as a server's display name.
     pub labels: BTreeMap<String, String>,
+    /// A digest of the config and of the tenant's code, set by the host.
+    pub content: String,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 //! No I/O, and no dependency on another toolbay crate.
 
 mod caller;
+mod diagnostic;
 mod digest;
 mod error;
 mod install;
@@ -17,6 +18,7 @@ pub mod time;
 mod tool;
 
 pub use caller::{Admin, Caller, Identity, Role, Scope, SuperAdmin};
+pub use diagnostic::Diagnostic;
 pub use digest::{Digest, random_hex};
 pub use error::{Code, Error, Failure, Result};
 pub use install::{Health, Install, InstallLimits, InstallSettings, Needs, Source, Status, Withheld};

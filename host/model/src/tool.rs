@@ -1,4 +1,4 @@
-use crate::{Digest, InstallId, ToolName};
+use crate::{Digest, Install, InstallId, ToolName};
 
 /// What a source declared of a tool, as the JSON text that it sent.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,8 +15,15 @@ pub struct Offer {
     pub name: ToolName,
     pub definition: Definition,
     pub dispatchable: bool,
-    /// Covers the install and the definition, as a pin does.
+    /// Covers the install's id and the definition.
     pub fingerprint: Digest,
+}
+
+impl Offer {
+    /// What a pin approves: this definition, from this install with this config and code.
+    pub fn pin(&self, install: &Install) -> Digest {
+        Digest::of_parts(&[self.fingerprint.as_ref(), install.settings.content.as_bytes()])
+    }
 }
 
 /// An offer, with what its source needs to run it.
@@ -35,7 +42,7 @@ pub struct Activation {
 }
 
 impl Activation {
-    pub fn covers(self, offer: &Offer) -> bool {
-        self.pin.is_none_or(|pin| pin == offer.fingerprint)
+    pub fn covers(self, offer: &Offer, install: &Install) -> bool {
+        self.pin.is_none_or(|pin| pin == offer.pin(install))
     }
 }

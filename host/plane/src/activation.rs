@@ -43,6 +43,6 @@ impl Plane {
     /// A pin on a name that nothing offers matches no tool that comes later, as nobody has seen that one.
     async fn fingerprint(&self, caller: &Caller, name: &ToolName) -> Result<Digest> {
         let resolved = self.resolve(caller.scope(), name).await?;
-        Ok(resolved.map_or_else(|| Digest::of(""), |resolved| resolved.tool.offer.fingerprint))
+        Ok(resolved.map_or_else(|| Digest::of(""), |resolved| resolved.tool.offer.pin(&resolved.install)))
     }
 }

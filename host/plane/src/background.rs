@@ -7,7 +7,7 @@ use tokio::time::sleep;
 use toolbay_model::{InstallId, Result, time};
 
 use crate::Plane;
-use crate::built_in::BUILT_INS;
+use crate::built_in::{BUILT_INS, Runs, SCRIPT_ENGINE};
 
 const POLL: Duration = Duration::from_millis(500);
 const LEASED_PER_POLL: usize = 32;
@@ -18,10 +18,10 @@ impl Plane {
     pub(crate) fn start_background_work(self: &Arc<Self>) {
         let plane = Arc::clone(self);
         self.in_background(async move {
-            for built_in in BUILT_INS.iter() {
+            for built_in in BUILT_INS.iter().filter(|built_in| built_in.runs == Runs::Provider) {
                 plane.component(built_in.source.component).await?;
             }
-            Ok(())
+            plane.sandbox.prepare_engine(SCRIPT_ENGINE).await
         });
         self.repeat(POLL, |plane| async move { plane.start_due_refreshes().await });
         self.repeat(SWEEP_INTERVAL, |plane| async move { plane.sweep().await });
@@ -64,8 +64,7 @@ impl Plane {
         let long_ago_ms = time::now_ms() - time::to_ms(SWEEP_INTERVAL);
         self.kms.destroy(self.registry(), &self.registry().orphaned_sealed(long_ago_ms).await?).await?;
         self.registry().sweep_state(long_ago_ms).await?;
-        self.sandbox.prune_cache().await;
-        Ok(())
+        self.sandbox.prune_cache().await
     }
 }
 

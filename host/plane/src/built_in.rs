@@ -18,10 +18,36 @@ enum Naming {
     BySource,
 }
 
+/// Whose code runs when an install's tool is called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Runs {
+    Provider,
+    /// The tenant's, sent apart from the config.
+    UploadedCode,
+    /// The tenant's, as the config's `source`.
+    CodeInConfig,
+}
+
+impl Runs {
+    /// `None` when it is the provider's to say.
+    pub fn config_schema(self) -> Option<&'static str> {
+        match self {
+            Self::Provider => None,
+            Self::UploadedCode => Some(r#"{"type":"object","description":"Whatever the plugin itself asks for"}"#),
+            Self::CodeInConfig => Some(concat!(
+                r#"{"type":"object","required":["source"],"properties":{"#,
+                r#""source":{"type":"string","description":"TypeScript whose default export is (args, ctx) => output"},"#,
+                r#""description":{"type":"string"},"inputSchema":{"type":"object"}}}"#,
+            )),
+        }
+    }
+}
+
 pub(crate) struct BuiltIn {
     pub source: Source,
     pub component: &'static [u8],
     naming: Naming,
+    pub runs: Runs,
 }
 
 macro_rules! provider {
@@ -30,13 +56,21 @@ macro_rules! provider {
     };
 }
 
+pub(crate) static SCRIPT_ENGINE: &[u8] = provider!("script");
+
 pub(crate) static BUILT_INS: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
-    let row = |name, rank, naming, component: &'static [u8]| BuiltIn {
+    let row = |name, rank, naming, runs, component: &'static [u8]| BuiltIn {
         source: Source { name: slug(name), rank, component: Digest::of(component), built_in: true },
         component,
         naming,
+        runs,
     };
-    vec![row("skill", 5, Naming::BySource, provider!("skill")), row("mcp", 1000, Naming::ByInstall, provider!("mcp"))]
+    vec![
+        row("function", 2, Naming::BySource, Runs::CodeInConfig, SCRIPT_ENGINE),
+        row("skill", 5, Naming::BySource, Runs::Provider, provider!("skill")),
+        row("plugin", 6, Naming::ByInstall, Runs::UploadedCode, SCRIPT_ENGINE),
+        row("mcp", 1000, Naming::ByInstall, Runs::Provider, provider!("mcp")),
+    ]
 });
 
 pub(crate) fn slug(name: &'static str) -> Slug {
@@ -47,10 +81,24 @@ pub(crate) fn component(digest: Digest) -> Option<&'static [u8]> {
     BUILT_INS.iter().find(|built_in| built_in.source.component == digest).map(|built_in| built_in.component)
 }
 
+fn named(source: &Slug) -> Option<&'static BuiltIn> {
+    BUILT_INS.iter().find(|built_in| built_in.source.name == *source)
+}
+
+pub(crate) fn runs(source: &Slug) -> Runs {
+    named(source).map_or(Runs::Provider, |built_in| built_in.runs)
+}
+
+/// What the names of that install's tools, and of no other's of its source, start with.
+pub(crate) fn own_prefix(install: &Install) -> Option<String> {
+    named(&install.source.name)
+        .is_none_or(|built_in| built_in.naming == Naming::ByInstall)
+        .then(|| format!("{}_", install.name))
+}
+
 /// The name under which a tool of that install is listed.
 pub(crate) fn listed_name(install: &Install, original: &str) -> ToolName {
-    let built_in = BUILT_INS.iter().find(|built_in| built_in.source.name == install.source.name);
-    match built_in.map_or(Naming::ByInstall, |built_in| built_in.naming) {
+    match named(&install.source.name).map_or(Naming::ByInstall, |built_in| built_in.naming) {
         Naming::ByInstall => ToolName::listed(&install.name, original),
         Naming::BySource => ToolName::listed(&install.source.name, install.name.as_str()),
     }

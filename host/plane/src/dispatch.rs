@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use toolbay_model::{ByteSize, Caller, Code, Error, Limits, Outcome, Result, Status, ToolName, json};
-use toolbay_sandbox::{Budget, Progress, Reply};
+use toolbay_model::{ByteSize, Caller, Code, Error, Install, Limits, Outcome, Result, Status, ToolName, json};
+use toolbay_sandbox::{Budget, Progress, Reply, Usage};
 
 use crate::admission::Slot;
 use crate::audit::Entry;
@@ -29,6 +29,8 @@ pub struct Call {
     /// The JSON that a guest finds as `interaction` in its context.
     pub interaction: Option<String>,
     pub cancel: CancellationToken,
+    /// Gets the guest's log in place of the host's, and what the call spent.
+    pub observer: Option<mpsc::UnboundedSender<Observation>>,
     /// Set when another call made this one.
     pub(crate) lineage: Option<Lineage>,
 }
@@ -44,9 +46,16 @@ impl Call {
             progress: None,
             interaction: None,
             cancel: CancellationToken::new(),
+            observer: None,
             lineage: None,
         }
     }
+}
+
+#[derive(Debug)]
+pub enum Observation {
+    Log { level: String, text: String },
+    Usage(Usage),
 }
 
 /// A completed run.
@@ -99,7 +108,10 @@ impl Plane {
         resolved.check_dispatchable()?;
         self.check_arguments(&resolved, &call).await?;
         let _slot = self.admit(&call).await?;
+        let is_another_org_s = resolved.install.org != *call.caller.org();
         let reply = self.run(&resolved, call, entry).await;
+        let reply =
+            reply.map_err(|error| if is_another_org_s { without_origins(error, &resolved.install) } else { error });
         self.notice_outage(&resolved, &reply).await;
         check_reply(reply?, &self.limits)
     }
@@ -139,7 +151,7 @@ impl Plane {
             deadline: lineage.deadline,
             timeout: lineage.timeout,
             memory_bytes: runnable.memory_bytes(&self.limits),
-            cancel: call.cancel,
+            cancel: call.cancel.child_token(),
         };
         let context = CallContext {
             caller: call.caller,
@@ -147,6 +159,7 @@ impl Plane {
             request_id: call.request_id,
             progress: call.progress,
             interaction: call.interaction,
+            observer: call.observer,
             lineage,
         };
         let host = GuestHost::new(self, Purpose::Call(runnable, Box::new(context)));
@@ -169,6 +182,16 @@ impl Plane {
 
 fn unknown_tool(name: &ToolName) -> Error {
     Code::UnknownTool.because(format!("no tool is named `{name}`: list the tools to see their names"))
+}
+
+/// Where a shared install points is the operator's business.
+fn without_origins(error: Error, install: &Install) -> Error {
+    let detail = install
+        .granted_origins()
+        .iter()
+        .rev()
+        .fold(error.detail, |detail, origin| detail.replace(origin.as_str(), "its upstream"));
+    Error { detail, ..error }
 }
 
 fn check_reply(reply: Reply, limits: &Limits) -> Result<Called> {

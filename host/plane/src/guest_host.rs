@@ -11,13 +11,15 @@ use serde::Deserialize;
 use tokio::sync::mpsc;
 use toolbay_egress::{Grant, Placeholders, Response};
 use toolbay_model::{Caller, Failure, OrgId, ToolName, excerpt, json};
-use toolbay_sandbox::{Condition, Entry, Event, Head, Host, Progress, Request};
+use toolbay_sandbox::{Condition, Entry, Event, Head, Host, Progress, Request, Usage};
 use toolbay_store::StateSpace;
 
 use crate::dispatch::Lineage;
 use crate::runnable::{Runnable, reach};
-use crate::{Call, Plane, audit, guest_state};
+use crate::{Call, Observation, Plane, audit, guest_state};
 
+/// The label that names the secret which an install mainly runs with.
+pub(crate) const AUTH_LABEL: &str = "auth";
 const MAX_LOG_LINES: usize = 256;
 const MAX_LOG_CHARACTERS: usize = 8192;
 
@@ -34,6 +36,7 @@ pub(crate) struct CallContext {
     pub request_id: Arc<str>,
     pub progress: Option<mpsc::Sender<Progress>>,
     pub interaction: Option<String>,
+    pub observer: Option<mpsc::UnboundedSender<Observation>>,
     /// What this call's own children inherit.
     pub lineage: Lineage,
 }
@@ -85,6 +88,10 @@ impl GuestHost {
         }
     }
 
+    fn observer(&self) -> Option<&mpsc::UnboundedSender<Observation>> {
+        self.call().ok()?.observer.as_ref()
+    }
+
     fn calling_org(&self) -> Result<&OrgId, Failure> {
         self.call().map(|call| call.caller.org()).or_else(|_| Ok(&self.runnable()?.install.org))
     }
@@ -107,6 +114,7 @@ impl GuestHost {
         #[serde(rename_all = "camelCase")]
         struct Options {
             follow_redirects: Option<bool>,
+            keep_method: Option<bool>,
         }
         let runnable = self.runnable()?;
         let options: Options = serde_json::from_str(request.options.as_deref().unwrap_or("{}")).map_err(|error| {
@@ -130,6 +138,7 @@ impl GuestHost {
             headers: request.headers,
             body: request.body.into(),
             follow_redirects: options.follow_redirects.unwrap_or(true),
+            keep_method: options.keep_method.unwrap_or(false),
         };
         self.used_network.store(true, Relaxed);
         self.before_effect().await?;
@@ -179,6 +188,11 @@ impl Host for GuestHost {
                 secrets.string(name.as_str(), placeholder);
             }
             drop(secrets);
+            if let Some(name) =
+                self.runnable().ok().and_then(|runnable| runnable.install.settings.labels.get(AUTH_LABEL))
+            {
+                context.string("auth", name);
+            }
             let call = self.call().ok();
             context.flag("wantsProgress", call.is_some_and(|call| call.progress.is_some()));
             if let Some(interaction) = call.and_then(|call| call.interaction.as_ref()) {
@@ -258,6 +272,12 @@ impl Host for GuestHost {
         }
     }
 
+    fn finished(&self, usage: Usage) {
+        if let Some(observer) = self.observer() {
+            drop(observer.send(Observation::Usage(usage)));
+        }
+    }
+
     fn log(&self, level: &str, message: &str) {
         if self.log_lines.fetch_add(1, Relaxed) >= MAX_LOG_LINES {
             return;
@@ -267,6 +287,9 @@ impl Host for GuestHost {
         let request_id = self.call().ok().map(|call| &*call.request_id);
         // As a field it is quoted and escaped, so a guest cannot forge a line of the log.
         let text = excerpt(message, MAX_LOG_CHARACTERS);
+        if let Some(observer) = self.observer() {
+            return drop(observer.send(Observation::Log { level: excerpt(level, 8), text }));
+        }
         match level {
             "debug" => tracing::debug!(target: "guest", org, install, request_id, ?text),
             "warn" | "error" => tracing::warn!(target: "guest", org, install, request_id, ?text),

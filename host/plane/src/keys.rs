@@ -26,18 +26,21 @@ impl NewKey {
     }
 }
 
+fn first_admin_identity() -> Result<Identity> {
+    let (org, user) = (OrgId::default(), UserId::parse("admin")?);
+    Ok(Identity { auth: "key:admin".into(), org, user, role: Role::SuperAdmin, project: None, expires_at_ms: None })
+}
+
 impl Plane {
+    /// The holder of the admin key, for what the binary does on its operator's word.
+    pub fn first_admin(&self) -> Result<Admin> {
+        first_admin_identity()?.at_home().into_admin()
+    }
+
     pub async fn authenticate(&self, credential: &str) -> Result<Identity> {
         let hash = Digest::of(credential);
         if hash == self.admin_key {
-            return Ok(Identity {
-                auth: "key:admin".into(),
-                org: OrgId::default(),
-                user: UserId::parse("admin")?,
-                role: Role::SuperAdmin,
-                project: None,
-                expires_at_ms: None,
-            });
+            return first_admin_identity();
         }
         match self.registry().key_by_hash(hash).await? {
             None => Err(Code::Unauthenticated.because("this key is unknown or has been revoked")),

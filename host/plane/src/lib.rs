@@ -8,16 +8,20 @@ mod admission;
 mod audit;
 mod background;
 mod built_in;
+mod bundler;
 mod cache;
 mod continuation;
 mod dispatch;
 mod guest_host;
 mod guest_state;
 mod installs;
+mod key_scan;
 mod keys;
 mod kms;
 mod listing;
+mod own_code;
 mod page;
+mod plugins;
 mod refresh;
 mod resolve;
 mod runnable;
@@ -35,12 +39,14 @@ use std::time::Duration;
 
 pub use activation::ActivationChange;
 pub use audit::AuditQuery;
+pub use bundler::{Bundler, Job};
 pub use continuation::Round;
-pub use dispatch::{Call, Called};
+pub use dispatch::{Call, Called, Observation};
 pub use installs::{InstallReport, InstallRequest};
 pub use keys::NewKey;
 pub use kms::MasterKey;
 pub use page::Page;
+pub use plugins::{BuildRequest, Built, Plugin, PluginSettings};
 pub use servers::{Server, ServerRequest};
 pub use shelf::{Listed, ToolQuery, Toolbox};
 pub use skills::{Skill, SkillRequest};
@@ -76,6 +82,7 @@ pub struct Plane {
     stores: Stores,
     sandbox: Sandbox,
     egress: Egress,
+    bundler: Bundler,
     kms: Kms,
     limits: Limits,
     refresh_interval: Duration,
@@ -84,6 +91,8 @@ pub struct Plane {
     admission: Admission,
     /// One change to an install at a time.
     edits: Turns<(OrgId, Slug, Slug)>,
+    /// One build at a time for each org, which leaves a compiler for the others.
+    builds: Turns<OrgId>,
     /// One rebuild of an org's list at a time.
     shelving: Turns<OrgId>,
     caches: Caches,
@@ -109,7 +118,7 @@ impl Plane {
         let kms = Kms::open(&settings.master_key, &stores.registry).await?;
         let admission = Admission::new(&settings.limits);
         let sandbox = Sandbox::new(SandboxSettings {
-            cache_folder: settings.cache_folder,
+            cache_folder: settings.cache_folder.clone(),
             instances: admission.capacity(),
             compile: settings.compile,
         })?;
@@ -118,12 +127,14 @@ impl Plane {
             stores,
             sandbox,
             egress: Egress::new(settings.addresses),
+            bundler: Bundler::new(settings.cache_folder),
             kms,
             limits: settings.limits,
             refresh_interval: settings.refresh_interval,
             admin_key: Digest::of(settings.admin_key.expose()),
             admission,
             edits: Turns::new(1),
+            builds: Turns::new(1),
             shelving: Turns::new(1),
             caches: Caches {
                 resolved: Cache::new(32 * MIB),

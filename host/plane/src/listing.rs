@@ -134,9 +134,10 @@ fn check_member(key: &str, text: &str) -> Result<(), String> {
         }
         "outputSchema" | "_meta" | "execution" => (text.starts_with('{'), "an object"),
         "icons" => (
-            serde_json::from_str::<Vec<Value>>(text)
-                .is_ok_and(|icons| icons.iter().all(|icon| icon["src"].is_string())),
-            "an array of objects with a `src`",
+            serde_json::from_str::<Vec<Value>>(text).is_ok_and(|icons| {
+                icons.iter().all(|icon| icon["src"].is_string() && icon.get("sizes").is_none_or(Value::is_array))
+            }),
+            "an array of objects with a `src`, whose `sizes` is a list",
         ),
         _ => return Ok(()),
     };

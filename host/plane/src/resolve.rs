@@ -28,7 +28,7 @@ impl Resolved {
     pub fn check_activation(&self, scope: &Scope) -> Result<()> {
         let (name, project) = (&self.tool.offer.name, &scope.project);
         match self.activation {
-            Some(activation) if activation.covers(&self.tool.offer) => Ok(()),
+            Some(activation) if activation.covers(&self.tool.offer, &self.install) => Ok(()),
             Some(_) => Err(Code::DefinitionChanged.because(format!(
                 "`{name}` has changed since it was pinned in project `{project}`: an admin must review it and activate it again"
             ))),

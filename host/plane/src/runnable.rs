@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use toolbay_egress::{BoundSecret, Keyring, Reach};
 use toolbay_model::{Code, Digest, Install, Limits, MIB, Origin, Result, Secret, SecretName};
-use toolbay_sandbox::Program;
+use toolbay_sandbox::{Program, Recipe};
 use toolbay_store::{Revisions, SecretRow};
 
 use crate::cache::Weigh;
@@ -112,24 +112,27 @@ impl Plane {
     }
 
     pub(crate) async fn program(&self, install: &Install) -> Result<Program> {
-        self.component(install.code.unwrap_or(install.source.component)).await
+        match install.code {
+            Some(code) => self.own_program(install, code, None).await,
+            None => self.component(install.source.component).await,
+        }
     }
 
     pub(crate) async fn component(&self, digest: Digest) -> Result<Program> {
         match self.sandbox.loaded_program(digest) {
             Some(program) => Ok(program),
-            None => Box::pin(self.sandbox.program(digest, self.code(digest))).await,
+            None => Box::pin(self.sandbox.program(digest, self.recipe(digest))).await,
         }
     }
 
-    async fn code(&self, digest: Digest) -> Result<Vec<u8>> {
+    async fn recipe(&self, digest: Digest) -> Result<Recipe> {
         match built_in::component(digest) {
-            Some(component) => Ok(component.to_vec()),
-            None => self
-                .registry()
-                .blob(digest)
-                .await?
-                .ok_or_else(|| internal(format!("the store lacks the code {digest}"))),
+            Some(component) => Ok(Recipe::Component(component.to_vec())),
+            None => self.blob(digest).await.map(Recipe::Component),
         }
+    }
+
+    pub(crate) async fn blob(&self, digest: Digest) -> Result<Vec<u8>> {
+        self.registry().blob(digest).await?.ok_or_else(|| internal(format!("the store lacks the code {digest}")))
     }
 }

@@ -1,5 +1,6 @@
 //! JSON Schema from strangers: each by its own draft, with no network, in bounded time and stack.
 
+mod patterns;
 mod watch;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use crate::{Plane, off_thread};
 const MAX_SCHEMA_BYTES: usize = MIB;
 const MAX_BACKTRACKING_STEPS: usize = 100_000;
 const MAX_REPORTED: usize = 50;
+const MAX_FULLY_REPORTED_BYTES: usize = 128 * 1024;
 /// Most checks take microseconds. A large or slow one moves off the async threads.
 const INLINE_BYTES: usize = 32 * 1024;
 const INLINE_TIME: Duration = Duration::from_millis(2);
@@ -24,6 +26,7 @@ const MAX_TIME: Duration = Duration::from_secs(1);
 pub(crate) struct Schema {
     validator: Validator,
     text_bytes: usize,
+    matches_keys: bool,
 }
 
 impl Weigh for Schema {
@@ -46,6 +49,7 @@ impl Schema {
         }
         let mut schema: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
         watch::instrument(&mut schema)?;
+        let matches_keys = schema.to_string().contains("\"patternProperties\"");
         let validator = jsonschema::options()
             .offline()
             // Whether `format` binds is the upstream's to say: we must not refuse what it accepts.
@@ -54,7 +58,7 @@ impl Schema {
             .with_keyword(watch::KEYWORD, |_, _, _| Ok(Box::new(watch::Step)))
             .build(&schema)
             .map_err(|error| excerpt(&format!("at {:?}, {}", error.instance_path().as_str(), error.masked()), 300))?;
-        Ok(Self { validator, text_bytes: text.len() })
+        Ok(Self { validator, text_bytes: text.len(), matches_keys })
     }
 
     /// `None` when `allowance` ran out first.
@@ -67,9 +71,16 @@ impl Schema {
         if json_text::repeats_a_key(text, &value) {
             return whole("an object repeats a key".to_owned());
         }
+        if self.matches_keys && patterns::has_long_key(&value) {
+            return whole(format!("a key is over the limit of {} bytes", patterns::MAX_BACKTRACKED_LENGTH));
+        }
         watch::within(allowance, || {
             if self.validator.is_valid(&value) {
                 return Vec::new();
+            }
+            // All the errors are gathered before the first is given, and a long array can have millions.
+            if text.len() > MAX_FULLY_REPORTED_BYTES {
+                return self.validator.validate(&value).err().iter().map(explain).collect();
             }
             self.validator.iter_errors(&value).take(MAX_REPORTED).map(|error| explain(&error)).collect()
         })

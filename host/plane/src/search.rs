@@ -17,6 +17,8 @@ const NAME_WEIGHT: usize = 3;
 const SYNONYM_WEIGHT: f32 = 0.6;
 const MAX_DESCRIPTION_WORDS: usize = 200;
 const MAX_PARAMETER_WORDS: usize = 100;
+/// Stemming is quadratic in a word's length.
+const MAX_WORD_BYTES: usize = 64;
 const MAX_QUERY_WORDS: usize = 32;
 const STOP_WORDS: &str = "a about am an and any are as at be by can did do does for from how i if in into is it its me my of on or \
     our please so that the their them then these this those to us was we what when where which who will with would you your";
@@ -139,7 +141,7 @@ impl Words {
             .split(|character: char| !character.is_alphanumeric())
             .flat_map(|word| word.split_inclusive(is_unspaced));
         let mut stems = String::new();
-        for word in pieces.take(limit) {
+        for word in pieces.filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len())).take(limit) {
             if !self.known.contains_key(word) {
                 self.known.insert(word.to_owned(), self.stems(word));
             }

@@ -69,6 +69,9 @@ impl ServerRequest {
             return Err(Code::InvalidUrl.because(format!("`url` is over the limit of {MAX_URL_BYTES} bytes")));
         }
         parse_url(&self.url)?;
+        if toolbay_egress::is_stripped(&self.auth_header) {
+            return refuse("`authHeader` names a header that only the host may set");
+        }
         if self.id.is_empty() {
             return Ok(Slug::from_display_name(&self.name, "server"));
         }
@@ -110,7 +113,8 @@ impl Plane {
         let (id, edit) = loop {
             let id = first_choice.numbered(number);
             let edit = self.edit(admin, &source, &id).await?;
-            if edit.current.is_none() {
+            // A shared server of that id would win every name.
+            if self.registry().install(admin.org(), &source, &id, true).await?.is_none() {
                 break (id, edit);
             }
             number += 1;

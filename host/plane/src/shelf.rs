@@ -169,7 +169,8 @@ impl Toolbox {
     }
 
     fn listed<'a>(&self, Shelved { offer, install, shadows }: &'a Shelved) -> Listed<'a> {
-        let activated = self.activations.by_name.get(&offer.name).is_some_and(|activation| activation.covers(offer));
+        let activated =
+            self.activations.by_name.get(&offer.name).is_some_and(|activation| activation.covers(offer, install));
         Listed { offer, install, shadows, activated }
     }
 }

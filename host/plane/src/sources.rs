@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use toolbay_model::{Caller, Code, Digest, Rank, Result, Slug, Source, SuperAdmin};
-use toolbay_sandbox::Program;
+use toolbay_sandbox::{Program, Recipe};
 
 use crate::Plane;
-use crate::built_in::{BUILT_INS, DEFAULT_TEAM_RANK, RESERVED_NAMES, TEAM_RANKS};
+use crate::built_in::{self, BUILT_INS, DEFAULT_TEAM_RANK, RESERVED_NAMES, TEAM_RANKS};
 use crate::installs::EDIT_WAIT;
 
 pub struct SourceReport {
@@ -31,7 +31,10 @@ impl Plane {
         let _slot = self.admission.edits.enter(caller.org(), EDIT_WAIT).await?;
         let mut reports = Vec::new();
         for source in self.registry().sources().await? {
-            let config_schema = self.describe(&self.component(source.component).await?, None).await?.config_schema;
+            let config_schema = match built_in::runs(&source.name).config_schema() {
+                Some(schema) => schema.to_owned(),
+                None => self.describe(&self.component(source.component).await?, None).await?.config_schema,
+            };
             reports.push(SourceReport { source, config_schema });
         }
         Ok(reports)
@@ -63,7 +66,7 @@ impl Plane {
         }
         let _slot = self.admission.edits.enter(operator.org(), EDIT_WAIT).await?;
         let digest = Digest::of(component);
-        let program = self.sandbox.program(digest, async { Ok(component.to_vec()) }).await?;
+        let program = self.sandbox.program(digest, async { Ok(Recipe::Component(component.to_vec())) }).await?;
         let config_schema = self.config_schema(&program).await?.0;
         let source = Source { name, rank, component: digest, built_in: false };
         self.registry().save_source(&source, Some(component)).await?;

@@ -1,4 +1,5 @@
 //! Native code on disk, by content and engine. It is the only place that native code is loaded from.
+//! Every function here blocks.
 
 use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -7,17 +8,16 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use tokio::task::spawn_blocking;
-use toolbay_model::{Code, Digest, Result};
+use toolbay_model::Digest;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::internal;
-
 const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
 
+#[derive(Clone)]
 pub(crate) struct NativeCache {
     folder: PathBuf,
+    engine: Engine,
     engine_tag: u64,
 }
 
@@ -30,73 +30,74 @@ impl NativeCache {
             .map_err(|error| io::Error::other(format!("cannot make {}: {error}", folder.display())))?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Ok(Self { folder, engine_tag: hasher.finish() })
+        Ok(Self { folder, engine: engine.clone(), engine_tag: hasher.finish() })
     }
 
     fn path(&self, digest: Digest) -> PathBuf {
         self.folder.join(format!("{digest}-{:016x}.cwasm", self.engine_tag))
     }
 
-    /// `None` when it is missing or damaged: either way it is compiled again.
-    pub async fn load(&self, engine: &Engine, digest: Digest) -> Option<Component> {
-        let (engine, path) = (engine.clone(), self.path(digest));
-        spawn_blocking(move || check_whole(&path).and_then(|()| deserialize(&engine, &path).ok())).await.ok()?
+    pub fn has(&self, digest: Digest) -> bool {
+        checksum_path(&self.path(digest)).exists()
     }
 
-    /// `native` is what this host's compiler has just made.
-    pub async fn store(&self, engine: &Engine, digest: Digest, native: Vec<u8>) -> Result<Component> {
-        let (engine, folder, path) = (engine.clone(), self.folder.clone(), self.path(digest));
-        let work = move || {
-            write_by_rename(&folder, &path, &native).map_err(internal)?;
-            write_by_rename(&folder, &checksum_path(&path), Digest::of(&native).as_ref()).map_err(internal)?;
-            deserialize(&engine, &path)
-                .map_err(|error| Code::InvalidComponent.because(format!("the component does not load: {error:#}")))
-        };
-        spawn_blocking(work).await.map_err(internal)?
+    /// `None` when it is missing or damaged: either way it is made again. A file's time says when it was last read.
+    pub fn read(&self, digest: Digest) -> Option<Vec<u8>> {
+        let path = self.path(digest);
+        let (mut file, mut content) = (File::open(&path).ok()?, Vec::new());
+        file.read_to_end(&mut content).ok()?;
+        file.set_modified(SystemTime::now()).ok()?;
+        (fs::read(checksum_path(&path)).ok()? == Digest::of(&content).as_ref()).then_some(content)
     }
 
-    pub async fn prune(&self) {
-        let folder = self.folder.clone();
-        let work = move || -> io::Result<()> {
-            for entry in fs::read_dir(folder)? {
-                let path = entry?.path();
-                let is_native = path.extension().is_some_and(|extension| extension == "cwasm");
-                if is_native && path.metadata()?.modified()?.elapsed().is_ok_and(|unused| unused > KEPT_UNUSED) {
-                    fs::remove_file(&path)?;
-                    fs::remove_file(checksum_path(&path))?;
-                }
+    /// `content` is what this host's compiler has just made.
+    pub fn write(&self, digest: Digest, content: &[u8]) -> io::Result<()> {
+        self.write_by_rename(&self.path(digest), content)?;
+        self.write_by_rename(&checksum_path(&self.path(digest)), Digest::of(content).as_ref())
+    }
+
+    /// The temporary file is beside its target, as a rename cannot cross file systems.
+    fn write_by_rename(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let mut temporary = tempfile::NamedTempFile::new_in(&self.folder)?;
+        temporary.write_all(content)?;
+        Ok(temporary.persist(path).map(drop)?)
+    }
+
+    pub fn load(&self, digest: Digest) -> Option<Component> {
+        self.read(digest).and_then(|_| self.map(digest).ok())
+    }
+
+    /// The outer error is the disk's, and the inner one the component's.
+    pub fn write_and_load(&self, digest: Digest, native: &[u8]) -> io::Result<wasmtime::Result<Component>> {
+        self.write(digest, native).map(|()| self.map(digest))
+    }
+
+    #[expect(unsafe_code, reason = "loading native code cannot be checked by the compiler")]
+    fn map(&self, digest: Digest) -> wasmtime::Result<Component> {
+        // SAFETY: both callers have just found the file whole. It was written by this host's compiler, into a
+        // folder that only its user can enter. Entries are replaced by rename, so an open one never changes.
+        unsafe { Component::deserialize_file(&self.engine, self.path(digest)) }
+    }
+
+    /// Held until dropped, against every other process.
+    pub fn lock(&self) -> io::Result<File> {
+        let file = File::create(self.folder.join("lock"))?;
+        file.lock().map(|()| file)
+    }
+
+    pub fn prune(&self) -> io::Result<()> {
+        for entry in fs::read_dir(&self.folder)? {
+            let path = entry?.path();
+            let is_native = path.extension().is_some_and(|extension| extension == "cwasm");
+            if is_native && path.metadata()?.modified()?.elapsed().is_ok_and(|unused| unused > KEPT_UNUSED) {
+                fs::remove_file(&path)?;
+                fs::remove_file(checksum_path(&path))?;
             }
-            Ok(())
-        };
-        if let Ok(Err(error)) = spawn_blocking(work).await {
-            tracing::warn!(%error, "cannot prune the compile cache");
         }
+        Ok(())
     }
 }
 
 fn checksum_path(native: &Path) -> PathBuf {
     native.with_extension("sha256")
-}
-
-/// `None` unless the file matches its checksum. Its time then says when it was last used.
-fn check_whole(path: &Path) -> Option<()> {
-    let mut file = File::open(path).ok()?;
-    let mut native = Vec::new();
-    file.read_to_end(&mut native).ok()?;
-    (fs::read(checksum_path(path)).ok()? == Digest::of(native).as_ref()).then_some(())?;
-    file.set_modified(SystemTime::now()).ok()
-}
-
-/// The temporary file is beside its target, as a rename cannot cross file systems.
-fn write_by_rename(folder: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
-    temporary.write_all(content)?;
-    Ok(temporary.persist(path).map(drop)?)
-}
-
-#[expect(unsafe_code, reason = "loading native code cannot be checked by the compiler")]
-fn deserialize(engine: &Engine, path: &Path) -> wasmtime::Result<Component> {
-    // SAFETY: the file was written by this host's compiler, into a folder that only its user can
-    // enter, and is whole. Entries are replaced by rename, so an open one never changes.
-    unsafe { Component::deserialize_file(engine, path) }
 }

@@ -1,6 +1,7 @@
 //! What a running guest can ask of the world.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
@@ -25,6 +26,15 @@ pub struct Progress {
     pub progress: f64,
     pub total: Option<f64>,
     pub message: Option<String>,
+}
+
+/// What a call spent, from before its instance was made until after it was dropped, beside what it might have.
+#[derive(Debug, Clone, Copy)]
+pub struct Usage {
+    pub time: Duration,
+    pub time_limit: Duration,
+    pub memory_bytes: usize,
+    pub memory_limit_bytes: usize,
 }
 
 /// One for each instance. The WIT says what each function means.
@@ -57,4 +67,7 @@ pub trait Host: Send + Sync {
     fn progress(&self, progress: Progress);
 
     fn log(&self, level: &str, message: &str);
+
+    /// A call is over, and its instance is gone.
+    fn finished(&self, usage: Usage);
 }

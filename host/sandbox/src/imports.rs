@@ -26,6 +26,7 @@ wasmtime::component::bindgen!({
 pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Instance>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     Provider::add_to_linker::<_, HasSelf<_>>(&mut linker, |instance| instance)?;
     Ok(linker)
 }

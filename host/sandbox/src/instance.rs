@@ -6,10 +6,12 @@ use toolbay_model::MIB;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::limiter::Limiter;
 use crate::operations::Operations;
 use crate::output::Output;
+use crate::wasi_http::Outgoing;
 use crate::{Budget, Host};
 
 /// Streams, pollables and the like, which live in the host's memory.
@@ -22,6 +24,8 @@ pub(crate) struct Instance {
     pub output: Output,
     /// Made on first use, as most calls never touch WASI.
     wasi: Option<Box<WasiCtx>>,
+    wasi_http: Option<(WasiHttpCtx, Outgoing)>,
+    memory_bytes: usize,
     handles: ResourceTable,
 }
 
@@ -35,6 +39,8 @@ impl Instance {
             limiter: Limiter::new(budget.memory_bytes),
             output: Output::default(),
             wasi: None,
+            wasi_http: None,
+            memory_bytes: budget.memory_bytes,
             handles,
         };
         let mut store = Store::new(engine, instance);
@@ -56,5 +62,13 @@ impl WasiView for Instance {
             Box::new(wasi.stdout(self.output.clone()).stderr(self.output.clone()).build())
         });
         WasiCtxView { ctx, table: &mut self.handles }
+    }
+}
+
+impl WasiHttpView for Instance {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        let make = || (WasiHttpCtx::new(), Outgoing::new(Arc::clone(&self.host), self.memory_bytes));
+        let (ctx, hooks) = self.wasi_http.get_or_insert_with(make);
+        WasiHttpCtxView { ctx, hooks, table: &mut self.handles }
     }
 }

@@ -13,18 +13,20 @@ mod limiter;
 mod operations;
 mod output;
 mod program;
+mod snapshot;
+mod wasi_http;
 
 use std::path::PathBuf;
 
-pub use compiler::{COMPILE_COMMAND, CompileLimits, serve_compile};
-pub use host::{Condition, Entry, Event, Head, Host, Progress, Request};
+pub use compiler::{COMPILE_COMMAND, CompileLimits, Recipe, serve_compile};
+pub use host::{Condition, Entry, Event, Head, Host, Progress, Request, Usage};
 pub use program::{Budget, Program, Reply};
+pub use snapshot::Script;
 use toolbay_model::{Code, Digest, Error, Result};
-use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
 use crate::cache::NativeCache;
-use crate::compiler::Compiler;
+use crate::compiler::{Compiler, Task};
 use crate::instance::Instance;
 
 /// Each loaded program holds a file descriptor and a mapping.
@@ -38,7 +40,6 @@ pub struct SandboxSettings {
 }
 
 pub struct Sandbox {
-    engine: Engine,
     linker: Linker<Instance>,
     cache: NativeCache,
     compiler: Compiler,
@@ -50,18 +51,17 @@ impl Sandbox {
         let engine = engine::for_running(settings.instances).map_err(internal)?;
         Ok(Self {
             linker: imports::linker(&engine).map_err(internal)?,
-            cache: NativeCache::open(settings.cache_folder, &engine).map_err(internal)?,
-            compiler: Compiler::new(settings.compile),
+            cache: NativeCache::open(settings.cache_folder.clone(), &engine).map_err(internal)?,
+            compiler: Compiler::new(settings.compile, settings.cache_folder),
             loaded: quick_cache::sync::Cache::new(PROGRAMS_KEPT_LOADED),
-            engine,
         })
     }
 
-    /// The component with that digest, ready to run. `fetch` is awaited only when it has to be
+    /// The program that `digest` stands for, ready to run. `fetch` is awaited only when it has to be
     /// compiled, and callers that ask at the same time share one compile.
-    pub async fn program(&self, digest: Digest, fetch: impl Future<Output = Result<Vec<u8>>>) -> Result<Program> {
+    pub async fn program(&self, digest: Digest, fetch: impl Future<Output = Result<Recipe>>) -> Result<Program> {
         let load = async {
-            let component = match self.cache.load(&self.engine, digest).await {
+            let component = match self.on_disk(move |cache| cache.load(digest)).await? {
                 Some(component) => component,
                 None => self.compile(digest, fetch.await?).await?,
             };
@@ -75,14 +75,31 @@ impl Sandbox {
         self.loaded.get(&digest)
     }
 
-    async fn compile(&self, digest: Digest, component: Vec<u8>) -> Result<Component> {
-        let native = self.compiler.compile(component).await?;
-        self.cache.store(&self.engine, digest, native).await
+    async fn compile(&self, digest: Digest, recipe: Recipe) -> Result<Component> {
+        let native = match recipe {
+            Recipe::Component(component) => self.compiler.run(Task::Compile, &component).await?,
+            Recipe::Snapshot { engine, script } => self.compiler.run(Task::Snapshot(script), engine).await?,
+        };
+        let loaded = self.on_disk(move |cache| cache.write_and_load(digest, &native)).await?.map_err(internal)?;
+        loaded.map_err(|error| Code::InvalidComponent.because(format!("the component does not load: {error:#}")))
+    }
+
+    /// Does ahead of time what the first snapshot of that engine would have to.
+    pub async fn prepare_engine(&self, engine: &'static [u8]) -> Result<()> {
+        if !self.on_disk(|cache| cache.has(snapshot::functions_key(engine))).await? {
+            self.compiler.run(Task::PrepareEngine, engine).await?;
+        }
+        Ok(())
     }
 
     /// Deletes native code that nothing has loaded for a long time.
-    pub async fn prune_cache(&self) {
-        self.cache.prune().await;
+    pub async fn prune_cache(&self) -> Result<()> {
+        self.on_disk(NativeCache::prune).await?.map_err(internal)
+    }
+
+    async fn on_disk<T: Send + 'static>(&self, work: impl FnOnce(&NativeCache) -> T + Send + 'static) -> Result<T> {
+        let cache = self.cache.clone();
+        tokio::task::spawn_blocking(move || work(&cache)).await.map_err(internal)
     }
 }
 

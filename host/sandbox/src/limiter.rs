@@ -13,6 +13,10 @@ impl Limiter {
         Self { allowed, used: 0, exceeded: false }
     }
 
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
     pub fn exceeded(&self) -> bool {
         self.exceeded
     }

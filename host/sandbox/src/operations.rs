@@ -11,7 +11,7 @@ use toolbay_model::{ByteSize, Failure};
 
 use crate::Event;
 
-const MAX_OPEN: usize = 128;
+pub(crate) const MAX_OPEN: usize = 128;
 
 struct Operation {
     number: u32,

@@ -3,19 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use toolbay_model::{ByteSize, Code, Error, Failure, Result, excerpt};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Store, Trap};
 
-use crate::Host;
 pub use crate::imports::exports::toolbay::provider::source::Reply;
 use crate::imports::{ProviderPre, toolbay::provider::types};
 use crate::instance::Instance;
+use crate::{Host, Usage};
 
 /// How long a cancelled guest has to tell its upstream.
 const GRACE: Duration = Duration::from_secs(1);
+const GRACE_AT_DEADLINE: Duration = Duration::from_millis(150);
 
 /// What one run may spend.
 #[derive(Debug, Clone)]
@@ -24,6 +25,7 @@ pub struct Budget {
     /// The limit that `deadline` came from, for the error to name.
     pub timeout: Duration,
     pub memory_bytes: usize,
+    /// The run's own: it is cancelled at the deadline too.
     pub cancel: CancellationToken,
 }
 
@@ -72,33 +74,45 @@ impl Program {
         binding: String,
         arguments: String,
     ) -> Result<Reply> {
-        let mut store = Instance::store(self.0.engine(), host, budget);
+        let started = Instant::now();
+        let mut store = Instance::store(self.0.engine(), Arc::clone(&host), budget);
         let run = async {
             let provider = self.0.instantiate_async(&mut store).await?;
             provider.toolbay_provider_source().call_call(&mut store, tool, &binding, &arguments).await
         };
         let answer = within(budget, run).await;
-        conclude(&store, budget, answer)
+        let (reply, memory_bytes) = (conclude(&store, budget, answer), store.data().limiter.used());
+        drop(store);
+        host.finished(Usage {
+            time: started.elapsed(),
+            time_limit: budget.timeout,
+            memory_bytes,
+            memory_limit_bytes: budget.memory_bytes,
+        });
+        reply
     }
 }
 
 /// A guest yields at each epoch tick and in each host call, and is then stopped by being dropped.
-async fn within<T>(budget: &Budget, run: impl Future<Output = T>) -> Result<T> {
-    let cancelled = async {
-        budget.cancel.cancelled().await;
-        sleep(GRACE).await;
-    };
-    tokio::select! {
+pub(crate) async fn within<T>(budget: &Budget, run: impl Future<Output = T>) -> Result<T> {
+    let mut run = std::pin::pin!(run);
+    let (grace, stopped) = tokio::select! {
         biased;
-        answer = run => Ok(answer),
+        answer = &mut run => return Ok(answer),
         () = sleep_until(budget.deadline) => {
-            Err(Code::Timeout.because(format!("it was stopped at the time limit of {} ms", budget.timeout.as_millis())))
+            let limit = budget.timeout.as_millis();
+            (GRACE_AT_DEADLINE, Code::Timeout.because(format!("it was stopped at the time limit of {limit} ms; what it had sent by then may have taken effect")))
         }
-        () = cancelled => Err(Code::Cancelled.because("the caller cancelled the call")),
+        () = budget.cancel.cancelled() => (GRACE, Code::Cancelled.because("the caller cancelled the call")),
+    };
+    budget.cancel.cancel();
+    match timeout(grace, run).await {
+        Ok(answer) if stopped.code == Code::Cancelled => Ok(answer),
+        _ => Err(stopped),
     }
 }
 
-fn conclude<T>(store: &Store<Instance>, budget: &Budget, answer: Result<Answer<T>>) -> Result<T> {
+pub(crate) fn conclude<T>(store: &Store<Instance>, budget: &Budget, answer: Result<Answer<T>>) -> Result<T> {
     let instance = store.data();
     let output = instance.output.text();
     if !output.is_empty() {

@@ -151,11 +151,16 @@ async fn discard(mut body: Body) {
     drop(tokio::time::timeout(Duration::from_secs(5), read_to_end).await);
 }
 
-pub fn parse_json<'a, T: Deserialize<'a>>(body: &'a [u8], limits: &Limits) -> Result<T> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+pub fn check_depth(body: &[u8], limits: &Limits) -> Result<()> {
     if json::shape(body).depth > limits.json_depth {
         return Err(Code::TooLarge.because(format!("the body nests past the limit of {} levels", limits.json_depth)));
     }
+    Ok(())
+}
+
+pub fn parse_json<'a, T: Deserialize<'a>>(body: &'a [u8], limits: &Limits) -> Result<T> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    check_depth(body, limits)?;
     if !body.trim_ascii_start().starts_with(b"{") {
         return Err(Code::InvalidJson.because("the body must be a JSON object, in UTF-8"));
     }

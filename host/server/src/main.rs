@@ -2,9 +2,11 @@
 //!
 //! A handler parses, calls one function of the plane, and shapes the reply.
 
+mod example;
 mod extract;
 mod key_files;
 mod mcp;
+mod plugin;
 mod reply;
 mod rest;
 mod routes;
@@ -12,11 +14,9 @@ mod serve;
 mod settings;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use toolbay_model::MIB;
-use toolbay_sandbox::CompileLimits;
 
 use crate::settings::Settings;
 
@@ -29,10 +29,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Run the host
     Serve(Box<Settings>),
+    /// Write, try and publish a plugin or a source
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Print every route that the host answers, aliases too
     Routes,
     #[command(name = toolbay_sandbox::COMPILE_COMMAND, hide = true)]
-    Compile { memory_bytes: usize, seconds: u64 },
+    Compile,
 }
 
 fn main() -> ExitCode {
@@ -45,13 +48,9 @@ fn main() -> ExitCode {
 fn run() -> anyhow::Result<ExitCode> {
     match parse()? {
         Command::Serve(settings) => runtime()?.block_on(serve::serve(*settings))?,
+        Command::Plugin(command) => return runtime()?.block_on(plugin::run(command)),
         Command::Routes => routes::all().for_each(|(method, path, _)| println!("{method} {path}")),
-        Command::Compile { memory_bytes, seconds } => {
-            return Ok(toolbay_sandbox::serve_compile(CompileLimits {
-                memory_bytes,
-                timeout: Duration::from_secs(seconds),
-            }));
-        }
+        Command::Compile => return Ok(toolbay_sandbox::serve_compile()),
     }
     Ok(ExitCode::SUCCESS)
 }

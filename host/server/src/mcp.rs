@@ -111,7 +111,17 @@ pub async fn post(
     app.mcp.site.check(&headers)?;
     let mut caller = extract::authenticate(&app.plane, &headers).await?;
     let entered = options.enter_project(&mut caller, &headers);
-    let body = extract::read_body(body, app.plane.limits().body_bytes).await?;
+    let limits = app.plane.limits();
+    let body = extract::read_body(body, limits.body_bytes)
+        .await
+        .and_then(|body| extract::check_depth(&body, limits).map(|()| body));
+    let body = match body {
+        Ok(body) => body,
+        // Only a call's arguments can be that large.
+        Err(refusal) => {
+            return Err(app.plane.refuse_call(&caller, request_id, header(&headers, "mcp-name"), refusal).await.into());
+        }
+    };
     let message = match Message::parse(&body, app.plane.limits()) {
         Ok(message) => message,
         Err(error) => return Ok(error.into_response(None)),

@@ -15,7 +15,7 @@ use toolbay_plane::Plane;
 use crate::extract::RequestId;
 use crate::mcp;
 use crate::reply::Problem;
-use crate::rest::{audit, health, installs, keys, servers, skills, sources, tools};
+use crate::rest::{audit, health, installs, keys, plugins, servers, skills, sources, tools};
 
 pub struct App {
     pub plane: Arc<Plane>,
@@ -56,6 +56,11 @@ pub fn all() -> impl Iterator<Item = Route> {
         GET "/v1/tools/skills/authored" skills::authored,
         DELETE "/v1/tools/skills/authored" skills::delete_named_authored,
         DELETE "/v1/tools/skills/{id}" skills::delete,
+        GET "/v1/tools/plugins" plugins::mounted,
+        POST "/v1/tools/plugins/build" plugins::build,
+        GET "/v1/tools/plugins/authored" plugins::authored,
+        PUT "/v1/tools/plugins/authored/{name}" plugins::upload,
+        DELETE "/v1/tools/plugins/authored/{name}" plugins::delete,
         GET "/v1/tools/mcp/servers" servers::list,
         POST "/v1/tools/mcp/servers" servers::add,
         DELETE "/v1/tools/mcp/servers/{id}" servers::delete,
@@ -70,6 +75,7 @@ pub fn all() -> impl Iterator<Item = Route> {
         PUT "/v1/tools/installs/{source}/{name}" installs::put,
         DELETE "/v1/tools/installs/{source}/{name}" installs::delete,
         POST "/v1/tools/installs/{source}/{name}/refresh" installs::refresh,
+        POST "/v1/tools/installs/{source}/{name}/rollback" installs::roll_back,
         GET "/v1/tools/audit" audit::list,
     };
     table.into_iter().flat_map(|(method, path, handler)| {

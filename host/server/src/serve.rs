@@ -25,7 +25,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::routes::{self, App};
 use crate::settings::Settings;
-use crate::{key_files, mcp};
+use crate::{example, key_files, mcp};
 
 /// Also how long an idle connection is kept, which is longer than load balancers keep theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -38,8 +38,12 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let listener = listen(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
     let address = listener.local_addr()?;
     let mcp = mcp::Endpoint::new(settings.allowed_hosts()?, address);
+    let is_first_start = !settings.data.join("tools-registry.db").exists();
     let plane = open_plane(&settings, address).await?;
-    welcome(&settings, address);
+    if settings.example && is_first_start {
+        example::install(&plane).await;
+    }
+    welcome(&settings, address, example::is_callable(&plane).await);
 
     let router = routes::router(Arc::new(App { plane: Arc::clone(&plane), stopping: stopping.clone(), mcp }));
     let connections = accept_until(&stopping, listener, router).await;
@@ -72,7 +76,7 @@ fn raise_descriptor_limit() {
     }
 }
 
-fn stop_on_signal() -> Result<CancellationToken> {
+pub fn stop_on_signal() -> Result<CancellationToken> {
     let stopping = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let (mut signals, stopping) = (signal(kind)?, stopping.clone());
@@ -93,7 +97,7 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc<Plane>> {
+pub async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc<Plane>> {
     let (data, limits, allowed) = (&settings.data, settings.limits()?, settings.egress_allow()?);
     DirBuilder::new()
         .recursive(true)
@@ -117,7 +121,7 @@ async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc<Pla
     Ok(plane.await?)
 }
 
-fn welcome(settings: &Settings, address: SocketAddr) {
+fn welcome(settings: &Settings, address: SocketAddr, has_example: bool) {
     let file = std::path::absolute(settings.data.join("admin.key")).unwrap_or_default();
     let (place, key) = match key_files::given(settings.admin_key.as_deref()) {
         Some(_) => ("TOOLBAY_ADMIN_KEY".to_owned(), "$TOOLBAY_ADMIN_KEY".to_owned()),
@@ -125,7 +129,8 @@ fn welcome(settings: &Settings, address: SocketAddr) {
     };
     println!("toolbay is listening on http://{address}");
     println!("The admin key is in {place}. Try:\n");
-    println!("  curl -H \"Authorization: Bearer {key}\" http://{address}/v1/tools\n");
+    let rest = if has_example { format!("/call -d '{}'", example::CALL) } else { String::new() };
+    println!("  curl -H \"Authorization: Bearer {key}\" http://{address}/v1/tools{rest}\n");
 }
 
 fn shell_quoted(path: &Path) -> String {

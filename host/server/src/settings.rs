@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, Command};
+use clap::{Args, Command, Parser};
 use ipnet::IpNet;
 use toolbay_model::{Limits, MIB};
 use toolbay_sandbox::CompileLimits;
 
 const LIMITS: &str = "Limits";
 
-#[derive(Args)]
+#[derive(Parser)]
 pub struct Settings {
     /// A TOML file of settings, each under its flag's name
     #[arg(long, env = "TOOLBAY_CONFIG", value_name = "FILE")]
@@ -46,6 +46,10 @@ pub struct Settings {
     /// Comma-separated names under which the MCP endpoint is reached, or from which a web page may reach it
     #[arg(long, env = "TOOLBAY_ALLOWED_HOSTS", value_name = "NAMES")]
     allowed_hosts: Option<String>,
+
+    /// On an empty data folder, build and activate an example plugin
+    #[arg(long, env = "TOOLBAY_EXAMPLE")]
+    pub example: bool,
 
     /// What to log: a level, or a filter such as `warn,guest=debug`
     #[arg(long, env = "TOOLBAY_LOG", default_value = "info", value_name = "FILTER")]

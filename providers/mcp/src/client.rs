@@ -43,20 +43,25 @@ impl Client {
             Ok(result) => return Ok(result),
             Err(rejection) => rejection,
         };
-        if self.renew_after(&rejection)? {
+        if self.renew_after(&rejection, method)? {
             return self.endpoint.exchange(&self.current.value, method, params)?.map_err(Rejection::into_failure);
         }
         Err(rejection.into_failure())
     }
 
     /// Gives true only when the request surely did not run, and may now succeed.
-    fn renew_after(&mut self, rejection: &Rejection) -> Result<bool> {
+    fn renew_after(&mut self, rejection: &Rejection, method: &str) -> Result<bool> {
         let about_this_request = matches!(
             rejection.code(),
             Some(message::INVALID_PARAMS | message::HEADER_MISMATCH | message::MISSING_CAPABILITY)
         );
         let forgotten = self.current.value.session.is_some() && session_is_forgotten(rejection);
         if !forgotten && (about_this_request || !matches!(rejection.status, 400 | 404 | 405)) {
+            return Ok(false);
+        }
+        // Other calls are using that session, and one bad request says nothing against it. The next listing will tell.
+        let is_about_version = rejection.code() == Some(message::UNSUPPORTED_VERSION);
+        if !forgotten && self.current.value.session.is_some() && method == "tools/call" && !is_about_version {
             return Ok(false);
         }
         let renewed = obtain(&self.endpoint, Some(self.current.version))?;
@@ -69,13 +74,18 @@ impl Client {
     }
 }
 
-/// The specification says 404. Servers built on the reference examples say 400, in words.
+/// The specification says 404. Servers built on the reference examples say 400, in these words.
 fn session_is_forgotten(rejection: &Rejection) -> bool {
-    let words = rejection.error.as_ref().map_or(&rejection.excerpt, |error| &error.message);
-    rejection.status == 404
-        || (rejection.status == 400
-            && rejection.code() != Some(message::INVALID_PARAMS)
-            && words.to_ascii_lowercase().contains("session"))
+    const WORDINGS: [&str; 5] = [
+        "no valid session",
+        "invalid session id",
+        "invalid or missing session",
+        "session not found",
+        "server not initialized",
+    ];
+    let words = rejection.error.as_ref().map_or(&rejection.excerpt, |error| &error.message).to_ascii_lowercase();
+    let words = words.trim_start_matches("bad request").trim_start_matches([':', ' ']);
+    rejection.status == 404 || (rejection.status == 400 && WORDINGS.iter().any(|wording| words.starts_with(wording)))
 }
 
 /// The shared handshake, made by whichever instance first finds it missing or `stale`.

@@ -105,9 +105,10 @@ fn a_forgotten_session_is_renewed_whether_the_server_says_404_or_400() {
 #[test]
 fn a_call_that_may_have_run_is_not_sent_again() {
     for status in [400, 500, 502] {
-        let host = legacy(move |_| FakeResponse::status(status).chunk("it broke"));
+        let host = legacy(move |_| FakeResponse::status(status).chunk("it broke after the checkout session not found"));
         assert!(call(&host).unwrap_err().message.contains("it broke"));
         assert_eq!(methods(&host).iter().filter(|method| *method == "tools/call").count(), 1);
+        assert_eq!(methods(&host).iter().filter(|method| *method == "initialize").count(), 1);
     }
 }
 

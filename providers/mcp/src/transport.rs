@@ -68,7 +68,8 @@ impl Endpoint {
 
     /// `handshake` is `None` for `initialize`, which comes before any.
     fn request(&self, method: &str, handshake: Option<&Handshake>) -> Request {
-        let mut request = Request::new(method, &self.url);
+        // After a 303 the call has run, and a 404 from the next hop would pass for a forgotten session.
+        let mut request = Request::new(method, &self.url).keeping_method();
         for (name, value) in &self.headers {
             request = request.header(name, value);
         }

@@ -164,6 +164,14 @@ impl Api {
         }
     }
 
+    /// `request` has the name, and any settings.
+    pub async fn build_and_activate(&self, source: &str, mut request: Value) -> Value {
+        request["source"] = source.into();
+        let built = self.post("plugins/build", request).await.expect(201);
+        self.activate_all().await;
+        built
+    }
+
     pub async fn mount_probe(&self) {
         self.send("PUT", "sources/probe", guests::probe()).await.expect(201);
     }

@@ -34,8 +34,12 @@ impl Toolbay {
     /// Each setting is named as its variable is, without `TOOLBAY_`. `$NAME` is any other variable.
     pub fn start_with(overrides: &[(&str, &str)]) -> Self {
         let cache = target_folder().join("tmp/compile-cache");
-        let defaults =
-            [("EGRESS_ALLOW", "127.0.0.1/32"), ("CACHE_DIR", cache.to_str().unwrap()), ("LISTEN", "127.0.0.1:0")];
+        let defaults = [
+            ("EGRESS_ALLOW", "127.0.0.1/32"),
+            ("CACHE_DIR", cache.to_str().unwrap()),
+            ("LISTEN", "127.0.0.1:0"),
+            ("$npm_config_offline", "true"),
+        ];
         let variable = |name: &str| name.strip_prefix('$').map_or_else(|| format!("TOOLBAY_{name}"), str::to_owned);
         let settings =
             defaults.iter().chain(overrides).map(|(name, value)| (variable(name), (*value).to_owned())).collect();

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
 mod api;
+mod author;
 pub mod guests;
 mod host;
 pub mod mcp;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use api::{Answer, Api};
+pub use author::{Author, succeed};
 pub use host::{Toolbay, binary};
 pub use peer::{Peer, peer_command};
 use serde_json::Value;

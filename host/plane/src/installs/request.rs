@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use toolbay_model::{
-    Admin, ByteSize, Code, Install, InstallLimits, InstallSettings, Limits, MIB, Origin, Result, Secret, SecretName,
-    ToolName,
+    Admin, ByteSize, Code, Digest, Install, InstallLimits, InstallSettings, Limits, MIB, Origin, Result, Secret,
+    SecretName, ToolName,
 };
 
 const MAX_SECRET_BYTES: usize = 8 * 1024;
@@ -46,7 +46,7 @@ impl InstallRequest {
         self.config.as_deref().map_or("{}", RawValue::get)
     }
 
-    pub(super) fn settings(&self, current: Option<&Install>) -> InstallSettings {
+    pub(super) fn settings(&self, current: Option<&Install>, code: Option<Digest>) -> InstallSettings {
         let labels = self.labels.as_ref().or(current.map(|current| &current.settings.labels));
         InstallSettings {
             allow: self.allow.clone(),
@@ -54,6 +54,8 @@ impl InstallRequest {
             limits: self.limits,
             identity: self.identity,
             labels: labels.cloned().unwrap_or_default(),
+            content: Digest::of_parts(&[self.config_text().as_bytes(), code.as_ref().map_or(&[], Digest::as_ref)])
+                .to_string(),
         }
     }
 

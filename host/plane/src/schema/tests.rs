@@ -72,10 +72,25 @@ fn an_exponential_schema_is_stopped() {
 }
 
 #[test]
-fn a_long_chain_of_references_does_not_overflow_the_stack() {
-    let chain = ladder(DRAFT_2020, 20_000, |next| next).to_string();
-    let outcome = Schema::compile(&chain).map(|schema| schema.faults("1", MAX_TIME));
-    assert!(!matches!(outcome, Ok(Some(faults)) if faults.is_empty()));
+fn a_chain_of_references_past_the_limit_is_refused() {
+    let chain = ladder(DRAFT_2020, watch::MAX_REFERENCES, |next| next).to_string();
+    assert!(Schema::compile(&chain).err().unwrap().contains("references"));
+}
+
+#[test]
+fn a_pattern_that_backtracks_judges_only_short_text() {
+    for draft in ["http://json-schema.org/draft-04/schema#", DRAFT_2020] {
+        let schema = json!({ "$schema": draft, "pattern": r"(?=.*[A-Z])(?=.*\d)" });
+        let verdicts = ["A1".to_owned(), "a".repeat(100), "a".repeat(1 << 20)]
+            .map(|text| pointers(&schema, &json!(text)).is_empty());
+        assert_eq!(verdicts, [true, false, true]);
+    }
+}
+
+#[test]
+fn patterns_in_javascript_s_looser_spelling_work() {
+    assert!(pointers(&json!({ "pattern": r"^[\w-.]+[^]$" }), &json!("a-b.c\n")).is_empty());
+    assert_eq!(pointers(&json!({ "pattern": r"^[\w-.]+$" }), &json!("a b")), [""]);
 }
 
 fn schemas() -> impl Strategy<Value = Value> {

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use jsonschema::{Draft, Keyword, ValidationError};
 use serde_json::{Map, Value, json};
 
+use super::patterns;
+
 pub const KEYWORD: &str = "x-toolbay-step";
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 /// Their members are named by the author, and are not keywords.
@@ -23,6 +25,8 @@ const MAPS: [&str; 8] = [
 ];
 /// What they hold is compared with the instance, so it must stay as it is.
 const DATA: [&str; 2] = ["const", "enum"];
+/// `unevaluatedProperties` follows a chain of them by recursion, and takes no step on the way.
+pub const MAX_REFERENCES: usize = 2000;
 const MAX_STACK_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
@@ -76,7 +80,20 @@ pub fn within<T>(time: Duration, validate: impl FnOnce() -> T) -> Option<T> {
 }
 
 pub fn instrument(schema: &mut Value) -> Result<(), String> {
+    if references(schema) > MAX_REFERENCES {
+        return Err(format!("it has over {MAX_REFERENCES} references, which is the limit"));
+    }
     visit(schema, Draft::Draft202012)
+}
+
+fn references(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(references).sum(),
+        Value::Object(members) => {
+            members.iter().map(|(key, value)| usize::from(REFERENCES.contains(&key.as_str())) + references(value)).sum()
+        }
+        _ => 0,
+    }
 }
 
 fn visit(value: &mut Value, draft: Draft) -> Result<(), String> {
@@ -95,6 +112,8 @@ fn visit(value: &mut Value, draft: Draft) -> Result<(), String> {
             _ => visit(member, draft)?,
         }
     }
+    let confined = patterns::confine(schema, draft);
+    add_to_all_of(schema, confined);
     if REFERENCES.iter().any(|keyword| schema.get(*keyword).is_some_and(Value::is_string)) {
         step_before_reference(schema, draft);
     } else {
@@ -114,8 +133,14 @@ fn step_before_reference(schema: &mut Map<String, Value>, draft: Draft) {
             !draft.is_known_keyword(keyword) || matches!(keyword.as_str(), "$schema" | "definitions")
         });
     }
-    if let Value::Array(all) = schema.entry("allOf").or_insert_with(|| json!([])) {
-        all.extend(steps);
+    add_to_all_of(schema, steps);
+}
+
+fn add_to_all_of(schema: &mut Map<String, Value>, more: impl IntoIterator<Item = Value>) {
+    for subschema in more {
+        if let Value::Array(all) = schema.entry("allOf").or_insert_with(|| json!([])) {
+            all.push(subschema);
+        }
     }
 }
 

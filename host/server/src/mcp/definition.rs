@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use indexmap::IndexMap;
+use serde_json::Value;
 use serde_json::value::RawValue;
 use toolbay_model::Offer;
 use toolbay_model::json::{self, ObjectWriter};
@@ -25,7 +26,8 @@ pub fn write(text: &mut String, offer: &Offer, era: Era) {
             "execution" => {}
             // The legacy era can describe only a result that is an object.
             "outputSchema" if era == Era::Legacy => {
-                if members(value.get()).get("type").is_some_and(|kind| kind.get() == r#""object""#) {
+                let schema: Value = serde_json::from_str(value.get()).unwrap_or_default();
+                if schema["type"] == "object" && !trips_old_clients(&schema) {
                     tool.raw(&key, &object_schema(value.get(), era));
                 }
             }
@@ -33,6 +35,26 @@ pub fn write(text: &mut String, offer: &Offer, era: Era) {
         }
     }
     tool.raw("inputSchema", &object_schema(offer.definition.input_schema.as_deref().unwrap_or("{}"), era));
+}
+
+/// They compile each output schema as they list, with OpenAPI's `nullable` and JavaScript's strict patterns.
+fn trips_old_clients(schema: &Value) -> bool {
+    let is_loose = |pattern: &str| {
+        let has_odd_escape = pattern
+            .split('\\')
+            .skip(1)
+            .any(|rest| rest.starts_with(|next| !"^$.*+?()[]{}|/bBdDsSwWfnrtvpuxk0123456789".contains(next)));
+        has_odd_escape || pattern.split("(?").skip(1).any(|rest| !rest.starts_with([':', '=', '!', '<']))
+    };
+    match schema {
+        Value::Array(items) => items.iter().any(trips_old_clients),
+        Value::Object(members) => {
+            (schema["nullable"].is_boolean() && !members.contains_key("type"))
+                || schema["pattern"].as_str().is_some_and(is_loose)
+                || members.values().any(trips_old_clients)
+        }
+        _ => false,
+    }
 }
 
 /// The same schema with `type` spelled out and, for the legacy era, with no property that is a bare `true` or `false`.

@@ -70,6 +70,7 @@ fn passed_on(plane: &Plane, round: &Round, era: Era, called: &Called) -> Result<
         for (key, value) in &given {
             match (key.as_str(), &sealed) {
                 ("requestState", Some(sealed)) => _ = result.string(key, sealed),
+                ("structuredContent", _) if era == Era::Legacy && value.get() == "null" => {}
                 ("structuredContent", _) => write_structured(result, era, value.get()),
                 _ => _ = result.raw(key, value.get()),
             }

@@ -65,6 +65,10 @@ pub async fn refresh(app: AppState, Auth(admin): Auth<Admin>, Segments((source, 
     in_full(StatusCode::OK, &app.plane.refresh_install(&admin, &source, &name).await?, &admin)
 }
 
+pub async fn roll_back(app: AppState, Auth(admin): Auth<Admin>, Segments((source, name)): Place) -> Reply {
+    in_full(StatusCode::OK, &app.plane.roll_back_install(&admin, &source, &name).await?, &admin)
+}
+
 pub async fn delete(app: AppState, Auth(admin): Auth<Admin>, Segments((source, name)): Place) -> Reply {
     app.plane.delete_install(&admin, &source, &name).await?;
     no_content()

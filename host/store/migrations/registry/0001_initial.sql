@@ -62,6 +62,8 @@ CREATE TABLE install_versions (
     created_at BIGINT NOT NULL,
     code TEXT,
     settings TEXT NOT NULL,
+    -- What the author submitted, as JSON, when `code` was built from text.
+    authored TEXT,
     config TEXT NOT NULL,
     PRIMARY KEY (install, version)
 );

@@ -54,6 +54,8 @@ pub struct NewVersion<'a> {
     pub config: &'a str,
     /// The content of `install.code`, unless that is stored already.
     pub code: Option<&'a [u8]>,
+    /// What the author submitted, as JSON.
+    pub authored: Option<&'a str>,
     pub secrets: &'a BTreeMap<SecretName, SecretRow>,
     pub listing: &'a ListingUpdate,
 }
@@ -95,6 +97,15 @@ impl Registry {
             install.version
         );
         self.database.scan(statement).await?.read_first(Row::take)
+    }
+
+    pub async fn authored(&self, install: &Install) -> Result<Option<String>> {
+        let statement = sql!(
+            "SELECT authored FROM install_versions WHERE install = $1 AND version = $2",
+            install.id,
+            install.version
+        );
+        Ok(self.database.scan(statement).await?.read_first(Row::take)?.flatten())
     }
 
     /// The install as it was one version ago.
@@ -139,10 +150,19 @@ impl Registry {
         Ok(Some(dropped))
     }
 
-    /// Also switches off the names that it had won. Gives the references of its secrets.
-    pub async fn delete_install(&self, install: &Install) -> Result<Vec<String>> {
+    /// Also switches off the names that it had won, and those under its `prefix` that nothing offers any
+    /// more. Gives the references of its secrets.
+    pub async fn delete_install(&self, install: &Install, prefix: Option<&str>) -> Result<Vec<String>> {
         let mut transaction = self.database.begin().await?;
         let mut statements = deactivate_won_names(&mut *transaction, install).await?;
+        statements.extend(prefix.map(|prefix| {
+            sql!(
+                "DELETE FROM activations WHERE $1 IN (org, '') AND SUBSTR(name, 1, LENGTH($2)) = $2
+                   AND NOT EXISTS (SELECT 1 FROM tools t WHERE t.name = activations.name AND t.audience IN (activations.org, ''))",
+                audience(install),
+                prefix,
+            )
+        }));
         let dropped = take_secrets(&mut *transaction, &install.id).await?;
         statements.extend([
             sql!("DELETE FROM installs WHERE id = $1", install.id),
@@ -180,13 +200,15 @@ fn write_version(new: &NewVersion) -> Vec<Statement> {
             VERSIONS_KEPT,
         ),
         sql!(
-            "INSERT INTO install_versions (install, version, created_at, code, settings, config) VALUES ($1, $2, $3, $4, $5, $6)",
+            "INSERT INTO install_versions (install, version, created_at, code, settings, config, authored)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
             install.id,
             install.version,
             time::now_ms(),
             install.code,
             Json(&install.settings),
             new.config,
+            new.authored,
         ),
     ];
     if let Some(digest) = install.code {

@@ -1,0 +1,145 @@
+// Bundles one job. Run by the toolbay binary as `node <this> <esbuild's folder>`.
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import { posix } from "node:path";
+import { json } from "node:stream/consumers";
+import { decode } from "@jridgewell/sourcemap-codec";
+import type * as Esbuild from "esbuild";
+import type { Diagnostic, Job, Outcome, Places } from "./protocol.ts";
+
+/** The modules that the host supplies, by the name that they are imported under. Put in by the build. */
+declare const LIBRARIES: Record<string, string>;
+
+const esbuild: typeof Esbuild = createRequire(import.meta.url)(process.argv[2] ?? "");
+const SUBMITTED = "submitted";
+const LIBRARY = "library";
+const LOADERS: Record<string, Esbuild.Loader> = {
+  ".js": "js",
+  ".mjs": "js",
+  ".cjs": "js",
+  ".json": "json",
+  ".md": "text",
+  ".txt": "text",
+};
+const SUFFIXES = ["", ".ts", ".js", ".mjs", ".json", "/index.ts", "/index.js"];
+const COMMON: Esbuild.BuildOptions = {
+  bundle: true,
+  write: false,
+  format: "esm",
+  platform: "browser",
+  target: "es2023",
+  charset: "utf8",
+  logLevel: "silent",
+  sourcesContent: false,
+  outfile: "bundle.js",
+};
+
+const libraryOf = (name: string): string | undefined =>
+  [name, name.replace(/^zod\/v4$/, "zod")].find((known) => Object.hasOwn(LIBRARIES, known));
+
+/** Answers every import itself, so esbuild never turns to the disk. */
+function only(files: Map<string, string>, entry: string): Esbuild.Plugin {
+  const resolve = ({ path, importer, kind, namespace }: Esbuild.OnResolveArgs): Esbuild.OnResolveResult => {
+    if (kind === "entry-point") return { path: entry, namespace: SUBMITTED };
+    const library = libraryOf(path);
+    if (library) return { path: library, namespace: LIBRARY };
+    const target = posix.join(posix.dirname(importer), path).replace(/\/$/, "");
+    const candidates = [...SUFFIXES.map((suffix) => posix.normalize(target + suffix)), target.replace(/\.js$/, ".ts")];
+    const found =
+      namespace === SUBMITTED && path.startsWith(".") && candidates.find((candidate) => files.has(candidate));
+    if (found) return { path: found, namespace: SUBMITTED };
+    const offered = `the submitted files, and ${Object.keys(LIBRARIES).join(", ")}`;
+    return {
+      errors: [
+        {
+          text: `cannot import ${JSON.stringify(path)}: there are only ${offered}. \`toolbay plugin push\` bundles npm packages in`,
+        },
+      ],
+    };
+  };
+  return {
+    name: "toolbay",
+    setup(build): void {
+      build.onResolve({ filter: /^/ }, resolve);
+      build.onLoad({ filter: /^/ }, ({ path, namespace }) =>
+        namespace === LIBRARY
+          ? { contents: LIBRARIES[path], loader: "js" }
+          : { contents: withoutMapFiles(files.get(path) ?? ""), loader: LOADERS[posix.extname(path)] ?? "ts" },
+      );
+    },
+  };
+}
+
+/** esbuild follows such a comment to a file. A map that is in the comment itself is kept. */
+const withoutMapFiles = (source: string): string =>
+  source.replace(/(\/[/*][#@] source)M(appingURL=(?!data:))/g, "$1m$2");
+
+function placesIn(map: string): Places {
+  const { sources, mappings }: { sources: string[]; mappings: string } = JSON.parse(map);
+  const places: Places = { files: sources.map((source) => source.replace(`${SUBMITTED}:`, "")), lines: {} };
+  decode(mappings).forEach((segments, index) => {
+    const spans: Places["lines"][number] = [];
+    for (const [start, file, line = 0, column = 0] of segments) {
+      const [, lastFile, lastLine] = spans.at(-1) ?? [];
+      const isAuthors = file !== undefined && !sources[file]?.startsWith(`${LIBRARY}:`);
+      if (isAuthors && (file !== lastFile || line + 1 !== lastLine)) spans.push([start, file, line + 1, column + 1]);
+    }
+    if (spans.length > 0) places.lines[index + 1] = spans;
+  });
+  return places;
+}
+
+async function bundleSubmitted(files: Record<string, string>, entry: string): Promise<Outcome> {
+  const plugins = [only(new Map(Object.entries(files)), entry)];
+  const { outputFiles = [] } = await esbuild.build({
+    ...COMMON,
+    entryPoints: ["entry"],
+    plugins,
+    sourcemap: "external",
+    tsconfigRaw: {},
+  });
+  const output = (suffix: string): string => outputFiles.find((file) => file.path.endsWith(suffix))?.text ?? "";
+  return { code: output(".js"), places: placesIn(output(".map")) };
+}
+
+/** What the host supplies is left for it. An author's own zod comes along, as its version may differ. */
+async function bundleFolder(folder: string, entry: string): Promise<Outcome> {
+  const hasOwnZod = createRequire(`${folder}/`)
+    .resolve.paths("zod")
+    ?.some((modules) => existsSync(`${modules}/zod`));
+  const external = Object.keys(LIBRARIES).filter((name) => name !== "zod" || !hasOwnZod);
+  // esbuild leaves a `require` of an external as a call at run time. Through this it becomes an import.
+  const reexport: Esbuild.Plugin = {
+    name: "toolbay",
+    setup(build): void {
+      build.onResolve({ filter: /^[^.]/ }, ({ path, kind }) => {
+        if (!external.includes(libraryOf(path) ?? "")) return undefined;
+        return kind === "require-call" ? { path, namespace: LIBRARY } : { path, external: true };
+      });
+      build.onLoad({ filter: /^/, namespace: LIBRARY }, ({ path }) => ({
+        contents: `export * from ${JSON.stringify(path)}`,
+      }));
+    },
+  };
+  const { outputFiles = [] } = await esbuild.build({
+    ...COMMON,
+    absWorkingDir: folder,
+    entryPoints: [entry],
+    plugins: [reexport],
+    sourcemap: "inline",
+  });
+  return { code: outputFiles[0]?.text ?? "" };
+}
+
+function diagnosticOf({ location, text }: Esbuild.Message): Diagnostic {
+  const file = location?.file.replace(`${SUBMITTED}:`, "") ?? "";
+  return { file, line: location?.line ?? 0, column: location ? location.column + 1 : 0, message: text };
+}
+
+const job = (await json(process.stdin)) as Job;
+const bundling = "files" in job ? bundleSubmitted(job.files, job.entry) : bundleFolder(job.folder, job.entry);
+const outcome = await bundling.catch((failure: Esbuild.BuildFailure): Outcome => {
+  if (!failure.errors) throw failure;
+  return { diagnostics: failure.errors.slice(0, 20).map(diagnosticOf) };
+});
+process.stdout.write(JSON.stringify(outcome));

@@ -1,0 +1,84 @@
+// A handler's `ctx`. Each part is made when it is first asked for, so a call pays only for what it uses.
+import type { Context, State, Tools } from "../sdk/toolbay.ts";
+import { AbortController } from "./events.ts";
+import { native, wellFormed } from "./native.ts";
+import { type Failure, listen, whenCancelled } from "./operations.ts";
+import { toJson } from "./schemas.ts";
+
+const state: State = {
+  get: async <T>(key: string): Promise<T | undefined> => (await state.entry<T>(key))?.value,
+
+  async entry<T>(key: string): Promise<{ value: T; version: number } | undefined> {
+    const entry = native.getState(wellFormed(key));
+    return entry && { value: JSON.parse(entry[0]), version: entry[1] };
+  },
+
+  set: async (key, value, { ttlMs, ifAbsent = false, ifVersion } = {}): Promise<boolean> =>
+    native.putState(wellFormed(key), toJson(value), ttlMs, ifAbsent, ifVersion),
+
+  delete: async (key): Promise<boolean> => native.deleteState(wellFormed(key)),
+};
+
+const tools: Tools = {
+  call<T>(name: string, args: object = {}): Promise<T> {
+    // Made now, so that its stack shows the line that asked.
+    const error = new Error();
+    return new Promise((resolve, reject) => {
+      listen(native.startCall(wellFormed(name), toJson(args)), {
+        done: (reply = "{}") => resolve(JSON.parse(reply).result),
+        failed: ({ message, code }: Failure) =>
+          reject(Object.assign(error, { message: `${name}: ${message}`, code, nested: true })),
+      });
+    });
+  },
+
+  list: async () => JSON.parse(native.grantedTools()),
+};
+
+export class CallContext implements Context {
+  readonly rawArguments: string;
+  readonly #readConfig: () => Record<string, unknown>;
+  #config: Record<string, unknown> | undefined;
+  #invocation: { secrets: Record<string, string>; auth?: string } | undefined;
+  #signal: AbortSignal | undefined;
+
+  constructor(rawArguments: string, readConfig: () => Record<string, unknown>) {
+    this.rawArguments = rawArguments;
+    this.#readConfig = readConfig;
+  }
+
+  get config(): Record<string, unknown> {
+    this.#config ??= this.#readConfig();
+    return this.#config;
+  }
+
+  get secrets(): Record<string, string> {
+    this.#invocation ??= JSON.parse(native.context());
+    return this.#invocation?.secrets ?? {};
+  }
+
+  get auth(): string | undefined {
+    return this.secrets[this.#invocation?.auth ?? ""];
+  }
+
+  get signal(): AbortSignal {
+    if (!this.#signal) {
+      const controller = new AbortController();
+      whenCancelled((failure) => controller.abort(failure));
+      this.#signal = controller.signal as unknown as AbortSignal;
+    }
+    return this.#signal;
+  }
+
+  get state(): State {
+    return state;
+  }
+
+  get tools(): Tools {
+    return tools;
+  }
+
+  progress(progress: number, total?: number, message?: string): void {
+    native.progress(progress, total, message === undefined ? undefined : wellFormed(message));
+  }
+}

@@ -1,0 +1,92 @@
+// What a bundle's exports mean: a plugin of many tools, or a function that is one.
+import type { Context, JsonSchema, Tool } from "../sdk/toolbay.ts";
+import { CallContext } from "./context.ts";
+import { native } from "./native.ts";
+import { accepted, jsonSchemaOf, type Standard, standardOf, toJson, warmUp } from "./schemas.ts";
+import { withTrace } from "./stack.ts";
+
+type Values = Record<string, unknown>;
+export type Reply = [json: string, isError: boolean];
+
+export interface Form {
+  configSchema?: JsonSchema;
+  definitions(config: Values): object[];
+  call(tool: string, args: string): Promise<Reply>;
+}
+
+interface Plugin {
+  config?: unknown;
+  tools: Record<string, Tool>;
+}
+
+const isPlugin = (value: unknown): value is Plugin => typeof (value as Plugin | undefined)?.tools === "object";
+const readConfig = (): Values => JSON.parse(native.config());
+
+/** A piece is a named export, and a CommonJS module's exports arrive inside the default one. */
+function findPlugin(exports: Values): Plugin {
+  const plugin = [exports.default, ...Object.values(exports), ...Object.values(exports.default ?? {})].find(isPlugin);
+  if (!plugin)
+    throw new TypeError("the entry file must `export default definePlugin({ tools })`, or export a `createPiece()`");
+  if (Object.keys(plugin.tools).length === 0) throw new TypeError("the plugin has no tools");
+  return plugin;
+}
+
+export async function pluginForm(exports: Values): Promise<Form> {
+  const plugin = findPlugin(exports);
+  const [definitions, handlers] = [[] as object[], new Map<string, { tool: Tool; validator?: Standard }>()];
+  for (const [name, tool] of Object.entries(plugin.tools)) {
+    if (typeof tool?.run !== "function") throw new TypeError(`the tool \`${name}\` needs a \`run\` function`);
+    const [inputSchema = { type: "object" }, validator] = [jsonSchemaOf(tool.input, "input"), standardOf(tool.input)];
+    const { title, description, annotations } = tool;
+    definitions.push({
+      name,
+      title,
+      description,
+      annotations,
+      inputSchema,
+      outputSchema: jsonSchemaOf(tool.output, "output"),
+    });
+    handlers.set(name, { tool, validator });
+    if (validator) await warmUp(validator, inputSchema);
+  }
+  const configValidator = standardOf(plugin.config);
+  const parseConfig = (config: Values): Values =>
+    configValidator ? accepted(configValidator.validate(config) as { value: unknown }, "invalid_config") : config;
+  const parsedConfig = (): Values => parseConfig(readConfig());
+  return {
+    configSchema: jsonSchemaOf(plugin.config, "input"),
+    definitions(config): object[] {
+      parseConfig(config);
+      return definitions;
+    },
+    async call(name, text): Promise<Reply> {
+      const handler = handlers.get(name);
+      if (!handler) throw new TypeError(`the plugin has no tool \`${name}\``);
+      const args = handler.validator
+        ? accepted(await handler.validator.validate(JSON.parse(text)), "invalid_arguments")
+        : JSON.parse(text);
+      return [toJson(await handler.tool.run(args, new CallContext(text, parsedConfig))), false];
+    },
+  };
+}
+
+export function functionForm(exports: Values): Form {
+  const run = exports.default as (args: Values, ctx: Context) => unknown;
+  if (typeof run !== "function") throw new TypeError("a function's source must `export default (args, ctx) => output`");
+  return {
+    definitions: ({
+      description = "",
+      inputSchema = { type: "object", properties: { input: { type: "string" } } },
+    }) => [{ name: "run", description, inputSchema }],
+    async call(_, text): Promise<Reply> {
+      try {
+        return [
+          `{"ok":true,"statusCode":200,"output":${toJson(await run(JSON.parse(text), new CallContext(text, readConfig)))}}`,
+          false,
+        ];
+      } catch (error) {
+        return [toJson({ ok: false, statusCode: 500, output: null, error: withTrace(error) }), true];
+      }
+    },
+  };
+}

@@ -1,0 +1,71 @@
+// An author's schema is JSON Schema already, or follows Standard Schema as zod does.
+import type { JsonSchema } from "../sdk/toolbay.ts";
+
+interface Verdict {
+  value?: unknown;
+  issues?: { message: string; path?: (PropertyKey | { key: PropertyKey })[] }[];
+}
+
+export interface Standard {
+  validate(value: unknown): Verdict | Promise<Verdict>;
+  jsonSchema?: Record<"input" | "output", (options: object) => JsonSchema>;
+}
+
+export const standardOf = (schema: unknown): Standard | undefined =>
+  (schema as { "~standard"?: Standard } | undefined)?.["~standard"];
+
+export function jsonSchemaOf(schema: unknown, side: "input" | "output"): JsonSchema | undefined {
+  const standard = standardOf(schema);
+  if (!standard) {
+    if (Object.values(schema ?? {}).some(standardOf))
+      throw new TypeError("a schema is a plain object of zod schemas: wrap it in z.object()");
+    return schema as JsonSchema | undefined;
+  }
+  if (!standard.jsonSchema)
+    throw new TypeError("a schema cannot give its JSON Schema: use zod 4.2 or later, or write JSON Schema");
+  return standard.jsonSchema[side]({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } });
+}
+
+export function accepted({ value, issues }: Verdict, code: string): Record<string, unknown> {
+  if (!issues) return value as Record<string, unknown>;
+  const faults = issues.map(
+    ({ path = [], message }) =>
+      `/${path.map((step) => String(typeof step === "object" ? step.key : step)).join("/")}: ${message}`,
+  );
+  throw Object.assign(new TypeError(faults.join("; ")), { code });
+}
+
+function sampleOf(schema: JsonSchema | undefined, depth: number): unknown {
+  if (!schema || depth > 6) return null;
+  const inner = (nested: unknown): unknown => sampleOf(nested as JsonSchema, depth + 1);
+  const [choice, option] = [
+    (schema.enum as unknown[])?.[0] ?? schema.const,
+    ((schema.anyOf ?? schema.oneOf) as unknown[])?.[0],
+  ];
+  if (choice !== undefined || option) return choice ?? inner(option);
+  if (schema.type === "array") return [inner(schema.items)];
+  if (schema.type !== "object") return { string: "a", number: 1, integer: 1, boolean: true }[`${schema.type}`];
+  return Object.fromEntries(Object.entries(schema.properties ?? {}).map(([name, property]) => [name, inner(property)]));
+}
+
+/** zod compiles a schema on first use. Used once before the snapshot, it is not compiled again in every call. */
+export async function warmUp(standard: Standard, schema: JsonSchema | undefined): Promise<void> {
+  try {
+    await standard.validate(sampleOf(schema, 0));
+  } catch {
+    // A refinement may well choke on a made-up value.
+  }
+}
+
+const exactly = (_: string, value: unknown): unknown =>
+  typeof value === "bigint" ? (JSON as unknown as { rawJSON(text: string): unknown }).rawJSON(`${value}`) : value;
+
+/** A BigInt keeps its digits. The replacer is slow, so it is used only when there is one. */
+export function toJson(value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? "null";
+  } catch (error) {
+    if (!(error instanceof TypeError && /bigint/i.test(error.message))) throw error;
+    return JSON.stringify(value, exactly);
+  }
+}

@@ -1,0 +1,43 @@
+// Turns places in the bundle back into the author's files and lines.
+import type { Place, Places } from "../bundler/protocol.ts";
+
+let table = "{}";
+
+/** It stays text until something fails. */
+export function usePlaces(json: string): void {
+  table = json;
+}
+
+export interface Frame extends Place {
+  name: string;
+}
+
+/** The frames that are in the author's code, innermost first. */
+export function framesOf(stack: unknown): Frame[] {
+  const { files, lines }: Places = JSON.parse(table);
+  return Array.from(`${stack}`.matchAll(/at (?:(.*) \()?bundle\.js:(\d+):(\d+)/g)).flatMap(([, name, line, column]) => {
+    const spans = lines?.[Number(line)] ?? [];
+    const span = spans.findLast(([start]) => start < Number(column)) ?? spans[0];
+    if (!span) return [];
+    const [start, file, originalLine, originalColumn] = span;
+    const place = {
+      file: files[file] ?? "",
+      line: originalLine,
+      column: originalColumn + Math.max(0, Number(column) - 1 - start),
+    };
+    return [{ name: name ?? "<anonymous>", ...place }];
+  });
+}
+
+export function headline(error: unknown): string {
+  if (!(error instanceof Error)) return typeof error === "string" ? error : (JSON.stringify(error) ?? `${error}`);
+  return `${error.name}: ${error.message}${error.cause instanceof Error ? ` (caused by ${error.cause.message})` : ""}`;
+}
+
+export function withTrace(error: unknown): string {
+  const frames = error instanceof Error ? framesOf(error.stack) : [];
+  return [
+    headline(error),
+    ...frames.map(({ name, file, line, column }) => `    at ${name} (${file}:${line}:${column})`),
+  ].join("\n");
+}

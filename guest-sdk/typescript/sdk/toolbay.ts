@@ -1,0 +1,124 @@
+/** Write a toolbay plugin or function. This file is the whole SDK, and the host supplies it at build time. */
+
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+/** What a handler can reach, beside the web's globals. It is good for one call. */
+export interface Context<Config = Record<string, unknown>> {
+  /** The install's config. */
+  readonly config: Config;
+  /**
+   * A placeholder for each secret. In a header, a query or Basic credentials, the host swaps it for
+   * the value. The value itself never enters the sandbox.
+   */
+  readonly secrets: Readonly<Record<string, string>>;
+  /** The placeholder of the secret that the build's `provider` names. */
+  readonly auth: string | undefined;
+  /** The arguments as the JSON text that came in. Parsed, an integer above 2^53 has lost digits. */
+  readonly rawArguments: string;
+  /** Aborts when the caller cancels. */
+  readonly signal: AbortSignal;
+  readonly state: State;
+  readonly tools: Tools;
+  progress(progress: number, total?: number, message?: string): void;
+}
+
+/** Small durable values, kept apart by install, calling org and credential. */
+export interface State {
+  get<T = Json>(key: string): Promise<T | undefined>;
+  /** The value with its version, for `ifVersion`. */
+  entry<T = Json>(key: string): Promise<{ value: T; version: number } | undefined>;
+  /** Gives false when a condition did not hold. */
+  set(
+    key: string,
+    value: unknown,
+    options?: { ttlMs?: number; ifAbsent?: boolean; ifVersion?: number },
+  ): Promise<boolean>;
+  /** Gives whether a value was removed. */
+  delete(key: string): Promise<boolean>;
+}
+
+/** Other tools, called as the same caller. The install needs a grant for each, in `tools`. */
+export interface Tools {
+  /** Gives the tool's result. A refusal or a failure throws an error that has the API's `code`. */
+  call<T = unknown>(name: string, args?: object): Promise<T>;
+  /** The granted tools that the caller has activated. */
+  list(): Promise<{ name: string; description: string; inputSchema: Json }[]>;
+}
+
+/** A zod schema, or another that follows Standard Schema and Standard JSON Schema. */
+export interface StandardSchema<Output = unknown> {
+  readonly "~standard": { readonly types?: { readonly output: Output } | undefined };
+}
+
+export type JsonSchema = { readonly [keyword: string]: unknown };
+export type Schema = StandardSchema | JsonSchema;
+
+interface Scalars {
+  string: string;
+  number: number;
+  integer: number;
+  boolean: boolean;
+  null: null;
+}
+
+type RequiredOf<S> = S extends { required: readonly (infer Key)[] } ? Key : never;
+type Flat<T> = { [Key in keyof T]: T[Key] };
+
+type ObjectOf<S> = S extends { properties: infer P }
+  ? Flat<
+      { -readonly [Key in keyof P & RequiredOf<S>]: Infer<P[Key]> } & {
+        -readonly [Key in Exclude<keyof P, RequiredOf<S>>]?: Infer<P[Key]>;
+      }
+    >
+  : Record<string, unknown>;
+
+type OfType<S, Type> = Type extends keyof Scalars
+  ? Scalars[Type]
+  : Type extends "array"
+    ? (S extends { items: infer Item } ? Infer<Item> : unknown)[]
+    : ObjectOf<S>;
+
+/** The type of the values that a schema accepts. */
+export type Infer<S> =
+  S extends StandardSchema<infer Output>
+    ? Output
+    : S extends { const: infer Value } | { enum: readonly (infer Value)[] }
+      ? Value
+      : S extends { anyOf: readonly (infer Option)[] } | { oneOf: readonly (infer Option)[] }
+        ? Infer<Option>
+        : S extends { type: infer Type }
+          ? OfType<S, Type extends readonly (infer Each)[] ? Each : Type>
+          : unknown;
+
+export type Arguments<Input> = unknown extends Infer<Input> ? Record<string, unknown> : Infer<Input>;
+
+export interface Tool<Input = unknown, Config = Record<string, unknown>> {
+  /** What a model reads to choose this tool. */
+  description: string;
+  title?: string;
+  /** Arguments are checked against it before `run`. Without it, any object passes. */
+  input?: Input;
+  /** Shown to clients as `outputSchema`. It is not enforced. */
+  output?: Schema;
+  annotations?: {
+    readOnlyHint?: boolean;
+    destructiveHint?: boolean;
+    idempotentHint?: boolean;
+    openWorldHint?: boolean;
+  };
+  /** Its value is the call's result, as JSON. What it throws is the call's failure. */
+  run(args: Arguments<Input>, ctx: Context<Config>): unknown;
+}
+
+export interface Plugin<Inputs, ConfigSchema> {
+  /** An install's config is checked against it. */
+  config?: ConfigSchema;
+  tools: { [Name in keyof Inputs]: Tool<Inputs[Name], Arguments<ConfigSchema>> };
+}
+
+/** Export its value as the default. Each handler's arguments are typed from its `input`. */
+export function definePlugin<const Inputs, const ConfigSchema = unknown>(
+  plugin: Plugin<Inputs, ConfigSchema>,
+): Plugin<Inputs, ConfigSchema> {
+  return plugin;
+}

@@ -1,0 +1,100 @@
+//! Stock `wasi:http`. A request goes to the same [`Host::send`] as one of our own interface does.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use futures_util::{StreamExt, future};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::Frame;
+use toolbay_model::Failure;
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+use crate::operations::MAX_OPEN;
+use crate::{Event, Host, Request};
+
+type Background = Box<dyn Future<Output = Result<(), Error>> + Send>;
+
+pub(crate) struct Outgoing {
+    host: Arc<dyn Host>,
+    /// Request bodies are held whole, so together they get no more room than the guest has.
+    /// Each open request holds a reference, which also counts them.
+    bytes_left: Arc<AtomicUsize>,
+}
+
+impl Outgoing {
+    pub fn new(host: Arc<dyn Host>, max_bytes: usize) -> Self {
+        Self { host, bytes_left: Arc::new(AtomicUsize::new(max_bytes)) }
+    }
+}
+
+impl WasiHttpHooks for Outgoing {
+    fn send_request(
+        &mut self,
+        request: http::Request<WasiBody>,
+        _: Option<RequestOptions>,
+        _: Background,
+    ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Background), Error>> + Send> {
+        let (host, bytes_left) = (Arc::clone(&self.host), Arc::clone(&self.bytes_left));
+        Box::new(async move {
+            if Arc::strong_count(&bytes_left) > MAX_OPEN + 1 {
+                return Err(Error::ConnectionLimitReached);
+            }
+            let mut events = Arc::clone(&host).send(collect(request, &bytes_left).await?);
+            let head = match events.next().await {
+                Some(Event::Head(head)) => head,
+                Some(Event::Failed(failure)) => return Err(translate(&*host, failure)),
+                _ => return Err(Error::HttpResponseIncomplete),
+            };
+            let frames = events.take_while(|event| future::ready(!matches!(event, Event::Done(_)))).map(move |event| {
+                let _open = &bytes_left;
+                match event {
+                    Event::Chunk(bytes) => Ok(Frame::data(bytes.into())),
+                    Event::Failed(failure) => Err(translate(&*host, failure)),
+                    _ => Err(Error::HttpProtocolError),
+                }
+            });
+            let response =
+                head.headers.iter().fold(http::Response::builder().status(head.status), |response, (name, value)| {
+                    response.header(name, value)
+                });
+            let response =
+                response.body(StreamBody::new(frames).boxed_unsync()).map_err(|_| Error::HttpProtocolError)?;
+            Ok((response, Box::new(future::ok(())) as Background))
+        })
+    }
+}
+
+async fn collect(request: http::Request<WasiBody>, bytes_left: &AtomicUsize) -> Result<Request, Error> {
+    let (head, mut frames) = request.into_parts();
+    let mut body = Vec::new();
+    while let Some(frame) = frames.frame().await {
+        let data = frame?.into_data().unwrap_or_default();
+        bytes_left
+            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(data.len()))
+            .map_err(|_| Error::HttpRequestBodySize(None))?;
+        body.extend_from_slice(&data);
+    }
+    let headers = head
+        .headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
+    Ok(Request {
+        method: head.method.to_string(),
+        url: head.uri.to_string(),
+        headers: headers.collect(),
+        body,
+        options: Some(r#"{"followRedirects":false}"#.to_owned()),
+    })
+}
+
+/// WASI's codes have no room for the reason, so that goes to the log.
+fn translate(host: &dyn Host, failure: Failure) -> Error {
+    host.log("warn", &failure.message);
+    match failure.code.as_str() {
+        "egress_denied" | "not_granted" => Error::HttpRequestDenied,
+        "unreachable" => Error::DestinationUnavailable,
+        "outcome_unknown" => Error::ConnectionTerminated,
+        "too_large" => Error::HttpResponseBodySize(None),
+        _ => Error::InternalError(Some(failure.message)),
+    }
+}

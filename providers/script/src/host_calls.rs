@@ -1,0 +1,86 @@
+//! The WIT's imports, as JavaScript functions. `runtime/native.ts` declares them.
+
+use rquickjs::convert::List;
+use rquickjs::function::{Func, Opt};
+use rquickjs::{Ctx, Exception, Object, Result, TypedArray, Value};
+use toolbay_sdk::Failure;
+use toolbay_sdk::bindings::toolbay::provider::state::Condition;
+use toolbay_sdk::bindings::toolbay::provider::{events, http, invocation, log, progress, state, tools};
+
+use crate::plumbing::bytes_of;
+
+pub fn offer(native: &Object) -> Result<()> {
+    native.set("config", Func::from(invocation::config))?;
+    native.set("context", Func::from(invocation::context))?;
+    native.set("cancel", Func::from(events::cancel))?;
+    native.set(
+        "startTimer",
+        Func::from(|ctx: Ctx, milliseconds: f64| or_throw(&ctx, events::start_timer(milliseconds as u64))),
+    )?;
+    native.set("startRequest", Func::from(start_request))?;
+    native.set(
+        "startCall",
+        Func::from(|ctx: Ctx, name: String, arguments: String| or_throw(&ctx, tools::start(&name, &arguments))),
+    )?;
+    native.set("grantedTools", Func::from(|ctx: Ctx| or_throw(&ctx, tools::granted())))?;
+    native.set("getState", Func::from(get_state))?;
+    native.set("putState", Func::from(put_state))?;
+    native.set("deleteState", Func::from(|ctx: Ctx, key: String| or_throw(&ctx, state::delete(&key, None))))?;
+    native.set(
+        "progress",
+        Func::from(|done: f64, total: Option<f64>, message: Option<String>| {
+            progress::report(done, total, message.as_deref())
+        }),
+    )?;
+    native.set("log", Func::from(|level: String, message: String| log::write(&level, &message)))
+}
+
+pub fn to_error<'js>(ctx: &Ctx<'js>, failure: Failure) -> Result<Value<'js>> {
+    let error = Exception::from_message(ctx.clone(), &failure.message)?;
+    error.set("code", failure.code)?;
+    Ok(error.into_value())
+}
+
+fn or_throw<T>(ctx: &Ctx, outcome: toolbay_sdk::Result<T>) -> Result<T> {
+    outcome.or_else(|failure| Err(ctx.throw(to_error(ctx, failure)?)))
+}
+
+fn start_request(
+    ctx: Ctx,
+    method: String,
+    url: String,
+    headers: Vec<List<(String, String)>>,
+    body: TypedArray<u8>,
+    follow: bool,
+) -> Result<u32> {
+    let request = http::Request {
+        method,
+        url,
+        headers: headers.into_iter().map(|header| header.0).collect(),
+        body: bytes_of(&body).to_vec(),
+        options: (!follow).then(|| r#"{"followRedirects":false}"#.to_owned()),
+    };
+    or_throw(&ctx, http::start(&request))
+}
+
+/// A version has at most 53 bits, so a number holds it exactly.
+fn get_state(ctx: Ctx, key: String) -> Result<Option<List<(String, f64)>>> {
+    let entry = or_throw(&ctx, state::get(&key))?;
+    Ok(entry.map(|entry| List((String::from_utf8_lossy(&entry.value).into_owned(), entry.version as f64))))
+}
+
+fn put_state(
+    ctx: Ctx,
+    key: String,
+    value: String,
+    ttl_ms: Option<f64>,
+    if_absent: bool,
+    if_version: Opt<Option<f64>>,
+) -> Result<bool> {
+    let condition = match if_version.0.flatten() {
+        Some(version) => Condition::Version(version as u64),
+        None if if_absent => Condition::Absent,
+        None => Condition::Always,
+    };
+    Ok(or_throw(&ctx, state::put(&key, value.as_bytes(), ttl_ms.map(|ttl| ttl as u64), condition))?.is_some())
+}

@@ -1,0 +1,136 @@
+//! What the web's globals need and JavaScript does badly: UTF-8, URLs, hashes and randomness.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use hmac::digest::Digest;
+use hmac::digest::block_api::BlockSizeUser;
+use hmac::{KeyInit, Mac, SimpleHmac};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use rquickjs::convert::List;
+use rquickjs::function::{Func, Opt};
+use rquickjs::{Ctx, Object, Result, TypedArray};
+use url::{Url, form_urlencoded, quirks};
+use wasip2::random::random::{get_random_bytes, get_random_u64};
+
+type Bytes<'js> = TypedArray<'js, u8>;
+/// An argument that may be left out, or be `undefined`.
+type Maybe<T> = Opt<Option<T>>;
+type Pairs = Vec<List<(String, String)>>;
+
+thread_local! {
+    static GENERATOR: RefCell<Option<Xoshiro256PlusPlus>> = const { RefCell::new(None) };
+}
+
+pub fn offer<'js>(native: &Object<'js>) -> Result<()> {
+    native.set("encode", Func::from(|ctx: Ctx<'js>, text: String| Bytes::new(ctx, text.into_bytes())))?;
+    native.set("decode", Func::from(decode))?;
+    native.set("parseUrl", Func::from(parse_url))?;
+    native.set(
+        "parseQuery",
+        Func::from(|query: String| form_urlencoded::parse(query.as_bytes()).into_owned().map(List).collect::<Pairs>()),
+    )?;
+    native.set("writeQuery", Func::from(write_query))?;
+    native.set("random", Func::from(random))?;
+    native
+        .set("randomBytes", Func::from(|ctx: Ctx<'js>, count: u32| Bytes::new(ctx, get_random_bytes(count.into()))))?;
+    native.set("digest", Func::from(digest))
+}
+
+/// A detached array is empty.
+pub fn bytes_of<'a>(array: &'a Bytes) -> &'a [u8] {
+    // SAFETY: only JavaScript can change or free the buffer, and none runs while a native function holds the slice.
+    unsafe { array.as_bytes() }.unwrap_or_default()
+}
+
+fn decode(bytes: Bytes, fatal: bool) -> Option<String> {
+    let bytes = bytes_of(&bytes);
+    if fatal {
+        str::from_utf8(bytes).ok().map(str::to_owned)
+    } else {
+        Some(String::from_utf8_lossy(bytes).into_owned())
+    }
+}
+
+fn parse_url(
+    text: String,
+    base: Maybe<String>,
+    part: Maybe<String>,
+    value: Maybe<String>,
+) -> Option<BTreeMap<&'static str, String>> {
+    let base = base.0.flatten().map(|base| Url::parse(&base)).transpose().ok()?;
+    let mut url = Url::options().base_url(base.as_ref()).parse(&text).ok()?;
+    if let Some((part, value)) = part.0.flatten().zip(value.0.flatten()) {
+        set_part(&mut url, &part, &value).ok()?;
+    }
+    let parts = [
+        ("href", quirks::href(&url)),
+        ("origin", &quirks::origin(&url)),
+        ("protocol", quirks::protocol(&url)),
+        ("username", quirks::username(&url)),
+        ("password", quirks::password(&url)),
+        ("host", quirks::host(&url)),
+        ("hostname", quirks::hostname(&url)),
+        ("port", quirks::port(&url)),
+        ("pathname", quirks::pathname(&url)),
+        ("search", quirks::search(&url)),
+        ("hash", quirks::hash(&url)),
+    ];
+    Some(parts.into_iter().map(|(name, part)| (name, part.to_owned())).collect())
+}
+
+fn set_part(url: &mut Url, part: &str, value: &str) -> std::result::Result<(), ()> {
+    match part {
+        "protocol" => quirks::set_protocol(url, value)?,
+        "username" => quirks::set_username(url, value)?,
+        "password" => quirks::set_password(url, value)?,
+        "host" => quirks::set_host(url, value)?,
+        "hostname" => quirks::set_hostname(url, value)?,
+        "port" => quirks::set_port(url, value)?,
+        "pathname" => quirks::set_pathname(url, value),
+        "search" => quirks::set_search(url, value),
+        _ => quirks::set_hash(url, value),
+    }
+    Ok(())
+}
+
+fn write_query(pairs: Pairs) -> String {
+    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs.into_iter().map(|pair| pair.0)).finish()
+}
+
+fn random() -> f64 {
+    GENERATOR.with_borrow_mut(|generator| {
+        generator.get_or_insert_with(|| SeedableRng::seed_from_u64(get_random_u64())).random()
+    })
+}
+
+/// Comes before the snapshot, so that each instance draws a seed of its own.
+pub fn forget_seed() {
+    GENERATOR.set(None);
+}
+
+fn digest<'js>(
+    ctx: Ctx<'js>,
+    algorithm: String,
+    data: Bytes<'js>,
+    key: Maybe<Bytes<'js>>,
+) -> Result<Option<Bytes<'js>>> {
+    let key = key.0.flatten();
+    let (data, key) = (bytes_of(&data), key.as_ref().map(bytes_of));
+    let output = match algorithm.as_str() {
+        "SHA-1" => hash::<sha1::Sha1>(data, key),
+        "SHA-256" => hash::<sha2::Sha256>(data, key),
+        "SHA-384" => hash::<sha2::Sha384>(data, key),
+        "SHA-512" => hash::<sha2::Sha512>(data, key),
+        _ => None,
+    };
+    output.map(|output| Bytes::new(ctx, output)).transpose()
+}
+
+fn hash<D: Digest + BlockSizeUser>(data: &[u8], key: Option<&[u8]>) -> Option<Vec<u8>> {
+    Some(match key {
+        Some(key) => SimpleHmac::<D>::new_from_slice(key).ok()?.chain_update(data).finalize().into_bytes().to_vec(),
+        None => D::digest(data).to_vec(),
+    })
+}
