@@ -28,7 +28,7 @@ async fn the_web_s_globals_behave_as_they_do_in_node() {
             match request.target.as_str() {
                 "/moved" => return Redirect::to("/echo").into_response(),
                 "/never" => std::future::pending().await,
-                "/together" => drop(together.wait().await),
+                "/together" => _ = together.wait().await,
                 _ => {}
             }
             let (key, kind) = (request.header("x-key"), request.header("content-type"));
