@@ -51,12 +51,12 @@ interop: setup $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON)
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
 	cargo test --locked --workspace --test interop -- --nocapture --test-threads 1
 
-corpus: setup
+corpus: setup $(PEERS)
 	@test -d "$(CORPUS)" || { echo "name the folder of real inputs: make corpus CORPUS=dir"; exit 1; }
 	CORPUS="$(abspath $(CORPUS))" cargo test --locked --workspace --test corpus -- --nocapture --test-threads 1
 
 bench: setup
-	cargo bench --locked --workspace --bench calls
+	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --workspace --bench calls
 
 %/node_modules/.package-lock.json: %/package-lock.json
 	@command -v npm >/dev/null || { echo "Node 20 or later is needed, with npm: https://nodejs.org"; exit 1; }

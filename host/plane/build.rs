@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const TARGET: &str = "wasm32-wasip2";
-const PROVIDERS: [&str; 3] = ["provider-mcp", "provider-script", "provider-skill"];
+const PROVIDERS: [&str; 5] =
+    ["provider-agent", "provider-mcp", "provider-openapi", "provider-script", "provider-skill"];
 const WATCHED: [&str; 8] = [
     "providers",
     "wit",

@@ -2,6 +2,8 @@
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
 mod messages;
+mod openapi;
+mod prism;
 mod search;
 mod skills;
 mod tools;

@@ -62,8 +62,8 @@ async fn a_rebuild_swaps_under_calls_in_flight_a_failed_one_changes_nothing_and_
 
     let mounted = host.get("/v1/plugins").await.expect(200)["plugins"].take();
     assert_eq!(
-        (column(&mounted, "name").join(" "), &mounted[4]["prefixes"]),
-        ("function skill plugin mcp v".to_owned(), &json!([]))
+        (column(&mounted, "name").join(" "), &mounted[7]["prefixes"]),
+        ("connector function zap-service agent skill plugin mcp v".to_owned(), &json!([]))
     );
     let path = format!("plugins/authored/{}", plugin["id"].as_str().unwrap());
     assert_eq!(host.delete(&path).await.expect(200)["deleted"], plugin["id"]);

@@ -3,10 +3,12 @@
 
 mod access;
 mod activation;
+mod agents;
 mod audit;
 mod author;
 mod builds;
 mod components;
+mod connectors;
 mod durability;
 mod egress;
 mod installs;
@@ -15,6 +17,7 @@ mod load;
 mod mcp_endpoint;
 mod mcp_streams;
 mod nesting;
+mod precedence;
 mod requests;
 mod route_walk;
 mod sandbox;

@@ -5,4 +5,5 @@ mod authors;
 mod clients;
 mod conformance;
 mod pieces;
+mod remote_agents;
 mod upstreams;

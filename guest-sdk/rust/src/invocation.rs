@@ -30,6 +30,19 @@ pub struct Context {
     pub wants_progress: bool,
     /// MCP's `clientCapabilities`, `inputResponses` and `requestState`, when the caller gave any.
     pub interaction: Option<Box<RawValue>>,
+    /// Set for an install that needs it and may have it.
+    pub model: Option<Model>,
+}
+
+/// An OpenAI-compatible endpoint.
+#[derive(Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Model {
+    /// What `/chat/completions` goes after.
+    pub url: String,
+    pub name: Option<String>,
+    /// A placeholder, as for any secret.
+    pub key: Option<String>,
 }
 
 impl Context {

@@ -36,7 +36,7 @@ pub mod time;
 pub mod tools;
 
 pub use failure::{Failure, Result};
-pub use invocation::{Context, Level, config, context, log, progress, random_u64};
+pub use invocation::{Context, Level, Model, config, context, log, progress, random_u64};
 pub use provider::{Call, Listing, Needs, NoConfig, Provider, Reply, Tool};
 pub use serde_json::{Value, json, value::RawValue};
 

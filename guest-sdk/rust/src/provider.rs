@@ -42,6 +42,7 @@ pub struct Needs {
     origins: Vec<String>,
     document_origins: Vec<String>,
     tools: Vec<String>,
+    model: bool,
 }
 
 impl Needs {
@@ -57,6 +58,12 @@ impl Needs {
     pub fn document_origin(mut self, url: impl Into<String>) -> Self {
         self.document_origins.push(url.into());
         self
+    }
+
+    /// The deployment's model. Only the built-in `agent` source is lent it.
+    #[must_use]
+    pub fn model(self) -> Self {
+        Self { model: true, ..self }
     }
 
     #[must_use]
@@ -132,11 +139,18 @@ impl Tool {
 pub struct Listing {
     tools: Vec<Tool>,
     withheld: Vec<Value>,
+    origins: Vec<String>,
 }
 
 impl Listing {
     pub fn push(&mut self, tool: Tool) {
         self.tools.push(tool);
+    }
+
+    /// Names an API that the tools call, as any URL on it. This grants nothing: when the origin was only
+    /// found in a fetched document, the install's status then says that `allow` lacks it.
+    pub fn calls_origin(&mut self, url: &str) {
+        self.origins.push(url.to_owned());
     }
 
     /// Tells the operator of something that could not be made a tool.
@@ -147,7 +161,7 @@ impl Listing {
 
 impl FromIterator<Tool> for Listing {
     fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
-        Self { tools: tools.into_iter().collect(), withheld: Vec::new() }
+        Self { tools: tools.into_iter().collect(), ..Self::default() }
     }
 }
 

@@ -297,6 +297,15 @@ impl Response {
         Ok(None)
     }
 
+    /// The rest of the body.
+    pub async fn bytes(&mut self) -> Result<Vec<u8>> {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            body.extend(chunk);
+        }
+        Ok(body)
+    }
+
     fn admit(&mut self, chunk: Bytes) -> Result<Vec<u8>> {
         self.received += chunk.len();
         if self.received > self.max_bytes {

@@ -27,11 +27,8 @@ pub async fn send_for_user(request: Request) -> Result<(u16, Vec<u8>), EgressErr
         max_reply_bytes: usize::MAX,
     };
     let egress = Egress::new(AddressPolicy { allowed: Vec::new(), listener: ([127, 0, 0, 1], 0).into() });
-    let (mut response, mut body) = (egress.send(request, &grant).await?, Vec::new());
-    while let Some(chunk) = response.chunk().await? {
-        body.extend(chunk);
-    }
-    Ok((response.status, body))
+    let mut response = egress.send(request, &grant).await?;
+    Ok((response.status, response.bytes().await?))
 }
 
 #[derive(Debug, thiserror::Error)]

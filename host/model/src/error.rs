@@ -65,6 +65,7 @@ codes! {
     UpstreamError "upstream_error" 424,
     TooManyCalls "too_many_calls" 429,
     Internal "internal" 500,
+    ModelFailed "model_failed" 502,
     StoreUnavailable "store_unavailable" 503,
     SecretUnavailable "secret_unavailable" 503,
     BundlerUnavailable "bundler_unavailable" 503,

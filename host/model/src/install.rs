@@ -67,8 +67,15 @@ impl Install {
     /// The origins and tools that the provider asks for and was not granted.
     pub fn missing_grants(&self) -> Vec<String> {
         let (origins, tools) = (self.granted_origins(), self.granted_tools());
-        let wanted_origins = self.needs.origins.iter().chain(&self.needs.document_origins);
-        let missing_origins = wanted_origins.filter(|origin| !origins.contains(origin)).map(Origin::to_string);
+        let wanted_origins = self
+            .needs
+            .origins
+            .iter()
+            .chain(&self.needs.document_origins)
+            .chain(&self.needs.found_origins)
+            .collect::<BTreeSet<_>>();
+        let missing_origins =
+            wanted_origins.into_iter().filter(|origin| !origins.contains(origin)).map(Origin::to_string);
         missing_origins.chain(self.needs.tools.difference(&tools).map(ToolName::to_string)).collect()
     }
 }
@@ -104,6 +111,9 @@ pub struct Needs {
     pub origins: BTreeSet<Origin>,
     pub document_origins: BTreeSet<Origin>,
     pub tools: BTreeSet<ToolName>,
+    pub model: bool,
+    /// What its listing named. An upstream may have had a hand in these, so they are never granted.
+    pub found_origins: BTreeSet<Origin>,
 }
 
 /// How the latest listing went.

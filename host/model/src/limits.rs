@@ -13,6 +13,7 @@ pub struct Limits {
     pub result_bytes: usize,
     pub json_depth: usize,
     pub call_timeout: Duration,
+    pub agent_timeout: Duration,
     pub call_memory_bytes: usize,
     pub listing_timeout: Duration,
     pub listing_memory_bytes: usize,

@@ -1,12 +1,10 @@
 //! The sources that ship in the binary. All that sets one apart from a team's own is this table.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
-use toolbay_model::{Digest, Install, Rank, Slug, Source, ToolName};
+use toolbay_model::{Digest, Install, Limits, Rank, Slug, Source, ToolName};
 
-/// Kept from teams, whether or not this build has them.
-pub(crate) const RESERVED_NAMES: [&str; 7] =
-    ["connector", "function", "zap-service", "agent", "skill", "plugin", "mcp"];
 pub(crate) const TEAM_RANKS: std::ops::RangeInclusive<Rank> = 1..=999;
 pub(crate) const DEFAULT_TEAM_RANK: Rank = 100;
 
@@ -43,11 +41,22 @@ impl Runs {
     }
 }
 
+/// What else a source's installs are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Plain,
+    /// The deployment's own: always shared, and told who is calling.
+    Service,
+    /// Lent the model, and given longer to run.
+    Agent,
+}
+
 pub(crate) struct BuiltIn {
     pub source: Source,
     pub component: &'static [u8],
     naming: Naming,
     pub runs: Runs,
+    standing: Standing,
 }
 
 macro_rules! provider {
@@ -56,20 +65,25 @@ macro_rules! provider {
     };
 }
 
+static OPENAPI: &[u8] = provider!("openapi");
 pub(crate) static SCRIPT_ENGINE: &[u8] = provider!("script");
 
 pub(crate) static BUILT_INS: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
-    let row = |name, rank, naming, runs, component: &'static [u8]| BuiltIn {
+    let row = |name, rank, naming, runs, standing, component: &'static [u8]| BuiltIn {
         source: Source { name: slug(name), rank, component: Digest::of(component), built_in: true },
         component,
         naming,
         runs,
+        standing,
     };
     vec![
-        row("function", 2, Naming::BySource, Runs::CodeInConfig, SCRIPT_ENGINE),
-        row("skill", 5, Naming::BySource, Runs::Provider, provider!("skill")),
-        row("plugin", 6, Naming::ByInstall, Runs::UploadedCode, SCRIPT_ENGINE),
-        row("mcp", 1000, Naming::ByInstall, Runs::Provider, provider!("mcp")),
+        row("connector", 1, Naming::ByInstall, Runs::Provider, Standing::Plain, OPENAPI),
+        row("function", 2, Naming::BySource, Runs::CodeInConfig, Standing::Plain, SCRIPT_ENGINE),
+        row("zap-service", 3, Naming::ByInstall, Runs::Provider, Standing::Service, OPENAPI),
+        row("agent", 4, Naming::BySource, Runs::Provider, Standing::Agent, provider!("agent")),
+        row("skill", 5, Naming::BySource, Runs::Provider, Standing::Plain, provider!("skill")),
+        row("plugin", 6, Naming::ByInstall, Runs::UploadedCode, Standing::Plain, SCRIPT_ENGINE),
+        row("mcp", 1000, Naming::ByInstall, Runs::Provider, Standing::Plain, provider!("mcp")),
     ]
 });
 
@@ -81,8 +95,16 @@ pub(crate) fn component(digest: Digest) -> Option<&'static [u8]> {
     BUILT_INS.iter().find(|built_in| built_in.source.component == digest).map(|built_in| built_in.component)
 }
 
-fn named(source: &Slug) -> Option<&'static BuiltIn> {
+pub(crate) fn named(source: &Slug) -> Option<&'static BuiltIn> {
     BUILT_INS.iter().find(|built_in| built_in.source.name == *source)
+}
+
+pub(crate) fn standing(source: &Slug) -> Standing {
+    named(source).map_or(Standing::Plain, |built_in| built_in.standing)
+}
+
+pub(crate) fn default_timeout(source: &Slug, limits: &Limits) -> Duration {
+    if standing(source) == Standing::Agent { limits.agent_timeout } else { limits.call_timeout }
 }
 
 pub(crate) fn runs(source: &Slug) -> Runs {

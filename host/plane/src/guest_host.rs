@@ -9,14 +9,14 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt};
 use serde::Deserialize;
 use tokio::sync::mpsc;
-use toolbay_egress::{Grant, Placeholders, Response};
+use toolbay_egress::{Grant, Placeholders, Reach, Response};
 use toolbay_model::{Caller, Failure, OrgId, ToolName, excerpt, json};
 use toolbay_sandbox::{Condition, Entry, Event, Head, Host, Progress, Request, Usage};
 use toolbay_store::StateSpace;
 
 use crate::dispatch::Lineage;
 use crate::runnable::{Runnable, reach};
-use crate::{Call, Observation, Plane, audit, guest_state};
+use crate::{Call, Observation, Plane, audit, guest_state, model};
 
 /// The label that names the secret which an install mainly runs with.
 pub(crate) const AUTH_LABEL: &str = "auth";
@@ -121,9 +121,11 @@ impl GuestHost {
             Failure::new("invalid_request", format!("the request's options are malformed: {error}"))
         })?;
         let install = &runnable.install;
+        // A hosted agent reaches the model, wherever the operator has put it, and nothing else.
+        let model = self.plane.model_lent_to(install);
         let grant = Grant {
-            origins: &runnable.origins,
-            reach: reach(install),
+            origins: model.map_or(&runnable.origins, |model| &model.origins),
+            reach: if model.is_some() { Reach::Operator } else { reach(install) },
             placeholders: &self.placeholders,
             identity: self.call().ok().filter(|_| install.shared && install.settings.identity).map(|call| &call.caller),
             max_reply_bytes: if self.call().is_ok() {
@@ -192,6 +194,16 @@ impl Host for GuestHost {
                 self.runnable().ok().and_then(|runnable| runnable.install.settings.labels.get(AUTH_LABEL))
             {
                 context.string("auth", name);
+            }
+            if let Some(model) = self.runnable().ok().and_then(|runnable| self.plane.model_lent_to(&runnable.install)) {
+                let key = self
+                    .placeholders
+                    .by_name()
+                    .filter(|(name, _)| name.as_str() == model::KEY_NAME)
+                    .last()
+                    .map(|(_, key)| key);
+                context
+                    .raw("model", &serde_json::json!({ "url": model.url, "name": model.name, "key": key }).to_string());
             }
             let call = self.call().ok();
             context.flag("wantsProgress", call.is_some_and(|call| call.progress.is_some()));

@@ -19,6 +19,7 @@ mod key_scan;
 mod keys;
 mod kms;
 mod listing;
+mod model;
 mod own_code;
 mod page;
 mod plugins;
@@ -45,6 +46,7 @@ pub use dispatch::{Call, Called, Observation};
 pub use installs::{InstallReport, InstallRequest};
 pub use keys::NewKey;
 pub use kms::MasterKey;
+pub use model::Model;
 pub use page::Page;
 pub use plugins::{BuildRequest, Built, Plugin, PluginSettings};
 pub use servers::{Server, ServerRequest};
@@ -72,6 +74,7 @@ pub struct PlaneSettings {
     pub admin_key: Secret,
     pub master_key: MasterKey,
     pub addresses: AddressPolicy,
+    pub model: Option<Model>,
     pub limits: Limits,
     pub compile: CompileLimits,
     /// How often a healthy upstream is listed again.
@@ -83,6 +86,7 @@ pub struct Plane {
     sandbox: Sandbox,
     egress: Egress,
     bundler: Bundler,
+    model: Option<Model>,
     kms: Kms,
     limits: Limits,
     refresh_interval: Duration,
@@ -128,6 +132,7 @@ impl Plane {
             sandbox,
             egress: Egress::new(settings.addresses),
             bundler: Bundler::new(settings.cache_folder),
+            model: settings.model,
             kms,
             limits: settings.limits,
             refresh_interval: settings.refresh_interval,

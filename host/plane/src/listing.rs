@@ -1,18 +1,19 @@
 //! Reads a provider's answer to `list-tools`. A tool that would break a client is withheld with the
 //! reason, and the others are kept as the very text that the provider sent.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use toolbay_model::{Code, Definition, Digest, Install, Limits, Offer, Result, Tool, Withheld, excerpt, json};
+use toolbay_model::{Code, Definition, Digest, Install, Limits, Offer, Origin, Result, Tool, Withheld, excerpt, json};
 use toolbay_store::Listing;
 
 use crate::built_in;
 use crate::schema::Schema;
 
+const MAX_ORIGINS: usize = 256;
 const MAX_NAME_BYTES: usize = 1024;
 /// A source cannot speak for the host about these.
 const HOST_OWNED: [&str; 6] = ["source", "price", "activated", "dispatchable", "install", "shadows"];
@@ -65,6 +66,18 @@ pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Lis
         *withheld = Withheld { name: excerpt(&withheld.name, 200), reason: excerpt(&withheld.reason, 1000) };
     }
     Ok(listing)
+}
+
+/// The APIs that the listing says its tools call.
+pub(crate) fn origins(text: &str) -> Result<BTreeSet<Origin>> {
+    #[derive(Deserialize)]
+    struct Answer {
+        #[serde(default)]
+        origins: BTreeSet<Origin>,
+    }
+    let answer: Answer = serde_json::from_str(text)
+        .map_err(|error| Code::InvalidResult.because(format!("the listing names a bad origin: {error}")))?;
+    Ok(answer.origins.into_iter().take(MAX_ORIGINS).collect())
 }
 
 fn tool(install: &Install, original: &str, definition: Definition, row: &Row) -> Tool {

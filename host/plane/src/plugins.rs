@@ -1,5 +1,7 @@
 //! Authored plugins: a view of the installs of source `plugin`.
 
+mod spec;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -14,15 +16,13 @@ use toolbay_model::{
 use crate::built_in::slug;
 use crate::guest_host::AUTH_LABEL;
 use crate::installs::{Edit, null_as_default};
-use crate::key_scan::refuse_keys;
-use crate::own_code::{Authored, Form, OwnCode, check_size};
+use crate::own_code::{Authored, Form, OwnCode};
 use crate::{InstallReport, InstallRequest, Plane, internal};
 
 const SOURCE: &str = "plugin";
-const MAX_SPEC_BYTES: usize = 256 * 1024;
 
 /// What a plugin runs with. Whatever is left out stays as it is, so a rebuild need send only code.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct PluginSettings {
     /// The secret that `ctx.auth` stands for. An empty one names none.
@@ -59,26 +59,12 @@ pub struct Plugin {
 
 pub struct Built {
     pub is_new: bool,
+    /// Whether a model wrote it.
+    pub generated: bool,
     /// The size of the bundle or the component.
     pub bytes: usize,
     pub plugin: Plugin,
     pub report: InstallReport,
-}
-
-impl BuildRequest {
-    fn into_authored(self) -> Result<Authored> {
-        match (self.source.trim().is_empty(), self.files.is_empty(), self.spec.trim().is_empty()) {
-            (false, true, true) => Authored::of_source(self.source),
-            (true, false, true) => Authored::of_files(self.files),
-            (true, true, false) => {
-                check_size("`spec`", self.spec.len(), MAX_SPEC_BYTES)?;
-                refuse_keys("the spec", &self.spec)?;
-                Err(Code::NoModel
-                    .because("this host has no model to write a plugin from a `spec`: send `source` or `files`"))
-            }
-            _ => Err(Code::InvalidRequest.because("give exactly one of `source`, `files` and `spec`")),
-        }
-    }
 }
 
 fn id_of(install: &Install) -> String {
@@ -114,15 +100,29 @@ impl Plane {
         request: BuildRequest,
         settings: PluginSettings,
     ) -> Result<Built> {
-        let (name, authored) = (Slug::parse(&request.name)?, request.into_authored()?);
+        let name = Slug::parse(&request.name)?;
+        let authored =
+            match (request.source.trim().is_empty(), request.files.is_empty(), request.spec.trim().is_empty()) {
+                (false, true, true) => Authored::of_source(request.source)?,
+                (true, false, true) => Authored::of_files(request.files)?,
+                (true, true, false) => return self.build_from_spec(admin, &name, &request.spec, &settings).await,
+                _ => return Err(Code::InvalidRequest.because("give exactly one of `source`, `files` and `spec`")),
+            };
         let source = authored.source().to_owned();
-        let build = async {
-            let edit = self.edit(admin, &slug(SOURCE), &name).await?;
-            let _turn = self.builds.take(admin.org()).await?;
-            let (code, bytes) = self.bundle(authored, Form::Plugin).await?;
-            self.store_plugin(admin, &edit, code, bytes, settings).await
-        };
-        build.await.map_err(|error| with_source(error, source))
+        self.build_authored(admin, &name, authored, settings).await.map_err(|error| with_source(error, source, false))
+    }
+
+    async fn build_authored(
+        self: &Arc<Self>,
+        admin: &Admin,
+        name: &Slug,
+        authored: Authored,
+        settings: PluginSettings,
+    ) -> Result<Built> {
+        let edit = self.edit(admin, &slug(SOURCE), name).await?;
+        let _turn = self.builds.take(admin.org()).await?;
+        let (code, bytes) = self.bundle(authored, Form::Plugin).await?;
+        self.store_plugin(admin, &edit, code, bytes, settings).await
     }
 
     pub async fn upload_plugin(
@@ -174,6 +174,7 @@ impl Plane {
         let report = self.install(admin, &edit.source, &edit.name).await?;
         Ok(Built {
             is_new: edit.current.is_none(),
+            generated: false,
             bytes,
             plugin: self.read_plugin(report.install.clone()).await?,
             report,
@@ -200,11 +201,11 @@ impl Plane {
 }
 
 /// What a client needs to show a failed build.
-fn with_source(error: Error, source: String) -> Error {
+fn with_source(error: Error, source: String, generated: bool) -> Error {
     if error.code.status() != 422 {
         return error;
     }
     let diagnostics = error.extra.get("diagnostics").cloned();
     let diagnostics = diagnostics.unwrap_or_else(|| json!([toolbay_model::Diagnostic::from(error.detail.clone())]));
-    error.with("source", source).with("generated", false).with("diagnostics", diagnostics)
+    error.with("source", source).with("generated", generated).with("diagnostics", diagnostics)
 }

@@ -1,6 +1,7 @@
 //! Asks a provider what an install needs and offers: when it is written, on request, and in the
 //! background, with backoff while it fails.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use toolbay_model::{ByteSize, Code, Digest, Error, Install, Needs, Result, Status, excerpt, time};
+use toolbay_model::{ByteSize, Code, Digest, Error, Install, Needs, Origin, Result, Status, excerpt, time};
 use toolbay_sandbox::{Budget, Program};
 use toolbay_store::{Listing, ListingUpdate};
 
@@ -36,6 +37,7 @@ pub(crate) enum Patience {
 pub(crate) struct Attempt {
     /// `Ok(None)` when it is the same as the stored one.
     pub listing: Result<Option<Listing>>,
+    found_origins: BTreeSet<Origin>,
     used_network: bool,
 }
 
@@ -86,27 +88,37 @@ impl Plane {
                 Err(Code::Timeout.because("the upstream has not answered yet: toolbay keeps trying"))
             }
         };
-        let listing = async { self.read_listing(&runnable.install, text?).await }.await;
-        Attempt { listing, used_network: host.used_network() }
+        let (listing, found_origins) = match async { self.read_listing(&runnable.install, text?).await }.await {
+            Ok((listing, found_origins)) => (Ok(listing), found_origins),
+            Err(error) => (Err(error), BTreeSet::new()),
+        };
+        Attempt { listing, found_origins, used_network: host.used_network() }
     }
 
-    async fn read_listing(&self, install: &Install, text: String) -> Result<Option<Listing>> {
+    async fn read_listing(&self, install: &Install, text: String) -> Result<(Option<Listing>, BTreeSet<Origin>)> {
         check_size(&text, "listing", 2 * self.limits.upload_bytes)?;
         let stored = self.registry().listing_digest(&install.id).await?;
         let (install, limits) = (install.clone(), self.limits.clone());
-        off_thread(move || {
-            (stored != Some(Digest::of(&text))).then(|| listing::read(&install, &text, &limits)).transpose()
-        })
-        .await?
+        let read = move || {
+            let listing =
+                (stored != Some(Digest::of(&text))).then(|| listing::read(&install, &text, &limits)).transpose()?;
+            Ok((listing, listing::origins(&text)?))
+        };
+        off_thread(read).await?
     }
 
     /// What to store after an attempt, and when to try next.
     pub(crate) fn conclude(&self, install: &Install, attempt: Attempt) -> ListingUpdate {
-        let needs = install.needs.clone();
+        let needs = Needs { found_origins: attempt.found_origins, ..install.needs.clone() };
         match attempt.listing {
             Ok(listing) => {
                 let refresh_at_ms = attempt.used_network.then(|| time::ms_from_now(jittered(self.refresh_interval)));
-                ListingUpdate { listing, needs, status: Status::Ok, reason: None, failures: 0, refresh_at_ms }
+                let granted = install.granted_origins();
+                let lacking: Vec<_> = needs.found_origins.difference(&granted).map(Origin::as_str).collect();
+                let reason = (!lacking.is_empty())
+                    .then(|| excerpt(&format!("its tools call {}, which `allow` must name", lacking.join(", ")), 1000));
+                let status = if reason.is_some() { Status::Refused } else { Status::Ok };
+                ListingUpdate { listing, needs, status, reason, failures: 0, refresh_at_ms }
             }
             Err(error) => {
                 let failures = install.health.failures.saturating_add(1);
@@ -130,7 +142,11 @@ impl Plane {
             let runnable = self.prepare(install.clone(), config, &self.stored_secrets(&install).await?).await?;
             Ok(self.list(&program, Arc::new(runnable), Patience::Full).await)
         };
-        let attempt = attempt.await.unwrap_or_else(|error: Error| Attempt { listing: Err(error), used_network: false });
+        let attempt = attempt.await.unwrap_or_else(|error: Error| Attempt {
+            listing: Err(error),
+            found_origins: BTreeSet::new(),
+            used_network: false,
+        });
         let update = self.conclude(&install, attempt);
         if update.status != install.health.status {
             let (org, name) = (install.org.as_str(), install.name.as_str());

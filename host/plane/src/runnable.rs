@@ -9,8 +9,9 @@ use toolbay_model::{Code, Digest, Install, Limits, MIB, Origin, Result, Secret, 
 use toolbay_sandbox::{Program, Recipe};
 use toolbay_store::{Revisions, SecretRow};
 
+use crate::built_in::Standing;
 use crate::cache::Weigh;
-use crate::{Plane, built_in, internal};
+use crate::{Model, Plane, built_in, internal};
 
 pub(crate) struct Runnable {
     pub install: Install,
@@ -38,7 +39,10 @@ pub(crate) struct Secrets {
 
 impl Runnable {
     pub fn timeout(&self, limits: &Limits) -> Duration {
-        self.install.settings.limits.timeout_ms.map_or(limits.call_timeout, |ms| Duration::from_millis(ms.into()))
+        self.install.settings.limits.timeout_ms.map_or_else(
+            || built_in::default_timeout(&self.install.source.name, limits),
+            |ms| Duration::from_millis(ms.into()),
+        )
     }
 
     pub fn memory_bytes(&self, limits: &Limits) -> usize {
@@ -68,6 +72,12 @@ impl Plane {
             prepared => prepared?,
         };
         Ok(self.caches.runnables.insert(install.id.clone(), Runnable { revision, ..runnable }))
+    }
+
+    pub(crate) fn model_lent_to(&self, install: &Install) -> Option<&Model> {
+        self.model
+            .as_ref()
+            .filter(|_| install.needs.model && built_in::standing(&install.source.name) == Standing::Agent)
     }
 
     pub(crate) async fn stored_config(&self, install: &Install) -> Result<String> {
@@ -100,6 +110,7 @@ impl Plane {
                 origins: row.origins.clone(),
             });
         }
+        bound.extend(self.model_lent_to(&install).map(Model::bound_key).transpose()?.flatten());
         let references: Vec<_> = secrets.rows.values().map(|row| &row.reference).collect();
         Ok(Runnable {
             origins: install.granted_origins(),

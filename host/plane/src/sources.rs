@@ -6,7 +6,7 @@ use toolbay_model::{Caller, Code, Digest, Rank, Result, Slug, Source, SuperAdmin
 use toolbay_sandbox::{Program, Recipe};
 
 use crate::Plane;
-use crate::built_in::{self, BUILT_INS, DEFAULT_TEAM_RANK, RESERVED_NAMES, TEAM_RANKS};
+use crate::built_in::{self, BUILT_INS, DEFAULT_TEAM_RANK, TEAM_RANKS};
 use crate::installs::EDIT_WAIT;
 
 pub struct SourceReport {
@@ -99,7 +99,7 @@ impl Plane {
 }
 
 fn refuse_reserved(name: &Slug) -> Result<()> {
-    if RESERVED_NAMES.contains(&name.as_str()) {
+    if built_in::named(name).is_some() {
         return Err(Code::Conflict
             .because(format!("`{name}` is the name of a built-in source, which cannot be replaced or removed")));
     }

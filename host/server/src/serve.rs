@@ -114,6 +114,7 @@ pub async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc
         admin_key: key(&settings.admin_key, "admin.key", NewKey::generate_text)?,
         master_key: MasterKey::parse(&key(&settings.master_key, "master.key", MasterKey::generate)?)?,
         addresses: AddressPolicy { allowed, listener },
+        model: settings.model()?,
         limits,
         compile: settings.compile_limits(),
         refresh_interval: settings.refresh_interval(),

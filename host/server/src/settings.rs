@@ -9,7 +9,10 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, Command, Parser};
 use ipnet::IpNet;
 use toolbay_model::{Limits, MIB};
+use toolbay_plane::Model;
 use toolbay_sandbox::CompileLimits;
+
+use crate::key_files;
 
 const LIMITS: &str = "Limits";
 
@@ -46,6 +49,18 @@ pub struct Settings {
     /// Comma-separated names under which the MCP endpoint is reached, or from which a web page may reach it
     #[arg(long, env = "TOOLBAY_ALLOWED_HOSTS", value_name = "NAMES")]
     allowed_hosts: Option<String>,
+
+    /// An OpenAI-compatible endpoint, ending in /v1, for hosted agents and builds from a spec
+    #[arg(long, env = "TOOLBAY_MODEL_URL", value_name = "URL")]
+    model_url: Option<String>,
+
+    /// The model to ask for there
+    #[arg(long, env = "TOOLBAY_MODEL_NAME", value_name = "NAME")]
+    model_name: Option<String>,
+
+    /// Its key
+    #[arg(long, env = "TOOLBAY_MODEL_KEY", hide_env_values = true, value_name = "KEY")]
+    model_key: Option<String>,
 
     /// On an empty data folder, build and activate an example plugin
     #[arg(long, env = "TOOLBAY_EXAMPLE")]
@@ -89,6 +104,10 @@ struct LimitSettings {
     /// A call's wall time
     #[arg(long, env = "TOOLBAY_CALL_TIMEOUT_MS", default_value = "30000", value_parser = up_to(86_400_000), value_name = "N")]
     call_timeout_ms: usize,
+
+    /// The wall time of a call to an agent, and of the model's answer in a build
+    #[arg(long, env = "TOOLBAY_AGENT_TIMEOUT_MS", default_value = "300000", value_parser = up_to(86_400_000), value_name = "N")]
+    agent_timeout_ms: usize,
 
     /// A call's memory, summed over its memories and tables
     #[arg(long, env = "TOOLBAY_CALL_MEMORY_MB", default_value = "128", value_parser = up_to(4096), value_name = "N")]
@@ -162,6 +181,7 @@ impl Settings {
             result_bytes: limits.max_result_mb * MIB,
             json_depth: limits.max_json_depth,
             call_timeout: milliseconds(limits.call_timeout_ms),
+            agent_timeout: milliseconds(limits.agent_timeout_ms),
             call_memory_bytes: limits.call_memory_mb * MIB,
             listing_timeout: milliseconds(limits.listing_timeout_ms),
             listing_memory_bytes: limits.listing_memory_mb * MIB,
@@ -173,6 +193,13 @@ impl Settings {
             listeners: limits.max_listeners,
             queue_wait: milliseconds(limits.queue_wait_ms),
         })
+    }
+
+    pub fn model(&self) -> Result<Option<Model>> {
+        let Some(url) = self.model_url.as_deref().filter(|url| !url.is_empty()) else { return Ok(None) };
+        let (name, key) =
+            (self.model_name.clone().filter(|name| !name.is_empty()), key_files::given(self.model_key.as_deref()));
+        Model::new(url, name, key).map(Some).context("TOOLBAY_MODEL_URL is not usable")
     }
 
     pub fn compile_limits(&self) -> CompileLimits {

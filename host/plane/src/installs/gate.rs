@@ -7,7 +7,7 @@ use toolbay_sandbox::Program;
 use toolbay_store::{ListingUpdate, NewVersion, SecretRow};
 
 use super::{EDIT_WAIT, Edit, InstallRequest, request};
-use crate::built_in::{self, Runs};
+use crate::built_in::{self, Runs, Standing};
 use crate::kms::Kms;
 use crate::own_code::{Authored, Form, OwnCode};
 use crate::refresh::{Attempt, Patience};
@@ -20,8 +20,11 @@ impl Plane {
         self: &Arc<Self>,
         admin: &Admin,
         edit: &Edit,
-        request: InstallRequest,
+        mut request: InstallRequest,
     ) -> Result<()> {
+        if built_in::standing(&edit.source) == Standing::Service {
+            (request.shared, request.identity) = (true, true);
+        }
         let (code, _turn) = match (built_in::runs(&edit.source), &edit.current) {
             (Runs::Provider, _) => (None, None),
             (Runs::UploadedCode, Some(current)) => (self.stored_code(current).await?, None),
@@ -60,7 +63,7 @@ impl Plane {
     ) -> Result<()> {
         let current = edit.current.as_ref();
         let source = self.source(&edit.source).await?;
-        request.check(admin, current, &self.limits)?;
+        request.check(admin, &edit.source, current, &self.limits)?;
         let mut install = Install {
             id: current.map_or_else(InstallId::random, |current| current.id.clone()),
             org: admin.org().clone(),

@@ -6,8 +6,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use toolbay_model::{
     Admin, ByteSize, Code, Digest, Install, InstallLimits, InstallSettings, Limits, MIB, Origin, Result, Secret,
-    SecretName, ToolName,
+    SecretName, Slug, ToolName,
 };
+
+use crate::built_in;
 
 const MAX_SECRET_BYTES: usize = 8 * 1024;
 const MAX_SECRETS: usize = 64;
@@ -59,7 +61,13 @@ impl InstallRequest {
         }
     }
 
-    pub(super) fn check(&self, admin: &Admin, current: Option<&Install>, defaults: &Limits) -> Result<()> {
+    pub(super) fn check(
+        &self,
+        admin: &Admin,
+        source: &Slug,
+        current: Option<&Install>,
+        defaults: &Limits,
+    ) -> Result<()> {
         current.map_or(Ok(()), |current| check_may_change(admin, current))?;
         if self.shared && !admin.is_super_admin() {
             return Err(Code::Forbidden.because("only a `superadmin` shares an install with every org"));
@@ -75,13 +83,18 @@ impl InstallRequest {
         }
         let given = self.secrets.iter().filter_map(|(name, value)| Some((name, value.as_ref()?.expose())));
         given.into_iter().try_for_each(|(name, value)| check_secret(name, value))?;
-        self.check_limits(admin, current.map(|current| current.settings.limits).unwrap_or_default(), defaults)
+        self.check_limits(admin, source, current.map(|current| current.settings.limits).unwrap_or_default(), defaults)
     }
 
     /// An admin may go as high as the deployment's default, or as a SuperAdmin has already set.
-    fn check_limits(&self, admin: &Admin, current: InstallLimits, defaults: &Limits) -> Result<()> {
+    fn check_limits(&self, admin: &Admin, source: &Slug, current: InstallLimits, defaults: &Limits) -> Result<()> {
         let limits = [
-            ("timeoutMs", self.limits.timeout_ms, current.timeout_ms, defaults.call_timeout.as_millis()),
+            (
+                "timeoutMs",
+                self.limits.timeout_ms,
+                current.timeout_ms,
+                built_in::default_timeout(source, defaults).as_millis(),
+            ),
             ("memoryMb", self.limits.memory_mb, current.memory_mb, (defaults.call_memory_bytes / MIB) as u128),
         ];
         for (name, asked, current, default) in limits {

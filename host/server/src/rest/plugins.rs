@@ -30,10 +30,10 @@ fn shown(Plugin { id, install, provider, source }: Plugin) -> Value {
     }))
 }
 
-fn built(status: StatusCode, Built { bytes, plugin, report, .. }: Built) -> Reply {
+fn built(status: StatusCode, Built { bytes, generated, plugin, report, .. }: Built) -> Reply {
     let body = without_nulls(json!({
         "bytes": bytes,
-        "generated": false,
+        "generated": generated,
         "plugin": shown(plugin),
         "tools": report.tools,
         "withheld": Some(report.withheld).filter(|withheld| !withheld.is_empty()),

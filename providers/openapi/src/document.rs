@@ -1,0 +1,122 @@
+//! An API description: reading it, following its references, and finding its operations.
+
+use percent_encoding::percent_decode_str;
+use toolbay_sdk::http::Request;
+use toolbay_sdk::{Failure, Result, Value};
+use url::Url;
+
+use crate::operation::Operation;
+use crate::{Config, names};
+
+const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
+const MAX_REFERENCE_HOPS: usize = 32;
+
+pub struct Document {
+    pub root: Value,
+    pub base_url: Option<String>,
+    /// Where it was fetched from, which a relative server is relative to.
+    pub location: Option<Url>,
+}
+
+impl Document {
+    /// Takes the text out of the config, as both together may not fit in memory.
+    pub fn of(config: &mut Config) -> Result<Self> {
+        let (root, location) = match (config.document.take(), &config.document_url) {
+            (Some(Value::String(text)), _) => (parse(&text)?, None),
+            (Some(root), _) => (root, None),
+            (None, url) => {
+                let response = Request::get(url.as_deref().unwrap_or_default()).send()?;
+                if !response.is_success() {
+                    return Err(Failure::upstream(format!("`documentUrl` answered HTTP {}", response.status())));
+                }
+                let location = Url::parse(response.url()).ok();
+                (parse(&response.text()?)?, location)
+            }
+        };
+        // YAML makes a number of an unquoted 3.0.
+        let starts = |key: &str, version: &str| root[key].to_string().trim_start_matches('"').starts_with(version);
+        if !starts("openapi", "3") && !starts("swagger", "2") {
+            return Err(Failure::invalid_config(
+                "the document is not an API description: it needs `openapi: 3.x` or `swagger: 2.0`",
+            ));
+        }
+        Ok(Self { root, base_url: config.base_url.clone(), location })
+    }
+
+    pub fn is_swagger(&self) -> bool {
+        self.root.get("openapi").is_none()
+    }
+
+    /// What a `$ref` points at.
+    pub fn lookup(&self, reference: &str) -> Result<&Value, String> {
+        let pointer = reference
+            .strip_prefix('#')
+            .ok_or_else(|| format!("`{reference}` is in another file: bundle the description into one"))?;
+        self.root
+            .pointer(&percent_decode_str(pointer).decode_utf8_lossy())
+            .ok_or_else(|| format!("`{reference}` points at nothing"))
+    }
+
+    /// The value itself, or the end of its chain of references.
+    pub fn follow<'a>(&'a self, mut value: &'a Value) -> Result<&'a Value, String> {
+        for _ in 0..MAX_REFERENCE_HOPS {
+            let Some(reference) = value["$ref"].as_str() else { return Ok(value) };
+            value = self.lookup(reference)?;
+        }
+        Err(format!("{} is in a loop of references", value["$ref"]))
+    }
+
+    /// Each with the name that it has among all of them, so that `include` renames nothing.
+    pub fn operations(&self) -> Result<Vec<Operation<'_>>> {
+        let paths = self.root["paths"].as_object().filter(|paths| !paths.is_empty());
+        let paths = paths.ok_or_else(|| {
+            Failure::invalid_config("the document has no `paths`, so there is nothing to make tools of")
+        })?;
+        let mut operations = Vec::new();
+        for (path, item) in paths.iter().filter(|(path, _)| !path.starts_with("x-")) {
+            let operation =
+                |method, item, own| Operation { document: self, name: String::new(), path, method, item, own };
+            let Ok(item) = self.follow(item) else {
+                // Kept, to be withheld with the reason.
+                operations.push(operation("any", item, item));
+                continue;
+            };
+            for (key, own) in item.as_object().into_iter().flatten() {
+                operations.extend(
+                    METHODS
+                        .into_iter()
+                        .find(|method| method.eq_ignore_ascii_case(key))
+                        .map(|method| operation(method, item, own)),
+                );
+            }
+        }
+        names::assign(&mut operations);
+        Ok(operations)
+    }
+}
+
+fn parse(text: &str) -> Result<Value> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim_start().starts_with('{') {
+        return serde_json::from_str(text)
+            .map_err(|error| Failure::invalid_config(format!("the document is not valid JSON: {error}")));
+    }
+    let options = serde_saphyr::options! {
+        // Else an enum of `on` and `off`, or a country `NO`, would be read as booleans.
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        with_snippet: false,
+        // The sandbox's own limits are what bounds a large document.
+        budget: serde_saphyr::budget! {
+            max_events: usize::MAX,
+            max_nodes: usize::MAX,
+            max_aliases: usize::MAX,
+            max_anchors: usize::MAX,
+            max_merge_keys: usize::MAX,
+            max_depth: 128,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| Failure::invalid_config(format!("the document is not valid YAML: {error}")))
+}

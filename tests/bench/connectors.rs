@@ -1,0 +1,42 @@
+//! Installing real API descriptions, and calling a large one beside a small one. Needs `CORPUS`.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Router;
+use serde_json::json;
+use toolbay_harness::Toolbay;
+use toolbay_harness::mock::Port;
+
+use crate::load::Work;
+use crate::table;
+
+pub async fn run(corpus: &Path) {
+    let (host, port) = (Toolbay::start(), Port::reserve());
+    let api = port.url();
+    port.serve(Router::new().fallback(async || axum::Json(json!({ "found": true }))));
+    let mut rows = Vec::new();
+    println!("\n| Document | MB | tools | install, s |\n|---|--:|--:|--:|");
+    let documents = [
+        ("petstore", "petstore.yaml", "getUserByName", "username"),
+        ("stripe", "stripe-2023.yaml", "GetCustomersCustomer", "customer"),
+    ];
+    for (name, file, operation, parameter) in documents {
+        let text = std::fs::read_to_string(corpus.join("openapi").join(file)).unwrap();
+        let started = Instant::now();
+        let answer = host
+            .put(&format!("installs/connector/{name}"), json!({ "config": { "document": text, "baseUrl": api } }))
+            .await;
+        let seconds = started.elapsed().as_secs_f64();
+        println!("| {name} | {:.2} | {} | {seconds:.2} |", text.len() as f64 / 1e6, answer.expect(201)["toolCount"]);
+        let body = json!({ "name": format!("{name}_{operation}"), "arguments": { parameter: "a" } }).to_string().into();
+        let headers = vec![("authorization", format!("Bearer {}", host.key_for("default", "member").await.key))];
+        rows.push((
+            name,
+            Arc::new(Work { url: format!("{}/v1/tools/call", host.url), headers, body, expected: "found" }),
+        ));
+    }
+    host.activate_all().await;
+    table::compare(&host, 64, &rows).await;
+}

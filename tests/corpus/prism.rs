@@ -1,0 +1,79 @@
+//! Our requests, judged by an independent validator that serves the same document.
+
+use serde_json::{Value, json};
+use toolbay_harness::{Answer, Api, Peer, Toolbay, peer_command};
+
+use crate::entries;
+
+/// A value that fits the schema, with every property filled in.
+fn sample(schema: &Value) -> Value {
+    let kind = schema["type"].as_array().map_or(&schema["type"], |kinds| &kinds[0]);
+    match (kind.as_str(), schema["pattern"].as_str(), schema["format"].as_str()) {
+        _ if schema["enum"].is_array() => schema["enum"][0].clone(),
+        (Some("object"), ..) => schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, schema)| (name.clone(), sample(schema)))
+            .collect(),
+        (Some("array"), ..) => json!([sample(&schema["items"]), sample(&schema["items"])]),
+        (Some("integer" | "number"), ..) => json!(schema["minimum"].as_i64().unwrap_or(7)),
+        (Some("boolean"), ..) => json!(true),
+        // Twilio's ids: two capitals, and 32 hex digits.
+        (_, Some(pattern), _) => {
+            json!(pattern.chars().filter(char::is_ascii_uppercase).take(2).collect::<String>() + &"0a".repeat(16))
+        }
+        (_, _, Some("date-time")) => json!("2026-01-02T03:04:05Z"),
+        (_, _, Some("uri")) => json!("https://example.com/a?b=c"),
+        _ if schema["contentEncoding"] == "base64" => json!("aGk="),
+        _ => json!("a b&c=é/?+"),
+    }
+}
+
+async fn every_operation_is_accepted(file: &str, secrets: Value, incomplete_request: (&str, &str)) {
+    let path = entries("openapi").into_iter().find(|path| path.ends_with(file)).unwrap();
+    let (host, prism) = (Toolbay::start(), Peer::start(peer_command("node", None).arg("prism.js").arg(&path)));
+    let config = json!({ "document": std::fs::read_to_string(&path).unwrap(), "baseUrl": prism.url });
+    host.put("installs/connector/api", json!({ "config": config, "secrets": secrets })).await.expect(201);
+    host.activate_all().await;
+    let (tools, mut refused) = (host.tools().await, Vec::new());
+    for tool in tools.as_array().unwrap() {
+        let result = host.call(tool["name"].as_str().unwrap(), sample(&tool["inputSchema"])).await.result();
+        if result["status"].as_u64().unwrap() >= 400 {
+            refused.push(format!("{}: {:.600}", tool["name"], result.to_string()));
+        }
+    }
+    println!("{file}: {} requests, {} refused", tools.as_array().unwrap().len(), refused.len());
+    assert!(refused.is_empty(), "{}", refused.join("\n"));
+    let (method, target) = incomplete_request;
+    assert!(
+        Answer::to(Api::new(&prism.url, "").request(method, target)).await.status >= 400,
+        "the validator accepts anything"
+    );
+}
+
+#[tokio::test]
+async fn petstore() {
+    every_operation_is_accepted(
+        "petstore.yaml",
+        json!({ "api_key": "key-value", "petstore_auth": "token-value" }),
+        ("GET", "/store/order/x"),
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn twilio() {
+    every_operation_is_accepted(
+        "twilio-verify.json",
+        json!({ "accountSid_authToken": "account:token-value" }),
+        ("POST", "/v2/Services"),
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn slack() {
+    every_operation_is_accepted("slack.json", json!({ "slackAuth": "token-value" }), ("POST", "/chat.postMessage"))
+        .await;
+}
