@@ -6,7 +6,7 @@ use toolbay_harness::mock::{Mock, Seen};
 use toolbay_harness::{Toolbay, column};
 
 fn document(server: &str) -> String {
-    let operation = |id: &str, scheme: &str| json!({ "operationId": id, "security": [{ scheme: [] }], "parameters": [{ "name": "x-org-id", "in": "header" }] });
+    let operation = |id: &str, scheme: &str| json!({ "operationId": id, "security": [{ scheme: [] }], "parameters": [{ "name": "x-org-id", "in": "header" }, { "name": "x-trace", "in": "header" }] });
     json!({
         "openapi": "3.1.0",
         "servers": [{ "url": server }],
@@ -46,7 +46,7 @@ async fn an_operation_is_a_tool_whose_credential_comes_from_the_secret_named_aft
     assert_eq!(read, json!({ "status": 200, "body": { "target": "/v1/pets/..%2Fa%3Fb?key=[redacted]" } }));
     assert_eq!(host.call("pets_remove", json!({ "id": "missing" })).await.result()["status"], 404);
     host.call("pets_remove", json!({ "id": ".." })).await.refused_with(424, "tool_failed", "`id` cannot be");
-    host.call("pets_read", json!({ "id": 1, "x-org-id": "a\r\nx-key: b" })).await.refused_with(
+    host.call("pets_read", json!({ "id": 1, "x-trace": "a\r\nx-key: b" })).await.refused_with(
         424,
         "tool_failed",
         "line break",

@@ -6,7 +6,7 @@ use toolbay_sdk::{Failure, Result, Value};
 use url::Url;
 
 use crate::operation::Operation;
-use crate::{Config, names};
+use crate::{Config, names, yaml};
 
 const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
 const MAX_REFERENCE_HOPS: usize = 32;
@@ -101,22 +101,6 @@ fn parse(text: &str) -> Result<Value> {
         return serde_json::from_str(text)
             .map_err(|error| Failure::invalid_config(format!("the document is not valid JSON: {error}")));
     }
-    let options = serde_saphyr::options! {
-        // Else an enum of `on` and `off`, or a country `NO`, would be read as booleans.
-        strict_booleans: true,
-        leading_zero_numbers_as_strings: true,
-        with_snippet: false,
-        // The sandbox's own limits are what bounds a large document.
-        budget: serde_saphyr::budget! {
-            max_events: usize::MAX,
-            max_nodes: usize::MAX,
-            max_aliases: usize::MAX,
-            max_anchors: usize::MAX,
-            max_merge_keys: usize::MAX,
-            max_depth: 128,
-            enforce_alias_anchor_ratio: false,
-        },
-    };
-    serde_saphyr::from_str_with_options(text, options)
+    yaml::parse(text)
         .map_err(|error| Failure::invalid_config(format!("the document is not valid YAML: {error}")))
 }

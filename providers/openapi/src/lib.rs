@@ -15,6 +15,7 @@ mod schema;
 mod security;
 #[cfg(test)]
 mod tests;
+mod yaml;
 
 use std::collections::BTreeSet;
 
