@@ -5,6 +5,7 @@ GUESTS := --manifest-path providers/Cargo.toml --target-dir target/guests
 PEERS := tests/peers/node_modules/.package-lock.json
 TYPESCRIPT := guest-sdk/typescript/node_modules/.package-lock.json
 PYTHON := target/python/installed
+HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: run build setup test lint format interop corpus bench
@@ -45,7 +46,7 @@ format: $(PEERS) $(PYTHON)
 	target/python/bin/ruff format --no-cache
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
-interop: setup $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON)
+interop: setup $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO)
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
@@ -65,4 +66,14 @@ bench: setup
 $(PYTHON): tests/peers/requirements.txt
 	python3 -m venv target/python
 	target/python/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+# This client needs Python 3.12. Where python3 is older, another is put under target.
+target/hanzo-pinned/installed: VERSION := 8.5.156
+target/hanzo-newest/installed: VERSION := 8.5.914
+$(HANZO):
+	@if python3 -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then python3 -m venv $(@D); \
+	else micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --channel conda-forge python=3.12 pip \
+		|| { echo "install Python 3.12 or later, or micromamba"; exit 1; }; fi
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile hanzoai==$(VERSION)
 	touch $@

@@ -1,6 +1,7 @@
 //! `make bench`: the release binary under load on loopback. `BENCH=name` runs one part.
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed benchmark")]
 
+mod catalog;
 mod connectors;
 mod forwarding;
 mod load;
@@ -21,6 +22,9 @@ async fn main() {
     }
     if let Some(corpus) = std::env::var_os("CORPUS").filter(|corpus| !corpus.is_empty() && wanted("connectors")) {
         connectors::run(corpus.as_ref()).await;
+    }
+    if wanted("catalog") {
+        catalog::run().await;
     }
     if wanted("search") {
         search::run().await;

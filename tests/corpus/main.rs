@@ -4,6 +4,7 @@
 mod messages;
 mod openapi;
 mod prism;
+mod registry;
 mod search;
 mod skills;
 mod tools;

@@ -1,5 +1,5 @@
 use serde_json::json;
-use toolbay_harness::Toolbay;
+use toolbay_harness::{Toolbay, peer_command, succeed};
 
 use crate::entries;
 
@@ -13,5 +13,7 @@ async fn every_skill_file_names_and_describes_itself_and_comes_back_whole() {
         let tool = format!("skill_{}", skill["name"].as_str().unwrap());
         host.activate(&[&tool]).await;
         assert_eq!(host.call(&tool, json!({})).await.result()["content"], content);
+        let read_back = succeed(peer_command("node", Some(&host)).arg("read-skill.js").args(skill["name"].as_str()));
+        assert_eq!(read_back, content.trim_start_matches('\u{feff}'), "{}", folder.display());
     }
 }

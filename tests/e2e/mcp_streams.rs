@@ -149,9 +149,11 @@ async fn listeners_are_limited_and_a_revoked_key_s_stream_ends() {
 #[tokio::test(flavor = "multi_thread")]
 async fn twenty_thousand_handshakes_that_are_never_closed_cost_nothing_lasting() {
     let (host, _upstream) = host_with_upstream(Era::Modern).await;
+    // The built-in providers load in the background, and are no part of the growth.
+    host.get("sources").await.expect(200);
     let handshakes = async |count| {
         stream::iter(0..count).map(|_| McpClient::connect(&host, Era::Legacy, "")).buffer_unordered(8).count().await;
-        (host.memory_bytes(), host.open_descriptors())
+        (host.allocated_bytes(), host.open_descriptors())
     };
     let (warm, after) = (handshakes(4_000).await, handshakes(16_000).await);
     assert!(after.0 < warm.0 + (2 << 20) && after.1 <= warm.1 + 16, "from {warm:?} to {after:?}");

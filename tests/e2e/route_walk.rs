@@ -29,6 +29,13 @@ fn expectations() -> Vec<Expectation> {
         row("POST /v1/tools/call", json!({ "name": "private_work" }), [401, 200, 404]),
         row("GET /v1/tools/activation", none(), [401, 200, 200]),
         row("PUT /v1/tools/activation", json!({ "deactivate": ["private_work"] }), [401, 403, 200]),
+        row("GET /.well-known/agent-skills/index.json", none(), [401, 200, 200]),
+        row("GET /.well-known/agent-skills/{name}/{file}", none(), [401, 200, 404]),
+        row("GET /v1/tools/catalog", none(), [401, 200, 200]),
+        row("GET /v1/tools/catalog/{id}", none(), [401, 404, 404]),
+        row("PATCH /v1/tools/catalog/{id}", json!({}), [401, 403, 403]),
+        row("GET /v1/tools/catalog/sync", none(), [401, 403, 403]),
+        row("POST /v1/tools/catalog/sync", none(), [401, 403, 403]),
         row("GET /v1/tools/skills", none(), [401, 200, 200]),
         row("POST /v1/tools/skills", json!({ "name": "theirs", "description": "d", "content": "c" }), [401, 403, 201]),
         row("GET /v1/tools/skills/authored", none(), [401, 200, 200]),
@@ -102,7 +109,11 @@ async fn every_route_turns_away_whoever_it_should() {
         let expectation = expectations.iter().find(|expectation| expectation.route == canonical(route)).unwrap();
         let (method, path) = route.split_once(' ').unwrap();
         let id = if path.contains("/keys/") { member_key["id"].as_str().unwrap() } else { PRIVATE };
-        let path = path.replace("{id}", id).replace("{source}", "mcp").replace("{name}", PRIVATE);
+        let path = path
+            .replace("{id}", id)
+            .replace("{source}", "mcp")
+            .replace("{name}", PRIVATE)
+            .replace("{file}", "SKILL.md");
         let body = expectation.body.to_string();
         for (index, (caller, status)) in callers.iter().zip(expectation.statuses).enumerate() {
             let answer = caller.send(method, &path, body.clone()).await;

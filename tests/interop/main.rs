@@ -4,6 +4,7 @@
 mod authors;
 mod clients;
 mod conformance;
+mod hanzo_client;
 mod pieces;
 mod remote_agents;
 mod upstreams;

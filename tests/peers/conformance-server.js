@@ -3,7 +3,7 @@ import { createServer, request as httpRequest } from "node:http";
 import { json } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { schemas, tools } from "./conformance-tools.js";
-import { addServerAndActivate, authorization, listen, url } from "./gateway.js";
+import { addServerAndActivate, api, authorization, listen, url } from "./gateway.js";
 
 const methods = {
   "server/discover": () => ({ supportedVersions: ["2026-07-28"], capabilities: { tools: {} } }),
@@ -41,4 +41,6 @@ const upstreamUrl = await listen(upstream);
 // The suite wants `test_*` names, and one named `json_schema_2020_12_tool`.
 await addServerAndActivate("test", upstreamUrl);
 await addServerAndActivate("json", upstreamUrl);
+await api("POST", "/skills", { name: "forms", description: "Fill forms", content: "Read it", files: { "a.md": "A" } });
+await api("PUT", "/activation", { activate: ["skill_forms"] });
 console.log(`${await listen(proxy)}/mcp`);

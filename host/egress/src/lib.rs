@@ -7,29 +7,15 @@ mod address;
 mod client;
 mod headers;
 mod keyring;
+mod own;
 mod redaction;
 
 pub use address::{AddressPolicy, Reach, Refusal};
 pub use client::{Egress, Grant, Request, Response};
 pub use headers::is_stripped;
 pub use keyring::{BoundSecret, Keyring, Placeholders};
+pub use own::{Answer, send_for_user};
 use toolbay_model::{ByteSize, Failure, Origin};
-
-/// For the command line, whose user chose the URL: any address will do. Gives the status and the body.
-pub async fn send_for_user(request: Request) -> Result<(u16, Vec<u8>), EgressError> {
-    let origins = [Origin::parse(&request.url).map_err(|error| EgressError::Invalid(error.detail))?].into();
-    let placeholders = Placeholders::new(Default::default());
-    let grant = Grant {
-        origins: &origins,
-        reach: Reach::Operator,
-        placeholders: &placeholders,
-        identity: None,
-        max_reply_bytes: usize::MAX,
-    };
-    let egress = Egress::new(AddressPolicy { allowed: Vec::new(), listener: ([127, 0, 0, 1], 0).into() });
-    let mut response = egress.send(request, &grant).await?;
-    Ok((response.status, response.bytes().await?))
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum EgressError {

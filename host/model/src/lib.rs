@@ -3,6 +3,7 @@
 //! No I/O, and no dependency on another toolbay crate.
 
 mod caller;
+pub mod catalog;
 mod diagnostic;
 mod digest;
 mod error;

@@ -25,9 +25,12 @@ impl Plane {
         });
         self.repeat(POLL, |plane| async move { plane.start_due_refreshes().await });
         self.repeat(SWEEP_INTERVAL, |plane| async move { plane.sweep().await });
+        if let Some(interval) = self.syncer.settings.interval {
+            self.repeat(interval, |plane| async move { plane.sync_changes().await });
+        }
     }
 
-    fn in_background(&self, work: impl Future<Output = Result<()>> + Send + 'static) {
+    pub(crate) fn in_background(&self, work: impl Future<Output = Result<()>> + Send + 'static) {
         tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async { log_failure(work.await) }));
     }
 

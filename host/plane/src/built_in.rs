@@ -47,6 +47,8 @@ pub(crate) enum Standing {
     Plain,
     /// The deployment's own: always shared, and told who is calling.
     Service,
+    /// Its config is text for models to read, so no key may be in it.
+    Skill,
     /// Lent the model, and given longer to run.
     Agent,
 }
@@ -81,7 +83,7 @@ pub(crate) static BUILT_INS: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
         row("function", 2, Naming::BySource, Runs::CodeInConfig, Standing::Plain, SCRIPT_ENGINE),
         row("zap-service", 3, Naming::ByInstall, Runs::Provider, Standing::Service, OPENAPI),
         row("agent", 4, Naming::BySource, Runs::Provider, Standing::Agent, provider!("agent")),
-        row("skill", 5, Naming::BySource, Runs::Provider, Standing::Plain, provider!("skill")),
+        row("skill", 5, Naming::BySource, Runs::Provider, Standing::Skill, provider!("skill")),
         row("plugin", 6, Naming::ByInstall, Runs::UploadedCode, Standing::Plain, SCRIPT_ENGINE),
         row("mcp", 1000, Naming::ByInstall, Runs::Provider, Standing::Plain, provider!("mcp")),
     ]

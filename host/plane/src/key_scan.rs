@@ -48,17 +48,19 @@ static ANY: LazyLock<Regex> = LazyLock::new(|| {
     compile(&format!(r"(?:^|[^\w+/-]|//|\\n)(?P<key>{})", FORMATS.map(|(_, pattern)| pattern).join("|")))
 });
 
+pub(crate) fn refuse_keys_in_code(file: &str, text: &str) -> Result<()> {
+    refuse_keys(file, text, "give it under `secrets`, and use `ctx.secrets`")
+}
+
 /// The refusal gives the place and the kind, and never the text.
-pub(crate) fn refuse_keys(file: &str, text: &str) -> Result<()> {
-    let mut candidates = ANY.captures_iter(text.as_bytes()).filter_map(|found| found.name("key"));
-    let Some(key) = candidates.find(|key| !is_inside_base64(&text.as_bytes()[..key.start()])) else { return Ok(()) };
+pub(crate) fn refuse_keys(file: &str, text: impl AsRef<[u8]>, advice: &str) -> Result<()> {
+    let text = text.as_ref();
+    let mut candidates = ANY.captures_iter(text).filter_map(|found| found.name("key"));
+    let Some(key) = candidates.find(|key| !is_inside_base64(&text[..key.start()])) else { return Ok(()) };
     let kind =
         FORMATS.iter().find(|(_, pattern)| compile(pattern).is_match(key.as_bytes())).map_or("a key", |(kind, _)| kind);
-    let line = text.bytes().take(key.start()).filter(|byte| *byte == b'\n').count() + 1;
-    let detail = format!(
-        "line {line} of {} holds what looks like {kind}: give it under `secrets`, and use `ctx.secrets`",
-        excerpt(file, 200)
-    );
+    let line = text[..key.start()].iter().filter(|byte| **byte == b'\n').count() + 1;
+    let detail = format!("line {line} of {} holds what looks like {kind}: {advice}", excerpt(file, 200));
     Err(Code::KeyInSource.because(detail).with("file", excerpt(file, 200)).with("line", line))
 }
 
@@ -101,9 +103,9 @@ mod tests {
             "const apiKey = ctx.secrets.apiKey; const disk_live_migration_controller = npm_package_dependencies_esbuild;",
         ];
         for text in harmless {
-            assert!(refuse_keys("a", text).is_ok(), "{text}");
+            assert!(refuse_keys_in_code("a", text).is_ok(), "{text}");
         }
-        assert!(refuse_keys("a", &format!("iVBORw0KGgo//AKIA{}/", "A".repeat(16))).is_ok());
+        assert!(refuse_keys_in_code("a", &format!("iVBORw0KGgo//AKIA{}/", "A".repeat(16))).is_ok());
     }
 
     proptest! {
@@ -115,7 +117,7 @@ mod tests {
             lead in prop::sample::select(vec!["", "x = \"", "`Bearer ", "//", "?key="]),
             lines in 0..5usize,
         ) {
-            let error = refuse_keys("a.ts", &format!("{}{lead}{key}\"", "é\r\n".repeat(lines))).unwrap_err();
+            let error = refuse_keys_in_code("a.ts", &format!("{}{lead}{key}\"", "é\r\n".repeat(lines))).unwrap_err();
             prop_assert_eq!(&error.extra["line"], lines + 1);
             prop_assert!(!error.detail.contains(&key[key.len() - 10..]));
         }
@@ -123,7 +125,7 @@ mod tests {
         #[test]
         fn icons_and_hashes_pass(bytes in prop::collection::vec(any::<u8>(), 3000)) {
             let text = format!("'data:image/png;base64,{}' '{}'", BASE64_STANDARD.encode(&bytes), toolbay_model::Digest::of(&bytes));
-            prop_assert!(refuse_keys("a", &text).is_ok());
+            prop_assert!(refuse_keys_in_code("a", &text).is_ok());
         }
     }
 }

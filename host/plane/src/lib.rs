@@ -10,6 +10,7 @@ mod background;
 mod built_in;
 mod bundler;
 mod cache;
+mod catalog;
 mod continuation;
 mod dispatch;
 mod guest_host;
@@ -41,6 +42,7 @@ use std::time::Duration;
 pub use activation::ActivationChange;
 pub use audit::AuditQuery;
 pub use bundler::{Bundler, Job};
+pub use catalog::{CatalogPage, CatalogQuery, Input, RegistrySettings, SyncReport, inputs_of};
 pub use continuation::Round;
 pub use dispatch::{Call, Called, Observation};
 pub use installs::{InstallReport, InstallRequest};
@@ -51,7 +53,7 @@ pub use page::Page;
 pub use plugins::{BuildRequest, Built, Plugin, PluginSettings};
 pub use servers::{Server, ServerRequest};
 pub use shelf::{Listed, ToolQuery, Toolbox};
-pub use skills::{Skill, SkillRequest};
+pub use skills::{MAIN_FILE, PublishedFile, PublishedSkill, Skill, SkillRequest};
 pub use sources::SourceReport;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -75,6 +77,7 @@ pub struct PlaneSettings {
     pub master_key: MasterKey,
     pub addresses: AddressPolicy,
     pub model: Option<Model>,
+    pub registry: RegistrySettings,
     pub limits: Limits,
     pub compile: CompileLimits,
     /// How often a healthy upstream is listed again.
@@ -87,6 +90,7 @@ pub struct Plane {
     egress: Egress,
     bundler: Bundler,
     model: Option<Model>,
+    syncer: catalog::Syncer,
     kms: Kms,
     limits: Limits,
     refresh_interval: Duration,
@@ -112,6 +116,7 @@ struct Caches {
     schemas: Cache<Digest, schema::Schema>,
     shelves: Cache<OrgId, shelf::Shelf>,
     activations: Cache<Scope, shelf::Activations>,
+    skills: Cache<Digest, PublishedSkill>,
 }
 
 impl Plane {
@@ -133,6 +138,7 @@ impl Plane {
             egress: Egress::new(settings.addresses),
             bundler: Bundler::new(settings.cache_folder),
             model: settings.model,
+            syncer: catalog::Syncer::new(settings.registry),
             kms,
             limits: settings.limits,
             refresh_interval: settings.refresh_interval,
@@ -147,6 +153,7 @@ impl Plane {
                 schemas: Cache::new(128 * MIB),
                 shelves: Cache::new(256 * MIB),
                 activations: Cache::new(32 * MIB),
+                skills: Cache::new(128 * MIB),
             },
             calls: TaskTracker::new(),
             stopping: CancellationToken::new(),

@@ -1,11 +1,10 @@
 //! The deployment's language model: what hosted agents are lent, and the host's own client of it.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolbay_egress::{BoundSecret, Grant, Keyring, Placeholders, Reach, Request};
+use toolbay_egress::{Answer, BoundSecret, Keyring, Request};
 use toolbay_model::{Code, Origin, Result, Secret, SecretName, excerpt};
 
 use crate::{Plane, internal};
@@ -46,8 +45,8 @@ impl Plane {
         let attempts = async {
             let mut retries = 0;
             loop {
-                let (status, wait, reply) = self.post_completion(model, &body).await?;
-                let wait = wait.unwrap_or(Duration::from_secs(1 << retries));
+                let Answer { status, retry_after, body: reply } = self.post_completion(model, &body).await?;
+                let wait = retry_after.unwrap_or(Duration::from_secs(1 << retries));
                 if !matches!(status, 429 | 503) || retries == MAX_RETRIES || wait > LONGEST_WAIT {
                     return read_completion(status, &reply);
                 }
@@ -60,37 +59,10 @@ impl Plane {
         tokio::time::timeout(timeout, attempts).await.map_err(late)?
     }
 
-    /// Gives the status, the wait that the reply asks for, and the body.
-    async fn post_completion(&self, model: &Model, body: &str) -> Result<(u16, Option<Duration>, Vec<u8>)> {
-        let placeholders =
-            Placeholders::new(Arc::new(Keyring::new(model.bound_key()?.into_iter().collect()).map_err(internal)?));
-        let credential = placeholders.by_name().map(|(_, key)| ("authorization".to_owned(), format!("Bearer {key}")));
-        let request = Request {
-            method: "POST".to_owned(),
-            url: format!("{}/chat/completions", model.url),
-            headers: credential.chain([("content-type".to_owned(), "application/json".to_owned())]).collect(),
-            body: body.to_owned().into(),
-            follow_redirects: true,
-            keep_method: true,
-        };
-        let max_reply_bytes = self.limits.result_bytes;
-        let grant = Grant {
-            origins: &model.origins,
-            reach: Reach::Operator,
-            placeholders: &placeholders,
-            identity: None,
-            max_reply_bytes,
-        };
-        let exchange = async {
-            let mut response = self.egress.send(request, &grant).await?;
-            let wait = response
-                .headers
-                .iter()
-                .find(|(name, _)| name == "retry-after")
-                .and_then(|(_, seconds)| seconds.parse().ok());
-            Ok((response.status, wait.map(Duration::from_secs), response.bytes().await?))
-        };
-        exchange.await.map_err(|error: toolbay_egress::EgressError| {
+    async fn post_completion(&self, model: &Model, body: &str) -> Result<Answer> {
+        let key = Keyring::new(model.bound_key()?.into_iter().collect()).map_err(internal)?;
+        let request = Request::post_json(format!("{}/chat/completions", model.url), body.to_owned());
+        self.egress.exchange(request, key, self.limits.result_bytes, Duration::MAX).await.map_err(|error| {
             tracing::warn!(%error, "the model cannot be reached");
             Code::ModelFailed.because("the model cannot be reached: the operator's log has the cause")
         })

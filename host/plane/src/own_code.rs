@@ -9,7 +9,7 @@ use toolbay_model::{ByteSize, Code, Digest, Error, Install, MIB, Result, excerpt
 use toolbay_sandbox::{Program, Recipe, Script};
 
 use crate::bundler::Job;
-use crate::key_scan::refuse_keys;
+use crate::key_scan::refuse_keys_in_code;
 use crate::{Plane, built_in, internal, off_thread};
 
 const MAX_SOURCE_BYTES: usize = 512 * 1024;
@@ -104,8 +104,9 @@ fn is_bundle(content: &[u8]) -> bool {
 impl Plane {
     /// Also gives the size of the bundled JavaScript.
     pub(crate) async fn bundle(&self, authored: Authored, form: Form) -> Result<(OwnCode, usize)> {
-        let scan =
-            move || authored.files.iter().try_for_each(|(name, text)| refuse_keys(name, text)).map(|()| authored);
+        let scan = move || {
+            authored.files.iter().try_for_each(|(name, text)| refuse_keys_in_code(name, text)).map(|()| authored)
+        };
         let authored = off_thread(scan).await??;
         let bundled = self.bundler.bundle(&Job::Submitted { files: &authored.files, entry: &authored.entry }).await?;
         let (bytes, limit) = (bundled.code.len(), self.limits.upload_bytes);

@@ -1,5 +1,8 @@
 //! External MCP servers: a view of the installs of source `mcp`.
 
+mod listed;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -7,12 +10,13 @@ use serde_json::value::to_raw_value;
 use toolbay_model::{Admin, Caller, Code, Install, Result, Secret, SecretName, Slug, excerpt, parse_url};
 
 use crate::built_in::slug;
-use crate::installs::null_as_default;
+use crate::installs::{Edit, null_as_default};
 use crate::{InstallRequest, Plane, internal};
 
 const SOURCE: &str = "mcp";
 const SECRET: &str = "secret";
 const NAME_LABEL: &str = "name";
+const LISTING_LABEL: &str = "listing";
 const MAX_NAME_BYTES: usize = 128;
 const MAX_URL_BYTES: usize = 2048;
 
@@ -31,6 +35,9 @@ pub struct ServerRequest {
     #[serde(deserialize_with = "null_as_default")]
     auth_header: String,
     secret: Option<Secret>,
+    /// What the listing's remote asks for.
+    #[serde(deserialize_with = "null_as_default")]
+    inputs: BTreeMap<String, Secret>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,9 +46,13 @@ struct Config {
     url: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     auth_header: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    headers: BTreeMap<String, String>,
 }
 
 pub struct Server {
+    /// The id of the listing that it was enabled from.
+    pub listing: Option<String>,
     pub install: Install,
     pub name: String,
     pub url: String,
@@ -50,18 +61,9 @@ pub struct Server {
 }
 
 impl ServerRequest {
-    /// Gives the id to try first.
-    fn check(&self) -> Result<Slug> {
+    /// Gives the id to try first, which is a slug of `words` unless the request has one.
+    fn check(&self, words: &str) -> Result<Slug> {
         let refuse = |detail: &str| Err(Code::InvalidRequest.because(detail));
-        if self.url.is_empty() == self.listing.is_empty() {
-            return refuse("give exactly one of `url` and `listing`");
-        }
-        if !self.listing.is_empty() {
-            return Err(Code::NotFound.because(format!(
-                "there is no catalog listing {:?}: give the server's `url`",
-                excerpt(&self.listing, 200)
-            )));
-        }
         if !(1..=MAX_NAME_BYTES).contains(&self.name.trim().len()) {
             return refuse(&format!("`name` must be 1-{MAX_NAME_BYTES} bytes"));
         }
@@ -73,22 +75,22 @@ impl ServerRequest {
             return refuse("`authHeader` names a header that only the host may set");
         }
         if self.id.is_empty() {
-            return Ok(Slug::from_display_name(&self.name, "server"));
+            return Ok(Slug::from_display_name(words, "server"));
         }
         // With `_` in an id, one server could list names that look like another's.
         let id = Slug::parse(&self.id).ok().filter(|id| !id.as_str().contains('_'));
         id.ok_or_else(|| Code::InvalidName.because("`id` must be 1-64 of a-z 0-9 -, starting with a letter or digit"))
     }
 
-    fn into_install_request(self) -> Result<InstallRequest> {
-        let config = Config {
-            url: self.url.trim().to_owned(),
-            auth_header: Some(self.auth_header).filter(|header| !header.is_empty()),
-        };
+    fn install_request(&self, headers: BTreeMap<String, String>) -> Result<InstallRequest> {
+        let auth_header = Some(self.auth_header.clone()).filter(|header| !header.is_empty());
+        let config = Config { url: self.url.trim().to_owned(), auth_header, headers };
+        let labels = [(NAME_LABEL, self.name.trim()), (LISTING_LABEL, &self.listing)];
+        let labels = labels.into_iter().filter(|(_, text)| !text.is_empty());
         Ok(InstallRequest {
             config: Some(to_raw_value(&config).map_err(internal)?),
-            secrets: [(SecretName::parse(SECRET)?, self.secret.filter(|secret| !secret.expose().is_empty()))].into(),
-            labels: Some([(NAME_LABEL.to_owned(), self.name.trim().to_owned())].into()),
+            secrets: [(SecretName::parse(SECRET)?, self.secret.clone())].into(),
+            labels: Some(labels.map(|(label, text)| (label.to_owned(), text.to_owned())).collect()),
             ..InstallRequest::default()
         })
     }
@@ -106,21 +108,37 @@ impl Plane {
         Ok(servers)
     }
 
+    pub async fn add_server(self: &Arc<Self>, admin: &Admin, mut request: ServerRequest) -> Result<Server> {
+        request.secret.take_if(|secret| secret.expose().is_empty());
+        match (request.url.is_empty(), request.listing.is_empty()) {
+            (false, true) if request.inputs.is_empty() => {
+                let edit = self.edit_free_id(admin, &request.check(&request.name)?).await?;
+                self.write_server(admin, &edit, request.install_request(BTreeMap::new())?).await
+            }
+            (false, true) => {
+                Err(Code::InvalidRequest.because("`inputs` are for a `listing`: with a `url`, give `secret`"))
+            }
+            (true, false) => self.enable_listing(admin, request).await,
+            _ => Err(Code::InvalidRequest.because("give exactly one of `url` and `listing`")),
+        }
+    }
+
     /// An id that is taken gets the next number.
-    pub async fn add_server(self: &Arc<Self>, admin: &Admin, request: ServerRequest) -> Result<Server> {
-        let (source, first_choice) = (slug(SOURCE), request.check()?);
+    async fn edit_free_id(&self, admin: &Admin, first_choice: &Slug) -> Result<Edit> {
         let mut number = 1;
-        let (id, edit) = loop {
-            let id = first_choice.numbered(number);
-            let edit = self.edit(admin, &source, &id).await?;
+        loop {
+            let edit = self.edit(admin, &slug(SOURCE), &first_choice.numbered(number)).await?;
             // A shared server of that id would win every name.
-            if self.registry().install(admin.org(), &source, &id, true).await?.is_none() {
-                break (id, edit);
+            if self.registry().install(admin.org(), &edit.source, &edit.name, true).await?.is_none() {
+                return Ok(edit);
             }
             number += 1;
-        };
-        self.write_install(admin, &edit, request.into_install_request()?).await?;
-        let report = self.install(admin, &source, &id).await?;
+        }
+    }
+
+    async fn write_server(self: &Arc<Self>, admin: &Admin, edit: &Edit, request: InstallRequest) -> Result<Server> {
+        self.write_install(admin, edit, request).await?;
+        let report = self.install(admin, &edit.source, &edit.name).await?;
         read(report.install, &report.config.unwrap_or_default(), !report.secrets.is_empty())
     }
 
@@ -131,7 +149,14 @@ impl Plane {
 }
 
 fn read(install: Install, config: &str, has_secret: bool) -> Result<Server> {
-    let Config { url, auth_header } = serde_json::from_str(config).map_err(internal)?;
+    let Config { url, auth_header, .. } = serde_json::from_str(config).map_err(internal)?;
     let name = install.settings.labels.get(NAME_LABEL).cloned().unwrap_or_else(|| install.name.to_string());
-    Ok(Server { install, name, url, auth_header, has_secret })
+    Ok(Server {
+        listing: install.settings.labels.get(LISTING_LABEL).cloned(),
+        install,
+        name,
+        url,
+        auth_header,
+        has_secret,
+    })
 }

@@ -1,17 +1,23 @@
 //! Skills: a view of the installs of source `skill`.
 
+mod front_matter;
+mod published;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+pub use published::{MAIN_FILE, PublishedFile, PublishedSkill};
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
-use toolbay_model::{Admin, Caller, Code, Install, Result, Slug, excerpt};
+use toolbay_model::{Admin, Caller, Code, Install, Result, Slug};
 
 use crate::built_in::slug;
 use crate::installs::null_as_default;
+use crate::key_scan::refuse_keys;
 use crate::{InstallRequest, Plane, internal};
 
 const SOURCE: &str = "skill";
-const MAX_FRONT_MATTER_BYTES: usize = 64 * 1024;
 
 /// An empty field is one that was left out.
 #[derive(Debug, Default, Deserialize)]
@@ -23,10 +29,29 @@ pub struct SkillRequest {
     description: String,
     #[serde(deserialize_with = "null_as_default")]
     content: String,
+    #[serde(deserialize_with = "null_as_default")]
+    files: BTreeMap<String, File>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a file must be text, or {base64}")]
+enum File {
+    Text(String),
+    Bytes { base64: String },
+}
+
+impl File {
+    /// The provider refuses base64 that does not decode.
+    fn into_bytes(self) -> Vec<u8> {
+        match self {
+            Self::Text(text) => text.into_bytes(),
+            Self::Bytes { base64 } => BASE64_STANDARD.decode(base64).unwrap_or_default(),
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
-struct FrontMatter {
+struct Declared {
     name: Option<String>,
     description: Option<String>,
 }
@@ -36,19 +61,28 @@ struct Config {
     #[serde(default)]
     description: String,
     content: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    files: BTreeMap<String, File>,
 }
 
 pub struct Skill {
     pub install: Install,
     pub description: String,
     pub content: String,
+    /// The paths of its other files.
+    pub files: Vec<String>,
 }
 
 impl SkillRequest {
-    /// Takes a missing name or description from the content's front matter.
+    /// Takes missing content from the folder's SKILL.md, and a missing name or description from its front matter.
     fn completed(mut self) -> Result<Self> {
+        let main_path = self.files.keys().find(|path| path.eq_ignore_ascii_case(MAIN_FILE)).cloned();
+        if let Some(file) = main_path.filter(|_| self.content.is_empty()).and_then(|path| self.files.remove(&path)) {
+            self.content = String::from_utf8(file.into_bytes())
+                .map_err(|_| Code::InvalidRequest.because("SKILL.md is not UTF-8 text: save it as that"))?;
+        }
         if self.name.is_empty() || self.description.is_empty() {
-            let declared = front_matter(&self.content)?;
+            let (declared, _): (Declared, _) = front_matter::split(&self.content)?;
             for (field, value) in [(&mut self.name, declared.name), (&mut self.description, declared.description)] {
                 if field.is_empty() {
                     value.unwrap_or_default().trim().clone_into(field);
@@ -64,27 +98,13 @@ impl SkillRequest {
     }
 }
 
-/// The YAML between a first line of `---` and the next such line.
-fn front_matter(content: &str) -> Result<FrontMatter> {
-    let refuse = |cause: &str| {
-        Code::InvalidRequest
-            .because(format!("the content's front matter {cause}. Mend it, or give `name` and `description` beside it"))
-    };
-    let is_fence = |line: &str| line.trim_end() == "---";
-    let mut lines = content.trim_start_matches('\u{feff}').trim_start().lines();
-    if !lines.next().is_some_and(is_fence) {
-        return Ok(FrontMatter::default());
-    }
-    let length = lines.clone().position(is_fence).ok_or_else(|| refuse("has no closing `---` line"))?;
-    // The leading line break stands for the fence, so that an error's line number is the file's.
-    let yaml = lines.take(length).fold(String::from("\n"), |yaml, line| yaml + line + "\n");
-    if yaml.len() > MAX_FRONT_MATTER_BYTES {
-        return Err(refuse("is over the limit of 64 KiB"));
-    }
-    let parsed: Option<FrontMatter> = serde_saphyr::from_str(&yaml).map_err(|error| {
-        refuse(&format!("is not valid YAML: {}", excerpt(&error.without_snippet().to_string(), 300)))
-    })?;
-    Ok(parsed.unwrap_or_default())
+/// Every model and member that loads a skill reads all of it. A config of the wrong shape is the schema's to refuse.
+pub(crate) fn refuse_keys_in(config: &str) -> Result<()> {
+    let Ok(Config { description, content, files }) = serde_json::from_str(config) else { return Ok(()) };
+    let own = [(MAIN_FILE.to_owned(), File::Text(content)), ("the description".to_owned(), File::Text(description))];
+    own.into_iter().chain(files).try_for_each(|(path, file)| {
+        refuse_keys(&path, file.into_bytes(), "every agent that loads the skill would read it, so take it out")
+    })
 }
 
 impl Plane {
@@ -96,11 +116,11 @@ impl Plane {
 
     /// Replaces a skill of the same name.
     pub async fn put_skill(self: &Arc<Self>, admin: &Admin, request: SkillRequest) -> Result<Skill> {
-        let SkillRequest { name, description, content } = request.completed()?;
+        let SkillRequest { name, description, content, files } = request.completed()?;
         let (source, name) = (slug(SOURCE), Slug::parse(&name)?);
         let edit = self.edit(admin, &source, &name).await?;
         let request = InstallRequest {
-            config: Some(to_raw_value(&Config { description, content }).map_err(internal)?),
+            config: Some(to_raw_value(&Config { description, content, files }).map_err(internal)?),
             shared: edit.current.as_ref().is_some_and(|current| current.shared),
             ..InstallRequest::default()
         };
@@ -120,8 +140,8 @@ impl Plane {
 }
 
 fn read(install: Install, config: &str) -> Result<Skill> {
-    let Config { description, content } = serde_json::from_str(config).map_err(internal)?;
-    Ok(Skill { install, description, content })
+    let Config { description, content, files } = serde_json::from_str(config).map_err(internal)?;
+    Ok(Skill { install, description, content, files: files.into_keys().collect() })
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ mod result;
 mod rpc;
 mod search;
 mod site;
+mod skills;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -170,6 +171,9 @@ async fn answer(request: Request<'_>, method: &str, params: &Params<'_>) -> Resu
     match (request.era, method) {
         (_, "tools/call") => call::answer(request, params).await,
         (_, "tools/list") => list(&request, params).await,
+        (_, "skills/list" | "skills/get" | "resources/list" | "resources/templates/list" | "resources/read") => {
+            skills::answer(&request, method, params).await
+        }
         (Era::Modern, "server/discover") => Ok(discover(&request)),
         (Era::Modern, "subscriptions/listen") => Ok(listen::subscribe(request, params).await.into_response()),
         (Era::Legacy, "initialize") => Ok(initialize(&request, params)),
@@ -199,7 +203,13 @@ fn server_info() -> serde_json::Value {
 }
 
 fn introduction(mode: Mode) -> serde_json::Value {
-    let mut introduction = json!({ "capabilities": { "tools": { "listChanged": mode == Mode::List } } });
+    let mut introduction = json!({
+        "capabilities": {
+            "tools": { "listChanged": mode == Mode::List },
+            "resources": {},
+            "extensions": { "io.modelcontextprotocol/skills": {} },
+        },
+    });
     if mode == Mode::Search {
         introduction["instructions"] = search::INSTRUCTIONS.into();
     }

@@ -1,11 +1,13 @@
 //! The REST handlers, a file for each noun.
 
 pub mod audit;
+pub mod catalog;
 pub mod health;
 pub mod installs;
 pub mod keys;
 pub mod plugins;
 pub mod servers;
+pub mod skill_index;
 pub mod skills;
 pub mod sources;
 pub mod tools;

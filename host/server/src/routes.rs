@@ -15,7 +15,7 @@ use toolbay_plane::Plane;
 use crate::extract::RequestId;
 use crate::mcp;
 use crate::reply::Problem;
-use crate::rest::{audit, health, installs, keys, plugins, servers, skills, sources, tools};
+use crate::rest::{audit, catalog, health, installs, keys, plugins, servers, skill_index, skills, sources, tools};
 
 pub struct App {
     pub plane: Arc<Plane>,
@@ -47,10 +47,17 @@ pub fn all() -> impl Iterator<Item = Route> {
         GET "/readyz" health::ready,
         POST "/v1/mcp" mcp::post,
         GET "/v1/mcp" mcp::get,
+        GET "/.well-known/agent-skills/index.json" skill_index::index,
+        GET "/.well-known/agent-skills/{name}/{file}" skill_index::artifact,
         GET "/v1/tools" tools::list,
         POST "/v1/tools/call" tools::call,
         GET "/v1/tools/activation" tools::activation,
         PUT "/v1/tools/activation" tools::change_activation,
+        GET "/v1/tools/catalog" catalog::list,
+        GET "/v1/tools/catalog/sync" catalog::progress,
+        POST "/v1/tools/catalog/sync" catalog::sync,
+        GET "/v1/tools/catalog/{id}" catalog::get,
+        PATCH "/v1/tools/catalog/{id}" catalog::curate,
         GET "/v1/tools/skills" skills::as_tools,
         POST "/v1/tools/skills" skills::put,
         GET "/v1/tools/skills/authored" skills::authored,

@@ -115,6 +115,7 @@ pub async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc
         master_key: MasterKey::parse(&key(&settings.master_key, "master.key", MasterKey::generate)?)?,
         addresses: AddressPolicy { allowed, listener },
         model: settings.model()?,
+        registry: settings.registry()?,
         limits,
         compile: settings.compile_limits(),
         refresh_interval: settings.refresh_interval(),

@@ -9,12 +9,13 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, Command, Parser};
 use ipnet::IpNet;
 use toolbay_model::{Limits, MIB};
-use toolbay_plane::Model;
+use toolbay_plane::{Model, RegistrySettings};
 use toolbay_sandbox::CompileLimits;
 
 use crate::key_files;
 
 const LIMITS: &str = "Limits";
+const PUBLIC_REGISTRY: &str = "https://registry.modelcontextprotocol.io";
 
 #[derive(Parser)]
 pub struct Settings {
@@ -61,6 +62,14 @@ pub struct Settings {
     /// Its key
     #[arg(long, env = "TOOLBAY_MODEL_KEY", hide_env_values = true, value_name = "KEY")]
     model_key: Option<String>,
+
+    /// The MCP registry that the catalog copies. CLOUD_TOOLS_REGISTRY sets it too
+    #[arg(long, env = either("TOOLBAY_REGISTRY", "CLOUD_TOOLS_REGISTRY"), default_value = PUBLIC_REGISTRY, value_name = "URL")]
+    registry: String,
+
+    /// How often the catalog fetches what has changed in the registry; 0 is never
+    #[arg(long, env = "TOOLBAY_CATALOG_SYNC_SECONDS", default_value = "0", value_name = "N")]
+    catalog_sync_seconds: u32,
 
     /// On an empty data folder, build and activate an example plugin
     #[arg(long, env = "TOOLBAY_EXAMPLE")]
@@ -158,6 +167,12 @@ struct LimitSettings {
     queue_wait_ms: usize,
 }
 
+/// Our name for a variable, unless only the name from Hanzo's tool plane is set.
+fn either(ours: &'static str, inherited: &'static str) -> &'static str {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    if is_set(inherited) && !is_set(ours) { inherited } else { ours }
+}
+
 fn up_to(most: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most)
 }
@@ -200,6 +215,11 @@ impl Settings {
         let (name, key) =
             (self.model_name.clone().filter(|name| !name.is_empty()), key_files::given(self.model_key.as_deref()));
         Model::new(url, name, key).map(Some).context("TOOLBAY_MODEL_URL is not usable")
+    }
+
+    pub fn registry(&self) -> Result<RegistrySettings> {
+        let interval = (self.catalog_sync_seconds > 0).then(|| Duration::from_secs(self.catalog_sync_seconds.into()));
+        RegistrySettings::new(&self.registry, interval).context("the registry's URL is not usable")
     }
 
     pub fn compile_limits(&self) -> CompileLimits {

@@ -3,6 +3,7 @@
 //!
 //! Depends on `toolbay-model` alone.
 
+mod catalog;
 mod database;
 mod ledger;
 mod migration;
@@ -13,6 +14,7 @@ mod value;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
+pub use catalog::{Catalog, CatalogFilter};
 pub use ledger::{AuditFilter, Ledger};
 pub use registry::{
     Claim, Key, Listing, ListingUpdate, NewVersion, Registry, Revisions, SecretRow, StateCondition, StateEntry,
@@ -45,6 +47,7 @@ impl From<StoreError> for toolbay_model::Error {
 
 pub struct Stores {
     pub registry: Registry,
+    pub catalog: Catalog,
     pub ledger: Ledger,
     _folder_lock: File,
 }
@@ -59,11 +62,14 @@ impl Stores {
             TryLockError::Error(error) => failed(error),
         })?;
         let registry = Sqlite::open(folder.join("tools-registry.db"))?;
+        let catalog = Sqlite::open(folder.join("tools-catalog.db"))?;
         let ledger = Sqlite::open(folder.join("tools-ledger.db"))?;
         migration::apply(&registry, &migration::REGISTRY).await?;
+        migration::apply(&catalog, &migration::CATALOG).await?;
         migration::apply(&ledger, &migration::LEDGER).await?;
         Ok(Self {
             registry: Registry::new(Box::new(registry)),
+            catalog: Catalog::new(Box::new(catalog)),
             ledger: Ledger::new(Box::new(ledger)),
             _folder_lock: lock,
         })

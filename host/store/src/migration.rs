@@ -11,6 +11,8 @@ pub struct Migrations {
 
 pub const REGISTRY: Migrations =
     Migrations { store: "registry", scripts: &[include_str!("../migrations/registry/0001_initial.sql")] };
+pub const CATALOG: Migrations =
+    Migrations { store: "catalog", scripts: &[include_str!("../migrations/catalog/0001_initial.sql")] };
 pub const LEDGER: Migrations =
     Migrations { store: "ledger", scripts: &[include_str!("../migrations/ledger/0001_initial.sql")] };
 

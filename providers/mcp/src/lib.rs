@@ -50,7 +50,7 @@ impl Provider for Mcp {
             "type": "object",
             "required": ["url"],
             "properties": {
-                "url": { "type": "string", "maxLength": 2048, "description": "The server's Streamable HTTP endpoint" },
+                "url": { "type": "string", "maxLength": 2048, "description": "The server's Streamable HTTP endpoint. `{name}` in its query stands for the secret of that name" },
                 "authHeader": {
                     "type": "string",
                     "pattern": token,

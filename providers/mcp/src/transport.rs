@@ -57,13 +57,13 @@ impl Endpoint {
                 .iter()
                 .fold(template, |text, (name, placeholder)| text.replace(&format!("{{{name}}}"), placeholder))
         };
-        let templated = config.headers.values().any(|value| value.contains("{secret}"));
+        let templated = config.headers.values().chain([&config.url]).any(|value| value.contains("{secret}"));
         let credential = context.secrets.get("secret").filter(|_| !templated).map(|secret| match config.auth_header {
             Some(header) => (header, secret.clone()),
             None => ("authorization".to_owned(), format!("Bearer {secret}")),
         });
         let headers = config.headers.into_iter().map(|(name, value)| (name, fill(value))).chain(credential).collect();
-        Self { url: config.url, headers }
+        Self { url: fill(config.url), headers }
     }
 
     /// `handshake` is `None` for `initialize`, which comes before any.

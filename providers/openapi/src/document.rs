@@ -101,6 +101,5 @@ fn parse(text: &str) -> Result<Value> {
         return serde_json::from_str(text)
             .map_err(|error| Failure::invalid_config(format!("the document is not valid JSON: {error}")));
     }
-    yaml::parse(text)
-        .map_err(|error| Failure::invalid_config(format!("the document is not valid YAML: {error}")))
+    yaml::parse(text).map_err(|error| Failure::invalid_config(format!("the document is not valid YAML: {error}")))
 }

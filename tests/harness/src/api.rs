@@ -115,6 +115,10 @@ impl Api {
         Answer::to(self.request("PUT", path).json(&body)).await
     }
 
+    pub async fn patch(&self, path: &str, body: Value) -> Answer {
+        Answer::to(self.request("PATCH", path).json(&body)).await
+    }
+
     pub async fn call(&self, name: &str, arguments: Value) -> Answer {
         self.post("call", json!({ "name": name, "arguments": arguments })).await
     }

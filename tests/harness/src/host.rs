@@ -38,6 +38,8 @@ impl Toolbay {
             ("EGRESS_ALLOW", "127.0.0.1/32"),
             ("CACHE_DIR", cache.to_str().unwrap()),
             ("LISTEN", "127.0.0.1:0"),
+            // Port 0 cannot be dialled, so a sync with no mock reaches nothing.
+            ("$CLOUD_TOOLS_REGISTRY", "http://127.0.0.1:0"),
             ("$npm_config_offline", "true"),
         ];
         let variable = |name: &str| name.strip_prefix('$').map_or_else(|| format!("TOOLBAY_{name}"), str::to_owned);
@@ -119,8 +121,17 @@ impl Toolbay {
 
     /// Resident memory, with each shared page counted in proportion.
     pub fn memory_bytes(&self) -> usize {
+        self.memory_of_kind("Pss:")
+    }
+
+    /// Without the pages of files, whose share moves as other hosts start and stop.
+    pub fn allocated_bytes(&self) -> usize {
+        self.memory_of_kind("Anonymous:")
+    }
+
+    fn memory_of_kind(&self, kind: &str) -> usize {
         let summary = fs::read_to_string(self.process_file("smaps_rollup")).unwrap();
-        let line = summary.lines().find(|line| line.starts_with("Pss:")).unwrap();
+        let line = summary.lines().find(|line| line.starts_with(kind)).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() * 1024
     }
 

@@ -9,6 +9,7 @@ mod host;
 pub mod mcp;
 pub mod mock;
 mod peer;
+pub mod registry;
 pub mod upstream;
 
 use std::path::{Path, PathBuf};

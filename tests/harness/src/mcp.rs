@@ -62,6 +62,7 @@ impl McpClient {
                 .or_insert(json!({}));
             request = params["name"]
                 .as_str()
+                .or(params["uri"].as_str())
                 .iter()
                 .fold(request.header("mcp-method", method), |request, name| request.header("mcp-name", *name));
         }

@@ -12,7 +12,7 @@ use crate::kms::Kms;
 use crate::own_code::{Authored, Form, OwnCode};
 use crate::refresh::{Attempt, Patience};
 use crate::runnable::{Runnable, Secrets, reach};
-use crate::{Plane, internal};
+use crate::{Plane, internal, off_thread, skills};
 
 impl Plane {
     /// The next version, with the code that its source has it carry.
@@ -22,8 +22,13 @@ impl Plane {
         edit: &Edit,
         mut request: InstallRequest,
     ) -> Result<()> {
-        if built_in::standing(&edit.source) == Standing::Service {
-            (request.shared, request.identity) = (true, true);
+        match built_in::standing(&edit.source) {
+            Standing::Service => (request.shared, request.identity) = (true, true),
+            Standing::Skill => {
+                let config = request.config_text().to_owned();
+                off_thread(move || skills::refuse_keys_in(&config)).await??;
+            }
+            Standing::Plain | Standing::Agent => {}
         }
         let (code, _turn) = match (built_in::runs(&edit.source), &edit.current) {
             (Runs::Provider, _) => (None, None),

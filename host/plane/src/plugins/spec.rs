@@ -7,7 +7,7 @@ use toolbay_model::{Admin, Code, Error, Result, Slug};
 
 use super::{Built, PluginSettings, with_source};
 use crate::Plane;
-use crate::key_scan::refuse_keys;
+use crate::key_scan::refuse_keys_in_code;
 use crate::own_code::{Authored, check_size};
 
 const MAX_SPEC_BYTES: usize = 256 * 1024;
@@ -22,7 +22,7 @@ impl Plane {
         settings: &PluginSettings,
     ) -> Result<Built> {
         check_size("`spec`", spec.len(), MAX_SPEC_BYTES)?;
-        refuse_keys("the spec", spec)?;
+        refuse_keys_in_code("the spec", spec)?;
         let secrets = settings.secrets.iter().flatten().filter(|(_, value)| value.is_some()).map(|(name, _)| name);
         let grants =
             json!({ "origins": settings.allow, "secrets": secrets.collect::<Vec<_>>(), "tools": settings.tools });

@@ -53,6 +53,10 @@ pub fn check(headers: &HeaderMap, method: &str, params: &Params) -> Result<Era, 
     if method == "tools/call" && params.name.is_some() && mirrored::decode(header(headers, "mcp-name")) != params.name {
         return Err(mismatch("Mcp-Name", "`params.name`"));
     }
+    if method == "resources/read" && params.uri.is_some() && mirrored::decode(header(headers, "mcp-name")) != params.uri
+    {
+        return Err(mismatch("Mcp-Name", "`params.uri`"));
+    }
     Ok(Era::Modern)
 }
 

@@ -49,6 +49,7 @@ pub struct Params<'a> {
     #[serde(borrow)]
     pub input_responses: Option<&'a RawValue>,
     pub request_state: Option<String>,
+    pub uri: Option<String>,
     pub cursor: Option<String>,
     pub protocol_version: Option<String>,
     #[serde(borrow)]
@@ -140,7 +141,7 @@ impl RpcError {
             status,
             ..Self::new(
                 METHOD_NOT_FOUND,
-                format!("there is no method {:?}: this server offers tools", excerpt(method, 100)),
+                format!("there is no method {:?}: this server offers tools and skills", excerpt(method, 100)),
             )
         }
     }

@@ -6,7 +6,7 @@ use crate::extract::{Auth, JsonBody, Segments};
 use crate::reply::{Reply, created, no_content, ok, without_nulls};
 use crate::routes::AppState;
 
-fn shown(Server { install, name, url, auth_header, has_secret }: Server) -> Value {
+fn shown(Server { listing, install, name, url, auth_header, has_secret }: Server) -> Value {
     without_nulls(json!({
         "id": install.name,
         "org": install.org,
@@ -14,7 +14,8 @@ fn shown(Server { install, name, url, auth_header, has_secret }: Server) -> Valu
         "url": url,
         "authHeader": auth_header,
         "hasSecret": has_secret,
-        "source": "org",
+        "listing": listing,
+        "source": if listing.is_some() { "catalog" } else { "org" },
         "createdAt": time::to_seconds(install.created_at_ms),
         "status": install.health.status,
         "reason": install.health.reason,

@@ -1,11 +1,12 @@
+use axum::body::Body;
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolbay_model::{Admin, Caller, json as json_text, time};
-use toolbay_plane::{Skill, SkillRequest, ToolQuery};
+use toolbay_plane::{Skill, ToolQuery};
 
-use crate::extract::{Auth, Flag, JsonBody, Query, Segments};
-use crate::reply::{self, Reply, created, ok};
+use crate::extract::{Auth, Flag, Query, Segments, parse_json, read_body};
+use crate::reply::{self, Reply, created, ok, without_nulls};
 use crate::rest::tools::write_tool;
 use crate::routes::AppState;
 
@@ -15,15 +16,16 @@ pub struct ListQuery {
     activated: Flag,
 }
 
-fn shown(Skill { install, description, content }: Skill) -> Value {
-    json!({
+fn shown(Skill { install, description, content, files }: Skill) -> Value {
+    without_nulls(json!({
         "id": install.name,
         "org": install.org,
         "name": install.name,
         "description": description,
         "content": content,
+        "files": Some(files).filter(|files| !files.is_empty()),
         "createdAt": time::to_seconds(install.created_at_ms),
-    })
+    }))
 }
 
 pub async fn as_tools(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query<ListQuery>) -> Reply {
@@ -45,7 +47,9 @@ pub async fn authored(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
     ok(&json!({ "skills": app.plane.skills(&caller).await?.into_iter().map(shown).collect::<Value>() }))
 }
 
-pub async fn put(app: AppState, Auth(admin): Auth<Admin>, JsonBody(request): JsonBody<SkillRequest>) -> Reply {
+pub async fn put(app: AppState, Auth(admin): Auth<Admin>, body: Body) -> Reply {
+    let limits = app.plane.limits();
+    let request = parse_json(&read_body(body, limits.upload_bytes).await?, limits)?;
     created(&json!({ "skill": shown(app.plane.put_skill(&admin, request).await?) }))
 }
 

@@ -1,0 +1,87 @@
+//! The shelf of public MCP servers: reading it, and curating it.
+
+mod inputs;
+mod row;
+mod sync;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use inputs::{Given, Template};
+pub use inputs::{Input, inputs_of};
+pub(crate) use sync::Syncer;
+pub use sync::{RegistrySettings, SyncReport};
+use toolbay_model::catalog::{Curation, Listing, Standing};
+use toolbay_model::{Caller, Code, Result, SuperAdmin, excerpt, parse_url};
+use toolbay_store::CatalogFilter;
+
+use crate::Plane;
+
+const DEFAULT_PAGE: usize = 50;
+const MAX_PAGE: usize = 200;
+const MAX_QUERY_BYTES: usize = 1024;
+const MAX_LOGO_BYTES: usize = 2048;
+
+#[derive(Debug, Default)]
+pub struct CatalogQuery {
+    pub text: String,
+    pub only_featured: bool,
+    pub only_official: bool,
+    pub status: Option<Standing>,
+    pub limit: i64,
+    pub offset: i64,
+}
+
+pub struct CatalogPage {
+    pub listings: Vec<Listing>,
+    /// Of the whole match.
+    pub total: usize,
+    pub limit: usize,
+    pub offset: usize,
+}
+
+impl Plane {
+    /// Featured first, then by name.
+    pub async fn catalog(&self, caller: &Caller, query: CatalogQuery) -> Result<CatalogPage> {
+        if query.text.len() > MAX_QUERY_BYTES {
+            return Err(Code::InvalidRequest.because(format!("`q` is over the limit of {MAX_QUERY_BYTES} bytes")));
+        }
+        let limit = usize::try_from(query.limit).ok().filter(|limit| *limit > 0).unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
+        let offset = usize::try_from(query.offset).unwrap_or(0);
+        let filter = CatalogFilter {
+            text: query.text.trim().to_owned(),
+            only_featured: query.only_featured,
+            only_official: query.only_official,
+            with_hidden: caller.is_super_admin(),
+            status: query.status,
+        };
+        let catalog = &self.stores.catalog;
+        let (listings, total) = tokio::try_join!(catalog.page(&filter, limit, offset), catalog.count(&filter))?;
+        Ok(CatalogPage { listings, total, limit, offset })
+    }
+
+    pub async fn catalog_listing(&self, caller: &Caller, id: &str) -> Result<Listing> {
+        self.listing_by_id(id, caller.is_super_admin()).await
+    }
+
+    pub(crate) async fn listing_by_id(&self, id: &str, even_hidden: bool) -> Result<Listing> {
+        let listing = self.stores.catalog.listing(id).await?;
+        listing.filter(|listing| even_hidden || listing.curation.hidden != Some(true)).ok_or_else(|| {
+            Code::NotFound.because(format!("the catalog has no listing {:?}: search it for the id", excerpt(id, 200)))
+        })
+    }
+
+    /// An empty logo brings the registry's icon back.
+    pub async fn curate(&self, operator: &SuperAdmin, id: &str, change: Curation) -> Result<Listing> {
+        let is_logo = |logo: &str| {
+            let is_plain = logo.len() <= MAX_LOGO_BYTES && !logo.contains(char::is_control);
+            logo.is_empty() || (is_plain && logo.starts_with("https://") && parse_url(logo).is_ok())
+        };
+        if !change.logo.as_deref().is_none_or(is_logo) {
+            return Err(Code::InvalidUrl
+                .because(format!("`logo` must be empty, or an https:// URL of up to {MAX_LOGO_BYTES} bytes")));
+        }
+        self.catalog_listing(operator, id).await?;
+        self.stores.catalog.curate(id, &change).await?;
+        self.catalog_listing(operator, id).await
+    }
+}

@@ -1,0 +1,149 @@
+//! The copy of a public registry, and the operator's curation of it.
+
+use toolbay_model::catalog::{Curation, Entry, Listing, Standing};
+use toolbay_model::time;
+
+use crate::Result;
+use crate::database::{Database, sql};
+use crate::value::{Json, Row, Rows, ToValue, Value};
+
+pub struct Catalog {
+    database: Box<dyn Database>,
+}
+
+#[derive(Debug, Default)]
+pub struct CatalogFilter {
+    /// Literal text, in any letter case.
+    pub text: String,
+    pub only_featured: bool,
+    pub only_official: bool,
+    pub with_hidden: bool,
+    /// `None` is all but the deleted.
+    pub status: Option<Standing>,
+}
+
+const LISTING: &str = "SELECT e.entry, e.registry, e.synced_at, c.hidden, c.featured, c.official, c.logo
+                       FROM entries e LEFT JOIN curation c ON c.id = e.id";
+
+const MATCHES: &str = r"FROM listings l LEFT JOIN curation c ON c.id = l.id
+    WHERE l.words LIKE $1 ESCAPE '\' AND COALESCE(c.featured, 0) >= $2 AND COALESCE(c.official, l.official) >= $3
+      AND COALESCE(c.hidden, 0) <= $4 AND COALESCE(l.status = $5, l.status <> 'deleted')";
+
+fn read(row: &mut Row) -> Result<Listing> {
+    Ok(Listing {
+        entry: row.take_json()?,
+        registry: row.take()?,
+        synced_at_ms: row.take()?,
+        curation: Curation { hidden: row.take()?, featured: row.take()?, official: row.take()?, logo: row.take()? },
+    })
+}
+
+/// Letter by letter, as `str::to_lowercase` would spell a sigma by where it stands.
+fn folded(text: &str) -> String {
+    text.chars().filter(|letter| !letter.is_control()).flat_map(char::to_lowercase).collect()
+}
+
+impl CatalogFilter {
+    fn parameters(&self) -> Vec<Value> {
+        let literal = folded(&self.text).replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
+        let pattern = format!("%{literal}%");
+        sql!("", pattern, self.only_featured, self.only_official, self.with_hidden, self.status).parameters
+    }
+}
+
+impl Catalog {
+    pub(crate) fn new(database: Box<dyn Database>) -> Self {
+        Self { database }
+    }
+
+    pub async fn listing(&self, id: &str) -> Result<Option<Listing>> {
+        self.database.lookup(sql!(format!("{LISTING} WHERE e.id = $1"), id)).await?.read_first(read)
+    }
+
+    pub async fn count(&self, filter: &CatalogFilter) -> Result<usize> {
+        let mut statement = sql!(format!("SELECT COUNT(*) {MATCHES}"));
+        statement.parameters = filter.parameters();
+        Ok(self.database.scan(statement).await?.read_first(Row::take)?.unwrap_or(0))
+    }
+
+    /// Featured first, then by name.
+    pub async fn page(&self, filter: &CatalogFilter, limit: usize, offset: usize) -> Result<Vec<Listing>> {
+        let text = format!(
+            "{LISTING} JOIN (SELECT l.id, l.name, COALESCE(c.featured, 0) AS featured {MATCHES}
+                             ORDER BY 3 DESC, 2 LIMIT $6 OFFSET $7) page ON page.id = e.id
+             ORDER BY page.featured DESC, page.name"
+        );
+        let mut statement = sql!(text, limit, offset);
+        statement.parameters.splice(..0, filter.parameters());
+        self.database.scan(statement).await?.read_all(read)
+    }
+
+    /// Fields that are `None` stay as they are.
+    pub async fn curate(&self, id: &str, change: &Curation) -> Result<()> {
+        let statement = sql!(
+            "INSERT INTO curation (id, hidden, featured, official, logo) VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (id) DO UPDATE SET hidden = COALESCE($2, curation.hidden), featured = COALESCE($3, curation.featured),
+                official = COALESCE($4, curation.official), logo = COALESCE($5, curation.logo)",
+            id,
+            change.hidden,
+            change.featured,
+            change.official,
+            change.logo,
+        );
+        self.database.write(statement).await.map(drop)
+    }
+
+    /// Writes those that are new or changed, all or none, and gives how many of each. No two have the same name.
+    pub async fn merge(&self, registry: &str, entries: impl IntoIterator<Item = Entry>) -> Result<(usize, usize)> {
+        let (mut statements, mut added, mut updated) = (Vec::new(), 0, 0);
+        for entry in entries {
+            let (id, text) = (entry.id(), Json(&entry).to_value());
+            let stored = self.database.lookup(sql!("SELECT entry, registry FROM entries WHERE id = $1", id)).await?;
+            match stored.read_first(|row| Ok((Value::Text(row.take()?), row.take::<String>()?)))? {
+                Some((stored, from)) if stored == text && from == registry => continue,
+                Some(_) => updated += 1,
+                // Mostly spam, which was never on this shelf.
+                None if entry.status == Standing::Deleted => continue,
+                None => added += 1,
+            }
+            let words = [&entry.name, entry.title.as_deref().unwrap_or_default(), &entry.description].map(folded);
+            statements.extend([
+                sql!(
+                    "INSERT INTO listings (id, name, status, official, words) VALUES ($1, $2, $3, $4, $5)
+                     ON CONFLICT (id) DO UPDATE SET status = $3, official = $4, words = $5",
+                    id,
+                    entry.name,
+                    entry.status,
+                    entry.is_official(&Curation::default()),
+                    words.join("\n"),
+                ),
+                sql!(
+                    "INSERT INTO entries (id, registry, synced_at, entry) VALUES ($1, $2, $3, $4)
+                     ON CONFLICT (id) DO UPDATE SET registry = $2, synced_at = $3, entry = $4",
+                    id,
+                    registry,
+                    time::now_ms(),
+                    Json(&entry),
+                ),
+            ]);
+        }
+        if !statements.is_empty() {
+            let mut transaction = self.database.begin().await?;
+            transaction.run(statements).await?;
+            transaction.commit().await?;
+        }
+        Ok((added, updated))
+    }
+
+    /// When the latest sync that reached its end began.
+    pub async fn synced_up_to(&self, registry: &str) -> Result<Option<i64>> {
+        let statement = sql!("SELECT started_at FROM syncs WHERE registry = $1", registry);
+        self.database.lookup(statement).await?.read_first(Row::take)
+    }
+
+    pub async fn mark_synced(&self, registry: &str, started_at_ms: i64) -> Result<()> {
+        let text = "INSERT INTO syncs (registry, started_at) VALUES ($1, $2)
+                    ON CONFLICT (registry) DO UPDATE SET started_at = $2";
+        self.database.write(sql!(text, registry, started_at_ms)).await.map(drop)
+    }
+}

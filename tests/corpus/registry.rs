@@ -1,0 +1,53 @@
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use serde_json::{Value, json};
+use toolbay_harness::registry::{OFFICIAL, PAGE, Registry};
+
+use crate::entries;
+
+fn is_latest(row: &Value) -> bool {
+    row["_meta"][OFFICIAL]["isLatest"] == true
+}
+
+#[tokio::test]
+async fn a_real_registry_syncs_whole_and_then_changes_nothing() {
+    for path in entries("registry") {
+        let dump: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        let rows = dump["servers"].as_array().unwrap();
+        let latest_in = |rows: &[Value]| rows.iter().filter(|row| is_latest(row)).count();
+        let registry = Registry::start(rows.clone());
+        let host = registry.host();
+        let sync = async || {
+            let report = host.post("catalog/sync", json!({})).await.expect(200);
+            ["added", "updated", "skipped", "total"].map(|count| report[count].as_u64().unwrap() as usize)
+        };
+
+        registry.intercept(|number| (number == 5).then(|| StatusCode::NOT_FOUND.into_response()));
+        host.post("catalog/sync", json!({})).await.refused(502, "registry_failed");
+        let (kept, all) = (latest_in(&rows[..5 * PAGE]), latest_in(rows));
+        assert_eq!(host.get("catalog").await.expect(200)["total"], kept);
+        registry.intercept(|_| None);
+        assert_eq!([sync().await, sync().await], [[all - kept, 0, 0, all], [0, 0, 0, all]]);
+
+        let path_of = |row: &Value| format!("catalog/{}", row["server"]["name"].as_str().unwrap().replace('/', "_"));
+        for row in rows.iter().filter(|row| is_latest(row)) {
+            let listing = host.get(&path_of(row)).await.expect(200);
+            for member in ["name", "version", "description"] {
+                assert_eq!(listing[member], row["server"][member]);
+            }
+            let count = |of: &Value| ["packages", "remotes"].map(|member| of[member].as_array().map_or(0, Vec::len));
+            assert_eq!(count(&listing), count(&row["server"]), "{row}");
+        }
+
+        let last = rows.iter().rposition(is_latest).unwrap();
+        host.patch(&path_of(&rows[last]), json!({ "featured": true })).await.expect(200);
+        registry.edit(|rows| rows[last]["server"]["description"] = "Edited".into());
+        assert_eq!(sync().await, [0, 1, 0, all]);
+        assert_eq!(host.get("catalog?limit=1").await.expect(200)["catalog"][0]["description"], "Edited");
+        println!(
+            "{} rows, {all} listings, {} official",
+            rows.len(),
+            host.get("catalog?official=1").await.expect(200)["total"]
+        );
+    }
+}
