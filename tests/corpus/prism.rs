@@ -30,10 +30,30 @@ fn sample(schema: &Value) -> Value {
     }
 }
 
+/// Prism reads a form's array only where the document states its style, and else refuses whatever is sent. So its
+/// copy states the style that OpenAPI takes by default.
+fn with_default_form_styles(text: String) -> String {
+    let Ok(mut document) = serde_json::from_str::<Value>(&text) else { return text };
+    let paths = document["paths"].as_object_mut().unwrap().values_mut();
+    let operations = paths.flat_map(|path| path.as_object_mut().unwrap().values_mut());
+    for form in operations.filter_map(|item| item.pointer_mut("/requestBody/content/application~1x-www-form-urlencoded")) {
+        let properties = form["schema"]["properties"].as_object().cloned().unwrap_or_default();
+        for (name, _) in properties.iter().filter(|(_, schema)| schema["type"] == "array") {
+            if form["encoding"][name].is_null() {
+                form["encoding"][name] = json!({ "style": "form", "explode": true });
+            }
+        }
+    }
+    document.to_string()
+}
+
 async fn every_operation_is_accepted(file: &str, secrets: Value, incomplete_request: (&str, &str)) {
     let path = entries("openapi").into_iter().find(|path| path.ends_with(file)).unwrap();
-    let (host, prism) = (Toolbay::start(), Peer::start(peer_command("node", None).arg("prism.js").arg(&path)));
-    let config = json!({ "document": std::fs::read_to_string(&path).unwrap(), "baseUrl": prism.url });
+    let (document, folder) = (std::fs::read_to_string(&path).unwrap(), tempfile::tempdir().unwrap());
+    let copy = folder.path().join(file);
+    std::fs::write(&copy, with_default_form_styles(document.clone())).unwrap();
+    let (host, prism) = (Toolbay::start(), Peer::start(peer_command("node", None).arg("prism.js").arg(copy)));
+    let config = json!({ "document": document, "baseUrl": prism.url });
     host.put("installs/connector/api", json!({ "config": config, "secrets": secrets })).await.expect(201);
     host.activate_all().await;
     let (tools, mut refused) = (host.tools().await, Vec::new());

@@ -6,8 +6,5 @@ from hanzoai.cloud import ApiClient, Configuration, ToolApi, models
 
 api = ToolApi(ApiClient(Configuration(host=os.environ["TOOLBAY_URL"], access_token=os.environ["TOOLBAY_KEY"])))
 (name,) = [tool.name for tool in api.get_tool().tools if tool.name.endswith("get-sum")]
-print(
-    api.post_tool_call(models.ToolCall.model_construct(name=name, arguments={"a": 2, "b": 3})).result["content"][0][
-        "text"
-    ]
-)
+called = api.post_tool_call(models.ToolToolCall.model_construct(name=name, arguments={"a": 2, "b": 3}))
+print(called.result["content"][0]["text"])

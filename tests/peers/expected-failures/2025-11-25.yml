@@ -1,22 +1,21 @@
 server:
   - logging-set-level # the logging capability is not declared
-  - completion-complete # completes arguments of prompts and resources, and only tools are offered
+  - completion-complete # no prompts are offered
   - tools-call-with-logging # the logging capability is not declared
   - tools-call-sampling # a legacy server's own requests would tie a client to one replica, so they are not relayed
   - tools-call-elicitation # a legacy server's own requests would tie a client to one replica, so they are not relayed
   - elicitation-sep1034-defaults # a legacy server's own requests would tie a client to one replica, so they are not relayed
   - elicitation-sep1330-enums # a legacy server's own requests would tie a client to one replica, so they are not relayed
-  - resources-list # needs prompts or resources, and only tools are offered
-  - resources-read-text # needs prompts or resources, and only tools are offered
-  - resources-read-binary # needs prompts or resources, and only tools are offered
-  - resources-templates-read # needs prompts or resources, and only tools are offered
-  - resources-subscribe # needs prompts or resources, and only tools are offered
-  - resources-unsubscribe # needs prompts or resources, and only tools are offered
-  - prompts-list # needs prompts or resources, and only tools are offered
-  - prompts-get-simple # needs prompts or resources, and only tools are offered
-  - prompts-get-with-args # needs prompts or resources, and only tools are offered
-  - prompts-get-embedded-resource # needs prompts or resources, and only tools are offered
-  - prompts-get-with-image # needs prompts or resources, and only tools are offered
+  - resources-read-text # the only resources are the files of skills
+  - resources-read-binary # the only resources are the files of skills
+  - resources-templates-read # the only resources are the files of skills
+  - resources-subscribe # the only resources are the files of skills
+  - resources-unsubscribe # the only resources are the files of skills
+  - prompts-list # no prompts are offered
+  - prompts-get-simple # no prompts are offered
+  - prompts-get-with-args # no prompts are offered
+  - prompts-get-embedded-resource # no prompts are offered
+  - prompts-get-with-image # no prompts are offered
 client:
   - elicitation-sep1034-client-defaults # a legacy server's own requests would tie a client to one replica, so they are not relayed
   - auth/metadata-default # an upstream gets a stored secret; there is no OAuth client

@@ -1,19 +1,15 @@
 server:
-  - completion-complete # completes arguments of prompts and resources, and only tools are offered
-  - resources-list # needs prompts or resources, and only tools are offered
-  - resources-read-text # needs prompts or resources, and only tools are offered
-  - resources-read-binary # needs prompts or resources, and only tools are offered
-  - resources-templates-read # needs prompts or resources, and only tools are offered
-  - sep-2164-resource-not-found # needs prompts or resources, and only tools are offered
-  - prompts-list # needs prompts or resources, and only tools are offered
-  - prompts-get-simple # needs prompts or resources, and only tools are offered
-  - prompts-get-with-args # needs prompts or resources, and only tools are offered
-  - prompts-get-embedded-resource # needs prompts or resources, and only tools are offered
-  - prompts-get-with-image # needs prompts or resources, and only tools are offered
-  - caching:sep-2549-prompts-list-caching-hints # needs prompts or resources, and only tools are offered
-  - caching:sep-2549-resources-list-caching-hints # needs prompts or resources, and only tools are offered
-  - caching:sep-2549-resources-templates-list-caching-hints # needs prompts or resources, and only tools are offered
-  - input-required-result-non-tool-request # needs prompts or resources, and only tools are offered
+  - completion-complete # no prompts are offered
+  - resources-read-text # the only resources are the files of skills
+  - resources-read-binary # the only resources are the files of skills
+  - resources-templates-read # the only resources are the files of skills
+  - prompts-list # no prompts are offered
+  - prompts-get-simple # no prompts are offered
+  - prompts-get-with-args # no prompts are offered
+  - prompts-get-embedded-resource # no prompts are offered
+  - prompts-get-with-image # no prompts are offered
+  - caching:sep-2549-prompts-list-caching-hints # no prompts are offered
+  - input-required-result-non-tool-request # no prompts are offered
 client:
   - auth/metadata-default # an upstream gets a stored secret; there is no OAuth client
   - auth/metadata-var1 # an upstream gets a stored secret; there is no OAuth client
