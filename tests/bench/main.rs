@@ -8,6 +8,7 @@ mod load;
 mod plugins;
 mod search;
 mod table;
+mod usage;
 
 /// One thread makes the load and plays the upstream, so the host has the rest of the machine.
 #[tokio::main(flavor = "current_thread")]
@@ -25,6 +26,9 @@ async fn main() {
     }
     if wanted("catalog") {
         catalog::run().await;
+    }
+    if wanted("usage") {
+        usage::run().await;
     }
     if wanted("search") {
         search::run().await;

@@ -36,7 +36,9 @@ fn with_default_form_styles(text: String) -> String {
     let Ok(mut document) = serde_json::from_str::<Value>(&text) else { return text };
     let paths = document["paths"].as_object_mut().unwrap().values_mut();
     let operations = paths.flat_map(|path| path.as_object_mut().unwrap().values_mut());
-    for form in operations.filter_map(|item| item.pointer_mut("/requestBody/content/application~1x-www-form-urlencoded")) {
+    for form in
+        operations.filter_map(|item| item.pointer_mut("/requestBody/content/application~1x-www-form-urlencoded"))
+    {
         let properties = form["schema"]["properties"].as_object().cloned().unwrap_or_default();
         for (name, _) in properties.iter().filter(|(_, schema)| schema["type"] == "array") {
             if form["encoding"][name].is_null() {

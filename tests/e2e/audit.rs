@@ -1,6 +1,6 @@
 //! The order of dispatch, and the record of each attempt.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use toolbay_harness::column;
 use toolbay_harness::upstream::Era;
 
@@ -15,6 +15,7 @@ async fn each_attempt_leaves_one_record_with_its_true_outcome() {
     let strict = json!([{ "name": "on", "inputSchema": { "required": ["a"] } }, { "name": "off", "inputSchema": { "required": ["a"] } }]);
     host.install_probe("strict", json!({ "config": { "definitions": strict } })).await;
     host.put("activation", json!({ "deactivate": ["strict_off"] })).await.expect(200);
+    host.set_price("p_count", "1", "upfront").await.expect(200);
     let attempts = [
         ("p_echo", 200, "ok", "", true),
         ("not a name", 400, "invalid", "invalid_name", false),
@@ -22,6 +23,7 @@ async fn each_attempt_leaves_one_record_with_its_true_outcome() {
         ("strict_off", 403, "denied", "not_activated", false),
         ("p_shelved", 422, "invalid", "not_dispatchable", false),
         ("strict_on", 400, "invalid", "invalid_arguments", false),
+        ("p_count", 402, "payment_required", "not_payable", false),
         ("p_spin", 424, "error", "timeout", true),
         ("p_trap", 424, "error", "trap", true),
         ("up_work", 200, "tool_error", "", true),
@@ -59,8 +61,9 @@ async fn the_log_is_filtered_and_paged_newest_first() {
     host.call("p_echo", json!({})).await.expect(200);
     member.call("p_count", json!({})).await.expect(200);
     member.in_project("blue").call("p_recall", json!({})).await.expect(403);
-    let found =
-        async |query: &str| column(&host.get(&format!("audit?{query}")).await.expect(200)["records"], "resource");
+    let found = async |query: &str| {
+        column(&host.get(&format!("audit?action=tools.call&{query}")).await.expect(200)["records"], "resource")
+    };
     assert_eq!(found("").await, ["p_recall", "p_count", "p_echo"]);
     assert_eq!(found("outcome=denied").await, ["p_recall"]);
     assert_eq!(found("project=blue").await, ["p_recall"]);
@@ -72,7 +75,43 @@ async fn the_log_is_filtered_and_paged_newest_first() {
         found(&format!("since={}", last + 1)).await.is_empty()
             && found(&format!("until={}", first - 1)).await.is_empty()
     );
-    let cursor = host.get("audit?limit=2").await.expect(200)["nextCursor"].take();
+    let cursor = host.get("audit?action=tools.call&limit=2").await.expect(200)["nextCursor"].take();
     assert_eq!(found(&format!("limit=2&cursor={}", cursor.as_str().unwrap())).await, ["p_echo"]);
     host.get("audit?outcome=great").await.refused_with(400, "invalid_request", "tool_error");
+}
+
+#[tokio::test]
+async fn every_change_is_recorded_with_what_it_was_and_the_log_exports_as_lines() {
+    let host = host_with_probe(json!({ "secrets": { "token": "never-in-the-log" } })).await;
+    let member = host.key_for("default", "member").await;
+    host.set_price("p_count", "0.5", "upfront").await.expect(200);
+    member.put("activation", json!({ "deactivate": ["p_echo"] })).await.expect(403);
+    host.put("activation", json!({ "deactivate": ["p_echo"] })).await.expect(200);
+    host.delete("installs/probe/p").await.expect(204);
+    for _ in 0..1001 {
+        host.call("nothing", json!({})).await.expect(404);
+    }
+
+    let export = host.get("audit?format=jsonl").await;
+    assert!(!export.text.contains("never-in-the-log") && !export.text.contains(&member.key));
+    let lines: Vec<Value> = export.text.lines().rev().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(lines.len(), 1001 + 8);
+    let changes = &lines[..8];
+    let expected = [
+        "sources.mount",
+        "installs.put",
+        "activation.change",
+        "keys.create",
+        "prices.put",
+        "activation.change",
+        "activation.change",
+        "installs.delete",
+    ];
+    assert_eq!(column(&json!(changes), "action"), expected);
+    assert_eq!(changes[1]["details"]["secretNames"], json!(["token"]));
+    assert_eq!((&changes[4]["resource"], &changes[4]["details"]["amount"]), (&json!("p_count"), &json!("0.5")));
+    assert_eq!((&changes[5]["outcome"], &changes[5]["actor"]), (&json!("denied"), &json!("member-of-default")));
+    assert_eq!(changes[6]["details"], json!({ "deactivate": ["p_echo"] }));
+    let newest_first: Value = changes.iter().rev().cloned().collect();
+    assert_eq!(host.get("audit?changes=true").await.expect(200)["records"], newest_first);
 }

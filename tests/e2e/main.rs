@@ -6,6 +6,7 @@ mod activation;
 mod agents;
 mod audit;
 mod author;
+mod budgets;
 mod builds;
 mod catalog;
 mod components;
@@ -13,12 +14,15 @@ mod connectors;
 mod durability;
 mod egress;
 mod enabling;
+mod idempotency;
 mod installs;
 mod listing;
 mod load;
 mod mcp_endpoint;
 mod mcp_streams;
 mod nesting;
+mod payment_faults;
+mod payments;
 mod precedence;
 mod requests;
 mod route_walk;
@@ -30,9 +34,11 @@ mod skill_folders;
 mod skills;
 mod startup;
 mod transport;
+mod usage;
 
 use serde_json::{Value, json};
 use toolbay_harness::Toolbay;
+use toolbay_harness::facilitator::Facilitator;
 use toolbay_harness::upstream::{Era, Upstream, tool};
 
 /// A host whose `p_*` tools are the probe's, installed by this request and activated.
@@ -49,4 +55,14 @@ async fn host_with_upstream(era: Era) -> (Toolbay, Upstream) {
     assert_eq!(host.add_server("up", &upstream.url).await["status"], json!("ok"));
     host.activate(&["up_work"]).await;
     (host, upstream)
+}
+
+/// As [`host_with_upstream`], with `up_work` at a price that is settled in that order.
+async fn host_with_paid_tool(settle: &str, settings: &[(&str, &str)]) -> (Toolbay, Upstream, Facilitator) {
+    let (facilitator, upstream) = (Facilitator::start(), Upstream::start(Era::Modern, &[tool("work")]));
+    let host = facilitator.host(settings);
+    host.add_server("up", &upstream.url).await;
+    host.activate(&["up_work"]).await;
+    host.set_price("up_work", "0.0025", settle).await.expect(200);
+    (host, upstream, facilitator)
 }

@@ -62,6 +62,13 @@ fn expectations() -> Vec<Expectation> {
         row("DELETE /v1/tools/installs/{source}/{name}", none(), [401, 403, 404]),
         row("POST /v1/tools/installs/{source}/{name}/refresh", none(), [401, 403, 404]),
         row("GET /v1/tools/audit", none(), [401, 403, 200]),
+        row("GET /v1/tools/usage", none(), [401, 200, 200]),
+        row("GET /v1/tools/policy", none(), [401, 200, 200]),
+        row("PUT /v1/tools/policy", json!({}), [401, 403, 200]),
+        row("PUT /v1/tools/prices/{tool}", json!({ "amount": "1", "recipient": "r" }), [401, 403, 404]),
+        row("DELETE /v1/tools/prices/{tool}", none(), [401, 403, 404]),
+        row("GET /v1/tools/payments", none(), [401, 403, 200]),
+        row("POST /v1/tools/payments/{id}/resolve", json!({ "outcome": "failed" }), [401, 403, 403]),
     ]
 }
 
@@ -112,6 +119,7 @@ async fn every_route_turns_away_whoever_it_should() {
         let path = path
             .replace("{id}", id)
             .replace("{source}", "mcp")
+            .replace("{tool}", "private_work")
             .replace("{name}", PRIVATE)
             .replace("{file}", "SKILL.md");
         let body = expectation.body.to_string();

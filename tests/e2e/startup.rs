@@ -34,6 +34,8 @@ fn a_bad_setting_stops_the_start_and_is_named() {
         ("lissten = 1", "unknown setting \"lissten\""),
         ("\nadmin-key = tb_unquoted", "line 2"),
         ("max-calls = 0", "--max-calls"),
+        ("fee-cents = \"0.5\"", "whole number of cents"),
+        ("x402-facilitator = \"http://127.0.0.1:0\"", "TOOLBAY_X402_NETWORK"),
         ("max-calls = 100", "--max-calls-per-org"),
         ("egress-allow = \"10.0.0.0/33\"", "10.0.0.0/33"),
         ("master-key = \"c2hvcnQ=\"", "32 bytes"),

@@ -5,6 +5,7 @@ mod authors;
 mod clients;
 mod conformance;
 mod hanzo_client;
+mod payments;
 mod pieces;
 mod remote_agents;
 mod upstreams;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, OrgId, ProjectId, Result, UserId};
+use crate::{Code, Digest, OrgId, ProjectId, Result, UserId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +40,11 @@ impl Identity {
     pub fn at_home(self) -> Caller {
         let scope = Scope { org: self.org.clone(), project: self.project.clone().unwrap_or_default() };
         Caller { identity: self, scope }
+    }
+
+    /// Whose a payment, an idempotency key or a credential is. Another key in the same user's name is another holder.
+    pub fn holder(&self) -> Digest {
+        Digest::of_parts(&[self.org.as_str(), &self.auth, self.user.as_str()])
     }
 
     /// In what `other` goes beyond this identity, if in anything.
@@ -80,6 +85,26 @@ impl Caller {
 
     pub fn is_super_admin(&self) -> bool {
         self.identity.role == Role::SuperAdmin
+    }
+
+    /// The org that a request is about: the caller's own, unless a SuperAdmin names another.
+    pub fn whose<'a>(&'a self, asked: Option<&'a OrgId>) -> Result<&'a OrgId> {
+        match asked {
+            Some(org) if org != self.org() && !self.is_super_admin() => {
+                Err(Code::Forbidden.because("only a `superadmin` names another org"))
+            }
+            asked => Ok(asked.unwrap_or(self.org())),
+        }
+    }
+
+    /// The project that a report covers, of which a key that is bound to one has no choice. `None` is all of them.
+    pub fn visible_project(&self, asked: Option<ProjectId>) -> Result<Option<ProjectId>> {
+        match (&self.identity.project, asked) {
+            (Some(own), Some(asked)) if *own != asked => {
+                Err(Code::Forbidden.because("this key is bound to a project, and sees only that project's records"))
+            }
+            (own, asked) => Ok(own.clone().or(asked)),
+        }
     }
 
     /// Moves to the project that a request names. An empty name changes nothing.

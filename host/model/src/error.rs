@@ -19,6 +19,10 @@ macro_rules! codes {
                 }
             }
 
+            pub fn parse(word: &str) -> Option<Self> {
+                match word { $($word => Some(Self::$variant),)* _ => None }
+            }
+
             pub fn status(self) -> u16 {
                 match self {
                     $(Self::$variant => $status,)*
@@ -38,7 +42,12 @@ codes! {
     AddressRefused "address_refused" 400,
     KeyInSource "key_in_source" 400,
     MissingInput "missing_input" 400,
+    InvalidPayment "invalid_payment" 400,
     Unauthenticated "unauthenticated" 401,
+    BudgetExceeded "budget_exceeded" 402,
+    PaymentRequired "payment_required" 402,
+    PaymentFailed "payment_failed" 402,
+    NotPayable "not_payable" 402,
     Forbidden "forbidden" 403,
     NotActivated "not_activated" 403,
     DefinitionChanged "definition_changed" 403,
@@ -48,11 +57,14 @@ codes! {
     UnknownTool "unknown_tool" 404,
     MethodNotAllowed "method_not_allowed" 405,
     Conflict "conflict" 409,
+    InProgress "in_progress" 409,
+    ResultNotKept "result_not_kept" 409,
     TooLarge "too_large" 413,
     NotDispatchable "not_dispatchable" 422,
     NotEnableable "not_enableable" 422,
     InvalidComponent "invalid_component" 422,
     BuildFailed "build_failed" 422,
+    IdempotencyKeyReused "idempotency_key_reused" 422,
     ToolFailed "tool_failed" 424,
     Trap "trap" 424,
     Timeout "timeout" 424,
@@ -66,6 +78,7 @@ codes! {
     UpstreamRefused "upstream_refused" 424,
     UpstreamError "upstream_error" 424,
     TooManyCalls "too_many_calls" 429,
+    RateLimited "rate_limited" 429,
     Internal "internal" 500,
     ModelFailed "model_failed" 502,
     RegistryFailed "registry_failed" 502,
@@ -73,6 +86,8 @@ codes! {
     SecretUnavailable "secret_unavailable" 503,
     BundlerUnavailable "bundler_unavailable" 503,
     NoModel "no_model" 503,
+    RailUnavailable "rail_unavailable" 503,
+    PaymentPending "payment_pending" 503,
     Draining "draining" 503,
 }
 
@@ -103,6 +118,9 @@ pub struct Error {
 }
 
 impl Error {
+    /// The member that says, in seconds, when to try again.
+    pub const RETRY_AFTER: &str = "retryAfter";
+
     #[must_use]
     pub fn with(mut self, member: &str, value: impl Into<Value>) -> Self {
         self.extra.insert(member.to_owned(), value.into());

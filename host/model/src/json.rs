@@ -1,6 +1,9 @@
 //! JSON that passes through as text still has to be measured.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 /// What one pass over JSON text shows, without building anything.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
@@ -44,6 +47,37 @@ pub fn repeats_a_key(text: &str, value: &Value) -> bool {
         }
     }
     shape(text.as_bytes()).members != members(value)
+}
+
+/// The same text however a client orders members, spaces tokens or escapes strings. Numbers keep their digits.
+/// `text` is valid JSON, within the limit on nesting.
+pub fn canonical(text: &str) -> String {
+    let mut canonical = String::with_capacity(text.len());
+    write_canonical(&mut canonical, text.trim());
+    canonical
+}
+
+fn write_canonical(canonical: &mut String, text: &str) {
+    match text.as_bytes().first() {
+        Some(b'{') => {
+            // A key with half a surrogate pair is no `String`, and two such objects must still differ.
+            let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text) else {
+                return canonical.push_str(text);
+            };
+            let mut object = ObjectWriter::new(canonical);
+            for (key, value) in members {
+                write_canonical(object.key(&key), value.get());
+            }
+        }
+        Some(b'[') => {
+            let items: Vec<&RawValue> = serde_json::from_str(text).unwrap_or_default();
+            write_array(canonical, items, |canonical, item| write_canonical(canonical, item.get()));
+        }
+        _ => match serde_json::from_str::<String>(text) {
+            Ok(string) => write_string(canonical, &string),
+            Err(_) => canonical.push_str(text),
+        },
+    }
 }
 
 /// Writes an object whose members are partly JSON text already.
@@ -170,6 +204,15 @@ mod tests {
             prop_assert!(!repeats_a_key(&text, &value));
             let twice = format!(r#"[{{"k":{text},"\u006b":1}}]"#);
             prop_assert!(repeats_a_key(&twice, &serde_json::from_str(&twice).unwrap()));
+        }
+
+        #[test]
+        fn canonical_text_ignores_order_and_spacing_and_keeps_every_digit(value in any_json()) {
+            let mut sorted = value.clone();
+            sorted.sort_all_objects();
+            prop_assert_eq!(canonical(&format!("{value:#}")), canonical(&sorted.to_string()));
+            prop_assert_eq!(serde_json::from_str::<Value>(&canonical(&value.to_string())).unwrap(), value);
+            prop_assert_ne!(canonical("[100000000000000000001]"), canonical("[100000000000000000002]"));
         }
 
         #[test]

@@ -12,7 +12,10 @@ pub mod json;
 mod limits;
 mod name;
 mod origin;
+mod payment;
+pub mod policy;
 mod precedence;
+mod price;
 mod record;
 mod secret;
 pub mod time;
@@ -26,8 +29,10 @@ pub use install::{Health, Install, InstallLimits, InstallSettings, Needs, Source
 pub use limits::{ByteSize, Limits, MIB};
 pub use name::{InstallId, OrgId, ProjectId, SecretName, Slug, ToolName, UserId, excerpt};
 pub use origin::{Origin, parse_url};
+pub use payment::{Authorization, Payment, PaymentState};
 pub use precedence::{Precedence, Rank, take_winner};
-pub use record::{Outcome, Record, RecordId};
+pub use price::{Amount, Price, Settle};
+pub use record::{CALL_ACTION, Outcome, Record, RecordId};
 pub use secret::Secret;
 pub use tool::{Activation, Definition, Offer, Tool};
 

@@ -4,8 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::{InstallId, Scope, UserId};
+
+/// Any other action is a change.
+pub const CALL_ACTION: &str = "tools.call";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -69,4 +73,8 @@ pub struct Record {
     pub duration_ms: i64,
     /// One unit of kind `call`: the guest started, and the host saw the end.
     pub metered: bool,
+    /// The platform's fee for that unit.
+    pub cents: i64,
+    /// What a change was, or which payment or earlier call this one rests on.
+    pub details: Map<String, Value>,
 }

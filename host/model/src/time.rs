@@ -21,3 +21,10 @@ pub fn to_ms(duration: Duration) -> i64 {
 pub fn to_seconds(ms: i64) -> i64 {
     ms / 1000
 }
+
+/// As `2026-01-31`. A time outside the years 1970 to 9999 is taken as the nearest within them.
+pub fn utc_day(ms: i64) -> String {
+    const LAST_MS: i64 = 253_402_300_799_999;
+    let time = SystemTime::UNIX_EPOCH + Duration::from_millis(ms.clamp(0, LAST_MS).unsigned_abs());
+    humantime::format_rfc3339_seconds(time).to_string()[..10].to_owned()
+}

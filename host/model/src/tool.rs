@@ -1,4 +1,4 @@
-use crate::{Digest, Install, InstallId, ToolName};
+use crate::{Digest, Install, InstallId, Price, ToolName};
 
 /// What a source declared of a tool, as the JSON text that it sent.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,6 +17,7 @@ pub struct Offer {
     pub dispatchable: bool,
     /// Covers the install's id and the definition.
     pub fingerprint: Digest,
+    pub price: Option<Box<Price>>,
 }
 
 impl Offer {

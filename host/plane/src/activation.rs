@@ -11,7 +11,7 @@ const MAX_NAMES: usize = 256;
 pub struct ActivationChange {
     pub activate: Option<Vec<String>>,
     pub deactivate: Option<Vec<String>>,
-    /// Approve each tool only as it is now.
+    /// Approve each tool only as it is now. `None` leaves it to the org's policy.
     pub pin: Option<bool>,
 }
 
@@ -32,9 +32,10 @@ impl Plane {
         }
         let parse = |names: &[String]| names.iter().map(|name| ToolName::parse(name)).collect::<Result<Vec<_>>>();
         let deactivate = parse(&deactivate)?;
+        let pins = change.pin.unwrap_or(self.registry().policy(admin.org()).await?.pin);
         let mut approvals = Vec::new();
         for name in parse(&activate)? {
-            let pin = if change.pin == Some(true) { Some(self.fingerprint(admin, &name).await?) } else { None };
+            let pin = if pins { Some(self.fingerprint(admin, &name).await?) } else { None };
             approvals.push((name, Activation { pin }));
         }
         Ok(self.registry().change_activation(admin.scope(), &approvals, &deactivate).await?)

@@ -12,6 +12,7 @@ use crate::built_in::{BUILT_INS, Runs, SCRIPT_ENGINE};
 const POLL: Duration = Duration::from_millis(500);
 const LEASED_PER_POLL: usize = 32;
 const SLOT_WAIT: Duration = Duration::from_secs(10);
+const KEY_SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
 
 impl Plane {
@@ -25,6 +26,10 @@ impl Plane {
         });
         self.repeat(POLL, |plane| async move { plane.start_due_refreshes().await });
         self.repeat(SWEEP_INTERVAL, |plane| async move { plane.sweep().await });
+        self.repeat(SWEEP_INTERVAL, |plane| async move { plane.prune_audit().await });
+        self.repeat(self.accounting.idempotency_lifetime.min(KEY_SWEEP_INTERVAL), |plane| async move {
+            plane.sweep_repeats().await
+        });
         if let Some(interval) = self.syncer.settings.interval {
             self.repeat(interval, |plane| async move { plane.sync_changes().await });
         }

@@ -4,8 +4,7 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use serde_json::Value;
-use toolbay_model::{Caller, Code, Digest, Result, time};
+use toolbay_model::{Caller, Code, Digest, Result, json, time};
 
 use crate::Plane;
 
@@ -21,11 +20,10 @@ pub struct Round<'a> {
 impl Round<'_> {
     fn binding(&self) -> Digest {
         // A client may write the same arguments another way the second time.
-        let mut arguments: Value = serde_json::from_str(self.arguments).unwrap_or_default();
-        arguments.sort_all_objects();
+        let arguments = json::canonical(self.arguments);
         let (identity, scope) = (self.caller.identity(), self.caller.scope());
         let who = [&*identity.auth, identity.user.as_str(), scope.org.as_str(), scope.project.as_str()];
-        Digest::of_parts(&[["continuation", self.name, &arguments.to_string()].as_slice(), &who].concat())
+        Digest::of_parts(&[["continuation", self.name, &arguments].as_slice(), &who].concat())
     }
 }
 

@@ -1,73 +1,28 @@
 //! The one door. REST, MCP and nested calls all go through [`Plane::dispatch`].
 
+mod call;
+mod guest_text;
 mod lineage;
 
 use std::sync::Arc;
 
+pub(crate) use call::Run;
+pub use call::{Call, Called, Observation};
 pub(crate) use lineage::Lineage;
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use tokio::sync::mpsc;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
-use toolbay_model::{ByteSize, Caller, Code, Error, Install, Limits, Outcome, Result, Status, ToolName, json};
-use toolbay_sandbox::{Budget, Progress, Reply, Usage};
+use toolbay_model::{CALL_ACTION, Caller, Code, Digest, Error, Install, Outcome, Result, Status, ToolName};
+use toolbay_sandbox::{Budget, Reply};
+use toolbay_store::RepeatEnding;
 
+use self::guest_text::{check_json, check_reply};
 use crate::admission::Slot;
-use crate::audit::Entry;
+use crate::entry::{Entry, Verdict};
 use crate::guest_host::{CallContext, GuestHost, Purpose};
+use crate::idempotency::Turn;
+use crate::payment::Passage;
 use crate::resolve::Resolved;
+use crate::runnable::Runnable;
 use crate::{Plane, internal};
-
-pub struct Call {
-    caller: Caller,
-    request_id: Arc<str>,
-    name: String,
-    /// JSON text, which reaches the source as it is.
-    arguments: String,
-    pub progress: Option<mpsc::Sender<Progress>>,
-    /// The JSON that a guest finds as `interaction` in its context.
-    pub interaction: Option<String>,
-    pub cancel: CancellationToken,
-    /// Gets the guest's log in place of the host's, and what the call spent.
-    pub observer: Option<mpsc::UnboundedSender<Observation>>,
-    /// Set when another call made this one.
-    pub(crate) lineage: Option<Lineage>,
-}
-
-impl Call {
-    pub fn new(caller: Caller, request_id: Arc<str>, name: String, arguments: Option<String>) -> Self {
-        let arguments = arguments.unwrap_or_else(|| "{}".to_owned());
-        Self {
-            caller,
-            request_id,
-            name,
-            arguments,
-            progress: None,
-            interaction: None,
-            cancel: CancellationToken::new(),
-            observer: None,
-            lineage: None,
-        }
-    }
-}
-
-#[derive(Debug)]
-pub enum Observation {
-    Log { level: String, text: String },
-    Usage(Usage),
-}
-
-/// A completed run.
-#[derive(Debug)]
-pub struct Called {
-    /// JSON text, as the source gave it.
-    pub value: String,
-    /// The tool reports that it did not succeed.
-    pub is_error: bool,
-    /// The value is a whole MCP tool result.
-    pub in_mcp_form: bool,
-}
 
 impl Plane {
     /// Runs in a task of its own, so a caller that hangs up cannot cut the bookkeeping short.
@@ -84,36 +39,85 @@ impl Plane {
         name: &str,
         refusal: Error,
     ) -> Error {
-        let (plane, entry) = (Arc::clone(self), Entry::new(self, caller, name, request_id, None));
-        let record = async move { entry.close(&plane.stores.ledger, Err(&refusal)).await.err().unwrap_or(refusal) };
+        let (plane, entry) = (Arc::clone(self), Entry::new(self, caller, CALL_ACTION, name, request_id, None));
+        let record = async move {
+            entry.close(&plane.stores.ledger, Verdict::refused(refusal.code), None).await.err().unwrap_or(refusal)
+        };
         self.calls.spawn(record).await.unwrap_or_else(internal)
     }
 
     async fn dispatch_and_record(self: &Arc<Self>, call: Call) -> Result<Called> {
-        let parent = call.lineage.as_ref().map(|lineage| lineage.parent);
-        let entry = Arc::new(Entry::new(self, &call.caller, &call.name, Arc::clone(&call.request_id), parent));
-        let called = self.dispatch(call, &entry).await;
-        let called = entry.failure_to_open().map_or(called, Err);
-        let ending = called.as_ref().map(|called| if called.is_error { Outcome::ToolError } else { Outcome::Ok });
-        entry.close(&self.stores.ledger, ending).await?;
-        called
+        let (org, parent) = (call.caller.org().clone(), call.lineage.as_ref().map(|lineage| lineage.parent));
+        let entry =
+            Arc::new(Entry::new(self, &call.caller, CALL_ACTION, &call.name, Arc::clone(&call.request_id), parent));
+        let mut claimed_key = None;
+        let ending = self.dispatch(call, &entry, &mut claimed_key).await;
+        let repeat = claimed_key.map(|key| match Run::of(entry.is_metered(), &ending) {
+            Run::Never => RepeatEnding::Release(key),
+            Run::Completed | Run::Broken => self.keep(key, &org, &ending),
+        });
+        let verdict = match &ending {
+            Ok(called) => Verdict {
+                outcome: if called.is_error { Outcome::ToolError } else { Outcome::Ok },
+                status: 200,
+                code: None,
+            },
+            Err(error) => Verdict::refused(error.code),
+        };
+        entry.close(&self.stores.ledger, verdict, repeat).await?;
+        ending
     }
 
-    async fn dispatch(self: &Arc<Self>, call: Call, entry: &Arc<Entry>) -> Result<Called> {
-        let name = ToolName::parse(&call.name)?;
+    async fn dispatch(
+        self: &Arc<Self>,
+        call: Call,
+        entry: &Arc<Entry>,
+        claimed_key: &mut Option<Digest>,
+    ) -> Result<Called> {
+        let (caller, name) = (&call.caller, ToolName::parse(&call.name)?);
         call.lineage.as_ref().map_or(Ok(()), |lineage| lineage.check(&name, &self.limits))?;
-        let resolved = self.resolve(call.caller.scope(), &name).await?.ok_or_else(|| unknown_tool(&name))?;
+        let resolved = self.resolve(caller.scope(), &name).await?.ok_or_else(|| unknown_tool(&name))?;
         entry.resolved_to(&resolved.install.id);
-        resolved.check_activation(call.caller.scope())?;
+        resolved.check_activation(caller.scope())?;
         resolved.check_dispatchable()?;
         self.check_arguments(&resolved, &call).await?;
+
+        if let Some(key) = &call.idempotency_key {
+            match Box::pin(self.take_turn(key, caller, &call.name, &call.arguments, entry)).await? {
+                Turn::First(key) => *claimed_key = Some(key),
+                Turn::Repeat(ending) => return ending,
+            }
+        }
+
+        let policy = &self.policy_at(caller.org(), resolved.revisions).await?.policy;
+        self.rates.spend(policy, caller.identity(), &name, std::time::Instant::now())?;
         let _slot = self.admit(&call).await?;
-        let is_another_org_s = resolved.install.org != *call.caller.org();
-        let reply = self.run(&resolved, call, entry).await;
+        let budgets: Vec<_> = policy.budgets_of(&caller.scope().project).collect();
+        if !budgets.is_empty() {
+            entry.hold(&self.stores.ledger, &budgets, self.accounting.fee_cents).await?;
+        }
+        let runnable = self.runnable(&resolved.install, resolved.revisions).await?;
+        let passage = Passage {
+            caller,
+            offer: &resolved.tool.offer,
+            arguments: &call.arguments,
+            tender: call.tender.as_deref(),
+            is_nested: call.lineage.is_some(),
+            timeout: runnable.timeout(&self.limits),
+            entry,
+        };
+        let toll = self.tollgate.admit(passage).await?;
+
+        let is_another_org_s = resolved.install.org != *caller.org();
+        let reply = self.run(&resolved, runnable, call, entry).await;
         let reply =
             reply.map_err(|error| if is_another_org_s { without_origins(error, &resolved.install) } else { error });
         self.notice_outage(&resolved, &reply).await;
-        check_reply(reply?, &self.limits)
+        let ending = entry.failure_to_open().map_or(reply, Err).and_then(|reply| check_reply(reply, &self.limits));
+        match toll {
+            Some(toll) => self.tollgate.conclude(toll, Run::of(entry.is_metered(), &ending), ending).await,
+            None => ending,
+        }
     }
 
     async fn check_arguments(&self, resolved: &Resolved, call: &Call) -> Result<()> {
@@ -143,8 +147,13 @@ impl Plane {
         slot.unwrap_or_else(|| Err(Code::Cancelled.because("the caller cancelled the call before it started")))
     }
 
-    async fn run(self: &Arc<Self>, resolved: &Resolved, call: Call, entry: &Arc<Entry>) -> Result<Reply> {
-        let runnable = self.runnable(&resolved.install, resolved.revisions).await?;
+    async fn run(
+        self: &Arc<Self>,
+        resolved: &Resolved,
+        runnable: Arc<Runnable>,
+        call: Call,
+        entry: &Arc<Entry>,
+    ) -> Result<Reply> {
         let program = self.program(&resolved.install).await?;
         let lineage = Lineage::below(call.lineage, entry.id, Arc::clone(&runnable), runnable.timeout(&self.limits));
         let budget = Budget {
@@ -163,7 +172,7 @@ impl Plane {
             lineage,
         };
         let host = GuestHost::new(self, Purpose::Call(runnable, Box::new(context)));
-        entry.meter();
+        entry.meter(self.accounting.fee_cents);
         program.call(host, &budget, &resolved.tool.original, resolved.tool.binding.clone(), call.arguments).await
     }
 
@@ -192,36 +201,4 @@ fn without_origins(error: Error, install: &Install) -> Error {
         .rev()
         .fold(error.detail, |detail, origin| detail.replace(origin.as_str(), "its upstream"));
     Error { detail, ..error }
-}
-
-fn check_reply(reply: Reply, limits: &Limits) -> Result<Called> {
-    #[derive(Deserialize)]
-    struct Hints {
-        format: Option<String>,
-    }
-    check_json(&reply.value, "the result", limits.result_bytes, limits)?;
-    let hints = reply.hints.and_then(|hints| serde_json::from_str::<Hints>(&hints).ok());
-    let in_mcp_form = hints.and_then(|hints| hints.format).is_some_and(|format| format == "mcp");
-    if in_mcp_form && !reply.value.trim_start().starts_with('{') {
-        return Err(Code::InvalidResult.because("the result is said to be in MCP's form, and is not an object"));
-    }
-    Ok(Called { value: reply.value, is_error: reply.is_error, in_mcp_form })
-}
-
-/// A guest's text is spliced into other JSON, so it has to be exactly one value.
-fn check_json(text: &str, what: &str, max_bytes: usize, limits: &Limits) -> Result<()> {
-    if text.len() > max_bytes {
-        return Err(Code::ResultTooLarge.because(format!(
-            "at {} bytes, {what} went over the limit of {}",
-            text.len(),
-            ByteSize(max_bytes)
-        )));
-    }
-    if json::shape(text.as_bytes()).depth > limits.json_depth {
-        return Err(
-            Code::ResultTooLarge.because(format!("{what} nested past the limit of {} levels", limits.json_depth))
-        );
-    }
-    let parsed = serde_json::from_str::<&RawValue>(text);
-    parsed.map(drop).map_err(|error| Code::InvalidResult.because(format!("{what} must be JSON: {error}")))
 }

@@ -16,7 +16,7 @@ use toolbay_store::StateSpace;
 
 use crate::dispatch::Lineage;
 use crate::runnable::{Runnable, reach};
-use crate::{Call, Observation, Plane, audit, guest_state, model};
+use crate::{Call, Observation, Plane, entry, guest_state, model};
 
 /// The label that names the secret which an install mainly runs with.
 pub(crate) const AUTH_LABEL: &str = "auth";
@@ -32,7 +32,7 @@ pub(crate) enum Purpose {
 
 pub(crate) struct CallContext {
     pub caller: Caller,
-    pub entry: Arc<audit::Entry>,
+    pub entry: Arc<entry::Entry>,
     pub request_id: Arc<str>,
     pub progress: Option<mpsc::Sender<Progress>>,
     pub interaction: Option<String>,

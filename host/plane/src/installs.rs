@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use request::InstallRequest;
-pub(crate) use request::null_as_default;
+pub(crate) use request::{check_may_change, null_as_default};
 use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
 use toolbay_model::{
@@ -121,7 +121,7 @@ impl Plane {
     pub async fn delete_install(&self, admin: &Admin, source: &Slug, name: &Slug) -> Result<()> {
         let edit = self.edit(admin, source, name).await?;
         let install = edit.existing()?;
-        request::check_may_change(admin, install)?;
+        check_may_change(admin, install)?;
         let references = self.registry().delete_install(install, built_in::own_prefix(install).as_deref()).await?;
         self.caches.runnables.remove(&install.id);
         self.kms.destroy(self.registry(), &references).await

@@ -26,7 +26,7 @@ impl NewKey {
     }
 }
 
-fn first_admin_identity() -> Result<Identity> {
+pub(crate) fn first_admin_identity() -> Result<Identity> {
     let (org, user) = (OrgId::default(), UserId::parse("admin")?);
     Ok(Identity { auth: "key:admin".into(), org, user, role: Role::SuperAdmin, project: None, expires_at_ms: None })
 }
@@ -76,11 +76,7 @@ impl Plane {
 
     /// The keys of the admin's org or, for a SuperAdmin, of the org named.
     pub async fn keys(&self, admin: &Admin, org: Option<&OrgId>) -> Result<Vec<Key>> {
-        let org = org.unwrap_or(admin.org());
-        if org != admin.org() && !admin.is_super_admin() {
-            return Err(Code::Forbidden.because("only a `superadmin` lists another org's keys"));
-        }
-        let mut keys = self.registry().keys(org).await?;
+        let mut keys = self.registry().keys(admin.whose(org)?).await?;
         keys.retain(|key| is_visible_to(admin, key));
         Ok(keys)
     }

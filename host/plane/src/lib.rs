@@ -13,8 +13,10 @@ mod cache;
 mod catalog;
 mod continuation;
 mod dispatch;
+mod entry;
 mod guest_host;
 mod guest_state;
+mod idempotency;
 mod installs;
 mod key_scan;
 mod keys;
@@ -23,7 +25,10 @@ mod listing;
 mod model;
 mod own_code;
 mod page;
+mod payment;
 mod plugins;
+mod policy;
+mod rates;
 mod refresh;
 mod resolve;
 mod runnable;
@@ -33,6 +38,7 @@ mod servers;
 mod shelf;
 mod skills;
 mod sources;
+mod usage;
 mod watch;
 
 use std::path::PathBuf;
@@ -40,16 +46,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use activation::ActivationChange;
-pub use audit::AuditQuery;
+pub use audit::{AuditQuery, Note};
 pub use bundler::{Bundler, Job};
 pub use catalog::{CatalogPage, CatalogQuery, Input, RegistrySettings, SyncReport, inputs_of};
 pub use continuation::Round;
 pub use dispatch::{Call, Called, Observation};
+pub use entry::Verdict;
 pub use installs::{InstallReport, InstallRequest};
 pub use keys::NewKey;
 pub use kms::MasterKey;
 pub use model::Model;
-pub use page::Page;
+pub use page::{Page, Window};
+pub use payment::{Asset, CHALLENGE, Facilitator, PaymentQuery, RECEIPT, Resolution};
 pub use plugins::{BuildRequest, Built, Plugin, PluginSettings};
 pub use servers::{Server, ServerRequest};
 pub use shelf::{Listed, ToolQuery, Toolbox};
@@ -61,13 +69,14 @@ use toolbay_egress::{AddressPolicy, Egress};
 use toolbay_model::{Code, Digest, InstallId, Limits, MIB, OrgId, Result, Scope, Secret, Slug, ToolName};
 pub use toolbay_sandbox::Progress;
 use toolbay_sandbox::{CompileLimits, Sandbox, SandboxSettings};
-pub use toolbay_store::Key;
+pub use toolbay_store::{Grouping, Key, Tally};
 use toolbay_store::{Registry, StoreError, Stores};
+pub use usage::{Accounting, UsageQuery, UsageReport};
 pub use watch::ToolWatch;
 
 use crate::admission::{Admission, Turns};
-use crate::audit::RecordIds;
 use crate::cache::Cache;
+use crate::entry::RecordIds;
 use crate::kms::Kms;
 
 pub struct PlaneSettings {
@@ -79,6 +88,9 @@ pub struct PlaneSettings {
     pub model: Option<Model>,
     pub registry: RegistrySettings,
     pub limits: Limits,
+    pub accounting: Accounting,
+    pub asset: Asset,
+    pub facilitator: Option<Facilitator>,
     pub compile: CompileLimits,
     /// How often a healthy upstream is listed again.
     pub refresh_interval: Duration,
@@ -87,7 +99,11 @@ pub struct PlaneSettings {
 pub struct Plane {
     stores: Stores,
     sandbox: Sandbox,
-    egress: Egress,
+    egress: Arc<Egress>,
+    tollgate: Box<dyn payment::Tollgate>,
+    accounting: Accounting,
+    rates: rates::Rates,
+    repeats: idempotency::Held,
     bundler: Bundler,
     model: Option<Model>,
     syncer: catalog::Syncer,
@@ -117,6 +133,7 @@ struct Caches {
     shelves: Cache<OrgId, shelf::Shelf>,
     activations: Cache<Scope, shelf::Activations>,
     skills: Cache<Digest, PublishedSkill>,
+    policies: Cache<OrgId, policy::Current>,
 }
 
 impl Plane {
@@ -131,11 +148,22 @@ impl Plane {
             instances: admission.capacity(),
             compile: settings.compile,
         })?;
+        let egress = Arc::new(Egress::new(settings.addresses));
+        let tollgate = payment::X402 {
+            ledger: stores.ledger.clone(),
+            egress: Arc::clone(&egress),
+            asset: settings.asset,
+            facilitator: settings.facilitator,
+        };
         let plane = Arc::new(Self {
             record_ids: RecordIds::recover(&stores.ledger).await?,
             stores,
             sandbox,
-            egress: Egress::new(settings.addresses),
+            egress,
+            tollgate: Box::new(tollgate),
+            accounting: settings.accounting,
+            rates: rates::Rates::default(),
+            repeats: idempotency::Held::default(),
             bundler: Bundler::new(settings.cache_folder),
             model: settings.model,
             syncer: catalog::Syncer::new(settings.registry),
@@ -154,6 +182,7 @@ impl Plane {
                 shelves: Cache::new(256 * MIB),
                 activations: Cache::new(32 * MIB),
                 skills: Cache::new(128 * MIB),
+                policies: Cache::new(16 * MIB),
             },
             calls: TaskTracker::new(),
             stopping: CancellationToken::new(),

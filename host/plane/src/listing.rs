@@ -88,6 +88,7 @@ fn tool(install: &Install, original: &str, definition: Definition, row: &Row) ->
         dispatchable: row.dispatchable.unwrap_or(true),
         fingerprint: Digest::of_parts(&[install.id.as_str(), original, &definition.members, schema]),
         definition,
+        price: None,
     };
     Tool { offer, original: original.to_owned(), binding: row.binding.map_or("null", RawValue::get).to_owned() }
 }

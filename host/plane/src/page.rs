@@ -1,4 +1,32 @@
-use toolbay_model::{Code, Error};
+use serde::Deserialize;
+use toolbay_model::{Code, Error, RecordId, Result};
+
+/// Which part of the ledger to read.
+#[derive(Debug, Default, Clone, Deserialize)]
+pub struct Window {
+    /// Unix seconds. Both ends are included.
+    pub since: Option<i64>,
+    pub until: Option<i64>,
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+impl Window {
+    const DEFAULT_SIZE: usize = 100;
+    pub const MAX_SIZE: usize = 1000;
+
+    pub(crate) fn size(&self) -> usize {
+        self.limit.filter(|limit| *limit > 0).unwrap_or(Self::DEFAULT_SIZE).min(Self::MAX_SIZE)
+    }
+
+    /// The first id, and the one after the last.
+    pub(crate) fn bounds(&self) -> Result<(Option<RecordId>, Option<RecordId>)> {
+        let at_second = |seconds: i64| RecordId::at(seconds.saturating_mul(1_000_000));
+        let cursor = self.cursor.as_deref().map(|cursor| RecordId::parse(cursor).ok_or_else(bad_cursor)).transpose()?;
+        let end = self.until.map(|until| at_second(until.saturating_add(1)));
+        Ok((self.since.map(at_second), end.into_iter().chain(cursor).min()))
+    }
+}
 
 /// Part of a list.
 #[derive(Debug)]

@@ -178,6 +178,7 @@ mod tests {
             definition: Definition { input_schema: None, members: json!({ "description": description }).to_string() },
             dispatchable: true,
             fingerprint: Digest::of(""),
+            price: None,
         };
         Index::new(tools.iter().map(offer).collect::<Vec<_>>().iter()).rank(query)
     }

@@ -159,7 +159,11 @@ impl Toolbox {
         *self.activations.callable_digest.get_or_init(|| {
             let tools = self.shelf.tools.iter().map(|tool| self.listed(tool));
             let callable = tools.filter(|tool| tool.activated && tool.offer.dispatchable);
-            Digest::of_parts(&callable.map(|tool| tool.offer.fingerprint).collect::<Vec<_>>())
+            let shown = |Listed { offer, .. }| match &offer.price {
+                Some(price) => Digest::of_parts(&[offer.fingerprint.as_ref(), price.to_json().as_bytes()]),
+                None => offer.fingerprint,
+            };
+            Digest::of_parts(&callable.map(shown).collect::<Vec<_>>())
         })
     }
 

@@ -37,6 +37,10 @@ pub fn enter_project(caller: &mut Caller, headers: &HeaderMap) -> Result<()> {
     headers.get("x-project-id").map_or(Ok(()), |project| caller.enter(&String::from_utf8_lossy(project.as_bytes())))
 }
 
+pub fn idempotency_key(headers: &HeaderMap) -> Option<String> {
+    headers.get("idempotency-key").map(|key| key.as_bytes().iter().copied().map(char::from).collect())
+}
+
 /// A caller in the role that `T` stands for.
 pub struct Auth<T>(pub T);
 

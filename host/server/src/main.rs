@@ -2,6 +2,7 @@
 //!
 //! A handler parses, calls one function of the plane, and shapes the reply.
 
+mod changes;
 mod example;
 mod extract;
 mod key_files;
@@ -49,7 +50,7 @@ fn run() -> anyhow::Result<ExitCode> {
     match parse()? {
         Command::Serve(settings) => runtime()?.block_on(serve::serve(*settings))?,
         Command::Plugin(command) => return runtime()?.block_on(plugin::run(command)),
-        Command::Routes => routes::all().for_each(|(method, path, _)| println!("{method} {path}")),
+        Command::Routes => routes::all().for_each(|routes::Route { method, path, .. }| println!("{method} {path}")),
         Command::Compile => return Ok(toolbay_sandbox::serve_compile()),
     }
     Ok(ExitCode::SUCCESS)

@@ -1,10 +1,12 @@
 //! JSON replies and problem bodies.
 
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use toolbay_model::Error;
+use toolbay_plane::{CHALLENGE, RECEIPT};
 
 pub type Reply<T = Response> = Result<T, Problem>;
 
@@ -62,17 +64,26 @@ impl IntoResponse for Problem {
             body[member] = value;
         }
         let mut response = json_text(status, body.to_string());
+        response.extensions_mut().insert(code);
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
-        match status {
-            StatusCode::UNAUTHORIZED => {
-                headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"toolbay\""))
-            }
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                headers.insert(RETRY_AFTER, HeaderValue::from(1))
-            }
-            _ => None,
-        };
+        if status == StatusCode::UNAUTHORIZED {
+            headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"toolbay\""));
+        }
+        let is_passing = matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+        headers.extend(
+            body[Error::RETRY_AFTER].as_u64().or(is_passing.then_some(1)).map(|wait| (RETRY_AFTER, wait.into())),
+        );
+        headers.extend(body.get(CHALLENGE).and_then(|challenge| x402_header("payment-required", challenge)));
+        headers.extend(body.get(RECEIPT).and_then(receipt_header));
         response
     }
+}
+
+pub fn receipt_header(receipt: &Value) -> Option<(HeaderName, HeaderValue)> {
+    x402_header("payment-response", receipt)
+}
+
+fn x402_header(name: &'static str, value: &Value) -> Option<(HeaderName, HeaderValue)> {
+    Some((HeaderName::from_static(name), BASE64_STANDARD.encode(value.to_string()).try_into().ok()?))
 }

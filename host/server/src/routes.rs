@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::Request;
 use axum::http::{HeaderValue, Method, Uri};
-use axum::middleware::{Next, from_fn};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::{self, MethodRouter};
 use tokio_util::sync::CancellationToken;
@@ -13,18 +13,30 @@ use toolbay_model::{Code, excerpt, random_hex};
 use toolbay_plane::Plane;
 
 use crate::extract::RequestId;
-use crate::mcp;
 use crate::reply::Problem;
-use crate::rest::{audit, catalog, health, installs, keys, plugins, servers, skill_index, skills, sources, tools};
+use crate::rest::{
+    audit, catalog, health, installs, keys, payments, plugins, policy, servers, skill_index, skills, sources, tools,
+    usage,
+};
+use crate::{changes, mcp};
 
 pub struct App {
     pub plane: Arc<Plane>,
     pub stopping: CancellationToken,
     pub mcp: mcp::Endpoint,
+    /// With no `/` at its end.
+    pub public_url: String,
 }
 
 pub type AppState = axum::extract::State<Arc<App>>;
-type Route = (Method, String, MethodRouter<Arc<App>>);
+
+pub struct Route {
+    pub method: Method,
+    pub path: String,
+    handler: MethodRouter<Arc<App>>,
+    /// What the audit log calls the change that it makes.
+    action: Option<&'static str>,
+}
 
 /// A prefix, and another that the same routes answer under.
 const ALIASES: [(&str, &str); 5] = [
@@ -36,8 +48,8 @@ const ALIASES: [(&str, &str); 5] = [
 ];
 
 macro_rules! routes {
-    ($($method:ident $path:literal $handler:path,)*) => {
-        [$((Method::$method, $path, routing::on(routing::MethodFilter::$method, $handler)),)*]
+    ($($method:ident $path:literal $handler:path $(=> $action:literal)?,)*) => {
+        [$((Method::$method, $path, routing::on(routing::MethodFilter::$method, $handler), None$(.or(Some($action)))?),)*]
     };
 }
 
@@ -52,49 +64,67 @@ pub fn all() -> impl Iterator<Item = Route> {
         GET "/v1/tools" tools::list,
         POST "/v1/tools/call" tools::call,
         GET "/v1/tools/activation" tools::activation,
-        PUT "/v1/tools/activation" tools::change_activation,
+        PUT "/v1/tools/activation" tools::change_activation => "activation.change",
         GET "/v1/tools/catalog" catalog::list,
         GET "/v1/tools/catalog/sync" catalog::progress,
-        POST "/v1/tools/catalog/sync" catalog::sync,
+        POST "/v1/tools/catalog/sync" catalog::sync => "catalog.sync",
         GET "/v1/tools/catalog/{id}" catalog::get,
-        PATCH "/v1/tools/catalog/{id}" catalog::curate,
+        PATCH "/v1/tools/catalog/{id}" catalog::curate => "catalog.curate",
         GET "/v1/tools/skills" skills::as_tools,
-        POST "/v1/tools/skills" skills::put,
+        POST "/v1/tools/skills" skills::put => "skills.put",
         GET "/v1/tools/skills/authored" skills::authored,
-        DELETE "/v1/tools/skills/authored" skills::delete_named_authored,
-        DELETE "/v1/tools/skills/{id}" skills::delete,
+        DELETE "/v1/tools/skills/authored" skills::delete_named_authored => "skills.delete",
+        DELETE "/v1/tools/skills/{id}" skills::delete => "skills.delete",
         GET "/v1/tools/plugins" plugins::mounted,
-        POST "/v1/tools/plugins/build" plugins::build,
+        POST "/v1/tools/plugins/build" plugins::build => "plugins.build",
         GET "/v1/tools/plugins/authored" plugins::authored,
-        PUT "/v1/tools/plugins/authored/{name}" plugins::upload,
-        DELETE "/v1/tools/plugins/authored/{name}" plugins::delete,
+        PUT "/v1/tools/plugins/authored/{name}" plugins::upload => "plugins.upload",
+        DELETE "/v1/tools/plugins/authored/{name}" plugins::delete => "plugins.delete",
         GET "/v1/tools/mcp/servers" servers::list,
-        POST "/v1/tools/mcp/servers" servers::add,
-        DELETE "/v1/tools/mcp/servers/{id}" servers::delete,
+        POST "/v1/tools/mcp/servers" servers::add => "servers.add",
+        DELETE "/v1/tools/mcp/servers/{id}" servers::delete => "servers.delete",
         GET "/v1/tools/keys" keys::list,
-        POST "/v1/tools/keys" keys::create,
-        DELETE "/v1/tools/keys/{id}" keys::revoke,
+        POST "/v1/tools/keys" keys::create => "keys.create",
+        DELETE "/v1/tools/keys/{id}" keys::revoke => "keys.revoke",
         GET "/v1/tools/sources" sources::list,
-        PUT "/v1/tools/sources/{source}" sources::mount,
-        DELETE "/v1/tools/sources/{source}" sources::unmount,
+        PUT "/v1/tools/sources/{source}" sources::mount => "sources.mount",
+        DELETE "/v1/tools/sources/{source}" sources::unmount => "sources.unmount",
         GET "/v1/tools/installs" installs::list,
         GET "/v1/tools/installs/{source}/{name}" installs::get,
-        PUT "/v1/tools/installs/{source}/{name}" installs::put,
-        DELETE "/v1/tools/installs/{source}/{name}" installs::delete,
-        POST "/v1/tools/installs/{source}/{name}/refresh" installs::refresh,
-        POST "/v1/tools/installs/{source}/{name}/rollback" installs::roll_back,
+        PUT "/v1/tools/installs/{source}/{name}" installs::put => "installs.put",
+        DELETE "/v1/tools/installs/{source}/{name}" installs::delete => "installs.delete",
+        POST "/v1/tools/installs/{source}/{name}/refresh" installs::refresh => "installs.refresh",
+        POST "/v1/tools/installs/{source}/{name}/rollback" installs::roll_back => "installs.rollback",
         GET "/v1/tools/audit" audit::list,
+        GET "/v1/tools/usage" usage::report,
+        GET "/v1/tools/policy" policy::get,
+        PUT "/v1/tools/policy" policy::put => "policy.put",
+        PUT "/v1/tools/prices/{tool}" payments::put_price => "prices.put",
+        DELETE "/v1/tools/prices/{tool}" payments::delete_price => "prices.delete",
+        GET "/v1/tools/payments" payments::list,
+        POST "/v1/tools/payments/{id}/resolve" payments::resolve => "payments.resolve",
     };
-    table.into_iter().flat_map(|(method, path, handler)| {
+    table.into_iter().flat_map(|(method, path, handler, action)| {
         let aliases =
             ALIASES.iter().filter_map(move |(prefix, alias)| Some(format!("{alias}{}", path.strip_prefix(prefix)?)));
-        std::iter::once(path.to_owned()).chain(aliases).map(move |path| (method.clone(), path, handler.clone()))
+        std::iter::once(path.to_owned()).chain(aliases).map(move |path| Route {
+            method: method.clone(),
+            path,
+            handler: handler.clone(),
+            action,
+        })
     })
 }
 
 pub fn router(app: Arc<App>) -> Router {
+    let add = |router: Router<_>, Route { path, handler, action, .. }| match action {
+        Some(action) => {
+            router.route(&path, handler.route_layer(from_fn_with_state((Arc::clone(&app), action), changes::record)))
+        }
+        None => router.route(&path, handler),
+    };
     all()
-        .fold(Router::new(), |router, (_, path, handler)| router.route(&path, handler))
+        .fold(Router::new(), add)
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method)
         .layer(from_fn(identify_request))

@@ -38,6 +38,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let listener = listen(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
     let address = listener.local_addr()?;
     let mcp = mcp::Endpoint::new(settings.allowed_hosts()?, address);
+    let public_url = settings.public_url(address)?;
     let is_first_start = !settings.data.join("tools-registry.db").exists();
     let plane = open_plane(&settings, address).await?;
     if settings.example && is_first_start {
@@ -45,7 +46,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
     }
     welcome(&settings, address, example::is_callable(&plane).await);
 
-    let router = routes::router(Arc::new(App { plane: Arc::clone(&plane), stopping: stopping.clone(), mcp }));
+    let router =
+        routes::router(Arc::new(App { plane: Arc::clone(&plane), stopping: stopping.clone(), mcp, public_url }));
     let connections = accept_until(&stopping, listener, router).await;
     tracing::info!("stopping, once the calls in flight have finished");
     let drain = async {
@@ -117,6 +119,9 @@ pub async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc
         model: settings.model()?,
         registry: settings.registry()?,
         limits,
+        accounting: settings.money.accounting(),
+        asset: settings.money.asset(),
+        facilitator: settings.money.facilitator()?,
         compile: settings.compile_limits(),
         refresh_interval: settings.refresh_interval(),
     });

@@ -1,5 +1,7 @@
 //! Every setting is a flag, a `TOOLBAY_*` variable and a key in a TOML file, in that order of precedence.
 
+mod money;
+
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -27,6 +29,9 @@ pub struct Settings {
     #[arg(long, env = "TOOLBAY_LISTEN", default_value = "127.0.0.1:7700", value_name = "IP:PORT")]
     pub listen: SocketAddr,
 
+    /// Where clients and browsers reach this host [default: http:// and the address that it serves on]
+    #[arg(long, env = "TOOLBAY_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<String>,
     /// The folder for the stores and the key files
     #[arg(long, env = "TOOLBAY_DATA", default_value = "data", value_name = "DIR")]
     pub data: PathBuf,
@@ -87,6 +92,8 @@ pub struct Settings {
     #[arg(long, env = "TOOLBAY_DRAIN_SECONDS", default_value = "35", value_parser = up_to(86_400), value_name = "N")]
     drain_seconds: usize,
 
+    #[command(flatten)]
+    pub money: money::MoneySettings,
     #[command(flatten)]
     limits: LimitSettings,
 }
@@ -173,6 +180,11 @@ fn either(ours: &'static str, inherited: &'static str) -> &'static str {
     if is_set(inherited) && !is_set(ours) { inherited } else { ours }
 }
 
+/// An empty setting is an absent one.
+fn given(setting: &Option<String>) -> Option<&str> {
+    setting.as_deref().map(str::trim).filter(|text| !text.is_empty())
+}
+
 fn up_to(most: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=most)
 }
@@ -211,10 +223,18 @@ impl Settings {
     }
 
     pub fn model(&self) -> Result<Option<Model>> {
-        let Some(url) = self.model_url.as_deref().filter(|url| !url.is_empty()) else { return Ok(None) };
+        let Some(url) = given(&self.model_url) else { return Ok(None) };
         let (name, key) =
             (self.model_name.clone().filter(|name| !name.is_empty()), key_files::given(self.model_key.as_deref()));
         Model::new(url, name, key).map(Some).context("TOOLBAY_MODEL_URL is not usable")
+    }
+
+    /// With no `/` at its end.
+    pub fn public_url(&self, listener: SocketAddr) -> Result<String> {
+        let Some(text) = given(&self.public_url) else { return Ok(format!("http://{listener}")) };
+        let url = toolbay_model::parse_url(text).context("TOOLBAY_PUBLIC_URL is not usable")?;
+        ensure!(url.query().or(url.fragment()).is_none(), "TOOLBAY_PUBLIC_URL cannot have a query or a fragment");
+        Ok(url.as_str().trim_end_matches('/').to_owned())
     }
 
     pub fn registry(&self) -> Result<RegistrySettings> {
@@ -244,7 +264,8 @@ impl Settings {
                 format!("{name:?} in TOOLBAY_ALLOWED_HOSTS is not a bare name such as tools.example.com")
             })
         };
-        comma_separated(self.allowed_hosts.as_deref()).map(parse).collect()
+        let public = given(&self.public_url).and_then(|url| Some(url::Url::parse(url).ok()?.host()?.to_owned()));
+        comma_separated(self.allowed_hosts.as_deref()).map(parse).chain(public.map(Ok)).collect()
     }
 
     pub fn egress_allow(&self) -> Result<Vec<IpNet>> {

@@ -5,13 +5,33 @@ use std::borrow::Cow;
 use async_trait::async_trait;
 
 use crate::Result;
-use crate::value::{Row, Value};
+use crate::value::{Row, ToValue, Value};
 
 /// SQL with `$1`, `$2` and so on, and their values.
 #[derive(Debug)]
 pub struct Statement {
     pub text: Cow<'static, str>,
     pub parameters: Vec<Value>,
+}
+
+impl Statement {
+    /// Adds a value, and gives its `$n`.
+    pub fn bind(&mut self, value: impl ToValue) -> String {
+        self.parameters.push(value.to_value());
+        format!("${}", self.parameters.len())
+    }
+
+    pub fn append(&mut self, text: &str) {
+        self.text.to_mut().push_str(text);
+    }
+
+    /// Adds `AND column = value` when there is a value. A planner can use an index for that.
+    pub fn and_equals(&mut self, column: &str, value: Option<impl ToValue>) {
+        if let Some(value) = value {
+            let place = self.bind(value);
+            self.append(&format!(" AND {column} = {place}"));
+        }
+    }
 }
 
 macro_rules! sql {
@@ -29,8 +49,13 @@ pub trait Database: Send + Sync {
     /// Reads any number of rows.
     async fn scan(&self, statement: Statement) -> Result<Vec<Row>>;
 
-    /// Runs one statement and returns once it is durable. It may share a commit with others.
-    async fn write(&self, statement: Statement) -> Result<Vec<Row>>;
+    /// Runs all of the statements or none, and gives the last one's rows once they are durable. They may share a
+    /// commit with others.
+    async fn write_all(&self, statements: Vec<Statement>) -> Result<Vec<Row>>;
+
+    async fn write(&self, statement: Statement) -> Result<Vec<Row>> {
+        self.write_all(vec![statement]).await
+    }
 
     /// Write transactions run one after another.
     async fn begin(&self) -> Result<Box<dyn Transaction>>;

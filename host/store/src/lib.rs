@@ -15,7 +15,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 pub use catalog::{Catalog, CatalogFilter};
-pub use ledger::{AuditFilter, Ledger};
+pub use ledger::{AuditFilter, Claimed, Grouping, Ledger, PaymentFilter, Repeat, RepeatEnding, Tally, UsageFilter};
 pub use registry::{
     Claim, Key, Listing, ListingUpdate, NewVersion, Registry, Revisions, SecretRow, StateCondition, StateEntry,
     StateSpace,

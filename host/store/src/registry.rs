@@ -7,6 +7,7 @@ mod keys;
 mod listings;
 mod secrets;
 mod sources;
+mod terms;
 
 pub use guest_state::{StateCondition, StateEntry, StateSpace};
 pub use installs::NewVersion;

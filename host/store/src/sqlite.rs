@@ -21,7 +21,7 @@ type Reply = oneshot::Sender<Result<Vec<Row>>>;
 type Step = Box<dyn FnOnce(&Connection) + Send>;
 
 enum Job {
-    Write(Statement, Reply),
+    Write(Vec<Statement>, Reply),
     /// The writer runs these steps and nothing else, until their sender is dropped.
     Session(mpsc::Receiver<Step>),
 }
@@ -96,9 +96,9 @@ impl Database for Sqlite {
         tokio::task::spawn_blocking(move || readers.read(&statement)).await.map_err(stopped)?
     }
 
-    async fn write(&self, statement: Statement) -> Result<Vec<Row>> {
+    async fn write_all(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
         let (reply, answer) = oneshot::channel();
-        self.jobs.send(Job::Write(statement, reply)).map_err(stopped)?;
+        self.jobs.send(Job::Write(statements, reply)).map_err(stopped)?;
         answer.await.map_err(stopped)?
     }
 
@@ -126,8 +126,7 @@ impl Session {
 #[async_trait]
 impl Transaction for Session {
     async fn run(&mut self, statements: Vec<Statement>) -> Result<Vec<Row>> {
-        self.step(move |connection| statements.iter().try_fold(Vec::new(), |_, statement| run(connection, statement)))
-            .await
+        self.step(move |connection| run_all(connection, &statements)).await
     }
 
     async fn run_script(&mut self, script: &'static str) -> Result<()> {
@@ -147,7 +146,7 @@ fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>) {
         let mut session = None;
         for job in std::iter::once(first).chain(queue.try_iter()).take(MAX_WRITES_PER_COMMIT) {
             match job {
-                Job::Write(statement, reply) => writes.push((statement, reply)),
+                Job::Write(statements, reply) => writes.push((statements, reply)),
                 Job::Session(steps) => {
                     session = Some(steps);
                     break;
@@ -164,15 +163,20 @@ fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>) {
     }
 }
 
-fn commit_together(connection: &Connection, writes: Vec<(Statement, Reply)>) {
+fn commit_together(connection: &Connection, writes: Vec<(Vec<Statement>, Reply)>) {
     let attempt = || -> Result<Vec<_>> {
         connection.prepare_cached("BEGIN IMMEDIATE")?.raw_execute()?;
         let mut results = Vec::with_capacity(writes.len());
-        for (statement, _) in &writes {
-            match run(connection, statement) {
-                // A broken constraint undoes one statement. A full disk undoes them all.
-                Err(error) if connection.is_autocommit() => return Err(error),
-                result => results.push(result),
+        for (statements, _) in &writes {
+            match &statements[..] {
+                [statement] => results.push(run(connection, statement)),
+                // A savepoint copies each page that it touches, and a write that is alone needs none.
+                _ if writes.len() == 1 => results.push(Ok(run_all(connection, statements)?)),
+                _ => results.push(run_all_or_none(connection, statements)),
+            }
+            // A broken constraint undoes one write. A full disk undoes them all.
+            if let Some(Err(error)) = results.last().filter(|_| connection.is_autocommit()) {
+                return Err(error.clone());
             }
         }
         connection.prepare_cached("COMMIT")?.raw_execute()?;
@@ -184,6 +188,19 @@ fn commit_together(connection: &Connection, writes: Vec<(Statement, Reply)>) {
         // Nobody is left to tell when the caller has gone.
         drop(reply.send(result));
     }
+}
+
+fn run_all(connection: &Connection, statements: &[Statement]) -> Result<Vec<Row>> {
+    statements.iter().try_fold(Vec::new(), |_, statement| run(connection, statement))
+}
+
+fn run_all_or_none(connection: &Connection, statements: &[Statement]) -> Result<Vec<Row>> {
+    connection.prepare_cached("SAVEPOINT one")?.raw_execute()?;
+    let rows = run_all(connection, statements);
+    if !connection.is_autocommit() {
+        connection.execute_batch(if rows.is_ok() { "RELEASE one" } else { "ROLLBACK TO one; RELEASE one" })?;
+    }
+    rows
 }
 
 fn roll_back(connection: &Connection) {

@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer, value::Error as WordError};
 use toolbay_model::catalog::Standing;
 use toolbay_model::{
-    Digest, InstallId, OrgId, Outcome, ProjectId, RecordId, Role, SecretName, Slug, Status, ToolName, UserId,
+    Digest, InstallId, OrgId, Outcome, PaymentState, ProjectId, RecordId, Role, SecretName, Slug, Status, ToolName,
+    UserId,
 };
 
 use crate::{Result, StoreError};
@@ -135,7 +136,7 @@ stored_as!(Text: Arc<str> => |text| text.as_ref().to_owned(), |text: String| Som
 stored_as!(Text: Digest => ToString::to_string, |text: String| Self::parse(&text));
 stored_as!(Text: InstallId, OrgId, ProjectId, SecretName, Slug, ToolName, UserId =>
     |name| name.as_str().to_owned(), |text: String| Self::parse(&text).ok());
-stored_as!(Text: Outcome, Role, Standing, Status => to_word, from_word);
+stored_as!(Text: Outcome, PaymentState, Role, Standing, Status => to_word, from_word);
 
 fn to_word<T: Serialize>(variant: &T) -> String {
     serde_json::to_value(variant).ok().and_then(|word| serde_json::from_value(word).ok()).unwrap_or_default()

@@ -4,6 +4,7 @@
 
 mod api;
 mod author;
+pub mod facilitator;
 pub mod guests;
 mod host;
 pub mod mcp;

@@ -91,6 +91,14 @@ impl Upstream {
         self.on_call(move |request| std::future::ready(reply(&request, &result)));
     }
 
+    pub fn never_answer(&self) {
+        self.on_call(|_| std::future::pending());
+    }
+
+    pub fn runs(&self) -> usize {
+        self.received("tools/call").len()
+    }
+
     pub fn forget_sessions(&self) {
         self.state.lock().sessions.clear();
     }

@@ -113,7 +113,7 @@ impl InstallRequest {
     }
 }
 
-pub(super) fn check_may_change(admin: &Admin, install: &Install) -> Result<()> {
+pub(crate) fn check_may_change(admin: &Admin, install: &Install) -> Result<()> {
     if install.shared && !admin.is_super_admin() {
         return Err(Code::Forbidden
             .because(format!("`{}` is shared with every org, so only a `superadmin` changes it", install.name)));

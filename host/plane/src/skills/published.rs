@@ -99,7 +99,8 @@ impl Plane {
         let query = ToolQuery { source: Some(SOURCE.to_owned()), only_activated: true, ..ToolQuery::default() };
         let mut skills = Vec::new();
         for tool in toolbox.page(&query).await?.items {
-            if only.is_none_or(|name| name == tool.install.name.as_str()) {
+            // A skill with a price is had only by calling it.
+            if tool.offer.price.is_none() && only.is_none_or(|name| name == tool.install.name.as_str()) {
                 skills.push(self.published(tool.install).await?);
             }
         }

@@ -95,6 +95,9 @@ fn interaction(request: &Request, params: &Params, round: &Round) -> Result<Opti
 async fn run(request: Request<'_>, params: &Params<'_>, name: &str, arguments: &str) -> Result<Response, RpcError> {
     let mut call =
         Call::new(request.caller.clone(), Arc::clone(&request.request_id), name.to_owned(), Some(arguments.to_owned()));
+    call.tender = params.meta().payment.map(|payment| payment.get().into());
+    // Not the header: a client sends the same ones with every call.
+    call.idempotency_key = params.meta().idempotency_key;
     call.interaction = match interaction(&request, params, &Round { caller: &request.caller, name, arguments }) {
         Ok(interaction) => interaction,
         Err(error) => return Err(refuse(&request, name, error).await),

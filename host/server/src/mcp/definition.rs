@@ -17,10 +17,25 @@ pub fn members(object: &str) -> Members<'_> {
     serde_json::from_str(object).unwrap_or_default()
 }
 
+/// The same object, with one member of its `_meta` set to that JSON text.
+pub fn with_meta(object: &str, name: &str, value: &str) -> String {
+    let mut given = members(object);
+    let mut meta = given.shift_remove("_meta").map(|meta| members(meta.get())).unwrap_or_default();
+    meta.shift_remove(name);
+    json::object(|object| {
+        given.iter().for_each(|(key, value)| _ = object.raw(key, value.get()));
+        let mut written = ObjectWriter::new(object.key("_meta"));
+        meta.iter().for_each(|(key, value)| _ = written.raw(key, value.get()));
+        written.raw(name, value);
+    })
+}
+
 pub fn write(text: &mut String, offer: &Offer, era: Era) {
     let mut tool = ObjectWriter::new(text);
     tool.string("name", offer.name.as_str());
-    for (key, value) in members(&offer.definition.members) {
+    let priced =
+        offer.price.as_ref().map(|price| with_meta(&offer.definition.members, "toolbay/price", &price.to_json()));
+    for (key, value) in members(priced.as_ref().unwrap_or(&offer.definition.members)) {
         match key.as_str() {
             // We offer no tasks, whatever the upstream does.
             "execution" => {}

@@ -3,22 +3,28 @@
 use serde_json::{Value, json};
 use toolbay_model::json::{self as json_text, ObjectWriter};
 use toolbay_model::{Code, Error};
-use toolbay_plane::{Called, Plane, Round};
+use toolbay_plane::{CHALLENGE, Called, Plane, RECEIPT, Round};
 
-use super::definition::members;
+use super::definition::{members, with_meta};
 use super::envelope::Era;
 use super::rpc::{INVALID_PARAMS, MISSING_CAPABILITY, RpcError};
 
 /// Gives the JSON text of the result.
 pub fn of_call(plane: &Plane, round: &Round, era: Era, outcome: Result<Called, Error>) -> Result<String, RpcError> {
     match outcome {
-        Ok(called) if called.in_mcp_form => passed_on(plane, round, era, &called),
-        Ok(called) => Ok(of_value(era, called.value.trim(), called.is_error)),
+        Ok(called) if called.in_mcp_form => {
+            Ok(with_receipt(passed_on(plane, round, era, &called)?, called.receipt.as_ref()))
+        }
+        Ok(called) => Ok(with_receipt(of_value(era, called.value.trim(), called.is_error), called.receipt.as_ref())),
         Err(error) if matches!(error.code, Code::UnknownTool | Code::InvalidName) => {
             Err(RpcError::new(INVALID_PARAMS, error.detail))
         }
         Err(error) => missing_capability(era, &error).map_or_else(|| Ok(of_refusal(era, &error)), Err),
     }
+}
+
+fn with_receipt(result: String, receipt: Option<&Value>) -> String {
+    receipt.map(|receipt| with_meta(&result, "x402/payment-response", &receipt.to_string())).unwrap_or(result)
 }
 
 /// Text for the model, and the same value for programs.
@@ -100,16 +106,21 @@ pub fn of_refusal(era: Era, error: &Error) -> String {
     let text = format!("{}. {}", error.detail.trim_end_matches('.'), next_step(error.code));
     let meta = json!({ "toolbay/error": { "code": error.code.as_str(), "status": error.code.status() } });
     let mut result = json!({ "content": [{ "type": "text", "text": text }], "isError": true, "_meta": meta });
+    if let Some(challenge) = error.extra.get(CHALLENGE) {
+        (result["content"][0]["text"], result["structuredContent"]) = (challenge.to_string().into(), challenge.clone());
+    }
     if era == Era::Modern {
         result["resultType"] = "complete".into();
     }
-    result.to_string()
+    with_receipt(result.to_string(), error.extra.get(RECEIPT))
 }
 
 fn next_step(code: Code) -> &'static str {
     match code {
         Code::InvalidArguments | Code::InvalidRequest => "Correct the arguments and call again.",
         Code::UnknownTool | Code::InvalidName => "Search again, and use a name from the results.",
+        Code::RateLimited => "Wait that long, and call again.",
+        Code::InProgress => "Wait for the earlier call to end.",
         Code::TooManyCalls | Code::Unreachable | Code::Conflict => {
             "The tool did not run. Wait a few seconds and call again."
         }

@@ -67,6 +67,10 @@ pub struct Meta<'a> {
     pub capabilities: Option<&'a RawValue>,
     #[serde(borrow, rename = "progressToken")]
     pub progress_token: Option<&'a RawValue>,
+    #[serde(borrow, rename = "x402/payment")]
+    pub payment: Option<&'a RawValue>,
+    #[serde(rename = "toolbay/idempotencyKey")]
+    pub idempotency_key: Option<String>,
 }
 
 impl<'a> Params<'a> {

@@ -4,6 +4,7 @@ use toolbay_model::catalog::{Curation, Listing, Remote, Standing};
 use toolbay_model::{Caller, SuperAdmin, time};
 use toolbay_plane::{CatalogQuery, SyncReport, inputs_of};
 
+use crate::changes::Noting;
 use crate::extract::{Auth, Flag, JsonBody, Query, Segments};
 use crate::reply::{Reply, ok, without_nulls};
 use crate::routes::AppState;
@@ -92,11 +93,13 @@ pub async fn curate(
     Segments(id): Segments<String>,
     JsonBody(change): JsonBody<Curation>,
 ) -> Reply {
-    ok(&shown(&app.plane.curate(&operator, &id, change).await?))
+    let details = json!(change);
+    ok(&shown(&app.plane.curate(&operator, &id, change).await?)).noting(details)
 }
 
 pub async fn sync(app: AppState, Auth(operator): Auth<SuperAdmin>) -> Reply {
-    ok(&shown_sync(app.plane.sync_catalog(&operator).await?))
+    let report = shown_sync(app.plane.sync_catalog(&operator).await?);
+    ok(&report).noting(report)
 }
 
 pub async fn progress(app: AppState, Auth(operator): Auth<SuperAdmin>) -> Reply {

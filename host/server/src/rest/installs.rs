@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use toolbay_model::{Admin, Caller, Install, Slug, json as json_text, time};
 use toolbay_plane::InstallReport;
 
+use crate::changes::Noting;
 use crate::extract::{Auth, Segments, parse_json, read_body};
 use crate::reply::{self, Reply, created_or_ok, no_content, ok, without_nulls};
 use crate::routes::AppState;
@@ -32,6 +33,11 @@ fn summary(install: &Install, caller: &Caller) -> Value {
     }))
 }
 
+/// The powers that a version was given, for the audit log.
+pub fn noted(InstallReport { install, secrets, .. }: &InstallReport) -> Value {
+    json!({ "version": install.version, "shared": install.shared, "origins": install.granted_origins(), "grantedTools": install.granted_tools(), "secretNames": secrets })
+}
+
 pub fn in_full(status: StatusCode, report: &InstallReport, caller: &Caller) -> Reply {
     let mut members = summary(&report.install, caller);
     members["tools"] = json!(report.tools);
@@ -42,7 +48,7 @@ pub fn in_full(status: StatusCode, report: &InstallReport, caller: &Caller) -> R
             body.raw("secretNames", &json!(report.secrets).to_string()).raw("config", config);
         }
     });
-    Ok(reply::json_text(status, body))
+    Ok(reply::json_text(status, body)).noting(noted(report))
 }
 
 pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply {

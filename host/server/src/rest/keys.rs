@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use toolbay_model::{Admin, OrgId, time};
 use toolbay_plane::{Key, NewKey};
 
+use crate::changes::Noting;
 use crate::extract::{Auth, JsonBody, Query, Segments};
 use crate::reply::{Reply, created, no_content, ok, without_nulls};
 use crate::routes::AppState;
@@ -30,9 +31,10 @@ pub async fn list(app: AppState, Auth(admin): Auth<Admin>, Query(query): Query<L
 
 pub async fn create(app: AppState, Auth(admin): Auth<Admin>, JsonBody(new): JsonBody<NewKey>) -> Reply {
     let (key, text) = app.plane.create_key(&admin, new).await?;
-    let mut body = shown(key);
+    let (id, details) = (key.id.clone(), shown(key));
+    let mut body = details.clone();
     body["key"] = text.expose().into();
-    created(&body)
+    created(&body).naming(id).noting(details)
 }
 
 pub async fn revoke(app: AppState, Auth(admin): Auth<Admin>, Segments(id): Segments<String>) -> Reply {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use toolbay_model::{Admin, Caller, Slug, time};
 use toolbay_plane::{Built, Plugin};
 
+use crate::changes::Noting;
 use crate::extract::{Auth, Flag, Query, Segments, parse_json, read_body};
 use crate::reply::{Reply, created_or_ok, json_text, ok, without_nulls};
 use crate::routes::AppState;
@@ -31,6 +32,7 @@ fn shown(Plugin { id, install, provider, source }: Plugin) -> Value {
 }
 
 fn built(status: StatusCode, Built { bytes, generated, plugin, report, .. }: Built) -> Reply {
+    let (name, details) = (report.install.name.clone(), super::installs::noted(&report));
     let body = without_nulls(json!({
         "bytes": bytes,
         "generated": generated,
@@ -39,7 +41,7 @@ fn built(status: StatusCode, Built { bytes, generated, plugin, report, .. }: Bui
         "withheld": Some(report.withheld).filter(|withheld| !withheld.is_empty()),
         "missing": Some(report.install.missing_grants()).filter(|missing| !missing.is_empty()),
     }));
-    Ok(json_text(status, body.to_string()))
+    Ok(json_text(status, body.to_string())).naming(name).noting(details)
 }
 
 pub async fn mounted(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query<ListQuery>) -> Reply {

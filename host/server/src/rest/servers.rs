@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 use toolbay_model::{Admin, Caller, time};
 use toolbay_plane::{Server, ServerRequest};
 
+use crate::changes::Noting;
 use crate::extract::{Auth, JsonBody, Segments};
 use crate::reply::{Reply, created, no_content, ok, without_nulls};
 use crate::routes::AppState;
@@ -28,7 +29,10 @@ pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
 }
 
 pub async fn add(app: AppState, Auth(admin): Auth<Admin>, JsonBody(request): JsonBody<ServerRequest>) -> Reply {
-    created(&shown(app.plane.add_server(&admin, request).await?))
+    let server = app.plane.add_server(&admin, request).await?;
+    let details = json!({ "origins": server.install.granted_origins(), "listing": server.listing, "hasSecret": server.has_secret });
+    let id = server.install.name.clone();
+    created(&shown(server)).naming(id).noting(details)
 }
 
 pub async fn delete(app: AppState, Auth(admin): Auth<Admin>, Segments(id): Segments<String>) -> Reply {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use toolbay_model::{Admin, Caller, json as json_text, time};
 use toolbay_plane::{Skill, ToolQuery};
 
+use crate::changes::Noting;
 use crate::extract::{Auth, Flag, Query, Segments, parse_json, read_body};
 use crate::reply::{self, Reply, created, ok, without_nulls};
 use crate::rest::tools::write_tool;
@@ -50,12 +51,14 @@ pub async fn authored(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
 pub async fn put(app: AppState, Auth(admin): Auth<Admin>, body: Body) -> Reply {
     let limits = app.plane.limits();
     let request = parse_json(&read_body(body, limits.upload_bytes).await?, limits)?;
-    created(&json!({ "skill": shown(app.plane.put_skill(&admin, request).await?) }))
+    let skill = app.plane.put_skill(&admin, request).await?;
+    let (name, version) = (skill.install.name.clone(), skill.install.version);
+    created(&json!({ "skill": shown(skill) })).naming(name).noting(json!({ "version": version }))
 }
 
 pub async fn delete(app: AppState, Auth(admin): Auth<Admin>, Segments(id): Segments<String>) -> Reply {
     app.plane.delete_skill(&admin, &id).await?;
-    ok(&json!({ "deleted": id }))
+    ok(&json!({ "deleted": id })).naming(id)
 }
 
 /// The list's path hides `/skills/{id}` from a skill that is named `authored`.

@@ -5,6 +5,7 @@ use toolbay_model::json::{self, ObjectWriter};
 use toolbay_model::{Caller, Rank, Slug, SuperAdmin};
 use toolbay_plane::SourceReport;
 
+use crate::changes::Noting;
 use crate::extract::{Auth, Query, Segments, read_body};
 use crate::reply::{Reply, created_or_ok, json_text, no_content};
 use crate::routes::AppState;
@@ -37,9 +38,11 @@ pub async fn mount(
 ) -> Reply {
     let component = read_body(body, app.plane.limits().upload_bytes).await?;
     let (is_new, report) = app.plane.mount_source(&operator, name, query.rank, &component).await?;
+    let details =
+        serde_json::json!({ "rank": report.source.rank, "digest": format!("sha256:{}", report.source.component) });
     let mut text = String::new();
     write_source(&mut text, report);
-    Ok(json_text(created_or_ok(is_new), text))
+    Ok(json_text(created_or_ok(is_new), text)).noting(details)
 }
 
 pub async fn unmount(app: AppState, Auth(operator): Auth<SuperAdmin>, Segments(name): Segments<Slug>) -> Reply {

@@ -1,15 +1,17 @@
 use axum::Extension;
 use axum::extract::Request;
-use axum::http::StatusCode;
+use axum::http::{HeaderValue, StatusCode};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 use toolbay_model::json::{self, ObjectWriter};
 use toolbay_model::{Admin, Caller};
-use toolbay_plane::{ActivationChange, Call, Listed, Plane, ToolQuery};
+use toolbay_plane::{ActivationChange, CHALLENGE, Call, Listed, Plane, ToolQuery};
 
+use crate::changes::Noting;
 use crate::extract::{self, Auth, Flag, JsonBody, Query, RequestId};
-use crate::reply::{Reply, json_text, ok};
+use crate::reply::{Reply, json_text, ok, receipt_header};
 use crate::routes::AppState;
 
 #[derive(Deserialize)]
@@ -53,6 +55,9 @@ pub fn write_tool(text: &mut String, Listed { offer, install, shadows, activated
     if let Some(schema) = &offer.definition.input_schema {
         tool.raw("inputSchema", schema);
     }
+    if let Some(price) = &offer.price {
+        tool.raw("price", &price.to_json());
+    }
     tool.flag("dispatchable", offer.dispatchable).flag("activated", activated).string("install", install.name.as_str());
     if !shadows.is_empty() {
         json::write_array(tool.key("shadows"), shadows, |text, shadowed| {
@@ -87,8 +92,23 @@ pub async fn call(app: AppState, Extension(RequestId(request_id)): Extension<Req
             }
         };
     let arguments = arguments.map(|arguments| Box::<str>::from(arguments).into());
-    let called = plane.call(Call::new(caller, request_id, name.clone(), arguments)).await?;
-    Ok(json_text(StatusCode::OK, json::object(|body| _ = body.string("name", &name).raw("result", &called.value))))
+    let mut call = Call::new(caller, request_id, name.clone(), arguments);
+    call.idempotency_key = extract::idempotency_key(&parts.headers);
+    call.tender =
+        parts.headers.get("payment-signature").map(|header| BASE64_STANDARD.decode(header).unwrap_or_default());
+    let called = plane.call(call).await.map_err(|mut error| {
+        if let Some(challenge) = error.extra.get_mut(CHALLENGE) {
+            challenge["resource"]["url"] = format!("{}{}", app.public_url, parts.uri.path()).into();
+        }
+        error
+    })?;
+    let mut response =
+        json_text(StatusCode::OK, json::object(|body| _ = body.string("name", &name).raw("result", &called.value)));
+    response.headers_mut().extend(called.receipt.as_ref().and_then(receipt_header));
+    if called.is_repeat {
+        response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
+    }
+    Ok(response)
 }
 
 pub async fn activation(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
@@ -100,8 +120,9 @@ pub async fn change_activation(
     Auth(admin): Auth<Admin>,
     JsonBody(change): JsonBody<ActivationChange>,
 ) -> Reply {
+    let details = json!({ "activate": change.activate, "deactivate": change.deactivate, "pin": change.pin });
     app.plane.change_activation(&admin, change).await?;
-    enabled(&app.plane, &admin).await
+    enabled(&app.plane, &admin).await.naming(&admin.scope().project).noting(details)
 }
 
 async fn enabled(plane: &Plane, caller: &Caller) -> Reply {

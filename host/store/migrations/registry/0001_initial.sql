@@ -83,6 +83,19 @@ CREATE TABLE tools (
 );
 CREATE INDEX tools_by_name ON tools (audience, name);
 
+-- Apart from `tools`, so that a tool which leaves a listing and comes back still has its price.
+CREATE TABLE prices (
+    install TEXT NOT NULL REFERENCES installs (id) ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    price TEXT NOT NULL,
+    PRIMARY KEY (install, name)
+);
+
+CREATE TABLE policies (
+    org TEXT PRIMARY KEY,
+    policy TEXT NOT NULL
+);
+
 CREATE TABLE activations (
     org TEXT NOT NULL,
     project TEXT NOT NULL,

@@ -43,6 +43,7 @@ fn read_offer(row: &mut Row) -> Result<Offer> {
         dispatchable: row.take()?,
         fingerprint: row.take()?,
         definition: Definition { members: row.take()?, input_schema: row.take()? },
+        price: row.take::<Option<Json<_>>>()?.map(|Json(price)| price),
     })
 }
 
@@ -90,8 +91,9 @@ impl Registry {
     /// Every install that offers this name to the org, in no order.
     pub async fn claims(&self, org: &OrgId, name: &ToolName) -> Result<Vec<Claim>> {
         let text = select_installs!(
-            "t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, t.original, t.binding", ;
-            "JOIN tools t ON t.install = i.id WHERE t.audience IN ($1, '') AND t.name = $2"
+            "t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.original, t.binding", ;
+            "JOIN tools t ON t.install = i.id LEFT JOIN prices p ON p.install = t.install AND p.name = t.name
+               WHERE t.audience IN ($1, '') AND t.name = $2"
         );
         self.database.lookup(sql!(text, org, name)).await?.read_all(|row| {
             let install = installs::read(row)?;
@@ -102,7 +104,8 @@ impl Registry {
     /// Every tool offered to the org, shadowed ones too, in no order.
     pub async fn offers(&self, org: &OrgId) -> Result<Vec<Offer>> {
         let statement = sql!(
-            "SELECT install, name, dispatchable, fingerprint, members, input_schema FROM tools WHERE audience IN ($1, '')",
+            "SELECT t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price
+             FROM tools t LEFT JOIN prices p ON p.install = t.install AND p.name = t.name WHERE t.audience IN ($1, '')",
             org
         );
         self.database.scan(statement).await?.read_all(read_offer)

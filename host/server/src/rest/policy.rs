@@ -1,0 +1,28 @@
+use serde::Deserialize;
+use serde_json::json;
+use toolbay_model::policy::Policy;
+use toolbay_model::{Admin, Caller, OrgId};
+
+use crate::changes::Noting;
+use crate::extract::{Auth, JsonBody, Query};
+use crate::reply::{Reply, ok};
+use crate::routes::AppState;
+
+#[derive(Deserialize)]
+pub struct Whose {
+    org: Option<OrgId>,
+}
+
+pub async fn get(app: AppState, Auth(caller): Auth<Caller>, Query(Whose { org }): Query<Whose>) -> Reply {
+    ok(&json!(app.plane.policy(&caller, org.as_ref()).await?))
+}
+
+pub async fn put(
+    app: AppState,
+    Auth(admin): Auth<Admin>,
+    Query(Whose { org }): Query<Whose>,
+    JsonBody(asked): JsonBody<Policy>,
+) -> Reply {
+    let policy = json!(app.plane.put_policy(&admin, org.as_ref(), asked).await?);
+    ok(&policy).naming(org.as_ref().unwrap_or(admin.org())).noting(policy)
+}

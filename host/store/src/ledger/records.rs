@@ -1,0 +1,151 @@
+use toolbay_model::policy::Budget;
+use toolbay_model::{CALL_ACTION, OrgId, Outcome, ProjectId, Record, RecordId, Scope};
+
+use super::usage::{self, Unit};
+use super::{Ledger, RepeatEnding};
+use crate::Result;
+use crate::database::{Statement, sql};
+use crate::value::{Json, Row, Rows};
+
+/// Few enough that calls do not wait long behind their deletion.
+const PRUNED_AT_ONCE: usize = 2000;
+
+macro_rules! columns {
+    () => {
+        "id, time, org, project, actor, auth, action, resource, request_id, parent, install, outcome, status, code,
+         duration_ms, kind, cents, details"
+    };
+}
+
+macro_rules! insert {
+    ($rest:literal) => {
+        concat!(
+            "INSERT INTO records (",
+            columns!(),
+            ", in_flight) SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, ",
+            $rest
+        )
+    };
+}
+
+/// An empty field matches everything.
+#[derive(Debug, Default)]
+pub struct AuditFilter {
+    pub project: Option<ProjectId>,
+    pub action: Option<String>,
+    pub only_changes: bool,
+    pub resource: Option<String>,
+    pub outcome: Option<Outcome>,
+    pub actor: Option<String>,
+    pub from: Option<RecordId>,
+    pub before: Option<RecordId>,
+}
+
+fn with_values(text: &'static str, record: &Record) -> Statement {
+    sql!(
+        text,
+        record.id,
+        record.time_ms,
+        record.scope.org,
+        record.scope.project,
+        record.actor,
+        record.auth,
+        record.action,
+        record.resource,
+        record.request_id,
+        record.parent,
+        record.install,
+        record.outcome,
+        record.status,
+        record.code,
+        record.duration_ms,
+        record.metered.then_some("call"),
+        record.cents,
+        (!record.details.is_empty()).then_some(Json(&record.details)),
+    )
+}
+
+fn read(row: &mut Row) -> Result<Record> {
+    Ok(Record {
+        id: row.take()?,
+        time_ms: row.take()?,
+        scope: Scope { org: row.take()?, project: row.take()? },
+        actor: row.take()?,
+        auth: row.take()?,
+        action: row.take()?,
+        resource: row.take()?,
+        request_id: row.take()?,
+        parent: row.take()?,
+        install: row.take()?,
+        outcome: row.take()?,
+        status: row.take()?,
+        code: row.take()?,
+        duration_ms: row.take()?,
+        metered: row.take::<Option<String>>()?.is_some(),
+        cents: row.take()?,
+        details: row.take::<Option<Json<_>>>()?.map(|Json(details)| details).unwrap_or_default(),
+    })
+}
+
+impl Ledger {
+    pub async fn newest(&self) -> Result<Option<RecordId>> {
+        self.database.lookup(sql!("SELECT id FROM records ORDER BY id DESC LIMIT 1")).await?.read_first(Row::take)
+    }
+
+    /// Writes a record as in flight.
+    pub async fn open(&self, record: &Record) -> Result<()> {
+        self.batcher.write(vec![with_values(insert!("1 WHERE 1 = 1 ON CONFLICT (id) DO NOTHING"), record)], None).await
+    }
+
+    /// Opens a call's record if every budget has room for it beside the calls in flight, and gives whether it did.
+    /// So the record is the hold, and ends with it.
+    pub async fn open_within(&self, record: &Record, budgets: &[&Budget], fee_cents: i64) -> Result<bool> {
+        let mut statement = with_values(insert!("1 WHERE 1 = 1"), record);
+        for budget in budgets {
+            usage::and_has_room(&mut statement, record, budget, fee_cents);
+        }
+        statement.append(" RETURNING id");
+        Ok(!self.database.write(statement).await?.is_empty())
+    }
+
+    /// Writes a record's end, its unit and its idempotency key's result in one commit. Once for each record.
+    pub async fn close(&self, record: &Record, repeat: Option<RepeatEnding>) -> Result<()> {
+        let text = insert!(
+            "0 WHERE 1 = 1 ON CONFLICT (id) DO UPDATE SET resource = $8, outcome = $12, status = $13, code = $14,
+             duration_ms = $15, kind = $16, cents = $17, details = $18, in_flight = 0"
+        );
+        let mut statements = vec![with_values(text, record)];
+        statements.extend(repeat.map(|repeat| repeat.statement(record.id)));
+        self.batcher.write(statements, Unit::of(record)).await
+    }
+
+    /// Finished records, newest first.
+    pub async fn search(&self, org: &OrgId, filter: &AuditFilter, limit: usize) -> Result<Vec<Record>> {
+        let mut statement = sql!(
+            concat!("SELECT ", columns!(), " FROM records WHERE org = $1 AND id >= $2 AND id < $3 AND in_flight = 0"),
+            org,
+            filter.from.unwrap_or(RecordId(i64::MIN)),
+            filter.before.unwrap_or(RecordId(i64::MAX)),
+            limit,
+        );
+        statement.and_equals("project", filter.project.as_ref());
+        statement.and_equals("action", filter.action.as_ref());
+        statement.and_equals("resource", filter.resource.as_ref());
+        statement.and_equals("outcome", filter.outcome);
+        statement.and_equals("actor", filter.actor.as_ref());
+        // Spelled as the index is, which finds the few changes among the many calls.
+        if filter.only_changes || filter.action.as_ref().is_some_and(|action| action != CALL_ACTION) {
+            statement.append(" AND action <> 'tools.call'");
+        }
+        statement.append(" ORDER BY id DESC LIMIT $4");
+        self.database.scan(statement).await?.read_all(read)
+    }
+
+    /// Deletes the finished records from before then. Their sums stay.
+    pub async fn prune(&self, before: RecordId) -> Result<()> {
+        let text = "DELETE FROM records WHERE id IN (SELECT id FROM records WHERE id < $1 AND in_flight = 0 ORDER BY id LIMIT $2)
+                    RETURNING 1";
+        while self.database.write(sql!(text, before, PRUNED_AT_ONCE)).await?.len() == PRUNED_AT_ONCE {}
+        Ok(())
+    }
+}

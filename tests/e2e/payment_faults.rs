@@ -1,0 +1,130 @@
+//! Paid calls during which the tool, the facilitator or the host fails.
+
+use serde_json::{Value, json};
+use toolbay_harness::facilitator::{Conduct, Facilitator, sign};
+use toolbay_harness::mock::{Port, drop_connection};
+use toolbay_harness::{Answer, Toolbay, eventually};
+
+use crate::host_with_paid_tool;
+
+async fn resolve_newest(host: &Toolbay, outcome: &str) -> Answer {
+    let id = host.get("payments").await.expect(200)["payments"][0]["id"].take();
+    host.post(
+        &format!("payments/{}/resolve", id.as_str().unwrap()),
+        json!({ "outcome": outcome, "transaction": "0x9" }),
+    )
+    .await
+}
+
+#[tokio::test]
+async fn a_facilitator_that_settles_and_never_answers_leaves_a_pending_payment_and_no_second_charge() {
+    let (host, upstream, facilitator) = host_with_paid_tool("upfront", &[("X402_TIMEOUT_MS", "2000")]).await;
+    let challenge = host.challenge("up_work").await;
+    facilitator.behave(Conduct::SilentAfterSettling);
+    host.pay("up_work", &sign(&challenge, 1)).await.refused_with(503, "payment_pending", "do not pay again");
+
+    facilitator.behave(Conduct::Honest);
+    host.call("up_work", json!({})).await.refused(503, "payment_pending");
+    for nonce in [1, 2] {
+        host.pay("up_work", &sign(&challenge, nonce)).await.refused(503, "payment_pending");
+    }
+    assert_eq!(host.get("payments?state=pending").await.expect(200)["payments"].as_array().unwrap().len(), 1);
+    assert_eq!(upstream.runs(), 0);
+
+    resolve_newest(&host, "refunded").await.refused(409, "conflict");
+    assert_eq!(resolve_newest(&host, "settled").await.expect(200)["state"], "unspent");
+    host.pay("up_work", &sign(&challenge, 3)).await.result();
+    assert_eq!((upstream.runs(), facilitator.settlements()), (1, 1));
+    assert_eq!(host.payment_states().await, ["settled"]);
+}
+
+#[tokio::test]
+async fn a_payment_whose_tool_surely_did_not_run_serves_its_buyer_again_and_nobody_else() {
+    let facilitator = Facilitator::start();
+    let (host, closed) = (facilitator.host(&[]), Port::reserve());
+    host.mount_probe().await;
+    host.install_probe("p", json!({ "allow": [closed.url()] })).await;
+    for tool in ["p_fetch", "p_echo"] {
+        host.set_price(tool, "1", "upfront").await.expect(200);
+    }
+    let payment = sign(&host.challenge("p_fetch").await, 1);
+    let call = json!({ "name": "p_fetch", "arguments": { "url": closed.url() } });
+    let attempt = async || Answer::to(host.paid_request("p_fetch", &payment).json(&call)).await;
+    attempt().await.refused_with(424, "unreachable", "present it again");
+    host.pay("p_echo", &payment).await.refused(402, "payment_failed");
+    host.key_for("default", "member").await.pay("p_fetch", &payment).await.refused(402, "payment_failed");
+
+    let _open = closed.serve(axum::Router::new());
+    attempt().await.result();
+    assert_eq!((facilitator.settlements(), host.payment_states().await), (1, vec!["settled".to_owned()]));
+}
+
+#[tokio::test]
+async fn a_paid_call_that_may_have_run_is_marked_for_a_refund() {
+    let (host, upstream, _facilitator) = host_with_paid_tool("upfront", &[]).await;
+    upstream.on_call(async |_| drop_connection());
+    let payment = sign(&host.challenge("up_work").await, 1);
+    host.pay("up_work", &payment).await.refused_with(424, "outcome_unknown", "refund");
+    host.pay("up_work", &payment).await.refused(402, "payment_failed");
+    assert_eq!((upstream.runs(), host.payment_states().await), (1, vec!["refund_due".to_owned()]));
+    assert_eq!(resolve_newest(&host, "refunded").await.expect(200)["refundTransaction"], "0x9");
+}
+
+/// Kills the host while it waits at that step, or on the tool. Gives the payments' states after the restart, the
+/// status of a retry, and the runs and settlements in all.
+async fn crash(settle: &str, conduct: Conduct) -> Value {
+    let (mut host, upstream, facilitator) = host_with_paid_tool(settle, &[]).await;
+    let payment = sign(&host.challenge("up_work").await, 1);
+    facilitator.behave(conduct);
+    if conduct == Conduct::Honest {
+        upstream.never_answer();
+    }
+    let call = tokio::spawn(host.paid_request("up_work", &payment).send());
+    eventually("the call has got that far", async || match conduct {
+        Conduct::Honest => upstream.runs() == 1,
+        Conduct::SilentAtVerifying => facilitator.requests_to("/verify") == 1,
+        Conduct::SilentAfterSettling => facilitator.settlements() == 1,
+        _ => facilitator.requests_to("/settle") == 1,
+    })
+    .await;
+    host.restart().unwrap();
+    call.await.unwrap().unwrap_err();
+
+    facilitator.behave(Conduct::Honest);
+    upstream.always_answer(r#"{"content":[]}"#);
+    json!([
+        host.payment_states().await,
+        host.pay("up_work", &payment).await.status,
+        upstream.runs(),
+        facilitator.settlements()
+    ])
+}
+
+#[tokio::test]
+async fn kill_9_at_each_step_of_an_upfront_call_charges_once_at_most_and_runs_nothing_unpaid() {
+    assert_eq!(crash("upfront", Conduct::SilentAtVerifying).await, json!([[], 200, 1, 1]));
+    assert_eq!(crash("upfront", Conduct::SilentBeforeSettling).await, json!([["pending"], 503, 0, 0]));
+    assert_eq!(crash("upfront", Conduct::SilentAfterSettling).await, json!([["pending"], 503, 0, 1]));
+    assert_eq!(crash("upfront", Conduct::Honest).await, json!([["refund_due"], 402, 1, 1]));
+}
+
+#[tokio::test]
+async fn kill_9_at_each_step_of_an_on_success_call_charges_once_at_most() {
+    assert_eq!(crash("on-success", Conduct::SilentAtVerifying).await, json!([[], 200, 1, 1]));
+    assert_eq!(crash("on-success", Conduct::Honest).await, json!([["void"], 200, 2, 1]));
+    assert_eq!(crash("on-success", Conduct::SilentBeforeSettling).await, json!([["pending"], 503, 1, 0]));
+    assert_eq!(crash("on-success", Conduct::SilentAfterSettling).await, json!([["pending"], 503, 1, 1]));
+}
+
+#[tokio::test]
+async fn a_crash_between_the_last_two_writes_leaves_a_refund_due() {
+    let (mut host, _upstream, _facilitator) = host_with_paid_tool("upfront", &[]).await;
+    let payment = sign(&host.challenge("up_work").await, 1);
+    let ledger = rusqlite::Connection::open(host.data_folder().join("tools-ledger.db")).unwrap();
+    ledger
+        .execute_batch("CREATE TRIGGER stuck BEFORE INSERT ON usage BEGIN SELECT RAISE(ABORT, 'stuck'); END")
+        .unwrap();
+    host.pay("up_work", &payment).await.refused_with(503, "store_unavailable", "withheld");
+    host.restart().unwrap();
+    assert_eq!(host.payment_states().await, ["refund_due"]);
+}
