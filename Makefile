@@ -46,7 +46,7 @@ format: $(PEERS) $(PYTHON)
 	target/python/bin/ruff format --no-cache
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
-interop: setup $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO)
+interop: setup $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/vault/bin/vault
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
@@ -77,3 +77,7 @@ $(HANZO):
 		|| { echo "install Python 3.12 or later, or micromamba"; exit 1; }; fi
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile hanzoai==$(VERSION)
 	touch $@
+
+target/vault/bin/vault:
+	@micromamba create --yes --quiet --prefix "$(CURDIR)/target/vault" --channel conda-forge vault \
+		|| { echo "install micromamba, or put a Vault binary at $@"; exit 1; }

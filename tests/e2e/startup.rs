@@ -6,8 +6,6 @@ use std::process::Command;
 use serde_json::json;
 use toolbay_harness::{Toolbay, binary};
 
-use crate::host_with_probe;
-
 fn refusal_to_start(settings_file: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("toolbay.toml"), settings_file).unwrap();
@@ -47,14 +45,7 @@ fn a_bad_setting_stops_the_start_and_is_named() {
 }
 
 #[tokio::test]
-async fn a_second_host_or_a_wrong_master_key_is_refused() {
-    let mut host = host_with_probe(json!({ "secrets": { "token": "sealed-value" } })).await;
+async fn a_second_host_is_refused() {
+    let host = Toolbay::start();
     assert!(host.refusal_of_a_second_host().contains("another toolbay is using"));
-    let path = host.data_folder().join("master.key");
-    let right_key = fs::read(&path).unwrap();
-    fs::write(&path, format!("{}=", "A".repeat(43))).unwrap();
-    assert!(host.restart().unwrap_err().contains("another master key"));
-    fs::write(&path, right_key).unwrap();
-    host.restart().unwrap();
-    host.call("p_echo", json!({})).await.expect(200);
 }

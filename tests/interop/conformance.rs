@@ -24,7 +24,11 @@ fn the_endpoint(revision: &str) {
 }
 
 fn the_provider(revision: &str) {
-    let host = Toolbay::start_with(&[("EGRESS_ALLOW", "127.0.0.1,::1")]);
+    let host = Toolbay::start_with(&[
+        ("EGRESS_ALLOW", "127.0.0.1,::1"),
+        // What the suite expects a client to be called. Nothing fetches it.
+        ("OAUTH_CLIENT_ID_URL", "https://conformance-test.local/client-metadata.json"),
+    ]);
     run_suite(&host, revision, &["client", "--command", "node conformance-client.js", "--timeout", "120000"]);
 }
 

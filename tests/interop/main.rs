@@ -8,4 +8,6 @@ mod hanzo_client;
 mod payments;
 mod pieces;
 mod remote_agents;
+mod sign_in;
 mod upstreams;
+mod vault;

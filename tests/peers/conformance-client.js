@@ -1,11 +1,17 @@
 // The suite's client scenarios judge the `mcp` provider: this has toolbay list and call the server given last.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { signInAndCall } from "./conformance-auth.js";
 import { addServerAndActivate, api, authorization, url } from "./gateway.js";
 
 const id = `s${process.pid}`;
+const { toolCalls, ...context } = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
+if (process.env.MCP_CONFORMANCE_SCENARIO.startsWith("auth/")) {
+  await signInAndCall(id, process.argv.at(-1), context).finally(() => api("DELETE", `/mcp/servers/${id}`));
+  process.exit();
+}
+
 const names = await addServerAndActivate(id, process.argv.at(-1));
 const listed = (await api("GET", "")).tools;
-const { toolCalls } = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
 
 function argumentsFor(name) {
   if (name.endsWith("add_numbers")) return { a: 2, b: 3 };

@@ -8,7 +8,10 @@ export async function api(method, path, body) {
     headers: { authorization },
     body: body && JSON.stringify(body),
   });
-  if (!response.ok) throw new Error(`${method} ${path}: ${await response.text()}`);
+  if (!response.ok) {
+    const cause = await response.json();
+    throw new Error(`${method} ${path}: ${cause.detail}`, { cause });
+  }
   return response.status === 204 ? undefined : response.json();
 }
 

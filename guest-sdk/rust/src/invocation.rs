@@ -26,6 +26,8 @@ pub struct Context {
     /// A placeholder for each secret. The host swaps it for the value in a header, a query or
     /// Basic credentials. It is good for this instance only.
     pub secrets: BTreeMap<String, String>,
+    /// The names of those that are the caller's own, or came from OAuth. Prefer them.
+    pub own_secrets: Vec<String>,
     /// Whether anybody listens to [`progress`].
     pub wants_progress: bool,
     /// MCP's `clientCapabilities`, `inputResponses` and `requestState`, when the caller gave any.

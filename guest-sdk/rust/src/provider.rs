@@ -43,6 +43,8 @@ pub struct Needs {
     document_origins: Vec<String>,
     tools: Vec<String>,
     model: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource: Option<String>,
 }
 
 impl Needs {
@@ -51,6 +53,13 @@ impl Needs {
     pub fn origin(mut self, url: impl Into<String>) -> Self {
         self.origins.push(url.into());
         self
+    }
+
+    /// As [`Self::origin`], for an API that OAuth knows by this whole URL.
+    #[must_use]
+    pub fn resource(self, url: impl Into<String>) -> Self {
+        let url = url.into();
+        Self { resource: Some(url.clone()), ..self.origin(url) }
     }
 
     /// A place to read from, which never gets a secret.

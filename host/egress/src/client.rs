@@ -26,7 +26,7 @@ const LINGER: Duration = Duration::from_millis(250);
 
 type Result<T, E = EgressError> = std::result::Result<T, E>;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Request {
     pub method: String,
     pub url: String,
@@ -95,7 +95,12 @@ impl Egress {
                 request.follow_redirects && !(request.keep_method && hop.becomes_get(reply.status().as_u16()));
             match redirect_target(&reply).filter(|_| follows) {
                 Some(target) => hop.follow(reply.status().as_u16(), &target, redactor.map(Arc::as_ref))?,
-                None => return Ok(Response::new(reply, hop.origin, redactor, grant.max_reply_bytes)),
+                None => {
+                    return Ok(Response {
+                        is_redirected: redirects > 0,
+                        ..Response::new(reply, hop.origin, redactor, grant.max_reply_bytes)
+                    });
+                }
             }
         }
         Err(EgressError::TooManyRedirects(hop.origin))
@@ -253,8 +258,9 @@ pub struct Response {
     pub status: u16,
     pub headers: Vec<(String, String)>,
     pub url: String,
+    pub origin: Origin,
+    pub is_redirected: bool,
     body: Option<reqwest::Response>,
-    origin: Origin,
     redactor: Option<StreamRedactor>,
     received: usize,
     max_bytes: usize,
@@ -272,6 +278,7 @@ impl Response {
             status: reply.status().as_u16(),
             headers: headers.map(|(name, value)| (clean(name.as_ref()), clean(value.as_bytes()))).collect(),
             url: clean(reply.url().as_str().as_bytes()),
+            is_redirected: false,
             body: Some(reply),
             origin,
             redactor: redactor.cloned().map(StreamRedactor::new),

@@ -44,6 +44,12 @@ impl Placeholders {
         Self { keyring, tokens }
     }
 
+    /// The same placeholders, for new values of the same secrets.
+    pub fn for_values_of(&self, keyring: Arc<Keyring>) -> Option<Self> {
+        let has_same_names = keyring.secrets.iter().map(|secret| &secret.name).eq(self.by_name().map(|(name, _)| name));
+        has_same_names.then(|| Self { keyring, tokens: self.tokens.clone() })
+    }
+
     pub fn by_name(&self) -> impl Iterator<Item = (&SecretName, &str)> {
         self.pairs().map(|(secret, token)| (&secret.name, token))
     }

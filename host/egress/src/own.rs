@@ -1,4 +1,4 @@
-//! The host's own requests, to a URL that the operator or the command line's user chose.
+//! The host's own requests.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -33,6 +33,18 @@ impl Egress {
     /// Stays on the URL's origin. A secret in `bearer` is sent as a bearer token, and kept out of the reply.
     pub async fn exchange(
         &self,
+        request: Request,
+        bearer: Keyring,
+        max_reply_bytes: usize,
+        timeout: Duration,
+    ) -> Result<Answer, EgressError> {
+        self.exchange_within(Reach::Operator, request, bearer, max_reply_bytes, timeout).await
+    }
+
+    /// As [`Self::exchange`], for a URL that a tenant or an upstream may have chosen.
+    pub async fn exchange_within(
+        &self,
+        reach: Reach,
         mut request: Request,
         bearer: Keyring,
         max_reply_bytes: usize,
@@ -43,13 +55,7 @@ impl Egress {
         request
             .headers
             .extend(placeholders.by_name().map(|(_, key)| ("authorization".to_owned(), format!("Bearer {key}"))));
-        let grant = Grant {
-            origins: &origins,
-            reach: Reach::Operator,
-            placeholders: &placeholders,
-            identity: None,
-            max_reply_bytes,
-        };
+        let grant = Grant { origins: &origins, reach, placeholders: &placeholders, identity: None, max_reply_bytes };
         let exchange = async {
             let mut response = self.send(request, &grant).await?;
             let asked = response.headers.iter().find(|(name, _)| name == "retry-after");

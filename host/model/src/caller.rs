@@ -23,9 +23,9 @@ pub struct Scope {
 }
 
 /// What a credential proves.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
-    /// The credential, as the audit log names it: `key:<id>`.
+    /// The credential, as the audit log names it: `key:<id>`, `oidc:<issuer's digest>:<subject>` or `gateway:<user>`.
     pub auth: Arc<str>,
     pub org: OrgId,
     pub user: UserId,
@@ -44,7 +44,7 @@ impl Identity {
 
     /// Whose a payment, an idempotency key or a credential is. Another key in the same user's name is another holder.
     pub fn holder(&self) -> Digest {
-        Digest::of_parts(&[self.org.as_str(), &self.auth, self.user.as_str()])
+        Digest::of_parts(&[self.org.as_str(), &self.auth])
     }
 
     /// In what `other` goes beyond this identity, if in anything.

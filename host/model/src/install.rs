@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Digest, InstallId, OrgId, Origin, Precedence, Rank, Slug, ToolName};
+use crate::{Challenge, Code, Digest, InstallId, OAuthSettings, OrgId, Origin, Precedence, Rank, Slug, ToolName};
 
 /// A provider, mounted under a name.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -89,6 +89,9 @@ pub struct InstallSettings {
     pub limits: InstallLimits,
     /// Whether the host tells the upstream who is calling.
     pub identity: bool,
+    /// A caller with no credential of their own does not get the org's.
+    pub require_user_credential: bool,
+    pub oauth: Option<OAuthSettings>,
     /// What a view shows and no provider needs, such as a server's display name.
     pub labels: BTreeMap<String, String>,
     /// A digest of the config and of the tenant's code, set by the host.
@@ -112,6 +115,10 @@ pub struct Needs {
     pub document_origins: BTreeSet<Origin>,
     pub tools: BTreeSet<ToolName>,
     pub model: bool,
+    /// The URL by which OAuth knows its upstream.
+    pub resource: Option<String>,
+    /// What its upstream last asked of a listing that had no good token.
+    pub challenge: Option<Challenge>,
     /// What its listing named. An upstream may have had a hand in these, so they are never granted.
     pub found_origins: BTreeSet<Origin>,
 }
@@ -135,6 +142,7 @@ pub enum Status {
     Ok,
     Unreachable,
     Refused,
+    NeedsCredential,
     Error,
 }
 
@@ -142,7 +150,8 @@ impl Status {
     pub fn after(code: Code) -> Self {
         match code {
             Code::Unreachable | Code::OutcomeUnknown | Code::Timeout => Self::Unreachable,
-            Code::EgressDenied | Code::UpstreamRefused => Self::Refused,
+            Code::EgressDenied | Code::UpstreamRefused | Code::SignInFailed => Self::Refused,
+            Code::NeedsCredential => Self::NeedsCredential,
             _ => Self::Error,
         }
     }

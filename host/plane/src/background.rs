@@ -8,7 +8,10 @@ use toolbay_model::{InstallId, Result, time};
 
 use crate::Plane;
 use crate::built_in::{BUILT_INS, Runs, SCRIPT_ENGINE};
+use crate::refresh::Patience;
 
+/// How long a key that the issuer has withdrawn may still be believed.
+const ISSUER_INTERVAL: Duration = Duration::from_secs(300);
 const POLL: Duration = Duration::from_millis(500);
 const LEASED_PER_POLL: usize = 32;
 const SLOT_WAIT: Duration = Duration::from_secs(10);
@@ -29,6 +32,13 @@ impl Plane {
         self.repeat(SWEEP_INTERVAL, |plane| async move { plane.prune_audit().await });
         self.repeat(self.accounting.idempotency_lifetime.min(KEY_SWEEP_INTERVAL), |plane| async move {
             plane.sweep_repeats().await
+        });
+        self.repeat(KEY_SWEEP_INTERVAL, |plane| async move { plane.sweep_secrets().await });
+        self.repeat(ISSUER_INTERVAL, |plane| async move {
+            match &plane.issuer {
+                Some(issuer) => issuer.fetch_keys().await,
+                None => Ok(()),
+            }
         });
         if let Some(interval) = self.syncer.settings.interval {
             self.repeat(interval, |plane| async move { plane.sync_changes().await });
@@ -64,15 +74,21 @@ impl Plane {
         let Some(install) = self.registry().install_by_id(&id).await? else { return Ok(()) };
         // Without a slot, it is due again when its lease ends.
         let Ok(_slot) = self.admission.refreshes.enter(&install.org, SLOT_WAIT).await else { return Ok(()) };
-        self.refresh(install).await
+        self.refresh(install, Patience::Full).await
     }
 
     /// Clears what has expired, and what a crash left between two writes.
     async fn sweep(&self) -> Result<()> {
         let long_ago_ms = time::now_ms() - time::to_ms(SWEEP_INTERVAL);
-        self.kms.destroy(self.registry(), &self.registry().orphaned_sealed(long_ago_ms).await?).await?;
+
         self.registry().sweep_state(long_ago_ms).await?;
-        self.sandbox.prune_cache().await
+        self.sandbox.prune_cache().await?;
+        self.kms.seal_afresh(self.registry()).await
+    }
+
+    async fn sweep_secrets(&self) -> Result<()> {
+        let orphans = self.registry().orphaned_sealed(time::now_ms() - time::to_ms(SWEEP_INTERVAL)).await?;
+        self.kms.destroy(self.registry(), &orphans).await
     }
 }
 

@@ -40,6 +40,10 @@ impl<K: Eq + Hash, V: Weigh> Cache<K, V> {
         value
     }
 
+    pub fn retain(&self, keep: impl Fn(&K) -> bool) {
+        self.0.retain(|key, _| keep(key));
+    }
+
     pub fn remove(&self, key: &K) {
         self.0.remove(key);
     }

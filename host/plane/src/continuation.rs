@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use toolbay_model::{Caller, Code, Digest, Result, json, time};
+use toolbay_model::{Caller, Code, Digest, Result, json};
 
 use crate::Plane;
 
@@ -29,20 +29,16 @@ impl Round<'_> {
 
 impl Plane {
     pub fn seal_continuation(&self, round: &Round, state: &str) -> Result<String> {
-        let plain = [time::ms_from_now(LIFETIME).to_be_bytes().as_slice(), state.as_bytes()].concat();
-        Ok(BASE64_URL_SAFE_NO_PAD.encode(self.kms.encrypt(round.binding(), &plain)?))
+        Ok(BASE64_URL_SAFE_NO_PAD.encode(self.kms.wrap(round.binding(), &state, LIFETIME)?))
     }
 
     pub fn open_continuation(&self, round: &Round, sealed: &str) -> Result<String> {
-        let open = || {
-            let plain = self.kms.decrypt(round.binding(), &BASE64_URL_SAFE_NO_PAD.decode(sealed).ok()?)?;
-            let (expiry, state) = plain.split_first_chunk()?;
-            String::from_utf8(state.to_vec()).ok().filter(|_| i64::from_be_bytes(*expiry) > time::now_ms())
-        };
-        open().ok_or_else(|| {
-            Code::InvalidRequest.because(
-                "`requestState` was altered, has expired or is another call's: start the call again without it",
-            )
-        })
+        self.kms.unwrapped(round.binding(), &BASE64_URL_SAFE_NO_PAD.decode(sealed).unwrap_or_default()).ok_or_else(
+            || {
+                Code::InvalidRequest.because(
+                    "`requestState` was altered, has expired or is another call's: start the call again without it",
+                )
+            },
+        )
     }
 }

@@ -16,6 +16,7 @@ use toolbay_store::RepeatEnding;
 
 use self::guest_text::{check_json, check_reply};
 use crate::admission::Slot;
+use crate::credentials::{Access, For};
 use crate::entry::{Entry, Verdict};
 use crate::guest_host::{CallContext, GuestHost, Purpose};
 use crate::idempotency::Turn;
@@ -97,6 +98,11 @@ impl Plane {
             entry.hold(&self.stores.ledger, &budgets, self.accounting.fee_cents).await?;
         }
         let runnable = self.runnable(&resolved.install, resolved.revisions).await?;
+        let linked = call.lineage.is_none().then_some(caller);
+        let access = self
+            .access(&runnable, For::Caller(caller))
+            .await
+            .map_err(|error| self.with_way_in(error, &resolved.install, linked, None))?;
         let passage = Passage {
             caller,
             offer: &resolved.tool.offer,
@@ -109,7 +115,7 @@ impl Plane {
         let toll = self.tollgate.admit(passage).await?;
 
         let is_another_org_s = resolved.install.org != *caller.org();
-        let reply = self.run(&resolved, runnable, call, entry).await;
+        let reply = self.run(&resolved, runnable, access, call, entry).await;
         let reply =
             reply.map_err(|error| if is_another_org_s { without_origins(error, &resolved.install) } else { error });
         self.notice_outage(&resolved, &reply).await;
@@ -151,10 +157,12 @@ impl Plane {
         self: &Arc<Self>,
         resolved: &Resolved,
         runnable: Arc<Runnable>,
+        access: Arc<Access>,
         call: Call,
         entry: &Arc<Entry>,
     ) -> Result<Reply> {
         let program = self.program(&resolved.install).await?;
+        let linked = call.lineage.is_none().then(|| call.caller.clone());
         let lineage = Lineage::below(call.lineage, entry.id, Arc::clone(&runnable), runnable.timeout(&self.limits));
         let budget = Budget {
             deadline: lineage.deadline,
@@ -171,9 +179,21 @@ impl Plane {
             observer: call.observer,
             lineage,
         };
-        let host = GuestHost::new(self, Purpose::Call(runnable, Box::new(context)));
+        let host = GuestHost::new(self, Purpose::Call(runnable, Box::new(context)), access);
         entry.meter(self.accounting.fee_cents);
-        program.call(host, &budget, &resolved.tool.original, resolved.tool.binding.clone(), call.arguments).await
+        let reply = program
+            .call(
+                Arc::clone(&host) as _,
+                &budget,
+                &resolved.tool.original,
+                resolved.tool.binding.clone(),
+                call.arguments,
+            )
+            .await;
+        match host.credential_fault().filter(|_| reply.as_ref().map_or(true, |reply| reply.is_error)) {
+            Some(fault) => Err(self.with_way_in(fault, &resolved.install, linked.as_ref(), host.challenge())),
+            None => reply,
+        }
     }
 
     /// Has the status catch up with an upstream that a call found to be down.

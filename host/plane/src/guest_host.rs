@@ -1,5 +1,7 @@
 //! The world as one instance sees it. Each request of a guest is checked here against its install.
 
+mod requests;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
@@ -7,15 +9,17 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt};
-use serde::Deserialize;
-use tokio::sync::mpsc;
-use toolbay_egress::{Grant, Placeholders, Reach, Response};
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, mpsc};
+use toolbay_egress::Placeholders;
 use toolbay_model::{Caller, Failure, OrgId, ToolName, excerpt, json};
-use toolbay_sandbox::{Condition, Entry, Event, Head, Host, Progress, Request, Usage};
+use toolbay_sandbox::{Condition, Entry, Event, Host, Progress, Request, Usage};
 use toolbay_store::StateSpace;
 
+use self::requests::Exchange;
+use crate::credentials::{Access, Refusal};
 use crate::dispatch::Lineage;
-use crate::runnable::{Runnable, reach};
+use crate::runnable::Runnable;
 use crate::{Call, Observation, Plane, entry, guest_state, model};
 
 /// The label that names the secret which an install mainly runs with.
@@ -44,22 +48,25 @@ pub(crate) struct CallContext {
 pub(crate) struct GuestHost {
     plane: Arc<Plane>,
     purpose: Purpose,
+    access: Arc<Access>,
     placeholders: Placeholders,
+    /// The same placeholders for a newer token, which is fetched once the upstream refuses the first.
+    renewed: OnceCell<toolbay_model::Result<Option<Placeholders>>>,
+    refusal: Mutex<Option<Refusal>>,
     log_lines: AtomicUsize,
     used_network: AtomicBool,
     open_requests: AtomicUsize,
 }
 
 impl GuestHost {
-    pub fn new(plane: &Arc<Plane>, purpose: Purpose) -> Arc<Self> {
-        let keyring = match &purpose {
-            Purpose::Describe => Arc::default(),
-            Purpose::List(runnable) | Purpose::Call(runnable, _) => Arc::clone(&runnable.keyring),
-        };
+    pub fn new(plane: &Arc<Plane>, purpose: Purpose, access: Arc<Access>) -> Arc<Self> {
         Arc::new(Self {
             plane: Arc::clone(plane),
             purpose,
-            placeholders: Placeholders::new(keyring),
+            placeholders: Placeholders::new(Arc::clone(&access.keyring)),
+            access,
+            renewed: OnceCell::new(),
+            refusal: Mutex::default(),
             log_lines: AtomicUsize::new(0),
             used_network: AtomicBool::new(false),
             open_requests: AtomicUsize::new(0),
@@ -74,7 +81,7 @@ impl GuestHost {
         self.open_requests.load(Relaxed) > 0
     }
 
-    fn runnable(&self) -> Result<&Runnable, Failure> {
+    fn runnable(&self) -> Result<&Arc<Runnable>, Failure> {
         match &self.purpose {
             Purpose::Describe => Err(Failure::new("not_granted", "`describe` runs with no grants")),
             Purpose::List(runnable) | Purpose::Call(runnable, _) => Ok(runnable),
@@ -98,7 +105,7 @@ impl GuestHost {
 
     fn state_space(&self) -> Result<StateSpace<'_>, Failure> {
         let runnable = self.runnable()?;
-        Ok(StateSpace { install: &runnable.install.id, org: self.calling_org()?, credential: &runnable.credential })
+        Ok(StateSpace { install: &runnable.install.id, org: self.calling_org()?, credential: &self.access.state_name })
     }
 
     /// No effect without a record.
@@ -106,72 +113,6 @@ impl GuestHost {
         match self.call() {
             Ok(call) => Ok(call.entry.open(&self.plane.stores.ledger).await?),
             Err(_) => Ok(()),
-        }
-    }
-
-    async fn fetch(&self, request: Request) -> Result<Response, Failure> {
-        #[derive(Default, Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Options {
-            follow_redirects: Option<bool>,
-            keep_method: Option<bool>,
-        }
-        let runnable = self.runnable()?;
-        let options: Options = serde_json::from_str(request.options.as_deref().unwrap_or("{}")).map_err(|error| {
-            Failure::new("invalid_request", format!("the request's options are malformed: {error}"))
-        })?;
-        let install = &runnable.install;
-        // A hosted agent reaches the model, wherever the operator has put it, and nothing else.
-        let model = self.plane.model_lent_to(install);
-        let grant = Grant {
-            origins: model.map_or(&runnable.origins, |model| &model.origins),
-            reach: if model.is_some() { Reach::Operator } else { reach(install) },
-            placeholders: &self.placeholders,
-            identity: self.call().ok().filter(|_| install.shared && install.settings.identity).map(|call| &call.caller),
-            max_reply_bytes: if self.call().is_ok() {
-                self.plane.limits.result_bytes
-            } else {
-                self.plane.limits.upload_bytes
-            },
-        };
-        let request = toolbay_egress::Request {
-            method: request.method,
-            url: request.url,
-            headers: request.headers,
-            body: request.body.into(),
-            follow_redirects: options.follow_redirects.unwrap_or(true),
-            keep_method: options.keep_method.unwrap_or(false),
-        };
-        self.used_network.store(true, Relaxed);
-        self.before_effect().await?;
-        Ok(self.plane.egress.send(request, &grant).await?)
-    }
-}
-
-/// One request, from unsent to read.
-struct Exchange {
-    host: Arc<GuestHost>,
-    request: Option<Request>,
-    response: Option<Response>,
-}
-
-impl Exchange {
-    async fn next(&mut self) -> Result<Event, Failure> {
-        if let Some(request) = self.request.take() {
-            let response = self.response.insert(self.host.fetch(request).await?);
-            let (headers, url) = (std::mem::take(&mut response.headers), std::mem::take(&mut response.url));
-            return Ok(Event::Head(Head { status: response.status, headers, url }));
-        }
-        let Some(response) = &mut self.response else { return Ok(Event::Done(None)) };
-        Ok(response.chunk().await?.map_or(Event::Done(None), Event::Chunk))
-    }
-}
-
-impl Drop for Exchange {
-    fn drop(&mut self) {
-        self.host.open_requests.fetch_sub(1, Relaxed);
-        if let Some(response) = &mut self.response {
-            response.release();
         }
     }
 }
@@ -190,6 +131,9 @@ impl Host for GuestHost {
                 secrets.string(name.as_str(), placeholder);
             }
             drop(secrets);
+            if !self.access.own_names.is_empty() {
+                context.raw("ownSecrets", &serde_json::json!(self.access.own_names).to_string());
+            }
             if let Some(name) =
                 self.runnable().ok().and_then(|runnable| runnable.install.settings.labels.get(AUTH_LABEL))
             {
@@ -214,9 +158,7 @@ impl Host for GuestHost {
     }
 
     fn send(self: Arc<Self>, request: Request) -> BoxStream<'static, Event> {
-        self.open_requests.fetch_add(1, Relaxed);
-        let exchange = Exchange { host: self, request: Some(request), response: None };
-        stream::unfold(exchange, |mut exchange| async {
+        stream::unfold(Exchange::new(self, request), |mut exchange| async {
             Some((exchange.next().await.unwrap_or_else(Event::Failed), exchange))
         })
         .boxed()

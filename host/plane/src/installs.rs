@@ -8,13 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use request::InstallRequest;
-pub(crate) use request::{check_may_change, null_as_default};
+pub(crate) use request::{check_may_change, check_secret, check_secret_count, null_as_default};
 use serde_json::value::RawValue;
 use tokio::sync::OwnedSemaphorePermit;
 use toolbay_model::{
     Admin, Caller, Code, Error, Install, InstallSettings, Result, SecretName, Slug, ToolName, Withheld,
 };
+use toolbay_store::CredentialRow;
 
+use crate::credentials::ORG;
+use crate::refresh::Patience;
 use crate::{Plane, built_in, internal};
 
 /// How long a change waits for a slot.
@@ -25,6 +28,9 @@ pub struct InstallReport {
     /// JSON text. Another org's shared install keeps it to itself.
     pub config: Option<String>,
     pub secrets: Vec<SecretName>,
+    /// The caller's own.
+    pub credential: Option<CredentialRow>,
+    pub has_org_sign_in: bool,
     pub tools: Vec<ToolName>,
     pub withheld: Vec<Withheld>,
 }
@@ -54,12 +60,13 @@ impl Plane {
     }
 
     pub async fn install(&self, caller: &Caller, source: &Slug, name: &Slug) -> Result<InstallReport> {
-        let install =
-            self.registry().install(caller.org(), source, name, true).await?.ok_or_else(|| not_found(source, name))?;
+        let install = self.install_in_reach(caller, source, name).await?;
         let is_own = install.org == *caller.org();
         Ok(InstallReport {
             config: if is_own { self.registry().config(&install).await? } else { None },
             secrets: self.registry().secrets(&install.id).await?.into_keys().collect(),
+            credential: self.registry().credential(&install.id, &caller.identity().holder().to_string()).await?,
+            has_org_sign_in: self.registry().credential(&install.id, ORG).await?.is_some(),
             tools: self.registry().tool_names(&install.id).await?,
             withheld: self.registry().withheld(&install.id).await?,
             install,
@@ -83,7 +90,7 @@ impl Plane {
         let install =
             self.registry().install(admin.org(), source, name, false).await?.ok_or_else(|| not_found(source, name))?;
         let _slot = self.admission.edits.enter(admin.org(), EDIT_WAIT).await?;
-        self.refresh(install).await?;
+        self.refresh(install, Patience::Full).await?;
         self.install(admin, source, name).await
     }
 
@@ -104,7 +111,8 @@ impl Plane {
 
     /// The request that would make that version again.
     pub(crate) async fn request_for(&self, install: &Install) -> Result<InstallRequest> {
-        let InstallSettings { allow, tools, limits, identity, labels, .. } = install.settings.clone();
+        let InstallSettings { allow, tools, limits, identity, labels, require_user_credential, oauth, .. } =
+            install.settings.clone();
         Ok(InstallRequest {
             config: Some(RawValue::from_string(self.stored_config(install).await?).map_err(internal)?),
             allow,
@@ -113,6 +121,8 @@ impl Plane {
             limits,
             shared: install.shared,
             identity: identity && install.shared,
+            require_user_credential,
+            oauth: oauth.map(|settings| request::OAuthRequest { settings, client_secret: None }),
             labels: Some(labels),
         })
     }
@@ -124,6 +134,7 @@ impl Plane {
         check_may_change(admin, install)?;
         let references = self.registry().delete_install(install, built_in::own_prefix(install).as_deref()).await?;
         self.caches.runnables.remove(&install.id);
+        self.caches.accesses.retain(|(cached, _)| *cached != install.id);
         self.kms.destroy(self.registry(), &references).await
     }
 
@@ -134,6 +145,6 @@ impl Plane {
     }
 }
 
-fn not_found(source: &Slug, name: &Slug) -> Error {
+pub(crate) fn not_found(source: &Slug, name: &Slug) -> Error {
     Code::NotFound.because(format!("your org has no install `{name}` of source `{source}`"))
 }

@@ -42,12 +42,22 @@ impl Plane {
         if hash == self.admin_key {
             return first_admin_identity();
         }
+        if let Some(issuer) = self.issuer.as_ref().filter(|_| credential.contains('.')) {
+            return Box::pin(issuer.verify(credential)).await;
+        }
         match self.registry().key_by_hash(hash).await? {
             None => Err(Code::Unauthenticated.because("this key is unknown or has been revoked")),
             Some(key) if key.identity.expires_at_ms.is_some_and(|expiry| expiry <= time::now_ms()) => {
                 Err(Code::Unauthenticated.because("this key has expired: ask an admin for a new one"))
             }
             Some(key) => Ok(key.identity),
+        }
+    }
+
+    pub(crate) async fn is_revoked(&self, identity: &Identity) -> Result<bool> {
+        match identity.auth.strip_prefix("key:") {
+            None | Some("admin") => Ok(false),
+            Some(id) => Ok(self.registry().key_by_id(id).await?.is_none()),
         }
     }
 
@@ -81,13 +91,17 @@ impl Plane {
         Ok(keys)
     }
 
+    /// Also destroys the credentials that were stored with it.
     pub async fn revoke_key(&self, admin: &Admin, id: &str) -> Result<()> {
         let key = self.registry().key_by_id(id).await?.filter(|key| is_visible_to(admin, key));
         let key = key.ok_or_else(|| Code::NotFound.because(format!("there is no key {:?}", excerpt(id, 64))))?;
         if key.identity.role > admin.identity().role {
             return Err(Code::Forbidden.because("only a `superadmin` revokes a `superadmin`'s key"));
         }
-        Ok(self.registry().delete_key(id).await?)
+        self.registry().delete_key(id).await?;
+        let holder = key.identity.holder().to_string();
+        self.caches.accesses.retain(|(_, cached)| *cached != holder);
+        self.kms.destroy(self.registry(), &self.registry().delete_credentials_of(&holder).await?).await
     }
 }
 

@@ -12,6 +12,7 @@ mod bundler;
 mod cache;
 mod catalog;
 mod continuation;
+mod credentials;
 mod dispatch;
 mod entry;
 mod guest_host;
@@ -23,6 +24,8 @@ mod keys;
 mod kms;
 mod listing;
 mod model;
+mod oauth;
+mod oidc;
 mod own_code;
 mod page;
 mod payment;
@@ -45,17 +48,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use activation::ActivationChange;
+pub use activation::{ActivationChange, ChangedTool};
 pub use audit::{AuditQuery, Note};
 pub use bundler::{Bundler, Job};
 pub use catalog::{CatalogPage, CatalogQuery, Input, RegistrySettings, SyncReport, inputs_of};
 pub use continuation::Round;
+pub use credentials::{CredentialRequest, Serving};
 pub use dispatch::{Call, Called, Observation};
 pub use entry::Verdict;
 pub use installs::{InstallReport, InstallRequest};
 pub use keys::NewKey;
-pub use kms::MasterKey;
+pub use kms::{KmsSettings, MasterKey, Vault, VaultToken};
 pub use model::Model;
+pub use oauth::{Callback, PublicFace, SignedIn};
+pub use oidc::OidcSettings;
 pub use page::{Page, Window};
 pub use payment::{Asset, CHALLENGE, Facilitator, PaymentQuery, RECEIPT, Resolution};
 pub use plugins::{BuildRequest, Built, Plugin, PluginSettings};
@@ -83,7 +89,9 @@ pub struct PlaneSettings {
     pub data_folder: PathBuf,
     pub cache_folder: PathBuf,
     pub admin_key: Secret,
-    pub master_key: MasterKey,
+    pub kms: KmsSettings,
+    pub oidc: Option<OidcSettings>,
+    pub face: PublicFace,
     pub addresses: AddressPolicy,
     pub model: Option<Model>,
     pub registry: RegistrySettings,
@@ -108,6 +116,8 @@ pub struct Plane {
     model: Option<Model>,
     syncer: catalog::Syncer,
     kms: Kms,
+    issuer: Option<oidc::Issuer>,
+    face: PublicFace,
     limits: Limits,
     refresh_interval: Duration,
     admin_key: Digest,
@@ -119,6 +129,8 @@ pub struct Plane {
     builds: Turns<OrgId>,
     /// One rebuild of an org's list at a time.
     shelving: Turns<OrgId>,
+    /// One renewal at a time of each holder's token.
+    renewals: Turns<(InstallId, String)>,
     caches: Caches,
     /// Calls outlive their callers, and a stop waits for them.
     calls: TaskTracker,
@@ -129,6 +141,7 @@ pub struct Plane {
 struct Caches {
     resolved: Cache<(Scope, ToolName), resolve::Resolved>,
     runnables: Cache<InstallId, runnable::Runnable>,
+    accesses: Cache<(InstallId, String), credentials::Access>,
     schemas: Cache<Digest, schema::Schema>,
     shelves: Cache<OrgId, shelf::Shelf>,
     activations: Cache<Scope, shelf::Activations>,
@@ -141,14 +154,15 @@ impl Plane {
     pub async fn open(settings: PlaneSettings) -> Result<Arc<Self>> {
         let for_the_operator = |error: StoreError| Code::StoreUnavailable.because(error.to_string());
         let stores = Stores::open(&settings.data_folder).await.map_err(for_the_operator)?;
-        let kms = Kms::open(&settings.master_key, &stores.registry).await?;
+        let egress = Arc::new(Egress::new(settings.addresses));
+        let kms = Kms::open(settings.kms, Arc::clone(&egress), &stores.registry).await?;
         let admission = Admission::new(&settings.limits);
         let sandbox = Sandbox::new(SandboxSettings {
             cache_folder: settings.cache_folder.clone(),
             instances: admission.capacity(),
             compile: settings.compile,
         })?;
-        let egress = Arc::new(Egress::new(settings.addresses));
+
         let tollgate = payment::X402 {
             ledger: stores.ledger.clone(),
             egress: Arc::clone(&egress),
@@ -159,6 +173,8 @@ impl Plane {
             record_ids: RecordIds::recover(&stores.ledger).await?,
             stores,
             sandbox,
+            issuer: settings.oidc.map(|oidc| oidc::Issuer::new(oidc, Arc::clone(&egress))),
+            face: settings.face,
             egress,
             tollgate: Box::new(tollgate),
             accounting: settings.accounting,
@@ -175,9 +191,11 @@ impl Plane {
             edits: Turns::new(1),
             builds: Turns::new(1),
             shelving: Turns::new(1),
+            renewals: Turns::new(1),
             caches: Caches {
                 resolved: Cache::new(32 * MIB),
                 runnables: Cache::new(128 * MIB),
+                accesses: Cache::new(128 * MIB),
                 schemas: Cache::new(128 * MIB),
                 shelves: Cache::new(256 * MIB),
                 activations: Cache::new(32 * MIB),
@@ -190,6 +208,10 @@ impl Plane {
         plane.mount_built_ins().await?;
         plane.start_background_work();
         Ok(plane)
+    }
+
+    pub fn face(&self) -> &PublicFace {
+        &self.face
     }
 
     pub fn limits(&self) -> &Limits {

@@ -9,10 +9,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use toolbay_model::{ByteSize, Code, Digest, Error, Install, Needs, Origin, Result, Status, excerpt, time};
+use toolbay_model::{ByteSize, Challenge, Code, Digest, Error, Install, Needs, Origin, Result, Status, excerpt, time};
 use toolbay_sandbox::{Budget, Program};
 use toolbay_store::{Listing, ListingUpdate};
 
+use crate::credentials::For;
 use crate::guest_host::{GuestHost, Purpose};
 use crate::runnable::Runnable;
 use crate::{Plane, listing, off_thread};
@@ -38,7 +39,17 @@ pub(crate) struct Attempt {
     /// `Ok(None)` when it is the same as the stored one.
     pub listing: Result<Option<Listing>>,
     found_origins: BTreeSet<Origin>,
+    challenge: Option<Challenge>,
     used_network: bool,
+}
+
+impl Attempt {
+    /// One that failed before its guest could ask the upstream anything.
+    fn unstarted(install: &Install, error: Error) -> Self {
+        let used_network = matches!(error.code, Code::NeedsCredential | Code::SignInFailed);
+        let listing = Err(Plane::with_way_to_list(error, install));
+        Self { listing, found_origins: BTreeSet::new(), challenge: install.needs.challenge.clone(), used_network }
+    }
 }
 
 impl Plane {
@@ -55,7 +66,9 @@ impl Plane {
         struct Declared {
             config_schema: Option<Box<RawValue>>,
         }
-        let text = program.describe(GuestHost::new(self, Purpose::Describe), &self.listing_budget(), config).await?;
+        let text = program
+            .describe(GuestHost::new(self, Purpose::Describe, Arc::default()), &self.listing_budget(), config)
+            .await?;
         check_size(&text, "description", self.limits.body_bytes)?;
         let declared: Declared = serde_json::from_str(&text).map_err(|error| {
             Code::InvalidResult.because(format!("the provider's description is malformed: {error}"))
@@ -75,7 +88,14 @@ impl Plane {
         runnable: Arc<Runnable>,
         patience: Patience,
     ) -> Attempt {
-        let (host, budget) = (GuestHost::new(self, Purpose::List(Arc::clone(&runnable))), self.listing_budget());
+        let install = &runnable.install;
+        let access = match self.access(&runnable, For::Listing).await {
+            Ok(access) => access,
+            Err(error) => return Attempt::unstarted(install, error),
+        };
+        let is_anonymous = access.state_name.is_empty();
+        let (host, budget) =
+            (GuestHost::new(self, Purpose::List(Arc::clone(&runnable)), access), self.listing_budget());
         let upstream_is_slow = async {
             sleep(BRIEF_WAIT).await;
             while !host.is_waiting_on_upstream() {
@@ -88,11 +108,15 @@ impl Plane {
                 Err(Code::Timeout.because("the upstream has not answered yet: toolbay keeps trying"))
             }
         };
-        let (listing, found_origins) = match async { self.read_listing(&runnable.install, text?).await }.await {
+        let (listing, found_origins) = match async { self.read_listing(install, text?).await }.await {
             Ok((listing, found_origins)) => (Ok(listing), found_origins),
-            Err(error) => (Err(error), BTreeSet::new()),
+            Err(error) => {
+                (Err(Self::with_way_to_list(host.credential_fault().unwrap_or(error), install)), BTreeSet::new())
+            }
         };
-        Attempt { listing, found_origins, used_network: host.used_network() }
+        let is_public = is_anonymous && listing.is_ok();
+        let challenge = host.challenge().or_else(|| install.needs.challenge.clone()).filter(|_| !is_public);
+        Attempt { listing, found_origins, challenge, used_network: host.used_network() }
     }
 
     async fn read_listing(&self, install: &Install, text: String) -> Result<(Option<Listing>, BTreeSet<Origin>)> {
@@ -109,7 +133,8 @@ impl Plane {
 
     /// What to store after an attempt, and when to try next.
     pub(crate) fn conclude(&self, install: &Install, attempt: Attempt) -> ListingUpdate {
-        let needs = Needs { found_origins: attempt.found_origins, ..install.needs.clone() };
+        let needs =
+            Needs { found_origins: attempt.found_origins, challenge: attempt.challenge, ..install.needs.clone() };
         match attempt.listing {
             Ok(listing) => {
                 let refresh_at_ms = attempt.used_network.then(|| time::ms_from_now(jittered(self.refresh_interval)));
@@ -135,18 +160,17 @@ impl Plane {
     }
 
     /// Lists a stored install again. A failure goes into its status, and its last good listing stays.
-    pub(crate) async fn refresh(self: &Arc<Self>, mut install: Install) -> Result<()> {
+    pub(crate) async fn refresh(self: &Arc<Self>, mut install: Install, patience: Patience) -> Result<()> {
         let attempt = async {
             let (program, config) = (self.program(&install).await?, self.stored_config(&install).await?);
-            install.needs = self.describe(&program, Some(&config)).await?.needs;
-            let runnable = self.prepare(install.clone(), config, &self.stored_secrets(&install).await?).await?;
-            Ok(self.list(&program, Arc::new(runnable), Patience::Full).await)
+            install.needs = Needs {
+                challenge: install.needs.challenge.clone(),
+                ..self.describe(&program, Some(&config)).await?.needs
+            };
+            let runnable = self.prepare(install.clone(), config, self.stored_secrets(&install).await?).await?;
+            Ok(self.list(&program, Arc::new(runnable), patience).await)
         };
-        let attempt = attempt.await.unwrap_or_else(|error: Error| Attempt {
-            listing: Err(error),
-            found_origins: BTreeSet::new(),
-            used_network: false,
-        });
+        let attempt = attempt.await.unwrap_or_else(|error| Attempt::unstarted(&install, error));
         let update = self.conclude(&install, attempt);
         if update.status != install.health.status {
             let (org, name) = (install.org.as_str(), install.name.as_str());

@@ -30,7 +30,7 @@ impl Resolved {
         match self.activation {
             Some(activation) if activation.covers(&self.tool.offer, &self.install) => Ok(()),
             Some(_) => Err(Code::DefinitionChanged.because(format!(
-                "`{name}` has changed since it was pinned in project `{project}`: an admin must review it and activate it again"
+                "`{name}` has changed since it was pinned in project `{project}`: an admin must review it at GET /v1/tools/activation/changes"
             ))),
             None => Err(Code::NotActivated.because(format!(
                 "`{name}` is not activated in project `{project}`: an admin can switch it on with PUT /v1/tools/activation"

@@ -1,25 +1,28 @@
 //! An install made ready to run: its program, config, grants and secrets.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use toolbay_egress::{BoundSecret, Keyring, Reach};
+use toolbay_egress::Reach;
 use toolbay_model::{Code, Digest, Install, Limits, MIB, Origin, Result, Secret, SecretName};
 use toolbay_sandbox::{Program, Recipe};
 use toolbay_store::{Revisions, SecretRow};
 
 use crate::built_in::Standing;
 use crate::cache::Weigh;
+use crate::credentials::Access;
 use crate::{Model, Plane, built_in, internal};
 
 pub(crate) struct Runnable {
     pub install: Install,
     pub config: String,
     pub origins: BTreeSet<Origin>,
-    pub keyring: Arc<Keyring>,
-    /// Names this set of secrets, so that state kept under one is not seen under another.
-    pub credential: String,
+    pub secrets: Secrets,
+    /// Whether a call has to look for its caller's own credential.
+    pub has_credentials: bool,
+    /// With the org's secrets alone, which is what most calls have.
+    pub plain_access: OnceLock<Arc<Access>>,
     /// Of the audience that the install belongs to, when it was read.
     revision: i64,
 }
@@ -63,15 +66,13 @@ impl Plane {
         if let Some(runnable) = self.caches.runnables.get(&install.id).filter(is_current) {
             return Ok(runnable);
         }
-        let config = self.stored_config(install).await?;
-        let runnable = match self.prepare(install.clone(), config.clone(), &self.stored_secrets(install).await?).await {
-            // A rotation can destroy a secret between the reading of its row and of its value.
-            Err(error) if error.code == Code::SecretUnavailable => {
-                self.prepare(install.clone(), config, &self.stored_secrets(install).await?).await?
-            }
-            prepared => prepared?,
-        };
+        let runnable = self.read_runnable(install.clone()).await?;
         Ok(self.caches.runnables.insert(install.id.clone(), Runnable { revision, ..runnable }))
+    }
+
+    pub(crate) async fn read_runnable(&self, install: Install) -> Result<Runnable> {
+        let (config, secrets) = (self.stored_config(&install).await?, self.stored_secrets(&install).await?);
+        self.prepare(install, config, secrets).await
     }
 
     pub(crate) fn model_lent_to(&self, install: &Install) -> Option<&Model> {
@@ -91,35 +92,10 @@ impl Plane {
         Ok(Secrets { rows: self.registry().secrets(&install.id).await?, unsealed: BTreeMap::new() })
     }
 
-    pub(crate) async fn prepare(&self, install: Install, config: String, secrets: &Secrets) -> Result<Runnable> {
-        let mut bound = Vec::new();
-        for (name, row) in &secrets.rows {
-            let value = match secrets.unsealed.get(name) {
-                Some(value) => Some(value.clone()),
-                None => self.kms.unseal(self.registry(), &install.org, &row.reference).await?,
-            };
-            let unreadable = || {
-                Code::SecretUnavailable.because(format!(
-                    "the secret `{name}` of `{}` cannot be read: an admin must store it again",
-                    install.name
-                ))
-            };
-            bound.push(BoundSecret {
-                name: name.clone(),
-                value: value.ok_or_else(unreadable)?,
-                origins: row.origins.clone(),
-            });
-        }
-        bound.extend(self.model_lent_to(&install).map(Model::bound_key).transpose()?.flatten());
-        let references: Vec<_> = secrets.rows.values().map(|row| &row.reference).collect();
-        Ok(Runnable {
-            origins: install.granted_origins(),
-            keyring: Arc::new(Keyring::new(bound).map_err(|error| Code::InvalidRequest.because(error.to_string()))?),
-            credential: if references.is_empty() { String::new() } else { Digest::of_parts(&references).to_string() },
-            install,
-            config,
-            revision: 0,
-        })
+    pub(crate) async fn prepare(&self, install: Install, config: String, secrets: Secrets) -> Result<Runnable> {
+        let (origins, has_credentials) =
+            (install.granted_origins(), self.registry().has_credentials(&install.id).await?);
+        Ok(Runnable { install, config, origins, secrets, has_credentials, plain_access: OnceLock::new(), revision: 0 })
     }
 
     pub(crate) async fn program(&self, install: &Install) -> Result<Program> {

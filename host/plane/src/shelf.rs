@@ -167,6 +167,11 @@ impl Toolbox {
         })
     }
 
+    /// Pinned, and no longer what was approved.
+    pub(crate) fn changed(&self) -> impl Iterator<Item = Listed<'_>> {
+        self.activations.by_name.keys().filter_map(|name| self.get(name.as_str())).filter(|tool| !tool.activated)
+    }
+
     pub(crate) fn enabled_names(&self) -> Vec<ToolName> {
         let names = self.activations.by_name.keys();
         names.filter(|name| self.get(name.as_str()).is_none_or(|tool| tool.activated)).cloned().collect()

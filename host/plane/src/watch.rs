@@ -18,15 +18,15 @@ const SETTLE: Duration = Duration::from_millis(50);
 pub struct ToolWatch {
     plane: Arc<Plane>,
     caller: Caller,
-    credential: Secret,
+    credential: Option<Secret>,
     commits: watch::Receiver<()>,
     seen: Digest,
     _slot: Slot,
 }
 
 impl Plane {
-    /// `credential` is what `caller` was authenticated by.
-    pub async fn watch_tools(self: &Arc<Self>, caller: Caller, credential: Secret) -> Result<ToolWatch> {
+    /// `credential` is what `caller` was authenticated by, unless a gateway vouched for them.
+    pub async fn watch_tools(self: &Arc<Self>, caller: Caller, credential: Option<Secret>) -> Result<ToolWatch> {
         let slot = self.admission.listeners.enter(caller.org(), Duration::ZERO).await?;
         let commits = self.registry().commits();
         let seen = self.toolbox(&caller).await?.callable_digest();
@@ -41,7 +41,9 @@ impl ToolWatch {
             drop(timeout(POLL, self.commits.changed()).await);
             sleep(SETTLE).await;
             self.commits.mark_unchanged();
-            self.plane.authenticate(self.credential.expose()).await?;
+            if let Some(credential) = &self.credential {
+                self.plane.authenticate(credential.expose()).await?;
+            }
             let current = self.plane.toolbox(&self.caller).await?.callable_digest();
             if std::mem::replace(&mut self.seen, current) != current {
                 return Ok(());

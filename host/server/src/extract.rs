@@ -14,6 +14,7 @@ use serde::{Deserialize, Deserializer};
 use toolbay_model::{Admin, ByteSize, Caller, Code, Limits, Result, SuperAdmin, excerpt, json};
 use toolbay_plane::Plane;
 
+use crate::gateway;
 use crate::reply::Problem;
 use crate::routes::App;
 
@@ -23,13 +24,16 @@ pub struct RequestId(pub Arc<str>);
 pub fn credential(headers: &HeaderMap) -> Result<&str> {
     let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let Some((_, key)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-        return Err(Code::Unauthenticated.because("send an API key, as `Authorization: Bearer <key>`"));
+        return Err(Code::Unauthenticated.because("send an API key or a token, as `Authorization: Bearer <key>`"));
     };
     Ok(key.trim())
 }
 
 /// The caller, in the project of their key or else the default one.
 pub async fn authenticate(plane: &Plane, headers: &HeaderMap) -> Result<Caller> {
+    if gateway::vouches(headers) {
+        return Ok(gateway::identity(headers)?.at_home());
+    }
     Ok(plane.authenticate(credential(headers)?).await?.at_home())
 }
 

@@ -5,6 +5,7 @@
 mod changes;
 mod example;
 mod extract;
+mod gateway;
 mod key_files;
 mod mcp;
 mod plugin;

@@ -2,12 +2,14 @@
 
 pub mod audit;
 pub mod catalog;
+pub mod credentials;
 pub mod health;
 pub mod installs;
 pub mod keys;
 pub mod payments;
 pub mod plugins;
 pub mod policy;
+pub mod protected_resource;
 pub mod servers;
 pub mod skill_index;
 pub mod skills;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::Request;
 use axum::http::{HeaderValue, Method, Uri};
-use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::{self, MethodRouter};
 use tokio_util::sync::CancellationToken;
@@ -15,8 +15,8 @@ use toolbay_plane::Plane;
 use crate::extract::RequestId;
 use crate::reply::Problem;
 use crate::rest::{
-    audit, catalog, health, installs, keys, payments, plugins, policy, servers, skill_index, skills, sources, tools,
-    usage,
+    audit, catalog, credentials, health, installs, keys, payments, plugins, policy, protected_resource, servers,
+    skill_index, skills, sources, tools, usage,
 };
 use crate::{changes, mcp};
 
@@ -24,8 +24,9 @@ pub struct App {
     pub plane: Arc<Plane>,
     pub stopping: CancellationToken,
     pub mcp: mcp::Endpoint,
-    /// With no `/` at its end.
-    pub public_url: String,
+    /// Whose tokens are accepted, and the scopes to ask it for.
+    pub issuer: Option<String>,
+    pub scopes: Vec<String>,
 }
 
 pub type AppState = axum::extract::State<Arc<App>>;
@@ -59,12 +60,16 @@ pub fn all() -> impl Iterator<Item = Route> {
         GET "/readyz" health::ready,
         POST "/v1/mcp" mcp::post,
         GET "/v1/mcp" mcp::get,
+        GET "/.well-known/oauth-protected-resource" protected_resource::metadata,
+        GET "/.well-known/oauth-protected-resource/v1/mcp" protected_resource::metadata,
+        GET "/.well-known/oauth-protected-resource/mcp" protected_resource::metadata,
         GET "/.well-known/agent-skills/index.json" skill_index::index,
         GET "/.well-known/agent-skills/{name}/{file}" skill_index::artifact,
         GET "/v1/tools" tools::list,
         POST "/v1/tools/call" tools::call,
         GET "/v1/tools/activation" tools::activation,
         PUT "/v1/tools/activation" tools::change_activation => "activation.change",
+        GET "/v1/tools/activation/changes" tools::changed,
         GET "/v1/tools/catalog" catalog::list,
         GET "/v1/tools/catalog/sync" catalog::progress,
         POST "/v1/tools/catalog/sync" catalog::sync => "catalog.sync",
@@ -95,6 +100,12 @@ pub fn all() -> impl Iterator<Item = Route> {
         DELETE "/v1/tools/installs/{source}/{name}" installs::delete => "installs.delete",
         POST "/v1/tools/installs/{source}/{name}/refresh" installs::refresh => "installs.refresh",
         POST "/v1/tools/installs/{source}/{name}/rollback" installs::roll_back => "installs.rollback",
+        PUT "/v1/tools/installs/{source}/{name}/credential" credentials::put => "credentials.put",
+        DELETE "/v1/tools/installs/{source}/{name}/credential" credentials::delete => "credentials.delete",
+        POST "/v1/tools/installs/{source}/{name}/authorize" credentials::authorize => "credentials.authorize",
+        GET "/v1/tools/oauth/start" credentials::start,
+        GET "/v1/tools/oauth/callback" credentials::callback,
+        GET "/v1/tools/oauth/client.json" credentials::client_id_document,
         GET "/v1/tools/audit" audit::list,
         GET "/v1/tools/usage" usage::report,
         GET "/v1/tools/policy" policy::get,
@@ -127,7 +138,7 @@ pub fn router(app: Arc<App>) -> Router {
         .fold(Router::new(), add)
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method)
-        .layer(from_fn(identify_request))
+        .layer(from_fn_with_state(Arc::clone(&app), identify_request))
         .with_state(app)
 }
 
@@ -147,7 +158,7 @@ async fn wrong_method(method: Method) -> Problem {
 }
 
 /// Keeps the caller's own `X-Request-Id` when it is a plain word, and makes one otherwise.
-async fn identify_request(mut request: Request, next: Next) -> Response {
+async fn identify_request(app: AppState, mut request: Request, next: Next) -> Response {
     const HEADER: &str = "x-request-id";
     let is_plain = |id: &&str| {
         (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
@@ -155,10 +166,14 @@ async fn identify_request(mut request: Request, next: Next) -> Response {
     let given = request.headers().get(HEADER).and_then(|id| id.to_str().ok()).filter(is_plain);
     let id: Arc<str> = given.map_or_else(|| random_hex(12).into(), Arc::from);
     request.extensions_mut().insert(RequestId(Arc::clone(&id)));
-    let logged =
-        tracing::enabled!(tracing::Level::DEBUG).then(|| format!("{} {}", request.method(), request.uri().path()));
+    let (method, uri) = (request.method().clone(), request.uri().clone());
     let mut response = next.run(request).await;
-    tracing::debug!(request = logged, status = response.status().as_u16(), request_id = &*id);
+    tracing::debug!(%method, path = uri.path(), status = response.status().as_u16(), request_id = &*id);
+    if let Some(plain) = response.headers_mut().get_mut(axum::http::header::WWW_AUTHENTICATE)
+        && let Some(challenge) = protected_resource::challenge(&app, uri.path())
+    {
+        *plain = challenge;
+    }
     response
         .headers_mut()
         .extend(HeaderValue::from_str(&id).map(|id| (axum::http::HeaderName::from_static(HEADER), id)));

@@ -12,20 +12,22 @@ use anyhow::{Context, Result};
 use axum::Router;
 use axum::serve::Listener;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
+use ipnet::IpNet;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use toolbay_egress::AddressPolicy;
-use toolbay_plane::{MasterKey, NewKey, Plane, PlaneSettings};
+use toolbay_plane::{MasterKey, NewKey, Plane, PlaneSettings, PublicFace};
 use tracing_subscriber::EnvFilter;
 
 use crate::routes::{self, App};
 use crate::settings::Settings;
-use crate::{example, key_files, mcp};
+use crate::{example, gateway, key_files, mcp};
 
 /// Also how long an idle connection is kept, which is longer than load balancers keep theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -38,7 +40,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let listener = listen(settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
     let address = listener.local_addr()?;
     let mcp = mcp::Endpoint::new(settings.allowed_hosts()?, address);
-    let public_url = settings.public_url(address)?;
+    let gateways = settings.identity.trusted_gateways()?;
+    let (issuer, scopes) = (settings.identity.issuer(), settings.identity.scopes());
     let is_first_start = !settings.data.join("tools-registry.db").exists();
     let plane = open_plane(&settings, address).await?;
     if settings.example && is_first_start {
@@ -47,8 +50,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
     welcome(&settings, address, example::is_callable(&plane).await);
 
     let router =
-        routes::router(Arc::new(App { plane: Arc::clone(&plane), stopping: stopping.clone(), mcp, public_url }));
-    let connections = accept_until(&stopping, listener, router).await;
+        routes::router(Arc::new(App { plane: Arc::clone(&plane), stopping: stopping.clone(), mcp, issuer, scopes }));
+    let connections = accept_until(&stopping, listener, router, &gateways).await;
     tracing::info!("stopping, once the calls in flight have finished");
     let drain = async {
         connections.shutdown().await;
@@ -110,11 +113,18 @@ pub async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc
         Some(key) => Ok(key),
         None => key_files::read_or_create(&data.join(file), generate),
     };
+    let public_url = settings.public_url(listener)?;
     let plane = Plane::open(PlaneSettings {
         data_folder: data.clone(),
         cache_folder: settings.cache_dir.clone().unwrap_or_else(|| data.join("cache")),
         admin_key: key(&settings.admin_key, "admin.key", NewKey::generate_text)?,
-        master_key: MasterKey::parse(&key(&settings.master_key, "master.key", MasterKey::generate)?)?,
+        kms: settings.secrets.kms(MasterKey::parse(&key(
+            &settings.secrets.master_key,
+            "master.key",
+            MasterKey::generate,
+        )?)?)?,
+        oidc: settings.identity.oidc(&public_url)?,
+        face: PublicFace { url: public_url, client_id_url: settings.identity.client_id_url()? },
         addresses: AddressPolicy { allowed, listener },
         model: settings.model()?,
         registry: settings.registry()?,
@@ -144,13 +154,25 @@ fn shell_quoted(path: &Path) -> String {
     format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
 }
 
-async fn accept_until(stopping: &CancellationToken, mut listener: TcpListener, router: Router) -> GracefulShutdown {
+async fn accept_until(
+    stopping: &CancellationToken,
+    mut listener: TcpListener,
+    router: Router,
+    gateways: &[IpNet],
+) -> GracefulShutdown {
     let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
-    while let Some((stream, _)) = stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
-        let connection =
-            connections.watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone())));
+    while let Some((stream, peer)) = stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
+        let is_gateway = gateways.iter().any(|range| range.contains(&peer.ip().to_canonical()));
+        let routes = TowerToHyperService::new(router.clone());
+        let service = service_fn(move |mut request: hyper::Request<_>| {
+            if !is_gateway {
+                gateway::disbelieve(request.headers_mut());
+            }
+            routes.call(request)
+        });
+        let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
         tokio::spawn(async {
             if let Err(error) = connection.await {
                 tracing::debug!(%error, "a connection ended badly");

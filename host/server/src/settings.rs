@@ -1,5 +1,6 @@
 //! Every setting is a flag, a `TOOLBAY_*` variable and a key in a TOML file, in that order of precedence.
 
+mod identity;
 mod money;
 
 use std::net::{IpAddr, SocketAddr};
@@ -43,10 +44,6 @@ pub struct Settings {
     /// A SuperAdmin key in org `default` [default: admin.key, in the data folder]
     #[arg(long, env = "TOOLBAY_ADMIN_KEY", hide_env_values = true, value_name = "KEY")]
     pub admin_key: Option<String>,
-
-    /// Base64 of the 32 bytes that secrets are sealed with [default: master.key, in the data folder]
-    #[arg(long, env = "TOOLBAY_MASTER_KEY", hide_env_values = true, value_name = "KEY")]
-    pub master_key: Option<String>,
 
     /// Comma-separated ranges that every org's installs may reach although they are not public
     #[arg(long, env = "TOOLBAY_EGRESS_ALLOW", value_name = "CIDRS")]
@@ -92,6 +89,10 @@ pub struct Settings {
     #[arg(long, env = "TOOLBAY_DRAIN_SECONDS", default_value = "35", value_parser = up_to(86_400), value_name = "N")]
     drain_seconds: usize,
 
+    #[command(flatten)]
+    pub identity: identity::IdentitySettings,
+    #[command(flatten)]
+    pub secrets: identity::SecretSettings,
     #[command(flatten)]
     pub money: money::MoneySettings,
     #[command(flatten)]
@@ -269,14 +270,16 @@ impl Settings {
     }
 
     pub fn egress_allow(&self) -> Result<Vec<IpNet>> {
-        let parse = |range: &str| {
-            let parsed = range.parse().or_else(|_| range.parse::<IpAddr>().map(IpNet::from));
-            parsed.ok().with_context(|| {
-                format!("{range:?} in TOOLBAY_EGRESS_ALLOW is not a range such as 10.0.0.0/8, or an address")
-            })
-        };
-        comma_separated(self.egress_allow.as_deref()).map(parse).collect()
+        ranges(self.egress_allow.as_deref(), "TOOLBAY_EGRESS_ALLOW")
     }
+}
+
+fn ranges(list: Option<&str>, setting: &str) -> Result<Vec<IpNet>> {
+    let parse = |range: &str| {
+        let parsed = range.parse().or_else(|_| range.parse::<IpAddr>().map(IpNet::from));
+        parsed.ok().with_context(|| format!("{range:?} in {setting} is not a range such as 10.0.0.0/8, or an address"))
+    };
+    comma_separated(list).map(parse).collect()
 }
 
 fn comma_separated(list: Option<&str>) -> impl Iterator<Item = &str> {

@@ -17,8 +17,8 @@ use std::path::{Path, PathBuf};
 pub use catalog::{Catalog, CatalogFilter};
 pub use ledger::{AuditFilter, Claimed, Grouping, Ledger, PaymentFilter, Repeat, RepeatEnding, Tally, UsageFilter};
 pub use registry::{
-    Claim, Key, Listing, ListingUpdate, NewVersion, Registry, Revisions, SecretRow, StateCondition, StateEntry,
-    StateSpace,
+    Approval, Claim, CredentialRow, Key, Listing, ListingUpdate, NewVersion, Registry, Revisions, Sealed, SecretRow,
+    StateCondition, StateEntry, StateSpace,
 };
 
 use crate::sqlite::Sqlite;

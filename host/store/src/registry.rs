@@ -1,6 +1,7 @@
 //! What changes together, and so commits together: keys, sources, installs, tools and activation.
 
 mod activations;
+mod credentials;
 mod guest_state;
 mod installs;
 mod keys;
@@ -9,11 +10,13 @@ mod secrets;
 mod sources;
 mod terms;
 
+pub use activations::Approval;
+pub use credentials::CredentialRow;
 pub use guest_state::{StateCondition, StateEntry, StateSpace};
 pub use installs::NewVersion;
 pub use keys::Key;
 pub use listings::{Claim, Listing, ListingUpdate};
-pub use secrets::SecretRow;
+pub use secrets::{Sealed, SecretRow};
 use tokio::sync::watch;
 use toolbay_model::{Install, OrgId};
 

@@ -67,7 +67,7 @@ impl Provider for Mcp {
     }
 
     fn needs(config: Config) -> Result<Needs> {
-        Ok(Needs::default().origin(config.url))
+        Ok(Needs::default().resource(config.url))
     }
 
     fn list_tools(config: Config) -> Result<Listing> {

@@ -144,7 +144,7 @@ impl Provider for OpenApi {
     }
 
     fn call(call: Call) -> Result<Reply> {
-        reply::read(request::build(&call.binding()?, &call.arguments()?, &toolbay_sdk::context()?.secrets)?.send()?)
+        reply::read(request::build(&call.binding()?, &call.arguments()?, &toolbay_sdk::context()?)?.send()?)
     }
 }
 

@@ -1,10 +1,8 @@
 //! From a binding and arguments to a request. Each argument is escaped for its slot, and stays in it.
 
-use std::collections::BTreeMap;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use toolbay_sdk::http::Request;
-use toolbay_sdk::{Failure, Result};
+use toolbay_sdk::{Context, Failure, Result};
 
 use crate::argument::{Members, as_pairs, in_one_piece, join_pairs, percent_encoded};
 use crate::binding::{Binding, Carrier, Credential, Place};
@@ -17,7 +15,7 @@ struct Slots {
     cookies: Vec<(String, String)>,
 }
 
-pub fn build(binding: &Binding, arguments: &Members, secrets: &BTreeMap<String, String>) -> Result<Request> {
+pub fn build(binding: &Binding, arguments: &Members, context: &Context) -> Result<Request> {
     let mut slots = Slots::default();
     for parameter in &binding.parameters {
         let Some(value) = arguments.get(&parameter.argument).filter(|value| value.get() != "null") else { continue };
@@ -41,11 +39,8 @@ pub fn build(binding: &Binding, arguments: &Members, secrets: &BTreeMap<String, 
             pairs.push((key, value));
         }
     }
-    let is_met = |credentials: &&Vec<Credential>| {
-        !credentials.is_empty() && credentials.iter().all(|each| secrets.contains_key(&each.secret))
-    };
-    for credential in binding.security.iter().find(is_met).into_iter().flatten() {
-        slots.add_credential(&credential.carrier, &secrets[&credential.secret]);
+    for (carrier, secret) in choose_credentials(&binding.security, context) {
+        slots.add_credential(carrier, &context.secrets[secret]);
     }
 
     let mut url = format!("{}{}", binding.server, fill_path(binding, arguments)?);
@@ -59,6 +54,20 @@ pub fn build(binding: &Binding, arguments: &Members, secrets: &BTreeMap<String, 
         binding,
         arguments,
     )
+}
+
+/// The first alternative that can be met, and before that one that acts as the caller. A secret named `secret` meets any
+/// alternative of one scheme, a bearer token's first.
+fn choose_credentials<'a>(alternatives: &'a [Vec<Credential>], context: &Context) -> Vec<(&'a Carrier, &'a str)> {
+    let by_name = alternatives.iter().map(|all| all.iter().map(|each| (&each.carrier, each.secret.as_str())).collect());
+    let mut alone: Vec<_> = alternatives.iter().filter(|all| all.len() == 1).map(|all| &all[0].carrier).collect();
+    alone.sort_by_key(|carrier| !matches!(carrier, Carrier::Bearer));
+    let met =
+        by_name.chain(alone.into_iter().map(|carrier| vec![(carrier, "secret")])).filter(|all: &Vec<(_, &str)>| {
+            !all.is_empty() && all.iter().all(|(_, name)| context.secrets.contains_key(*name))
+        });
+    met.min_by_key(|all| !all.iter().any(|(_, name)| context.own_secrets.iter().any(|own| own == name)))
+        .unwrap_or_default()
 }
 
 impl Slots {

@@ -59,6 +59,11 @@ impl Toolbay {
         Ok(())
     }
 
+    /// Holds from the next restart.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.settings.insert(format!("TOOLBAY_{name}"), value.to_owned());
+    }
+
     /// What a second host says when it is started on the same data.
     pub fn refusal_of_a_second_host(&self) -> String {
         launch(self.folder.path(), &self.settings).map(|(_, mut child, _)| child.kill()).unwrap_err()

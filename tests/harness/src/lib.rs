@@ -4,9 +4,11 @@
 
 mod api;
 mod author;
+pub mod authority;
 pub mod facilitator;
 pub mod guests;
 mod host;
+pub mod issuer;
 pub mod mcp;
 pub mod mock;
 mod peer;

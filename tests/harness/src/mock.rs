@@ -28,6 +28,24 @@ impl Seen {
         serde_json::from_str(&self.body).unwrap_or_default()
     }
 
+    /// From the query or a form. Empty when it is absent.
+    pub fn parameter(&self, name: &str) -> String {
+        let encoded = self.target.split_once('?').map_or(self.body.as_str(), |(_, query)| query);
+        serde_urlencoded::from_str::<std::collections::HashMap<String, String>>(encoded)
+            .unwrap()
+            .remove(name)
+            .unwrap_or_default()
+    }
+
+    pub fn path(&self) -> &str {
+        self.target.split('?').next().unwrap()
+    }
+
+    /// Where the mock itself is.
+    pub fn origin(&self) -> String {
+        format!("http://{}", self.header("host"))
+    }
+
     /// Empty when it is absent.
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())

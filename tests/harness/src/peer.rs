@@ -12,7 +12,7 @@ pub struct Peer {
 
 /// Runs in `tests/peers`, with the programs that `make interop` installs, and is told where `host` is.
 pub fn peer_command(program: &str, host: Option<&Api>) -> Command {
-    let installed = ["target/python/bin", "target/node22/bin"].map(project_path);
+    let installed = ["target/python/bin", "target/node22/bin", "target/vault/bin"].map(project_path);
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let mut command = Command::new(program);
     command.env("PATH", std::env::join_paths(installed.into_iter().chain(std::env::split_paths(&inherited))).unwrap());
@@ -24,6 +24,14 @@ pub fn peer_command(program: &str, host: Option<&Api>) -> Command {
 impl Peer {
     pub fn node(script: &str) -> Self {
         Self::start(peer_command("node", None).arg(script))
+    }
+
+    /// For a program that was told where to listen.
+    pub fn at(url: String, command: &mut Command) -> Self {
+        Self {
+            url,
+            child: command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("`make interop` installs it"),
+        }
     }
 
     /// The program prints its URL once it listens.

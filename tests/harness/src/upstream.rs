@@ -25,7 +25,10 @@ pub const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
 
 type OnCall = Arc<dyn Fn(Seen) -> BoxFuture<'static, Response> + Send + Sync>;
 
+type Guard = Box<dyn Fn(&Seen) -> Option<Response> + Send>;
+
 struct State {
+    guard: Guard,
     /// Each is the JSON text of an array of tools.
     pages: Vec<String>,
     sessions: HashSet<String>,
@@ -64,8 +67,13 @@ impl Upstream {
             std::future::ready(reply(&request, &result.to_string())).boxed()
         };
         let pages = vec![json!(tools).to_string()];
-        let state =
-            Arc::new(Mutex::new(State { pages, sessions: HashSet::new(), handshakes: 0, on_call: Arc::new(say_name) }));
+        let state = Arc::new(Mutex::new(State {
+            guard: Box::new(|_| None),
+            pages,
+            sessions: HashSet::new(),
+            handshakes: 0,
+            on_call: Arc::new(say_name),
+        }));
         let shared = Arc::clone(&state);
         Self { mock: Mock::on(port, move |request| shared.lock().handle(era, request)), state }
     }
@@ -89,6 +97,11 @@ impl Upstream {
     pub fn always_answer(&self, result: &str) {
         let result = result.to_owned();
         self.on_call(move |request| std::future::ready(reply(&request, &result)));
+    }
+
+    /// A request for which `guard` has a reply gets that.
+    pub fn guard(&self, guard: impl Fn(&Seen) -> Option<Response> + Send + 'static) {
+        self.state.lock().guard = Box::new(guard);
     }
 
     pub fn never_answer(&self) {
@@ -122,6 +135,9 @@ impl Deref for Upstream {
 
 impl State {
     fn handle(&mut self, era: Era, request: Seen) -> BoxFuture<'static, Response> {
+        if let Some(response) = (self.guard)(&request) {
+            return std::future::ready(response).boxed();
+        }
         let message = request.json();
         let session = request.header("mcp-session-id");
         let response = match (era, message["method"].as_str().unwrap_or_default()) {

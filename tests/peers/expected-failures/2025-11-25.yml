@@ -18,17 +18,3 @@ server:
   - prompts-get-with-image # no prompts are offered
 client:
   - elicitation-sep1034-client-defaults # a legacy server's own requests would tie a client to one replica, so they are not relayed
-  - auth/metadata-default # an upstream gets a stored secret; there is no OAuth client
-  - auth/metadata-var1 # an upstream gets a stored secret; there is no OAuth client
-  - auth/metadata-var2 # an upstream gets a stored secret; there is no OAuth client
-  - auth/metadata-var3 # an upstream gets a stored secret; there is no OAuth client
-  - auth/basic-cimd # an upstream gets a stored secret; there is no OAuth client
-  - auth/scope-from-www-authenticate # an upstream gets a stored secret; there is no OAuth client
-  - auth/scope-from-scopes-supported # an upstream gets a stored secret; there is no OAuth client
-  - auth/scope-omitted-when-undefined # an upstream gets a stored secret; there is no OAuth client
-  - auth/scope-step-up # an upstream gets a stored secret; there is no OAuth client
-  - auth/scope-retry-limit # an upstream gets a stored secret; there is no OAuth client
-  - auth/token-endpoint-auth-basic # an upstream gets a stored secret; there is no OAuth client
-  - auth/token-endpoint-auth-post # an upstream gets a stored secret; there is no OAuth client
-  - auth/token-endpoint-auth-none # an upstream gets a stored secret; there is no OAuth client
-  - auth/pre-registration # an upstream gets a stored secret; there is no OAuth client

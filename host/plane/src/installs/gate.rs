@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use toolbay_model::{Admin, Code, Digest, Error, Health, Install, InstallId, Needs, Result, time};
+use toolbay_model::{Admin, Code, Digest, Error, Health, Install, InstallId, Needs, Origin, Result, SecretName, time};
 use toolbay_sandbox::Program;
 use toolbay_store::{ListingUpdate, NewVersion, SecretRow};
 
 use super::{EDIT_WAIT, Edit, InstallRequest, request};
 use crate::built_in::{self, Runs, Standing};
 use crate::kms::Kms;
+use crate::oauth::CLIENT_SECRET;
 use crate::own_code::{Authored, Form, OwnCode};
 use crate::refresh::{Attempt, Patience};
 use crate::runnable::{Runnable, Secrets, reach};
@@ -88,20 +89,42 @@ impl Plane {
         };
         let _slot = self.admission.edits.enter(admin.org(), EDIT_WAIT).await?;
         install.needs = self.accept_config(&program, request.config_text()).await?;
+        let same_upstream = current.filter(|current| {
+            current.needs.resource == install.needs.resource && current.api_origins() == install.api_origins()
+        });
+        install.needs.challenge = same_upstream.and_then(|current| current.needs.challenge.clone());
+        self.fix_issuer(&mut install).await?;
         self.vet_origins(&install).await?;
         let secrets = self.merge_secrets(&install, &request).await?;
-        let runnable = Arc::new(self.prepare(install, request.config_text().to_owned(), &secrets).await?);
+        let runnable = Arc::new(self.prepare(install, request.config_text().to_owned(), secrets).await?);
         let attempt = self
             .list(&program, Arc::clone(&runnable), if code.is_some() { Patience::Full } else { Patience::Brief })
             .await;
         judge(&attempt, &runnable.install)?;
-        self.save(&runnable, current, code.as_ref(), &secrets, &self.conclude(&runnable.install, attempt)).await
+        self.save(&runnable, current, code.as_ref(), &self.conclude(&runnable.install, attempt)).await
     }
 
     async fn accept_config(self: &Arc<Self>, program: &Program, config: &str) -> Result<Needs> {
         self.config_schema(program).await?.1.check(config, "the config", Code::InvalidConfig).await?;
         let described = self.describe(program, Some(config)).await;
         Ok(described.map_err(|error| as_config_refusal(&error).unwrap_or(error))?.needs)
+    }
+
+    /// A given client is one issuer's, and an upstream must not be able to name another for it later.
+    async fn fix_issuer(&self, install: &mut Install) -> Result<()> {
+        if install
+            .settings
+            .oauth
+            .as_ref()
+            .is_some_and(|oauth| oauth.client_id.is_some() && oauth.server_origin().is_none())
+        {
+            let found = self.discover(install, install.needs.challenge.as_ref()).await;
+            let found = found.map_err(|error| {
+                Code::InvalidRequest.because(format!("`oauth` needs an `issuer` or a `tokenUrl` here. {error}"))
+            })?;
+            install.settings.oauth.get_or_insert_default().issuer = Some(found.server.issuer);
+        }
+        Ok(())
     }
 
     async fn vet_origins(&self, install: &Install) -> Result<()> {
@@ -124,16 +147,35 @@ impl Plane {
                 secrets.unsealed.insert(name.clone(), value.clone());
             }
         }
+        let (name, oauth) = (
+            SecretName::parse(CLIENT_SECRET)?,
+            install.settings.oauth.as_ref().filter(|oauth| oauth.client_id.is_some()),
+        );
+        match (oauth, request.oauth.as_ref().and_then(|oauth| oauth.client_secret.as_ref())) {
+            (Some(oauth), Some(value)) => {
+                request::check_secret(&name, value.expose())?;
+                let origins = install
+                    .api_origins()
+                    .into_iter()
+                    .chain(oauth.server_origin())
+                    .chain(oauth.issuer.as_deref().and_then(|issuer| Origin::parse(issuer).ok()))
+                    .collect();
+                secrets.rows.insert(name.clone(), SecretRow { reference: Kms::new_reference(), origins });
+                secrets.unsealed.insert(name, value.clone());
+            }
+            (None, Some(_)) => return Err(Code::InvalidRequest.because("`oauth.clientSecret` needs a `clientId`")),
+            (None, None) => drop((secrets.rows.remove(&name), secrets.unsealed.remove(&name))),
+            (Some(_), None) => {}
+        }
         request::check_secret_count(secrets.rows.len())?;
         Ok(secrets)
     }
 
     async fn save(
         &self,
-        Runnable { install, config, .. }: &Runnable,
+        Runnable { install, config, secrets, .. }: &Runnable,
         current: Option<&Install>,
         code: Option<&OwnCode>,
-        secrets: &Secrets,
         listing: &ListingUpdate,
     ) -> Result<()> {
         let mut sealed = Vec::new();
@@ -157,6 +199,7 @@ impl Plane {
                 .because(format!("someone else changed `{}` meanwhile: read it, and try again", install.name)));
         };
         self.caches.runnables.remove(&install.id);
+        self.caches.accesses.retain(|(cached, _)| *cached != install.id);
         self.kms.destroy(self.registry(), &dropped).await
     }
 }
@@ -164,6 +207,7 @@ impl Plane {
 /// An upstream that is down is no reason to refuse a config. A tenant's own code has to list, though.
 fn judge(attempt: &Attempt, install: &Install) -> Result<()> {
     let faults = match &attempt.listing {
+        Err(error) if error.code.status() == 503 => return Err(error.clone()),
         Err(error) => match as_config_refusal(error) {
             Some(refusal) => return Err(refusal),
             None => vec![format!("listing its tools failed: {error}").into()],

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use toolbay_model::{
-    Admin, ByteSize, Code, Digest, Install, InstallLimits, InstallSettings, Limits, MIB, Origin, Result, Secret,
-    SecretName, Slug, ToolName,
+    Admin, ByteSize, Code, Digest, Install, InstallLimits, InstallSettings, Limits, MIB, OAuthSettings, Origin, Result,
+    Secret, SecretName, Slug, ToolName,
 };
 
 use crate::built_in;
@@ -32,9 +32,21 @@ pub struct InstallRequest {
     pub shared: bool,
     #[serde(deserialize_with = "null_as_default")]
     pub identity: bool,
+    #[serde(rename = "requireUserCredential", deserialize_with = "null_as_default")]
+    pub require_user_credential: bool,
+    pub(crate) oauth: Option<OAuthRequest>,
     /// Set by a view. `None` keeps those that the install has.
     #[serde(skip)]
     pub(crate) labels: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct OAuthRequest {
+    #[serde(flatten)]
+    pub settings: OAuthSettings,
+    /// Kept when it is left out.
+    pub client_secret: Option<Secret>,
 }
 
 pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
@@ -55,6 +67,8 @@ impl InstallRequest {
             tools: self.tools.clone(),
             limits: self.limits,
             identity: self.identity,
+            require_user_credential: self.require_user_credential,
+            oauth: self.oauth.as_ref().map(|oauth| oauth.settings.clone()),
             labels: labels.cloned().unwrap_or_default(),
             content: Digest::of_parts(&[self.config_text().as_bytes(), code.as_ref().map_or(&[], Digest::as_ref)])
                 .to_string(),
@@ -81,6 +95,7 @@ impl InstallRequest {
         if self.allow.len().max(self.tools.len()) > MAX_GRANTS {
             return Err(Code::TooLarge.because(format!("`allow` and `tools` are each limited to {MAX_GRANTS} entries")));
         }
+        self.oauth.as_ref().map_or(Ok(()), |oauth| oauth.settings.check())?;
         let given = self.secrets.iter().filter_map(|(name, value)| Some((name, value.as_ref()?.expose())));
         given.into_iter().try_for_each(|(name, value)| check_secret(name, value))?;
         self.check_limits(admin, source, current.map(|current| current.settings.limits).unwrap_or_default(), defaults)
@@ -121,7 +136,7 @@ pub(crate) fn check_may_change(admin: &Admin, install: &Install) -> Result<()> {
     Ok(())
 }
 
-fn check_secret(name: &SecretName, value: &str) -> Result<()> {
+pub(crate) fn check_secret(name: &SecretName, value: &str) -> Result<()> {
     let fault = if value.is_empty() {
         "is empty: to delete it, give null".to_owned()
     } else if value.len() > MAX_SECRET_BYTES {
@@ -134,7 +149,7 @@ fn check_secret(name: &SecretName, value: &str) -> Result<()> {
     Err(Code::InvalidRequest.because(format!("the secret `{name}` {fault}")))
 }
 
-pub(super) fn check_secret_count(count: usize) -> Result<()> {
+pub(crate) fn check_secret_count(count: usize) -> Result<()> {
     if count > MAX_SECRETS {
         return Err(Code::TooLarge.because(format!("an install is limited to {MAX_SECRETS} secrets")));
     }

@@ -14,7 +14,8 @@ const LIST_CHANGED: &str = "notifications/tools/list_changed";
 
 /// One item for each change, until the key is no longer good or the host stops.
 async fn changes(app: &App, caller: Caller, headers: &HeaderMap) -> Result<impl Stream<Item = ()> + use<>> {
-    let watch = app.plane.watch_tools(caller, credential(headers)?.to_owned().into()).await?;
+    let credential = credential(headers).ok().filter(|_| !crate::gateway::vouches(headers));
+    let watch = app.plane.watch_tools(caller, credential.map(|credential| credential.to_owned().into())).await?;
     let changes = stream::unfold(watch, async |mut watch| watch.changed().await.ok().map(|()| ((), watch)));
     Ok(changes.take_until(app.stopping.clone().cancelled_owned()))
 }

@@ -106,6 +106,9 @@ pub fn of_refusal(era: Era, error: &Error) -> String {
     let text = format!("{}. {}", error.detail.trim_end_matches('.'), next_step(error.code));
     let meta = json!({ "toolbay/error": { "code": error.code.as_str(), "status": error.code.status() } });
     let mut result = json!({ "content": [{ "type": "text", "text": text }], "isError": true, "_meta": meta });
+    if let Some(url) = error.extra.get("url") {
+        result["_meta"]["toolbay/error"]["url"] = url.clone();
+    }
     if let Some(challenge) = error.extra.get(CHALLENGE) {
         (result["content"][0]["text"], result["structuredContent"]) = (challenge.to_string().into(), challenge.clone());
     }
@@ -119,6 +122,9 @@ fn next_step(code: Code) -> &'static str {
     match code {
         Code::InvalidArguments | Code::InvalidRequest => "Correct the arguments and call again.",
         Code::UnknownTool | Code::InvalidName => "Search again, and use a name from the results.",
+        Code::NeedsCredential => {
+            "Show this to the user, with any link unchanged, and call again once they have done it."
+        }
         Code::RateLimited => "Wait that long, and call again.",
         Code::InProgress => "Wait for the earlier call to end.",
         Code::TooManyCalls | Code::Unreachable | Code::Conflict => {

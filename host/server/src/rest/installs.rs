@@ -9,7 +9,7 @@ use crate::extract::{Auth, Segments, parse_json, read_body};
 use crate::reply::{self, Reply, created_or_ok, no_content, ok, without_nulls};
 use crate::routes::AppState;
 
-type Place = Segments<(Slug, Slug)>;
+pub type Place = Segments<(Slug, Slug)>;
 
 /// Another org learns that a shared install exists and how it is, and nothing of where it points.
 fn summary(install: &Install, caller: &Caller) -> Value {
@@ -30,6 +30,8 @@ fn summary(install: &Install, caller: &Caller) -> Value {
         "missing": own.map(Install::missing_grants).filter(|missing| !missing.is_empty()),
         "limits": install.settings.limits,
         "identity": install.settings.identity,
+        "requireUserCredential": install.settings.require_user_credential,
+        "oauth": own.map(|own| &own.settings.oauth),
     }))
 }
 
@@ -42,6 +44,10 @@ pub fn in_full(status: StatusCode, report: &InstallReport, caller: &Caller) -> R
     let mut members = summary(&report.install, caller);
     members["tools"] = json!(report.tools);
     members["withheld"] = json!(report.withheld);
+    members["hasOrgSignIn"] = report.has_org_sign_in.into();
+    if let Some(own) = &report.credential {
+        members["credential"] = json!({ "createdAt": time::to_seconds(own.created_at_ms), "lent": own.lent });
+    }
     let body = json_text::object(|body| {
         body.members_of(&members.to_string());
         if let Some(config) = &report.config {

@@ -7,7 +7,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use toolbay_model::json::{self, ObjectWriter};
 use toolbay_model::{Admin, Caller};
-use toolbay_plane::{ActivationChange, CHALLENGE, Call, Listed, Plane, ToolQuery};
+use toolbay_plane::{ActivationChange, CHALLENGE, Call, ChangedTool, Listed, Plane, ToolQuery};
 
 use crate::changes::Noting;
 use crate::extract::{self, Auth, Flag, JsonBody, Query, RequestId};
@@ -98,7 +98,7 @@ pub async fn call(app: AppState, Extension(RequestId(request_id)): Extension<Req
         parts.headers.get("payment-signature").map(|header| BASE64_STANDARD.decode(header).unwrap_or_default());
     let called = plane.call(call).await.map_err(|mut error| {
         if let Some(challenge) = error.extra.get_mut(CHALLENGE) {
-            challenge["resource"]["url"] = format!("{}{}", app.public_url, parts.uri.path()).into();
+            challenge["resource"]["url"] = format!("{}{}", app.plane.face().url, parts.uri.path()).into();
         }
         error
     })?;
@@ -113,6 +113,16 @@ pub async fn call(app: AppState, Extension(RequestId(request_id)): Extension<Req
 
 pub async fn activation(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
     enabled(&app.plane, &caller).await
+}
+
+pub async fn changed(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
+    let changes = app.plane.changed_tools(&caller).await?;
+    let write = |text: &mut String, ChangedTool { name, approved, current }| {
+        let mut change = ObjectWriter::new(text);
+        change.string("name", name.as_str()).raw("current", &current);
+        approved.inspect(|approved| _ = change.raw("approved", approved));
+    };
+    Ok(json_text(StatusCode::OK, json::object(|body| json::write_array(body.key("changes"), changes, write))))
 }
 
 pub async fn change_activation(

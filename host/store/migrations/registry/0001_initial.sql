@@ -101,26 +101,61 @@ CREATE TABLE activations (
     project TEXT NOT NULL,
     name TEXT NOT NULL,
     pin TEXT,
+    -- What the pin approved, as JSON, for a later review.
+    approved TEXT,
     PRIMARY KEY (org, project, name)
 );
 CREATE INDEX activations_by_name ON activations (name, org);
 
--- `holder` is '' for the org's own credential.
+-- The org's own secrets.
 CREATE TABLE secrets (
     install TEXT NOT NULL REFERENCES installs (id) ON DELETE CASCADE,
-    holder TEXT NOT NULL,
     name TEXT NOT NULL,
     reference TEXT NOT NULL UNIQUE,
     origins TEXT NOT NULL,
-    PRIMARY KEY (install, holder, name)
+    PRIMARY KEY (install, name)
 );
 
--- The built-in KMS's material.
+-- A caller's own secrets, or tokens from OAuth. `holder` is the digest of a key or a sign-in, or a word.
+CREATE TABLE credentials (
+    install TEXT NOT NULL REFERENCES installs (id) ON DELETE CASCADE,
+    holder TEXT NOT NULL,
+    id TEXT NOT NULL,
+    reference TEXT NOT NULL UNIQUE,
+    origins TEXT NOT NULL,
+    lent BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    renew_at BIGINT,
+    -- Until then one host is renewing it or, with a `renewal_error`, none is to try.
+    leased_until BIGINT NOT NULL,
+    renewal_error TEXT,
+    PRIMARY KEY (install, holder)
+);
+CREATE INDEX credentials_by_holder ON credentials (holder);
+CREATE INDEX credentials_lent ON credentials (install, created_at) WHERE lent = 1;
+
+-- Sign-ins that wait for their callback. `flow` is sealed.
+CREATE TABLE sign_ins (
+    holder TEXT NOT NULL,
+    install TEXT NOT NULL REFERENCES installs (id) ON DELETE CASCADE,
+    state TEXT NOT NULL UNIQUE,
+    flow BYTEA NOT NULL,
+    PRIMARY KEY (holder, install)
+);
+
+-- `keeper` is the id of the master key that `ciphertext` is under, or 'vault'.
 CREATE TABLE sealed (
     reference TEXT PRIMARY KEY,
-    master_key TEXT NOT NULL,
+    org TEXT NOT NULL,
+    keeper TEXT NOT NULL,
     created_at BIGINT NOT NULL,
     ciphertext BYTEA NOT NULL
+);
+
+-- What every host of one deployment has to agree on.
+CREATE TABLE deployment (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
 );
 
 -- No foreign key: an install is first listed before its row is written.

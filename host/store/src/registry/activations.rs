@@ -5,9 +5,23 @@ use toolbay_model::{Activation, Scope, ToolName};
 use super::{Change, Registry, bump};
 use crate::Result;
 use crate::database::sql;
-use crate::value::Rows;
+use crate::value::{Row, Rows};
+
+/// A name to switch on.
+pub struct Approval {
+    pub name: ToolName,
+    pub activation: Activation,
+    /// JSON text of what a pin approves.
+    pub approved: Option<String>,
+}
 
 impl Registry {
+    /// JSON text of what the name's pin approved.
+    pub async fn approved(&self, scope: &Scope, name: &ToolName) -> Result<Option<String>> {
+        let text = "SELECT approved FROM activations WHERE org = $1 AND project = $2 AND name = $3";
+        Ok(self.database.lookup(sql!(text, scope.org, scope.project, name)).await?.read_first(Row::take)?.flatten())
+    }
+
     pub async fn activation(&self, scope: &Scope, name: &ToolName) -> Result<Option<Activation>> {
         let statement = sql!(
             "SELECT pin FROM activations WHERE org = $1 AND project = $2 AND name = $3",
@@ -27,21 +41,17 @@ impl Registry {
     }
 
     /// All or nothing, `activate` first.
-    pub async fn change_activation(
-        &self,
-        scope: &Scope,
-        activate: &[(ToolName, Activation)],
-        deactivate: &[ToolName],
-    ) -> Result<()> {
+    pub async fn change_activation(&self, scope: &Scope, activate: &[Approval], deactivate: &[ToolName]) -> Result<()> {
         let Scope { org, project } = scope;
-        let switch_on = activate.iter().map(|(name, activation)| {
+        let switch_on = activate.iter().map(|Approval { name, activation, approved }| {
             sql!(
-                "INSERT INTO activations (org, project, name, pin) VALUES ($1, $2, $3, $4)
-                 ON CONFLICT (org, project, name) DO UPDATE SET pin = $4",
+                "INSERT INTO activations (org, project, name, pin, approved) VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (org, project, name) DO UPDATE SET pin = $4, approved = $5",
                 org,
                 project,
                 name,
                 activation.pin,
+                approved,
             )
         });
         let switch_off = deactivate.iter().map(|name| {

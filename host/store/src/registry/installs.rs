@@ -163,7 +163,9 @@ impl Registry {
                 prefix,
             )
         }));
-        let dropped = take_secrets(&mut *transaction, &install.id).await?;
+        let mut dropped = take_secrets(&mut *transaction, &install.id).await?;
+        let credentials = sql!("DELETE FROM credentials WHERE install = $1 RETURNING reference", install.id);
+        dropped.extend(transaction.run(vec![credentials]).await?.read_all(Row::take::<String>)?);
         statements.extend([
             sql!("DELETE FROM installs WHERE id = $1", install.id),
             sql!("DELETE FROM guest_state WHERE install = $1", install.id),

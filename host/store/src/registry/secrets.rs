@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use toolbay_model::{Digest, InstallId, Origin, SecretName, time};
+use toolbay_model::{InstallId, OrgId, Origin, SecretName, time};
 
 use super::Registry;
 use crate::Result;
@@ -17,10 +17,17 @@ pub struct SecretRow {
     pub origins: BTreeSet<Origin>,
 }
 
+/// Where a secret's value is.
+pub struct Sealed {
+    pub org: OrgId,
+    pub keeper: String,
+    pub ciphertext: Vec<u8>,
+}
+
 impl SecretRow {
     pub(super) fn insert(&self, install: &InstallId, name: &SecretName) -> Statement {
         sql!(
-            "INSERT INTO secrets (install, holder, name, reference, origins) VALUES ($1, '', $2, $3, $4)",
+            "INSERT INTO secrets (install, name, reference, origins) VALUES ($1, $2, $3, $4)",
             install,
             name,
             self.reference,
@@ -31,44 +38,66 @@ impl SecretRow {
 
 impl Registry {
     pub async fn secrets(&self, install: &InstallId) -> Result<BTreeMap<SecretName, SecretRow>> {
-        let statement =
-            sql!("SELECT name, reference, origins FROM secrets WHERE install = $1 AND holder = ''", install);
+        let statement = sql!("SELECT name, reference, origins FROM secrets WHERE install = $1", install);
         let rows = self.database.lookup(statement).await?;
         let secrets =
             rows.read_all(|row| Ok((row.take()?, SecretRow { reference: row.take()?, origins: row.take_json()? })))?;
         Ok(secrets.into_iter().collect())
     }
 
-    pub async fn add_sealed(&self, reference: &str, master_key: Digest, ciphertext: &[u8]) -> Result<()> {
-        let text = "INSERT INTO sealed (reference, master_key, created_at, ciphertext) VALUES ($1, $2, $3, $4)";
-        self.database.write(sql!(text, reference, master_key, time::now_ms(), ciphertext)).await.map(drop)
+    pub async fn add_sealed(&self, reference: &str, Sealed { org, keeper, ciphertext }: &Sealed) -> Result<()> {
+        let text = "INSERT INTO sealed (reference, org, keeper, created_at, ciphertext) VALUES ($1, $2, $3, $4, $5)";
+        self.database.write(sql!(text, reference, org, keeper, time::now_ms(), ciphertext)).await.map(drop)
     }
 
-    pub async fn sealed(&self, reference: &str) -> Result<Option<Vec<u8>>> {
-        self.database
-            .lookup(sql!("SELECT ciphertext FROM sealed WHERE reference = $1", reference))
-            .await?
-            .read_first(Row::take)
+    /// Gives whether it still exists.
+    pub async fn replace_sealed(&self, reference: &str, sealed: &Sealed) -> Result<bool> {
+        let text = "UPDATE sealed SET keeper = $2, ciphertext = $3 WHERE reference = $1 RETURNING 1";
+        Ok(!self.database.write(sql!(text, reference, sealed.keeper, sealed.ciphertext)).await?.is_empty())
     }
 
-    pub async fn destroy_sealed(&self, references: &[String]) -> Result<()> {
+    pub async fn sealed(&self, reference: &str) -> Result<Option<Sealed>> {
+        let rows = self
+            .database
+            .lookup(sql!("SELECT org, keeper, ciphertext FROM sealed WHERE reference = $1", reference))
+            .await?;
+        rows.read_first(|row| Ok(Sealed { org: row.take()?, keeper: row.take()?, ciphertext: row.take()? }))
+    }
+
+    pub async fn destroy_sealed(&self, references: &[&String]) -> Result<()> {
         let statements = references.iter().map(|reference| sql!("DELETE FROM sealed WHERE reference = $1", reference));
-        self.commit(self.database.begin().await?, statements.collect()).await?;
+        self.database.write_all(statements.collect()).await?;
         self.database.scrub().await
     }
 
-    /// What was sealed before then and belongs to no install: a crash came between the two writes.
+    /// Makes it an orphan of any age, for the next sweep to find.
+    pub async fn abandon_sealed(&self, reference: &str) -> Result<()> {
+        self.database.write(sql!("UPDATE sealed SET created_at = 0 WHERE reference = $1", reference)).await.map(drop)
+    }
+
+    /// What was sealed before then and belongs to nothing: a crash came between the two writes.
     pub async fn orphaned_sealed(&self, before_ms: i64) -> Result<Vec<String>> {
-        let text =
-            "SELECT reference FROM sealed WHERE created_at < $1 AND reference NOT IN (SELECT reference FROM secrets)";
+        let text = "SELECT reference FROM sealed WHERE created_at < $1
+            AND NOT EXISTS (SELECT 1 FROM secrets s WHERE s.reference = sealed.reference)
+            AND NOT EXISTS (SELECT 1 FROM credentials c WHERE c.reference = sealed.reference)";
         self.database.scan(sql!(text, before_ms)).await?.read_all(Row::take)
     }
 
-    pub async fn has_sealed_under_another_key(&self, master_key: Digest) -> Result<bool> {
-        Ok(!self
-            .database
-            .scan(sql!("SELECT 1 FROM sealed WHERE master_key <> $1 LIMIT 1", master_key))
-            .await?
-            .is_empty())
+    /// Each one's reference and keeper.
+    pub async fn sealed_by_others(&self, keeper: &str) -> Result<Vec<(String, String)>> {
+        let statement = sql!("SELECT reference, keeper FROM sealed WHERE keeper <> $1", keeper);
+        self.database.scan(statement).await?.read_all(|row| Ok((row.take()?, row.take()?)))
+    }
+
+    /// Takes from the disk what is left of replaced ciphertexts.
+    pub async fn scrub(&self) -> Result<()> {
+        self.database.scrub().await
+    }
+
+    /// Gives the id of the deployment's master key, which is this one if it had none, or if `replace` is set.
+    pub async fn agree_on_master_key(&self, id: &str, replace: bool) -> Result<String> {
+        let text = "INSERT INTO deployment (name, value) VALUES ('master_key', $1) ON CONFLICT (name)
+            DO UPDATE SET value = COALESCE($2, deployment.value) RETURNING value";
+        Ok(self.database.write(sql!(text, id, replace.then_some(id))).await?.read_first(Row::take)?.unwrap_or_default())
     }
 }

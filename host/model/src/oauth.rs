@@ -1,0 +1,66 @@
+//! How an install gets tokens for its upstream. Stored as JSON, so a new field needs a default.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Code, Origin, Result, parse_url};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GrantType {
+    /// A person signs in.
+    #[default]
+    AuthorizationCode,
+    ClientCredentials,
+}
+
+/// What is left out is discovered from the upstream.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OAuthSettings {
+    pub grant: GrantType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authorization_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_id: Option<String>,
+    /// With a `token_url` that takes the client's secret in the body, and not as Basic credentials.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub secret_in_body: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
+}
+
+impl OAuthSettings {
+    /// Where the authorization server is, when an admin has said.
+    pub fn server_origin(&self) -> Option<Origin> {
+        Origin::parse(self.token_url.as_ref().or(self.issuer.as_ref())?).ok()
+    }
+
+    pub fn check(&self) -> Result<()> {
+        for url in [&self.issuer, &self.authorization_url, &self.token_url].into_iter().flatten() {
+            parse_url(url).map_err(|error| error.code.because(format!("in `oauth`, {error}")))?;
+        }
+        let is_for_people = self.grant == GrantType::AuthorizationCode;
+        let fault = if self.client_id.is_none() && (self.token_url.is_some() || !is_for_people) {
+            "needs a `clientId`"
+        } else if self.authorization_url.is_some() != (self.token_url.is_some() && is_for_people) {
+            "needs both `authorizationUrl` and `tokenUrl` for a sign-in, and only the second for client credentials"
+        } else {
+            return Ok(());
+        };
+        Err(Code::InvalidRequest.because(format!("`oauth` {fault}")))
+    }
+}
+
+/// An upstream's `WWW-Authenticate: Bearer`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Challenge {
+    pub metadata_url: Option<String>,
+    pub scopes: Vec<String>,
+}

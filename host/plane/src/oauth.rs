@@ -1,0 +1,70 @@
+//! OAuth towards upstreams. The host holds the client and the tokens, and a guest only a placeholder.
+
+mod client;
+mod discovery;
+mod renewal;
+mod sign_in;
+mod tokens;
+
+use std::time::Duration;
+
+pub(crate) use discovery::server_metadata;
+use serde::{Deserialize, Serialize};
+pub use sign_in::{Callback, SignedIn};
+use toolbay_egress::{Answer, Keyring, Reach, Request};
+use toolbay_model::{Code, Error, Install, Origin, Result};
+
+use crate::Plane;
+use crate::runnable::reach;
+
+/// The name under which a client's secret is among the install's. No guest gets it.
+pub(crate) const CLIENT_SECRET: &str = "toolbay:oauth-client";
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 256 * 1024;
+
+/// How this host is known to browsers and authorization servers.
+pub struct PublicFace {
+    /// With no `/` at its end.
+    pub url: String,
+    /// Where a copy of its client id document is published, if not at its own URL.
+    pub client_id_url: Option<String>,
+}
+
+/// Sealed as JSON.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Client {
+    /// The issuer or, when there is none, the token URL.
+    server: String,
+    token_url: String,
+    id: String,
+    /// `None` too for a client that an admin gave, whose secret is read when it is used.
+    secret: Option<String>,
+    secret_in_body: bool,
+    is_given: bool,
+}
+
+/// What it takes to get the next token. Sealed as JSON.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Grant {
+    client: Client,
+    resource: Option<String>,
+    pub scopes: Vec<String>,
+    refresh_token: Option<String>,
+}
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    Code::SignInFailed.because(format!("OAuth failed: {cause}"))
+}
+
+impl Plane {
+    /// An origin that an upstream named has a tenant's reach, even for a shared install.
+    async fn ask_for(&self, install: &Install, request: Request) -> Result<Answer> {
+        let origin = Origin::parse(&request.url).map_err(failed)?;
+        let named = install.settings.oauth.as_ref().and_then(|oauth| oauth.server_origin());
+        let is_vouched_for = named.as_ref() == Some(&origin) || install.granted_origins().contains(&origin);
+        let reach = if is_vouched_for { reach(install) } else { Reach::Tenant };
+        self.egress.exchange_within(reach, request, Keyring::default(), MAX_REPLY_BYTES, TIMEOUT).await.map_err(failed)
+    }
+}

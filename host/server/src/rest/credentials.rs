@@ -1,0 +1,92 @@
+use axum::Extension;
+use axum::body::Body;
+use axum::http::header::{CACHE_CONTROL, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::response::{IntoResponse, Redirect};
+use serde::Deserialize;
+use serde_json::json;
+use toolbay_model::{Caller, Identity};
+use toolbay_plane::{Callback, CredentialRequest, Serving, SignedIn};
+
+use super::installs::{Place, in_full};
+use crate::changes::Noting;
+use crate::extract::{self, Auth, Flag, JsonBody, Query, RequestId, Segments};
+use crate::reply::{Reply, no_content, ok};
+use crate::routes::{App, AppState};
+
+const FOR_A_BROWSER: [(HeaderName, &str); 3] =
+    [(CACHE_CONTROL, "no-store"), (REFERRER_POLICY, "no-referrer"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+
+#[derive(Deserialize)]
+pub struct Whose {
+    #[serde(default)]
+    org: Flag,
+}
+
+#[derive(Deserialize)]
+pub struct Link {
+    ticket: String,
+}
+
+pub async fn put(
+    app: AppState,
+    Auth(caller): Auth<Caller>,
+    Segments((source, name)): Place,
+    JsonBody(request): JsonBody<CredentialRequest>,
+) -> Reply {
+    app.plane.put_credential(&caller, &source, &name, request).await?;
+    let report = app.plane.install(&caller, &source, &name).await?;
+    in_full(StatusCode::OK, &report, &caller).noting(json!({ "lent": report.credential.as_ref().map(|own| own.lent) }))
+}
+
+pub async fn delete(
+    app: AppState,
+    Auth(caller): Auth<Caller>,
+    Segments((source, name)): Place,
+    Query(Whose { org: Flag(org) }): Query<Whose>,
+) -> Reply {
+    app.plane.delete_credential(&caller, &source, &name, org).await?;
+    no_content().noting(json!({ "org": org }))
+}
+
+pub async fn authorize(
+    app: AppState,
+    Auth(caller): Auth<Caller>,
+    Segments((source, name)): Place,
+    body: Body,
+) -> Reply {
+    let limits = app.plane.limits();
+    let body = extract::read_body(body, limits.body_bytes).await?;
+    let serving: Serving = if body.is_empty() { Serving::default() } else { extract::parse_json(&body, limits)? };
+    ok(&json!({ "url": app.plane.authorize(&caller, &source, &name, serving).await? })).noting(json!(serving))
+}
+
+async fn visitor(app: &App, headers: &HeaderMap) -> Option<Identity> {
+    Some(extract::authenticate(&app.plane, headers).await.ok()?.identity().clone())
+}
+
+pub async fn start(app: AppState, Query(Link { ticket }): Query<Link>, headers: HeaderMap) -> Reply {
+    let url = app.plane.follow_sign_in_link(&ticket, visitor(&app, &headers).await.as_ref()).await?;
+    Ok((FOR_A_BROWSER, Redirect::to(&url)).into_response())
+}
+
+pub async fn callback(
+    app: AppState,
+    Extension(RequestId(request_id)): Extension<RequestId>,
+    Query(callback): Query<Callback>,
+    headers: HeaderMap,
+) -> Reply {
+    let SignedIn { identity, install, serving } =
+        app.plane.finish_sign_in(callback, visitor(&app, &headers).await, request_id).await?;
+    let who = if serving.org { "everybody".to_owned() } else { format!("{:?}", identity.user.as_str()) };
+    let text = format!(
+        "Signed in. Through \"{install}\", {who} in the org \"{}\" now acts with your account. You can close this page.\n\n\
+         If you did not mean that, withdraw toolbay's access in your account's settings, and tell an admin.\n",
+        identity.org
+    );
+    Ok((FOR_A_BROWSER, text).into_response())
+}
+
+pub async fn client_id_document(app: AppState) -> Reply {
+    ok(&app.plane.face().client_id_document())
+}

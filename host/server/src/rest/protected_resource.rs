@@ -1,0 +1,33 @@
+//! RFC 9728: tells a client that was turned away where to get a token.
+
+use axum::http::{HeaderValue, Uri};
+use serde_json::json;
+use toolbay_model::Code;
+
+use crate::reply::{Reply, ok, without_nulls};
+use crate::routes::{App, AppState};
+
+const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+
+pub async fn metadata(app: AppState, uri: Uri) -> Reply {
+    let issuer = app.issuer.as_ref().ok_or_else(|| {
+        Code::NotFound.because("this host takes only API keys: the operator can set TOOLBAY_OIDC_ISSUER")
+    })?;
+    ok(&without_nulls(json!({
+        "resource": format!("{}{}", app.plane.face().url, uri.path().trim_start_matches(WELL_KNOWN)),
+        "resource_name": "toolbay",
+        "authorization_servers": [issuer],
+        "bearer_methods_supported": ["header"],
+        "scopes_supported": Some(&app.scopes).filter(|scopes| !scopes.is_empty()),
+    })))
+}
+
+/// The `WWW-Authenticate` of a 401 at that path, when there is an issuer.
+pub fn challenge(app: &App, path: &str) -> Option<HeaderValue> {
+    app.issuer.as_ref()?;
+    let resource = if matches!(path, "/v1/mcp" | "/mcp") { path } else { "" };
+    let scope = if app.scopes.is_empty() { String::new() } else { format!(r#", scope="{}""#, app.scopes.join(" ")) };
+    format!(r#"Bearer realm="toolbay", resource_metadata="{}{WELL_KNOWN}{resource}"{scope}"#, app.plane.face().url)
+        .try_into()
+        .ok()
+}

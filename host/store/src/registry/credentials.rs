@@ -1,0 +1,149 @@
+//! References to callers' own credentials and to OAuth's tokens, and the sign-ins that are under way.
+
+use std::collections::BTreeSet;
+
+use toolbay_model::{Digest, Install, InstallId, Origin, time};
+
+use super::{Change, Registry, audience, bump};
+use crate::Result;
+use crate::database::sql;
+use crate::value::{Json, Row, Rows};
+
+#[derive(Debug, Clone)]
+pub struct CredentialRow {
+    pub holder: String,
+    /// Stays the same when its token is renewed.
+    pub id: String,
+    pub reference: String,
+    pub origins: BTreeSet<Origin>,
+    /// Whether listings may use it.
+    pub lent: bool,
+    pub created_at_ms: i64,
+    pub renew_at_ms: Option<i64>,
+    pub leased_until_ms: i64,
+    pub renewal_error: Option<String>,
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        concat!(
+            "SELECT holder, id, reference, origins, lent, created_at, renew_at, leased_until, renewal_error FROM credentials ",
+            $rest
+        )
+    };
+}
+
+fn read(row: &mut Row) -> Result<CredentialRow> {
+    Ok(CredentialRow {
+        holder: row.take()?,
+        id: row.take()?,
+        reference: row.take()?,
+        origins: row.take_json()?,
+        lent: row.take()?,
+        created_at_ms: row.take()?,
+        renew_at_ms: row.take()?,
+        leased_until_ms: row.take()?,
+        renewal_error: row.take()?,
+    })
+}
+
+impl Registry {
+    /// When this turns true, the listing's revision moves.
+    pub async fn has_credentials(&self, install: &InstallId) -> Result<bool> {
+        Ok(!self
+            .database
+            .lookup(sql!("SELECT 1 FROM credentials WHERE install = $1 LIMIT 1", install))
+            .await?
+            .is_empty())
+    }
+
+    pub async fn credential(&self, install: &InstallId, holder: &str) -> Result<Option<CredentialRow>> {
+        self.database
+            .lookup(sql!(select!("WHERE install = $1 AND holder = $2"), install, holder))
+            .await?
+            .read_first(read)
+    }
+
+    /// The newest.
+    pub async fn lent_credential(&self, install: &InstallId) -> Result<Option<CredentialRow>> {
+        let text = select!("WHERE install = $1 AND lent = 1 ORDER BY created_at DESC LIMIT 1");
+        self.database.lookup(sql!(text, install)).await?.read_first(read)
+    }
+
+    /// Gives the reference that is of no more use: the one that this replaces, or its own if the install is gone.
+    pub async fn put_credential(&self, install: &Install, new: &CredentialRow) -> Result<Option<String>> {
+        let mut transaction = self.database.begin().await?;
+        let others = sql!(
+            "SELECT (SELECT COUNT(*) FROM (SELECT 1 FROM credentials WHERE install = $1 LIMIT 1) one) FROM installs WHERE id = $1",
+            install.id
+        );
+        let Some(has_others) = transaction.run(vec![others]).await?.read_first(Row::take::<bool>)? else {
+            return Ok(Some(new.reference.clone()));
+        };
+        let old = sql!(
+            "DELETE FROM credentials WHERE install = $1 AND holder = $2 RETURNING reference",
+            install.id,
+            new.holder
+        );
+        let replaced = transaction.run(vec![old]).await?.read_first(Row::take)?;
+        let mut statements = vec![sql!(
+            "INSERT INTO credentials (install, holder, id, reference, origins, lent, created_at, renew_at, leased_until)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0)",
+            install.id, new.holder, new.id, new.reference, Json(&new.origins), new.lent, new.created_at_ms, new.renew_at_ms,
+        )];
+        statements.extend((!has_others).then(|| bump(audience(install), Change::Listing)));
+        self.commit(transaction, statements).await?;
+        Ok(replaced)
+    }
+
+    pub async fn delete_credential(&self, reference: &str) -> Result<()> {
+        self.database.write(sql!("DELETE FROM credentials WHERE reference = $1", reference)).await.map(drop)
+    }
+
+    /// Gives their references.
+    pub async fn delete_credentials_of(&self, holder: &str) -> Result<Vec<String>> {
+        let statements = vec![
+            sql!("DELETE FROM sign_ins WHERE holder = $1", holder),
+            sql!("DELETE FROM credentials WHERE holder = $1 RETURNING reference", holder),
+        ];
+        self.database.write_all(statements).await?.read_all(Row::take)
+    }
+
+    /// Gives whether it is the caller's to renew until then.
+    pub async fn lease_credential(&self, reference: &str, until_ms: i64) -> Result<bool> {
+        let text = "UPDATE credentials SET leased_until = $2, renewal_error = NULL WHERE reference = $1 AND leased_until <= $3 RETURNING 1";
+        Ok(!self.database.write(sql!(text, reference, until_ms, time::now_ms())).await?.is_empty())
+    }
+
+    pub async fn fail_renewal(&self, reference: &str, error: &str, until_ms: i64) -> Result<()> {
+        let text = "UPDATE credentials SET leased_until = $2, renewal_error = $3 WHERE reference = $1";
+        self.database.write(sql!(text, reference, until_ms, error)).await.map(drop)
+    }
+
+    /// Gives false when it was deleted or replaced meanwhile.
+    pub async fn finish_renewal(&self, reference: &str, new: &CredentialRow) -> Result<bool> {
+        let text =
+            "UPDATE credentials SET reference = $2, renew_at = $3, leased_until = 0 WHERE reference = $1 RETURNING 1";
+        Ok(!self.database.write(sql!(text, reference, new.reference, new.renew_at_ms)).await?.is_empty())
+    }
+
+    /// A holder has one at a time for each install, which bounds them.
+    pub async fn put_sign_in(&self, holder: &str, install: &InstallId, state: Digest, flow: &[u8]) -> Result<()> {
+        let text =
+            "INSERT INTO sign_ins (holder, install, state, flow) SELECT $1, id, $3, $4 FROM installs WHERE id = $2
+                    ON CONFLICT (holder, install) DO UPDATE SET state = $3, flow = $4";
+        self.database.write(sql!(text, holder, install, state, flow)).await.map(drop)
+    }
+
+    /// Each is given once.
+    pub async fn take_sign_in(&self, state: Digest) -> Result<Option<Vec<u8>>> {
+        // Anybody can ask, so a guess must not cost a commit.
+        if self.database.lookup(sql!("SELECT 1 FROM sign_ins WHERE state = $1", state)).await?.is_empty() {
+            return Ok(None);
+        }
+        self.database
+            .write(sql!("DELETE FROM sign_ins WHERE state = $1 RETURNING flow", state))
+            .await?
+            .read_first(Row::take)
+    }
+}

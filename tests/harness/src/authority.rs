@@ -1,0 +1,145 @@
+//! A mock OAuth authorization server, whose refresh tokens are good once, and an MCP server that it guards.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect, Response};
+use parking_lot::{Mutex, MutexGuard};
+use serde_json::json;
+
+use crate::mock::{Mock, Seen};
+use crate::upstream::{Era, Upstream, reply, tool};
+use crate::{Answer, Api};
+
+#[derive(Default)]
+pub struct Books {
+    /// The account that each good token stands for.
+    pub access_tokens: HashMap<String, String>,
+    pub refresh_tokens: HashMap<String, String>,
+    pub keeps_refresh_tokens: bool,
+    pub expires_in: Option<u32>,
+    pub is_down: bool,
+    issued: usize,
+}
+
+pub struct Authority {
+    pub mock: Mock,
+    books: Arc<Mutex<Books>>,
+}
+
+impl Books {
+    fn handle(&mut self, request: &Seen) -> Response {
+        let origin = request.origin();
+        match request.path() {
+            _ if self.is_down => StatusCode::BAD_GATEWAY.into_response(),
+            "/register" => Json(json!({ "client_id": "registered" })).into_response(),
+            "/authorize" => {
+                let [back, account, state] = ["redirect_uri", "account", "state"].map(|name| request.parameter(name));
+                Redirect::to(&format!("{back}?code={account}&state={state}")).into_response()
+            }
+            "/token" => self.issue(request),
+            _ => Json(json!({
+                "issuer": origin,
+                "authorization_endpoint": format!("{origin}/authorize"),
+                "token_endpoint": format!("{origin}/token"),
+                "registration_endpoint": format!("{origin}/register"),
+                "code_challenge_methods_supported": ["S256"],
+            }))
+            .into_response(),
+        }
+    }
+
+    fn issue(&mut self, request: &Seen) -> Response {
+        let (grant, spent) = (request.parameter("grant_type"), request.parameter("refresh_token"));
+        let account = match grant.as_str() {
+            "authorization_code" => Some(request.parameter("code")),
+            "client_credentials" => Some("machine".to_owned()),
+            _ if self.keeps_refresh_tokens => self.refresh_tokens.get(&spent).cloned(),
+            _ => self.refresh_tokens.remove(&spent),
+        };
+        let Some(account) = account else {
+            return (StatusCode::BAD_REQUEST, Json(json!({ "error": "invalid_grant" }))).into_response();
+        };
+        self.issued += 1;
+        let (access, refresh) = (format!("access-token-{}", self.issued), format!("refresh-token-{}", self.issued));
+        self.access_tokens.insert(access.clone(), account.clone());
+        let refresh = (spent.is_empty() || !self.keeps_refresh_tokens).then_some(refresh);
+        self.refresh_tokens.extend(refresh.clone().map(|token| (token, account)));
+        Json(json!({ "access_token": access, "token_type": "Bearer", "refresh_token": refresh, "expires_in": self.expires_in })).into_response()
+    }
+
+    fn account_of(&self, request: &Seen) -> Option<String> {
+        self.access_tokens.get(request.header("authorization").strip_prefix("Bearer ")?).cloned()
+    }
+}
+
+impl Authority {
+    pub fn start() -> Self {
+        let books = Arc::<Mutex<Books>>::default();
+        let shared = Arc::clone(&books);
+        Self { mock: Mock::start(move |request| std::future::ready(shared.lock().handle(&request))), books }
+    }
+
+    pub fn books(&self) -> MutexGuard<'_, Books> {
+        self.books.lock()
+    }
+
+    pub fn grants(&self, kind: &str) -> Vec<Seen> {
+        self.mock.seen().into_iter().filter(|request| request.parameter("grant_type") == kind).collect()
+    }
+
+    /// Its tool `whoami` says whose token it was called with.
+    pub fn guarded_server(&self, era: Era) -> Upstream {
+        let (upstream, books, issuer) =
+            (Upstream::start(era, &[tool("whoami")]), Arc::clone(&self.books), self.mock.url.clone());
+        upstream.guard(move |request| {
+            if request.path().starts_with("/.well-known") {
+                return Some(
+                    Json(json!({ "resource": request.origin(), "authorization_servers": [issuer] })).into_response(),
+                );
+            }
+            let Some(account) = books.lock().account_of(request) else {
+                return Some(
+                    (StatusCode::UNAUTHORIZED, [("www-authenticate", "Bearer scope=\"read\"")]).into_response(),
+                );
+            };
+            let result = json!({ "content": [{ "type": "text", "text": account }] });
+            (request.json()["method"] == "tools/call").then(|| reply(request, &result.to_string()))
+        });
+        upstream
+    }
+}
+
+/// Where a redirect leads.
+pub async fn next_stop(url: &str) -> String {
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
+    let answer = Answer::to(client.build().unwrap().get(url)).await;
+    answer.expect(303);
+    answer.headers["location"].to_str().unwrap().to_owned()
+}
+
+/// Opens a URL as a browser would, with no key unless one is given.
+pub async fn open(url: &str, key: &str) -> Answer {
+    let (origin, path) = url.split_at(url.find("/v1/").unwrap());
+    Api::new(origin, key).get(path).await
+}
+
+/// Consents at the authorization server's URL as that account, and gives the URL of the callback.
+pub async fn consent(url: &str, account: &str) -> String {
+    next_stop(&format!("{url}&account={account}")).await
+}
+
+impl Api {
+    /// `install` is a source and a name.
+    pub async fn sign_in(&self, install: &str, account: &str, serving: serde_json::Value) {
+        let begun = self.post(&format!("installs/{install}/authorize"), serving).await.expect(200);
+        open(&consent(begun["url"].as_str().unwrap(), account).await, "").await.expect(200);
+    }
+
+    /// The first text of an MCP tool's result.
+    pub async fn text_from(&self, tool: &str) -> String {
+        self.call(tool, json!({})).await.result()["content"][0]["text"].as_str().unwrap().to_owned()
+    }
+}
