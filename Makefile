@@ -8,7 +8,7 @@ PYTHON := target/python/installed
 HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run build setup test lint format interop corpus bench
+.PHONY: run build setup test lint format interop corpus bench soak postgres
 
 run: build
 	target/release/toolbay serve --example
@@ -46,11 +46,12 @@ format: $(PEERS) $(PYTHON)
 	target/python/bin/ruff format --no-cache
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
-interop: setup $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/vault/bin/vault
+interop: setup postgres $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/vault/bin/vault
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
 	cargo test --locked --workspace --test interop -- --nocapture --test-threads 1
+	TEST_BACKEND=postgres cargo test --locked --workspace --lib --test e2e
 
 corpus: setup $(PEERS)
 	@test -d "$(CORPUS)" || { echo "name the folder of real inputs: make corpus CORPUS=dir"; exit 1; }
@@ -58,6 +59,14 @@ corpus: setup $(PEERS)
 
 bench: setup
 	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --workspace --bench calls
+
+soak: setup
+	BENCH=soak cargo bench --locked --workspace --bench calls
+
+postgres:
+	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null \
+		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends postgresql; } \
+		|| { echo "install PostgreSQL 15 or later"; exit 1; }
 
 %/node_modules/.package-lock.json: %/package-lock.json
 	@command -v npm >/dev/null || { echo "Node 20 or later is needed, with npm: https://nodejs.org"; exit 1; }

@@ -105,5 +105,10 @@ async fn identity_headers_count_only_from_the_trusted_range() {
     assert_eq!(vouched(&gateway, "keys", &[("x-user-isorgadmin", "true")]).await.expect(200)["keys"][0]["org"], "acme");
     vouched(&gateway, "catalog/sync", &[("x-user-isorgadmin", "true")]).await.refused(403, "forbidden");
     vouched(&gateway, "catalog/sync", &[("x-user-isadmin", "true")]).await.expect(200);
+    vouched(&gateway, "activation", &[("origin", "https://elsewhere.example")]).await.refused_with(
+        403,
+        "forbidden",
+        "another site",
+    );
     vouched(&gateway, "activation", &[("x-org-id", "other")]).await.refused_with(401, "unauthenticated", "x-org-id");
 }

@@ -121,3 +121,20 @@ async fn a_connector_prefers_the_scheme_that_acts_as_the_caller() {
         api.seen().iter().map(|request| [request.header("x-key"), request.header("authorization")].join("|")).collect();
     assert_eq!(sent, ["of-the-org|", "|Bearer my-own"]);
 }
+
+#[tokio::test]
+async fn a_credential_can_neither_unlock_nor_uncover_the_org_s_secret() {
+    let echo = Mock::start(async |request| request.header("authorization").to_owned());
+    let install = |required: bool| json!({ "allow": [echo.url], "secrets": { "token": "sk-of-the-org" }, "requireUserCredential": required });
+    let host = host_with_probe(install(false)).await;
+    host.put("installs/probe/p/credential", json!({ "secrets": { "junk": "Bearer s" } })).await.expect(200);
+    let fetch = async || {
+        host.call("p_fetch", json!({ "url": echo.url, "headers": { "authorization": "Bearer {token}" } }))
+            .await
+            .result()["body"]
+            .take()
+    };
+    assert_eq!(fetch().await, "Bearer [redacted]");
+    host.install_probe("p", install(true)).await;
+    assert_eq!(fetch().await, "Bearer {token}");
+}

@@ -47,6 +47,7 @@ async fn after_kill_9_under_load_every_effect_has_its_record_and_no_secret_is_re
     eventually("the load is on", async || answered.lock().len() > 300).await;
     host.restart().unwrap();
     join_all(callers).await.into_iter().for_each(Result::unwrap);
+    host.until_recovered().await;
 
     let records = host.records().await;
     let with_outcome = |outcome: &str| -> HashSet<String> {
@@ -95,13 +96,10 @@ async fn sigterm_lets_a_call_in_flight_finish() {
 #[tokio::test]
 async fn a_call_that_cannot_be_recorded_is_refused_and_has_no_effect() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
-    let ledger = rusqlite::Connection::open(host.data_folder().join("tools-ledger.db")).unwrap();
-    ledger
-        .execute_batch("CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(ABORT, 'disk full'); END")
-        .unwrap();
+    host.run_sql("ledger", "ALTER TABLE records RENAME TO away");
     host.call("up_work", json!({})).await.refused_with(503, "store_unavailable", "no effect");
     assert!(upstream.received("tools/call").is_empty());
-    ledger.execute_batch("DROP TRIGGER full").unwrap();
+    host.run_sql("ledger", "ALTER TABLE away RENAME TO records");
     host.call("up_work", json!({})).await.expect(200);
 }
 
@@ -142,9 +140,7 @@ async fn deleting_an_install_destroys_its_secret() {
     host.post("mcp/servers", json!({ "name": "up", "url": upstream.url, "secret": "to-be-destroyed" }))
         .await
         .expect(201);
-    let store = rusqlite::Connection::open(host.data_folder().join("tools-registry.db")).unwrap();
-    let reference: String = store.query_row("SELECT reference FROM sealed", [], |row| row.get(0)).unwrap();
-    drop(store);
+    let reference = host.run_sql("registry", "SELECT reference FROM sealed");
     host.delete("mcp/servers/up").await.expect(204);
     assert_eq!(host.files_holding(&reference), [""; 0]);
 }

@@ -152,9 +152,7 @@ async fn a_secret_that_cannot_be_read_is_named_and_nothing_is_sent() {
     let service = Mock::start(async |_| "ok");
     let mut host = host_with_probe(json!({ "allow": [service.url], "secrets": { "token": SECRET } })).await;
     host.kill();
-    let store = rusqlite::Connection::open(host.data_folder().join("tools-registry.db")).unwrap();
-    store.execute("UPDATE sealed SET ciphertext = zeroblob(length(ciphertext))", []).unwrap();
-    drop(store);
+    host.run_sql("registry", "UPDATE sealed SET ciphertext = SUBSTR(ciphertext, 2)");
     host.restart().unwrap();
     host.call("p_fetch", json!({ "url": service.url })).await.refused_with(503, "secret_unavailable", "`token`");
     assert!(service.seen().is_empty());

@@ -54,6 +54,7 @@ async fn concurrent_repeats_and_a_crash_never_make_a_second_run() {
     eventually("the call has arrived", async || upstream.runs() == 2).await;
     Answer::to(keyed(&host, "hung", "up_work", "{}")).await.refused(409, "in_progress");
     host.restart().unwrap();
+    host.until_recovered().await;
     Answer::to(keyed(&host, "hung", "up_work", "{}")).await.refused(424, "outcome_unknown");
     assert_eq!(upstream.runs(), 2);
 }

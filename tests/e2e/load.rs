@@ -3,6 +3,7 @@
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::watch;
 use toolbay_harness::mock::Mock;
 use toolbay_harness::{Toolbay, eventually};
@@ -54,4 +55,19 @@ async fn sixty_four_callers_beside_changes_get_one_record_each() {
     }));
     tokio::join!(calls.buffer_unordered(64).count(), changes);
     assert_eq!(host.records().await.as_array().unwrap().len(), 640);
+}
+
+#[tokio::test]
+async fn a_client_that_stops_sending_is_told_so_and_gives_up_its_connection() {
+    let host = Toolbay::start_with(&[("CLIENT_TIMEOUT_MS", "300"), ("MAX_CONNECTIONS", "1")]);
+    let mut slow = tokio::net::TcpStream::connect(host.url.trim_start_matches("http://")).await.unwrap();
+    let start = format!(
+        "POST /v1/tools/call HTTP/1.1\r\nhost: h\r\nauthorization: Bearer {}\r\ncontent-length: 9\r\n\r\n{{",
+        host.key
+    );
+    slow.write_all(start.as_bytes()).await.unwrap();
+    assert_eq!(toolbay_harness::column(&host.records().await, "code"), ["request_timeout"]);
+    let mut reply = String::new();
+    slow.read_to_string(&mut reply).await.unwrap();
+    assert!(reply.starts_with("HTTP/1.1 408") && reply.contains("300 ms"), "{reply}");
 }

@@ -6,6 +6,7 @@ mod activation;
 mod agents;
 mod audit;
 mod author;
+mod backups;
 mod budgets;
 mod builds;
 mod callers;
@@ -40,6 +41,7 @@ mod skills;
 mod startup;
 mod transport;
 mod usage;
+mod watching;
 
 use serde_json::{Value, json};
 use toolbay_harness::Toolbay;

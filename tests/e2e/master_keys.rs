@@ -27,7 +27,7 @@ async fn a_wrong_key_stops_the_start_and_with_the_old_one_beside_it_every_secret
 }
 
 #[tokio::test]
-async fn a_secret_that_cannot_be_read_is_named_and_nothing_is_sent() {
+async fn a_host_whose_key_is_lost_can_start_without_its_secrets() {
     let api = Mock::start(async |_| "ok");
     let mut host = host_with_probe(json!({ "allow": [api.url], "secrets": { "token": "lost-value" } })).await;
     host.set("MASTER_KEY", NEW_KEY);

@@ -113,7 +113,7 @@ async fn client_credentials_need_nobody_and_the_client_s_secret_stays_with_its_i
     assert_eq!(host.text_from("up_whoami").await, "machine");
     assert_eq!(authority.grants("client_credentials")[0].header("authorization"), "Basic aWQ6Y2xpZW50LXNlY3JldA==");
 
-    let oauth = json!({ "grant": "client_credentials", "clientId": "id", "issuer": another.mock.url });
+    let oauth = json!({ "grant": "client_credentials", "clientId": "id", "issuer": authority.mock.url, "tokenUrl": format!("{}/token", another.mock.url) });
     let moved =
         host.put("installs/mcp/up", json!({ "config": { "url": upstream.url }, "oauth": oauth })).await.expect(200);
     assert!(moved["reason"].as_str().unwrap().contains("another authorization server"), "{moved}");

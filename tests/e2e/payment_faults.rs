@@ -89,6 +89,7 @@ async fn crash(settle: &str, conduct: Conduct) -> Value {
     .await;
     host.restart().unwrap();
     call.await.unwrap().unwrap_err();
+    host.until_recovered().await;
 
     facilitator.behave(Conduct::Honest);
     upstream.always_answer(r#"{"content":[]}"#);
@@ -117,14 +118,21 @@ async fn kill_9_at_each_step_of_an_on_success_call_charges_once_at_most() {
 }
 
 #[tokio::test]
-async fn a_crash_between_the_last_two_writes_leaves_a_refund_due() {
-    let (mut host, _upstream, _facilitator) = host_with_paid_tool("upfront", &[]).await;
+async fn a_store_that_fails_between_the_last_two_writes_leaves_a_refund_due() {
+    let (host, _upstream, _facilitator) = host_with_paid_tool("upfront", &[]).await;
     let payment = sign(&host.challenge("up_work").await, 1);
-    let ledger = rusqlite::Connection::open(host.data_folder().join("tools-ledger.db")).unwrap();
-    ledger
-        .execute_batch("CREATE TRIGGER stuck BEFORE INSERT ON usage BEGIN SELECT RAISE(ABORT, 'stuck'); END")
-        .unwrap();
+    host.run_sql("ledger", "ALTER TABLE usage RENAME TO away");
     host.pay("up_work", &payment).await.refused_with(503, "store_unavailable", "withheld");
-    host.restart().unwrap();
-    assert_eq!(host.payment_states().await, ["refund_due"]);
+    eventually("a refund is due", async || host.payment_states().await == ["refund_due"]).await;
+}
+
+#[tokio::test]
+async fn a_retry_while_the_facilitator_is_slow_is_not_asked_to_pay_again() {
+    let (host, _upstream, facilitator) = host_with_paid_tool("upfront", &[("X402_TIMEOUT_MS", "600000")]).await;
+    let challenge = host.challenge("up_work").await;
+    facilitator.behave(Conduct::SilentAfterSettling);
+    tokio::spawn(host.paid_request("up_work", &sign(&challenge, 1)).send());
+    eventually("there is no fresh 402", async || host.call("up_work", json!({})).await.status == 409).await;
+    host.pay("up_work", &sign(&challenge, 2)).await.refused_with(409, "in_progress", "do not pay again");
+    assert_eq!(facilitator.settlements(), 1);
 }

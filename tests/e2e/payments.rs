@@ -16,6 +16,7 @@ async fn a_price_is_listed_asked_and_paid_once() {
         host.tool("up_work").await["price"],
         json!({ "amount": "0.0025", "currency": "USD", "recipient": RECIPIENT })
     );
+    host.put("policy", json!({ "rateLimits": [{ "calls": 3, "seconds": 86_400 }] })).await.expect(200);
     let challenge = host.challenge("up_work").await;
     let asked = &challenge["accepts"][0];
     assert_eq!([&asked["amount"], &asked["asset"], &asked["payTo"]], ["2500", ASSET, RECIPIENT]);

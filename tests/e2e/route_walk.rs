@@ -72,6 +72,8 @@ fn expectations() -> Vec<Expectation> {
         row("GET /.well-known/oauth-protected-resource", none(), [404, 404, 404]),
         row("GET /.well-known/oauth-protected-resource/mcp", none(), [404, 404, 404]),
         row("GET /.well-known/oauth-protected-resource/v1/mcp", none(), [404, 404, 404]),
+        row("GET /metrics", none(), [401, 403, 403]),
+        row("GET /v1/tools/installs/{source}/{name}/logs", none(), [401, 403, 404]),
         row("GET /v1/tools/usage", none(), [401, 200, 200]),
         row("GET /v1/tools/policy", none(), [401, 200, 200]),
         row("PUT /v1/tools/policy", json!({}), [401, 403, 200]),

@@ -45,7 +45,15 @@ fn a_bad_setting_stops_the_start_and_is_named() {
 }
 
 #[tokio::test]
-async fn a_second_host_is_refused() {
-    let host = Toolbay::start();
+async fn a_second_host_on_one_folder_is_refused() {
+    let host = Toolbay::start_with(&[("DATABASE_URL", "")]);
     assert!(host.refusal_of_a_second_host().contains("another toolbay is using"));
+}
+
+#[tokio::test]
+async fn a_store_from_a_newer_version_is_refused_and_left_as_it_is() {
+    let mut host = Toolbay::start();
+    host.run_sql("ledger", "UPDATE formats SET version = 999 WHERE store = 'ledger'");
+    assert!(host.restart().unwrap_err().contains("format 999"));
+    assert_eq!(host.run_sql("ledger", "SELECT CAST(version AS TEXT) FROM formats WHERE store = 'ledger'"), "999");
 }

@@ -96,8 +96,7 @@ async fn retention_deletes_old_records_and_keeps_their_usage() {
         host.call(tool, json!({})).await.result();
     }
     let long_ago = RecordId::at((time::now_ms() - 31 * 86_400_000) * 1000).0;
-    let ledger = rusqlite::Connection::open(host.data_folder().join("tools-ledger.db")).unwrap();
-    ledger.execute_batch(&format!("UPDATE records SET id = {long_ago} WHERE resource = 'p_echo'")).unwrap();
+    host.run_sql("ledger", &format!("UPDATE records SET id = {long_ago} WHERE resource = 'p_echo'"));
     host.restart().unwrap();
     eventually("the old record is gone", async || {
         toolbay_harness::column(&host.records().await, "resource") == ["p_count"]

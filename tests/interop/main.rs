@@ -8,6 +8,7 @@ mod hanzo_client;
 mod payments;
 mod pieces;
 mod remote_agents;
+mod replicas;
 mod sign_in;
 mod upstreams;
 mod vault;

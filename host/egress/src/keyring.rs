@@ -24,9 +24,25 @@ pub struct Keyring {
 
 impl Keyring {
     pub fn new(secrets: Vec<BoundSecret>) -> Result<Self, EgressError> {
-        let redactor = Redactor::new(secrets.iter().map(|secret| secret.value.expose()))
-            .map_err(|_| EgressError::Invalid("the secrets are too large to look for in replies".to_owned()))?;
-        Ok(Self { secrets, redactor: redactor.map(Arc::new) })
+        Self::with_own(secrets, Vec::new())
+    }
+
+    /// A caller's own are looked for second, or one could be chosen to overlap another secret, and bare the rest of it.
+    pub fn with_own(mut secrets: Vec<BoundSecret>, own: Vec<BoundSecret>) -> Result<Self, EgressError> {
+        let redactor_of = |secrets: &[BoundSecret]| {
+            Redactor::new(secrets.iter().map(|secret| secret.value.expose()))
+                .map_err(|_| EgressError::Invalid("the secrets are too large to look for in replies".to_owned()))
+        };
+        let second = redactor_of(&own)?.map(Arc::new);
+        let redactor = match redactor_of(&secrets)? {
+            Some(mut first) => {
+                first.next = second;
+                Some(Arc::new(first))
+            }
+            None => second,
+        };
+        secrets.extend(own);
+        Ok(Self { secrets, redactor })
     }
 }
 

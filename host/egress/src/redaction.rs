@@ -19,6 +19,8 @@ pub(crate) struct Redactor {
     forms: Vec<Vec<u8>>,
     longest: usize,
     matcher: AhoCorasick,
+    /// Goes over what this one leaves.
+    pub next: Option<Arc<Self>>,
 }
 
 impl Redactor {
@@ -33,15 +35,16 @@ impl Redactor {
             .kind(Some(AhoCorasickKind::ContiguousNFA))
             .match_kind(MatchKind::LeftmostLongest)
             .build(&forms)?;
-        Ok(Some(Self { forms, longest, matcher }))
+        Ok(Some(Self { forms, longest, matcher, next: None }))
     }
 
     pub fn finds(&self, text: &str) -> bool {
-        self.matcher.is_match(text)
+        self.matcher.is_match(text) || self.next.as_ref().is_some_and(|next| next.finds(text))
     }
 
     pub fn whole(&self, bytes: &[u8]) -> Vec<u8> {
-        self.redact(bytes, |_| bytes.len()).0
+        let clean = self.redact(bytes, |_| bytes.len()).0;
+        self.next.iter().fold(clean, |clean, next| next.whole(&clean))
     }
 
     /// Gives the clean bytes, and how much of `bytes` they stand for. `undecided(from)` is the first
@@ -77,11 +80,12 @@ impl Redactor {
 pub(crate) struct StreamRedactor {
     redactor: Arc<Redactor>,
     held: Vec<u8>,
+    next: Option<Box<Self>>,
 }
 
 impl StreamRedactor {
     pub fn new(redactor: Arc<Redactor>) -> Self {
-        Self { redactor, held: Vec::new() }
+        Self { next: redactor.next.clone().map(Self::new).map(Box::new), redactor, held: Vec::new() }
     }
 
     pub fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
@@ -89,11 +93,12 @@ impl StreamRedactor {
         let (clean, used) =
             self.redactor.redact(&self.held, |from| self.redactor.start_of_possible_secret(&self.held, from));
         self.held.drain(..used);
-        clean
+        self.next.iter_mut().fold(clean, |clean, next| next.push(&clean))
     }
 
     pub fn finish(self) -> Vec<u8> {
-        self.redactor.whole(&self.held)
+        let clean = self.redactor.redact(&self.held, |_| self.held.len()).0;
+        self.next.into_iter().fold(clean, |clean, mut next| [next.push(&clean), next.finish()].concat())
     }
 }
 

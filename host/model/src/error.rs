@@ -57,6 +57,7 @@ codes! {
     NotFound "not_found" 404,
     UnknownTool "unknown_tool" 404,
     MethodNotAllowed "method_not_allowed" 405,
+    RequestTimeout "request_timeout" 408,
     Conflict "conflict" 409,
     InProgress "in_progress" 409,
     ResultNotKept "result_not_kept" 409,

@@ -27,6 +27,8 @@ pub struct Limits {
     pub listeners: usize,
     /// How long a call waits for a slot.
     pub queue_wait: Duration,
+    /// How long a client has to send a body.
+    pub client_timeout: Duration,
 }
 
 /// A size, as a message gives it.

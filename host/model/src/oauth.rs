@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Origin, Result, parse_url};
+use crate::{Code, Result, parse_url};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -37,8 +37,8 @@ pub struct OAuthSettings {
 
 impl OAuthSettings {
     /// Where the authorization server is, when an admin has said.
-    pub fn server_origin(&self) -> Option<Origin> {
-        Origin::parse(self.token_url.as_ref().or(self.issuer.as_ref())?).ok()
+    pub fn server(&self) -> Option<&str> {
+        self.token_url.as_deref().or(self.issuer.as_deref())
     }
 
     pub fn check(&self) -> Result<()> {

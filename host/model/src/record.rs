@@ -23,22 +23,36 @@ pub enum Outcome {
     Unknown,
 }
 
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::ToolError => "tool_error",
+            Self::Denied => "denied",
+            Self::Invalid => "invalid",
+            Self::PaymentRequired => "payment_required",
+            Self::Error => "error",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 /// Microseconds since 2025, above 12 bits that are kept for a replica's number. So ids sort by time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RecordId(pub i64);
 
 impl RecordId {
     const EPOCH_MICROSECONDS: i64 = 1_735_689_600_000_000;
-    const STEP: i64 = 1 << 12;
+    pub const REPLICAS: i64 = 1 << 12;
 
     /// The first id of that microsecond since the Unix epoch.
     pub fn at(microseconds: i64) -> Self {
-        Self(microseconds.saturating_sub(Self::EPOCH_MICROSECONDS).saturating_mul(Self::STEP))
+        Self(microseconds.saturating_sub(Self::EPOCH_MICROSECONDS).saturating_mul(Self::REPLICAS))
     }
 
     /// A later id, even if the clock stood still or went back.
-    pub fn next(self, microseconds: i64) -> Self {
-        Self::at(microseconds).max(Self(self.0 + Self::STEP))
+    pub fn next(self, microseconds: i64, replica: i64) -> Self {
+        Self(Self::at(microseconds).0.max((self.0 | (Self::REPLICAS - 1)) + 1) + replica)
     }
 
     pub fn parse(text: &str) -> Option<Self> {

@@ -11,6 +11,8 @@ use toolbay_model::{Code, Limits, OrgId, Result};
 
 use crate::internal;
 
+const MAX_WAITING_AN_ORG: usize = 512;
+
 /// A fixed number of turns for each key. A key that nobody holds or awaits takes no lasting room.
 pub(crate) struct Turns<K> {
     per_key: usize,
@@ -24,6 +26,11 @@ impl<K: Clone + Eq + Hash> Turns<K> {
 
     pub async fn take(&self, key: &K) -> Result<OwnedSemaphorePermit> {
         self.semaphore(key).acquire_owned().await.map_err(internal)
+    }
+
+    /// How many hold or await one of that key's turns.
+    pub fn demand(&self, key: &K) -> usize {
+        self.semaphores.lock().get(key).map_or(0, Weak::strong_count)
     }
 
     fn semaphore(&self, key: &K) -> Arc<Semaphore> {
@@ -49,6 +56,8 @@ pub(crate) struct Lane {
 
 /// Freed when dropped.
 pub(crate) struct Slot {
+    /// How many of its org held or awaited one when it asked.
+    pub ahead: usize,
     _permits: [OwnedSemaphorePermit; 2],
 }
 
@@ -57,12 +66,18 @@ impl Lane {
         Self { work, total, slots: Arc::new(Semaphore::new(total)), orgs: Turns::new(per_org) }
     }
 
+    pub fn in_use(&self) -> usize {
+        self.total - self.slots.available_permits()
+    }
+
     pub async fn enter(&self, org: &OrgId, patience: Duration) -> Result<Slot> {
+        let ahead = self.orgs.demand(org);
+        let patience = if ahead >= self.orgs.per_key + MAX_WAITING_AN_ORG { Duration::ZERO } else { patience };
         let mut full = ("your org", self.orgs.per_key);
         let wait = async {
             let in_org = self.orgs.take(org).await?;
             full = ("this host", self.total);
-            Ok(Slot { _permits: [in_org, Arc::clone(&self.slots).acquire_owned().await.map_err(internal)?] })
+            Ok(Slot { ahead, _permits: [in_org, Arc::clone(&self.slots).acquire_owned().await.map_err(internal)?] })
         };
         let outcome = tokio::time::timeout(patience, wait).await;
         outcome.unwrap_or_else(|_| {

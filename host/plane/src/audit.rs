@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use toolbay_model::{Admin, Caller, Outcome, ProjectId, Record, Result, time};
 use toolbay_store::AuditFilter;
+use tracing::Instrument;
 
 use crate::entry::{Entry, Verdict};
 use crate::page::Window;
@@ -48,18 +49,20 @@ impl Plane {
         resource: &str,
         change: impl Future<Output = (T, Verdict, Note)> + Send + 'static,
     ) -> Result<T> {
-        let (ledger, entry) =
-            (self.stores.ledger.clone(), Entry::new(self, caller, action, resource, request_id, None));
+        let (plane, entry) = (Arc::clone(self), Entry::new(self, caller, action, resource, request_id, None));
         let recorded = async move {
-            entry.open(&ledger).await?;
+            let ledger = &plane.stores.ledger;
+            entry.open(ledger).await.inspect_err(|_| plane.replica.abandon(entry.id))?;
             let (reply, verdict, note) = change.await;
             note.resource.inspect(|resource| entry.rename(resource));
             note.details.into_iter().for_each(|(name, value)| entry.note(&name, value));
-            // The change is made, and its reply may hold a key that is shown only once. The record stays open.
-            drop(entry.close(&ledger, verdict, None).await);
+            // The change is made, and its reply may hold a key that is shown only once. The record becomes `unknown`.
+            if entry.close(ledger, verdict, None).await.is_err() {
+                plane.replica.abandon(entry.id);
+            }
             Ok(reply)
         };
-        self.calls.spawn(recorded).await.map_err(internal)?
+        self.calls.spawn(recorded.in_current_span()).await.map_err(internal)?
     }
 
     pub(crate) async fn prune_audit(&self) -> Result<()> {

@@ -9,6 +9,7 @@ use toolbay_model::{InstallId, Result, time};
 use crate::Plane;
 use crate::built_in::{BUILT_INS, Runs, SCRIPT_ENGINE};
 use crate::refresh::Patience;
+use crate::replica::BEAT;
 
 /// How long a key that the issuer has withdrawn may still be believed.
 const ISSUER_INTERVAL: Duration = Duration::from_secs(300);
@@ -40,13 +41,36 @@ impl Plane {
                 None => Ok(()),
             }
         });
+        self.repeat(BEAT, |plane| async move { plane.replica.beat().await });
+        self.repeat(BEAT, |plane| async move { plane.store_log_lines().await });
+        self.repeat(BEAT, |plane| async move { plane.tracer.export(&plane.egress).await });
+        if self.stores.are_shared() {
+            self.in_background(Arc::clone(self).watch_others());
+        }
         if let Some(interval) = self.syncer.settings.interval {
             self.repeat(interval, |plane| async move { plane.sync_changes().await });
         }
     }
 
-    pub(crate) fn in_background(&self, work: impl Future<Output = Result<()>> + Send + 'static) {
-        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async { log_failure(work.await) }));
+    pub(crate) fn in_background(self: &Arc<Self>, work: impl Future<Output = Result<()>> + Send + 'static) {
+        let plane = Arc::clone(self);
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move { plane.log_failure(work.await) }));
+    }
+
+    pub(crate) fn log_failure(&self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.metrics.background_failures.inc();
+            tracing::warn!(%error, "background work failed");
+        }
+    }
+
+    /// Listeners are to hear of the changes that other hosts make.
+    async fn watch_others(self: Arc<Self>) -> Result<()> {
+        let mut seen = 0;
+        loop {
+            seen = self.registry().notice_others(seen).await.unwrap_or(seen);
+            sleep(POLL).await;
+        }
     }
 
     fn repeat<F>(self: &Arc<Self>, interval: Duration, work: fn(Arc<Self>) -> F)
@@ -56,7 +80,7 @@ impl Plane {
         let plane = Arc::clone(self);
         self.in_background(async move {
             loop {
-                log_failure(work(Arc::clone(&plane)).await);
+                plane.log_failure(work(Arc::clone(&plane)).await);
                 sleep(interval).await;
             }
         });
@@ -82,6 +106,7 @@ impl Plane {
         let long_ago_ms = time::now_ms() - time::to_ms(SWEEP_INTERVAL);
 
         self.registry().sweep_state(long_ago_ms).await?;
+        self.prune_log_lines().await?;
         self.sandbox.prune_cache().await?;
         self.kms.seal_afresh(self.registry()).await
     }
@@ -89,11 +114,5 @@ impl Plane {
     async fn sweep_secrets(&self) -> Result<()> {
         let orphans = self.registry().orphaned_sealed(time::now_ms() - time::to_ms(SWEEP_INTERVAL)).await?;
         self.kms.destroy(self.registry(), &orphans).await
-    }
-}
-
-fn log_failure(outcome: Result<()>) {
-    if let Err(error) = outcome {
-        tracing::warn!(%error, "background work failed");
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(crate) use access::{Access, For};
 pub(crate) use refusal::Refusal;
 use serde::{Deserialize, Serialize};
-use toolbay_model::{Caller, Code, Install, Origin, Result, Secret, SecretName, Slug, random_hex, time};
+use toolbay_model::{Caller, Code, Identity, Install, Origin, Result, Secret, SecretName, Slug, random_hex, time};
 use toolbay_store::CredentialRow;
 
 use crate::guest_host::AUTH_LABEL;
@@ -85,18 +85,22 @@ pub(crate) fn new_row(holder: String, origins: BTreeSet<Origin>) -> CredentialRo
 }
 
 impl Plane {
-    pub(crate) async fn install_in_reach(&self, caller: &Caller, source: &Slug, name: &Slug) -> Result<Install> {
-        self.registry().install(caller.org(), source, name, true).await?.ok_or_else(|| not_found(source, name))
+    /// The org's own install of that name, unless there is none or `shared` is set.
+    pub async fn install_in_reach(&self, caller: &Caller, source: &Slug, name: &Slug, shared: bool) -> Result<Install> {
+        let found = if shared {
+            self.registry().shared_install(source, name).await
+        } else {
+            self.registry().install(caller.org(), source, name, true).await
+        };
+        found?.ok_or_else(|| not_found(source, name))
     }
 
     pub async fn put_credential(
         self: &Arc<Self>,
         caller: &Caller,
-        source: &Slug,
-        name: &Slug,
+        install: Install,
         request: CredentialRequest,
     ) -> Result<()> {
-        let install = self.install_in_reach(caller, source, name).await?;
         let secrets = match (request.secret, request.secrets) {
             (Some(secret), None) => [(main_secret(&install)?, secret)].into(),
             (None, Some(secrets)) if !secrets.is_empty() => secrets,
@@ -107,18 +111,11 @@ impl Plane {
         let secrets = secrets.into_iter().map(|(name, value)| (name, value.expose().to_owned())).collect();
         let holder = Serving { org: false, lend: request.lend }.check(caller, &install)?;
         let row = new_row(holder, install.api_origins());
-        self.adopt_credential(install, row, request.lend, &Material { secrets, grant: None }).await
+        self.adopt_credential(caller.identity(), install, row, request.lend, &Material { secrets, grant: None }).await
     }
 
     /// Deleting the org's also forgets the client that was registered, so the next sign-in registers anew.
-    pub async fn delete_credential(
-        self: &Arc<Self>,
-        caller: &Caller,
-        source: &Slug,
-        name: &Slug,
-        of_org: bool,
-    ) -> Result<()> {
-        let install = self.install_in_reach(caller, source, name).await?;
+    pub async fn delete_credential(self: &Arc<Self>, caller: &Caller, install: Install, of_org: bool) -> Result<()> {
         let holder = Serving { org: of_org, lend: None }.check(caller, &install)?;
         for holder in std::iter::once(holder.as_str()).chain(of_org.then_some(CLIENT)) {
             // A renewal may replace the reference between the reading and the deleting.
@@ -135,6 +132,7 @@ impl Plane {
     /// Stores a person's credential and, if listings may use it, lists.
     pub(crate) async fn adopt_credential(
         self: &Arc<Self>,
+        owner: &Identity,
         install: Install,
         mut row: CredentialRow,
         lend: Option<bool>,
@@ -143,6 +141,10 @@ impl Plane {
         row.lent =
             lend.unwrap_or(self.registry().credential(&install.id, &row.holder).await?.is_some_and(|old| old.lent));
         self.store_credential(&install, &row, material).await?;
+        if self.is_revoked(owner).await? {
+            self.discard_credential(&install, &row).await?;
+            return Err(Code::Unauthenticated.because("this key has just been revoked"));
+        }
         if row.lent || row.holder == ORG {
             let _slot = self.admission.edits.enter(&install.org, EDIT_WAIT).await?;
             self.refresh(install, Patience::Brief).await?;

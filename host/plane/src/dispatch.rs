@@ -10,9 +10,10 @@ pub(crate) use call::Run;
 pub use call::{Call, Called, Observation};
 pub(crate) use lineage::Lineage;
 use tokio::time::Instant;
-use toolbay_model::{CALL_ACTION, Caller, Code, Digest, Error, Install, Outcome, Result, Status, ToolName};
+use toolbay_model::{CALL_ACTION, Caller, Code, Digest, Error, Install, Outcome, Result, Status, ToolName, excerpt};
 use toolbay_sandbox::{Budget, Reply};
 use toolbay_store::RepeatEnding;
+use tracing::Instrument;
 
 use self::guest_text::{check_json, check_reply};
 use crate::admission::Slot;
@@ -23,13 +24,17 @@ use crate::idempotency::Turn;
 use crate::payment::Passage;
 use crate::resolve::Resolved;
 use crate::runnable::Runnable;
+use crate::trace::SpanKind;
 use crate::{Plane, internal};
 
 impl Plane {
     /// Runs in a task of its own, so a caller that hangs up cannot cut the bookkeeping short.
     pub async fn call(self: &Arc<Self>, call: Call) -> Result<Called> {
         let plane = Arc::clone(self);
-        self.calls.spawn(async move { plane.dispatch_and_record(call).await }).await.map_err(internal)?
+        self.calls
+            .spawn(async move { plane.dispatch_and_record(call).await }.in_current_span())
+            .await
+            .map_err(internal)?
     }
 
     /// Records an attempt that was refused before it could be read as a call, and gives the refusal.
@@ -42,15 +47,22 @@ impl Plane {
     ) -> Error {
         let (plane, entry) = (Arc::clone(self), Entry::new(self, caller, CALL_ACTION, name, request_id, None));
         let record = async move {
+            plane.metrics.count_call(entry.kind_of_source(), refusal.code.outcome(), entry.elapsed());
             entry.close(&plane.stores.ledger, Verdict::refused(refusal.code), None).await.err().unwrap_or(refusal)
         };
         self.calls.spawn(record).await.unwrap_or_else(internal)
     }
 
-    async fn dispatch_and_record(self: &Arc<Self>, call: Call) -> Result<Called> {
+    async fn dispatch_and_record(self: &Arc<Self>, mut call: Call) -> Result<Called> {
         let (org, parent) = (call.caller.org().clone(), call.lineage.as_ref().map(|lineage| lineage.parent));
         let entry =
             Arc::new(Entry::new(self, &call.caller, CALL_ACTION, &call.name, Arc::clone(&call.request_id), parent));
+        let mut span =
+            self.tracer.start(&mut call.trace, SpanKind::Server, || format!("tools/call {}", excerpt(&call.name, 128)));
+        if let Some(span) = &mut span {
+            span.note("toolbay.org", org.as_str());
+            span.note("toolbay.request_id", &call.request_id);
+        }
         let mut claimed_key = None;
         let ending = self.dispatch(call, &entry, &mut claimed_key).await;
         let repeat = claimed_key.map(|key| match Run::of(entry.is_metered(), &ending) {
@@ -65,7 +77,17 @@ impl Plane {
             },
             Err(error) => Verdict::refused(error.code),
         };
-        entry.close(&self.stores.ledger, verdict, repeat).await?;
+        let ending = entry.close(&self.stores.ledger, verdict, repeat).await.and(ending);
+        let code = ending.as_ref().err().map(|error| error.code);
+        if code == Some(Code::StoreUnavailable) && (entry.was_opened() || claimed_key.is_some()) {
+            self.replica.abandon(entry.id);
+        }
+        let outcome = code.map_or(verdict.outcome, Code::outcome);
+        self.metrics.count_call(entry.kind_of_source(), outcome, entry.elapsed());
+        if let Some(mut span) = span {
+            span.note("toolbay.outcome", outcome.as_str());
+            self.tracer.end(span, code.map(Code::as_str));
+        }
         ending
     }
 
@@ -78,7 +100,7 @@ impl Plane {
         let (caller, name) = (&call.caller, ToolName::parse(&call.name)?);
         call.lineage.as_ref().map_or(Ok(()), |lineage| lineage.check(&name, &self.limits))?;
         let resolved = self.resolve(caller.scope(), &name).await?.ok_or_else(|| unknown_tool(&name))?;
-        entry.resolved_to(&resolved.install.id);
+        entry.resolved_to(&resolved.install);
         resolved.check_activation(caller.scope())?;
         resolved.check_dispatchable()?;
         self.check_arguments(&resolved, &call).await?;
@@ -92,7 +114,7 @@ impl Plane {
 
         let policy = &self.policy_at(caller.org(), resolved.revisions).await?.policy;
         self.rates.spend(policy, caller.identity(), &name, std::time::Instant::now())?;
-        let _slot = self.admit(&call).await?;
+        let slot = self.admit(&call).await?;
         let budgets: Vec<_> = policy.budgets_of(&caller.scope().project).collect();
         if !budgets.is_empty() {
             entry.hold(&self.stores.ledger, &budgets, self.accounting.fee_cents).await?;
@@ -112,10 +134,14 @@ impl Plane {
             timeout: runnable.timeout(&self.limits),
             entry,
         };
-        let toll = self.tollgate.admit(passage).await?;
+        let toll = self.tollgate.admit(passage).await.inspect_err(|error| {
+            if error.code == Code::PaymentRequired {
+                self.rates.give_back(policy, caller.identity(), &name);
+            }
+        })?;
 
         let is_another_org_s = resolved.install.org != *caller.org();
-        let reply = self.run(&resolved, runnable, access, call, entry).await;
+        let reply = self.run(&resolved, runnable, access, call, entry, &slot).await;
         let reply =
             reply.map_err(|error| if is_another_org_s { without_origins(error, &resolved.install) } else { error });
         self.notice_outage(&resolved, &reply).await;
@@ -155,14 +181,15 @@ impl Plane {
 
     async fn run(
         self: &Arc<Self>,
-        resolved: &Resolved,
+        resolved: &Arc<Resolved>,
         runnable: Arc<Runnable>,
         access: Arc<Access>,
         call: Call,
         entry: &Arc<Entry>,
+        slot: &Slot,
     ) -> Result<Reply> {
         let program = self.program(&resolved.install).await?;
-        let linked = call.lineage.is_none().then(|| call.caller.clone());
+        let (org, is_nested) = (call.caller.org().clone(), call.lineage.is_some());
         let lineage = Lineage::below(call.lineage, entry.id, Arc::clone(&runnable), runnable.timeout(&self.limits));
         let budget = Budget {
             deadline: lineage.deadline,
@@ -177,23 +204,32 @@ impl Plane {
             progress: call.progress,
             interaction: call.interaction,
             observer: call.observer,
+            trace: call.trace,
             lineage,
         };
         let host = GuestHost::new(self, Purpose::Call(runnable, Box::new(context)), access);
         entry.meter(self.accounting.fee_cents);
-        let reply = program
-            .call(
-                Arc::clone(&host) as _,
-                &budget,
-                &resolved.tool.original,
-                resolved.tool.binding.clone(),
-                call.arguments,
-            )
-            .await;
-        match host.credential_fault().filter(|_| reply.as_ref().map_or(true, |reply| reply.is_error)) {
-            Some(fault) => Err(self.with_way_in(fault, &resolved.install, linked.as_ref(), host.challenge())),
-            None => reply,
+        let (guest, tool) = (Arc::clone(&host), Arc::clone(resolved));
+        let work = async move {
+            program.call(guest, &budget, &tool.tool.original, tool.tool.binding.clone(), call.arguments).await
+        };
+        let reply = self.cpu.run(&org, slot.ahead, work).await;
+        if let Err(error) = &reply {
+            host.keep_line("error", &format!("{} failed: {error}", resolved.tool.offer.name));
         }
+        let reply = match host.credential_fault().filter(|_| reply.as_ref().map_or(true, |reply| reply.is_error)) {
+            Some(fault) => {
+                Err(self.with_way_in(fault, &resolved.install, host.caller().filter(|_| !is_nested), host.challenge()))
+            }
+            None => reply,
+        };
+        reply.map_err(|error| match error.code {
+            Code::Unreachable if host.has_acted() => {
+                Code::OutcomeUnknown.because(format!("{error}, after an earlier request that may have taken effect"))
+            }
+            Code::NeedsCredential if host.has_acted() => error.with(call::MAY_HAVE_RUN, true),
+            _ => error,
+        })
     }
 
     /// Has the status catch up with an upstream that a call found to be down.

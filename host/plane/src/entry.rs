@@ -1,41 +1,21 @@
 //! Exactly one record for each attempt: durable before its first outside effect, and complete before its reply.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 use toolbay_model::policy::{Budget, Period};
-use toolbay_model::{Caller, Code, Error, InstallId, Outcome, Record, RecordId, Result, excerpt, time};
+use toolbay_model::{Caller, Code, Error, Install, Outcome, Record, RecordId, Result, excerpt, time};
 use toolbay_store::{Ledger, RepeatEnding};
 
-use crate::Plane;
+use crate::{Plane, built_in};
 
 const MAX_RESOURCE_CHARACTERS: usize = 160;
 
-pub(crate) struct RecordIds(Mutex<RecordId>);
-
-impl RecordIds {
-    pub async fn recover(ledger: &Ledger) -> Result<Self> {
-        let interrupted = ledger.recover().await?;
-        if interrupted > 0 {
-            tracing::warn!(
-                calls = interrupted,
-                "calls were in flight when toolbay last stopped; their outcome is `unknown`"
-            );
-        }
-        Ok(Self(Mutex::new(ledger.newest().await?.unwrap_or(RecordId(0)))))
-    }
-
-    fn next(&self, microseconds: i64) -> RecordId {
-        let mut last = self.0.lock();
-        *last = last.next(microseconds);
-        *last
-    }
-}
-
 /// How an attempt ended.
+#[derive(Clone, Copy)]
 pub struct Verdict {
     pub outcome: Outcome,
     pub status: u16,
@@ -54,6 +34,7 @@ pub(crate) struct Entry {
     record: Mutex<Record>,
     started: Instant,
     opened: OnceCell<Result<()>>,
+    source: OnceLock<&'static str>,
 }
 
 impl Entry {
@@ -66,7 +47,7 @@ impl Entry {
         parent: Option<RecordId>,
     ) -> Self {
         let now = time::since_epoch();
-        let id = plane.record_ids.next(i64::try_from(now.as_micros()).unwrap_or(i64::MAX));
+        let id = plane.replica.next_id(now);
         let record = Record {
             id,
             time_ms: time::to_ms(now),
@@ -86,11 +67,34 @@ impl Entry {
             cents: 0,
             details: Map::new(),
         };
-        Self { id, record: Mutex::new(record), started: Instant::now(), opened: OnceCell::new() }
+        Self {
+            id,
+            record: Mutex::new(record),
+            started: Instant::now(),
+            opened: OnceCell::new(),
+            source: OnceLock::new(),
+        }
     }
 
-    pub fn resolved_to(&self, install: &InstallId) {
-        self.record.lock().install = Some(install.clone());
+    pub fn resolved_to(&self, install: &Install) {
+        self.record.lock().install = Some(install.id.clone());
+        self.source.get_or_init(|| {
+            built_in::named(&install.source.name).map_or("other", |built_in| built_in.source.name.as_str())
+        });
+    }
+
+    /// One of a few words, as teams can mount any number of sources.
+    pub fn kind_of_source(&self) -> &'static str {
+        self.source.get().unwrap_or(&"none")
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// Whether the store may hold something in its name.
+    pub fn was_opened(&self) -> bool {
+        self.opened.initialized()
     }
 
     pub fn rename(&self, resource: &str) {
@@ -124,8 +128,9 @@ impl Entry {
     /// Takes this call's place in each budget, or refuses it. Comes before any `open`.
     pub async fn hold(&self, ledger: &Ledger, budgets: &[&Budget], fee_cents: i64) -> Result<()> {
         let record = self.in_flight();
-        if ledger.open_within(&record, budgets, fee_cents).await? {
-            return self.opened.get_or_init(async || Ok(())).await.clone();
+        let held = ledger.open_within(&record, budgets, fee_cents).await;
+        if !matches!(held, Ok(false)) {
+            return self.opened.get_or_init(async || Ok(held.map(drop)?)).await.clone();
         }
         for budget in budgets {
             if budgets.len() == 1 || !ledger.has_room(&record, budget, fee_cents).await? {

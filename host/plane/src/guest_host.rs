@@ -38,6 +38,7 @@ pub(crate) struct CallContext {
     pub caller: Caller,
     pub entry: Arc<entry::Entry>,
     pub request_id: Arc<str>,
+    pub trace: Option<crate::Trace>,
     pub progress: Option<mpsc::Sender<Progress>>,
     pub interaction: Option<String>,
     pub observer: Option<mpsc::UnboundedSender<Observation>>,
@@ -55,6 +56,8 @@ pub(crate) struct GuestHost {
     refusal: Mutex<Option<Refusal>>,
     log_lines: AtomicUsize,
     used_network: AtomicBool,
+    /// Whether a request or a nested call may have changed something.
+    has_acted: AtomicBool,
     open_requests: AtomicUsize,
 }
 
@@ -69,12 +72,17 @@ impl GuestHost {
             refusal: Mutex::default(),
             log_lines: AtomicUsize::new(0),
             used_network: AtomicBool::new(false),
+            has_acted: AtomicBool::new(false),
             open_requests: AtomicUsize::new(0),
         })
     }
 
     pub fn used_network(&self) -> bool {
         self.used_network.load(Relaxed)
+    }
+
+    pub fn has_acted(&self) -> bool {
+        self.has_acted.load(Relaxed)
     }
 
     pub fn is_waiting_on_upstream(&self) -> bool {
@@ -92,6 +100,18 @@ impl GuestHost {
         match &self.purpose {
             Purpose::Call(_, call) => Ok(call),
             _ => Err(Failure::new("not_granted", "other tools can be reached only during a call")),
+        }
+    }
+
+    pub fn caller(&self) -> Option<&Caller> {
+        self.call().ok().map(|call| &call.caller)
+    }
+
+    /// For the install's own log.
+    pub fn keep_line(&self, level: &str, message: &str) {
+        if let Ok(runnable) = self.runnable() {
+            let call = self.call().ok().map(|call| (call.caller.scope(), &call.request_id));
+            self.plane.keep_log_line(&runnable.install, call, level, message);
         }
     }
 
@@ -168,9 +188,11 @@ impl Host for GuestHost {
         let parent = self.call()?;
         let mut call =
             Call::new(parent.caller.clone(), Arc::clone(&parent.request_id), excerpt(name, 256), Some(arguments));
+        call.trace = parent.trace.clone();
         call.lineage = Some(parent.lineage.claim_child(&self.plane.limits)?);
         let run = async move {
             self.before_effect().await?;
+            self.has_acted.store(true, Relaxed);
             let _cancel_when_dropped = call.cancel.clone().drop_guard();
             let called = self.plane.call(call).await?;
             Ok(json::object(|reply| _ = reply.raw("result", &called.value).flag("isError", called.is_error)))
@@ -244,6 +266,7 @@ impl Host for GuestHost {
         if let Some(observer) = self.observer() {
             return drop(observer.send(Observation::Log { level: excerpt(level, 8), text }));
         }
+        self.keep_line(level, message);
         match level {
             "debug" => tracing::debug!(target: "guest", org, install, request_id, ?text),
             "warn" | "error" => tracing::warn!(target: "guest", org, install, request_id, ?text),

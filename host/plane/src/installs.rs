@@ -60,7 +60,10 @@ impl Plane {
     }
 
     pub async fn install(&self, caller: &Caller, source: &Slug, name: &Slug) -> Result<InstallReport> {
-        let install = self.install_in_reach(caller, source, name).await?;
+        self.report_on(caller, self.install_in_reach(caller, source, name, false).await?).await
+    }
+
+    pub async fn report_on(&self, caller: &Caller, install: Install) -> Result<InstallReport> {
         let is_own = install.org == *caller.org();
         Ok(InstallReport {
             config: if is_own { self.registry().config(&install).await? } else { None },

@@ -98,10 +98,10 @@ impl Plane {
         if key.identity.role > admin.identity().role {
             return Err(Code::Forbidden.because("only a `superadmin` revokes a `superadmin`'s key"));
         }
-        self.registry().delete_key(id).await?;
+        let references = self.registry().delete_key(&key).await?;
         let holder = key.identity.holder().to_string();
         self.caches.accesses.retain(|(_, cached)| *cached != holder);
-        self.kms.destroy(self.registry(), &self.registry().delete_credentials_of(&holder).await?).await
+        self.kms.destroy(self.registry(), &references).await
     }
 }
 

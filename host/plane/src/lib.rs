@@ -12,10 +12,12 @@ mod bundler;
 mod cache;
 mod catalog;
 mod continuation;
+mod cpu;
 mod credentials;
 mod dispatch;
 mod entry;
 mod guest_host;
+mod guest_logs;
 mod guest_state;
 mod idempotency;
 mod installs;
@@ -23,6 +25,7 @@ mod key_scan;
 mod keys;
 mod kms;
 mod listing;
+mod metrics;
 mod model;
 mod oauth;
 mod oidc;
@@ -33,6 +36,7 @@ mod plugins;
 mod policy;
 mod rates;
 mod refresh;
+mod replica;
 mod resolve;
 mod runnable;
 mod schema;
@@ -41,6 +45,7 @@ mod servers;
 mod shelf;
 mod skills;
 mod sources;
+mod trace;
 mod usage;
 mod watch;
 
@@ -75,18 +80,20 @@ use toolbay_egress::{AddressPolicy, Egress};
 use toolbay_model::{Code, Digest, InstallId, Limits, MIB, OrgId, Result, Scope, Secret, Slug, ToolName};
 pub use toolbay_sandbox::Progress;
 use toolbay_sandbox::{CompileLimits, Sandbox, SandboxSettings};
-pub use toolbay_store::{Grouping, Key, Tally};
+pub use toolbay_store::{Grouping, Key, LogLine, Place, Tally, back_up, restore};
 use toolbay_store::{Registry, StoreError, Stores};
+pub use trace::{Collector, Trace};
 pub use usage::{Accounting, UsageQuery, UsageReport};
 pub use watch::ToolWatch;
 
 use crate::admission::{Admission, Turns};
 use crate::cache::Cache;
-use crate::entry::RecordIds;
+
 use crate::kms::Kms;
 
 pub struct PlaneSettings {
-    pub data_folder: PathBuf,
+    pub place: Place,
+    pub collector: Option<Collector>,
     pub cache_folder: PathBuf,
     pub admin_key: Secret,
     pub kms: KmsSettings,
@@ -121,7 +128,11 @@ pub struct Plane {
     limits: Limits,
     refresh_interval: Duration,
     admin_key: Digest,
-    record_ids: RecordIds,
+    replica: replica::Replica,
+    cpu: cpu::Cpu,
+    metrics: metrics::Metrics,
+    tracer: trace::Tracer,
+    logs: guest_logs::WaitingLogs,
     admission: Admission,
     /// One change to an install at a time.
     edits: Turns<(OrgId, Slug, Slug)>,
@@ -153,7 +164,7 @@ impl Plane {
     /// Opens the stores, mounts the built-in sources and starts the background work.
     pub async fn open(settings: PlaneSettings) -> Result<Arc<Self>> {
         let for_the_operator = |error: StoreError| Code::StoreUnavailable.because(error.to_string());
-        let stores = Stores::open(&settings.data_folder).await.map_err(for_the_operator)?;
+        let stores = Stores::open(&settings.place).await.map_err(for_the_operator)?;
         let egress = Arc::new(Egress::new(settings.addresses));
         let kms = Kms::open(settings.kms, Arc::clone(&egress), &stores.registry).await?;
         let admission = Admission::new(&settings.limits);
@@ -170,7 +181,11 @@ impl Plane {
             facilitator: settings.facilitator,
         };
         let plane = Arc::new(Self {
-            record_ids: RecordIds::recover(&stores.ledger).await?,
+            replica: replica::Replica::join(&stores).await?,
+            cpu: cpu::Cpu::new()?,
+            metrics: metrics::Metrics::default(),
+            tracer: trace::Tracer::new(settings.collector),
+            logs: guest_logs::WaitingLogs::default(),
             stores,
             sandbox,
             issuer: settings.oidc.map(|oidc| oidc::Issuer::new(oidc, Arc::clone(&egress))),
@@ -218,18 +233,24 @@ impl Plane {
         &self.limits
     }
 
-    /// Whether calls can be served: both stores answer.
+    /// Whether calls can be served: the stores answer, and records can be written.
     pub async fn check_ready(&self) -> Result<()> {
         self.registry().revisions(&OrgId::default()).await?;
         self.stores.ledger.newest().await?;
-        Ok(())
+        Ok(self.stores.ledger.check_writable().await?)
     }
 
-    /// Ends the background work, and returns once every call has its record.
+    /// Returns once every call has its record, and ends the background work.
     pub async fn drain(&self) {
-        self.stopping.cancel();
         self.calls.close();
         self.calls.wait().await;
+        // Only now, as a host that has stopped beating is taken for dead.
+        self.stopping.cancel();
+        for outcome in
+            [self.store_log_lines().await, self.replica.leave().await, self.tracer.export(&self.egress).await]
+        {
+            self.log_failure(outcome);
+        }
     }
 
     fn registry(&self) -> &Registry {

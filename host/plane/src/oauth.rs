@@ -17,7 +17,7 @@ use toolbay_model::{Code, Error, Install, Origin, Result};
 use crate::Plane;
 use crate::runnable::reach;
 
-/// The name under which a client's secret is among the install's. No guest gets it.
+/// The name under which a client's secret is among the install's. Its value is the server, a line break and the secret. No guest gets it.
 pub(crate) const CLIENT_SECRET: &str = "toolbay:oauth-client";
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 256 * 1024;
@@ -34,7 +34,7 @@ pub struct PublicFace {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Client {
-    /// The issuer or, when there is none, the token URL.
+    /// The token URL that an admin gave, or else the issuer.
     server: String,
     token_url: String,
     id: String,
@@ -62,7 +62,7 @@ impl Plane {
     /// An origin that an upstream named has a tenant's reach, even for a shared install.
     async fn ask_for(&self, install: &Install, request: Request) -> Result<Answer> {
         let origin = Origin::parse(&request.url).map_err(failed)?;
-        let named = install.settings.oauth.as_ref().and_then(|oauth| oauth.server_origin());
+        let named = install.settings.oauth.as_ref().and_then(|oauth| Origin::parse(oauth.server()?).ok());
         let is_vouched_for = named.as_ref() == Some(&origin) || install.granted_origins().contains(&origin);
         let reach = if is_vouched_for { reach(install) } else { Reach::Tenant };
         self.egress.exchange_within(reach, request, Keyring::default(), MAX_REPLY_BYTES, TIMEOUT).await.map_err(failed)

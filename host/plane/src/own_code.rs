@@ -134,7 +134,10 @@ impl Plane {
         unstored: Option<&[u8]>,
     ) -> Result<Program> {
         // A snapshot holds the engine too, and is made again for a new one.
-        let key = Digest::of_parts(&[code, install.source.component]);
+        let key = Digest::of_parts(&[
+            code,
+            built_in::named(&install.source.name).map_or(&install.source, |own| &own.source).component,
+        ]);
         let recipe = async {
             let content = match unstored {
                 Some(content) => content.to_vec(),

@@ -1,6 +1,6 @@
 //! Rate limits, as buckets that hold `calls` and refill evenly over `seconds`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -15,18 +15,29 @@ type Bucket = (OrgId, RateLimit, Option<Digest>);
 pub(crate) struct Rates(Mutex<HashMap<Bucket, Instant>>);
 
 impl Rates {
-    /// Takes one call from every bucket that applies, or from none.
-    pub fn spend(&self, policy: &Policy, identity: &Identity, tool: &ToolName, now: Instant) -> Result<()> {
+    fn buckets(policy: &Policy, identity: &Identity, tool: &ToolName) -> impl Iterator<Item = Bucket> {
         let limits = policy.rate_limits.iter().map(|rule| &rule.limit).filter(|limit| limit.covers(identity, tool));
-        let bucket = |limit: &RateLimit| {
+        limits.map(|limit| {
             let counted_apart = match limit.per {
                 Per::Org => None,
                 Per::Key => Some(identity.holder()),
                 Per::Tool => Some(Digest::of(tool.as_str())),
             };
             (identity.org.clone(), limit.clone(), counted_apart)
-        };
-        let mut buckets: Vec<_> = limits.map(|limit| (bucket(limit), now)).collect();
+        })
+    }
+
+    /// Being asked to pay is the first half of one call.
+    pub fn give_back(&self, policy: &Policy, identity: &Identity, tool: &ToolName) {
+        for bucket in Self::buckets(policy, identity, tool).collect::<HashSet<_>>() {
+            let one = Duration::from_secs(bucket.1.seconds.into()) / bucket.1.calls;
+            self.0.lock().entry(bucket).and_modify(|full| *full = full.checked_sub(one).unwrap_or(*full));
+        }
+    }
+
+    /// Takes one call from every bucket that applies, or from none.
+    pub fn spend(&self, policy: &Policy, identity: &Identity, tool: &ToolName, now: Instant) -> Result<()> {
+        let mut buckets: Vec<_> = Self::buckets(policy, identity, tool).map(|bucket| (bucket, now)).collect();
         if buckets.is_empty() {
             return Ok(());
         }

@@ -9,7 +9,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use toolbay_model::{ByteSize, Challenge, Code, Digest, Error, Install, Needs, Origin, Result, Status, excerpt, time};
+use toolbay_model::{
+    ByteSize, Challenge, Code, Digest, Error, Install, Needs, OrgId, Origin, Result, Status, excerpt, time,
+};
 use toolbay_sandbox::{Budget, Program};
 use toolbay_store::{Listing, ListingUpdate};
 
@@ -60,15 +62,21 @@ impl Plane {
     }
 
     /// The caller holds a slot, as for `list`.
-    pub(crate) async fn describe(self: &Arc<Self>, program: &Program, config: Option<&str>) -> Result<Description> {
+    pub(crate) async fn describe(
+        self: &Arc<Self>,
+        org: &OrgId,
+        program: &Program,
+        config: Option<&str>,
+    ) -> Result<Description> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Declared {
             config_schema: Option<Box<RawValue>>,
         }
-        let text = program
-            .describe(GuestHost::new(self, Purpose::Describe, Arc::default()), &self.listing_budget(), config)
-            .await?;
+        let (program, config, budget) = (program.clone(), config.map(str::to_owned), self.listing_budget());
+        let host = GuestHost::new(self, Purpose::Describe, Arc::default());
+        let text =
+            self.cpu.run(org, 0, async move { program.describe(host, &budget, config.as_deref()).await }).await?;
         check_size(&text, "description", self.limits.body_bytes)?;
         let declared: Declared = serde_json::from_str(&text).map_err(|error| {
             Code::InvalidResult.because(format!("the provider's description is malformed: {error}"))
@@ -102,8 +110,10 @@ impl Plane {
                 sleep(Duration::from_millis(50)).await;
             }
         };
+        let (program, guest, listed) = (program.clone(), Arc::clone(&host), Arc::clone(&runnable));
+        let work = async move { program.list_tools(guest, &budget, &listed.config).await };
         let text = tokio::select! {
-            text = program.list_tools(Arc::clone(&host) as _, &budget, &runnable.config) => text,
+            text = self.cpu.run(&install.org, 0, work) => text,
             () = upstream_is_slow, if patience == Patience::Brief => {
                 Err(Code::Timeout.because("the upstream has not answered yet: toolbay keeps trying"))
             }
@@ -165,7 +175,7 @@ impl Plane {
             let (program, config) = (self.program(&install).await?, self.stored_config(&install).await?);
             install.needs = Needs {
                 challenge: install.needs.challenge.clone(),
-                ..self.describe(&program, Some(&config)).await?.needs
+                ..self.describe(&install.org, &program, Some(&config)).await?.needs
             };
             let runnable = self.prepare(install.clone(), config, self.stored_secrets(&install).await?).await?;
             Ok(self.list(&program, Arc::new(runnable), patience).await)

@@ -16,11 +16,13 @@ pub struct SourceReport {
 }
 
 impl Plane {
-    /// A new binary may bring new providers, whose installs are then listed again.
+    /// A new binary may bring new providers, whose installs are then listed again. Older hosts get them from the store.
     pub(crate) async fn mount_built_ins(&self) -> Result<()> {
         for built_in in BUILT_INS.iter() {
             if self.registry().source(&built_in.source.name).await?.as_ref() != Some(&built_in.source) {
-                self.registry().save_source(&built_in.source, None).await?;
+                self.registry()
+                    .save_source(&built_in.source, self.stores.are_shared().then_some(built_in.component))
+                    .await?;
             }
         }
         Ok(())
@@ -33,7 +35,9 @@ impl Plane {
         for source in self.registry().sources().await? {
             let config_schema = match built_in::runs(&source.name).config_schema() {
                 Some(schema) => schema.to_owned(),
-                None => self.describe(&self.component(source.component).await?, None).await?.config_schema,
+                None => {
+                    self.describe(caller.org(), &self.component(source.component).await?, None).await?.config_schema
+                }
             };
             reports.push(SourceReport { source, config_schema });
         }
@@ -67,7 +71,7 @@ impl Plane {
         let _slot = self.admission.edits.enter(operator.org(), EDIT_WAIT).await?;
         let digest = Digest::of(component);
         let program = self.sandbox.program(digest, async { Ok(Recipe::Component(component.to_vec())) }).await?;
-        let config_schema = self.config_schema(&program).await?.0;
+        let config_schema = self.config_schema(operator, &program).await?.0;
         let source = Source { name, rank, component: digest, built_in: false };
         self.registry().save_source(&source, Some(component)).await?;
         Ok((current.is_none(), SourceReport { source, config_schema }))
@@ -76,11 +80,14 @@ impl Plane {
     /// A provider's config schema, as text and compiled.
     pub(crate) async fn config_schema(
         self: &Arc<Self>,
+        caller: &Caller,
         program: &Program,
     ) -> Result<(String, Arc<crate::schema::Schema>)> {
         let refuse = |cause: String| Code::InvalidComponent.because(cause);
-        let described =
-            self.describe(program, None).await.map_err(|error| refuse(format!("`describe` failed: {error}")))?;
+        let described = self
+            .describe(caller.org(), program, None)
+            .await
+            .map_err(|error| refuse(format!("`describe` failed: {error}")))?;
         let text = described.config_schema;
         let schema = self.schema(Digest::of(&text), &text).await?;
         Ok((text, schema.map_err(|reason| refuse(format!("`configSchema` is not a usable JSON Schema: {reason}")))?))

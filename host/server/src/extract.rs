@@ -12,7 +12,7 @@ use http_body_util::BodyExt;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use toolbay_model::{Admin, ByteSize, Caller, Code, Limits, Result, SuperAdmin, excerpt, json};
-use toolbay_plane::Plane;
+use toolbay_plane::{Plane, Trace};
 
 use crate::gateway;
 use crate::reply::Problem;
@@ -32,6 +32,7 @@ pub fn credential(headers: &HeaderMap) -> Result<&str> {
 /// The caller, in the project of their key or else the default one.
 pub async fn authenticate(plane: &Plane, headers: &HeaderMap) -> Result<Caller> {
     if gateway::vouches(headers) {
+        gateway::check_site(headers, &plane.face().url)?;
         return Ok(gateway::identity(headers)?.at_home());
     }
     Ok(plane.authenticate(credential(headers)?).await?.at_home())
@@ -43,6 +44,13 @@ pub fn enter_project(caller: &mut Caller, headers: &HeaderMap) -> Result<()> {
 
 pub fn idempotency_key(headers: &HeaderMap) -> Option<String> {
     headers.get("idempotency-key").map(|key| key.as_bytes().iter().copied().map(char::from).collect())
+}
+
+pub fn trace(headers: &HeaderMap) -> Option<Trace> {
+    Trace::parse(
+        headers.get("traceparent")?.to_str().ok()?,
+        headers.get("tracestate").and_then(|state| state.to_str().ok()),
+    )
 }
 
 /// A caller in the role that `T` stands for.
@@ -137,11 +145,26 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for JsonBody<T> {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
         let limits = app.plane.limits();
-        Ok(Self(parse_json(&read_body(request.into_body(), limits.body_bytes).await?, limits)?))
+        Ok(Self(parse_json(&read_body(request.into_body(), limits).await?, limits)?))
     }
 }
 
-pub async fn read_body(mut body: Body, max_bytes: usize) -> Result<Bytes> {
+pub async fn read_body(body: Body, limits: &Limits) -> Result<Bytes> {
+    read_in_time(body, limits.body_bytes, limits.client_timeout).await
+}
+
+pub async fn read_upload(body: Body, limits: &Limits) -> Result<Bytes> {
+    read_in_time(body, limits.upload_bytes, limits.client_timeout).await
+}
+
+async fn read_in_time(body: Body, max_bytes: usize, timeout: Duration) -> Result<Bytes> {
+    let late = |_| {
+        Code::RequestTimeout.because(format!("the body did not arrive within the limit of {} ms", timeout.as_millis()))
+    };
+    tokio::time::timeout(timeout, read_up_to(body, max_bytes)).await.map_err(late)?
+}
+
+async fn read_up_to(mut body: Body, max_bytes: usize) -> Result<Bytes> {
     let mut bytes = Vec::new();
     while body.size_hint().lower() <= max_bytes.saturating_sub(bytes.len()) as u64 && bytes.len() <= max_bytes {
         let Some(frame) = body.frame().await else { return Ok(bytes.into()) };

@@ -1,7 +1,8 @@
 //! Callers for whom a trusted gateway vouches, in headers.
 
-use axum::http::{HeaderMap, HeaderName};
-use toolbay_model::{Code, Identity, OrgId, Result, Role, UserId};
+use axum::http::header::ORIGIN;
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use toolbay_model::{Code, Identity, OrgId, Origin, Result, Role, UserId};
 
 static USER: HeaderName = HeaderName::from_static("x-user-id");
 static ORG: HeaderName = HeaderName::from_static("x-org-id");
@@ -17,6 +18,16 @@ pub fn disbelieve(headers: &mut HeaderMap) {
 
 pub fn vouches(headers: &HeaderMap) -> bool {
     headers.get(&USER).is_some_and(|user| !user.is_empty())
+}
+
+/// A gateway may know a browser by a cookie, which another site's page could have it send.
+pub fn check_site(headers: &HeaderMap, public_url: &str) -> Result<()> {
+    let is_own = |origin: &HeaderValue| Origin::parse(public_url).is_ok_and(|own| origin == own.as_str());
+    if headers.get(ORIGIN).is_none_or(is_own) || headers.get("sec-fetch-site").is_some_and(|site| site == "same-origin")
+    {
+        return Ok(());
+    }
+    Err(Code::Forbidden.because("a page of another site cannot act as the gateway's user"))
 }
 
 pub fn identity(headers: &HeaderMap) -> Result<Identity> {

@@ -113,9 +113,8 @@ pub async fn post(
     let mut caller = extract::authenticate(&app.plane, &headers).await?;
     let entered = options.enter_project(&mut caller, &headers);
     let limits = app.plane.limits();
-    let body = extract::read_body(body, limits.body_bytes)
-        .await
-        .and_then(|body| extract::check_depth(&body, limits).map(|()| body));
+    let body =
+        extract::read_body(body, limits).await.and_then(|body| extract::check_depth(&body, limits).map(|()| body));
     let body = match body {
         Ok(body) => body,
         // Only a call's arguments can be that large.

@@ -11,6 +11,7 @@ use axum::routing::{self, MethodRouter};
 use tokio_util::sync::CancellationToken;
 use toolbay_model::{Code, excerpt, random_hex};
 use toolbay_plane::Plane;
+use tracing::Instrument;
 
 use crate::extract::RequestId;
 use crate::reply::Problem;
@@ -27,6 +28,7 @@ pub struct App {
     /// Whose tokens are accepted, and the scopes to ask it for.
     pub issuer: Option<String>,
     pub scopes: Vec<String>,
+    pub metrics_key: Option<toolbay_model::Digest>,
 }
 
 pub type AppState = axum::extract::State<Arc<App>>;
@@ -58,6 +60,7 @@ pub fn all() -> impl Iterator<Item = Route> {
     let table = routes! {
         GET "/healthz" health::live,
         GET "/readyz" health::ready,
+        GET "/metrics" health::metrics,
         POST "/v1/mcp" mcp::post,
         GET "/v1/mcp" mcp::get,
         GET "/.well-known/oauth-protected-resource" protected_resource::metadata,
@@ -100,6 +103,7 @@ pub fn all() -> impl Iterator<Item = Route> {
         DELETE "/v1/tools/installs/{source}/{name}" installs::delete => "installs.delete",
         POST "/v1/tools/installs/{source}/{name}/refresh" installs::refresh => "installs.refresh",
         POST "/v1/tools/installs/{source}/{name}/rollback" installs::roll_back => "installs.rollback",
+        GET "/v1/tools/installs/{source}/{name}/logs" installs::logs,
         PUT "/v1/tools/installs/{source}/{name}/credential" credentials::put => "credentials.put",
         DELETE "/v1/tools/installs/{source}/{name}/credential" credentials::delete => "credentials.delete",
         POST "/v1/tools/installs/{source}/{name}/authorize" credentials::authorize => "credentials.authorize",
@@ -167,7 +171,8 @@ async fn identify_request(app: AppState, mut request: Request, next: Next) -> Re
     let id: Arc<str> = given.map_or_else(|| random_hex(12).into(), Arc::from);
     request.extensions_mut().insert(RequestId(Arc::clone(&id)));
     let (method, uri) = (request.method().clone(), request.uri().clone());
-    let mut response = next.run(request).await;
+    let mut response = next.run(request).instrument(tracing::error_span!("request", request_id = &*id)).await;
+    response.extensions().get().inspect(|code| app.plane.count_error(**code));
     tracing::debug!(%method, path = uri.path(), status = response.status().as_u16(), request_id = &*id);
     if let Some(plain) = response.headers_mut().get_mut(axum::http::header::WWW_AUTHENTICATE)
         && let Some(challenge) = protected_resource::challenge(&app, uri.path())

@@ -2,6 +2,7 @@
 
 mod identity;
 mod money;
+mod operations;
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -9,8 +10,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, Command, Parser};
+use clap::{Args, Command, CommandFactory, Parser};
 use ipnet::IpNet;
+pub use operations::{LogFormat, StoreSettings};
 use toolbay_model::{Limits, MIB};
 use toolbay_plane::{Model, RegistrySettings};
 use toolbay_sandbox::CompileLimits;
@@ -22,10 +24,8 @@ const PUBLIC_REGISTRY: &str = "https://registry.modelcontextprotocol.io";
 
 #[derive(Parser)]
 pub struct Settings {
-    /// A TOML file of settings, each under its flag's name
-    #[arg(long, env = "TOOLBAY_CONFIG", value_name = "FILE")]
-    pub config: Option<PathBuf>,
-
+    #[command(flatten)]
+    pub store: StoreSettings,
     /// The address to serve on
     #[arg(long, env = "TOOLBAY_LISTEN", default_value = "127.0.0.1:7700", value_name = "IP:PORT")]
     pub listen: SocketAddr,
@@ -33,10 +33,6 @@ pub struct Settings {
     /// Where clients and browsers reach this host [default: http:// and the address that it serves on]
     #[arg(long, env = "TOOLBAY_PUBLIC_URL", value_name = "URL")]
     public_url: Option<String>,
-    /// The folder for the stores and the key files
-    #[arg(long, env = "TOOLBAY_DATA", default_value = "data", value_name = "DIR")]
-    pub data: PathBuf,
-
     /// The folder for compiled code, which nobody else may be able to write to [default: cache, in the data folder]
     #[arg(long, env = "TOOLBAY_CACHE_DIR", value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
@@ -77,10 +73,6 @@ pub struct Settings {
     #[arg(long, env = "TOOLBAY_EXAMPLE")]
     pub example: bool,
 
-    /// What to log: a level, or a filter such as `warn,guest=debug`
-    #[arg(long, env = "TOOLBAY_LOG", default_value = "info", value_name = "FILTER")]
-    pub log: String,
-
     /// How often a healthy upstream is listed again
     #[arg(long, env = "TOOLBAY_REFRESH_SECONDS", default_value = "300", value_parser = up_to(1 << 25), value_name = "N")]
     refresh_seconds: usize,
@@ -90,18 +82,20 @@ pub struct Settings {
     drain_seconds: usize,
 
     #[command(flatten)]
+    pub watch: operations::WatchSettings,
+    #[command(flatten)]
     pub identity: identity::IdentitySettings,
     #[command(flatten)]
     pub secrets: identity::SecretSettings,
     #[command(flatten)]
     pub money: money::MoneySettings,
     #[command(flatten)]
-    limits: LimitSettings,
+    pub limits: LimitSettings,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = LIMITS)]
-struct LimitSettings {
+pub struct LimitSettings {
     /// A request's body
     #[arg(long, env = "TOOLBAY_MAX_BODY_MB", default_value = "4", value_parser = up_to(1024), value_name = "N")]
     max_body_mb: usize,
@@ -173,6 +167,12 @@ struct LimitSettings {
     /// How long a call waits for a slot before it gets 429
     #[arg(long, env = "TOOLBAY_QUEUE_WAIT_MS", default_value = "2000", value_parser = up_to(86_400_000), value_name = "N")]
     queue_wait_ms: usize,
+    /// How long a client has to send a body, or to take more of a reply
+    #[arg(long, env = "TOOLBAY_CLIENT_TIMEOUT_MS", default_value = "60000", value_parser = up_to(86_400_000), value_name = "N")]
+    client_timeout_ms: usize,
+    /// Clients' open connections. More wait to be accepted
+    #[arg(long, env = "TOOLBAY_MAX_CONNECTIONS", default_value = "16384", value_parser = up_to(1 << 24), value_name = "N")]
+    pub max_connections: usize,
 }
 
 /// Our name for a variable, unless only the name from Hanzo's tool plane is set.
@@ -220,6 +220,7 @@ impl Settings {
             calls_per_org: limits.max_calls_per_org,
             listeners: limits.max_listeners,
             queue_wait: milliseconds(limits.queue_wait_ms),
+            client_timeout: milliseconds(limits.client_timeout_ms),
         })
     }
 
@@ -286,7 +287,8 @@ fn comma_separated(list: Option<&str>) -> impl Iterator<Item = &str> {
     list.unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
-pub fn with_file_defaults(mut serve: Command, file: &Path) -> Result<Command> {
+/// `command` takes those of the file's settings that it has.
+pub fn with_file_defaults(mut command: Command, file: &Path) -> Result<Command> {
     let text =
         std::fs::read_to_string(file).with_context(|| format!("cannot read the settings file {}", file.display()))?;
     // The parser's own report would quote the line, which may hold a key.
@@ -295,7 +297,7 @@ pub fn with_file_defaults(mut serve: Command, file: &Path) -> Result<Command> {
             error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
         bail!("{} is not valid TOML at line {line}: {}", file.display(), error.message())
     })?;
-    let mut seen = Vec::new();
+    let (mut seen, serve) = (Vec::new(), Settings::command());
     for (key, value) in table {
         let id = key.to_ascii_lowercase().replace('-', "_");
         let is_setting = id != "config" && serve.get_arguments().any(|argument| *argument.get_id() == id);
@@ -303,10 +305,13 @@ pub fn with_file_defaults(mut serve: Command, file: &Path) -> Result<Command> {
         ensure!(!seen.contains(&id), "{} has the setting {key:?} twice, in different spellings", file.display());
         let value = as_argument(&value)
             .with_context(|| format!("{key:?} in {} must be text, a number or a list", file.display()))?;
-        serve = serve.mut_arg(&id, |argument| argument.default_value(value));
+        command =
+            command.mut_args(
+                |argument| if *argument.get_id() == id { argument.default_value(value.clone()) } else { argument },
+            );
         seen.push(id);
     }
-    Ok(serve)
+    Ok(command)
 }
 
 fn as_argument(value: &toml::Value) -> Option<String> {

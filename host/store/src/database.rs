@@ -75,3 +75,63 @@ pub trait Transaction: Send {
 
     async fn commit(self: Box<Self>) -> Result<()>;
 }
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use std::any::Any;
+
+    use super::*;
+    use crate::postgres::Postgres;
+    use crate::sqlite::Sqlite;
+    use crate::value::Rows;
+
+    /// An empty one, on the backend under test, which lasts as long as the first of the pair.
+    pub fn empty() -> (Box<dyn Any>, Box<dyn Database>) {
+        if let Some(database) = toolbay_harness::postgres::database_under_test() {
+            let driver = Postgres::connect(&database.url, 4).unwrap();
+            return (Box::new(database), Box::new(driver));
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let driver = Sqlite::open(folder.path().join("test.db")).unwrap();
+        (Box::new(folder), Box::new(driver))
+    }
+
+    async fn numbers() -> (Box<dyn Any>, Box<dyn Database>) {
+        let (place, database) = empty();
+        database.write(sql!("CREATE TABLE numbers (n BIGINT PRIMARY KEY)")).await.unwrap();
+        (place, database)
+    }
+
+    async fn stored(database: &dyn Database) -> Vec<i64> {
+        database.scan(sql!("SELECT n FROM numbers ORDER BY n")).await.unwrap().read_all(Row::take).unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_bad_write_fails_whole_and_alone() {
+        let (_place, database) = numbers().await;
+        let holding_the_writer = database.begin().await.unwrap();
+        let insert = |numbers: &[i64]| {
+            database.write_all(numbers.iter().map(|number| sql!("INSERT INTO numbers VALUES ($1)", number)).collect())
+        };
+        let (first, repeated, last, ()) =
+            tokio::join!(biased; insert(&[1]), insert(&[3, 3]), insert(&[2]), async { drop(holding_the_writer) });
+        assert_eq!((first.is_ok(), repeated.is_ok(), last.is_ok()), (true, false, true));
+        assert_eq!(stored(&*database).await, [1, 2]);
+    }
+
+    #[tokio::test]
+    async fn a_dropped_transaction_leaves_nothing_and_parameters_keep_their_numbers() {
+        let (_place, database) = numbers().await;
+        database.begin().await.unwrap().run(vec![sql!("INSERT INTO numbers VALUES (9)")]).await.unwrap();
+        database.write(sql!("INSERT INTO numbers VALUES ($2 - $1)", 1i64, 5i64)).await.unwrap();
+        assert_eq!(stored(&*database).await, [4]);
+    }
+
+    #[tokio::test]
+    async fn statements_run_in_order_however_many_there_are() {
+        let (_place, database) = numbers().await;
+        let steps = (0..2000i64).map(|number| sql!("UPDATE numbers SET n = n + 1 WHERE n = $1", number));
+        database.write_all([sql!("INSERT INTO numbers VALUES (0)")].into_iter().chain(steps).collect()).await.unwrap();
+        assert_eq!(stored(&*database).await, [2000]);
+    }
+}

@@ -1,16 +1,20 @@
 //! The audit log, which is also the meter, and what must agree with it: payments and idempotency keys.
 
 mod batch;
+mod guest_logs;
 mod payments;
 mod records;
 mod repeats;
+mod replicas;
 mod usage;
 
 use std::sync::Arc;
 
+pub use guest_logs::LogLine;
 pub use payments::PaymentFilter;
 pub use records::AuditFilter;
 pub use repeats::{Claimed, Repeat, RepeatEnding};
+pub use replicas::Whose;
 pub use usage::{Grouping, Tally, UsageFilter};
 
 use self::batch::Batcher;
@@ -29,10 +33,12 @@ impl Ledger {
         Self { batcher: Batcher::start(Arc::clone(&database)), database }
     }
 
-    /// Closes what a crash left in flight. Gives how many records it made `unknown`.
-    pub async fn recover(&self) -> Result<usize> {
-        let mut statements = [payments::recover(), repeats::recover()].into_iter().flatten().collect::<Vec<_>>();
-        statements.push(sql!("UPDATE records SET in_flight = 0 WHERE in_flight = 1 RETURNING id"));
-        Ok(self.database.write_all(statements).await?.len())
+    /// Fails while the latest records could not be written, and nothing can be.
+    pub async fn check_writable(&self) -> Result<()> {
+        if self.batcher.has_failed() {
+            let text = "INSERT INTO leases (name, holder, expires_at) VALUES ('probe', '', 0) ON CONFLICT (name) DO UPDATE SET expires_at = leases.expires_at + 1";
+            self.batcher.write(vec![sql!(text)], None).await?;
+        }
+        Ok(())
     }
 }

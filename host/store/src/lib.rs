@@ -3,10 +3,12 @@
 //!
 //! Depends on `toolbay-model` alone.
 
+mod backup;
 mod catalog;
 mod database;
 mod ledger;
 mod migration;
+mod postgres;
 mod registry;
 mod sqlite;
 mod value;
@@ -14,13 +16,19 @@ mod value;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
+pub use backup::{back_up, restore};
 pub use catalog::{Catalog, CatalogFilter};
-pub use ledger::{AuditFilter, Claimed, Grouping, Ledger, PaymentFilter, Repeat, RepeatEnding, Tally, UsageFilter};
+pub use ledger::{
+    AuditFilter, Claimed, Grouping, Ledger, LogLine, PaymentFilter, Repeat, RepeatEnding, Tally, UsageFilter, Whose,
+};
 pub use registry::{
     Approval, Claim, CredentialRow, Key, Listing, ListingUpdate, NewVersion, Registry, Revisions, Sealed, SecretRow,
     StateCondition, StateEntry, StateSpace,
 };
+use toolbay_model::Secret;
 
+use crate::database::Database;
+use crate::postgres::Postgres;
 use crate::sqlite::Sqlite;
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -30,7 +38,9 @@ pub enum StoreError {
     #[error("another toolbay is using the data folder {0}: stop it, or give this one its own --data")]
     InUse(PathBuf),
     #[error("the {store} store has format {found}, and this toolbay knows up to {known}: run a newer toolbay")]
-    TooNew { store: &'static str, found: i64, known: i64 },
+    TooNew { store: &'static str, found: usize, known: usize },
+    #[error("{0}")]
+    Refused(String),
     #[error("the store holds something unreadable: {0}")]
     Corrupt(String),
     #[error("the store failed: {0}")]
@@ -45,33 +55,72 @@ impl From<StoreError> for toolbay_model::Error {
     }
 }
 
+/// The registry, the catalog and the ledger, as everywhere in that order.
+const FILES: [&str; 3] = ["tools-registry.db", "tools-catalog.db", "tools-ledger.db"];
+
+/// Where the stores are.
+pub enum Place {
+    /// SQLite files, in a folder that exists.
+    Folder(PathBuf),
+    Postgres {
+        url: Secret,
+        connections: usize,
+    },
+}
+
 pub struct Stores {
     pub registry: Registry,
     pub catalog: Catalog,
     pub ledger: Ledger,
-    _folder_lock: File,
+    /// Held while the stores are a folder's, which no other host can then use.
+    folder_lock: Option<File>,
+}
+
+fn lock(folder: &Path) -> Result<File> {
+    let failed = |error| StoreError::Failed(format!("cannot lock {}: {error}", folder.display()));
+    let lock = File::create(folder.join("lock")).map_err(failed)?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => StoreError::InUse(folder.to_owned()),
+        TryLockError::Error(error) => failed(error),
+    })?;
+    Ok(lock)
+}
+
+impl Place {
+    /// Also brings them to the current format.
+    async fn open(&self) -> Result<[Box<dyn Database>; 3]> {
+        let databases: [Box<dyn Database>; 3] = match self {
+            Self::Folder(folder) => {
+                let [registry, catalog, ledger] = FILES.map(|file| Sqlite::open(folder.join(file)));
+                [Box::new(registry?), Box::new(catalog?), Box::new(ledger?)]
+            }
+            Self::Postgres { url, connections } => {
+                let server = Postgres::connect(url.expose(), *connections)?;
+                [0, 1, 2].map(|number| Box::new(server.store(number)) as _)
+            }
+        };
+        migration::apply(&databases.iter().map(Box::as_ref).zip(&migration::ALL).collect::<Vec<_>>()).await?;
+        Ok(databases)
+    }
 }
 
 impl Stores {
-    /// Opens the SQLite files in `folder`, which exists, and brings them to the current format.
-    pub async fn open(folder: &Path) -> Result<Self> {
-        let failed = |error| StoreError::Failed(format!("cannot lock {}: {error}", folder.display()));
-        let lock = File::create(folder.join("lock")).map_err(failed)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => StoreError::InUse(folder.to_owned()),
-            TryLockError::Error(error) => failed(error),
-        })?;
-        let registry = Sqlite::open(folder.join("tools-registry.db"))?;
-        let catalog = Sqlite::open(folder.join("tools-catalog.db"))?;
-        let ledger = Sqlite::open(folder.join("tools-ledger.db"))?;
-        migration::apply(&registry, &migration::REGISTRY).await?;
-        migration::apply(&catalog, &migration::CATALOG).await?;
-        migration::apply(&ledger, &migration::LEDGER).await?;
+    pub async fn open(place: &Place) -> Result<Self> {
+        let folder_lock = match place {
+            Place::Folder(folder) => Some(lock(folder)?),
+            Place::Postgres { .. } => None,
+        };
+        let [registry, catalog, ledger] = place.open().await?;
         Ok(Self {
-            registry: Registry::new(Box::new(registry)),
-            catalog: Catalog::new(Box::new(catalog)),
-            ledger: Ledger::new(Box::new(ledger)),
-            _folder_lock: lock,
+            registry: Registry::new(registry),
+            catalog: Catalog::new(catalog),
+            ledger: Ledger::new(ledger),
+            folder_lock,
         })
+    }
+
+    /// Whether other hosts may be using them too.
+    pub fn are_shared(&self) -> bool {
+        self.folder_lock.is_none()
     }
 }

@@ -22,6 +22,7 @@ use toolbay_model::{Install, OrgId};
 
 use crate::Result;
 use crate::database::{Database, Statement, Transaction, sql};
+use crate::value::{Row, Rows};
 
 /// The audience of what every org sees.
 const EVERYONE: &str = "";
@@ -62,6 +63,15 @@ impl Registry {
     /// Wakes after each change that this process commits. What changed is for `revisions` to say.
     pub fn commits(&self) -> watch::Receiver<()> {
         self.commits.subscribe()
+    }
+
+    /// Wakes those who wait on `commits` if another host has changed anything since `seen`, and gives the next `seen`.
+    pub async fn notice_others(&self, seen: i64) -> Result<i64> {
+        let sum =
+            self.database.lookup(sql!("SELECT CAST(COALESCE(SUM(revision), 0) AS BIGINT) FROM revisions")).await?;
+        let sum = sum.read_first(Row::take)?.unwrap_or(0);
+        self.commits.send_if_modified(|()| sum != seen);
+        Ok(sum)
     }
 
     async fn commit(&self, mut transaction: Box<dyn Transaction>, statements: Vec<Statement>) -> Result<()> {

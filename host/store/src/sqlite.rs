@@ -76,6 +76,15 @@ impl Sqlite {
         })
     }
 
+    /// Writes the file as it is at this moment, while a host may be using it, to a new one.
+    pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
+        if !from.is_file() {
+            return Err(StoreError::Refused(format!("there is no store at {}", from.display())));
+        }
+        connect(from, "")?.execute("VACUUM INTO ?1", [to.to_string_lossy()])?;
+        std::fs::File::open(to).and_then(|file| file.sync_all()).map_err(|error| StoreError::Failed(error.to_string()))
+    }
+
     fn session(&self) -> Result<Session> {
         let (steps, queue) = mpsc::channel();
         self.jobs.send(Job::Session(queue)).map_err(stopped)?;
@@ -260,41 +269,4 @@ impl From<rusqlite::Error> for StoreError {
 
 fn stopped<E>(_: E) -> StoreError {
     StoreError::Failed("its thread has stopped".to_owned())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::database::sql;
-    use crate::value::Rows;
-
-    async fn numbers() -> (tempfile::TempDir, Sqlite) {
-        let folder = tempfile::tempdir().unwrap();
-        let database = Sqlite::open(folder.path().join("numbers.db")).unwrap();
-        database.write(sql!("CREATE TABLE numbers (n BIGINT PRIMARY KEY)")).await.unwrap();
-        (folder, database)
-    }
-
-    async fn stored(database: &Sqlite) -> Vec<i64> {
-        database.scan(sql!("SELECT n FROM numbers ORDER BY n")).await.unwrap().read_all(Row::take).unwrap()
-    }
-
-    #[tokio::test]
-    async fn one_bad_write_fails_alone_in_a_shared_commit() {
-        let (_folder, database) = numbers().await;
-        let holding_the_writer = database.begin().await.unwrap();
-        let insert = |number: i64| database.write(sql!("INSERT INTO numbers VALUES ($1)", number));
-        let (first, repeated, last, ()) =
-            tokio::join!(biased; insert(1), insert(1), insert(2), async { drop(holding_the_writer) });
-        assert_eq!((first.is_ok(), repeated.is_ok(), last.is_ok()), (true, false, true));
-        assert_eq!(stored(&database).await, [1, 2]);
-    }
-
-    #[tokio::test]
-    async fn a_dropped_transaction_leaves_nothing_and_parameters_keep_their_numbers() {
-        let (_folder, database) = numbers().await;
-        database.begin().await.unwrap().run(vec![sql!("INSERT INTO numbers VALUES (9)")]).await.unwrap();
-        database.write(sql!("INSERT INTO numbers VALUES ($2 - $1)", 1i64, 5i64)).await.unwrap();
-        assert_eq!(stored(&database).await, [4]);
-    }
 }

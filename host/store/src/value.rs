@@ -29,6 +29,10 @@ impl Row {
         Self(values.into_iter())
     }
 
+    pub fn into_values(self) -> Vec<Value> {
+        self.0.collect()
+    }
+
     pub fn take<T: FromValue>(&mut self) -> Result<T> {
         let wrong = || StoreError::Corrupt(format!("a column is not a {}", std::any::type_name::<T>()));
         self.0.next().and_then(T::from_value).ok_or_else(wrong)

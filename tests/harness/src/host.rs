@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use tempfile::TempDir;
 
+use crate::postgres::{Database, database_under_test};
 use crate::{Api, eventually, target_folder};
 
 pub fn binary() -> PathBuf {
@@ -24,6 +25,7 @@ pub struct Toolbay {
     _stdout: BufReader<ChildStdout>,
     folder: TempDir,
     settings: BTreeMap<String, String>,
+    database: Option<Database>,
 }
 
 impl Toolbay {
@@ -33,6 +35,14 @@ impl Toolbay {
 
     /// Each setting is named as its variable is, without `TOOLBAY_`. `$NAME` is any other variable.
     pub fn start_with(overrides: &[(&str, &str)]) -> Self {
+        Self::start_from(None, overrides)
+    }
+
+    pub fn restored_from(backup: &Path, overrides: &[(&str, &str)]) -> Self {
+        Self::start_from(Some(backup), overrides)
+    }
+
+    fn start_from(backup: Option<&Path>, overrides: &[(&str, &str)]) -> Self {
         let cache = target_folder().join("tmp/compile-cache");
         let defaults = [
             ("EGRESS_ALLOW", "127.0.0.1/32"),
@@ -43,13 +53,30 @@ impl Toolbay {
             ("$npm_config_offline", "true"),
         ];
         let variable = |name: &str| name.strip_prefix('$').map_or_else(|| format!("TOOLBAY_{name}"), str::to_owned);
-        let settings =
-            defaults.iter().chain(overrides).map(|(name, value)| (variable(name), (*value).to_owned())).collect();
+        let database =
+            if overrides.iter().any(|(name, _)| *name == "DATABASE_URL") { None } else { database_under_test() };
+        let url = database.as_ref().map(|database| ("DATABASE_URL", database.url.as_str()));
+        let settings: BTreeMap<_, _> = defaults
+            .iter()
+            .chain(&url)
+            .chain(overrides)
+            .map(|(name, value)| (variable(name), (*value).to_owned()))
+            .collect();
         // Beside the build, as the system's temporary folder may be in memory.
         fs::create_dir_all(target_folder().join("tmp")).unwrap();
         let folder = TempDir::new_in(target_folder().join("tmp")).unwrap();
+        if let Some(backup) = backup {
+            crate::succeed(
+                Command::new(binary())
+                    .arg("restore")
+                    .arg(backup)
+                    .arg("--data")
+                    .arg(folder.path().join("data"))
+                    .envs(&settings),
+            );
+        }
         let (root, child, stdout) = launch(folder.path(), &settings).unwrap();
-        Self { root, child, _stdout: stdout, folder, settings }
+        Self { root, child, _stdout: stdout, folder, settings, database }
     }
 
     /// Kills it without warning, and starts it on the same data. The error is the log of a failed start.
@@ -83,6 +110,39 @@ impl Toolbay {
         self.child.wait().unwrap()
     }
 
+    /// Runs SQL behind the host's back, and gives the first value of any answer. `store` is `registry` or `ledger`.
+    pub fn run_sql(&self, store: &str, sql: &str) -> String {
+        if let Some(database) = &self.database {
+            return database.run(sql);
+        }
+        let file = rusqlite::Connection::open(self.data_folder().join(format!("tools-{store}.db"))).unwrap();
+        rusqlite::OptionalExtension::optional(file.query_row(sql, [], |row| row.get(0))).unwrap().unwrap_or_default()
+    }
+
+    /// On a shared store it takes some seconds to tell that a host has died.
+    pub async fn until_recovered(&self) {
+        let is_alone =
+            async || self.database.as_ref().is_none_or(|database| database.run("SELECT COUNT(*) FROM replicas") == "1");
+        eventually("the dead host's calls are closed", is_alone).await;
+    }
+
+    /// Makes every write to a file fail, as on a full disk, or work again.
+    pub fn set_disk_full(&self, is_full: bool) {
+        prlimit(
+            Some(Pid::from_child(&self.child)),
+            Resource::Fsize,
+            Rlimit { current: is_full.then_some(0), maximum: None },
+        )
+        .unwrap();
+    }
+
+    /// Runs another of the binary's commands on this host's stores.
+    pub fn command(&self, name: &str) -> Command {
+        let mut command = Command::new(binary());
+        command.arg(name).arg("--data").arg(self.data_folder()).envs(&self.settings);
+        command
+    }
+
     pub fn data_folder(&self) -> PathBuf {
         self.folder.path().join("data")
     }
@@ -94,7 +154,9 @@ impl Toolbay {
     /// The names of the files, the log among them, in which `text` can be read.
     pub fn files_holding(&self, text: &str) -> Vec<String> {
         let mut pending = vec![self.folder.path().to_owned()];
-        let mut found = Vec::new();
+        let mut found = Vec::from_iter(
+            self.database.iter().filter(|database| database.dump().contains(text)).map(|_| "the database".to_owned()),
+        );
         while let Some(path) = pending.pop() {
             if path.is_dir() {
                 pending.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));

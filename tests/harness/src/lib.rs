@@ -12,6 +12,7 @@ pub mod issuer;
 pub mod mcp;
 pub mod mock;
 mod peer;
+pub mod postgres;
 pub mod registry;
 pub mod upstream;
 

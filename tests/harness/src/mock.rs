@@ -21,6 +21,7 @@ pub struct Seen {
     pub target: String,
     pub headers: HeaderMap,
     pub body: String,
+    pub bytes: Bytes,
 }
 
 impl Seen {
@@ -92,8 +93,9 @@ impl Mock {
         let seen = Arc::<Mutex<Vec<Seen>>>::default();
         let kept = Arc::clone(&seen);
         let router = Router::new().fallback(move |method, uri: Uri, headers, body: Body| async move {
-            let body = String::from_utf8_lossy(&axum::body::to_bytes(body, usize::MAX).await.unwrap()).into_owned();
-            let request = Seen { method, target: uri.to_string(), headers, body };
+            let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+            let body = String::from_utf8_lossy(&bytes).into_owned();
+            let request = Seen { method, target: uri.to_string(), headers, body, bytes };
             kept.lock().push(request.clone());
             handle(request).await.into_response()
         });

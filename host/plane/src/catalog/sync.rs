@@ -84,6 +84,10 @@ impl Plane {
 
     pub(crate) async fn sync_changes(self: &Arc<Self>) -> Result<()> {
         let since_ms = self.stores.catalog.synced_up_to(&self.syncer.settings.url).await?;
+        let fresh_for_ms = self.syncer.settings.interval.map_or(0, |interval| time::to_ms(interval / 2));
+        if self.stores.are_shared() && since_ms.is_some_and(|since_ms| time::now_ms() - since_ms < fresh_for_ms) {
+            return Ok(());
+        }
         self.join_sync(since_ms.map(|since_ms| since_ms - OVERLAP_MS)).await.map(drop)
     }
 
@@ -104,7 +108,7 @@ impl Plane {
             watch::channel(SyncReport { registry, started_at_ms: time::now_ms(), ..SyncReport::default() });
         let plane = Arc::clone(self);
         self.in_background(async move {
-            let outcome = plane.copy_pages(since_ms, &report).await;
+            let outcome = plane.replica.under_lease("catalog's sync", plane.copy_pages(since_ms, &report)).await;
             report.send_modify(|report| {
                 (report.finished_at_ms, report.error) = (Some(time::now_ms()), outcome.clone().err());
             });

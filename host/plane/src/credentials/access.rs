@@ -39,13 +39,18 @@ impl Weigh for Access {
 }
 
 impl Runnable {
-    fn guest_secrets(&self) -> impl Iterator<Item = (&SecretName, &SecretRow)> {
-        self.secrets.rows.iter().filter(|(name, _)| name.as_str() != CLIENT_SECRET)
+    /// An install that requires a user's own credential gives them none of the org's beside it.
+    fn guest_secrets(&self, has_credential: bool) -> impl Iterator<Item = (&SecretName, &SecretRow)> {
+        let are_withheld = has_credential && self.install.settings.require_user_credential;
+        self.secrets.rows.iter().filter(move |(name, _)| !are_withheld && name.as_str() != CLIENT_SECRET)
     }
 
     fn state_name(&self, credential: Option<&CredentialRow>) -> String {
-        let parts: Vec<_> =
-            self.guest_secrets().map(|(_, row)| &row.reference).chain(credential.map(|row| &row.id)).collect();
+        let parts: Vec<_> = self
+            .guest_secrets(credential.is_some())
+            .map(|(_, row)| &row.reference)
+            .chain(credential.map(|row| &row.id))
+            .collect();
         if parts.is_empty() { String::new() } else { Digest::of_parts(&parts).to_string() }
     }
 
@@ -174,7 +179,9 @@ impl Plane {
         material: Material,
     ) -> Result<Access> {
         let mut bound = Vec::new();
-        for (name, row) in runnable.guest_secrets().filter(|(name, _)| !material.secrets.contains_key(name)) {
+        for (name, row) in
+            runnable.guest_secrets(credential.is_some()).filter(|(name, _)| !material.secrets.contains_key(name))
+        {
             bound.push(BoundSecret {
                 name: name.clone(),
                 value: self.org_secret(runnable, name, row).await?,
@@ -185,15 +192,17 @@ impl Plane {
             material.secrets.keys().cloned().collect(),
             credential.as_ref().map(|row| row.origins.clone()).unwrap_or_default(),
         );
-        bound.extend(material.secrets.into_iter().map(|(name, value)| BoundSecret {
-            name,
-            value: value.into(),
-            origins: origins.clone(),
-        }));
+        let own: Vec<_> = material
+            .secrets
+            .into_iter()
+            .map(|(name, value)| BoundSecret { name, value: value.into(), origins: origins.clone() })
+            .collect();
         bound.extend(self.model_lent_to(&runnable.install).map(Model::bound_key).transpose()?.flatten());
         Ok(Access {
-            secret_bytes: bound.iter().map(|secret| secret.value.expose().len()).sum(),
-            keyring: Arc::new(Keyring::new(bound).map_err(|error| Code::InvalidRequest.because(error.to_string()))?),
+            secret_bytes: bound.iter().chain(&own).map(|secret| secret.value.expose().len()).sum(),
+            keyring: Arc::new(
+                Keyring::with_own(bound, own).map_err(|error| Code::InvalidRequest.because(error.to_string()))?,
+            ),
             state_name: runnable.state_name(credential.as_ref()),
             credential,
             own_names,

@@ -72,13 +72,15 @@ impl Plane {
             return error;
         }
         let challenge = challenge.or_else(|| install.needs.challenge.clone());
+        let which = if install.shared { "?shared=true" } else { "" };
         let (route, may_sign_in) = (route(install), challenge.is_some() || install.settings.oauth.is_some());
         match caller.filter(|_| may_sign_in).and_then(|caller| self.sign_in_link(caller, install, challenge).ok()) {
             Some(url) => {
                 Code::NeedsCredential.because(format!("{error}: sign in at {url} and call again")).with("url", url)
             }
-            None => Code::NeedsCredential
-                .because(format!("{error}: PUT it to {route}/credential, or POST {route}/authorize to sign in")),
+            None => Code::NeedsCredential.because(format!(
+                "{error}: PUT it to {route}/credential{which}, or POST {route}/authorize{which} to sign in"
+            )),
         }
     }
 

@@ -10,6 +10,10 @@ use toolbay_model::{Caller, Code, Result};
 use toolbay_sandbox::{Progress, Usage};
 
 use super::Lineage;
+use crate::Trace;
+
+/// The member of a refusal that came only after the tool had begun its work.
+pub(super) const MAY_HAVE_RUN: &str = "mayHaveRun";
 
 pub struct Call {
     pub(super) caller: Caller,
@@ -20,6 +24,7 @@ pub struct Call {
     /// What the caller pays with, as JSON text. A free tool ignores it.
     pub tender: Option<Vec<u8>>,
     pub idempotency_key: Option<String>,
+    pub trace: Option<Trace>,
     pub progress: Option<mpsc::Sender<Progress>>,
     /// The JSON that a guest finds as `interaction` in its context.
     pub interaction: Option<String>,
@@ -40,6 +45,7 @@ impl Call {
             arguments,
             tender: None,
             idempotency_key: None,
+            trace: None,
             progress: None,
             interaction: None,
             cancel: CancellationToken::new(),
@@ -102,6 +108,7 @@ impl Run {
             Ok(called) if called.needs_input() => Self::Never,
             Ok(_) => Self::Completed,
             Err(error) if !guest_started || error.code == Code::Unreachable => Self::Never,
+            Err(error) if error.code == Code::NeedsCredential && !error.extra.contains_key(MAY_HAVE_RUN) => Self::Never,
             Err(_) => Self::Broken,
         }
     }

@@ -11,6 +11,7 @@ use toolbay_sandbox::{Event, Head, Request};
 use super::GuestHost;
 use crate::credentials::Refusal;
 use crate::runnable::reach;
+use crate::trace::SpanKind;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,7 +67,7 @@ impl GuestHost {
 
     async fn send_with(
         &self,
-        request: toolbay_egress::Request,
+        mut request: toolbay_egress::Request,
         placeholders: &Placeholders,
     ) -> Result<Response, Failure> {
         let (runnable, limits) = (self.runnable()?, &self.plane.limits);
@@ -80,7 +81,25 @@ impl GuestHost {
             identity: self.call().ok().filter(|_| install.shared && install.settings.identity).map(|call| &call.caller),
             max_reply_bytes: if self.call().is_ok() { limits.result_bytes } else { limits.upload_bytes },
         };
-        Ok(self.plane.egress.send(request, &grant).await?)
+        let mut trace = self.call().ok().and_then(|call| call.trace.clone());
+        let name = || toolbay_model::excerpt(&request.method, 16);
+        let span = if trace.is_some() { self.plane.tracer.start(&mut trace, SpanKind::Client, name) } else { None };
+        trace.inspect(|trace| trace.write_to(&mut request.headers));
+        let only_reads = request.method.eq_ignore_ascii_case("GET");
+        let response = self.plane.egress.send(request, &grant).await.map_err(Failure::from);
+        let was_taken = response.as_ref().map_or_else(
+            |failure| failure.code == "outcome_unknown",
+            |response| response.is_redirected || !matches!(response.status, 401 | 403),
+        );
+        self.has_acted.fetch_or(was_taken && !only_reads, Relaxed);
+        if let Some(mut span) = span {
+            if let Ok(response) = &response {
+                span.note("toolbay.origin", response.origin.as_str());
+                span.note("toolbay.status", &response.status.to_string());
+            }
+            self.plane.tracer.end(span, response.as_ref().err().map(|failure| failure.code.as_str()));
+        }
+        response
     }
 
     /// What the upstream last asked for, when it turned a request away.

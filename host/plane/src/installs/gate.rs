@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolbay_model::{Admin, Code, Digest, Error, Health, Install, InstallId, Needs, Origin, Result, SecretName, time};
+use toolbay_model::{Admin, Code, Digest, Error, Health, Install, InstallId, Needs, Result, SecretName, time};
 use toolbay_sandbox::Program;
 use toolbay_store::{ListingUpdate, NewVersion, SecretRow};
 
@@ -88,7 +88,7 @@ impl Plane {
             None => self.program(&install).await?,
         };
         let _slot = self.admission.edits.enter(admin.org(), EDIT_WAIT).await?;
-        install.needs = self.accept_config(&program, request.config_text()).await?;
+        install.needs = self.accept_config(admin, &program, request.config_text()).await?;
         let same_upstream = current.filter(|current| {
             current.needs.resource == install.needs.resource && current.api_origins() == install.api_origins()
         });
@@ -104,20 +104,15 @@ impl Plane {
         self.save(&runnable, current, code.as_ref(), &self.conclude(&runnable.install, attempt)).await
     }
 
-    async fn accept_config(self: &Arc<Self>, program: &Program, config: &str) -> Result<Needs> {
-        self.config_schema(program).await?.1.check(config, "the config", Code::InvalidConfig).await?;
-        let described = self.describe(program, Some(config)).await;
+    async fn accept_config(self: &Arc<Self>, admin: &Admin, program: &Program, config: &str) -> Result<Needs> {
+        self.config_schema(admin, program).await?.1.check(config, "the config", Code::InvalidConfig).await?;
+        let described = self.describe(admin.org(), program, Some(config)).await;
         Ok(described.map_err(|error| as_config_refusal(&error).unwrap_or(error))?.needs)
     }
 
     /// A given client is one issuer's, and an upstream must not be able to name another for it later.
     async fn fix_issuer(&self, install: &mut Install) -> Result<()> {
-        if install
-            .settings
-            .oauth
-            .as_ref()
-            .is_some_and(|oauth| oauth.client_id.is_some() && oauth.server_origin().is_none())
-        {
+        if install.settings.oauth.as_ref().is_some_and(|oauth| oauth.client_id.is_some() && oauth.server().is_none()) {
             let found = self.discover(install, install.needs.challenge.as_ref()).await;
             let found = found.map_err(|error| {
                 Code::InvalidRequest.because(format!("`oauth` needs an `issuer` or a `tokenUrl` here. {error}"))
@@ -154,14 +149,13 @@ impl Plane {
         match (oauth, request.oauth.as_ref().and_then(|oauth| oauth.client_secret.as_ref())) {
             (Some(oauth), Some(value)) => {
                 request::check_secret(&name, value.expose())?;
-                let origins = install
-                    .api_origins()
-                    .into_iter()
-                    .chain(oauth.server_origin())
-                    .chain(oauth.issuer.as_deref().and_then(|issuer| Origin::parse(issuer).ok()))
-                    .collect();
-                secrets.rows.insert(name.clone(), SecretRow { reference: Kms::new_reference(), origins });
-                secrets.unsealed.insert(name, value.clone());
+                secrets.rows.insert(
+                    name.clone(),
+                    SecretRow { reference: Kms::new_reference(), origins: install.api_origins() },
+                );
+                secrets
+                    .unsealed
+                    .insert(name, format!("{}\n{}", oauth.server().unwrap_or_default(), value.expose()).into());
             }
             (None, Some(_)) => return Err(Code::InvalidRequest.because("`oauth.clientSecret` needs a `clientId`")),
             (None, None) => drop((secrets.rows.remove(&name), secrets.unsealed.remove(&name))),

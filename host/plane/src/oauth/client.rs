@@ -62,7 +62,13 @@ struct Registered {
 impl Plane {
     pub(super) async fn client_at(&self, install: &Install, server: &ServerMetadata) -> Result<Client> {
         let client = |id, is_given| Client {
-            server: if server.issuer.is_empty() { &server.token_endpoint } else { &server.issuer }.clone(),
+            server: install
+                .settings
+                .oauth
+                .as_ref()
+                .and_then(|oauth| oauth.server())
+                .unwrap_or(&server.issuer)
+                .to_owned(),
             token_url: server.token_endpoint.clone(),
             id,
             secret: None,
@@ -81,7 +87,7 @@ impl Plane {
         let stored = self.registry().credential(&install.id, CLIENT).await?;
         if let Some(row) =
             stored.filter(|row| row.id == id && row.renew_at_ms.is_none_or(|expiry| expiry > time::now_ms()))
-            && let Some(grant) = self.material(install, &row).await?.grant
+            && let Some(grant) = self.material(install, &row).await.unwrap_or_default().grant
         {
             return Ok(grant.client);
         }

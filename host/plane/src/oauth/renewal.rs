@@ -1,9 +1,9 @@
 //! Keeps tokens fresh. A refresh token may be good only once, so one renewal runs however many calls need it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use toolbay_model::{Code, Digest, Result, SecretName, time};
+use toolbay_model::{Code, Digest, OAuthSettings, Result, SecretName, time};
 use toolbay_store::CredentialRow;
 
 use super::tokens::Exchange;
@@ -50,7 +50,7 @@ impl Plane {
                 match self.renew_leased(runnable, &row).await {
                     Ok(()) => {}
                     // The row stays, so that its owner is asked to sign in, and does not become the org unawares.
-                    Err(error) if error.code == Code::NeedsCredential => {
+                    Err(error) if error.code == Code::NeedsCredential && row.holder != MACHINE => {
                         self.registry().fail_renewal(&row.reference, LAPSED, i64::MAX).await?;
                         return Err(lapsed());
                     }
@@ -66,18 +66,34 @@ impl Plane {
     async fn renew_leased(self: &Arc<Self>, runnable: &Runnable, row: &CredentialRow) -> Result<()> {
         let (install, lapsed) = (&runnable.install, || Code::NeedsCredential.because(LAPSED));
         let grant = self.material(install, row).await?.grant.ok_or_else(lapsed)?;
+        let is_current = |oauth: &OAuthSettings| {
+            oauth.client_id.as_ref() == Some(&grant.client.id) && oauth.server() == Some(&grant.client.server)
+        };
+        if grant.client.is_given && !install.settings.oauth.as_ref().is_some_and(is_current) {
+            return Err(lapsed());
+        }
         let exchange = if row.holder == MACHINE {
             Exchange::ClientCredentials
         } else {
             Exchange::Refresh(grant.refresh_token.clone().ok_or_else(lapsed)?)
         };
         let (material, renew_at_ms) = self.exchange(runnable, grant, exchange).await?;
-        let new = CredentialRow { reference: Kms::new_reference(), renew_at_ms, ..row.clone() };
-        self.seal_material(install, &new.reference, &material).await?;
-        let unused = if self.registry().finish_renewal(&row.reference, &new).await? {
-            row.reference.clone()
-        } else {
-            new.reference
+        let store = async || {
+            let new = CredentialRow { reference: Kms::new_reference(), renew_at_ms, ..row.clone() };
+            self.seal_material(install, &new.reference, &material).await?;
+            Ok::<_, toolbay_model::Error>(if self.registry().finish_renewal(&row.reference, &new).await? {
+                row.reference.clone()
+            } else {
+                new.reference
+            })
+        };
+        // The old refresh token is spent, so a short outage of the store or of Vault must not lose the new one.
+        let give_up = Instant::now() + TIMEOUT;
+        let unused = loop {
+            match store().await {
+                Err(_) if Instant::now() < give_up => tokio::time::sleep(PAUSE / 2).await,
+                stored => break stored?,
+            }
         };
         self.kms.destroy(self.registry(), &[unused]).await
     }

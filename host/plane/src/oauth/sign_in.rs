@@ -77,8 +77,7 @@ fn check_visitor(intent: &Intent, visitor: Option<&Identity>) -> Result<()> {
 
 impl Plane {
     /// Gives the authorization server's URL, for the caller to open.
-    pub async fn authorize(&self, caller: &Caller, source: &Slug, name: &Slug, serving: Serving) -> Result<String> {
-        let install = self.install_in_reach(caller, source, name).await?;
+    pub async fn authorize(&self, caller: &Caller, install: Install, serving: Serving) -> Result<String> {
         self.begin(Intent {
             identity: caller.identity().clone(),
             install: install.id,
@@ -253,6 +252,6 @@ impl Plane {
             _ => error,
         })?;
         let row = CredentialRow { renew_at_ms, ..new_row(holder, flow.origins) };
-        self.adopt_credential(runnable.install, row, flow.intent.serving.lend, &material).await
+        self.adopt_credential(&flow.intent.identity, runnable.install, row, flow.intent.serving.lend, &material).await
     }
 }

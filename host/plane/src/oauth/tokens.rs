@@ -9,7 +9,7 @@ use oauth2::{
     RequestTokenError, Scope, TokenResponse, TokenUrl,
 };
 use toolbay_egress::Request;
-use toolbay_model::{Code, Error, Install, Origin, Result, SecretName, excerpt, time};
+use toolbay_model::{Code, Error, Install, Result, SecretName, excerpt, time};
 
 use super::{CLIENT_SECRET, Client, Grant, failed};
 use crate::Plane;
@@ -36,10 +36,10 @@ impl Plane {
         let Some(row) = runnable.secrets.rows.get(&name).filter(|_| client.is_given) else {
             return Ok(client.secret.clone());
         };
-        if !row.origins.contains(&Origin::parse(&client.server)?) {
-            return Err(failed("the client's secret was stored for another authorization server: give it again"));
+        match self.org_secret(runnable, &name, row).await?.expose().rsplit_once('\n') {
+            Some((server, secret)) if server == client.server => Ok(Some(secret.to_owned())),
+            _ => Err(failed("the client's secret was stored for another authorization server: give it again")),
         }
-        Ok(Some(self.org_secret(runnable, &name, row).await?.expose().to_owned()))
     }
 
     async fn post_form(self: Arc<Self>, install: Install, request: HttpRequest) -> Result<HttpResponse> {

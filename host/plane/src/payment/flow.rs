@@ -60,7 +60,7 @@ fn pending(payment: &Payment) -> Error {
 }
 
 fn in_use() -> Error {
-    Code::InProgress.because("another call is using this payment, which buys one run")
+    Code::InProgress.because("an earlier call is using the payment for this: wait for it, and do not pay again")
 }
 
 impl X402 {
@@ -119,9 +119,10 @@ impl X402 {
         let owed = self.ledger.payment_owed_for(request).await?;
         let Some(signed) = signed else {
             let asked = format!("`{}` costs {} USD a call: pay with x402", offer.name, price.amount);
-            return Err(match owed.filter(|owed| owed.state == State::Pending) {
-                Some(owed) => pending(&owed),
-                None => challenge.refuse(Code::PaymentRequired, asked),
+            return Err(match owed {
+                Some(owed) if owed.state == State::Pending => pending(&owed),
+                Some(owed) if owed.state == State::Settling => in_use(),
+                _ => challenge.refuse(Code::PaymentRequired, asked),
             });
         };
 

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 use toolbay_model::{Code, Error, json as json_text};
-use toolbay_plane::{Call, Progress, Round};
+use toolbay_plane::{Call, Progress, Round, Trace};
 
 use super::envelope::Era;
 use super::rpc::{self, INVALID_PARAMS, Params, RpcError};
@@ -98,6 +98,9 @@ async fn run(request: Request<'_>, params: &Params<'_>, name: &str, arguments: &
     call.tender = params.meta().payment.map(|payment| payment.get().into());
     // Not the header: a client sends the same ones with every call.
     call.idempotency_key = params.meta().idempotency_key;
+    let in_meta =
+        params.meta().traceparent.and_then(|parent| Trace::parse(&parent, params.meta().tracestate.as_deref()));
+    call.trace = in_meta.or_else(|| crate::extract::trace(request.headers));
     call.interaction = match interaction(&request, params, &Round { caller: &request.caller, name, arguments }) {
         Ok(interaction) => interaction,
         Err(error) => return Err(refuse(&request, name, error).await),

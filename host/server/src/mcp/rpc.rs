@@ -71,6 +71,8 @@ pub struct Meta<'a> {
     pub payment: Option<&'a RawValue>,
     #[serde(rename = "toolbay/idempotencyKey")]
     pub idempotency_key: Option<String>,
+    pub traceparent: Option<String>,
+    pub tracestate: Option<String>,
 }
 
 impl<'a> Params<'a> {

@@ -40,7 +40,7 @@ struct Workbench {
 pub async fn run(Options { project }: Options) -> Result<ExitCode> {
     let (data, cache, stopping) = (tempfile::tempdir()?, project::cache_folder()?, stop_on_signal()?);
     let mut settings = Settings::try_parse_from(["toolbay", "--egress-allow", "127.0.0.0/8,::1"])?;
-    (settings.data, settings.cache_dir) = (data.path().to_owned(), Some(cache.clone()));
+    (settings.store.data, settings.cache_dir) = (data.path().to_owned(), Some(cache.clone()));
     let plane = open_plane(&settings, ([127, 0, 0, 1], 0).into()).await?;
     let mut bench = Workbench { admin: plane.first_admin()?, plane, bundler: Bundler::new(cache), name: None };
 

@@ -17,10 +17,11 @@ use crate::routes::{App, AppState};
 const FOR_A_BROWSER: [(HeaderName, &str); 3] =
     [(CACHE_CONTROL, "no-store"), (REFERRER_POLICY, "no-referrer"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
 
-#[derive(Deserialize)]
-pub struct Whose {
-    #[serde(default)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Which {
     org: Flag,
+    shared: Flag,
 }
 
 #[derive(Deserialize)]
@@ -32,10 +33,12 @@ pub async fn put(
     app: AppState,
     Auth(caller): Auth<Caller>,
     Segments((source, name)): Place,
+    Query(which): Query<Which>,
     JsonBody(request): JsonBody<CredentialRequest>,
 ) -> Reply {
-    app.plane.put_credential(&caller, &source, &name, request).await?;
-    let report = app.plane.install(&caller, &source, &name).await?;
+    let find = || app.plane.install_in_reach(&caller, &source, &name, which.shared.0);
+    app.plane.put_credential(&caller, find().await?, request).await?;
+    let report = app.plane.report_on(&caller, find().await?).await?;
     in_full(StatusCode::OK, &report, &caller).noting(json!({ "lent": report.credential.as_ref().map(|own| own.lent) }))
 }
 
@@ -43,9 +46,10 @@ pub async fn delete(
     app: AppState,
     Auth(caller): Auth<Caller>,
     Segments((source, name)): Place,
-    Query(Whose { org: Flag(org) }): Query<Whose>,
+    Query(Which { org: Flag(org), shared }): Query<Which>,
 ) -> Reply {
-    app.plane.delete_credential(&caller, &source, &name, org).await?;
+    let install = app.plane.install_in_reach(&caller, &source, &name, shared.0).await?;
+    app.plane.delete_credential(&caller, install, org).await?;
     no_content().noting(json!({ "org": org }))
 }
 
@@ -53,12 +57,14 @@ pub async fn authorize(
     app: AppState,
     Auth(caller): Auth<Caller>,
     Segments((source, name)): Place,
+    Query(which): Query<Which>,
     body: Body,
 ) -> Reply {
+    let install = app.plane.install_in_reach(&caller, &source, &name, which.shared.0).await?;
     let limits = app.plane.limits();
-    let body = extract::read_body(body, limits.body_bytes).await?;
+    let body = extract::read_body(body, limits).await?;
     let serving: Serving = if body.is_empty() { Serving::default() } else { extract::parse_json(&body, limits)? };
-    ok(&json!({ "url": app.plane.authorize(&caller, &source, &name, serving).await? })).noting(json!(serving))
+    ok(&json!({ "url": app.plane.authorize(&caller, install, serving).await? })).noting(json!(serving))
 }
 
 async fn visitor(app: &App, headers: &HeaderMap) -> Option<Identity> {

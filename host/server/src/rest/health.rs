@@ -1,6 +1,10 @@
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use serde_json::json;
-use toolbay_model::Code;
+use toolbay_model::{Code, Digest};
 
+use crate::extract;
 use crate::reply::{Reply, ok};
 use crate::routes::AppState;
 
@@ -14,4 +18,13 @@ pub async fn ready(app: AppState) -> Reply {
     }
     app.plane.check_ready().await?;
     ok(&json!({ "status": "ready" }))
+}
+
+/// For the key that is set apart for it, or a SuperAdmin.
+pub async fn metrics(app: AppState, headers: HeaderMap) -> Reply {
+    if !extract::credential(&headers).is_ok_and(|key| app.metrics_key == Some(Digest::of(key))) {
+        extract::authenticate(&app.plane, &headers).await?.into_super_admin()?;
+    }
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], app.plane.metrics()?)
+        .into_response())
 }

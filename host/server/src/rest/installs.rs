@@ -2,10 +2,12 @@ use axum::body::Body;
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 use toolbay_model::{Admin, Caller, Install, Slug, json as json_text, time};
-use toolbay_plane::InstallReport;
+use toolbay_plane::{InstallReport, LogLine};
+
+use super::policy::Whose;
 
 use crate::changes::Noting;
-use crate::extract::{Auth, Segments, parse_json, read_body};
+use crate::extract::{Auth, Query, Segments, parse_json, read_upload};
 use crate::reply::{self, Reply, created_or_ok, no_content, ok, without_nulls};
 use crate::routes::AppState;
 
@@ -68,7 +70,7 @@ pub async fn get(app: AppState, Auth(caller): Auth<Caller>, Segments((source, na
 
 pub async fn put(app: AppState, Auth(admin): Auth<Admin>, Segments((source, name)): Place, body: Body) -> Reply {
     let limits = app.plane.limits();
-    let request = parse_json(&read_body(body, limits.upload_bytes).await?, limits)?;
+    let request = parse_json(&read_upload(body, limits).await?, limits)?;
     let (is_new, report) = app.plane.put_install(&admin, &source, &name, request).await?;
     in_full(created_or_ok(is_new), &report, &admin)
 }
@@ -84,4 +86,20 @@ pub async fn roll_back(app: AppState, Auth(admin): Auth<Admin>, Segments((source
 pub async fn delete(app: AppState, Auth(admin): Auth<Admin>, Segments((source, name)): Place) -> Reply {
     app.plane.delete_install(&admin, &source, &name).await?;
     no_content()
+}
+
+pub async fn logs(
+    app: AppState,
+    Auth(admin): Auth<Admin>,
+    Segments((source, name)): Place,
+    Query(Whose { org }): Query<Whose>,
+) -> Reply {
+    let shown = |line: LogLine| {
+        without_nulls(
+            json!({ "time": time::to_seconds(line.time_ms), "level": line.level, "message": line.message, "project": line.project, "requestId": line.request_id }),
+        )
+    };
+    ok(
+        &json!({ "lines": app.plane.log_lines(&admin, &source, &name, org.as_ref()).await?.into_iter().map(shown).collect::<Value>() }),
+    )
 }

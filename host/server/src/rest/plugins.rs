@@ -6,7 +6,7 @@ use toolbay_model::{Admin, Caller, Slug, time};
 use toolbay_plane::{Built, Plugin};
 
 use crate::changes::Noting;
-use crate::extract::{Auth, Flag, Query, Segments, parse_json, read_body};
+use crate::extract::{Auth, Flag, Query, Segments, parse_json, read_upload};
 use crate::reply::{Reply, created_or_ok, json_text, ok, without_nulls};
 use crate::routes::AppState;
 
@@ -57,7 +57,7 @@ pub async fn authored(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
 
 pub async fn build(app: AppState, Auth(admin): Auth<Admin>, body: Body) -> Reply {
     let limits = app.plane.limits();
-    let body = read_body(body, limits.upload_bytes).await?;
+    let body = read_upload(body, limits).await?;
     built(
         StatusCode::CREATED,
         app.plane.build_plugin(&admin, parse_json(&body, limits)?, parse_json(&body, limits)?).await?,
@@ -76,7 +76,7 @@ pub async fn upload(
     let settings = settings
         .map_err(|error| error.code.because(error.detail.replacen("the body", "X-Plugin-Settings", 1)))?
         .unwrap_or_default();
-    let component = read_body(body, app.plane.limits().upload_bytes).await?;
+    let component = read_upload(body, app.plane.limits()).await?;
     let uploaded = app.plane.upload_plugin(&admin, &name, component.into(), settings).await?;
     built(created_or_ok(uploaded.is_new), uploaded)
 }

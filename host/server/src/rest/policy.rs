@@ -10,7 +10,7 @@ use crate::routes::AppState;
 
 #[derive(Deserialize)]
 pub struct Whose {
-    org: Option<OrgId>,
+    pub org: Option<OrgId>,
 }
 
 pub async fn get(app: AppState, Auth(caller): Auth<Caller>, Query(Whose { org }): Query<Whose>) -> Reply {

@@ -6,7 +6,7 @@ use toolbay_model::{Admin, Caller, json as json_text, time};
 use toolbay_plane::{Skill, ToolQuery};
 
 use crate::changes::Noting;
-use crate::extract::{Auth, Flag, Query, Segments, parse_json, read_body};
+use crate::extract::{Auth, Flag, Query, Segments, parse_json, read_upload};
 use crate::reply::{self, Reply, created, ok, without_nulls};
 use crate::rest::tools::write_tool;
 use crate::routes::AppState;
@@ -50,7 +50,7 @@ pub async fn authored(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
 
 pub async fn put(app: AppState, Auth(admin): Auth<Admin>, body: Body) -> Reply {
     let limits = app.plane.limits();
-    let request = parse_json(&read_body(body, limits.upload_bytes).await?, limits)?;
+    let request = parse_json(&read_upload(body, limits).await?, limits)?;
     let skill = app.plane.put_skill(&admin, request).await?;
     let (name, version) = (skill.install.name.clone(), skill.install.version);
     created(&json!({ "skill": shown(skill) })).naming(name).noting(json!({ "version": version }))

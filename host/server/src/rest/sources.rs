@@ -6,7 +6,7 @@ use toolbay_model::{Caller, Rank, Slug, SuperAdmin};
 use toolbay_plane::SourceReport;
 
 use crate::changes::Noting;
-use crate::extract::{Auth, Query, Segments, read_body};
+use crate::extract::{Auth, Query, Segments, read_upload};
 use crate::reply::{Reply, created_or_ok, json_text, no_content};
 use crate::routes::AppState;
 
@@ -36,7 +36,7 @@ pub async fn mount(
     Query(query): Query<MountQuery>,
     body: Body,
 ) -> Reply {
-    let component = read_body(body, app.plane.limits().upload_bytes).await?;
+    let component = read_upload(body, app.plane.limits()).await?;
     let (is_new, report) = app.plane.mount_source(&operator, name, query.rank, &component).await?;
     let details =
         serde_json::json!({ "rank": report.source.rank, "digest": format!("sha256:{}", report.source.component) });

@@ -80,7 +80,7 @@ pub async fn call(app: AppState, Extension(RequestId(request_id)): Extension<Req
     let (plane, (parts, body)) = (&app.plane, request.into_parts());
     let mut caller = extract::authenticate(plane, &parts.headers).await?;
     let entered = extract::enter_project(&mut caller, &parts.headers);
-    let body = extract::read_body(body, plane.limits().body_bytes).await;
+    let body = extract::read_body(body, plane.limits()).await;
     let CallRequest { name, arguments } =
         match (entered, body.and_then(|body| extract::parse_json::<CallRequest>(&body, plane.limits()))) {
             (Ok(()), Ok(request)) => request,
@@ -93,6 +93,7 @@ pub async fn call(app: AppState, Extension(RequestId(request_id)): Extension<Req
         };
     let arguments = arguments.map(|arguments| Box::<str>::from(arguments).into());
     let mut call = Call::new(caller, request_id, name.clone(), arguments);
+    call.trace = extract::trace(&parts.headers);
     call.idempotency_key = extract::idempotency_key(&parts.headers);
     call.tender =
         parts.headers.get("payment-signature").map(|header| BASE64_STANDARD.decode(header).unwrap_or_default());

@@ -79,3 +79,35 @@ CREATE TABLE repeats (
 );
 CREATE INDEX repeats_by_expiry ON repeats (expires_at, org, bytes);
 CREATE INDEX repeats_running ON repeats (record) WHERE running = 1;
+
+-- A call that has a budget writes its org's row first, so that two hosts cannot both take the last place.
+CREATE TABLE budget_locks (
+    org TEXT PRIMARY KEY,
+    record BIGINT NOT NULL
+);
+
+-- The hosts that share the store. `number` is in the low bits of each id that one makes, and `beat` moves while it lives.
+CREATE TABLE replicas (
+    number BIGINT PRIMARY KEY,
+    token TEXT NOT NULL,
+    beat BIGINT NOT NULL
+);
+
+CREATE TABLE leases (
+    name TEXT PRIMARY KEY,
+    holder TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+-- The latest lines of each install, for each org that calls it.
+CREATE TABLE guest_logs (
+    install TEXT NOT NULL,
+    org TEXT NOT NULL,
+    id BIGINT NOT NULL,
+    time BIGINT NOT NULL,
+    project TEXT,
+    request_id TEXT,
+    level TEXT NOT NULL,
+    message TEXT NOT NULL,
+    PRIMARY KEY (install, org, id)
+);

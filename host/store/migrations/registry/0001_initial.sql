@@ -19,7 +19,7 @@ CREATE TABLE api_keys (
 );
 CREATE INDEX api_keys_by_org ON api_keys (org, created_at);
 
--- Uploaded code, by its SHA-256. Built-in providers are in the binary instead.
+-- Uploaded code, by its SHA-256. Built-in providers too, when hosts of two versions may share the store.
 CREATE TABLE blobs (
     digest TEXT PRIMARY KEY,
     content BYTEA NOT NULL

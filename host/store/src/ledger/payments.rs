@@ -1,9 +1,12 @@
 use toolbay_model::{Authorization, Digest, OrgId, Payment, PaymentState, ProjectId, RecordId, Scope, time};
 
-use super::Ledger;
+use super::{Ledger, Whose};
 use crate::Result;
 use crate::database::{Statement, sql};
 use crate::value::{Json, Row, Rows};
+
+/// Before that, a call like it is taken for a second call, and after that for a retry.
+const SETTLING_IS_SLOW_AFTER_MS: i64 = 1000;
 
 macro_rules! columns {
     () => {
@@ -56,12 +59,13 @@ fn read(row: &mut Row) -> Result<Payment> {
 }
 
 /// A payment's call is in flight from before it is reserved until the reply, so one whose call still is gave no result.
-pub(super) fn recover() -> Vec<Statement> {
-    let text = "UPDATE payments SET updated_at = $1, reason = 'the host stopped during the call',
-                    state = CASE state WHEN 'reserved' THEN 'void' WHEN 'settling' THEN 'pending' ELSE 'refund_due' END
-                WHERE state IN ('reserved', 'settling', 'running')
-                   OR (state = 'settled' AND record IN (SELECT id FROM records WHERE in_flight = 1))";
-    vec![sql!(text, time::now_ms())]
+pub(super) fn recover(whose: Whose) -> Statement {
+    let text = "UPDATE payments SET updated_at = $1, reason = 'the host or its store stopped during the call',
+                state = CASE state WHEN 'reserved' THEN 'void' WHEN 'settling' THEN 'pending' ELSE 'refund_due' END
+                WHERE record % $2 = $3 AND (state IN ('reserved', 'settling', 'running')
+                OR (state = 'settled' AND record IN (SELECT id FROM records WHERE in_flight = 1)))";
+    let (divisor, remainder) = whose.divisor_and_remainder();
+    sql!(text, time::now_ms(), divisor, remainder)
 }
 
 impl Ledger {
@@ -129,8 +133,10 @@ impl Ledger {
 
     /// One for this request that was paid and not used or, failing that, may have been paid.
     pub async fn payment_owed_for(&self, request: Digest) -> Result<Option<Payment>> {
-        let text = select!("WHERE request = $1 AND state IN ('unspent', 'pending') ORDER BY state DESC LIMIT 1");
-        self.database.lookup(sql!(text, request)).await?.read_first(read)
+        let text = select!(
+            "WHERE request = $1 AND state IN ('unspent', 'pending', 'settling') AND (state <> 'settling' OR updated_at < $2) ORDER BY state DESC LIMIT 1"
+        );
+        self.database.lookup(sql!(text, request, time::now_ms() - SETTLING_IS_SLOW_AFTER_MS)).await?.read_first(read)
     }
 
     /// Newest first.

@@ -105,7 +105,8 @@ impl Ledger {
             usage::and_has_room(&mut statement, record, budget, fee_cents);
         }
         statement.append(" RETURNING id");
-        Ok(!self.database.write(statement).await?.is_empty())
+        let lock = "INSERT INTO budget_locks (org, record) VALUES ($1, $2) ON CONFLICT (org) DO UPDATE SET record = $2";
+        Ok(!self.database.write_all(vec![sql!(lock, record.scope.org, record.id), statement]).await?.is_empty())
     }
 
     /// Writes a record's end, its unit and its idempotency key's result in one commit. Once for each record.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use toolbay_model::{Digest, OrgId, RecordId, time};
 
-use super::Ledger;
+use super::{Ledger, Whose};
 use crate::Result;
 use crate::database::{Statement, sql};
 use crate::value::Rows;
@@ -54,11 +54,12 @@ impl RepeatEnding {
 }
 
 /// A call whose record was never opened had no effect.
-pub(super) fn recover() -> Vec<Statement> {
-    vec![
-        sql!("DELETE FROM repeats WHERE running = 1 AND NOT EXISTS (SELECT 1 FROM records WHERE id = repeats.record)"),
-        sql!("UPDATE repeats SET running = 0 WHERE running = 1"),
-    ]
+pub(super) fn recover(whose: Whose) -> [Statement; 2] {
+    let (divisor, remainder) = whose.divisor_and_remainder();
+    [
+"DELETE FROM repeats WHERE running = 1 AND record % $1 = $2 AND NOT EXISTS (SELECT 1 FROM records WHERE id = repeats.record)",
+"UPDATE repeats SET running = 0 WHERE running = 1 AND record % $1 = $2",
+].map(|text| sql!(text, divisor, remainder))
 }
 
 impl Ledger {

@@ -100,15 +100,6 @@ impl Registry {
         self.database.write(sql!("DELETE FROM credentials WHERE reference = $1", reference)).await.map(drop)
     }
 
-    /// Gives their references.
-    pub async fn delete_credentials_of(&self, holder: &str) -> Result<Vec<String>> {
-        let statements = vec![
-            sql!("DELETE FROM sign_ins WHERE holder = $1", holder),
-            sql!("DELETE FROM credentials WHERE holder = $1 RETURNING reference", holder),
-        ];
-        self.database.write_all(statements).await?.read_all(Row::take)
-    }
-
     /// Gives whether it is the caller's to renew until then.
     pub async fn lease_credential(&self, reference: &str, until_ms: i64) -> Result<bool> {
         let text = "UPDATE credentials SET leased_until = $2, renewal_error = NULL WHERE reference = $1 AND leased_until <= $3 RETURNING 1";

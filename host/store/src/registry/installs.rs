@@ -65,13 +65,14 @@ impl Registry {
     pub async fn install(&self, org: &OrgId, source: &Slug, name: &Slug, or_shared: bool) -> Result<Option<Install>> {
         let own = sql!(select_installs!(; "WHERE i.org = $1 AND i.source = $2 AND i.name = $3"), org, source, name);
         match self.database.lookup(own).await?.read_first(read)? {
-            None if or_shared => {
-                let shared =
-                    select_installs!(; "WHERE i.audience = '' AND i.source = $1 AND i.name = $2 ORDER BY i.created_at");
-                self.database.lookup(sql!(shared, source, name)).await?.read_first(read)
-            }
+            None if or_shared => self.shared_install(source, name).await,
             found => Ok(found),
         }
+    }
+
+    pub async fn shared_install(&self, source: &Slug, name: &Slug) -> Result<Option<Install>> {
+        let text = select_installs!(; "WHERE i.audience = '' AND i.source = $1 AND i.name = $2 ORDER BY i.created_at");
+        self.database.lookup(sql!(text, source, name)).await?.read_first(read)
     }
 
     pub async fn install_by_id(&self, id: &InstallId) -> Result<Option<Install>> {

@@ -61,7 +61,17 @@ impl Registry {
         self.database.scan(sql!(select_keys!("WHERE org = $1 ORDER BY created_at, id"), org)).await?.read_all(read)
     }
 
-    pub async fn delete_key(&self, id: &str) -> Result<()> {
-        self.commit(self.database.begin().await?, vec![sql!("DELETE FROM api_keys WHERE id = $1", id)]).await
+    /// Also deletes its credentials, and gives their references.
+    pub async fn delete_key(&self, key: &Key) -> Result<Vec<String>> {
+        let (mut transaction, holder) = (self.database.begin().await?, key.identity.holder());
+        let references = transaction
+            .run(vec![sql!("DELETE FROM credentials WHERE holder = $1 RETURNING reference", holder)])
+            .await?;
+        let rest = vec![
+            sql!("DELETE FROM sign_ins WHERE holder = $1", holder),
+            sql!("DELETE FROM api_keys WHERE id = $1", key.id),
+        ];
+        self.commit(transaction, rest).await?;
+        references.read_all(Row::take)
     }
 }

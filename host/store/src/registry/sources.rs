@@ -34,7 +34,7 @@ impl Registry {
         self.database.lookup(statement).await?.read_first(read)
     }
 
-    /// Mounts or replaces a source, and has its installs listed again. A built-in one has no `content`.
+    /// Mounts or replaces a source, and has its installs listed again.
     pub async fn save_source(&self, source: &Source, content: Option<&[u8]>) -> Result<()> {
         let mut statements = Vec::from_iter(content.map(|content| add_blob(source.component, content)));
         statements.extend([

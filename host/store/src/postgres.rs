@@ -1,0 +1,225 @@
+//! The PostgreSQL driver. The three stores are tables of one database, behind one pool.
+
+mod connection;
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::BytesMut;
+use deadpool_postgres::{Object, Pool};
+use futures_util::future::try_join_all;
+use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore};
+use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
+
+use crate::database::{Database, Statement, Transaction, sql};
+use crate::value::{Row, Value};
+use crate::{Result, StoreError};
+
+/// For a server that is up and does not answer.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// "toolbay", which keeps our advisory locks apart from those of other programs.
+const LOCK_SPACE: i64 = 0x746f_6f6c_6261_7900;
+
+#[derive(Clone)]
+pub struct Postgres {
+    pool: Pool,
+    scans: Arc<Semaphore>,
+    lock: i64,
+    /// So that this host spends one connection on waiting for `lock`.
+    turn: Arc<Mutex<()>>,
+}
+
+impl Postgres {
+    pub fn connect(url: &str, connections: usize) -> Result<Self> {
+        let scans = Arc::new(Semaphore::new(connections.div_ceil(4)));
+        Ok(Self { pool: connection::pool(url, connections)?, scans, lock: LOCK_SPACE, turn: Arc::default() })
+    }
+
+    /// A handle whose transactions wait only for those of the same number.
+    pub fn store(&self, number: i64) -> Self {
+        Self { lock: LOCK_SPACE + number, turn: Arc::default(), ..self.clone() }
+    }
+
+    /// Sees every table as it was at one moment.
+    pub async fn snapshot(&self) -> Result<Box<dyn Transaction>> {
+        let mut session = self.session().await?;
+        session
+            .run_script(
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0",
+            )
+            .await?;
+        Ok(Box::new(session))
+    }
+
+    async fn session(&self) -> Result<Session> {
+        Ok(Session { client: Some(self.pool.get().await.map_err(|error| failed(&error))?), _turn: None })
+    }
+
+    async fn run_alone(&self, statement: Statement) -> Result<Vec<Row>> {
+        let client = self.pool.get().await.map_err(|error| failed(&error))?;
+        run(&client, &[statement]).await
+    }
+}
+
+#[async_trait]
+impl Database for Postgres {
+    async fn lookup(&self, statement: Statement) -> Result<Vec<Row>> {
+        self.run_alone(statement).await
+    }
+
+    async fn scan(&self, statement: Statement) -> Result<Vec<Row>> {
+        let _turn = self.scans.acquire().await.map_err(|error| failed(&error))?;
+        self.run_alone(statement).await
+    }
+
+    async fn write(&self, statement: Statement) -> Result<Vec<Row>> {
+        self.run_alone(statement).await
+    }
+
+    async fn write_all(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+        let session = self.session().await?;
+        let all: Vec<_> = [sql!("BEGIN")].into_iter().chain(statements).chain([sql!("COMMIT")]).collect();
+        let mut results = pipeline(session.client(), &all).await?;
+        session.release();
+        results.pop();
+        read_rows(results.pop())
+    }
+
+    async fn begin(&self) -> Result<Box<dyn Transaction>> {
+        let turn = Arc::clone(&self.turn).lock_owned().await;
+        let mut session = self.session().await?;
+        session._turn = Some(turn);
+        pipeline(session.client(), &[sql!("BEGIN"), sql!("SELECT pg_advisory_xact_lock($1)", self.lock)]).await?;
+        Ok(Box::new(session))
+    }
+
+    /// Dead rows are for the server's own vacuum.
+    async fn scrub(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A connection that may be inside a transaction. Unless it is released it is closed, which rolls that back.
+struct Session {
+    client: Option<Object>,
+    _turn: Option<OwnedMutexGuard<()>>,
+}
+
+impl Session {
+    fn client(&self) -> &Object {
+        self.client.as_ref().expect("only `release` and `drop` take it")
+    }
+
+    fn release(mut self) {
+        self.client = None;
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        drop(self.client.take().map(Object::take));
+    }
+}
+
+#[async_trait]
+impl Transaction for Session {
+    async fn run(&mut self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+        run(self.client(), &statements).await
+    }
+
+    /// Migrations are spelled for SQLite, whose text sorts by its bytes and whose `INTEGER` has 64 bits.
+    async fn run_script(&mut self, script: &'static str) -> Result<()> {
+        let script = script
+            .replace(" TEXT", r#" TEXT COLLATE "C""#)
+            .replace(" INTEGER", " BIGINT")
+            .replace(" WITHOUT ROWID", "");
+        self.client().batch_execute(&script).await.map_err(|error| failed(&error))
+    }
+
+    async fn commit(self: Box<Self>) -> Result<()> {
+        run(self.client(), &[sql!("COMMIT")]).await?;
+        self.release();
+        Ok(())
+    }
+}
+
+/// Sends them all before it waits for the first answer.
+async fn pipeline(client: &Object, statements: &[Statement]) -> Result<Vec<Vec<tokio_postgres::Row>>> {
+    let exchange = async {
+        let mut prepared = Vec::with_capacity(statements.len());
+        for Statement { text, parameters } in statements {
+            let types: Vec<_> = parameters.iter().map(type_of).collect();
+            let values: Vec<_> = parameters.iter().map(|value| value as &(dyn ToSql + Sync)).collect();
+            prepared.push((client.prepare_typed_cached(text, &types).await?, values));
+        }
+        try_join_all(prepared.iter().map(|(statement, values)| client.query(statement, values))).await
+    };
+    tokio::time::timeout(PATIENCE, exchange).await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))
+}
+
+async fn run(client: &Object, statements: &[Statement]) -> Result<Vec<Row>> {
+    read_rows(pipeline(client, statements).await?.pop())
+}
+
+fn read_rows(rows: Option<Vec<tokio_postgres::Row>>) -> Result<Vec<Row>> {
+    let read = |row: &tokio_postgres::Row| {
+        (0..row.len()).map(|column| row.try_get(column)).collect::<Result<_, _>>().map(Row::new)
+    };
+    rows.iter().flatten().map(read).collect::<Result<_, _>>().map_err(|error| failed(&error))
+}
+
+/// The driver's own message is only "db error", or the like.
+fn failed(error: &dyn Error) -> StoreError {
+    error.source().map_or_else(|| StoreError::Failed(format!("PostgreSQL: {error}")), failed)
+}
+
+fn type_of(value: &Value) -> Type {
+    match value {
+        Value::Null => Type::UNKNOWN,
+        Value::Integer(_) => Type::INT8,
+        Value::Text(_) => Type::TEXT,
+        Value::Bytes(_) => Type::BYTEA,
+    }
+}
+
+type Conversion<T> = Result<T, Box<dyn Error + Sync + Send>>;
+
+impl ToSql for Value {
+    fn to_sql(&self, kind: &Type, out: &mut BytesMut) -> Conversion<IsNull> {
+        match self {
+            Self::Null => Ok(IsNull::Yes),
+            Self::Integer(number) => number.to_sql(kind, out),
+            // Nothing that is stored has a NUL, which the server refuses. What is searched for may.
+            Self::Text(text) if text.contains('\0') => text.replace('\0', "\u{fffd}").to_sql(kind, out),
+            Self::Text(text) => text.to_sql(kind, out),
+            Self::Bytes(bytes) => bytes.to_sql(kind, out),
+        }
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
+}
+
+impl FromSql<'_> for Value {
+    fn from_sql(kind: &Type, raw: &[u8]) -> Conversion<Self> {
+        match *kind {
+            Type::INT4 => i32::from_sql(kind, raw).map(|number| Self::Integer(number.into())),
+            Type::INT8 => i64::from_sql(kind, raw).map(Self::Integer),
+            Type::BYTEA => Ok(Self::Bytes(raw.to_owned())),
+            _ => String::from_sql(kind, raw).map(Self::Text),
+        }
+    }
+
+    fn from_sql_null(_: &Type) -> Conversion<Self> {
+        Ok(Self::Null)
+    }
+
+    fn accepts(kind: &Type) -> bool {
+        matches!(*kind, Type::INT4 | Type::INT8 | Type::BYTEA | Type::TEXT)
+    }
+}

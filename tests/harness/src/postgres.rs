@@ -1,0 +1,145 @@
+//! A real PostgreSQL on loopback. With `TEST_BACKEND=postgres`, every host and store of a test run uses one.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use crate::mock::Port;
+use crate::succeed;
+
+pub struct Server {
+    folder: TempDir,
+    port: String,
+    options: Vec<String>,
+    running: Option<Child>,
+    databases: AtomicUsize,
+}
+
+/// Dropped with this value.
+pub struct Database {
+    pub url: String,
+}
+
+/// Debian keeps the server's programs off the PATH.
+fn program(name: &str) -> PathBuf {
+    let newest =
+        std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().map(|version| version.unwrap().path()).max();
+    newest.map_or_else(|| name.into(), |version| version.join("bin").join(name))
+}
+
+/// The server refuses to run as root.
+fn owner() -> Option<u32> {
+    rustix::process::getuid()
+        .is_root()
+        .then(|| succeed(Command::new("id").args(["-u", "postgres"])).trim().parse().unwrap())
+}
+
+fn psql(url: &str) -> Command {
+    let mut command = Command::new(program("psql"));
+    command.args([url, "--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1", "--command"]);
+    command
+}
+
+pub fn database_under_test() -> Option<Database> {
+    static SHARED: LazyLock<Server> = LazyLock::new(|| Server::start(&["fsync=off"]));
+    std::env::var("TEST_BACKEND").is_ok_and(|backend| backend == "postgres").then(|| SHARED.new_database())
+}
+
+impl Server {
+    pub fn start(options: &[&str]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::os::unix::fs::chown(&folder, owner(), None).unwrap();
+        let port = Port::reserve().url().rsplit(':').next().unwrap().to_owned();
+        let usual = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=400"];
+        let options = usual.iter().chain(options).map(|option| format!("--{option}")).collect();
+        let mut server = Self { folder, port, options, running: None, databases: AtomicUsize::new(0) };
+        // A collation that is not by bytes, as most deployments have.
+        let locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en"];
+        succeed(
+            server
+                .command(program("initdb"))
+                .args(["--username=postgres", "--auth=trust", "--no-sync", "data"])
+                .args(locale),
+        );
+        server.resume();
+        server
+    }
+
+    /// Runs as the server's user, in its folder.
+    pub fn command(&self, program: PathBuf) -> Command {
+        let mut command = Command::new(program);
+        owner().map(|user| command.uid(user));
+        command.current_dir(&self.folder);
+        command
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn resume(&mut self) {
+        // The shell stops the server when our pipe to it closes, and clears up if that was because we have gone.
+        let script = r#""$@" 2>>log & read -r word; kill -QUIT $!; wait; test -n "$word" || rm -r "$PWD""#;
+        let mut shell = self.command("sh".into());
+        shell
+            .args(["-c", script, "sh"])
+            .arg(program("postgres"))
+            .args(["-D", "data", "-p", &self.port])
+            .args(&self.options);
+        self.running = Some(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        let answers = || psql(&self.url("postgres")).arg("SELECT 1").output().unwrap().status.success();
+        assert!(
+            (0..600).any(|_| answers() || {
+                std::thread::sleep(Duration::from_millis(100));
+                false
+            }),
+            "PostgreSQL did not start"
+        );
+    }
+
+    /// At once, as in a crash.
+    pub fn stop(&mut self) {
+        if let Some(mut shell) = self.running.take() {
+            std::io::Write::write_all(shell.stdin.as_mut().unwrap(), b"stop\n").unwrap();
+            shell.wait().unwrap();
+        }
+    }
+
+    fn url(&self, database: &str) -> String {
+        format!("postgres://postgres@127.0.0.1:{}/{database}", self.port)
+    }
+
+    pub fn new_database(&self) -> Database {
+        let name = format!("test{}", self.databases.fetch_add(1, Ordering::Relaxed));
+        succeed(psql(&self.url("postgres")).arg(format!("CREATE DATABASE {name}")));
+        Database { url: self.url(&name) }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Database {
+    pub fn run(&self, sql: &str) -> String {
+        succeed(psql(&self.url).arg(sql)).trim().to_owned()
+    }
+
+    pub fn dump(&self) -> String {
+        succeed(Command::new(program("pg_dump")).args([&self.url, "--exclude-table=blobs"]))
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        let (server, name) = self.url.rsplit_once('/').unwrap();
+        drop(psql(&format!("{server}/postgres")).arg(format!("DROP DATABASE {name} WITH (FORCE)")).output());
+    }
+}
