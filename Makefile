@@ -4,11 +4,12 @@ CORPUS ?=
 GUESTS := --manifest-path providers/Cargo.toml --target-dir target/guests
 PEERS := tests/peers/node_modules/.package-lock.json
 TYPESCRIPT := guest-sdk/typescript/node_modules/.package-lock.json
+CONSOLE := host/server/console/node_modules/.package-lock.json
 PYTHON := target/python/installed
 HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run build setup test lint format interop corpus bench soak postgres
+.PHONY: run build dist chromium setup test lint format interop corpus bench soak postgres
 
 run: build
 	target/release/toolbay serve --example
@@ -16,7 +17,13 @@ run: build
 build: setup
 	cargo build --release --locked --workspace
 
-setup: $(TYPESCRIPT)
+dist: NAME = toolbay-$$(target/release/toolbay --version | cut -d ' ' -f 2)-$$(uname -m)-linux
+dist: build
+	mkdir -p target/dist
+	tar --create --gzip --file target/dist/$(NAME).tar.gz --owner 0 --group 0 --transform "s,^,$(NAME)/," \
+		README.md LICENSE docs --directory target/release toolbay
+
+setup: $(TYPESCRIPT) $(CONSOLE)
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
 	@providers/script/toolchain/clang --version >/dev/null 2>&1 \
 		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends clang-19; } \
@@ -36,6 +43,7 @@ lint: setup $(PEERS) $(PYTHON)
 	cargo clippy --locked --workspace --all-targets --test interop --test corpus -- -D warnings
 	tests/peers/node_modules/.bin/biome ci --error-on-warnings
 	guest-sdk/typescript/node_modules/.bin/tsc --project guest-sdk/typescript
+	guest-sdk/typescript/node_modules/.bin/tsc --project host/server/console
 	target/python/bin/ruff check --no-cache
 	target/python/bin/ruff format --no-cache --check
 
@@ -46,7 +54,7 @@ format: $(PEERS) $(PYTHON)
 	target/python/bin/ruff format --no-cache
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
-interop: setup postgres $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/vault/bin/vault
+interop: setup postgres chromium $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/vault/bin/vault
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
@@ -62,6 +70,11 @@ bench: setup
 
 soak: setup
 	BENCH=soak cargo bench --locked --workspace --bench calls
+
+chromium:
+	@command -v chromium >/dev/null \
+		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends chromium; } \
+		|| { echo "install Chromium"; exit 1; }
 
 postgres:
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null \

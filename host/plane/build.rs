@@ -28,6 +28,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let guests = out.ancestors().nth(4).ok_or("OUT_DIR is not inside a target folder")?.join("guests");
 
+    // `cargo install` comes with no `make setup` before it.
+    let typescript = root.join("guest-sdk/typescript");
+    if !typescript.join("node_modules").exists() {
+        run(Command::new("npm").args(["ci", "--no-audit", "--no-fund"]).current_dir(typescript))?;
+    }
     run(Command::new("node")
         .arg(root.join("guest-sdk/typescript/build.js"))
         .arg("bundler")
@@ -47,5 +52,8 @@ fn run(command: &mut Command) -> Result<(), String> {
     if command.status().is_ok_and(|status| status.success()) {
         return Ok(());
     }
-    Err(format!("{} failed: `make setup` installs what the build needs", command.get_program().display()))
+    Err(format!(
+        "{} failed: the build needs Node 20, clang and `rustup target add {TARGET}`",
+        command.get_program().display()
+    ))
 }

@@ -4,9 +4,12 @@
 mod authors;
 mod clients;
 mod conformance;
+mod console;
+mod description;
 mod hanzo_client;
 mod payments;
 mod pieces;
+mod readme;
 mod remote_agents;
 mod replicas;
 mod sign_in;

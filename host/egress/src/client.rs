@@ -48,6 +48,8 @@ pub struct Grant<'a> {
 }
 
 pub struct Egress {
+    /// The command line speaks for its user, so it may set the headers that say who is calling.
+    pub(crate) keeps_identity_headers: bool,
     policy: Arc<AddressPolicy>,
     /// One for each case of the policy, as a resolver is told neither the port nor the sender, and a
     /// connection that was checked for one case must not be reused for another.
@@ -64,7 +66,7 @@ struct Hop {
 
 impl Egress {
     pub fn new(policy: AddressPolicy) -> Self {
-        Self { policy: Arc::new(policy), clients: Default::default() }
+        Self { keeps_identity_headers: false, policy: Arc::new(policy), clients: Default::default() }
     }
 
     /// Tells at once of an origin that every request would be refused to. A name that does not
@@ -84,7 +86,7 @@ impl Egress {
 
     pub async fn send(&self, request: Request, grant: &Grant<'_>) -> Result<Response> {
         let redactor = grant.placeholders.redactor();
-        let mut hop = first_hop(&request, grant)?;
+        let mut hop = first_hop(&request, grant, self.keeps_identity_headers)?;
         for redirects in 0..=MAX_REDIRECTS {
             let reply = self.dial(&hop, grant).await.map_err(|error| match error {
                 // The first hop was answered, so something may have run.
@@ -148,7 +150,7 @@ impl Egress {
     }
 }
 
-fn first_hop(request: &Request, grant: &Grant) -> Result<Hop> {
+fn first_hop(request: &Request, grant: &Grant, keeps_identity_headers: bool) -> Result<Hop> {
     let invalid_method = |_| EgressError::Invalid("the method is not an HTTP token".to_owned());
     let method = Method::from_bytes(request.method.to_ascii_uppercase().as_bytes()).map_err(invalid_method)?;
     if matches!(method, Method::CONNECT | Method::TRACE) {
@@ -164,7 +166,8 @@ fn first_hop(request: &Request, grant: &Grant) -> Result<Hop> {
     if let Some(query) = grant.placeholders.fill_query(url.query().unwrap_or_default(), &origin)? {
         url.set_query(Some(&query));
     }
-    let headers = headers::outgoing(&request.headers, &origin, grant.placeholders, grant.identity)?;
+    let headers =
+        headers::outgoing(&request.headers, &origin, grant.placeholders, grant.identity, keeps_identity_headers)?;
     Ok(Hop { method, url, origin, headers, body: request.body.clone() })
 }
 

@@ -33,6 +33,7 @@ pub(crate) fn outgoing(
     origin: &Origin,
     placeholders: &Placeholders,
     identity: Option<&Caller>,
+    keeps_identity_headers: bool,
 ) -> Result<HeaderMap, EgressError> {
     let mut outgoing = HeaderMap::new();
     let mut add = |name: HeaderName, value: &str, is_credential: bool| {
@@ -48,7 +49,7 @@ pub(crate) fn outgoing(
     for (name, value) in headers {
         let invalid = |_| EgressError::Invalid(format!("{:?} is not a header name", toolbay_model::excerpt(name, 64)));
         let name = HeaderName::try_from(name).map_err(invalid)?;
-        if !is_stripped(name.as_str()) {
+        if keeps_identity_headers || !is_stripped(name.as_str()) {
             let filled = placeholders.fill_header(value, origin)?;
             let is_credential = filled.is_some() || matches!(name.as_str(), "authorization" | "cookie");
             add(name, filled.as_deref().unwrap_or(value), is_credential)?;

@@ -14,7 +14,7 @@ pub use address::{AddressPolicy, Reach, Refusal};
 pub use client::{Egress, Grant, Request, Response};
 pub use headers::is_stripped;
 pub use keyring::{BoundSecret, Keyring, Placeholders};
-pub use own::{Answer, send_for_user};
+pub use own::Answer;
 use toolbay_model::{ByteSize, Failure, Origin};
 
 #[derive(Debug, thiserror::Error)]

@@ -30,6 +30,13 @@ impl Request {
 }
 
 impl Egress {
+    /// For the command line, which has no listener to keep away from.
+    pub fn for_user() -> Self {
+        let mut egress = Self::new(AddressPolicy { allowed: Vec::new(), listener: ([127, 0, 0, 1], 0).into() });
+        egress.keeps_identity_headers = true;
+        egress
+    }
+
     /// Stays on the URL's origin. A secret in `bearer` is sent as a bearer token, and kept out of the reply.
     pub async fn exchange(
         &self,
@@ -70,11 +77,4 @@ impl Egress {
 fn wait_until(when: &str) -> Option<Duration> {
     let at_date = || Some(httpdate::parse_http_date(when).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
     when.parse().ok().map(Duration::from_secs).or_else(at_date)
-}
-
-/// For the command line, where any address will do. Gives the status and the body.
-pub async fn send_for_user(request: Request) -> Result<(u16, Vec<u8>), EgressError> {
-    let egress = Egress::new(AddressPolicy { allowed: Vec::new(), listener: ([127, 0, 0, 1], 0).into() });
-    let answer = egress.exchange(request, Keyring::default(), usize::MAX, Duration::MAX).await?;
-    Ok((answer.status, answer.body))
 }

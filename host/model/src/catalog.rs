@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::parse_url;
@@ -18,7 +19,7 @@ pub struct Listing {
 }
 
 /// The operator's word on a listing. A field that is `None` has not been set.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Curation {
     pub hidden: Option<bool>,
     pub featured: Option<bool>,
@@ -43,7 +44,7 @@ pub struct Entry {
     pub status_message: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Standing {
     #[default]
@@ -52,7 +53,7 @@ pub enum Standing {
     Deleted,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Package {
     pub registry: String,

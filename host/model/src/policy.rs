@@ -1,5 +1,6 @@
 //! An org's budgets and rate limits. Stored as JSON, so a new field needs a default.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Code, Identity, ProjectId, Result, ToolName, time};
@@ -9,7 +10,7 @@ const MAX_RULES: usize = 256;
 const MAX_BUDGETS_A_SCOPE: usize = 8;
 const MAX_WINDOW_SECONDS: u32 = 86_400;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Policy {
     pub budgets: Vec<Rule<Budget>>,
@@ -18,7 +19,8 @@ pub struct Policy {
     pub pin: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{T}Rule")]
 pub struct Rule<T> {
     #[serde(flatten)]
     pub limit: T,
@@ -26,7 +28,7 @@ pub struct Rule<T> {
     pub imposed: Option<bool>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Period {
     Day,
@@ -35,7 +37,7 @@ pub enum Period {
     Total,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Budget {
     /// `None` is the whole org.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,7 +51,7 @@ pub struct Budget {
 }
 
 /// What has an allowance of its own.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Per {
     #[default]
@@ -58,7 +60,7 @@ pub enum Per {
     Tool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct RateLimit {
     #[serde(default)]
     pub per: Per,

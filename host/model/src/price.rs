@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Code, Error, Result, excerpt};
@@ -10,7 +11,7 @@ const MAX_WHOLE_DIGITS: usize = 12;
 const MAX_PLACES: usize = 18;
 
 /// A positive decimal, as it was written.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Amount(String);
 
@@ -59,7 +60,7 @@ impl fmt::Display for Amount {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Currency {
     #[default]
     #[serde(rename = "USD", alias = "usd")]
@@ -67,7 +68,7 @@ pub enum Currency {
 }
 
 /// When the money moves.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Settle {
     #[default]
@@ -76,7 +77,7 @@ pub enum Settle {
 }
 
 /// Stored as JSON.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Price {
     pub amount: Amount,
     #[serde(default)]

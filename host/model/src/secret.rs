@@ -4,8 +4,9 @@ use serde::{Deserialize, Deserializer};
 use zeroize::Zeroizing;
 
 /// Text that cannot be printed or serialised, and is wiped when dropped.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(Zeroizing<String>);
+#[derive(Clone, PartialEq, Eq, schemars::JsonSchema)]
+#[schemars(description = "Is written, and never read back", extend("writeOnly" = true))]
+pub struct Secret(#[schemars(with = "String")] Zeroizing<String>);
 
 impl Secret {
     pub fn expose(&self) -> &str {

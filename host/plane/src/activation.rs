@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toolbay_model::{Activation, Admin, Caller, Code, Digest, Install, Offer, Result, ToolName, json};
+use toolbay_model::{Activation, Admin, Caller, Code, Digest, Install, Offer, ProjectId, Result, ToolName, json};
 use toolbay_store::Approval;
 
 use crate::Plane;
 
 const MAX_NAMES: usize = 256;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct ActivationChange {
     pub activate: Option<Vec<String>>,
     pub deactivate: Option<Vec<String>>,
@@ -49,6 +50,13 @@ impl Plane {
     /// Sorted. A name that nothing offers yet is among them, and a pinned tool that has changed is not.
     pub async fn enabled_names(&self, caller: &Caller) -> Result<Vec<ToolName>> {
         Ok(self.toolbox(caller).await?.enabled_names())
+    }
+
+    /// In every project that the caller may enter: the project, the name, and whether it is pinned.
+    pub async fn activations_by_project(&self, caller: &Caller) -> Result<Vec<(ProjectId, ToolName, bool)>> {
+        let (mut all, only) = (self.registry().activations_of_org(caller.org()).await?, caller.visible_project(None)?);
+        all.retain(|(project, ..)| only.as_ref().is_none_or(|only| only == project));
+        Ok(all)
     }
 
     /// By name.

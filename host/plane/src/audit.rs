@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use toolbay_model::{Admin, Caller, Outcome, ProjectId, Record, Result, time};
@@ -12,7 +13,7 @@ use crate::entry::{Entry, Verdict};
 use crate::page::Window;
 use crate::{Page, Plane, internal};
 
-#[derive(Debug, Default, Clone, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 pub struct AuditQuery {
     pub project: Option<ProjectId>,
     pub action: Option<String>,

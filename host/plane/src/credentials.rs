@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 pub(crate) use access::{Access, For};
 pub(crate) use refusal::Refusal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolbay_model::{Caller, Code, Identity, Install, Origin, Result, Secret, SecretName, Slug, random_hex, time};
 use toolbay_store::CredentialRow;
@@ -36,7 +37,7 @@ pub(crate) struct Material {
 }
 
 /// Whom a credential is to serve.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Serving {
     /// Everybody who has none of their own, in place of the caller alone.
@@ -45,7 +46,7 @@ pub struct Serving {
     pub lend: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct CredentialRequest {
     secret: Option<Secret>,
     secrets: Option<BTreeMap<SecretName, Secret>>,

@@ -1,5 +1,6 @@
 //! API keys. They are long and random, so a plain hash is enough to store.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toolbay_model::{
     Admin, Code, Digest, Identity, OrgId, ProjectId, Result, Role, Secret, UserId, excerpt, random_hex, time,
@@ -8,7 +9,7 @@ use toolbay_store::Key;
 
 use crate::Plane;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewKey {
     /// The maker's own, when left out.

@@ -18,7 +18,7 @@ use crate::Plane;
 use crate::runnable::reach;
 
 /// The name under which a client's secret is among the install's. Its value is the server, a line break and the secret. No guest gets it.
-pub(crate) const CLIENT_SECRET: &str = "toolbay:oauth-client";
+pub const CLIENT_SECRET: &str = "toolbay:oauth-client";
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 256 * 1024;
 

@@ -56,6 +56,10 @@ impl Authored {
         Ok(Self { entry, files })
     }
 
+    pub fn into_files(self) -> BTreeMap<String, String> {
+        self.files
+    }
+
     pub fn source(&self) -> &str {
         self.files.get(&self.entry).map_or("", String::as_str)
     }

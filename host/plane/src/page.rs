@@ -1,8 +1,9 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toolbay_model::{Code, Error, RecordId, Result};
 
 /// Which part of the ledger to read.
-#[derive(Debug, Default, Clone, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 pub struct Window {
     /// Unix seconds. Both ends are included.
     pub since: Option<i64>,

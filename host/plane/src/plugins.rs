@@ -5,6 +5,7 @@ mod spec;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -15,14 +16,14 @@ use toolbay_model::{
 
 use crate::built_in::slug;
 use crate::guest_host::AUTH_LABEL;
-use crate::installs::{Edit, null_as_default};
+use crate::installs::{Edit, not_found, null_as_default};
 use crate::own_code::{Authored, Form, OwnCode};
 use crate::{InstallReport, InstallRequest, Plane, internal};
 
 const SOURCE: &str = "plugin";
 
 /// What a plugin runs with. Whatever is left out stays as it is, so a rebuild need send only code.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PluginSettings {
     /// The secret that `ctx.auth` stands for. An empty one names none.
@@ -35,7 +36,7 @@ pub struct PluginSettings {
 }
 
 /// An empty field is one that was left out.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct BuildRequest {
     #[serde(deserialize_with = "null_as_default")]
@@ -55,6 +56,11 @@ pub struct Plugin {
     pub provider: Option<String>,
     /// The entry file. A ready component has none.
     pub source: String,
+}
+
+pub enum PluginCode {
+    Files(BTreeMap<String, String>),
+    Component(Vec<u8>),
 }
 
 pub struct Built {
@@ -135,6 +141,20 @@ impl Plane {
         let (edit, bytes) = (self.edit(admin, &slug(SOURCE), name).await?, component.len());
         let _turn = self.builds.take(admin.org()).await?;
         self.store_plugin(admin, &edit, OwnCode::of_component(component)?, bytes, settings).await
+    }
+
+    /// What was submitted for its current version.
+    pub async fn plugin_code(&self, admin: &Admin, name: &Slug) -> Result<PluginCode> {
+        let install = self.registry().install(admin.org(), &slug(SOURCE), name, false).await?;
+        let (install, code) = install
+            .and_then(|install| install.code.map(|code| (install, code)))
+            .ok_or_else(|| not_found(&slug(SOURCE), name))?;
+        match self.registry().authored(&install).await? {
+            Some(authored) => {
+                Ok(PluginCode::Files(serde_json::from_str::<Authored>(&authored).map_err(internal)?.into_files()))
+            }
+            None => self.blob(code).await.map(PluginCode::Component),
+        }
     }
 
     /// By id, or else by name.

@@ -5,6 +5,7 @@ mod listed;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 use toolbay_model::{Admin, Caller, Code, Install, Result, Secret, SecretName, Slug, excerpt, parse_url};
@@ -21,7 +22,7 @@ const MAX_NAME_BYTES: usize = 128;
 const MAX_URL_BYTES: usize = 2048;
 
 /// An empty field is one that was left out.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ServerRequest {
     #[serde(deserialize_with = "null_as_default")]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use published::{MAIN_FILE, PublishedFile, PublishedSkill};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 use toolbay_model::{Admin, Caller, Code, Install, Result, Slug};
@@ -20,7 +21,7 @@ use crate::{InstallRequest, Plane, internal};
 const SOURCE: &str = "skill";
 
 /// An empty field is one that was left out.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SkillRequest {
     #[serde(deserialize_with = "null_as_default")]
@@ -33,7 +34,7 @@ pub struct SkillRequest {
     files: BTreeMap<String, File>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a file must be text, or {base64}")]
 enum File {
     Text(String),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toolbay_model::{Caller, ProjectId, Result};
 use toolbay_store::{Grouping, Tally, UsageFilter};
@@ -17,7 +18,7 @@ pub struct Accounting {
     pub idempotency_bytes_per_org: usize,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UsageQuery {
     pub group_by: Option<Grouping>,

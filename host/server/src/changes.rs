@@ -12,7 +12,7 @@ use toolbay_model::{Code, Outcome};
 use toolbay_plane::{Note, Verdict};
 
 use crate::extract::{self, RequestId};
-use crate::reply::{Reply, without_nulls};
+use crate::reply::{Reply, Shown, without_nulls};
 use crate::routes::App;
 
 /// Lets a handler say what it changed. Unless it names a resource, the path's variables do.
@@ -22,19 +22,18 @@ pub trait Noting: Sized {
     fn noting(self, details: Value) -> Self;
 }
 
-fn with_note(reply: Reply, write: impl FnOnce(&mut Note)) -> Reply {
-    let mut response = reply?;
-    write(response.extensions_mut().get_or_insert_default());
-    Ok(response)
-}
-
-impl Noting for Reply {
+impl<T, const STATUS: u16, const OR: u16> Noting for Reply<Shown<T, STATUS, OR>> {
     fn naming(self, resource: impl ToString) -> Self {
-        with_note(self, |note| note.resource = Some(resource.to_string()))
+        let mut shown = self?;
+        shown.0.extensions_mut().get_or_insert_default::<Note>().resource = Some(resource.to_string());
+        Ok(shown)
     }
 
     fn noting(self, details: Value) -> Self {
-        with_note(self, |note| note.details = serde_json::from_value(without_nulls(details)).unwrap_or_default())
+        let mut shown = self?;
+        shown.0.extensions_mut().get_or_insert_default::<Note>().details =
+            serde_json::from_value(without_nulls(details)).unwrap_or_default();
+        Ok(shown)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What handlers take from a request. Each refusal is a problem body that names its cause.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -57,22 +58,30 @@ pub fn trace(headers: &HeaderMap) -> Option<Trace> {
 pub struct Auth<T>(pub T);
 
 pub trait Role: Sized {
+    const NAME: &str;
+
     fn prove(caller: Caller) -> Result<Self>;
 }
 
 impl Role for Caller {
+    const NAME: &str = "member";
+
     fn prove(caller: Caller) -> Result<Self> {
         Ok(caller)
     }
 }
 
 impl Role for Admin {
+    const NAME: &str = "admin";
+
     fn prove(caller: Caller) -> Result<Self> {
         caller.into_admin()
     }
 }
 
 impl Role for SuperAdmin {
+    const NAME: &str = "superadmin";
+
     fn prove(caller: Caller) -> Result<Self> {
         caller.into_super_admin()
     }
@@ -124,7 +133,8 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Query<T> {
 }
 
 /// `true` or `false` in any letter case, `1` or `0`.
-#[derive(Debug, Default, Clone, Copy)]
+#[derive(Debug, Default, Clone, Copy, schemars::JsonSchema)]
+#[schemars(inline)]
 pub struct Flag(pub bool);
 
 impl<'de> Deserialize<'de> for Flag {
@@ -146,6 +156,40 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for JsonBody<T> {
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
         let limits = app.plane.limits();
         Ok(Self(parse_json(&read_body(request.into_body(), limits).await?, limits)?))
+    }
+}
+
+/// As [`JsonBody`], within the limit on uploads.
+pub struct Upload<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<App>> for Upload<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
+        let limits = app.plane.limits();
+        Ok(Self(parse_json(&read_upload(request.into_body(), limits).await?, limits)?))
+    }
+}
+
+/// WebAssembly, within the limit on uploads.
+pub struct Component(pub Bytes);
+
+impl FromRequest<Arc<App>> for Component {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
+        Ok(Self(read_upload(request.into_body(), app.plane.limits()).await?))
+    }
+}
+
+/// A request whose body is to be a `T`, and that the handler reads itself.
+pub struct Unread<T>(pub Request, pub PhantomData<T>);
+
+impl<T> FromRequest<Arc<App>> for Unread<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &Arc<App>) -> Result<Self, Problem> {
+        Ok(Self(request, PhantomData))
     }
 }
 

@@ -23,6 +23,7 @@ use axum::body::Body;
 use axum::http::header::{ACCEPT, ALLOW};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use toolbay_model::{Caller, Code, json as json_text, random_hex};
@@ -49,7 +50,7 @@ impl Endpoint {
     }
 }
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Mode {
     #[default]
@@ -57,7 +58,7 @@ enum Mode {
     Search,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Options {
     #[serde(default)]
     mode: Mode,

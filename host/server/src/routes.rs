@@ -14,12 +14,13 @@ use toolbay_plane::Plane;
 use tracing::Instrument;
 
 use crate::extract::RequestId;
+use crate::openapi::{self, Handler};
 use crate::reply::Problem;
 use crate::rest::{
     audit, catalog, credentials, health, installs, keys, payments, plugins, policy, protected_resource, servers,
     skill_index, skills, sources, tools, usage,
 };
-use crate::{changes, mcp};
+use crate::{changes, console, mcp};
 
 pub struct App {
     pub plane: Arc<Plane>,
@@ -33,10 +34,13 @@ pub struct App {
 
 pub type AppState = axum::extract::State<Arc<App>>;
 
+#[derive(Clone)]
 pub struct Route {
     pub method: Method,
     pub path: String,
     handler: MethodRouter<Arc<App>>,
+    pub handler_name: &'static str,
+    pub describe: fn(&mut openapi::Operation),
     /// What the audit log calls the change that it makes.
     action: Option<&'static str>,
 }
@@ -52,12 +56,24 @@ const ALIASES: [(&str, &str); 5] = [
 
 macro_rules! routes {
     ($($method:ident $path:literal $handler:path $(=> $action:literal)?,)*) => {
-        [$((Method::$method, $path, routing::on(routing::MethodFilter::$method, $handler), None$(.or(Some($action)))?),)*]
+        vec![$(Route {
+            method: Method::$method,
+            path: $path.to_owned(),
+            handler: routing::on(routing::MethodFilter::$method, $handler),
+            handler_name: stringify!($handler),
+            describe: $handler.describer(),
+            action: None$(.or(Some($action)))?,
+        },)*]
     };
 }
 
-pub fn all() -> impl Iterator<Item = Route> {
-    let table = routes! {
+/// Without the aliases.
+pub fn table() -> Vec<Route> {
+    routes! {
+        GET "/" console::page,
+        GET "/console.js" console::script,
+        GET "/console.css" console::styles,
+        GET "/openapi.json" openapi::serve,
         GET "/healthz" health::live,
         GET "/readyz" health::ready,
         GET "/metrics" health::metrics,
@@ -73,6 +89,7 @@ pub fn all() -> impl Iterator<Item = Route> {
         GET "/v1/tools/activation" tools::activation,
         PUT "/v1/tools/activation" tools::change_activation => "activation.change",
         GET "/v1/tools/activation/changes" tools::changed,
+        GET "/v1/tools/activation/projects" tools::by_project,
         GET "/v1/tools/catalog" catalog::list,
         GET "/v1/tools/catalog/sync" catalog::progress,
         POST "/v1/tools/catalog/sync" catalog::sync => "catalog.sync",
@@ -86,11 +103,13 @@ pub fn all() -> impl Iterator<Item = Route> {
         GET "/v1/tools/plugins" plugins::mounted,
         POST "/v1/tools/plugins/build" plugins::build => "plugins.build",
         GET "/v1/tools/plugins/authored" plugins::authored,
+        GET "/v1/tools/plugins/authored/{name}" plugins::code,
         PUT "/v1/tools/plugins/authored/{name}" plugins::upload => "plugins.upload",
         DELETE "/v1/tools/plugins/authored/{name}" plugins::delete => "plugins.delete",
         GET "/v1/tools/mcp/servers" servers::list,
         POST "/v1/tools/mcp/servers" servers::add => "servers.add",
         DELETE "/v1/tools/mcp/servers/{id}" servers::delete => "servers.delete",
+        GET "/v1/tools/me" keys::me,
         GET "/v1/tools/keys" keys::list,
         POST "/v1/tools/keys" keys::create => "keys.create",
         DELETE "/v1/tools/keys/{id}" keys::revoke => "keys.revoke",
@@ -114,20 +133,22 @@ pub fn all() -> impl Iterator<Item = Route> {
         GET "/v1/tools/usage" usage::report,
         GET "/v1/tools/policy" policy::get,
         PUT "/v1/tools/policy" policy::put => "policy.put",
+        GET "/v1/tools/prices" payments::prices,
         PUT "/v1/tools/prices/{tool}" payments::put_price => "prices.put",
         DELETE "/v1/tools/prices/{tool}" payments::delete_price => "prices.delete",
         GET "/v1/tools/payments" payments::list,
         POST "/v1/tools/payments/{id}/resolve" payments::resolve => "payments.resolve",
-    };
-    table.into_iter().flat_map(|(method, path, handler, action)| {
+    }
+}
+
+pub fn all() -> impl Iterator<Item = Route> {
+    table().into_iter().flat_map(|route| {
         let aliases =
-            ALIASES.iter().filter_map(move |(prefix, alias)| Some(format!("{alias}{}", path.strip_prefix(prefix)?)));
-        std::iter::once(path.to_owned()).chain(aliases).map(move |path| Route {
-            method: method.clone(),
-            path,
-            handler: handler.clone(),
-            action,
-        })
+            ALIASES.iter().filter_map(|(prefix, alias)| Some(format!("{alias}{}", route.path.strip_prefix(prefix)?)));
+        std::iter::once(route.path.clone())
+            .chain(aliases)
+            .map(|path| Route { path, ..route.clone() })
+            .collect::<Vec<_>>()
     })
 }
 

@@ -125,7 +125,7 @@ fn welcome(settings: &Settings, address: SocketAddr, has_example: bool) {
         None => (file.display().to_string(), format!("$(cat {})", shell_quoted(&file))),
     };
     println!("toolbay is listening on http://{address}");
-    println!("The admin key is in {place}. Try:\n");
+    println!("The console is at that address. The admin key is in {place}. Try:\n");
     let rest = if has_example { format!("/call -d '{}'", example::CALL) } else { String::new() };
     println!("  curl -H \"Authorization: Bearer {key}\" http://{address}/v1/tools{rest}\n");
 }

@@ -1,5 +1,7 @@
 //! A client of the REST API.
 
+use std::process::Command;
+
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
@@ -121,6 +123,17 @@ impl Api {
 
     pub async fn call(&self, name: &str, arguments: Value) -> Answer {
         self.post("call", json!({ "name": name, "arguments": arguments })).await
+    }
+
+    /// The command line, as this caller.
+    pub fn cli(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(crate::binary());
+        command
+            .args(arguments)
+            .env("TOOLBAY_URL", &self.url)
+            .env("TOOLBAY_KEY", &self.key)
+            .env_remove("TOOLBAY_PROJECT");
+        command
     }
 
     pub async fn mint(&self, key: Value) -> Self {

@@ -59,3 +59,10 @@ pub fn succeed(command: &mut Command) -> String {
     assert!(status.success(), "{stdout}{}", String::from_utf8_lossy(&stderr));
     stdout
 }
+
+/// What a command that has to fail writes to standard error.
+pub fn fail(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(!output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    String::from_utf8(output.stderr).unwrap()
+}

@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use api::{Answer, Api};
-pub use author::{Author, succeed};
+pub use author::{Author, fail, succeed};
 pub use host::{Toolbay, binary};
 pub use peer::{Peer, peer_command};
 use serde_json::Value;

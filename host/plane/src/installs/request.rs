@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use toolbay_model::{
@@ -13,9 +14,11 @@ use crate::built_in;
 
 const MAX_SECRET_BYTES: usize = 8 * 1024;
 const MAX_SECRETS: usize = 64;
+const MAX_LABELS: usize = 16;
+const MAX_LABEL_BYTES: usize = 256;
 const MAX_GRANTS: usize = 256;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct InstallRequest {
     pub config: Option<Box<RawValue>>,
@@ -35,12 +38,11 @@ pub struct InstallRequest {
     #[serde(rename = "requireUserCredential", deserialize_with = "null_as_default")]
     pub require_user_credential: bool,
     pub(crate) oauth: Option<OAuthRequest>,
-    /// Set by a view. `None` keeps those that the install has.
-    #[serde(skip)]
+    /// A server's `name` and `listing`, and a plugin's `auth`. They are kept when this is left out.
     pub(crate) labels: Option<BTreeMap<String, String>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct OAuthRequest {
     #[serde(flatten)]
@@ -96,6 +98,13 @@ impl InstallRequest {
             return Err(Code::TooLarge.because(format!("`allow` and `tools` are each limited to {MAX_GRANTS} entries")));
         }
         self.oauth.as_ref().map_or(Ok(()), |oauth| oauth.settings.check())?;
+        let is_plain = |text: &String| text.len() <= MAX_LABEL_BYTES && !text.contains('\0');
+        if self.labels.as_ref().is_some_and(|labels| {
+            labels.len() > MAX_LABELS || !labels.iter().all(|(name, value)| is_plain(name) && is_plain(value))
+        }) {
+            return Err(Code::InvalidRequest
+                .because(format!("`labels` is limited to {MAX_LABELS}, of {MAX_LABEL_BYTES} bytes each with no NUL")));
+        }
         let given = self.secrets.iter().filter_map(|(name, value)| Some((name, value.as_ref()?.expose())));
         given.into_iter().try_for_each(|(name, value)| check_secret(name, value))?;
         self.check_limits(admin, source, current.map(|current| current.settings.limits).unwrap_or_default(), defaults)

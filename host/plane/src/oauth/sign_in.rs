@@ -7,6 +7,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use oauth2::basic::BasicClient;
 use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, Scope};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolbay_model::{
     Caller, Challenge, Code, Digest, Error, GrantType, Identity, Install, InstallId, Origin, Outcome, Result, Slug,
@@ -44,7 +45,7 @@ struct Flow {
 }
 
 /// What the authorization server sends the browser back with.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Callback {
     state: String,

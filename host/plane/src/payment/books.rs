@@ -1,8 +1,9 @@
 //! What people do with money: set prices, read payments, and resolve those that the host cannot.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toolbay_model::{
-    Admin, Code, Install, OrgId, Payment, PaymentState as State, Price, ProjectId, RecordId, Result, Settle,
+    Admin, Caller, Code, Install, OrgId, Payment, PaymentState as State, Price, ProjectId, RecordId, Result, Settle,
     SuperAdmin, ToolName, excerpt, take_winner, time,
 };
 use toolbay_store::PaymentFilter;
@@ -12,14 +13,14 @@ use crate::{Page, Plane, Window};
 
 const MAX_TRANSACTION_BYTES: usize = 200;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 pub struct PaymentQuery {
     pub org: Option<OrgId>,
     pub project: Option<ProjectId>,
     pub state: Option<State>,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Finding {
     Settled,
@@ -28,7 +29,7 @@ enum Finding {
 }
 
 /// What the operator found on the chain, or did there.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 pub struct Resolution {
     outcome: Finding,
     transaction: Option<String>,
@@ -52,6 +53,10 @@ impl Plane {
         price.map_or(Ok(()), |price| self.tollgate.vet(price))?;
         self.registry().set_price(&claim.install, name, price).await?;
         Ok(claim.install)
+    }
+
+    pub async fn prices(&self, caller: &Caller) -> Result<Vec<(ToolName, Price)>> {
+        Ok(self.registry().prices(caller.org()).await?)
     }
 
     /// Those that the admin's org made or, for a SuperAdmin, that any did. Newest first.

@@ -4,16 +4,17 @@ use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use toolbay_model::{Admin, Error, Record, time};
+use serde_json::{Map, Value, json};
+use toolbay_model::{Admin, Error, OrgId, Outcome, ProjectId, Record, UserId, time};
 use toolbay_plane::{AuditQuery, Plane, Window};
 
 use crate::extract::{Auth, Flag, Query};
-use crate::reply::{Reply, ok, without_nulls};
+use crate::reply::{Reply, Shown, show, view};
 use crate::routes::AppState;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Format {
     #[default]
@@ -21,34 +22,46 @@ enum Format {
     Jsonl,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Options {
     format: Format,
     changes: Flag,
 }
 
-fn shown(record: Record) -> Value {
-    without_nulls(json!({
-        "id": record.id.to_string(),
-        "time": time::to_seconds(record.time_ms),
-        "org": record.scope.org,
-        "project": record.scope.project,
-        "actor": record.actor,
-        "auth": record.auth,
-        "action": record.action,
-        "resource": record.resource,
-        "outcome": record.outcome,
-        "status": record.status,
-        "code": record.code,
-        "metered": record.metered,
-        "kind": record.metered.then_some("call"),
-        "cents": record.metered.then_some(record.cents),
-        "details": Some(record.details).filter(|details| !details.is_empty()),
-        "durationMs": record.duration_ms,
-        "requestId": record.request_id,
-        "parent": record.parent.map(|parent| parent.to_string()),
-    }))
+view! {
+    AuditRecord {
+        id: String, time: i64, org: OrgId, project: ProjectId, actor: UserId, auth: Arc<str>, action: Arc<str>,
+        resource: String, outcome: Outcome, status: u16, metered: bool, duration_ms: i64, request_id: Arc<str>,
+    } optional { code: String, kind: &'static str, cents: i64, details: Map<String, Value>, parent: String }
+}
+
+view! {
+    #[schemars(extend("x-or-media-type" = "application/x-ndjson"))]
+    AuditRecords { records: Vec<AuditRecord> } optional { next_cursor: String }
+}
+
+fn shown(record: Record) -> AuditRecord {
+    AuditRecord {
+        id: record.id.to_string(),
+        time: time::to_seconds(record.time_ms),
+        org: record.scope.org,
+        project: record.scope.project,
+        actor: record.actor,
+        auth: record.auth,
+        action: record.action,
+        resource: record.resource,
+        outcome: record.outcome,
+        status: record.status,
+        code: record.code,
+        metered: record.metered,
+        kind: record.metered.then_some("call"),
+        cents: record.metered.then_some(record.cents),
+        details: Some(record.details).filter(|details| !details.is_empty()),
+        duration_ms: record.duration_ms,
+        request_id: record.request_id,
+        parent: record.parent.map(|parent| parent.to_string()),
+    }
 }
 
 pub async fn list(
@@ -57,15 +70,13 @@ pub async fn list(
     Query(query): Query<AuditQuery>,
     Query(window): Query<Window>,
     Query(options): Query<Options>,
-) -> Reply {
+) -> Reply<Shown<AuditRecords>> {
     let query = AuditQuery { only_changes: options.changes.0, ..query };
     if let Format::Jsonl = options.format {
-        return export(Arc::clone(&app.plane), admin, query, window).await;
+        return Shown::of_response(export(Arc::clone(&app.plane), admin, query, window).await?);
     }
     let page = app.plane.audit(&admin, query, &window).await?;
-    ok(&without_nulls(
-        json!({ "records": page.items.into_iter().map(shown).collect::<Value>(), "nextCursor": page.next_cursor }),
-    ))
+    show(&AuditRecords { records: page.items.into_iter().map(shown).collect(), next_cursor: page.next_cursor })
 }
 
 /// Every match, read a page at a time as the client takes it. A failure midway breaks the connection.
@@ -76,7 +87,7 @@ async fn export(plane: Arc<Plane>, admin: Admin, query: AuditQuery, window: Wind
         let window = Window { cursor, limit: Some(Window::MAX_SIZE), ..window };
         async move {
             let page = plane.audit(&admin, query, &window).await?;
-            let lines: String = page.items.into_iter().map(|record| shown(record).to_string() + "\n").collect();
+            let lines: String = page.items.into_iter().map(|record| json!(shown(record)).to_string() + "\n").collect();
             Ok::<_, Error>((lines, page.next_cursor))
         }
     };

@@ -1,33 +1,36 @@
 use axum::Extension;
-use axum::body::Body;
+
 use axum::http::header::{CACHE_CONTROL, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::http::{HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Redirect};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use toolbay_model::{Caller, Identity};
 use toolbay_plane::{Callback, CredentialRequest, Serving, SignedIn};
 
-use super::installs::{Place, in_full};
+use super::installs::{Place, WholeInstall, in_full};
 use crate::changes::Noting;
-use crate::extract::{self, Auth, Flag, JsonBody, Query, RequestId, Segments};
-use crate::reply::{Reply, no_content, ok};
+use crate::extract::{self, Auth, Flag, JsonBody, Query, RequestId, Segments, Unread};
+use crate::reply::{Reply, Shown, no_content, show, view};
 use crate::routes::{App, AppState};
 
 const FOR_A_BROWSER: [(HeaderName, &str); 3] =
     [(CACHE_CONTROL, "no-store"), (REFERRER_POLICY, "no-referrer"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Which {
     org: Flag,
     shared: Flag,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Link {
     ticket: String,
 }
+
+view! { SignIn { url: String } }
 
 pub async fn put(
     app: AppState,
@@ -35,11 +38,12 @@ pub async fn put(
     Segments((source, name)): Place,
     Query(which): Query<Which>,
     JsonBody(request): JsonBody<CredentialRequest>,
-) -> Reply {
+) -> Reply<Shown<WholeInstall>> {
     let find = || app.plane.install_in_reach(&caller, &source, &name, which.shared.0);
     app.plane.put_credential(&caller, find().await?, request).await?;
     let report = app.plane.report_on(&caller, find().await?).await?;
-    in_full(StatusCode::OK, &report, &caller).noting(json!({ "lent": report.credential.as_ref().map(|own| own.lent) }))
+    let details = json!({ "lent": report.credential.as_ref().map(|own| own.lent) });
+    in_full(report, &caller).noting(details)
 }
 
 pub async fn delete(
@@ -47,7 +51,7 @@ pub async fn delete(
     Auth(caller): Auth<Caller>,
     Segments((source, name)): Place,
     Query(Which { org: Flag(org), shared }): Query<Which>,
-) -> Reply {
+) -> Reply<Shown<(), 204>> {
     let install = app.plane.install_in_reach(&caller, &source, &name, shared.0).await?;
     app.plane.delete_credential(&caller, install, org).await?;
     no_content().noting(json!({ "org": org }))
@@ -58,13 +62,13 @@ pub async fn authorize(
     Auth(caller): Auth<Caller>,
     Segments((source, name)): Place,
     Query(which): Query<Which>,
-    body: Body,
-) -> Reply {
+    Unread(request, _): Unread<Serving>,
+) -> Reply<Shown<SignIn>> {
     let install = app.plane.install_in_reach(&caller, &source, &name, which.shared.0).await?;
     let limits = app.plane.limits();
-    let body = extract::read_body(body, limits).await?;
+    let body = extract::read_body(request.into_body(), limits).await?;
     let serving: Serving = if body.is_empty() { Serving::default() } else { extract::parse_json(&body, limits)? };
-    ok(&json!({ "url": app.plane.authorize(&caller, install, serving).await? })).noting(json!(serving))
+    show(&SignIn { url: app.plane.authorize(&caller, install, serving).await? }).noting(json!(serving))
 }
 
 async fn visitor(app: &App, headers: &HeaderMap) -> Option<Identity> {
@@ -93,6 +97,6 @@ pub async fn callback(
     Ok((FOR_A_BROWSER, text).into_response())
 }
 
-pub async fn client_id_document(app: AppState) -> Reply {
-    ok(&app.plane.face().client_id_document())
+pub async fn client_id_document(app: AppState) -> Reply<Shown<serde_json::Value>> {
+    show(&app.plane.face().client_id_document())
 }

@@ -1,23 +1,25 @@
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use serde_json::json;
+
 use toolbay_model::{Code, Digest};
 
 use crate::extract;
-use crate::reply::{Reply, ok};
+use crate::reply::{Reply, Shown, show, view};
 use crate::routes::AppState;
 
-pub async fn live() -> Reply {
-    ok(&json!({ "status": "ok" }))
+view! { Health { status: &'static str } }
+
+pub async fn live() -> Reply<Shown<Health>> {
+    show(&Health { status: "ok" })
 }
 
-pub async fn ready(app: AppState) -> Reply {
+pub async fn ready(app: AppState) -> Reply<Shown<Health>> {
     if app.stopping.is_cancelled() {
         return Err(Code::Draining.because("this host is stopping").into());
     }
     app.plane.check_ready().await?;
-    ok(&json!({ "status": "ready" }))
+    show(&Health { status: "ready" })
 }
 
 /// For the key that is set apart for it, or a SuperAdmin.

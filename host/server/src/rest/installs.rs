@@ -1,89 +1,134 @@
-use axum::body::Body;
-use axum::http::StatusCode;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use toolbay_model::{Admin, Caller, Install, Slug, json as json_text, time};
-use toolbay_plane::{InstallReport, LogLine};
+use toolbay_model::{
+    Admin, Caller, Install, InstallLimits, OAuthSettings, OrgId, Origin, ProjectId, SecretName, Slug, Status, ToolName,
+    Withheld, time,
+};
+use toolbay_plane::{InstallReport, InstallRequest};
 
 use super::policy::Whose;
-
 use crate::changes::Noting;
-use crate::extract::{Auth, Query, Segments, parse_json, read_upload};
-use crate::reply::{self, Reply, created_or_ok, no_content, ok, without_nulls};
+use crate::extract::{Auth, Query, Segments, Upload};
+use crate::reply::{Reply, Shown, Stored, no_content, show, unless_empty, view};
 use crate::routes::AppState;
 
 pub type Place = Segments<(Slug, Slug)>;
 
-/// Another org learns that a shared install exists and how it is, and nothing of where it points.
-fn summary(install: &Install, caller: &Caller) -> Value {
+view! {
+    /// Another org learns that a shared install exists and how it is, and nothing of where it points.
+    InstallSummary {
+        source: Slug, name: Slug, shared: bool, version: i64, created_at: i64, status: Status, tool_count: usize,
+        limits: InstallLimits, identity: bool, require_user_credential: bool,
+    } optional {
+        org: OrgId, reason: String, listed_at: i64, allow: BTreeSet<Origin>, granted_tools: BTreeSet<ToolName>,
+        missing: Vec<String>, oauth: OAuthSettings, labels: BTreeMap<String, String>,
+    }
+}
+
+view! { OwnCredential { created_at: i64, lent: bool } }
+
+view! {
+    WholeInstall {
+        #[serde(flatten)]
+        summary: InstallSummary,
+        tools: Vec<ToolName>, withheld: Vec<Withheld>, has_org_sign_in: bool,
+    } optional { credential: OwnCredential, secret_names: Vec<SecretName>, config: Box<RawValue> }
+}
+
+view! { Installs { installs: Vec<InstallSummary> } }
+view! { LogLine { time: i64, level: String, message: String } optional { project: ProjectId, request_id: Arc<str> } }
+view! { LogLines { lines: Vec<LogLine> } }
+
+fn summary(install: &Install, caller: &Caller) -> InstallSummary {
     let own = (install.org == *caller.org()).then_some(install);
-    without_nulls(json!({
-        "source": install.source.name,
-        "name": install.name,
-        "org": own.map(|own| &own.org),
-        "shared": install.shared,
-        "version": install.version,
-        "createdAt": time::to_seconds(install.created_at_ms),
-        "status": install.health.status,
-        "reason": own.map(|own| &own.health.reason),
-        "listedAt": install.health.listed_at_ms.map(time::to_seconds),
-        "toolCount": install.health.tools,
-        "allow": own.map(|own| &own.settings.allow),
-        "grantedTools": own.map(|own| &own.settings.tools),
-        "missing": own.map(Install::missing_grants).filter(|missing| !missing.is_empty()),
-        "limits": install.settings.limits,
-        "identity": install.settings.identity,
-        "requireUserCredential": install.settings.require_user_credential,
-        "oauth": own.map(|own| &own.settings.oauth),
-    }))
+    InstallSummary {
+        source: install.source.name.clone(),
+        name: install.name.clone(),
+        shared: install.shared,
+        version: install.version,
+        created_at: time::to_seconds(install.created_at_ms),
+        status: install.health.status,
+        tool_count: install.health.tools,
+        limits: install.settings.limits,
+        identity: install.settings.identity,
+        require_user_credential: install.settings.require_user_credential,
+        listed_at: install.health.listed_at_ms.map(time::to_seconds),
+        org: own.map(|own| own.org.clone()),
+        reason: own.and_then(|own| own.health.reason.clone()),
+        allow: own.map(|own| own.settings.allow.clone()),
+        granted_tools: own.map(|own| own.settings.tools.clone()),
+        missing: own.map(Install::missing_grants).and_then(unless_empty),
+        oauth: own.and_then(|own| own.settings.oauth.clone()),
+        labels: own.map(|own| own.settings.labels.clone()).filter(|labels| !labels.is_empty()),
+    }
 }
 
 /// The powers that a version was given, for the audit log.
 pub fn noted(InstallReport { install, secrets, .. }: &InstallReport) -> Value {
-    json!({ "version": install.version, "shared": install.shared, "origins": install.granted_origins(), "grantedTools": install.granted_tools(), "secretNames": secrets })
+    let (origins, tools) = (install.granted_origins(), install.granted_tools());
+    json!({ "version": install.version, "shared": install.shared, "origins": origins, "grantedTools": tools, "secretNames": secrets })
 }
 
-pub fn in_full(status: StatusCode, report: &InstallReport, caller: &Caller) -> Reply {
-    let mut members = summary(&report.install, caller);
-    members["tools"] = json!(report.tools);
-    members["withheld"] = json!(report.withheld);
-    members["hasOrgSignIn"] = report.has_org_sign_in.into();
-    if let Some(own) = &report.credential {
-        members["credential"] = json!({ "createdAt": time::to_seconds(own.created_at_ms), "lent": own.lent });
-    }
-    let body = json_text::object(|body| {
-        body.members_of(&members.to_string());
-        if let Some(config) = &report.config {
-            body.raw("secretNames", &json!(report.secrets).to_string()).raw("config", config);
-        }
-    });
-    Ok(reply::json_text(status, body)).noting(noted(report))
+pub fn in_full<const OR: u16>(report: InstallReport, caller: &Caller) -> Reply<Shown<WholeInstall, 200, OR>> {
+    let details = noted(&report);
+    let whole = WholeInstall {
+        summary: summary(&report.install, caller),
+        tools: report.tools,
+        withheld: report.withheld,
+        has_org_sign_in: report.has_org_sign_in,
+        credential: report
+            .credential
+            .map(|own| OwnCredential { created_at: time::to_seconds(own.created_at_ms), lent: own.lent }),
+        secret_names: report.config.is_some().then_some(report.secrets),
+        config: report.config.and_then(|config| RawValue::from_string(config).ok()),
+    };
+    show(&whole).noting(details)
 }
 
-pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
-    let installs = app.plane.installs(&caller).await?;
-    ok(&json!({ "installs": installs.iter().map(|install| summary(install, &caller)).collect::<Value>() }))
+pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Installs>> {
+    show(&Installs {
+        installs: app.plane.installs(&caller).await?.iter().map(|install| summary(install, &caller)).collect(),
+    })
 }
 
-pub async fn get(app: AppState, Auth(caller): Auth<Caller>, Segments((source, name)): Place) -> Reply {
-    in_full(StatusCode::OK, &app.plane.install(&caller, &source, &name).await?, &caller)
+pub async fn get(
+    app: AppState,
+    Auth(caller): Auth<Caller>,
+    Segments((source, name)): Place,
+) -> Reply<Shown<WholeInstall>> {
+    in_full(app.plane.install(&caller, &source, &name).await?, &caller)
 }
 
-pub async fn put(app: AppState, Auth(admin): Auth<Admin>, Segments((source, name)): Place, body: Body) -> Reply {
-    let limits = app.plane.limits();
-    let request = parse_json(&read_upload(body, limits).await?, limits)?;
+pub async fn put(
+    app: AppState,
+    Auth(admin): Auth<Admin>,
+    Segments((source, name)): Place,
+    Upload(request): Upload<InstallRequest>,
+) -> Reply<Stored<WholeInstall>> {
     let (is_new, report) = app.plane.put_install(&admin, &source, &name, request).await?;
-    in_full(created_or_ok(is_new), &report, &admin)
+    Ok(in_full(report, &admin)?.created_if(is_new))
 }
 
-pub async fn refresh(app: AppState, Auth(admin): Auth<Admin>, Segments((source, name)): Place) -> Reply {
-    in_full(StatusCode::OK, &app.plane.refresh_install(&admin, &source, &name).await?, &admin)
+pub async fn refresh(
+    app: AppState,
+    Auth(admin): Auth<Admin>,
+    Segments((source, name)): Place,
+) -> Reply<Shown<WholeInstall>> {
+    in_full(app.plane.refresh_install(&admin, &source, &name).await?, &admin)
 }
 
-pub async fn roll_back(app: AppState, Auth(admin): Auth<Admin>, Segments((source, name)): Place) -> Reply {
-    in_full(StatusCode::OK, &app.plane.roll_back_install(&admin, &source, &name).await?, &admin)
+pub async fn roll_back(
+    app: AppState,
+    Auth(admin): Auth<Admin>,
+    Segments((source, name)): Place,
+) -> Reply<Shown<WholeInstall>> {
+    in_full(app.plane.roll_back_install(&admin, &source, &name).await?, &admin)
 }
 
-pub async fn delete(app: AppState, Auth(admin): Auth<Admin>, Segments((source, name)): Place) -> Reply {
+pub async fn delete(app: AppState, Auth(admin): Auth<Admin>, Segments((source, name)): Place) -> Reply<Shown<(), 204>> {
     app.plane.delete_install(&admin, &source, &name).await?;
     no_content()
 }
@@ -93,13 +138,14 @@ pub async fn logs(
     Auth(admin): Auth<Admin>,
     Segments((source, name)): Place,
     Query(Whose { org }): Query<Whose>,
-) -> Reply {
-    let shown = |line: LogLine| {
-        without_nulls(
-            json!({ "time": time::to_seconds(line.time_ms), "level": line.level, "message": line.message, "project": line.project, "requestId": line.request_id }),
-        )
-    };
-    ok(
-        &json!({ "lines": app.plane.log_lines(&admin, &source, &name, org.as_ref()).await?.into_iter().map(shown).collect::<Value>() }),
-    )
+) -> Reply<Shown<LogLines>> {
+    let lines = app.plane.log_lines(&admin, &source, &name, org.as_ref()).await?.into_iter();
+    let lines = lines.map(|line| LogLine {
+        time: time::to_seconds(line.time_ms),
+        level: line.level,
+        message: line.message,
+        project: line.project,
+        request_id: line.request_id,
+    });
+    show(&LogLines { lines: lines.collect() })
 }

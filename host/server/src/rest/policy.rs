@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use toolbay_model::policy::Policy;
@@ -5,16 +6,20 @@ use toolbay_model::{Admin, Caller, OrgId};
 
 use crate::changes::Noting;
 use crate::extract::{Auth, JsonBody, Query};
-use crate::reply::{Reply, ok};
+use crate::reply::{Reply, Shown, show};
 use crate::routes::AppState;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Whose {
     pub org: Option<OrgId>,
 }
 
-pub async fn get(app: AppState, Auth(caller): Auth<Caller>, Query(Whose { org }): Query<Whose>) -> Reply {
-    ok(&json!(app.plane.policy(&caller, org.as_ref()).await?))
+pub async fn get(
+    app: AppState,
+    Auth(caller): Auth<Caller>,
+    Query(Whose { org }): Query<Whose>,
+) -> Reply<Shown<Policy>> {
+    show(&app.plane.policy(&caller, org.as_ref()).await?)
 }
 
 pub async fn put(
@@ -22,7 +27,7 @@ pub async fn put(
     Auth(admin): Auth<Admin>,
     Query(Whose { org }): Query<Whose>,
     JsonBody(asked): JsonBody<Policy>,
-) -> Reply {
-    let policy = json!(app.plane.put_policy(&admin, org.as_ref(), asked).await?);
-    ok(&policy).naming(org.as_ref().unwrap_or(admin.org())).noting(policy)
+) -> Reply<Shown<Policy>> {
+    let policy = app.plane.put_policy(&admin, org.as_ref(), asked).await?;
+    show(&policy).naming(org.as_ref().unwrap_or(admin.org())).noting(json!(policy))
 }

@@ -7,7 +7,7 @@ use toolbay_model::{Caller, Code, excerpt};
 use toolbay_plane::MAIN_FILE;
 
 use crate::extract::{Auth, Segments};
-use crate::reply::{Reply, ok};
+use crate::reply::Reply;
 use crate::routes::AppState;
 
 const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
@@ -25,7 +25,7 @@ pub async fn index(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
             "digest": format!("sha256:{}", artifact.digest),
         }));
     }
-    Ok(([(CACHE_CONTROL, PRIVATE)], ok(&json!({ "$schema": SCHEMA, "skills": skills }))?).into_response())
+    Ok(([(CACHE_CONTROL, PRIVATE)], axum::Json(json!({ "$schema": SCHEMA, "skills": skills }))).into_response())
 }
 
 pub async fn artifact(

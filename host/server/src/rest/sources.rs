@@ -1,32 +1,35 @@
-use axum::body::Body;
-use axum::http::StatusCode;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toolbay_model::json::{self, ObjectWriter};
+use serde_json::json;
+use serde_json::value::RawValue;
 use toolbay_model::{Caller, Rank, Slug, SuperAdmin};
 use toolbay_plane::SourceReport;
 
 use crate::changes::Noting;
-use crate::extract::{Auth, Query, Segments, read_upload};
-use crate::reply::{Reply, created_or_ok, json_text, no_content};
+use crate::extract::{Auth, Component, Query, Segments};
+use crate::reply::{Reply, Shown, Stored, no_content, show, view};
 use crate::routes::AppState;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct MountQuery {
     rank: Option<Rank>,
 }
 
-fn write_source(text: &mut String, SourceReport { source, config_schema }: SourceReport) {
-    ObjectWriter::new(text)
-        .string("source", source.name.as_str())
-        .raw("rank", &source.rank.to_string())
-        .flag("builtIn", source.built_in)
-        .string("digest", &format!("sha256:{}", source.component))
-        .raw("configSchema", &config_schema);
+view! { Source { source: Slug, rank: Rank, built_in: bool, digest: String, config_schema: Box<RawValue> } }
+view! { Sources { sources: Vec<Source> } }
+
+fn shown(SourceReport { source, config_schema }: SourceReport) -> Source {
+    Source {
+        source: source.name,
+        rank: source.rank,
+        built_in: source.built_in,
+        digest: format!("sha256:{}", source.component),
+        config_schema: RawValue::from_string(config_schema).unwrap_or_default(),
+    }
 }
 
-pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
-    let sources = app.plane.sources(&caller).await?;
-    Ok(json_text(StatusCode::OK, json::object(|body| json::write_array(body.key("sources"), sources, write_source))))
+pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Sources>> {
+    show(&Sources { sources: app.plane.sources(&caller).await?.into_iter().map(shown).collect() })
 }
 
 pub async fn mount(
@@ -34,18 +37,18 @@ pub async fn mount(
     Auth(operator): Auth<SuperAdmin>,
     Segments(name): Segments<Slug>,
     Query(query): Query<MountQuery>,
-    body: Body,
-) -> Reply {
-    let component = read_upload(body, app.plane.limits()).await?;
+    Component(component): Component,
+) -> Reply<Stored<Source>> {
     let (is_new, report) = app.plane.mount_source(&operator, name, query.rank, &component).await?;
-    let details =
-        serde_json::json!({ "rank": report.source.rank, "digest": format!("sha256:{}", report.source.component) });
-    let mut text = String::new();
-    write_source(&mut text, report);
-    Ok(json_text(created_or_ok(is_new), text)).noting(details)
+    let source = shown(report);
+    Ok(show(&source).noting(json!({ "rank": source.rank, "digest": source.digest }))?.created_if(is_new))
 }
 
-pub async fn unmount(app: AppState, Auth(operator): Auth<SuperAdmin>, Segments(name): Segments<Slug>) -> Reply {
+pub async fn unmount(
+    app: AppState,
+    Auth(operator): Auth<SuperAdmin>,
+    Segments(name): Segments<Slug>,
+) -> Reply<Shown<(), 204>> {
     app.plane.unmount_source(&operator, &name).await?;
     no_content()
 }

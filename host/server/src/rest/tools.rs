@@ -1,20 +1,22 @@
+use std::collections::BTreeMap;
+
 use axum::Extension;
-use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use toolbay_model::json::{self, ObjectWriter};
-use toolbay_model::{Admin, Caller};
+use toolbay_model::{Admin, Amount, Caller, ProjectId, Slug, ToolName};
 use toolbay_plane::{ActivationChange, CHALLENGE, Call, ChangedTool, Listed, Plane, ToolQuery};
 
 use crate::changes::Noting;
-use crate::extract::{self, Auth, Flag, JsonBody, Query, RequestId};
-use crate::reply::{Reply, json_text, ok, receipt_header};
+use crate::extract::{self, Auth, Flag, JsonBody, Query, RequestId, Unread};
+use crate::reply::{Reply, Shown, json_text, receipt_header, show, view};
 use crate::routes::AppState;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct ListQuery {
     q: Option<String>,
     source: Option<String>,
@@ -24,7 +26,25 @@ pub struct ListQuery {
     cursor: Option<String>,
 }
 
-pub async fn list(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query<ListQuery>) -> Reply {
+view! { ToolPrice { amount: Amount, currency: &'static str, recipient: String } }
+view! { Shadowed { source: Slug, install: Slug } }
+
+view! {
+    /// It also has whatever else its source declared, such as `title` or `annotations`.
+    Tool { name: ToolName, source: Slug, description: String, dispatchable: bool, activated: bool, install: Slug }
+    optional { input_schema: Value, price: ToolPrice, shadows: Vec<Shadowed> }
+}
+
+view! { Tools { tools: Vec<Tool> } optional { next_cursor: String, incomplete: Vec<Slug> } }
+view! { CallResult { name: ToolName, result: Value } }
+view! { Enabled { enabled: Vec<ToolName> } }
+view! { Version { digest: String, source: Slug, install: Slug, version: i64, definition: Value } }
+view! { Change { name: ToolName, current: Version } optional { approved: Version } }
+view! { Changes { changes: Vec<Change> } }
+view! { #[derive(Default)] Approved { enabled: Vec<ToolName>, pinned: Vec<ToolName> } }
+view! { Projects { projects: BTreeMap<ProjectId, Approved> } }
+
+pub async fn list(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query<ListQuery>) -> Reply<Shown<Tools>> {
     let query = ToolQuery {
         search: query.q,
         source: query.source,
@@ -44,7 +64,7 @@ pub async fn list(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query
             body.raw("incomplete", &json!(toolbox.incomplete()).to_string());
         }
     });
-    Ok(json_text(StatusCode::OK, body))
+    Shown::of_text(body)
 }
 
 pub fn write_tool(text: &mut String, Listed { offer, install, shadows, activated }: Listed) {
@@ -68,15 +88,19 @@ pub fn write_tool(text: &mut String, Listed { offer, install, shadows, activated
     }
 }
 
-#[derive(Deserialize)]
-struct CallRequest {
+#[derive(Deserialize, JsonSchema)]
+pub struct CallRequest {
     #[serde(default)]
     name: String,
     arguments: Option<Box<RawValue>>,
 }
 
 /// Reads the request by hand: once the caller is known, even a refusal has to be recorded.
-pub async fn call(app: AppState, Extension(RequestId(request_id)): Extension<RequestId>, request: Request) -> Reply {
+pub async fn call(
+    app: AppState,
+    Extension(RequestId(request_id)): Extension<RequestId>,
+    Unread(request, _): Unread<CallRequest>,
+) -> Reply<Shown<CallResult>> {
     let (plane, (parts, body)) = (&app.plane, request.into_parts());
     let mut caller = extract::authenticate(plane, &parts.headers).await?;
     let entered = extract::enter_project(&mut caller, &parts.headers);
@@ -109,33 +133,42 @@ pub async fn call(app: AppState, Extension(RequestId(request_id)): Extension<Req
     if called.is_repeat {
         response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
     }
-    Ok(response)
+    Shown::of_response(response)
 }
 
-pub async fn activation(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
+pub async fn by_project(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Projects>> {
+    let mut projects = BTreeMap::<_, Approved>::new();
+    for (project, name, is_pinned) in app.plane.activations_by_project(&caller).await? {
+        let Approved { enabled, pinned } = projects.entry(project).or_default();
+        if is_pinned { pinned } else { enabled }.push(name);
+    }
+    show(&Projects { projects })
+}
+
+pub async fn activation(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Enabled>> {
     enabled(&app.plane, &caller).await
 }
 
-pub async fn changed(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
+pub async fn changed(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Changes>> {
     let changes = app.plane.changed_tools(&caller).await?;
     let write = |text: &mut String, ChangedTool { name, approved, current }| {
         let mut change = ObjectWriter::new(text);
         change.string("name", name.as_str()).raw("current", &current);
         approved.inspect(|approved| _ = change.raw("approved", approved));
     };
-    Ok(json_text(StatusCode::OK, json::object(|body| json::write_array(body.key("changes"), changes, write))))
+    Shown::of_text(json::object(|body| json::write_array(body.key("changes"), changes, write)))
 }
 
 pub async fn change_activation(
     app: AppState,
     Auth(admin): Auth<Admin>,
     JsonBody(change): JsonBody<ActivationChange>,
-) -> Reply {
+) -> Reply<Shown<Enabled>> {
     let details = json!({ "activate": change.activate, "deactivate": change.deactivate, "pin": change.pin });
     app.plane.change_activation(&admin, change).await?;
     enabled(&app.plane, &admin).await.naming(&admin.scope().project).noting(details)
 }
 
-async fn enabled(plane: &Plane, caller: &Caller) -> Reply {
-    ok(&json!({ "enabled": plane.enabled_names(caller).await? }))
+async fn enabled(plane: &Plane, caller: &Caller) -> Reply<Shown<Enabled>> {
+    show(&Enabled { enabled: plane.enabled_names(caller).await? })
 }

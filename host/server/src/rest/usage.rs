@@ -1,15 +1,16 @@
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use axum::response::IntoResponse;
+
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use toolbay_model::{Caller, Code};
 use toolbay_plane::{Grouping, Tally, UsageQuery, UsageReport};
 
 use crate::extract::{Auth, Query};
-use crate::reply::{Reply, ok, without_nulls};
+use crate::reply::{Reply, Shown, show, view};
 use crate::routes::AppState;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Format {
     #[default]
@@ -17,10 +18,20 @@ enum Format {
     Csv,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Form {
     #[serde(default)]
     format: Format,
+}
+
+view! {
+    /// It also has the name of its group, under the word that `groupBy` gave.
+    UsageGroup { #[serde(flatten)] name: Map<String, Value>, calls: i64, cents: i64 }
+}
+
+view! {
+    #[schemars(extend("x-or-media-type" = "text/csv"))]
+    Usage { kind: &'static str, calls: i64, cents: i64 } optional { groups: Vec<UsageGroup> }
 }
 
 /// A spreadsheet would run a cell that starts like a formula, and make a number or a date of `007` or `1-2`.
@@ -44,7 +55,7 @@ pub async fn report(
     Auth(caller): Auth<Caller>,
     Query(query): Query<UsageQuery>,
     Query(form): Query<Form>,
-) -> Reply {
+) -> Reply<Shown<Usage>> {
     let asked = query.group_by;
     let (grouping, report) = (asked.unwrap_or(Grouping::Project), app.plane.usage(&caller, query).await?);
     let heading = json!(grouping);
@@ -53,12 +64,13 @@ pub async fn report(
         let text = to_csv(grouping, heading, &report).map_err(|error| Code::Internal.because(error.to_string()))?;
         let headers =
             [(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, "attachment; filename=usage.csv")];
-        return Ok((headers, text).into_response());
+        return Shown::of_response((headers, text));
     }
-    let groups =
-        report.groups.iter().map(|(name, tally)| json!({ heading: name, "calls": tally.calls, "cents": tally.cents }));
+    let group = |(name, Tally { calls, cents }): (String, _)| UsageGroup {
+        name: Map::from_iter([(heading.to_owned(), name.into())]),
+        calls,
+        cents,
+    };
     let Tally { calls, cents } = report.total;
-    ok(&without_nulls(
-        json!({ "kind": "call", "calls": calls, "cents": cents, "groups": asked.map(|_| groups.collect::<Value>()) }),
-    ))
+    show(&Usage { kind: "call", calls, cents, groups: asked.map(|_| report.groups.into_iter().map(group).collect()) })
 }

@@ -16,7 +16,7 @@ use crate::key_files;
 pub struct StoreSettings {
     /// A TOML file of settings, each under its flag's name
     #[arg(long, env = "TOOLBAY_CONFIG", value_name = "FILE")]
-    pub config: Option<PathBuf>,
+    config: Option<PathBuf>,
     /// The folder for the stores and the key files
     #[arg(long, env = "TOOLBAY_DATA", default_value = "data", value_name = "DIR")]
     pub data: PathBuf,

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use toolbay_model::{Activation, Scope, ToolName};
+use toolbay_model::{Activation, OrgId, ProjectId, Scope, ToolName};
 
 use super::{Change, Registry, bump};
 use crate::Result;
@@ -38,6 +38,15 @@ impl Registry {
         let rows =
             self.database.scan(statement).await?.read_all(|row| Ok((row.take()?, Activation { pin: row.take()? })))?;
         Ok(rows.into_iter().collect())
+    }
+
+    /// Each project's names, and whether they are pinned.
+    pub async fn activations_of_org(&self, org: &OrgId) -> Result<Vec<(ProjectId, ToolName, bool)>> {
+        let statement = sql!("SELECT project, name, pin FROM activations WHERE org = $1 ORDER BY project, name", org);
+        self.database
+            .scan(statement)
+            .await?
+            .read_all(|row| Ok((row.take()?, row.take()?, row.take::<Option<String>>()?.is_some())))
     }
 
     /// All or nothing, `activate` first.

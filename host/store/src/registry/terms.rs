@@ -28,6 +28,13 @@ impl Registry {
         self.commit(self.database.begin().await?, vec![change, bump(audience(install), Change::Listing)]).await
     }
 
+    /// Those on the org's own installs, by name.
+    pub async fn prices(&self, org: &OrgId) -> Result<Vec<(ToolName, Price)>> {
+        let text = "SELECT p.name, p.price FROM installs i JOIN prices p ON p.install = i.id
+            JOIN tools t ON t.install = p.install AND t.name = p.name WHERE i.org = $1 ORDER BY p.name";
+        self.database.scan(sql!(text, org)).await?.read_all(|row| Ok((row.take()?, row.take_json()?)))
+    }
+
     pub async fn policy(&self, org: &OrgId) -> Result<Policy> {
         Ok(self.database.lookup(select_policy(org)).await?.read_first(Row::take_json)?.unwrap_or_default())
     }
