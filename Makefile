@@ -7,6 +7,7 @@ TYPESCRIPT := guest-sdk/typescript/node_modules/.package-lock.json
 CONSOLE := host/server/console/node_modules/.package-lock.json
 PYTHON := target/python/installed
 HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
+RIVALS := target/fastmcp/installed target/contextforge/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: run build dist chromium setup test lint format interop corpus bench soak postgres
@@ -65,11 +66,11 @@ corpus: setup $(PEERS)
 	@test -d "$(CORPUS)" || { echo "name the folder of real inputs: make corpus CORPUS=dir"; exit 1; }
 	CORPUS="$(abspath $(CORPUS))" cargo test --locked --workspace --test corpus -- --nocapture --test-threads 1
 
-bench: setup
+bench: setup postgres tests/bench/rivals/node_modules/.package-lock.json $(RIVALS)
 	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --workspace --bench calls
 
 soak: setup
-	BENCH=soak cargo bench --locked --workspace --bench calls
+	BENCH=fairness,kills,leaks cargo bench --locked --workspace --bench calls
 
 chromium:
 	@command -v chromium >/dev/null \
@@ -90,14 +91,16 @@ $(PYTHON): tests/peers/requirements.txt
 	target/python/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
-# This client needs Python 3.12. Where python3 is older, another is put under target.
-target/hanzo-pinned/installed: VERSION := 8.5.156
-target/hanzo-newest/installed: VERSION := 8.5.914
-$(HANZO):
+# These need Python 3.12. Where python3 is older, another is put under target.
+target/hanzo-pinned/installed: PACKAGE := hanzoai==8.5.156
+target/hanzo-newest/installed: PACKAGE := hanzoai==8.5.914
+target/fastmcp/installed: PACKAGE := fastmcp==4.2.11
+target/contextforge/installed: PACKAGE := mcp-contextforge-gateway==1.1.0
+$(HANZO) $(RIVALS):
 	@if python3 -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then python3 -m venv $(@D); \
 	else micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --channel conda-forge python=3.12 pip \
 		|| { echo "install Python 3.12 or later, or micromamba"; exit 1; }; fi
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile hanzoai==$(VERSION)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile $(PACKAGE)
 	touch $@
 
 target/vault/bin/vault:

@@ -42,14 +42,14 @@ async fn measure(listings: usize) {
     host.activate_all().await;
     // The built-in providers load in the background, and are no part of the growth.
     host.get("sources").await.expect(200);
-    let (before, started) = (host.memory_bytes(), Instant::now());
+    let (before, started) = (host.process().memory_bytes(), Instant::now());
     let sync = tokio::spawn(host.request("POST", "catalog/sync").send());
     let (mut peak, mut calls) = (before, Vec::new());
     while !sync.is_finished() {
         let asked = Instant::now();
         host.call("p_run", json!({})).await.expect(200);
         calls.push(milliseconds(asked.elapsed()));
-        peak = peak.max(host.memory_bytes());
+        peak = peak.max(host.process().memory_bytes());
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     let seconds = started.elapsed().as_secs_f64();

@@ -1,7 +1,7 @@
 //! Installing real API descriptions, and calling a large one beside a small one. Needs `CORPUS`.
 
 use std::path::Path;
-use std::sync::Arc;
+
 use std::time::Instant;
 
 use axum::Router;
@@ -30,13 +30,13 @@ pub async fn run(corpus: &Path) {
             .await;
         let seconds = started.elapsed().as_secs_f64();
         println!("| {name} | {:.2} | {} | {seconds:.2} |", text.len() as f64 / 1e6, answer.expect(201)["toolCount"]);
-        let body = json!({ "name": format!("{name}_{operation}"), "arguments": { parameter: "a" } }).to_string().into();
-        let headers = vec![("authorization", format!("Bearer {}", host.key_for("default", "member").await.key))];
-        rows.push((
+        let (tool, arguments) = (format!("{name}_{operation}"), json!({ parameter: "a" }).to_string());
+        rows.push(table::row(
             name,
-            Arc::new(Work { url: format!("{}/v1/tools/call", host.url), headers, body, expected: "found" }),
+            host.process(),
+            Work::over_rest(&host.key_for("default", "member").await, &tool, &arguments, "found"),
         ));
     }
     host.activate_all().await;
-    table::compare(&host, 64, &rows).await;
+    table::compare("A connector", 64, &rows).await;
 }

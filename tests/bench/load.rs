@@ -8,19 +8,65 @@ use http_body_util::{BodyExt, Full};
 use hyper::Request;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
+use toolbay_harness::Api;
 
 pub struct Work {
     pub url: String,
     pub headers: Vec<(&'static str, String)>,
-    pub body: Bytes,
+    /// The connections take these in turn.
+    pub keys: Vec<String>,
+    /// `"id":0` in it gets each connection's own number.
+    pub body: String,
     /// What each reply must contain.
     pub expected: &'static str,
+}
+
+impl Work {
+    pub fn over_rest(caller: &Api, name: &str, arguments: &str, expected: &'static str) -> Self {
+        let body = format!(r#"{{"name":"{name}","arguments":{arguments}}}"#);
+        Self {
+            url: format!("{}/v1/tools/call", caller.url),
+            headers: Vec::new(),
+            keys: vec![caller.key.clone()],
+            body,
+            expected,
+        }
+    }
+
+    /// In 2026-07-28 or, with a session, in 2025-11-25.
+    pub fn over_mcp(
+        url: String,
+        key: &str,
+        session: Option<String>,
+        name: &str,
+        arguments: &str,
+        expected: &'static str,
+    ) -> Self {
+        let meta = r#","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}"#;
+        let (version, meta) = if session.is_some() { ("2025-11-25", "") } else { ("2026-07-28", meta) };
+        let usual = [
+            ("accept", "application/json, text/event-stream"),
+            ("mcp-protocol-version", version),
+            ("mcp-method", "tools/call"),
+            ("mcp-name", name),
+        ];
+        let headers = usual
+            .map(|(name, value)| (name, value.to_owned()))
+            .into_iter()
+            .chain(session.map(|id| ("mcp-session-id", id)))
+            .collect();
+        let body = format!(
+            r#"{{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{{"name":"{name}","arguments":{arguments}{meta}}}}}"#
+        );
+        Self { url, headers, keys: vec![key.to_owned()], body, expected }
+    }
 }
 
 /// Each call's latency, sorted.
 pub async fn run(work: &Arc<Work>, connections: usize, duration: Duration) -> Vec<Duration> {
     let until = Instant::now() + duration;
-    let callers: Vec<_> = (0..connections).map(|_| tokio::spawn(call_until(Arc::clone(work), until))).collect();
+    let callers: Vec<_> =
+        (0..connections).map(|number| tokio::spawn(call_until(Arc::clone(work), number, until))).collect();
     let mut latencies = Vec::new();
     for caller in callers {
         latencies.extend(caller.await.unwrap());
@@ -29,7 +75,7 @@ pub async fn run(work: &Arc<Work>, connections: usize, duration: Duration) -> Ve
     latencies
 }
 
-async fn call_until(work: Arc<Work>, until: Instant) -> Vec<Duration> {
+async fn call_until(work: Arc<Work>, number: usize, until: Instant) -> Vec<Duration> {
     let url: hyper::Uri = work.url.parse().unwrap();
     let authority = url.authority().unwrap().as_str();
     let stream = TcpStream::connect(authority).await.unwrap();
@@ -38,7 +84,10 @@ async fn call_until(work: Arc<Work>, until: Instant) -> Vec<Duration> {
     tokio::spawn(connection);
     let head = Request::post(url.path()).header("host", authority).header("content-type", "application/json");
     let head = work.headers.iter().fold(head, |head, (name, value)| head.header(*name, value));
-    let request = head.body(Full::new(work.body.clone())).unwrap();
+    let head = head.header("authorization", format!("Bearer {}", work.keys[number % work.keys.len()]));
+    let request = head
+        .body(Full::new(Bytes::from(work.body.replacen(r#""id":0"#, &format!(r#""id":{}"#, number + 1), 1))))
+        .unwrap();
 
     let mut latencies = Vec::new();
     while let started = Instant::now()

@@ -1,22 +1,39 @@
-//! `make bench`: the release binary under load on loopback. `BENCH=name` runs one part.
+//! `make bench` and `make soak`: the release binary under load on loopback. `BENCH=a,b` runs some parts.
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed benchmark")]
 
 mod catalog;
 mod connectors;
-mod forwarding;
 mod load;
+mod peers;
 mod plugins;
+mod rivals;
+mod scale;
 mod search;
+mod soak;
 mod table;
+mod upstream;
 mod usage;
 
-/// One thread makes the load and plays the upstream, so the host has the rest of the machine.
-#[tokio::main(flavor = "current_thread")]
-async fn main() {
+fn main() {
+    if std::env::args().any(|argument| argument == rivals::BE_AN_ECHO) {
+        return rivals::serve_echo();
+    }
+    // One thread makes the load and plays the upstream, so the host has the rest of the machine.
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(run());
+}
+
+async fn run() {
     let only = std::env::var("BENCH").unwrap_or_default();
-    let wanted = |name: &str| (only.is_empty() || only == name).then(|| println!("\n## {name}")).is_some();
-    if wanted("forwarding") {
-        forwarding::run().await;
+    let named = |name: &str| only.split(',').any(|asked| asked == name);
+    let wanted = |name: &str| (only.is_empty() || named(name)).then(|| println!("\n## {name}")).is_some();
+    if wanted("peers") {
+        peers::run().await;
+    }
+    if wanted("postgres") {
+        peers::on_postgres().await;
+    }
+    if wanted("scale") {
+        scale::run().await;
     }
     if wanted("plugins") {
         plugins::run().await;
@@ -27,10 +44,19 @@ async fn main() {
     if wanted("catalog") {
         catalog::run().await;
     }
+    if wanted("search") {
+        search::run().await;
+    }
     if wanted("usage") {
         usage::run().await;
     }
-    if wanted("search") {
-        search::run().await;
+    if named("fairness") {
+        soak::fairness().await;
+    }
+    if named("kills") {
+        soak::kills().await;
+    }
+    if named("leaks") {
+        soak::leaks().await;
     }
 }

@@ -1,17 +1,16 @@
 //! Building a plugin, and calling it.
 
 use std::fs::File;
-use std::sync::Arc;
+
 use std::time::Instant;
 
 use serde_json::json;
 use toolbay_harness::{Author, Toolbay, guests, succeed};
 
-use crate::load::Work;
-use crate::table::{self, median};
+use crate::table::median;
 
-const ARGUMENTS: &str = r#"{"name":"world"}"#;
-const EXPECTED: &str = "Hello, world!";
+pub const ARGUMENTS: &str = r#"{"name":"world"}"#;
+pub const EXPECTED: &str = "Hello, world!";
 const BUILDS: usize = 5;
 const CALLS: usize = 2000;
 
@@ -22,6 +21,14 @@ fn plugin(imports: &str, input: &str) -> String {
     format!(
         "import {{ definePlugin }} from 'toolbay'; {imports} export default definePlugin({{ tools: {{ greet: {tool} }} }});"
     )
+}
+
+/// Each one's name and source.
+pub fn scripts() -> [(&'static str, String); 2] {
+    [
+        ("plain", plugin("", "{ type: 'object', properties: { name: { type: 'string' } } }")),
+        ("zod", plugin("import { z } from 'zod';", "z.object({ name: z.string() })")),
+    ]
 }
 
 /// Each build has other text, so none finds its native code in the cache.
@@ -46,15 +53,11 @@ fn fresh_call_ms(host: &Toolbay, author: &Author, path: &str) -> f64 {
 
 pub async fn run() {
     let (host, author) = (Toolbay::start(), Author::new());
-    let scripts = [
-        ("plain", plugin("", "{ type: 'object', properties: { name: { type: 'string' } } }")),
-        ("zod", plugin("import { z } from 'zod';", "z.object({ name: z.string() })")),
-    ];
     println!("\n| Plugin | build, s | fresh call, ms |\n|---|--:|--:|");
     std::fs::write(author.path("rust.wasm"), guests::build("example-plugin")).unwrap();
     author.run(&host, ".", &["push", "rust.wasm"]);
     println!("| rust | | {:.3} |", fresh_call_ms(&host, &author, "rust.wasm"));
-    for (name, source) in &scripts {
+    for (name, source) in &scripts() {
         author.write(&format!("{name}/index.ts"), source);
         println!(
             "| {name} | {:.2} | {:.3} |",
@@ -62,12 +65,4 @@ pub async fn run() {
             fresh_call_ms(&host, &author, name)
         );
     }
-    host.activate_all().await;
-    let key = host.key_for("default", "member").await.key;
-    let rows = ["plain", "zod"].map(|name| {
-        let body = format!(r#"{{"name":"{name}_greet","arguments":{ARGUMENTS}}}"#).into();
-        let headers = vec![("authorization", format!("Bearer {key}"))];
-        (name, Arc::new(Work { url: format!("{}/v1/tools/call", host.url), headers, body, expected: EXPECTED }))
-    });
-    table::compare(&host, 64, &rows).await;
 }

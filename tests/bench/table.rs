@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use toolbay_harness::Toolbay;
+use toolbay_harness::Process;
 
 use crate::load::{self, Work};
 
@@ -21,34 +21,54 @@ pub fn milliseconds(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1000.0
 }
 
-/// Rates are also given as a share of the first row's.
-pub async fn compare(host: &Toolbay, connections: usize, rows: &[(&str, Arc<Work>)]) {
+/// The median time of that many runs, in milliseconds.
+pub async fn time(runs: usize, mut work: impl AsyncFnMut()) -> f64 {
+    let mut samples = Vec::new();
+    for _ in 0..runs {
+        let started = Instant::now();
+        work().await;
+        samples.push(milliseconds(started.elapsed()));
+    }
+    median(samples.into_iter())
+}
+
+pub struct Row {
+    name: String,
+    /// Whose CPU and memory to report.
+    server: Process,
+    work: Arc<Work>,
+}
+
+pub fn row(name: &str, server: Process, work: Work) -> Row {
+    Row { name: name.to_owned(), server, work: Arc::new(work) }
+}
+
+/// Rates are also given as a multiple of the first row's.
+pub async fn compare(title: &str, connections: usize, rows: &[Row]) {
     let mut samples = vec![Vec::new(); rows.len()];
     for _ in 0..ROUNDS {
-        for ((_, work), samples) in rows.iter().zip(&mut samples) {
-            samples.push(measure(host, connections, work).await);
+        for (row, samples) in rows.iter().zip(&mut samples) {
+            samples.push(measure(row, connections).await);
         }
     }
-    println!("\n| {connections} connections | calls/s | of the first row | p50 ms | p99 ms | host CPU ms a call |");
-    println!("|---|--:|--:|--:|--:|--:|");
-    let medians = |samples: &[[f64; 4]]| [0, 1, 2, 3].map(|figure| median(samples.iter().map(|sample| sample[figure])));
+    println!(
+        "\n| {title}, {connections} at a time | calls/s | ratio | p50 ms | p99 ms | CPU ms a call | MiB |\n|---|--:|--:|--:|--:|--:|--:|"
+    );
+    let medians =
+        |samples: &[[f64; 5]]| [0, 1, 2, 3, 4].map(|figure| median(samples.iter().map(|sample| sample[figure])));
     let [first_rate, ..] = medians(&samples[0]);
-    for ((name, _), samples) in rows.iter().zip(&samples) {
-        let [rate, p50, p99, cpu] = medians(samples);
-        println!("| {name} | {rate:.0} | {:.0}% | {p50:.2} | {p99:.2} | {cpu:.3} |", 100.0 * rate / first_rate);
+    for (Row { name, .. }, samples) in rows.iter().zip(&samples) {
+        let [rate, p50, p99, cpu, memory] = medians(samples);
+        println!("| {name} | {rate:.0} | {:.2} | {p50:.2} | {p99:.2} | {cpu:.3} | {memory:.0} |", rate / first_rate);
     }
 }
 
-async fn measure(host: &Toolbay, connections: usize, work: &Arc<Work>) -> [f64; 4] {
+async fn measure(Row { server, work, .. }: &Row, connections: usize) -> [f64; 5] {
     load::run(work, connections, WARM_UP).await;
-    let (started, cpu_before) = (Instant::now(), host.cpu_time());
+    let (started, cpu_before) = (Instant::now(), server.cpu_time());
     let latencies = load::run(work, connections, ROUND).await;
-    let calls = latencies.len() as f64;
-    let percentile = |percent: usize| milliseconds(latencies[latencies.len() * percent / 100]);
-    [
-        calls / started.elapsed().as_secs_f64(),
-        percentile(50),
-        percentile(99),
-        milliseconds(host.cpu_time() - cpu_before) / calls,
-    ]
+    let (calls, percentile) =
+        (latencies.len() as f64, |percent: usize| milliseconds(latencies[latencies.len() * percent / 100]));
+    let (rate, cpu) = (calls / started.elapsed().as_secs_f64(), milliseconds(server.cpu_time() - cpu_before) / calls);
+    [rate, percentile(50), percentile(99), cpu, server.memory_bytes() as f64 / 1_048_576.0]
 }

@@ -1,11 +1,9 @@
 //! Reports on a ledger of a year's calls: 200 tools, 50 users and 5 projects, all in use every day.
 
-use std::time::Instant;
-
 use toolbay_harness::Toolbay;
 use toolbay_model::{RecordId, time};
 
-use crate::table::{median, milliseconds};
+use crate::table;
 
 /// Calls would take a quarter of an hour, and could not be spread over a year.
 fn fill(host: &Toolbay, records: i64) {
@@ -40,15 +38,11 @@ pub async fn run() {
         host.restart().unwrap();
         print!("| {records} |");
         for report in reports {
-            let mut samples = Vec::new();
-            for _ in 0..11 {
-                let started = Instant::now();
-                let answer = host.get(report).await;
-                samples.push(milliseconds(started.elapsed()));
-                let body = answer.expect(200);
+            let ask = async || {
+                let body = host.get(report).await.expect(200);
                 assert!(body["calls"] == records || body["records"].is_array());
-            }
-            print!(" {:.1} |", median(samples.into_iter()));
+            };
+            print!(" {:.1} |", table::time(11, ask).await);
         }
         println!();
     }

@@ -153,7 +153,7 @@ async fn twenty_thousand_handshakes_that_are_never_closed_cost_nothing_lasting()
     host.get("sources").await.expect(200);
     let handshakes = async |count| {
         stream::iter(0..count).map(|_| McpClient::connect(&host, Era::Legacy, "")).buffer_unordered(8).count().await;
-        (host.allocated_bytes(), host.open_descriptors())
+        (host.process().allocated_bytes(), host.process().open_descriptors())
     };
     let (warm, after) = (handshakes(4_000).await, handshakes(16_000).await);
     assert!(after.0 < warm.0 + (2 << 20) && after.1 <= warm.1 + 16, "from {warm:?} to {after:?}");

@@ -6,13 +6,12 @@ use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
-use std::time::Duration;
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use tempfile::TempDir;
 
 use crate::postgres::{Database, database_under_test};
-use crate::{Api, eventually, target_folder};
+use crate::{Api, Process, eventually, target_folder};
 
 pub fn binary() -> PathBuf {
     std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("toolbay")
@@ -167,43 +166,8 @@ impl Toolbay {
         found
     }
 
-    fn process_file(&self, name: &str) -> PathBuf {
-        format!("/proc/{}/{name}", self.child.id()).into()
-    }
-
-    /// User and system time, over all its threads.
-    pub fn cpu_time(&self) -> Duration {
-        let stat = fs::read_to_string(self.process_file("stat")).unwrap();
-        let ticks: u64 = stat
-            .rsplit_once(") ")
-            .unwrap()
-            .1
-            .split(' ')
-            .skip(11)
-            .take(2)
-            .map(|field| field.parse::<u64>().unwrap())
-            .sum();
-        Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
-    }
-
-    /// Resident memory, with each shared page counted in proportion.
-    pub fn memory_bytes(&self) -> usize {
-        self.memory_of_kind("Pss:")
-    }
-
-    /// Without the pages of files, whose share moves as other hosts start and stop.
-    pub fn allocated_bytes(&self) -> usize {
-        self.memory_of_kind("Anonymous:")
-    }
-
-    fn memory_of_kind(&self, kind: &str) -> usize {
-        let summary = fs::read_to_string(self.process_file("smaps_rollup")).unwrap();
-        let line = summary.lines().find(|line| line.starts_with(kind)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() * 1024
-    }
-
-    pub fn open_descriptors(&self) -> usize {
-        fs::read_dir(self.process_file("fd")).unwrap().count()
+    pub fn process(&self) -> Process {
+        Process(self.child.id())
     }
 }
 

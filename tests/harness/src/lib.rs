@@ -13,6 +13,7 @@ pub mod mcp;
 pub mod mock;
 mod peer;
 pub mod postgres;
+mod process;
 pub mod registry;
 pub mod upstream;
 
@@ -23,6 +24,7 @@ pub use api::{Answer, Api};
 pub use author::{Author, fail, succeed};
 pub use host::{Toolbay, binary};
 pub use peer::{Peer, peer_command};
+pub use process::Process;
 use serde_json::Value;
 
 /// A path in the checkout.

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use crate::{Api, project_path};
+use crate::{Api, Process, project_path};
 
 pub struct Peer {
     pub url: String,
@@ -22,6 +22,10 @@ pub fn peer_command(program: &str, host: Option<&Api>) -> Command {
 }
 
 impl Peer {
+    pub fn process(&self) -> Process {
+        Process(self.child.id())
+    }
+
     pub fn node(script: &str) -> Self {
         Self::start(peer_command("node", None).arg(script))
     }

@@ -78,6 +78,19 @@ impl Server {
         command
     }
 
+    /// Of the server and all of its children.
+    pub fn cpu_time(&self) -> Duration {
+        let server: u32 =
+            std::fs::read_to_string(self.path("data/postmaster.pid")).unwrap().lines().next().unwrap().parse().unwrap();
+        let children = succeed(Command::new("pgrep").args(["-P", &server.to_string()]));
+        children
+            .lines()
+            .map(|child| child.parse().unwrap())
+            .chain([server])
+            .map(|id| crate::Process(id).cpu_time())
+            .sum()
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

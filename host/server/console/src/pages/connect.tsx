@@ -40,7 +40,7 @@ export function Connect({ me }: { me: Me }): VNode {
         Let it search for tools, in place of listing them all
       </Check>
       <Failure error={action.error} />
-      <div class="split">
+      <div class="split wide">
         {Object.entries(configs(url.href)).map(([client, text]) => (
           <section class="card" key={client}>
             <div class="row spread">

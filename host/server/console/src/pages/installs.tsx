@@ -60,7 +60,7 @@ function Account({ install, path, changed }: { install: WholeInstall; path: stri
       action={action}
       submit={({ secret }, form) => api("PUT", at("credential"), { secret, lend }).then(() => form.reset())}
     >
-      <strong>Your own account: {install.credential ? "connected" : "none, so the org's is used"}</strong>
+      <strong>Your own account: {install.credential ? "connected" : "not connected"}</strong>
       <div class="row">
         <button type="button" onClick={() => action.run(signIn)}>
           Sign in

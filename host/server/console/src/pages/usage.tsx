@@ -86,8 +86,8 @@ export function Usage(): VNode {
           <div class="stack">
             <section class="card">
               <h2>
-                {report.calls.toLocaleString()} calls in the last {DAYS} days (UTC), and $
-                {(report.cents / 100).toFixed(2)} in fees
+                {report.calls.toLocaleString()} {report.calls === 1 ? "call" : "calls"} in the last {DAYS} days (UTC),
+                and ${(report.cents / 100).toFixed(2)} in fees
               </h2>
               <ByDay report={report} since={since} />
             </section>
