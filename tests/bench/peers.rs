@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use toolbay_harness::postgres::Server;
-use toolbay_harness::{Api, Process, Toolbay, guests};
+use toolbay_harness::{Answer, Api, Process, Toolbay, guests};
 
 use crate::load::{self, Work};
 use crate::table::{self, milliseconds, row};
@@ -12,7 +12,9 @@ use crate::{plugins, rivals, upstream};
 async fn host_with_everything(upstream: &str, settings: &[(&str, &str)]) -> (Toolbay, Api) {
     let mut host = Toolbay::start_with(settings);
     host.post("mcp/servers", json!({ "name": "up", "url": upstream, "secret": "a-secret-to-send" })).await.expect(201);
-    host.send("PUT", "plugins/authored/rust", guests::build("example-plugin")).await.expect(201);
+    let settings = json!({ "config": { "definitions": [{ "name": "echo", "inputSchema": { "type": "object", "properties": { "name": { "type": "string" } } } }] } });
+    let upload = host.request("PUT", "plugins/authored/rust").header("x-plugin-settings", settings.to_string());
+    Answer::to(upload.body(guests::probe())).await.expect(201);
     for (name, source) in plugins::scripts() {
         host.build_and_activate(&source, json!({ "name": name })).await;
     }
@@ -27,6 +29,10 @@ fn greet(caller: &Api, name: &str) -> Work {
     Work::over_rest(caller, name, plugins::ARGUMENTS, plugins::EXPECTED)
 }
 
+fn echo_in_rust(caller: &Api) -> Work {
+    Work::over_rest(caller, "rust_echo", plugins::ARGUMENTS, plugins::ARGUMENTS)
+}
+
 fn forward(caller: &Api, name: &str) -> Work {
     Work::over_rest(caller, name, upstream::ARGUMENTS, upstream::EXPECTED)
 }
@@ -38,11 +44,11 @@ pub async fn run() {
     let (ours, theirs, endpoint) = (host.process(), Api::new(&workerd.url, "none"), || format!("{}/v1/mcp", host.url));
     let greetings = [
         row("workerd, a kept isolate", workerd.process(), greet(&theirs, "greet")),
-        row("toolbay, Rust", ours, greet(&member, "rust_greet")),
+        row("toolbay, Rust", ours, echo_in_rust(&member)),
         row(
             "toolbay, Rust, over MCP",
             ours,
-            Work::over_mcp(endpoint(), &member.key, None, "rust_greet", plugins::ARGUMENTS, plugins::EXPECTED),
+            Work::over_mcp(endpoint(), &member.key, None, "rust_echo", plugins::ARGUMENTS, plugins::ARGUMENTS),
         ),
         row("toolbay, TypeScript", ours, greet(&member, "plain_greet")),
         row("toolbay, TypeScript with zod", ours, greet(&member, "zod_greet")),
@@ -82,8 +88,8 @@ pub async fn on_postgres() {
     let (alone, on_sqlite) = host_with_everything(&upstream, &[]).await;
     let (replica, on_postgres) = host_with_everything(&upstream, &[("DATABASE_URL", &database.url)]).await;
     let rows = [
-        row("A Rust plugin, on SQLite", alone.process(), greet(&on_sqlite, "rust_greet")),
-        row("A Rust plugin, on PostgreSQL", replica.process(), greet(&on_postgres, "rust_greet")),
+        row("A Rust plugin, on SQLite", alone.process(), echo_in_rust(&on_sqlite)),
+        row("A Rust plugin, on PostgreSQL", replica.process(), echo_in_rust(&on_postgres)),
         row("Forwarding, on SQLite", alone.process(), forward(&on_sqlite, "up_echo")),
         row("Forwarding, on PostgreSQL", replica.process(), forward(&on_postgres, "up_echo")),
     ];

@@ -266,7 +266,9 @@ impl Host for GuestHost {
         if let Some(observer) = self.observer() {
             return drop(observer.send(Observation::Log { level: excerpt(level, 8), text }));
         }
-        self.keep_line(level, message);
+        if level != "debug" {
+            self.keep_line(level, message);
+        }
         match level {
             "debug" => tracing::debug!(target: "guest", org, install, request_id, ?text),
             "warn" | "error" => tracing::warn!(target: "guest", org, install, request_id, ?text),

@@ -44,6 +44,8 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
         .max_core_instances_per_component(MODULES_PER_COMPONENT)
         .total_core_instances(instances.saturating_mul(MODULES_PER_COMPONENT))
         .table_elements(100_000)
+        // A slot that has been used keeps its pages, so few are left idle before one is taken over.
+        .max_unused_warm_slots(32)
         // Resetting the pages that a call touched is cheaper than giving them back and faulting them in.
         .linear_memory_keep_resident(8 * MIB)
         .table_keep_resident(256 * 1024)

@@ -3,17 +3,13 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::Request;
-use axum::http::{HeaderValue, Method, Uri};
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::Response;
+use axum::http::{Method, Uri};
+use axum::middleware::from_fn_with_state;
 use axum::routing::{self, MethodRouter};
 use tokio_util::sync::CancellationToken;
-use toolbay_model::{Code, excerpt, random_hex};
+use toolbay_model::{Code, excerpt};
 use toolbay_plane::Plane;
-use tracing::Instrument;
 
-use crate::extract::RequestId;
 use crate::openapi::{self, Handler};
 use crate::reply::Problem;
 use crate::rest::{
@@ -29,6 +25,8 @@ pub struct App {
     /// Whose tokens are accepted, and the scopes to ask it for.
     pub issuer: Option<String>,
     pub scopes: Vec<String>,
+    /// Whether each line of the log is to carry its request's id.
+    pub logs_request_ids: bool,
     pub metrics_key: Option<toolbay_model::Digest>,
 }
 
@@ -159,12 +157,7 @@ pub fn router(app: Arc<App>) -> Router {
         }
         None => router.route(&path, handler),
     };
-    all()
-        .fold(Router::new(), add)
-        .fallback(no_route)
-        .method_not_allowed_fallback(wrong_method)
-        .layer(from_fn_with_state(Arc::clone(&app), identify_request))
-        .with_state(app)
+    all().fold(Router::new(), add).fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(app)
 }
 
 async fn no_route(uri: Uri) -> Problem {
@@ -180,28 +173,4 @@ async fn wrong_method(method: Method) -> Problem {
             excerpt(method.as_str(), 20)
         ))
         .into()
-}
-
-/// Keeps the caller's own `X-Request-Id` when it is a plain word, and makes one otherwise.
-async fn identify_request(app: AppState, mut request: Request, next: Next) -> Response {
-    const HEADER: &str = "x-request-id";
-    let is_plain = |id: &&str| {
-        (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
-    };
-    let given = request.headers().get(HEADER).and_then(|id| id.to_str().ok()).filter(is_plain);
-    let id: Arc<str> = given.map_or_else(|| random_hex(12).into(), Arc::from);
-    request.extensions_mut().insert(RequestId(Arc::clone(&id)));
-    let (method, uri) = (request.method().clone(), request.uri().clone());
-    let mut response = next.run(request).instrument(tracing::error_span!("request", request_id = &*id)).await;
-    response.extensions().get().inspect(|code| app.plane.count_error(**code));
-    tracing::debug!(%method, path = uri.path(), status = response.status().as_u16(), request_id = &*id);
-    if let Some(plain) = response.headers_mut().get_mut(axum::http::header::WWW_AUTHENTICATE)
-        && let Some(challenge) = protected_resource::challenge(&app, uri.path())
-    {
-        *plain = challenge;
-    }
-    response
-        .headers_mut()
-        .extend(HeaderValue::from_str(&id).map(|id| (axum::http::HeaderName::from_static(HEADER), id)));
-    response
 }

@@ -38,7 +38,15 @@ pub async fn serve(settings: Settings) -> Result<()> {
     welcome(&settings, address, example::is_callable(&plane).await);
 
     let metrics_key = key_files::given(settings.watch.metrics_key.as_deref()).map(|key| Digest::of(key.expose()));
-    let app = Arc::new(App { plane: Arc::clone(&plane), stopping, mcp, issuer, scopes, metrics_key });
+    let app = Arc::new(App {
+        plane: Arc::clone(&plane),
+        stopping,
+        mcp,
+        issuer,
+        scopes,
+        metrics_key,
+        logs_request_ids: settings.watch.log_format == LogFormat::Json,
+    });
     let connections =
         connections::accept_until_stopping(&app, listener, &gateways, settings.limits.max_connections).await;
 

@@ -46,6 +46,11 @@ pub trait Database: Send + Sync {
     /// Reads a few rows by key. A driver may do so on the calling thread.
     async fn lookup(&self, statement: Statement) -> Result<Vec<Row>>;
 
+    /// Moves after each write, before its writer is told. `None` when this process does not see every write.
+    fn generation(&self) -> Option<u64> {
+        None
+    }
+
     /// Reads any number of rows.
     async fn scan(&self, statement: Statement) -> Result<Vec<Row>>;
 

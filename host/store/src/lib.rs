@@ -7,6 +7,7 @@ mod backup;
 mod catalog;
 mod database;
 mod ledger;
+mod memo;
 mod migration;
 mod postgres;
 mod registry;

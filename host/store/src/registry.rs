@@ -18,10 +18,11 @@ pub use keys::Key;
 pub use listings::{Claim, Listing, ListingUpdate};
 pub use secrets::{Sealed, SecretRow};
 use tokio::sync::watch;
-use toolbay_model::{Install, OrgId};
+use toolbay_model::{Digest, Install, OrgId};
 
 use crate::Result;
 use crate::database::{Database, Statement, Transaction, sql};
+use crate::memo::Memo;
 use crate::value::{Row, Rows};
 
 /// The audience of what every org sees.
@@ -30,6 +31,10 @@ const EVERYONE: &str = "";
 pub struct Registry {
     database: Box<dyn Database>,
     commits: watch::Sender<()>,
+    /// What every call reads.
+    revisions: Memo<OrgId, Revisions>,
+    keys: Memo<Digest, Key>,
+    state: Memo<Digest, (StateEntry, i64)>,
 }
 
 /// Counters that move with every change that an org can see: its own, then the deployment's.
@@ -42,11 +47,22 @@ pub struct Revisions {
 
 impl Registry {
     pub(crate) fn new(database: Box<dyn Database>) -> Self {
-        Self { database, commits: watch::Sender::new(()) }
+        Self {
+            database,
+            commits: watch::Sender::new(()),
+            revisions: Memo::new(4096),
+            keys: Memo::new(4096),
+            state: Memo::new(512),
+        }
     }
 
     /// Read these before the rows that they are to be the cache key of.
     pub async fn revisions(&self, org: &OrgId) -> Result<Revisions> {
+        let read = async { self.read_revisions(org).await.map(Some) };
+        Ok(self.revisions.get_or_read(&*self.database, org.clone(), read).await?.unwrap_or_default())
+    }
+
+    async fn read_revisions(&self, org: &OrgId) -> Result<Revisions> {
         let statement = sql!(
             "SELECT 0, revision, listing FROM revisions WHERE audience = $1
              UNION ALL SELECT 1, revision, listing FROM revisions WHERE audience = ''",

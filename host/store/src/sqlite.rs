@@ -1,6 +1,7 @@
 //! The SQLite driver: one writer thread a file, and readers beside it in WAL mode.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
@@ -29,6 +30,7 @@ enum Job {
 pub struct Sqlite {
     readers: Arc<Readers>,
     scans: Semaphore,
+    generation: Arc<AtomicU64>,
     jobs: mpsc::Sender<Job>,
     // Last, so that it is joined after `jobs` has closed.
     _writer: Writer,
@@ -65,12 +67,16 @@ impl Sqlite {
                        PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864";
         let connection = connect(&path, pragmas)?;
         let (jobs, queue) = mpsc::channel();
-        let thread =
-            std::thread::Builder::new().name("store-writer".to_owned()).spawn(move || serve(&connection, &queue));
+        let generation = Arc::<AtomicU64>::default();
+        let written = Arc::clone(&generation);
+        let thread = std::thread::Builder::new()
+            .name("store-writer".to_owned())
+            .spawn(move || serve(&connection, &queue, &written));
         let writer = Writer(Some(thread.map_err(|error| StoreError::Failed(error.to_string()))?));
         Ok(Self {
             readers: Arc::new(Readers { path, idle: Mutex::default() }),
             scans: Semaphore::new(MAX_SCANS),
+            generation,
             jobs,
             _writer: writer,
         })
@@ -88,7 +94,7 @@ impl Sqlite {
     fn session(&self) -> Result<Session> {
         let (steps, queue) = mpsc::channel();
         self.jobs.send(Job::Session(queue)).map_err(stopped)?;
-        Ok(Session(steps))
+        Ok(Session { steps, generation: Arc::clone(&self.generation) })
     }
 }
 
@@ -97,6 +103,10 @@ impl Database for Sqlite {
     async fn lookup(&self, statement: Statement) -> Result<Vec<Row>> {
         // A read by key takes less time than handing it to another thread would.
         self.readers.read(&statement)
+    }
+
+    fn generation(&self) -> Option<u64> {
+        Some(self.generation.load(SeqCst))
     }
 
     async fn scan(&self, statement: Statement) -> Result<Vec<Row>> {
@@ -122,12 +132,15 @@ impl Database for Sqlite {
     }
 }
 
-struct Session(mpsc::Sender<Step>);
+struct Session {
+    steps: mpsc::Sender<Step>,
+    generation: Arc<AtomicU64>,
+}
 
 impl Session {
     async fn step<T: Send + 'static>(&self, step: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
         let (reply, answer) = oneshot::channel();
-        self.0.send(Box::new(move |connection| drop(reply.send(step(connection))))).map_err(stopped)?;
+        self.steps.send(Box::new(move |connection| drop(reply.send(step(connection))))).map_err(stopped)?;
         answer.await.map_err(stopped)?
     }
 }
@@ -142,14 +155,20 @@ impl Transaction for Session {
         self.step(move |connection| Ok(connection.execute_batch(script)?)).await
     }
 
-    async fn commit(mut self: Box<Self>) -> Result<()> {
-        self.run_script("COMMIT").await
+    async fn commit(self: Box<Self>) -> Result<()> {
+        let generation = Arc::clone(&self.generation);
+        self.step(move |connection| {
+            let outcome = connection.execute_batch("COMMIT");
+            generation.fetch_add(1, SeqCst);
+            Ok(outcome?)
+        })
+        .await
     }
 }
 
 /// Takes one write, drains the queue and commits. There is no timer: the writes that arrive during
 /// one commit make up the next.
-fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>) {
+fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>, generation: &AtomicU64) {
     while let Ok(first) = queue.recv() {
         let mut writes = Vec::new();
         let mut session = None;
@@ -163,7 +182,7 @@ fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>) {
             }
         }
         if !writes.is_empty() {
-            commit_together(connection, writes);
+            commit_together(connection, writes, generation);
         }
         if let Some(steps) = session {
             steps.into_iter().for_each(|step| step(connection));
@@ -172,7 +191,7 @@ fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>) {
     }
 }
 
-fn commit_together(connection: &Connection, writes: Vec<(Vec<Statement>, Reply)>) {
+fn commit_together(connection: &Connection, writes: Vec<(Vec<Statement>, Reply)>, generation: &AtomicU64) {
     let attempt = || -> Result<Vec<_>> {
         connection.prepare_cached("BEGIN IMMEDIATE")?.raw_execute()?;
         let mut results = Vec::with_capacity(writes.len());
@@ -193,6 +212,7 @@ fn commit_together(connection: &Connection, writes: Vec<(Vec<Statement>, Reply)>
     };
     let results = attempt().unwrap_or_else(|error| writes.iter().map(|_| Err(error.clone())).collect());
     roll_back(connection);
+    generation.fetch_add(1, SeqCst);
     for ((_, reply), result) in writes.into_iter().zip(results) {
         // Nobody is left to tell when the caller has gone.
         drop(reply.send(result));

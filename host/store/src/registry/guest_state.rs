@@ -1,4 +1,4 @@
-use toolbay_model::{InstallId, OrgId, time};
+use toolbay_model::{Digest, InstallId, OrgId, time};
 
 use super::Registry;
 use crate::Result;
@@ -28,19 +28,17 @@ pub enum StateCondition {
 
 impl Registry {
     pub async fn state(&self, space: StateSpace<'_>, key: &str) -> Result<Option<StateEntry>> {
-        let statement = sql!(
-            "SELECT value, version FROM guest_state
-             WHERE install = $1 AND org = $2 AND credential = $3 AND name = $4 AND expires_at > $5",
-            space.install,
-            space.org,
-            space.credential,
-            key,
-            time::now_ms(),
-        );
-        self.database
-            .lookup(statement)
-            .await?
-            .read_first(|row| Ok(StateEntry { value: row.take()?, version: row.take()? }))
+        let StateSpace { install, org, credential } = space;
+        let read = async {
+            let text = "SELECT value, version, expires_at FROM guest_state WHERE install = $1 AND org = $2 AND credential = $3 AND name = $4";
+            let rows = self.database.lookup(sql!(text, install, org, credential, key)).await?;
+            rows.read_first(|row| Ok((StateEntry { value: row.take()?, version: row.take()? }, row.take()?)))
+        };
+        let found = self
+            .state
+            .get_or_read(&*self.database, Digest::of_parts(&[install.as_str(), org.as_str(), credential, key]), read)
+            .await?;
+        Ok(found.filter(|(_, expires_at_ms)| *expires_at_ms > time::now_ms()).map(|(entry, _)| entry))
     }
 
     /// How many live keys there are, apart from `key`.

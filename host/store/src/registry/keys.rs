@@ -50,7 +50,8 @@ impl Registry {
     }
 
     pub async fn key_by_hash(&self, hash: Digest) -> Result<Option<Key>> {
-        self.database.lookup(sql!(select_keys!("WHERE hash = $1"), hash)).await?.read_first(read)
+        let read = async { self.database.lookup(sql!(select_keys!("WHERE hash = $1"), hash)).await?.read_first(read) };
+        self.keys.get_or_read(&*self.database, hash, read).await
     }
 
     pub async fn key_by_id(&self, id: &str) -> Result<Option<Key>> {
