@@ -63,6 +63,7 @@ async fn connectors_skills_agents_listings_and_keys_are_each_one_command() {
     author.write("key.txt", "from-a-file\r\n");
 
     run(&["connectors", "add", "c", "api.yaml", "--base-url", &api.url]);
+    assert!(fail(host.cli(&["connectors", "add", "c", "api.yaml"]).current_dir(author.path("."))).contains("exists"));
     run(&["skills", "add", "triage"]);
     run(&["agents", "add", "helper", "--instructions", "triage/notes/more.md", "--skill", "triage"]);
     assert_eq!(run(&["catalog", "sync"]), "1 added, 0 updated, 0 skipped; 1 in all\n");

@@ -22,6 +22,7 @@ async fn an_upstream_that_edits_a_pinned_tool_finds_it_off_until_it_is_approved_
     host.call("up_work", json!({})).await.refused(403, "definition_changed");
     assert_eq!(McpClient::connect(&host, Era::Modern, "").await.tool_names().await, [""; 0]);
 
+    toolbay_harness::succeed(&mut host.cli(&["activate", "up_*"]));
     let review = async || host.get("activation/changes").await.expect(200)["changes"].take();
     let change = review().await[0].take();
     assert_eq!(

@@ -51,6 +51,7 @@ async fn an_export_applied_to_an_empty_host_gives_the_same_org_and_a_second_appl
         assert_eq!(new.in_project(project).tools().await, old.in_project(project).tools().await);
     }
     assert_eq!(succeed(&mut new.cli(&["export"])), file);
+    assert_eq!(new.get("installs/plugin/js").await.expect(200)["version"], 1);
     assert_eq!(new.call("js_hi", json!({})).await.result(), "string");
     let changes = new.get("audit?changes=1").await.text;
     for file in ["org.yaml", "org.json"] {
@@ -71,4 +72,16 @@ async fn only_prune_deletes_and_only_in_the_sections_that_the_file_has() {
     host.call("p_echo", json!({})).await.result();
     assert_eq!(apply(&["--prune"]), "- install probe/p\nApplied.\n");
     assert_eq!(host.get("activation").await.expect(200)["enabled"], json!(["skill_s"]));
+}
+
+#[tokio::test]
+async fn a_name_that_changes_hands_in_one_apply_keeps_its_price_and_stays_on() {
+    let (host, author) = (Toolbay::start(), Author::new());
+    host.mount_probe().await;
+    let rest = "activation: {default: {enabled: [skill_s]}}\nprices: {skill_s: {amount: '1', recipient: r}}";
+    for install in ["skill/s: {config: {content: c}}", "probe/skill: {config: {definitions: [{name: s}]}}"] {
+        author.write("org.yaml", &format!("toolbay: 1\ninstalls: {{{install}}}\n{rest}"));
+        succeed(host.cli(&["apply", "-f", "org.yaml", "--prune"]).current_dir(author.path(".")));
+        host.call("skill_s", json!({})).await.refused(402, "not_payable");
+    }
 }

@@ -42,6 +42,7 @@ impl Plane {
             }
         });
         self.repeat(BEAT, |plane| async move { plane.replica.beat().await });
+        self.repeat(BEAT, |plane| async move { plane.replica.close_abandoned().await });
         self.repeat(BEAT, |plane| async move { plane.store_log_lines().await });
         self.repeat(BEAT, |plane| async move { plane.tracer.export(&plane.egress).await });
         if self.stores.are_shared() {

@@ -95,6 +95,10 @@ impl Replica {
                 }
             }
         }
+        Ok(())
+    }
+
+    pub async fn close_abandoned(&self) -> Result<()> {
         let calls: Vec<_> = self.abandoned.lock().iter().take(256).copied().collect();
         for call in &calls {
             self.recover(Whose::Call(*call)).await?;

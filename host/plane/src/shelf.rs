@@ -14,6 +14,9 @@ use crate::page::bad_cursor;
 use crate::search::Index;
 use crate::{Page, Plane, off_thread};
 
+/// For each tool: its names, its share of a search index, and the allocator's rounding.
+const ALLOCATED_BESIDE_THE_TEXT: usize = 1024;
+
 struct Shelved {
     offer: Offer,
     install: Arc<Install>,
@@ -54,7 +57,7 @@ impl Weigh for Shelf {
         let text = |offer: &Offer| {
             offer.definition.members.len() + offer.definition.input_schema.as_ref().map_or(0, String::len)
         };
-        self.tools.iter().map(|tool| size_of::<Shelved>() + text(&tool.offer)).sum()
+        self.tools.iter().map(|tool| size_of::<Shelved>() + ALLOCATED_BESIDE_THE_TEXT + text(&tool.offer)).sum()
     }
 }
 

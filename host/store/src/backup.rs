@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::database::{Statement, Transaction, sql};
+use crate::database::{Database, Statement, Transaction, sql};
 use crate::ledger::{Ledger, Whose};
 use crate::postgres::Postgres;
 use crate::sqlite::Sqlite;
@@ -46,6 +46,10 @@ fn on_disk(path: &Path) -> impl Fn(std::io::Error) -> StoreError {
     move |error| StoreError::Failed(format!("cannot write {}: {error}", path.display()))
 }
 
+fn not_empty() -> StoreError {
+    StoreError::Refused("the database is not empty: restore into a new one, before any host starts on it".to_owned())
+}
+
 fn places(count: usize) -> String {
     (1..=count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
 }
@@ -53,9 +57,7 @@ fn places(count: usize) -> String {
 async fn copy(from: &mut dyn Transaction, to: &mut dyn Transaction, tables: &[Table]) -> Result<()> {
     for (table, key, page) in tables {
         if !to.run(vec![sql!(format!("SELECT 1 FROM {table} LIMIT 1"))]).await?.is_empty() {
-            return Err(StoreError::Refused(
-                "the database is not empty: restore into a new one, before any host starts on it".to_owned(),
-            ));
+            return Err(not_empty());
         }
         let mut after = Vec::new();
         loop {
@@ -129,12 +131,20 @@ pub async fn restore(from: &Path, place: &Place, workspace: &Path) -> Result<()>
                     folder.display()
                 )));
             }
-            FILES
-                .iter()
-                .try_for_each(|file| std::fs::rename(staging.path().join(file), folder.join(file)))
-                .map_err(on_disk(folder))
+            // The registry comes last: a crash must not leave its keys and tools beside an empty ledger.
+            let moved =
+                FILES.iter().rev().try_for_each(|file| std::fs::rename(staging.path().join(file), folder.join(file)));
+            moved.and_then(|()| std::fs::File::open(folder)?.sync_all()).map_err(on_disk(folder))
         }
-        Place::Postgres { .. } => {
+        Place::Postgres { url, .. } => {
+            // Opening migrates, which one that is in use must be spared.
+            if Postgres::connect(url.expose(), 1)?
+                .lookup(sql!("SELECT 1 FROM deployment"))
+                .await
+                .is_ok_and(|rows| !rows.is_empty())
+            {
+                return Err(not_empty());
+            }
             let [database, ..] = place.open().await?;
             let mut to = database.begin().await?;
             for (file, tables) in staged.open().await?.iter().zip(TABLES) {

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use bytes::BytesMut;
 use deadpool_postgres::{Object, Pool};
 use futures_util::future::try_join_all;
-use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore};
+use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use crate::database::{Database, Statement, Transaction, sql};
@@ -21,6 +21,8 @@ use crate::{Result, StoreError};
 const PATIENCE: Duration = Duration::from_secs(30);
 /// "toolbay", which keeps our advisory locks apart from those of other programs.
 const LOCK_SPACE: i64 = 0x746f_6f6c_6261_7900;
+
+type Answer = Vec<tokio_postgres::Row>;
 
 #[derive(Clone)]
 pub struct Postgres {
@@ -57,34 +59,38 @@ impl Postgres {
         Ok(Session { client: Some(self.pool.get().await.map_err(|error| failed(&error))?), _turn: None })
     }
 
-    async fn run_alone(&self, statement: Statement) -> Result<Vec<Row>> {
-        let client = self.pool.get().await.map_err(|error| failed(&error))?;
-        run(&client, &[statement]).await
+    /// In a task of its own, so that a caller which is slow or gone does not keep the connection from the pool.
+    async fn run_apart(&self, statements: Vec<Statement>, permit: Option<OwnedSemaphorePermit>) -> Result<Vec<Answer>> {
+        let database = self.clone();
+        let work = async move {
+            let session = database.session().await?;
+            let answers = pipeline(session.client(), &statements).await?;
+            session.release();
+            drop(permit);
+            Ok(answers)
+        };
+        tokio::spawn(work).await.map_err(|error| failed(&error))?
     }
 }
 
 #[async_trait]
 impl Database for Postgres {
     async fn lookup(&self, statement: Statement) -> Result<Vec<Row>> {
-        self.run_alone(statement).await
+        read_rows(self.run_apart(vec![statement], None).await?.pop())
     }
 
     async fn scan(&self, statement: Statement) -> Result<Vec<Row>> {
-        let _turn = self.scans.acquire().await.map_err(|error| failed(&error))?;
-        self.run_alone(statement).await
+        let permit = Arc::clone(&self.scans).acquire_owned().await.ok();
+        read_rows(self.run_apart(vec![statement], permit).await?.pop())
     }
 
     async fn write(&self, statement: Statement) -> Result<Vec<Row>> {
-        self.run_alone(statement).await
+        self.lookup(statement).await
     }
 
     async fn write_all(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
-        let session = self.session().await?;
-        let all: Vec<_> = [sql!("BEGIN")].into_iter().chain(statements).chain([sql!("COMMIT")]).collect();
-        let mut results = pipeline(session.client(), &all).await?;
-        session.release();
-        results.pop();
-        read_rows(results.pop())
+        let all = [sql!("BEGIN")].into_iter().chain(statements).chain([sql!("COMMIT")]).collect();
+        read_rows(self.run_apart(all, None).await?.into_iter().nth_back(1))
     }
 
     async fn begin(&self) -> Result<Box<dyn Transaction>> {
@@ -101,7 +107,7 @@ impl Database for Postgres {
     }
 }
 
-/// A connection that may be inside a transaction. Unless it is released it is closed, which rolls that back.
+/// A connection that may be busy, or inside a transaction. Unless it is released it is closed, which rolls that back.
 struct Session {
     client: Option<Object>,
     _turn: Option<OwnedMutexGuard<()>>,
@@ -146,7 +152,7 @@ impl Transaction for Session {
 }
 
 /// Sends them all before it waits for the first answer.
-async fn pipeline(client: &Object, statements: &[Statement]) -> Result<Vec<Vec<tokio_postgres::Row>>> {
+async fn pipeline(client: &Object, statements: &[Statement]) -> Result<Vec<Answer>> {
     let exchange = async {
         let mut prepared = Vec::with_capacity(statements.len());
         for Statement { text, parameters } in statements {
@@ -163,7 +169,7 @@ async fn run(client: &Object, statements: &[Statement]) -> Result<Vec<Row>> {
     read_rows(pipeline(client, statements).await?.pop())
 }
 
-fn read_rows(rows: Option<Vec<tokio_postgres::Row>>) -> Result<Vec<Row>> {
+fn read_rows(rows: Option<Answer>) -> Result<Vec<Row>> {
     let read = |row: &tokio_postgres::Row| {
         (0..row.len()).map(|column| row.try_get(column)).collect::<Result<_, _>>().map(Row::new)
     };

@@ -1,20 +1,20 @@
-//! `toolbay apply`: the difference between a file and a host, and the requests that close it.
+//! `toolbay apply`: the difference between a file and a host, as steps.
+
+mod step;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+
 use clap::Args;
 use serde_json::{Map, Value, json};
 use toolbay_model::{ProjectId, Slug, ToolName, excerpt};
-use toolbay_plane::CLIENT_SECRET;
 
+use self::step::{Action, InstallChange, Step};
 use super::client::{Client, escaped};
 use super::output::{emit, say};
-use super::setup::{Approved, Install, Setup, is_super_admin};
-use super::tools::switch;
-use crate::rest::plugins::SETTINGS_HEADER;
+use super::setup::{Approved, Install, Setup, installs_of_host, is_super_admin};
 
 const CONTEXT_CHARACTERS: usize = 30;
 
@@ -32,19 +32,6 @@ pub struct Options {
     /// Send every secret, and not only those that the host lacks. Their values cannot be compared
     #[arg(long)]
     resend_secrets: bool,
-}
-
-enum Action {
-    Request(&'static str, String, Value),
-    Switch { project: ProjectId, verb: &'static str, names: Vec<ToolName>, pin: bool },
-    Install { place: String, wanted: Box<Install>, has_new_code: bool, sent: Vec<String>, dropped: Vec<String> },
-}
-
-struct Step {
-    /// Starts with `+`, `~` or `-`.
-    summary: String,
-    details: Vec<String>,
-    action: Action,
 }
 
 /// Long values are shown from just before where they part.
@@ -107,8 +94,9 @@ impl Options {
                 .map(|name| format!("+ secret {name}"))
                 .chain(dropped.iter().map(|name| format!("- secret {name}"))),
         );
-        let has_new_code = (&wanted.files, &wanted.component) != (&before.files, &before.component);
-        let action = Action::Install { place: place.to_owned(), wanted: Box::new(wanted), has_new_code, sent, dropped };
+
+        let action =
+            Action::Install(Box::new(InstallChange { place: place.to_owned(), before, wanted, sent, dropped }));
         let summary = format!("{} install {place}", if current.is_some() { '~' } else { '+' });
         Ok((current.is_none() || !details.is_empty()).then_some(Step { summary, details, action }))
     }
@@ -132,64 +120,46 @@ impl Options {
         Ok(changes.into_iter().filter(|(.., names)| !names.is_empty()).map(step).collect())
     }
 
-    /// Deleting an install switches names off, so that comes before activation. A price comes before it too, so that
-    /// no call is free for a moment.
-    async fn plan(&self, client: &Client, wanted: Setup) -> Result<Vec<Step>> {
-        let (host, mut steps) = (Setup::of_host(client).await?, Vec::new());
-        let request = |summary, details, method, path, body| Step {
-            summary,
-            details,
-            action: Action::Request(method, path, body),
-        };
-        let price_path = |tool: &ToolName| format!("/prices/{}", escaped(tool.as_str()));
-        let (installs, prices, projects) =
-            (host.installs.unwrap_or_default(), host.prices.unwrap_or_default(), host.activation.unwrap_or_default());
-        for tool in prices
-            .keys()
-            .filter(|tool| self.prune && wanted.prices.as_ref().is_some_and(|wanted| !wanted.contains_key(*tool)))
-        {
-            steps.push(request(format!("- price {tool}"), Vec::new(), "DELETE", price_path(tool), Value::Null));
-        }
-        for (place, install) in wanted.installs.iter().flatten() {
+    async fn plan_installs(&self, client: &Client, wanted: &Setup) -> Result<Vec<Step>> {
+        let Some(wanted) = &wanted.installs else { return Ok(Vec::new()) };
+        let (current, mut steps) = (installs_of_host(client).await?, Vec::new());
+        for (place, install) in wanted {
             steps.extend(
-                self.plan_install(place, install.clone(), installs.get(place))
+                self.plan_install(place, install.clone(), current.get(place))
                     .with_context(|| format!("in the install {place:?}"))?,
             );
         }
-        for place in installs
-            .keys()
-            .filter(|place| self.prune && wanted.installs.as_ref().is_some_and(|wanted| !wanted.contains_key(*place)))
-        {
-            steps.push(request(
-                format!("- install {place}"),
-                Vec::new(),
-                "DELETE",
-                format!("/installs/{place}"),
-                Value::Null,
-            ));
-        }
+        let unwanted = current.keys().filter(|place| self.prune && !wanted.contains_key(*place));
+        steps.extend(unwanted.map(|place| Step::deleting(format!("- install {place}"), format!("/installs/{place}"))));
+        Ok(steps)
+    }
+
+    /// A price is set before its tool is switched on, and deleted after it is switched off, so no call is free for a moment.
+    async fn plan_terms(&self, client: &Client, wanted: &Setup) -> Result<Vec<Step>> {
+        let (host, mut steps) = (Setup::terms_of_host(client).await?, Vec::new());
+        let put = |summary, details, path, body| Step { summary, details, action: Action::Request("PUT", path, body) };
+        let price_path = |tool: &ToolName| format!("/prices/{}", escaped(tool.as_str()));
+        let (prices, projects) = (host.prices.unwrap_or_default(), host.activation.unwrap_or_default());
         for (tool, price) in wanted.prices.iter().flatten().filter(|(tool, price)| prices.get(*tool) != Some(*price)) {
             let (sign, old) = prices.get(tool).map_or(('+', json!({})), |old| ('~', json!(old)));
-            steps.push(request(
+            steps.push(put(
                 format!("{sign} price {tool}"),
                 differences("", &old, &json!(price)),
-                "PUT",
                 price_path(tool),
                 json!(price),
             ));
         }
-        if let Some((asked, current)) = wanted.policy.zip(host.policy) {
+        if let Some((asked, current)) = wanted.policy.as_ref().zip(host.policy) {
             let details = differences(
                 "",
                 &json!(current),
                 &json!(current.replaced_by(asked.clone(), is_super_admin(client).await?)?),
             );
             steps.extend(
-                (!details.is_empty())
-                    .then(|| request("~ policy".to_owned(), details, "PUT", "/policy".to_owned(), json!(asked))),
+                (!details.is_empty()).then(|| put("~ policy".to_owned(), details, "/policy".to_owned(), json!(asked))),
             );
         }
-        if let Some(wanted) = wanted.activation {
+        if let Some(wanted) = &wanted.activation {
             let none = Approved::default();
             for project in wanted.keys().chain(projects.keys()).collect::<BTreeSet<_>>() {
                 steps.extend(self.plan_project(
@@ -199,13 +169,15 @@ impl Options {
                 )?);
             }
         }
+        let is_unwanted =
+            |tool: &&ToolName| self.prune && wanted.prices.as_ref().is_some_and(|wanted| !wanted.contains_key(*tool));
+        steps.extend(
+            prices.keys().filter(is_unwanted).map(|tool| Step::deleting(format!("- price {tool}"), price_path(tool))),
+        );
         Ok(steps)
     }
 
-    pub async fn run(self, client: &Client) -> Result<()> {
-        let wanted = Setup::parse(&super::read_text(&self.file)?)
-            .with_context(|| format!("{} is not usable", self.file.display()))?;
-        let steps = self.plan(client, wanted).await?;
+    async fn take_all(&self, client: &Client, steps: &[Step]) -> Result<()> {
         // All are read first, so that one which is missing leaves the host as it was.
         let secrets = steps
             .iter()
@@ -213,7 +185,8 @@ impl Options {
             .collect::<Result<Vec<_>>>()?;
         for (Step { summary, details, action }, secrets) in steps.iter().zip(secrets) {
             if !client.wants_json {
-                say(details.iter().fold(summary.clone(), |text, line| format!("{text}\n    {line}")))?;
+                // A reader that has gone is no reason to stop halfway.
+                drop(say(details.iter().fold(summary.clone(), |text, line| format!("{text}\n    {line}"))));
             }
             if !self.dry_run {
                 action
@@ -222,6 +195,21 @@ impl Options {
                     .with_context(|| format!("stopped at `{summary}`, with the steps before it done"))?;
             }
         }
+        Ok(())
+    }
+
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let wanted = Setup::parse(&super::read_text(&self.file)?)
+            .with_context(|| format!("{} is not usable", self.file.display()))?;
+        let (mut steps, mut terms) =
+            (self.plan_installs(client, &wanted).await?, self.plan_terms(client, &wanted).await?);
+        self.take_all(client, &steps).await?;
+        // Deleting an install takes its prices and its activation with it.
+        if !self.dry_run && !steps.is_empty() {
+            terms = self.plan_terms(client, &wanted).await?;
+        }
+        self.take_all(client, &terms).await?;
+        steps.extend(terms);
         if client.wants_json {
             let changes: Value =
                 steps.iter().map(|step| json!({ "summary": step.summary, "details": step.details })).collect();
@@ -234,55 +222,5 @@ impl Options {
         } else {
             "Applied."
         })
-    }
-}
-
-impl Action {
-    fn read_secrets(&self) -> Result<Map<String, Value>> {
-        let Self::Install { wanted, sent, dropped, .. } = self else { return Ok(Map::new()) };
-        let values = sent.iter().map(|name| Ok((name.clone(), wanted.secrets[name].read(name)?.into())));
-        values.chain(dropped.iter().map(|name| Ok((name.clone(), Value::Null)))).collect()
-    }
-
-    async fn take(&self, client: &Client, mut secrets: Map<String, Value>) -> Result<()> {
-        let (place, wanted, has_new_code) = match self {
-            Self::Request(method, path, body) => return client.change(method, path, body.clone()).await.map(drop),
-            Self::Switch { project, verb, names, pin } => {
-                return switch(
-                    client,
-                    Some(project.as_str()),
-                    verb,
-                    &names.iter().map(ToolName::as_str).collect::<Vec<_>>(),
-                    Some(*pin),
-                )
-                .await;
-            }
-            Self::Install { place, wanted, has_new_code, .. } => (place, wanted, *has_new_code),
-        };
-        let mut request = json!(Install { files: None, component: None, ..Install::clone(wanted) });
-        if let Some(secret) = secrets.remove(CLIENT_SECRET).filter(|_| wanted.oauth.is_some()) {
-            request["oauth"]["clientSecret"] = secret;
-        }
-        (request["secrets"], request["config"], request["allow"], request["tools"]) =
-            (secrets.into(), json!(wanted.config), json!(wanted.allow), json!(wanted.tools));
-        if let Some(name) = place.strip_prefix("plugin/").filter(|_| has_new_code) {
-            let mut build = request.clone();
-            (build["name"], build["files"]) = (name.into(), json!(wanted.files));
-            match &wanted.component {
-                Some(component) => {
-                    let (path, component) = (
-                        format!("/plugins/authored/{name}"),
-                        BASE64_STANDARD.decode(component).context("`component` is not base64")?,
-                    );
-                    client.send("PUT", &path, &[(SETTINGS_HEADER, &build.to_string())], component).await.map(drop)?;
-                }
-                None => client.change("POST", "/plugins/build", build).await.map(drop)?,
-            }
-        }
-        let install = client.change("PUT", &format!("/installs/{place}"), request).await?;
-        if install["status"] != "ok" {
-            eprintln!("warning: the status of {place} is {}: {}", install["status"], install["reason"]);
-        }
-        Ok(())
     }
 }

@@ -112,19 +112,11 @@ impl Setup {
         Ok(yaml)
     }
 
-    pub async fn of_host(client: &Client) -> Result<Self> {
-        let mut installs = BTreeMap::new();
-        for summary in items(&client.get("/installs").await?["installs"]).filter(|install| install.get("org").is_some())
-        {
-            let place = format!("{}/{}", text(&summary["source"]), text(&summary["name"]));
-            installs.insert(
-                place.clone(),
-                read_install(client, &place).await.with_context(|| format!("cannot read {place}"))?,
-            );
-        }
+    /// Without its installs.
+    pub async fn terms_of_host(client: &Client) -> Result<Self> {
         Ok(Self {
             toolbay: FORMAT,
-            installs: Some(installs),
+            installs: None,
             activation: serde_json::from_value(client.get("/activation/projects").await?["projects"].take())?,
             prices: serde_json::from_value(client.get("/prices").await?["prices"].take())?,
             policy: serde_json::from_value(client.get("/policy").await?)?,
@@ -134,6 +126,16 @@ impl Setup {
 
 pub async fn is_super_admin(client: &Client) -> Result<bool> {
     Ok(client.get("/me").await?["role"] == json!(Role::SuperAdmin))
+}
+
+pub async fn installs_of_host(client: &Client) -> Result<BTreeMap<String, Install>> {
+    let mut installs = BTreeMap::new();
+    for summary in items(&client.get("/installs").await?["installs"]).filter(|install| install.get("org").is_some()) {
+        let place = format!("{}/{}", text(&summary["source"]), text(&summary["name"]));
+        installs
+            .insert(place.clone(), read_install(client, &place).await.with_context(|| format!("cannot read {place}"))?);
+    }
+    Ok(installs)
 }
 
 async fn read_install(client: &Client, place: &str) -> Result<Install> {
@@ -164,7 +166,7 @@ async fn read_install(client: &Client, place: &str) -> Result<Install> {
 }
 
 pub async fn export(client: &Client) -> Result<()> {
-    let mut setup = Setup::of_host(client).await?;
+    let mut setup = Setup { installs: Some(installs_of_host(client).await?), ..Setup::terms_of_host(client).await? };
     if let Some(policy) = setup.policy.as_mut()
         && !is_super_admin(client).await?
     {

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{Args, Subcommand};
 use serde_json::{Map, Value, json};
 
 use super::client::{Client, escaped};
 use super::installs::{self, Place};
-use super::output::text;
+use super::output::{items, text};
 use super::{read_text, secret};
 use crate::reply::without_nulls;
 
@@ -98,6 +98,12 @@ async fn put(
     allow: Vec<String>,
     secrets: Secrets,
 ) -> Result<String> {
+    let is_it =
+        |install: &Value| install["source"] == source && install["name"] == name && install.get("org").is_some();
+    ensure!(
+        !items(&client.get("/installs").await?["installs"]).any(is_it),
+        "{source}/{name} exists: change it with `toolbay apply`, or delete it first"
+    );
     let request =
         json!({ "config": without_nulls(config), "allow": allow, "secrets": secret::read_all(&secrets.secrets)? });
     client.change("PUT", &format!("/installs/{source}/{}", escaped(&name)), request).await.map(|_| name)

@@ -152,7 +152,15 @@ impl Names {
 
 impl Activation {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let names = self.names.among(client, &Value::Null).await?;
+        let mut names = self.names.among(client, &Value::Null).await?;
+        for changed in items(&client.get("/activation/changes").await?["changes"]).map(|change| text(&change["name"])) {
+            if let Some(index) = names.iter().position(|name| name == changed && !self.names.names.contains(name)) {
+                eprintln!(
+                    "warning: {} has changed since it was pinned: see `toolbay tools changes`, and activate it by name",
+                    names.remove(index)
+                );
+            }
+        }
         switch(client, None, "activate", &names, self.pin.then_some(true)).await?;
         client.report(&json!({ "activated": names }), format!("Switched on {}", counted(&names)))
     }

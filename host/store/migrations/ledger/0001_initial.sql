@@ -63,6 +63,7 @@ CREATE TABLE payments (
 );
 CREATE UNIQUE INDEX payments_spent_once ON payments (network, asset, payer, nonce) WHERE state NOT IN ('void', 'failed');
 CREATE INDEX payments_by_org ON payments (org, id);
+CREATE INDEX payments_by_record ON payments (record);
 CREATE INDEX payments_by_state ON payments (state, id);
 CREATE INDEX payments_by_request ON payments (request, state);
 

@@ -59,13 +59,16 @@ fn read(row: &mut Row) -> Result<Payment> {
 }
 
 /// A payment's call is in flight from before it is reserved until the reply, so one whose call still is gave no result.
-pub(super) fn recover(whose: Whose) -> Statement {
-    let text = "UPDATE payments SET updated_at = $1, reason = 'the host or its store stopped during the call',
-                state = CASE state WHEN 'reserved' THEN 'void' WHEN 'settling' THEN 'pending' ELSE 'refund_due' END
-                WHERE record % $2 = $3 AND (state IN ('reserved', 'settling', 'running')
-                OR (state = 'settled' AND record IN (SELECT id FROM records WHERE in_flight = 1)))";
+pub(super) fn recover(whose: Whose) -> [Statement; 2] {
     let (divisor, remainder) = whose.divisor_and_remainder();
-    sql!(text, time::now_ms(), divisor, remainder)
+    let change = "UPDATE payments SET updated_at = $1, reason = 'the host or its store stopped during the call',
+                  state = CASE state WHEN 'reserved' THEN 'void' WHEN 'settling' THEN 'pending' ELSE 'refund_due' END";
+    // `|| ''` has a planner start from the few records in flight, and not from the many settled payments.
+    [
+        "state IN ('reserved', 'settling', 'running')",
+        "state || '' = 'settled' AND record IN (SELECT id FROM records WHERE in_flight = 1)",
+    ]
+    .map(|which| sql!(format!("{change} WHERE record % $2 = $3 AND {which}"), time::now_ms(), divisor, remainder))
 }
 
 impl Ledger {

@@ -53,13 +53,16 @@ impl RepeatEnding {
     }
 }
 
-/// A call whose record was never opened had no effect.
-pub(super) fn recover(whose: Whose) -> [Statement; 2] {
+/// A call whose record was never opened had no effect, and frees its key. A replica may only have stalled, though.
+pub(super) fn recover(whose: Whose) -> impl Iterator<Item = Statement> {
     let (divisor, remainder) = whose.divisor_and_remainder();
-    [
-"DELETE FROM repeats WHERE running = 1 AND record % $1 = $2 AND NOT EXISTS (SELECT 1 FROM records WHERE id = repeats.record)",
-"UPDATE repeats SET running = 0 WHERE running = 1 AND record % $1 = $2",
-].map(|text| sql!(text, divisor, remainder))
+    let free = "DELETE FROM repeats WHERE running = 1 AND record % $1 = $2 AND NOT EXISTS (SELECT 1 FROM records WHERE id = repeats.record)";
+    let stop = "UPDATE repeats SET running = 0 WHERE running = 1 AND record % $1 = $2";
+    (!matches!(whose, Whose::Replica(_)))
+        .then_some(free)
+        .into_iter()
+        .chain([stop])
+        .map(move |text| sql!(text, divisor, remainder))
 }
 
 impl Ledger {

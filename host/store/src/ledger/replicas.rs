@@ -39,7 +39,7 @@ impl Ledger {
             divisor,
             remainder
         );
-        let statements = [payments::recover(whose)].into_iter().chain(repeats::recover(whose)).chain([records]);
+        let statements = payments::recover(whose).into_iter().chain(repeats::recover(whose)).chain([records]);
         Ok(database.write_all(statements.collect()).await?.len())
     }
 

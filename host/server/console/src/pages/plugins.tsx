@@ -24,7 +24,17 @@ interface Built {
   missing?: string[];
 }
 
-function Editor({ name, first, built }: { name?: string; first: Files; built: () => void }): VNode {
+function Editor({
+  name,
+  first,
+  taken = [],
+  built,
+}: {
+  name?: string;
+  first: Files;
+  taken?: string[];
+  built: () => void;
+}): VNode {
   const [[files, setFiles], [file, setFile], [done, setDone]] = [
     useState(first),
     useState(Object.keys(first)[0] ?? ""),
@@ -33,6 +43,7 @@ function Editor({ name, first, built }: { name?: string; first: Files; built: ()
   const [action, area] = [useAction(built), useRef<HTMLTextAreaElement>(null)];
   const diagnostics = action.error instanceof Refusal ? action.error.problem.diagnostics : undefined;
   const build = async (values: Record<string, string>): Promise<void> => {
+    if (!done && taken.includes(values.name ?? "") && !confirm(`Replace the plugin ${values.name}?`)) return;
     setDone(undefined);
     setDone(
       await api<Built>("POST", "/plugins/build", {
@@ -128,15 +139,16 @@ function Stored({ name, built }: { name: string; built: () => void }): VNode {
 
 export function Plugins(): VNode {
   const [list, [name, setName]] = [useGet<{ plugins: { name: string }[] }>("/plugins/authored"), useState("")];
+  const names = list.data?.plugins.map((plugin) => plugin.name) ?? [];
   return (
     <div class="stack">
       <div class="row">
-        <Choice label="A new plugin" words={list.data?.plugins.map((plugin) => plugin.name) ?? []} set={setName} />
+        <Choice label="A new plugin" words={names} set={setName} />
       </div>
       {name ? (
         <Stored key={name} name={name} built={list.reload} />
       ) : (
-        <Editor first={{ "index.ts": STARTER }} built={list.reload} />
+        <Editor first={{ "index.ts": STARTER }} taken={names} built={list.reload} />
       )}
     </div>
   );
