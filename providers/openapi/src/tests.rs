@@ -121,13 +121,13 @@ fn schemas_lose_openapi_s_own_keywords_and_keep_their_cycles() {
         "required": ["id", "size"],
         "properties": {
             "id": { "readOnly": true },
-            "size": { "type": "integer", "minimum": 0, "exclusiveMinimum": true, "enum": [1, 1], "nullable": true, "example": 1 },
+            "size": { "type": "integer", "minimum": 0, "maximum": "9", "exclusiveMinimum": true, "enum": [1, 1], "nullable": true, "example": 1 },
             "tags": { "type": "array" },
             "next": { "$ref": "#/components/schemas/Node" },
         },
     });
     let properties = json!({
-        "size": { "type": ["integer", "null"], "exclusiveMinimum": 0, "enum": [1, null] },
+        "size": { "type": ["integer", "null"], "exclusiveMinimum": 0, "maximum": 9, "enum": [1, null] },
         "tags": { "type": "array", "items": {} },
         "next": { "$ref": "#/$defs/Node" },
     });

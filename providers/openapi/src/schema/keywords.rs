@@ -5,18 +5,23 @@ use std::collections::BTreeSet;
 use toolbay_sdk::{Value, json};
 
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
+const BOUNDS: [&str; 5] = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
 const COUNTS: [&str; 6] = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
 
 pub fn plain(source: &Value) -> Value {
     let mut schema = json!({});
     for (keyword, value) in source.as_object().into_iter().flatten() {
+        // Documents that were converted from another format often have their numbers in quotes.
+        let is_numeric = BOUNDS.contains(&keyword.as_str()) || COUNTS.contains(&keyword.as_str());
+        let unquoted = value.as_str().filter(|_| is_numeric).and_then(|text| text.parse().ok()).map(Value::Number);
+        let value = unquoted.as_ref().unwrap_or(value);
         let fits = match keyword.as_str() {
             "format" | "pattern" => value.is_string(),
             "uniqueItems" | "deprecated" => *value == true,
-            "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
             // A fraction would refuse 0.07 as a multiple of 0.01.
             "multipleOf" => value.as_u64().is_some_and(|step| step > 0),
             "const" | "default" => !value.to_string().contains("\"$ref\""),
+            keyword if BOUNDS.contains(&keyword) => value.is_number(),
             keyword => COUNTS.contains(&keyword) && value.is_u64(),
         };
         if fits {
