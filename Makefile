@@ -10,7 +10,7 @@ HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 RIVALS := target/fastmcp/installed target/contextforge/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run build dist chromium setup test lint format interop corpus bench soak postgres
+.PHONY: run build dist chromium setup guests debug e2e test lint format interop corpus bench soak postgres
 
 run: build
 	target/release/toolbay serve --example
@@ -31,7 +31,20 @@ setup: $(TYPESCRIPT) $(CONSOLE)
 		|| { echo "install clang 18 or later, which builds QuickJS"; exit 1; }
 	@cd / && npx --yes --prefer-offline --package esbuild@0.28.2 --call true
 
-test: setup
+# The components that tests upload. The built-in providers are built with the binary.
+guests: setup
+	cargo build --release --locked $(GUESTS) --target wasm32-wasip2 \
+		--package guest-probe --package guest-stock-http --package example-plugin --package example-source
+
+# The binary that tests drive. Naming a test gives it the features that `cargo test` resolves, so nothing is built twice.
+debug: setup
+	cargo build --locked --workspace --bins --test e2e
+
+# The end-to-end tests whose names contain TEST, such as `make e2e TEST=idempotency`.
+e2e: guests debug
+	cargo test --locked --workspace --test e2e -- $(TEST)
+
+test: guests debug
 	cargo test --locked $(GUESTS)
 	cargo test --locked --workspace
 
@@ -55,21 +68,21 @@ format: $(PEERS) $(PYTHON)
 	target/python/bin/ruff format --no-cache
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
-interop: setup postgres chromium $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/vault/bin/vault
+interop: guests debug postgres chromium $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/vault/bin/vault
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
 	cargo test --locked --workspace --test interop -- --nocapture --test-threads 1
 	TEST_BACKEND=postgres cargo test --locked --workspace --lib --test e2e
 
-corpus: setup $(PEERS)
+corpus: guests debug $(PEERS)
 	@test -d "$(CORPUS)" || { echo "name the folder of real inputs: make corpus CORPUS=dir"; exit 1; }
 	CORPUS="$(abspath $(CORPUS))" cargo test --locked --workspace --test corpus -- --nocapture --test-threads 1
 
-bench: setup postgres tests/bench/rivals/node_modules/.package-lock.json $(RIVALS)
+bench: guests build postgres tests/bench/rivals/node_modules/.package-lock.json $(RIVALS)
 	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --workspace --bench calls
 
-soak: setup
+soak: guests build
 	BENCH=fairness,kills,leaks cargo bench --locked --workspace --bench calls
 
 chromium:

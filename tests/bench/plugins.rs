@@ -54,7 +54,7 @@ fn fresh_call_ms(host: &Toolbay, author: &Author, path: &str) -> f64 {
 pub async fn run() {
     let (host, author) = (Toolbay::start(), Author::new());
     println!("\n| Plugin | build, s | fresh call, ms |\n|---|--:|--:|");
-    std::fs::write(author.path("rust.wasm"), guests::build("example-plugin")).unwrap();
+    std::fs::write(author.path("rust.wasm"), guests::component("example-plugin")).unwrap();
     author.run(&host, ".", &["push", "rust.wasm"]);
     println!("| rust | | {:.3} |", fresh_call_ms(&host, &author, "rust.wasm"));
     for (name, source) in &scripts() {

@@ -15,7 +15,7 @@ async fn the_rust_example_runs_as_a_plugin() {
     let host = Toolbay::start();
     for status in [201, 200] {
         assert_eq!(
-            upload(&host, "hi", guests::build("example-plugin"), json!({})).await.expect(status)["tools"],
+            upload(&host, "hi", guests::component("example-plugin"), json!({})).await.expect(status)["tools"],
             json!(["hi_greet"])
         );
     }
@@ -28,7 +28,7 @@ async fn the_rust_example_runs_as_a_plugin() {
 
 #[tokio::test]
 async fn a_source_is_granted_what_it_derives_and_the_same_code_as_a_plugin_is_not() {
-    let (host, service, component) = (Toolbay::start(), Mock::start(async |_| "up"), guests::build("example-source"));
+    let (host, service, component) = (Toolbay::start(), Mock::start(async |_| "up"), guests::component("example-source"));
     let config = json!({ "url": service.url, "pages": { "status": "/status" } });
     host.send("PUT", "sources/pages", component.clone()).await.expect(201);
     host.put("installs/pages/ops", json!({ "config": config, "secrets": { "token": "token-value" } }))
@@ -54,7 +54,7 @@ async fn stock_wasi_http_is_under_the_same_grants_secrets_and_redaction() {
     upload(
         &host,
         "w",
-        guests::build("guest-stock-http"),
+        guests::component("guest-stock-http"),
         json!({ "allow": [mirror.url], "secrets": { "token": "token-value" } }),
     )
     .await

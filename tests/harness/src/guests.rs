@@ -1,22 +1,18 @@
 //! Components for tests: one built with the SDK, and some written by hand to do what no SDK would.
 
-use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::{project_path, target_folder};
+use crate::target_folder;
 
-/// Builds a package of the guests' workspace, and gives its component.
-pub fn build(package: &str) -> Vec<u8> {
-    let target = target_folder().join("guests");
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(project_path("providers")).env_remove("CARGO_ENCODED_RUSTFLAGS");
-    cargo.args(["build", "--quiet", "--release", "--locked", "--target", "wasm32-wasip2", "--package", package]);
-    assert!(cargo.arg("--target-dir").arg(&target).status().unwrap().success(), "{package} did not build");
-    std::fs::read(target.join(format!("wasm32-wasip2/release/{}.wasm", package.replace('-', "_")))).unwrap()
+/// The component of a package in the guests' workspace, as `make guests` built it.
+pub fn component(package: &str) -> Vec<u8> {
+    let file = format!("guests/wasm32-wasip2/release/{}.wasm", package.replace('-', "_"));
+    let path = target_folder().join(file);
+    std::fs::read(&path).unwrap_or_else(|error| panic!("run `make guests` for {}: {error}", path.display()))
 }
 
 pub fn probe() -> &'static [u8] {
-    static PROBE: LazyLock<Vec<u8>> = LazyLock::new(|| build("guest-probe"));
+    static PROBE: LazyLock<Vec<u8>> = LazyLock::new(|| component("guest-probe"));
     &PROBE
 }
 

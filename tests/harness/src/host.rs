@@ -13,8 +13,12 @@ use tempfile::TempDir;
 use crate::postgres::{Database, database_under_test};
 use crate::{Api, Process, eventually, target_folder};
 
+/// The one that was built beside the tests, unless `TEST_BINARY` names another, such as a release's.
 pub fn binary() -> PathBuf {
-    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("toolbay")
+    match std::env::var_os("TEST_BINARY") {
+        Some(path) => path.into(),
+        None => std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("toolbay"),
+    }
 }
 
 /// Dereferences to the API as the first admin sees it.
