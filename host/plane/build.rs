@@ -6,8 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const TARGET: &str = "wasm32-wasip2";
-const PROVIDERS: [&str; 5] =
-    ["provider-agent", "provider-mcp", "provider-openapi", "provider-script", "provider-skill"];
+const PROVIDERS: [&str; 5] = [
+    "provider-agent",
+    "provider-mcp",
+    "provider-openapi",
+    "provider-script",
+    "provider-skill",
+];
 const WATCHED: [&str; 8] = [
     "providers",
     "wit",
@@ -26,12 +31,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     // OUT_DIR is <target>/<profile>/build/<crate>/out. Every profile shares one build of the guests.
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let guests = out.ancestors().nth(4).ok_or("OUT_DIR is not inside a target folder")?.join("guests");
+    let guests = out
+        .ancestors()
+        .nth(4)
+        .ok_or("OUT_DIR is not inside a target folder")?
+        .join("guests");
 
     // `cargo install` comes with no `make setup` before it.
     let typescript = root.join("guest-sdk/typescript");
     if !typescript.join("node_modules").exists() {
-        run(Command::new("npm").args(["ci", "--no-audit", "--no-fund"]).current_dir(typescript))?;
+        run(Command::new("npm")
+            .args(["ci", "--no-audit", "--no-fund"])
+            .current_dir(typescript))?;
     }
     run(Command::new("node")
         .arg(root.join("guest-sdk/typescript/build.js"))
@@ -40,11 +51,30 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(root.join("providers"));
-    cargo.args(["build", "--release", "--locked", "--target", TARGET, "--target-dir"]).arg(&guests);
-    cargo.args(PROVIDERS.iter().flat_map(|provider| ["--package", provider]));
+    cargo
+        .args([
+            "build",
+            "--release",
+            "--locked",
+            "--target",
+            TARGET,
+            "--target-dir",
+        ])
+        .arg(&guests);
+    cargo.args(
+        PROVIDERS
+            .iter()
+            .flat_map(|provider| ["--package", provider]),
+    );
     // These are meant for the host's build.
-    run(cargo.env_remove("CARGO_ENCODED_RUSTFLAGS").env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CLIPPY_ARGS"))?;
-    println!("cargo::rustc-env=TOOLBAY_PROVIDERS={}", guests.join(TARGET).join("release").display());
+    run(cargo
+        .env_remove("CARGO_ENCODED_RUSTFLAGS")
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .env_remove("CLIPPY_ARGS"))?;
+    println!(
+        "cargo::rustc-env=TOOLBAY_PROVIDERS={}",
+        guests.join(TARGET).join("release").display()
+    );
     Ok(())
 }
 

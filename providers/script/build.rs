@@ -16,7 +16,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         .status()
         .is_ok_and(|status| status.success())
     {
-        return Err("the JavaScript runtime did not bundle: `make setup` installs what it needs".into());
+        return Err(
+            "the JavaScript runtime did not bundle: `make setup` installs what it needs".into(),
+        );
     }
     Ok(())
 }

@@ -29,16 +29,23 @@ async fn measure(listings: usize) {
     let template = template();
     let registry = Mock::start(move |request| {
         let number = page_number(&request);
-        let rows: Vec<_> =
-            (number * PAGE..(number + 1) * PAGE).map(|index| template.replace('@', &format!("{index:06}"))).collect();
+        let rows: Vec<_> = (number * PAGE..(number + 1) * PAGE)
+            .map(|index| template.replace('@', &format!("{index:06}")))
+            .collect();
         let next = ((number + 1) * PAGE < listings).then(|| format!("page/{}", number + 1));
         std::future::ready(
-            format!(r#"{{"servers":[{}],"metadata":{}}}"#, rows.join(","), json!({ "nextCursor": next }))
-                .into_response(),
+            format!(
+                r#"{{"servers":[{}],"metadata":{}}}"#,
+                rows.join(","),
+                json!({ "nextCursor": next })
+            )
+            .into_response(),
         )
     });
     let host = Toolbay::start_with(&[("REGISTRY", &registry.url)]);
-    host.send("PUT", "plugins/authored/p", guests::handwritten("", "")).await.expect(201);
+    host.send("PUT", "plugins/authored/p", guests::handwritten("", ""))
+        .await
+        .expect(201);
     host.activate_all().await;
     // The built-in providers load in the background, and are no part of the growth.
     host.get("sources").await.expect(200);
@@ -53,17 +60,31 @@ async fn measure(listings: usize) {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     let seconds = started.elapsed().as_secs_f64();
-    assert_eq!(host.get("catalog/sync").await.expect(200)["added"], listings);
+    assert_eq!(
+        host.get("catalog/sync").await.expect(200)["added"],
+        listings
+    );
 
     let started = Instant::now();
-    assert_eq!(host.post("catalog/sync", json!({})).await.expect(200)["updated"], 0);
+    assert_eq!(
+        host.post("catalog/sync", json!({})).await.expect(200)["updated"],
+        0
+    );
     print!(
         "| {listings} | {seconds:.2} | {:.2} | {:.1} |",
         started.elapsed().as_secs_f64(),
         (peak - before) as f64 / 1048576.0
     );
-    print!(" {:.1} / {:.1} |", median(calls.iter().copied()), calls.iter().copied().fold(0.0, f64::max));
-    for (query, total) in [("", listings), ("q=PRODUCT+03999", 10), ("q=records", listings)] {
+    print!(
+        " {:.1} / {:.1} |",
+        median(calls.iter().copied()),
+        calls.iter().copied().fold(0.0, f64::max)
+    );
+    for (query, total) in [
+        ("", listings),
+        ("q=PRODUCT+03999", 10),
+        ("q=records", listings),
+    ] {
         let mut samples = Vec::new();
         for _ in 0..11 {
             let started = Instant::now();

@@ -20,21 +20,41 @@ pub async fn run(corpus: &Path) {
     println!("\n| Document | MB | tools | install, s |\n|---|--:|--:|--:|");
     let documents = [
         ("petstore", "petstore.yaml", "getUserByName", "username"),
-        ("stripe", "stripe-2023.yaml", "GetCustomersCustomer", "customer"),
+        (
+            "stripe",
+            "stripe-2023.yaml",
+            "GetCustomersCustomer",
+            "customer",
+        ),
     ];
     for (name, file, operation, parameter) in documents {
         let text = std::fs::read_to_string(corpus.join("openapi").join(file)).unwrap();
         let started = Instant::now();
         let answer = host
-            .put(&format!("installs/connector/{name}"), json!({ "config": { "document": text, "baseUrl": api } }))
+            .put(
+                &format!("installs/connector/{name}"),
+                json!({ "config": { "document": text, "baseUrl": api } }),
+            )
             .await;
         let seconds = started.elapsed().as_secs_f64();
-        println!("| {name} | {:.2} | {} | {seconds:.2} |", text.len() as f64 / 1e6, answer.expect(201)["toolCount"]);
-        let (tool, arguments) = (format!("{name}_{operation}"), json!({ parameter: "a" }).to_string());
+        println!(
+            "| {name} | {:.2} | {} | {seconds:.2} |",
+            text.len() as f64 / 1e6,
+            answer.expect(201)["toolCount"]
+        );
+        let (tool, arguments) = (
+            format!("{name}_{operation}"),
+            json!({ parameter: "a" }).to_string(),
+        );
         rows.push(table::row(
             name,
             host.process(),
-            Work::over_rest(&host.key_for("default", "member").await, &tool, &arguments, "found"),
+            Work::over_rest(
+                &host.key_for("default", "member").await,
+                &tool,
+                &arguments,
+                "found",
+            ),
         ));
     }
     host.activate_all().await;

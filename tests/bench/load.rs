@@ -43,7 +43,11 @@ impl Work {
         expected: &'static str,
     ) -> Self {
         let meta = r#","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}"#;
-        let (version, meta) = if session.is_some() { ("2025-11-25", "") } else { ("2026-07-28", meta) };
+        let (version, meta) = if session.is_some() {
+            ("2025-11-25", "")
+        } else {
+            ("2026-07-28", meta)
+        };
         let usual = [
             ("accept", "application/json, text/event-stream"),
             ("mcp-protocol-version", version),
@@ -58,15 +62,22 @@ impl Work {
         let body = format!(
             r#"{{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{{"name":"{name}","arguments":{arguments}{meta}}}}}"#
         );
-        Self { url, headers, keys: vec![key.to_owned()], body, expected }
+        Self {
+            url,
+            headers,
+            keys: vec![key.to_owned()],
+            body,
+            expected,
+        }
     }
 }
 
 /// Each call's latency, sorted.
 pub async fn run(work: &Arc<Work>, connections: usize, duration: Duration) -> Vec<Duration> {
     let until = Instant::now() + duration;
-    let callers: Vec<_> =
-        (0..connections).map(|number| tokio::spawn(call_until(Arc::clone(work), number, until))).collect();
+    let callers: Vec<_> = (0..connections)
+        .map(|number| tokio::spawn(call_until(Arc::clone(work), number, until)))
+        .collect();
     let mut latencies = Vec::new();
     for caller in callers {
         latencies.extend(caller.await.unwrap());
@@ -80,13 +91,27 @@ async fn call_until(work: Arc<Work>, number: usize, until: Instant) -> Vec<Durat
     let authority = url.authority().unwrap().as_str();
     let stream = TcpStream::connect(authority).await.unwrap();
     stream.set_nodelay(true).unwrap();
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.unwrap();
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream))
+        .await
+        .unwrap();
     tokio::spawn(connection);
-    let head = Request::post(url.path()).header("host", authority).header("content-type", "application/json");
-    let head = work.headers.iter().fold(head, |head, (name, value)| head.header(*name, value));
-    let head = head.header("authorization", format!("Bearer {}", work.keys[number % work.keys.len()]));
+    let head = Request::post(url.path())
+        .header("host", authority)
+        .header("content-type", "application/json");
+    let head = work
+        .headers
+        .iter()
+        .fold(head, |head, (name, value)| head.header(*name, value));
+    let head = head.header(
+        "authorization",
+        format!("Bearer {}", work.keys[number % work.keys.len()]),
+    );
     let request = head
-        .body(Full::new(Bytes::from(work.body.replacen(r#""id":0"#, &format!(r#""id":{}"#, number + 1), 1))))
+        .body(Full::new(Bytes::from(work.body.replacen(
+            r#""id":0"#,
+            &format!(r#""id":{}"#, number + 1),
+            1,
+        ))))
         .unwrap();
 
     let mut latencies = Vec::new();
@@ -94,10 +119,18 @@ async fn call_until(work: Arc<Work>, number: usize, until: Instant) -> Vec<Durat
         && started < until
     {
         sender.ready().await.unwrap();
-        let (head, body) = sender.send_request(request.clone()).await.unwrap().into_parts();
+        let (head, body) = sender
+            .send_request(request.clone())
+            .await
+            .unwrap()
+            .into_parts();
         let body = body.collect().await.unwrap().to_bytes();
         let text = String::from_utf8_lossy(&body);
-        assert!(head.status == 200 && text.contains(work.expected), "{} {text}", head.status);
+        assert!(
+            head.status == 200 && text.contains(work.expected),
+            "{} {text}",
+            head.status
+        );
         latencies.push(started.elapsed());
     }
     latencies

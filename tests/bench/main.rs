@@ -19,13 +19,21 @@ fn main() {
         return rivals::serve_echo();
     }
     // One thread makes the load and plays the upstream, so the host has the rest of the machine.
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(run());
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(run());
 }
 
 async fn run() {
     let only = std::env::var("BENCH").unwrap_or_default();
     let named = |name: &str| only.split(',').any(|asked| asked == name);
-    let wanted = |name: &str| (only.is_empty() || named(name)).then(|| println!("\n## {name}")).is_some();
+    let wanted = |name: &str| {
+        (only.is_empty() || named(name))
+            .then(|| println!("\n## {name}"))
+            .is_some()
+    };
     if wanted("peers") {
         peers::run().await;
     }
@@ -38,7 +46,9 @@ async fn run() {
     if wanted("plugins") {
         plugins::run().await;
     }
-    if let Some(corpus) = std::env::var_os("CORPUS").filter(|corpus| !corpus.is_empty() && wanted("connectors")) {
+    if let Some(corpus) =
+        std::env::var_os("CORPUS").filter(|corpus| !corpus.is_empty() && wanted("connectors"))
+    {
         connectors::run(corpus.as_ref()).await;
     }
     if wanted("catalog") {

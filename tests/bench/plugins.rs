@@ -26,8 +26,17 @@ fn plugin(imports: &str, input: &str) -> String {
 /// Each one's name and source.
 pub fn scripts() -> [(&'static str, String); 2] {
     [
-        ("plain", plugin("", "{ type: 'object', properties: { name: { type: 'string' } } }")),
-        ("zod", plugin("import { z } from 'zod';", "z.object({ name: z.string() })")),
+        (
+            "plain",
+            plugin(
+                "",
+                "{ type: 'object', properties: { name: { type: 'string' } } }",
+            ),
+        ),
+        (
+            "zod",
+            plugin("import { z } from 'zod';", "z.object({ name: z.string() })"),
+        ),
     ]
 }
 
@@ -35,9 +44,14 @@ pub fn scripts() -> [(&'static str, String); 2] {
 async fn build_seconds(host: &Toolbay, name: &str, source: &str) -> f64 {
     let mut samples = Vec::new();
     for _ in 0..BUILDS {
-        let source = format!("{source} globalThis.nonce = '{}';", toolbay_model::random_hex(8));
+        let source = format!(
+            "{source} globalThis.nonce = '{}';",
+            toolbay_model::random_hex(8)
+        );
         let started = Instant::now();
-        host.post("plugins/build", json!({ "name": name, "source": source })).await.expect(201);
+        host.post("plugins/build", json!({ "name": name, "source": source }))
+            .await
+            .expect(201);
         samples.push(started.elapsed().as_secs_f64());
     }
     median(samples.into_iter())
@@ -46,17 +60,34 @@ async fn build_seconds(host: &Toolbay, name: &str, source: &str) -> f64 {
 /// From before the instance is made until after it is dropped, as `toolbay plugin dev` reports it.
 fn fresh_call_ms(host: &Toolbay, author: &Author, path: &str) -> f64 {
     author.write("calls", &format!("greet {ARGUMENTS}\n").repeat(CALLS));
-    let output = succeed(author.command(host, ".", &["dev", path]).stdin(File::open(author.path("calls")).unwrap()));
+    let output = succeed(
+        author
+            .command(host, ".", &["dev", path])
+            .stdin(File::open(author.path("calls")).unwrap()),
+    );
     assert_eq!(output.matches(EXPECTED).count(), CALLS);
-    median(output.lines().filter_map(|line| line.strip_prefix("[usage] ")?.split(' ').next()?.parse().ok()))
+    median(output.lines().filter_map(|line| {
+        line.strip_prefix("[usage] ")?
+            .split(' ')
+            .next()?
+            .parse()
+            .ok()
+    }))
 }
 
 pub async fn run() {
     let (host, author) = (Toolbay::start(), Author::new());
     println!("\n| Plugin | build, s | fresh call, ms |\n|---|--:|--:|");
-    std::fs::write(author.path("rust.wasm"), guests::component("example-plugin")).unwrap();
+    std::fs::write(
+        author.path("rust.wasm"),
+        guests::component("example-plugin"),
+    )
+    .unwrap();
     author.run(&host, ".", &["push", "rust.wasm"]);
-    println!("| rust | | {:.3} |", fresh_call_ms(&host, &author, "rust.wasm"));
+    println!(
+        "| rust | | {:.3} |",
+        fresh_call_ms(&host, &author, "rust.wasm")
+    );
     for (name, source) in &scripts() {
         author.write(&format!("{name}/index.ts"), source);
         println!(

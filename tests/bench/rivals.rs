@@ -19,7 +19,9 @@ pub async fn serve_echo() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     println!("http://{}", listener.local_addr().unwrap());
     let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap());
-    axum::serve(listener, Router::new().fallback(async |body: Bytes| body)).await.unwrap();
+    axum::serve(listener, Router::new().fallback(async |body: Bytes| body))
+        .await
+        .unwrap();
 }
 
 pub fn echo() -> Peer {
@@ -31,7 +33,9 @@ async fn start(command: impl FnOnce(&str) -> Command) -> Peer {
     let url = Port::reserve().url();
     let peer = Peer::at(url.clone(), &mut command(url.rsplit(':').next().unwrap()));
     eventually("a rival listens", async || {
-        tokio::net::TcpStream::connect(url.trim_start_matches("http://")).await.is_ok()
+        tokio::net::TcpStream::connect(url.trim_start_matches("http://"))
+            .await
+            .is_ok()
     })
     .await;
     peer
@@ -39,11 +43,23 @@ async fn start(command: impl FnOnce(&str) -> Command) -> Peer {
 
 pub async fn workerd(plugin: &str, upstream: &str) -> Peer {
     let folder = project_path("tests/bench/rivals");
-    let binary = succeed(Command::new("node").args(["--print", "require('workerd').default"]).current_dir(&folder));
+    let binary = succeed(
+        Command::new("node")
+            .args(["--print", "require('workerd').default"])
+            .current_dir(&folder),
+    );
     start(|port| {
         let mut command = Command::new(binary.trim());
-        command.args(["serve", "workerd.capnp", "--experimental", &format!("--socket-addr=http=127.0.0.1:{port}")]);
-        command.current_dir(&folder).env("PLUGIN", plugin).env("UPSTREAM", upstream);
+        command.args([
+            "serve",
+            "workerd.capnp",
+            "--experimental",
+            &format!("--socket-addr=http=127.0.0.1:{port}"),
+        ]);
+        command
+            .current_dir(&folder)
+            .env("PLUGIN", plugin)
+            .env("UPSTREAM", upstream);
         command
     })
     .await
@@ -51,11 +67,17 @@ pub async fn workerd(plugin: &str, upstream: &str) -> Peer {
 
 /// Opens one session, which all of the load then uses.
 async fn in_a_session(gateway: &Api, tool: &str) -> Work {
-    let request = || gateway.request("POST", "/mcp").header("accept", "application/json, text/event-stream");
+    let request = || {
+        gateway
+            .request("POST", "/mcp")
+            .header("accept", "application/json, text/event-stream")
+    };
     let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "bench", "version": "1" } });
-    let greeting =
-        Answer::to(request().json(&json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello })))
-            .await;
+    let greeting = Answer::to(
+        request()
+            .json(&json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello })),
+    )
+    .await;
     greeting.expect(200);
     let session = greeting.headers["mcp-session-id"].to_str().unwrap();
     Answer::to(
@@ -64,7 +86,14 @@ async fn in_a_session(gateway: &Api, tool: &str) -> Work {
             .json(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })),
     )
     .await;
-    Work::over_mcp(format!("{}/mcp", gateway.url), &gateway.key, Some(session.to_owned()), tool, ARGUMENTS, EXPECTED)
+    Work::over_mcp(
+        format!("{}/mcp", gateway.url),
+        &gateway.key,
+        Some(session.to_owned()),
+        tool,
+        ARGUMENTS,
+        EXPECTED,
+    )
 }
 
 pub async fn fastmcp(upstream: &str) -> (Peer, Work) {
@@ -92,11 +121,24 @@ pub async fn context_forge(upstream: &str, folder: &std::path::Path) -> (Peer, W
     .map(|name| (name, format!("Aa!{}", toolbay_model::random_hex(24))));
     let python = || {
         let mut command = Command::new(project_path("target/contextforge/bin/python"));
-        let on = ["USE_STATEFUL_SESSIONS", "SSRF_ALLOW_LOCALHOST", "MCPGATEWAY_ADMIN_API_ENABLED"]
-            .map(|name| (name, "true"));
-        let off = ["RATE_LIMITING_ENABLED", "OTEL_ENABLE_OBSERVABILITY", "CPEX_CONTROL_TELEMETRY_ENABLED"]
-            .map(|name| (name, "false"));
-        command.current_dir(folder).envs(secrets.clone()).envs(on).envs(off).env("DATABASE_URL", "sqlite:///./mcp.db");
+        let on = [
+            "USE_STATEFUL_SESSIONS",
+            "SSRF_ALLOW_LOCALHOST",
+            "MCPGATEWAY_ADMIN_API_ENABLED",
+        ]
+        .map(|name| (name, "true"));
+        let off = [
+            "RATE_LIMITING_ENABLED",
+            "OTEL_ENABLE_OBSERVABILITY",
+            "CPEX_CONTROL_TELEMETRY_ENABLED",
+        ]
+        .map(|name| (name, "false"));
+        command
+            .current_dir(folder)
+            .envs(secrets.clone())
+            .envs(on)
+            .envs(off)
+            .env("DATABASE_URL", "sqlite:///./mcp.db");
         command
     };
     let peer = start(|port| {
@@ -125,7 +167,10 @@ pub async fn context_forge(upstream: &str, folder: &std::path::Path) -> (Peer, W
     ]));
     let gateway = Api::new(&peer.url, token.trim().lines().last().unwrap());
     gateway
-        .post("/gateways", json!({ "name": "up", "url": upstream, "transport": "STREAMABLEHTTP" }))
+        .post(
+            "/gateways",
+            json!({ "name": "up", "url": upstream, "transport": "STREAMABLEHTTP" }),
+        )
         .await
         .expect(200);
     let work = in_a_session(&gateway, "up-echo").await;

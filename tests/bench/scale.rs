@@ -10,8 +10,11 @@ use crate::table::{self, milliseconds, row};
 use crate::upstream::{self, ARGUMENTS, EXPECTED};
 
 async fn host_of(orgs: usize, tools: usize) -> (Toolbay, Vec<Api>) {
-    let (host, upstream, mut admins) =
-        (Toolbay::start_with(&[("REFRESH_SECONDS", "86400")]), upstream::start(tools), Vec::new());
+    let (host, upstream, mut admins) = (
+        Toolbay::start_with(&[("REFRESH_SECONDS", "86400")]),
+        upstream::start(tools),
+        Vec::new(),
+    );
     for number in 0..orgs {
         let admin = host.key_for(&format!("org{number}"), "admin").await;
         assert_eq!(admin.add_server("up", &upstream).await["tools"], tools);
@@ -22,25 +25,48 @@ async fn host_of(orgs: usize, tools: usize) -> (Toolbay, Vec<Api>) {
 }
 
 async fn many_tools() {
-    let [(small, few), (_middling, some), (large, many)] =
-        [host_of(64, 10).await, host_of(1, 1000).await, host_of(100, 10_000).await];
+    let [(small, few), (_middling, some), (large, many)] = [
+        host_of(64, 10).await,
+        host_of(1, 1000).await,
+        host_of(100, 10_000).await,
+    ];
     let by = |admins: &[Api]| Work {
         keys: admins.iter().map(|admin| admin.key.clone()).collect(),
         ..Work::over_rest(&admins[0], "up_echo", ARGUMENTS, EXPECTED)
     };
     let rows = [
-        row("Orgs of 10 tools, one calling", small.process(), by(&few[..1])),
-        row("100 orgs of 10,000 tools, one calling", large.process(), by(&many[..1])),
+        row(
+            "Orgs of 10 tools, one calling",
+            small.process(),
+            by(&few[..1]),
+        ),
+        row(
+            "100 orgs of 10,000 tools, one calling",
+            large.process(),
+            by(&many[..1]),
+        ),
         row("Orgs of 10 tools, 64 calling", small.process(), by(&few)),
-        row("100 orgs of 10,000 tools, 64 calling", large.process(), by(&many)),
+        row(
+            "100 orgs of 10,000 tools, 64 calling",
+            large.process(),
+            by(&many),
+        ),
     ];
     table::compare("Forwarding", 64, &rows).await;
     println!(
         "\n| Tools | the first list after a change, ms | the whole list, ms | a page of 100, ms |\n|--:|--:|--:|--:|"
     );
     for (tools, admin) in [(1000, &some[0]), (10_000, &many[0])] {
-        let list = async |runs, path| table::time(runs, async || assert_eq!(admin.get(path).await.status, 200)).await;
-        admin.post("skills", json!({ "name": "s", "description": "d", "content": "c" })).await.expect(201);
+        let list = async |runs, path| {
+            table::time(runs, async || assert_eq!(admin.get(path).await.status, 200)).await
+        };
+        admin
+            .post(
+                "skills",
+                json!({ "name": "s", "description": "d", "content": "c" }),
+            )
+            .await
+            .expect(201);
         println!(
             "| {tools} | {:.1} | {:.1} | {:.2} |",
             list(1, "/v1/tools").await,
@@ -56,7 +82,9 @@ async fn many_plugins() {
         let mut host = Toolbay::start();
         for number in 0..plugins {
             let component = guests::handwritten("", &format!("(global i32 (i32.const {number}))"));
-            host.send("PUT", &format!("plugins/authored/p{number}"), component).await.expect(201);
+            host.send("PUT", &format!("plugins/authored/p{number}"), component)
+                .await
+                .expect(201);
         }
         host.activate_all().await;
         host.kill();
@@ -65,7 +93,10 @@ async fn many_plugins() {
         host.call("p0_run", json!({})).await.result();
         let ready = milliseconds(started.elapsed());
         host.get("sources").await.expect(200);
-        println!("| {plugins} | {ready:.0} | {} |", host.process().memory_bytes() >> 20);
+        println!(
+            "| {plugins} | {ready:.0} | {} |",
+            host.process().memory_bytes() >> 20
+        );
     }
 }
 

@@ -15,9 +15,16 @@ const NOUNS: &str = "invoice customer file folder issue comment message user pay
 
 /// So few words that each is in hundreds of tools, which is the slow case for an index.
 fn definition(number: usize) -> serde_json::Value {
-    let word = |words: &'static str, index: usize| words.split(' ').cycle().nth(index % 97).unwrap();
-    let (verb, noun, owner) = (word(VERBS, number), word(NOUNS, number / 10), word(NOUNS, number / 250));
-    let related: Vec<_> = (1..=12).map(|step| word(NOUNS, number * step + step)).collect();
+    let word =
+        |words: &'static str, index: usize| words.split(' ').cycle().nth(index % 97).unwrap();
+    let (verb, noun, owner) = (
+        word(VERBS, number),
+        word(NOUNS, number / 10),
+        word(NOUNS, number / 250),
+    );
+    let related: Vec<_> = (1..=12)
+        .map(|step| word(NOUNS, number * step + step))
+        .collect();
     json!({
         "name": format!("{verb}_{owner}_{noun}_{number}"),
         "description": format!("Lets the caller {verb} a {noun} of one {owner}. The reply may name a {}.", related.join(", ")),
@@ -26,8 +33,10 @@ fn definition(number: usize) -> serde_json::Value {
 }
 
 pub async fn run() {
-    let (host, upstream) =
-        (Toolbay::start(), Upstream::start(Era::Modern, &(0..TOOLS).map(definition).collect::<Vec<_>>()));
+    let (host, upstream) = (
+        Toolbay::start(),
+        Upstream::start(Era::Modern, &(0..TOOLS).map(definition).collect::<Vec<_>>()),
+    );
     assert_eq!(host.add_server("big", &upstream.url).await["tools"], TOOLS);
     let time = async |query: &str, tools: usize| {
         let started = Instant::now();
@@ -43,7 +52,11 @@ pub async fn run() {
     );
     let rows = [
         ("A search of two words", "q=create+invoice&limit=10", 10),
-        ("A search of a sentence", "q=find+the+open+invoices+of+a+customer+and+send+a+message&limit=10", 10),
+        (
+            "A search of a sentence",
+            "q=find+the+open+invoices+of+a+customer+and+send+a+message&limit=10",
+            10,
+        ),
         ("A page of 100", "limit=100", 100),
         ("The whole list", "", TOOLS),
     ];

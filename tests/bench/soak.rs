@@ -16,7 +16,11 @@ use crate::table::{median, milliseconds};
 use crate::upstream;
 
 async fn host_with_probe(origins: &[&str]) -> Toolbay {
-    let host = Toolbay::start_with(&[("LOG", "error"), ("REFRESH_SECONDS", "5"), ("IDEMPOTENCY_SECONDS", "5")]);
+    let host = Toolbay::start_with(&[
+        ("LOG", "error"),
+        ("REFRESH_SECONDS", "5"),
+        ("IDEMPOTENCY_SECONDS", "5"),
+    ]);
     host.mount_probe().await;
     let request = json!({ "shared": true, "allow": origins, "tools": ["p_echo"], "limits": { "timeoutMs": 300, "memoryMb": 16 } });
     host.install_probe("p", request).await;
@@ -45,14 +49,25 @@ async fn quiet_latency(caller: &Api) -> f64 {
 pub async fn fairness() {
     let silent = silent_upstream();
     let (host, mut worst) = (host_with_probe(&[&silent]).await, 0f64);
-    let (quiet, greedy) = (host.key_for("default", "member").await, host.key_for("greedy", "admin").await);
+    let (quiet, greedy) = (
+        host.key_for("default", "member").await,
+        host.key_for("greedy", "admin").await,
+    );
     greedy.activate_all().await;
     println!(
         "\n| Another org keeps 160 calls open, which | a quiet org's p50, alone | beside it | ratio |\n|---|--:|--:|--:|"
     );
-    for (what, tool) in [("spin the CPU", "p_spin"), ("hang on an upstream", "p_fetch"), ("return at once", "p_echo")] {
+    for (what, tool) in [
+        ("spin the CPU", "p_spin"),
+        ("hang on an upstream", "p_fetch"),
+        ("return at once", "p_echo"),
+    ] {
         let (usual, stop) = (quiet_latency(&quiet).await, CancellationToken::new());
-        let (caller, arguments, stopped) = (Api::new(&greedy.url, &greedy.key), json!({ "url": silent }), stop.clone());
+        let (caller, arguments, stopped) = (
+            Api::new(&greedy.url, &greedy.key),
+            json!({ "url": silent }),
+            stop.clone(),
+        );
         let load = std::thread::spawn(move || {
             // Its clients would be on other machines.
             rustix::process::setpriority_process(None, 10).unwrap();
@@ -61,21 +76,33 @@ pub async fn fairness() {
                     caller.call(tool, arguments.clone()).await;
                 }
             }));
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(calls);
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap()
+                .block_on(calls);
         });
         sleep(Duration::from_secs(1)).await;
         let beside = quiet_latency(&quiet).await;
         stop.cancel();
-        tokio::task::spawn_blocking(|| load.join().unwrap()).await.unwrap();
-        println!("| {what} | {usual:.2} | {beside:.2} | {:.1} |", beside / usual);
+        tokio::task::spawn_blocking(|| load.join().unwrap())
+            .await
+            .unwrap();
+        println!(
+            "| {what} | {usual:.2} | {beside:.2} | {:.1} |",
+            beside / usual
+        );
         worst = worst.max(beside / usual);
     }
     assert!(worst <= 3.0, "a quiet org was slowed {worst:.1} times");
 }
 
 pub async fn kills() {
-    let (mut host, upstream, mut answered) =
-        (Toolbay::start(), Upstream::start(Era::Legacy, &[tool("work")]), Vec::new());
+    let (mut host, upstream, mut answered) = (
+        Toolbay::start(),
+        Upstream::start(Era::Legacy, &[tool("work")]),
+        Vec::new(),
+    );
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;
     for round in 0..100 {
@@ -90,7 +117,9 @@ pub async fn kills() {
                             .request("POST", "call")
                             .header("x-request-id", &id)
                             .json(&json!({ "name": "up_work", "arguments": { "id": id } }));
-                        let Ok(response) = request.send().await else { return answered };
+                        let Ok(response) = request.send().await else {
+                            return answered;
+                        };
                         assert_eq!(response.status(), 200);
                         answered.push(id);
                     }
@@ -102,19 +131,38 @@ pub async fn kills() {
         answered.extend(join_all(callers).await.into_iter().flat_map(Result::unwrap));
     }
     let records = host.records().await;
-    let outcomes: Vec<_> = column(&records, "requestId").into_iter().zip(column(&records, "outcome")).collect();
+    let outcomes: Vec<_> = column(&records, "requestId")
+        .into_iter()
+        .zip(column(&records, "outcome"))
+        .collect();
     let with = |wanted: &str| {
-        outcomes.iter().filter(|(_, outcome)| outcome == wanted).map(|(id, _)| id.as_str()).collect::<HashSet<_>>()
+        outcomes
+            .iter()
+            .filter(|(_, outcome)| outcome == wanted)
+            .map(|(id, _)| id.as_str())
+            .collect::<HashSet<_>>()
     };
     let (completed, unknown) = (with("ok"), with("unknown"));
-    assert!(answered.iter().all(|id| completed.contains(id.as_str())), "an answered call has no record");
-    for run in upstream.received("tools/call").iter().map(|run| run.json()["params"]["arguments"]["id"].take()) {
+    assert!(
+        answered.iter().all(|id| completed.contains(id.as_str())),
+        "an answered call has no record"
+    );
+    for run in upstream
+        .received("tools/call")
+        .iter()
+        .map(|run| run.json()["params"]["arguments"]["id"].take())
+    {
         assert!(
-            [&completed, &unknown].iter().any(|ids| ids.contains(run.as_str().unwrap())),
+            [&completed, &unknown]
+                .iter()
+                .any(|ids| ids.contains(run.as_str().unwrap())),
             "{run} ran with no record"
         );
     }
-    assert_eq!(host.get("usage").await.expect(200)["calls"], completed.len());
+    assert_eq!(
+        host.get("usage").await.expect(200)["calls"],
+        completed.len()
+    );
     assert_eq!(host.run_sql("ledger", "PRAGMA integrity_check"), "ok");
     println!(
         "\n100 rounds of kill -9: {} calls answered, each with its record; {} left `unknown`.",
@@ -134,25 +182,44 @@ async fn one_of_everything(host: &Toolbay, silent: &str, caller: usize, round: u
         ("p_garbage", json!({}), 424),
         ("p_hoard", json!({ "amount": 64 }), 424),
         ("p_fetch", json!({ "url": silent }), 424),
-        (if caller == 0 { "p_spin" } else { "p_fail" }, json!({}), 424),
+        (
+            if caller == 0 { "p_spin" } else { "p_fail" },
+            json!({}),
+            424,
+        ),
     ];
     for (name, arguments, status) in calls {
         let answer = host.call(name, arguments).await;
-        assert!(answer.status == status || answer.json()["code"] == "timeout", "{name}: {}", answer.text);
+        assert!(
+            answer.status == status || answer.json()["code"] == "timeout",
+            "{name}: {}",
+            answer.text
+        );
     }
-    host.call(&format!("none-{round}"), json!({})).await.expect(404);
+    host.call(&format!("none-{round}"), json!({}))
+        .await
+        .expect(404);
     host.send("POST", "call", "{broken").await.expect(400);
     host.with_key("wrong").get("activation").await.expect(401);
-    let keyed = host.request("POST", "call").header("idempotency-key", format!("{caller}-{round}"));
-    keyed.json(&json!({ "name": "p_echo" })).send().await.unwrap();
+    let keyed = host
+        .request("POST", "call")
+        .header("idempotency-key", format!("{caller}-{round}"));
+    keyed
+        .json(&json!({ "name": "p_echo" }))
+        .send()
+        .await
+        .unwrap();
     // On a connection of its own, which is dropped with a stream open.
     let client = McpClient::connect(&Api::new(&host.url, &host.key), Era::Legacy, "").await;
     client.call("p_echo", json!({})).await;
     client.listen_request().send().await.unwrap();
     if caller == 1 {
-        host.post("skills", json!({ "name": format!("s{round}"), "description": "d", "content": "c" }))
-            .await
-            .expect(201);
+        host.post(
+            "skills",
+            json!({ "name": format!("s{round}"), "description": "d", "content": "c" }),
+        )
+        .await
+        .expect(201);
         host.delete(&format!("skills/s{round}")).await.expect(200);
     }
 }
@@ -179,7 +246,8 @@ pub async fn leaks() {
                     host.process().open_descriptors() as f64,
                 ]);
             }
-            let [memory, descriptors] = [0, 1].map(|figure| median(samples.iter().map(|sample| sample[figure])));
+            let [memory, descriptors] =
+                [0, 1].map(|figure| median(samples.iter().map(|sample| sample[figure])));
             println!("| {minute} | {memory:.0} | {descriptors} |");
             minutes.push([memory, descriptors]);
         }
@@ -187,9 +255,14 @@ pub async fn leaks() {
         minutes
     };
     let (_, minutes) = tokio::join!(traffic, watch);
-    println!("\n{} calls reached a source.", host.get("usage").await.expect(200)["calls"]);
+    println!(
+        "\n{} calls reached a source.",
+        host.get("usage").await.expect(200)["calls"]
+    );
     assert!(
-        [0, 1].iter().all(|&figure| minutes[9][figure] <= 1.15 * minutes[3][figure]),
+        [0, 1]
+            .iter()
+            .all(|&figure| minutes[9][figure] <= 1.15 * minutes[3][figure]),
         "it grew after the fourth minute"
     );
 }

@@ -40,7 +40,11 @@ pub struct Row {
 }
 
 pub fn row(name: &str, server: Process, work: Work) -> Row {
-    Row { name: name.to_owned(), server, work: Arc::new(work) }
+    Row {
+        name: name.to_owned(),
+        server,
+        work: Arc::new(work),
+    }
 }
 
 /// Rates are also given as a multiple of the first row's.
@@ -54,12 +58,16 @@ pub async fn compare(title: &str, connections: usize, rows: &[Row]) {
     println!(
         "\n| {title}, {connections} at a time | calls/s | ratio | p50 ms | p99 ms | CPU ms a call | MiB |\n|---|--:|--:|--:|--:|--:|--:|"
     );
-    let medians =
-        |samples: &[[f64; 5]]| [0, 1, 2, 3, 4].map(|figure| median(samples.iter().map(|sample| sample[figure])));
+    let medians = |samples: &[[f64; 5]]| {
+        [0, 1, 2, 3, 4].map(|figure| median(samples.iter().map(|sample| sample[figure])))
+    };
     let [first_rate, ..] = medians(&samples[0]);
     for (Row { name, .. }, samples) in rows.iter().zip(&samples) {
         let [rate, p50, p99, cpu, memory] = medians(samples);
-        println!("| {name} | {rate:.0} | {:.2} | {p50:.2} | {p99:.2} | {cpu:.3} | {memory:.0} |", rate / first_rate);
+        println!(
+            "| {name} | {rate:.0} | {:.2} | {p50:.2} | {p99:.2} | {cpu:.3} | {memory:.0} |",
+            rate / first_rate
+        );
     }
 }
 
@@ -67,8 +75,18 @@ async fn measure(Row { server, work, .. }: &Row, connections: usize) -> [f64; 5]
     load::run(work, connections, WARM_UP).await;
     let (started, cpu_before) = (Instant::now(), server.cpu_time());
     let latencies = load::run(work, connections, ROUND).await;
-    let (calls, percentile) =
-        (latencies.len() as f64, |percent: usize| milliseconds(latencies[latencies.len() * percent / 100]));
-    let (rate, cpu) = (calls / started.elapsed().as_secs_f64(), milliseconds(server.cpu_time() - cpu_before) / calls);
-    [rate, percentile(50), percentile(99), cpu, server.memory_bytes() as f64 / 1_048_576.0]
+    let (calls, percentile) = (latencies.len() as f64, |percent: usize| {
+        milliseconds(latencies[latencies.len() * percent / 100])
+    });
+    let (rate, cpu) = (
+        calls / started.elapsed().as_secs_f64(),
+        milliseconds(server.cpu_time() - cpu_before) / calls,
+    );
+    [
+        rate,
+        percentile(50),
+        percentile(99),
+        cpu,
+        server.memory_bytes() as f64 / 1_048_576.0,
+    ]
 }

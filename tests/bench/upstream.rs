@@ -13,9 +13,9 @@ pub const EXPECTED: &str = "Echo: hello";
 
 /// Its first tool is `echo`. Gives its URL.
 pub fn start(tools: usize) -> String {
-    let schema =
-        json!({ "type": "object", "properties": { "message": { "type": "string" } }, "required": ["message"] });
-    let names = std::iter::once("echo".to_owned()).chain((1..tools).map(|number| format!("tool{number}")));
+    let schema = json!({ "type": "object", "properties": { "message": { "type": "string" } }, "required": ["message"] });
+    let names =
+        std::iter::once("echo".to_owned()).chain((1..tools).map(|number| format!("tool{number}")));
     let listed: &'static Value = Box::leak(Box::new(
         names.map(|name| json!({ "name": name, "description": "Says it back", "inputSchema": schema })).collect(),
     ));
@@ -37,7 +37,8 @@ pub fn start(tools: usize) -> String {
             _ => json!({}),
         };
         result["resultType"] = "complete".into();
-        axum::Json(json!({ "jsonrpc": "2.0", "id": request["id"], "result": result })).into_response()
+        axum::Json(json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }))
+            .into_response()
     };
     let port = Port::reserve();
     let url = format!("{}/mcp", port.url());

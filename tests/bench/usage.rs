@@ -28,9 +28,19 @@ fn fill(host: &Toolbay, records: i64) {
 }
 
 pub async fn run() {
-    let reports =
-        ["usage", "usage?groupBy=day", "usage?groupBy=user", "usage?groupBy=tool", "audit", "audit?changes=true"];
-    println!("\n| Records | {}, ms |\n|--:|{}", reports.join(", ms | "), "--:|".repeat(reports.len()));
+    let reports = [
+        "usage",
+        "usage?groupBy=day",
+        "usage?groupBy=user",
+        "usage?groupBy=tool",
+        "audit",
+        "audit?changes=true",
+    ];
+    println!(
+        "\n| Records | {}, ms |\n|--:|{}",
+        reports.join(", ms | "),
+        "--:|".repeat(reports.len())
+    );
     for records in [1_000_000, 10_000_000] {
         let mut host = Toolbay::start();
         host.kill();

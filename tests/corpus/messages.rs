@@ -15,8 +15,15 @@ struct Revision(Value);
 
 impl Revision {
     fn of(era: Era) -> Self {
-        let name = if era == Era::Legacy { "2025-11-25.json" } else { "2026-07-28.json" };
-        let path = entries("mcp-schema").into_iter().find(|path| path.ends_with(name)).unwrap();
+        let name = if era == Era::Legacy {
+            "2025-11-25.json"
+        } else {
+            "2026-07-28.json"
+        };
+        let path = entries("mcp-schema")
+            .into_iter()
+            .find(|path| path.ends_with(name))
+            .unwrap();
         Self(serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap())
     }
 
@@ -37,7 +44,11 @@ impl Revision {
 }
 
 async fn check_era(era: Era) {
-    let (revision, host, upstream) = (Revision::of(era), Toolbay::start(), Upstream::start(era, &[tool("work")]));
+    let (revision, host, upstream) = (
+        Revision::of(era),
+        Toolbay::start(),
+        Upstream::start(era, &[tool("work")]),
+    );
     register_all(&host).await;
     host.add_server("up", &upstream.url).await;
     host.mount_probe().await;
@@ -46,52 +57,118 @@ async fn check_era(era: Era) {
     for query in ["", "?mode=search"] {
         let client = McpClient::connect(&host, era, query).await;
         revision.check_result(
-            if era == Era::Legacy { "InitializeResult" } else { "DiscoverResult" },
+            if era == Era::Legacy {
+                "InitializeResult"
+            } else {
+                "DiscoverResult"
+            },
             &client.greet().await.json(),
         );
-        revision.check_result("ListToolsResult", &client.ask("tools/list", json!({})).await);
-        revision.check("JSONRPCErrorResponse", &client.ask("no/method", json!({})).await);
+        revision.check_result(
+            "ListToolsResult",
+            &client.ask("tools/list", json!({})).await,
+        );
+        revision.check(
+            "JSONRPCErrorResponse",
+            &client.ask("no/method", json!({})).await,
+        );
     }
     let client = McpClient::connect(&host, era, "?mode=search").await;
-    for name in ["up_work", "p_echo", "p_count", "p_trap", "p_shelved", "search_tools", "call_tool"] {
+    for name in [
+        "up_work",
+        "p_echo",
+        "p_count",
+        "p_trap",
+        "p_shelved",
+        "search_tools",
+        "call_tool",
+    ] {
         revision.check_result(
             "CallToolResult",
-            &client.ask("tools/call", json!({ "name": name, "arguments": { "query": "file" } })).await,
+            &client
+                .ask(
+                    "tools/call",
+                    json!({ "name": name, "arguments": { "query": "file" } }),
+                )
+                .await,
         );
     }
     let client = McpClient::connect(&host, era, "").await;
-    revision.check("JSONRPCErrorResponse", &client.ask("tools/call", json!({ "name": "nothing" })).await);
-    let with_progress =
-        json!({ "name": "p_progress", "arguments": { "amount": 1 }, "_meta": { "progressToken": "t" } });
-    let messages = Events::of(client.request("tools/call", with_progress)).await.rest().await;
+    revision.check(
+        "JSONRPCErrorResponse",
+        &client.ask("tools/call", json!({ "name": "nothing" })).await,
+    );
+    let with_progress = json!({ "name": "p_progress", "arguments": { "amount": 1 }, "_meta": { "progressToken": "t" } });
+    let messages = Events::of(client.request("tools/call", with_progress))
+        .await
+        .rest()
+        .await;
     revision.check("ProgressNotification", &messages[0]);
     revision.check_result("CallToolResult", &messages[1]);
 
     let mut events = Events::of(client.listen_request()).await;
     if era == Era::Modern {
-        revision.check("SubscriptionsAcknowledgedNotification", &events.next().await.unwrap());
+        revision.check(
+            "SubscriptionsAcknowledgedNotification",
+            &events.next().await.unwrap(),
+        );
         upstream.on_call(async |request| {
-            let asking = answer(&request, r#"{"resultType":"input_required","requestState":"s"}"#);
-            in_pieces("application/json", [asking.into_bytes()].into_iter(), Duration::ZERO)
+            let asking = answer(
+                &request,
+                r#"{"resultType":"input_required","requestState":"s"}"#,
+            );
+            in_pieces(
+                "application/json",
+                [asking.into_bytes()].into_iter(),
+                Duration::ZERO,
+            )
         });
-        revision.check_result("InputRequiredResult", &client.ask("tools/call", json!({ "name": "up_work" })).await);
-        for (version, definition) in
-            [("2026-07-28", "HeaderMismatchError"), ("2099-01-01", "UnsupportedProtocolVersionError")]
-        {
+        revision.check_result(
+            "InputRequiredResult",
+            &client.ask("tools/call", json!({ "name": "up_work" })).await,
+        );
+        for (version, definition) in [
+            ("2026-07-28", "HeaderMismatchError"),
+            ("2099-01-01", "UnsupportedProtocolVersionError"),
+        ] {
             let meta = json!({ "io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": {} });
             let message = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": { "_meta": meta } });
-            let request = host.request("POST", "/v1/mcp").header("mcp-protocol-version", version).json(&message);
-            revision.check(definition, &toolbay_harness::Answer::to(request).await.expect(400));
+            let request = host
+                .request("POST", "/v1/mcp")
+                .header("mcp-protocol-version", version)
+                .json(&message);
+            revision.check(
+                definition,
+                &toolbay_harness::Answer::to(request).await.expect(400),
+            );
         }
     }
-    host.put("activation", json!({ "deactivate": ["p_echo"] })).await.expect(200);
+    host.put("activation", json!({ "deactivate": ["p_echo"] }))
+        .await
+        .expect(200);
     revision.check("ToolListChangedNotification", &events.next().await.unwrap());
     host.send_sigterm();
-    events.rest().await.iter().for_each(|last| revision.check_result("SubscriptionsListenResult", last));
+    events
+        .rest()
+        .await
+        .iter()
+        .for_each(|last| revision.check_result("SubscriptionsListenResult", last));
 
     // A legacy server is first asked in the modern way, which its revision does not describe.
-    for message in upstream.seen().iter().map(|request| request.json()).skip(usize::from(era == Era::Legacy)) {
-        revision.check(if message["id"].is_null() { "ClientNotification" } else { "ClientRequest" }, &message);
+    for message in upstream
+        .seen()
+        .iter()
+        .map(|request| request.json())
+        .skip(usize::from(era == Era::Legacy))
+    {
+        revision.check(
+            if message["id"].is_null() {
+                "ClientNotification"
+            } else {
+                "ClientRequest"
+            },
+            &message,
+        );
     }
 }
 

@@ -4,7 +4,9 @@ use toolbay_harness::mock::Port;
 
 use crate::entries;
 
-const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
+const METHODS: [&str; 8] = [
+    "get", "put", "post", "delete", "options", "head", "patch", "trace",
+];
 
 /// Counted with no help from the provider's parser. In YAML, a method is a key two levels under `paths`.
 fn operations_in(text: &str) -> usize {
@@ -13,7 +15,12 @@ fn operations_in(text: &str) -> usize {
             .as_object()
             .unwrap()
             .values()
-            .map(|item| METHODS.iter().filter(|method| item.get(method).is_some()).count())
+            .map(|item| {
+                METHODS
+                    .iter()
+                    .filter(|method| item.get(method).is_some())
+                    .count()
+            })
             .sum();
     }
     let paths = text
@@ -21,7 +28,13 @@ fn operations_in(text: &str) -> usize {
         .skip_while(|line| *line != "paths:")
         .skip(1)
         .take_while(|line| line.is_empty() || line.starts_with([' ', '#']));
-    paths.filter(|line| METHODS.iter().any(|method| *line == format!("    {method}:"))).count()
+    paths
+        .filter(|line| {
+            METHODS
+                .iter()
+                .any(|method| *line == format!("    {method}:"))
+        })
+        .count()
 }
 
 fn has_array_without_items(schema: &Value) -> bool {
@@ -41,7 +54,10 @@ async fn every_operation_becomes_a_tool_with_a_valid_schema() {
     for path in entries("openapi") {
         let text = std::fs::read_to_string(&path).unwrap();
         let install = host
-            .put("installs/connector/api", json!({ "config": { "document": text, "baseUrl": nobody.url() } }))
+            .put(
+                "installs/connector/api",
+                json!({ "config": { "document": text, "baseUrl": nobody.url() } }),
+            )
             .await
             .expect(201);
         assert_eq!(
@@ -52,7 +68,12 @@ async fn every_operation_becomes_a_tool_with_a_valid_schema() {
             install["reason"]
         );
         let tools = host.tools().await;
-        let schemas: Vec<_> = tools.as_array().unwrap().iter().map(|tool| &tool["inputSchema"]).collect();
+        let schemas: Vec<_> = tools
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|tool| &tool["inputSchema"])
+            .collect();
         assert_eq!(schemas.len(), operations_in(&text), "{}", path.display());
         for schema in &schemas {
             assert!(
@@ -64,7 +85,10 @@ async fn every_operation_becomes_a_tool_with_a_valid_schema() {
         }
         let texts: Vec<_> = schemas.iter().map(|schema| schema.to_string()).collect();
         let (cut, largest) = (
-            texts.iter().filter(|text| text.contains("Not spelled out")).count(),
+            texts
+                .iter()
+                .filter(|text| text.contains("Not spelled out"))
+                .count(),
             texts.iter().map(String::len).max().unwrap(),
         );
         println!(

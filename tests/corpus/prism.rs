@@ -7,8 +7,14 @@ use crate::entries;
 
 /// A value that fits the schema, with every property filled in.
 fn sample(schema: &Value) -> Value {
-    let kind = schema["type"].as_array().map_or(&schema["type"], |kinds| &kinds[0]);
-    match (kind.as_str(), schema["pattern"].as_str(), schema["format"].as_str()) {
+    let kind = schema["type"]
+        .as_array()
+        .map_or(&schema["type"], |kinds| &kinds[0]);
+    match (
+        kind.as_str(),
+        schema["pattern"].as_str(),
+        schema["format"].as_str(),
+    ) {
         _ if schema["enum"].is_array() => schema["enum"][0].clone(),
         (Some("object"), ..) => schema["properties"]
             .as_object()
@@ -21,7 +27,14 @@ fn sample(schema: &Value) -> Value {
         (Some("boolean"), ..) => json!(true),
         // Twilio's ids: two capitals, and 32 hex digits.
         (_, Some(pattern), _) => {
-            json!(pattern.chars().filter(char::is_ascii_uppercase).take(2).collect::<String>() + &"0a".repeat(16))
+            json!(
+                pattern
+                    .chars()
+                    .filter(char::is_ascii_uppercase)
+                    .take(2)
+                    .collect::<String>()
+                    + &"0a".repeat(16)
+            )
         }
         (_, _, Some("date-time")) => json!("2026-01-02T03:04:05Z"),
         (_, _, Some("uri")) => json!("https://example.com/a?b=c"),
@@ -33,14 +46,22 @@ fn sample(schema: &Value) -> Value {
 /// Prism reads a form's array only where the document states its style, and else refuses whatever is sent. So its
 /// copy states the style that OpenAPI takes by default.
 fn with_default_form_styles(text: String) -> String {
-    let Ok(mut document) = serde_json::from_str::<Value>(&text) else { return text };
+    let Ok(mut document) = serde_json::from_str::<Value>(&text) else {
+        return text;
+    };
     let paths = document["paths"].as_object_mut().unwrap().values_mut();
     let operations = paths.flat_map(|path| path.as_object_mut().unwrap().values_mut());
-    for form in
-        operations.filter_map(|item| item.pointer_mut("/requestBody/content/application~1x-www-form-urlencoded"))
-    {
-        let properties = form["schema"]["properties"].as_object().cloned().unwrap_or_default();
-        for (name, _) in properties.iter().filter(|(_, schema)| schema["type"] == "array") {
+    for form in operations.filter_map(|item| {
+        item.pointer_mut("/requestBody/content/application~1x-www-form-urlencoded")
+    }) {
+        let properties = form["schema"]["properties"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
+        for (name, _) in properties
+            .iter()
+            .filter(|(_, schema)| schema["type"] == "array")
+        {
             if form["encoding"][name].is_null() {
                 form["encoding"][name] = json!({ "style": "form", "explode": true });
             }
@@ -50,26 +71,50 @@ fn with_default_form_styles(text: String) -> String {
 }
 
 async fn every_operation_is_accepted(file: &str, secrets: Value, incomplete_request: (&str, &str)) {
-    let path = entries("openapi").into_iter().find(|path| path.ends_with(file)).unwrap();
-    let (document, folder) = (std::fs::read_to_string(&path).unwrap(), tempfile::tempdir().unwrap());
+    let path = entries("openapi")
+        .into_iter()
+        .find(|path| path.ends_with(file))
+        .unwrap();
+    let (document, folder) = (
+        std::fs::read_to_string(&path).unwrap(),
+        tempfile::tempdir().unwrap(),
+    );
     let copy = folder.path().join(file);
     std::fs::write(&copy, with_default_form_styles(document.clone())).unwrap();
-    let (host, prism) = (Toolbay::start(), Peer::start(peer_command("node", None).arg("prism.js").arg(copy)));
+    let (host, prism) = (
+        Toolbay::start(),
+        Peer::start(peer_command("node", None).arg("prism.js").arg(copy)),
+    );
     let config = json!({ "document": document, "baseUrl": prism.url });
-    host.put("installs/connector/api", json!({ "config": config, "secrets": secrets })).await.expect(201);
+    host.put(
+        "installs/connector/api",
+        json!({ "config": config, "secrets": secrets }),
+    )
+    .await
+    .expect(201);
     host.activate_all().await;
     let (tools, mut refused) = (host.tools().await, Vec::new());
     for tool in tools.as_array().unwrap() {
-        let result = host.call(tool["name"].as_str().unwrap(), sample(&tool["inputSchema"])).await.result();
+        let result = host
+            .call(tool["name"].as_str().unwrap(), sample(&tool["inputSchema"]))
+            .await
+            .result();
         if result["status"].as_u64().unwrap() >= 400 {
             refused.push(format!("{}: {:.600}", tool["name"], result.to_string()));
         }
     }
-    println!("{file}: {} requests, {} refused", tools.as_array().unwrap().len(), refused.len());
+    println!(
+        "{file}: {} requests, {} refused",
+        tools.as_array().unwrap().len(),
+        refused.len()
+    );
     assert!(refused.is_empty(), "{}", refused.join("\n"));
     let (method, target) = incomplete_request;
     assert!(
-        Answer::to(Api::new(&prism.url, "").request(method, target)).await.status >= 400,
+        Answer::to(Api::new(&prism.url, "").request(method, target))
+            .await
+            .status
+            >= 400,
         "the validator accepts anything"
     );
 }
@@ -96,6 +141,10 @@ async fn twilio() {
 
 #[tokio::test]
 async fn slack() {
-    every_operation_is_accepted("slack.json", json!({ "slackAuth": "token-value" }), ("POST", "/chat.postMessage"))
-        .await;
+    every_operation_is_accepted(
+        "slack.json",
+        json!({ "slackAuth": "token-value" }),
+        ("POST", "/chat.postMessage"),
+    )
+    .await;
 }

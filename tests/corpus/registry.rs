@@ -19,31 +19,49 @@ async fn a_real_registry_syncs_whole_and_then_changes_nothing() {
         let host = registry.host();
         let sync = async || {
             let report = host.post("catalog/sync", json!({})).await.expect(200);
-            ["added", "updated", "skipped", "total"].map(|count| report[count].as_u64().unwrap() as usize)
+            ["added", "updated", "skipped", "total"]
+                .map(|count| report[count].as_u64().unwrap() as usize)
         };
 
         registry.intercept(|number| (number == 5).then(|| StatusCode::NOT_FOUND.into_response()));
-        host.post("catalog/sync", json!({})).await.refused(502, "registry_failed");
+        host.post("catalog/sync", json!({}))
+            .await
+            .refused(502, "registry_failed");
         let (kept, all) = (latest_in(&rows[..5 * PAGE]), latest_in(rows));
         assert_eq!(host.get("catalog").await.expect(200)["total"], kept);
         registry.intercept(|_| None);
-        assert_eq!([sync().await, sync().await], [[all - kept, 0, 0, all], [0, 0, 0, all]]);
+        assert_eq!(
+            [sync().await, sync().await],
+            [[all - kept, 0, 0, all], [0, 0, 0, all]]
+        );
 
-        let path_of = |row: &Value| format!("catalog/{}", row["server"]["name"].as_str().unwrap().replace('/', "_"));
+        let path_of = |row: &Value| {
+            format!(
+                "catalog/{}",
+                row["server"]["name"].as_str().unwrap().replace('/', "_")
+            )
+        };
         for row in rows.iter().filter(|row| is_latest(row)) {
             let listing = host.get(&path_of(row)).await.expect(200);
             for member in ["name", "version", "description"] {
                 assert_eq!(listing[member], row["server"][member]);
             }
-            let count = |of: &Value| ["packages", "remotes"].map(|member| of[member].as_array().map_or(0, Vec::len));
+            let count = |of: &Value| {
+                ["packages", "remotes"].map(|member| of[member].as_array().map_or(0, Vec::len))
+            };
             assert_eq!(count(&listing), count(&row["server"]), "{row}");
         }
 
         let last = rows.iter().rposition(is_latest).unwrap();
-        host.patch(&path_of(&rows[last]), json!({ "featured": true })).await.expect(200);
+        host.patch(&path_of(&rows[last]), json!({ "featured": true }))
+            .await
+            .expect(200);
         registry.edit(|rows| rows[last]["server"]["description"] = "Edited".into());
         assert_eq!(sync().await, [0, 1, 0, all]);
-        assert_eq!(host.get("catalog?limit=1").await.expect(200)["catalog"][0]["description"], "Edited");
+        assert_eq!(
+            host.get("catalog?limit=1").await.expect(200)["catalog"][0]["description"],
+            "Edited"
+        );
         println!(
             "{} rows, {all} listings, {} official",
             rows.len(),

@@ -5,17 +5,32 @@ use crate::tools::register_all;
 async fn the_right_tool_is_in_the_top_five_for_nine_in_ten(labelled: &str) {
     let host = Toolbay::start();
     register_all(&host).await;
-    let queries: Vec<_> = labelled.lines().filter_map(|line| line.split_once('\t')).collect();
+    let queries: Vec<_> = labelled
+        .lines()
+        .filter_map(|line| line.split_once('\t'))
+        .collect();
     let (mut first, mut top_five) = (0, 0);
     for (query, right) in &queries {
         let encoded: String = url::form_urlencoded::byte_serialize(query.as_bytes()).collect();
-        let found = column(&host.get(&format!("/v1/tools?limit=5&q={encoded}")).await.expect(200)["tools"], "name");
-        match found.iter().position(|name| right.split(' ').any(|right| right == name)) {
+        let found = column(
+            &host
+                .get(&format!("/v1/tools?limit=5&q={encoded}"))
+                .await
+                .expect(200)["tools"],
+            "name",
+        );
+        match found
+            .iter()
+            .position(|name| right.split(' ').any(|right| right == name))
+        {
             Some(place) => (first, top_five) = (first + usize::from(place == 0), top_five + 1),
             None => println!("missed {query:?}: {found:?}"),
         }
     }
-    println!("of {} queries, {first} had the right tool first and {top_five} in the top five", queries.len());
+    println!(
+        "of {} queries, {first} had the right tool first and {top_five} in the top five",
+        queries.len()
+    );
     assert!(top_five * 10 >= queries.len() * 9);
 }
 

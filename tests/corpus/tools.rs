@@ -18,9 +18,17 @@ type Definitions = Vec<BTreeMap<String, Box<RawValue>>>;
 pub async fn register_all(host: &Toolbay) -> Vec<(String, String)> {
     let mut registered = Vec::new();
     for path in entries("tools") {
-        let (name, text) = (path.file_stem().unwrap().to_str().unwrap(), std::fs::read_to_string(&path).unwrap());
+        let (name, text) = (
+            path.file_stem().unwrap().to_str().unwrap(),
+            std::fs::read_to_string(&path).unwrap(),
+        );
         let upstream = Upstream::start(Era::Legacy, &[]);
-        upstream.set_pages(vec![serde_json::from_str::<List<&RawValue>>(&text).unwrap().tools.to_string()]);
+        upstream.set_pages(vec![
+            serde_json::from_str::<List<&RawValue>>(&text)
+                .unwrap()
+                .tools
+                .to_string(),
+        ]);
         assert_eq!(host.add_server(name, &upstream.url).await["status"], "ok");
         registered.push((name.to_owned(), text));
     }
@@ -31,11 +39,20 @@ pub async fn register_all(host: &Toolbay) -> Vec<(String, String)> {
 async fn every_tool_lists_with_the_very_text_of_its_schema_and_other_members() {
     let host = Toolbay::start();
     let servers = register_all(&host).await;
-    let listed: List<Definitions> = serde_json::from_str(&host.get("/v1/tools").await.text).unwrap();
+    let listed: List<Definitions> =
+        serde_json::from_str(&host.get("/v1/tools").await.text).unwrap();
     let mut count = 0;
     for (server, text) in servers {
-        for mut declared in serde_json::from_str::<List<Definitions>>(&text).unwrap().tools {
-            let name = declared.remove("name").unwrap().get().replacen('"', &format!("\"{server}_"), 1);
+        for mut declared in serde_json::from_str::<List<Definitions>>(&text)
+            .unwrap()
+            .tools
+        {
+            let name =
+                declared
+                    .remove("name")
+                    .unwrap()
+                    .get()
+                    .replacen('"', &format!("\"{server}_"), 1);
             let tool = listed
                 .tools
                 .iter()

@@ -24,57 +24,111 @@ async fn a_new_key_is_never_wider_than_its_maker() {
     for (field, value, respect) in wider {
         let mut request = narrow.clone();
         request[field] = value;
-        maker.post("keys", request).await.refused_with(403, "forbidden", respect);
+        maker
+            .post("keys", request)
+            .await
+            .refused_with(403, "forbidden", respect);
     }
 }
 
 #[tokio::test]
 async fn a_key_is_shown_once_and_stops_when_revoked_or_expired() {
     let host = Toolbay::start();
-    let made = host.post("keys", json!({ "user": "u", "role": "member" })).await.expect(201);
+    let made = host
+        .post("keys", json!({ "user": "u", "role": "member" }))
+        .await
+        .expect(201);
     let member = host.with_key(made["key"].as_str().unwrap());
     member.get("/v1/tools").await.expect(200);
     let listed = host.get("keys").await;
-    assert!(listed.text.contains(made["id"].as_str().unwrap()) && !listed.text.contains(&member.key));
-    host.delete(&format!("keys/{}", made["id"].as_str().unwrap())).await.expect(204);
-    member.get("/v1/tools").await.refused_with(401, "unauthenticated", "revoked");
+    assert!(
+        listed.text.contains(made["id"].as_str().unwrap()) && !listed.text.contains(&member.key)
+    );
+    host.delete(&format!("keys/{}", made["id"].as_str().unwrap()))
+        .await
+        .expect(204);
+    member
+        .get("/v1/tools")
+        .await
+        .refused_with(401, "unauthenticated", "revoked");
 
     let brief =
         host.mint(json!({ "user": "u", "role": "member", "expiresAt": time::to_seconds(time::now_ms()) + 3 })).await;
-    eventually("it has expired", async || brief.get("/v1/tools").await.text.contains("expired")).await;
+    eventually("it has expired", async || {
+        brief.get("/v1/tools").await.text.contains("expired")
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn an_admin_cannot_revoke_or_change_what_is_the_operator_s() {
     let host = host_with_probe(json!({ "shared": true })).await;
-    let operator_key = host.post("keys", json!({ "user": "ops", "role": "superadmin" })).await.expect(201);
+    let operator_key = host
+        .post("keys", json!({ "user": "ops", "role": "superadmin" }))
+        .await
+        .expect(201);
     let admin = host.key_for("default", "admin").await;
-    admin.delete(&format!("keys/{}", operator_key["id"].as_str().unwrap())).await.refused(403, "forbidden");
-    admin.put("installs/probe/p", json!({})).await.refused_with(403, "forbidden", "shared");
-    admin.delete("installs/probe/p").await.refused(403, "forbidden");
-    admin.put("installs/probe/q", json!({ "shared": true })).await.refused(403, "forbidden");
-    admin.put("installs/probe/q", json!({ "identity": true })).await.refused(403, "forbidden");
-    admin.put("installs/probe/q", json!({ "limits": { "memoryMb": 129 } })).await.refused_with(
-        403,
-        "forbidden",
-        "above 128",
-    );
-    admin.put("installs/probe/q", json!({ "limits": { "memoryMb": 64 } })).await.expect(201);
+    admin
+        .delete(&format!("keys/{}", operator_key["id"].as_str().unwrap()))
+        .await
+        .refused(403, "forbidden");
+    admin
+        .put("installs/probe/p", json!({}))
+        .await
+        .refused_with(403, "forbidden", "shared");
+    admin
+        .delete("installs/probe/p")
+        .await
+        .refused(403, "forbidden");
+    admin
+        .put("installs/probe/q", json!({ "shared": true }))
+        .await
+        .refused(403, "forbidden");
+    admin
+        .put("installs/probe/q", json!({ "identity": true }))
+        .await
+        .refused(403, "forbidden");
+    admin
+        .put("installs/probe/q", json!({ "limits": { "memoryMb": 129 } }))
+        .await
+        .refused_with(403, "forbidden", "above 128");
+    admin
+        .put("installs/probe/q", json!({ "limits": { "memoryMb": 64 } }))
+        .await
+        .expect(201);
 }
 
 #[tokio::test]
 async fn projects_inherit_nothing_and_a_bound_key_stays_in_its_own() {
     let host = host_with_probe(json!({})).await;
     for same in ["", "default"] {
-        host.in_project(same).call("p_echo", json!({})).await.expect(200);
+        host.in_project(same)
+            .call("p_echo", json!({}))
+            .await
+            .expect(200);
     }
-    let bound = host.mint(json!({ "user": "u", "role": "admin", "project": "blue" })).await;
-    bound.call("p_echo", json!({})).await.refused_with(403, "not_activated", "`blue`");
-    bound.in_project("default").call("p_echo", json!({})).await.refused(403, "forbidden");
+    let bound = host
+        .mint(json!({ "user": "u", "role": "admin", "project": "blue" }))
+        .await;
+    bound
+        .call("p_echo", json!({}))
+        .await
+        .refused_with(403, "not_activated", "`blue`");
+    bound
+        .in_project("default")
+        .call("p_echo", json!({}))
+        .await
+        .refused(403, "forbidden");
     bound.in_project("blue").activate(&["p_echo"]).await;
     bound.call("p_echo", json!({})).await.expect(200);
-    assert_eq!(column(&bound.records().await, "code"), ["not_activated", "forbidden", ""]);
-    bound.get("audit?project=default").await.refused(403, "forbidden");
+    assert_eq!(
+        column(&bound.records().await, "code"),
+        ["not_activated", "forbidden", ""]
+    );
+    bound
+        .get("audit?project=default")
+        .await
+        .refused(403, "forbidden");
     assert_eq!(host.records().await.as_array().unwrap().len(), 5);
 }
 
@@ -82,7 +136,10 @@ async fn projects_inherit_nothing_and_a_bound_key_stays_in_its_own() {
 async fn identity_in_a_header_or_a_body_is_ignored() {
     let host = host_with_probe(json!({})).await;
     let stranger = host.key_for("acme", "member").await;
-    let request = stranger.request("POST", "call").header("x-org-id", "default").header("x-user-isadmin", "true");
+    let request = stranger
+        .request("POST", "call")
+        .header("x-org-id", "default")
+        .header("x-user-isadmin", "true");
     toolbay_harness::Answer::to(request.json(&json!({ "name": "p_echo", "org": "default" })))
         .await
         .refused(404, "unknown_tool");

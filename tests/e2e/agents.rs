@@ -39,13 +39,26 @@ fn model_calling(calls: &'static [(&str, &str)]) -> Mock {
 fn host_with(model: &Mock, more: &[(&str, &str)]) -> Toolbay {
     let url = format!("{}/v1", model.url);
     Toolbay::start_with(
-        &[&[("MODEL_URL", url.as_str()), ("MODEL_NAME", "small"), ("MODEL_KEY", MODEL_KEY)], more].concat(),
+        &[
+            &[
+                ("MODEL_URL", url.as_str()),
+                ("MODEL_NAME", "small"),
+                ("MODEL_KEY", MODEL_KEY),
+            ],
+            more,
+        ]
+        .concat(),
     )
 }
 
 async fn add_agent(host: &Toolbay, name: &str, mut config: Value) {
     config["instructions"] = "Be brief".into();
-    host.put(&format!("installs/agent/{name}"), json!({ "config": config })).await.expect(201);
+    host.put(
+        &format!("installs/agent/{name}"),
+        json!({ "config": config }),
+    )
+    .await
+    .expect(201);
     host.activate_all().await;
 }
 
@@ -57,41 +70,96 @@ async fn an_agent_calls_a_connector_and_a_plugin_and_is_refused_what_it_was_not_
         ("skill_secret", "{}"),
         ("skill_off", "{}"),
     ]);
-    let (host, api) = (host_with(&model, &[("EXAMPLE", "true")]), Mock::start(async |_| "pong"));
-    let document = json!({ "openapi": "3.0.0", "paths": { "/ping": { "get": { "operationId": "ping" } } } });
-    host.put("installs/connector/api", json!({ "config": { "document": document, "baseUrl": api.url } }))
+    let (host, api) = (
+        host_with(&model, &[("EXAMPLE", "true")]),
+        Mock::start(async |_| "pong"),
+    );
+    let document =
+        json!({ "openapi": "3.0.0", "paths": { "/ping": { "get": { "operationId": "ping" } } } });
+    host.put(
+        "installs/connector/api",
+        json!({ "config": { "document": document, "baseUrl": api.url } }),
+    )
+    .await
+    .expect(201);
+    for name in ["style", "secret", "off"] {
+        host.post(
+            "skills",
+            json!({ "name": name, "content": format!("The {name} text") }),
+        )
         .await
         .expect(201);
-    for name in ["style", "secret", "off"] {
-        host.post("skills", json!({ "name": name, "content": format!("The {name} text") })).await.expect(201);
     }
-    add_agent(&host, "helper", json!({ "tools": ["api_ping", "hello_greet", "skill_off"], "skills": ["style"] })).await;
-    host.put("activation", json!({ "deactivate": ["skill_off"] })).await.expect(200);
+    add_agent(
+        &host,
+        "helper",
+        json!({ "tools": ["api_ping", "hello_greet", "skill_off"], "skills": ["style"] }),
+    )
+    .await;
+    host.put("activation", json!({ "deactivate": ["skill_off"] }))
+        .await
+        .expect(200);
 
-    let result = host.call("agent_helper", json!({ "input": "Go" })).await.result();
+    let result = host
+        .call("agent_helper", json!({ "input": "Go" }))
+        .await
+        .result();
     let lines: Vec<_> = result["output"].as_str().unwrap().lines().collect();
-    assert_eq!(lines[..2], [r#"{"status":200,"body":"pong"}"#, r#"{"greeting":"Hello, you!"}"#]);
-    assert!(lines[2].contains("not_granted") && lines[3].contains("not_activated"), "{lines:?}");
-    assert_eq!(json!([result["status"], result["usage"]["total_tokens"]]), json!(["completed", 22]));
+    assert_eq!(
+        lines[..2],
+        [
+            r#"{"status":200,"body":"pong"}"#,
+            r#"{"greeting":"Hello, you!"}"#
+        ]
+    );
+    assert!(
+        lines[2].contains("not_granted") && lines[3].contains("not_activated"),
+        "{lines:?}"
+    );
+    assert_eq!(
+        json!([result["status"], result["usage"]["total_tokens"]]),
+        json!(["completed", 22])
+    );
 
     let first = &model.seen()[0];
     assert_eq!(
         (first.target.as_str(), first.header("authorization")),
-        ("/v1/chat/completions", format!("Bearer {MODEL_KEY}").as_str())
+        (
+            "/v1/chat/completions",
+            format!("Bearer {MODEL_KEY}").as_str()
+        )
     );
-    assert_eq!(first.json()["messages"][0]["content"], "Be brief\n\n# Skill: style\n\nThe style text");
-    let offered: Value =
-        first.json()["tools"].as_array().unwrap().iter().map(|tool| tool["function"].clone()).collect();
+    assert_eq!(
+        first.json()["messages"][0]["content"],
+        "Be brief\n\n# Skill: style\n\nThe style text"
+    );
+    let offered: Value = first.json()["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| tool["function"].clone())
+        .collect();
     assert_eq!(column(&offered, "name"), ["api_ping", "hello_greet"]);
 
     let records = host.records().await;
-    let children = records.as_array().unwrap().iter().filter(|record| record["parent"] == records[0]["id"]);
-    let mut children: Vec<_> =
-        children.map(|record| format!("{} {}", record["resource"], record["outcome"]).replace('"', "")).collect();
+    let children = records
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|record| record["parent"] == records[0]["id"]);
+    let mut children: Vec<_> = children
+        .map(|record| format!("{} {}", record["resource"], record["outcome"]).replace('"', ""))
+        .collect();
     children.sort();
     assert_eq!(
         children,
-        ["api_ping ok", "hello_greet ok", "skill_off denied", "skill_secret denied", "skill_style ok"]
+        [
+            "api_ping ok",
+            "hello_greet ok",
+            "skill_off denied",
+            "skill_secret denied",
+            "skill_style ok"
+        ]
     );
     assert_eq!(host.files_holding(MODEL_KEY), [""; 0]);
 }
@@ -101,11 +169,22 @@ async fn agents_that_call_themselves_stop_at_the_depth_limit_even_with_every_slo
     let model = model_calling(&[("agent_again", r#"{"input":"more"}"#)]);
     let host = host_with(
         &model,
-        &[("EGRESS_ALLOW", ""), ("MAX_CALLS", "4"), ("MAX_CALLS_PER_ORG", "3"), ("QUEUE_WAIT_MS", "60000")],
+        &[
+            ("EGRESS_ALLOW", ""),
+            ("MAX_CALLS", "4"),
+            ("MAX_CALLS_PER_ORG", "3"),
+            ("QUEUE_WAIT_MS", "60000"),
+        ],
     );
     add_agent(&host, "again", json!({ "tools": ["agent_again"] })).await;
-    for answer in join_all((0..6).map(|_| host.call("agent_again", json!({ "input": "Go" })))).await {
-        assert!(answer.result()["output"].as_str().unwrap().contains("nest 4 deep"));
+    for answer in join_all((0..6).map(|_| host.call("agent_again", json!({ "input": "Go" })))).await
+    {
+        assert!(
+            answer.result()["output"]
+                .as_str()
+                .unwrap()
+                .contains("nest 4 deep")
+        );
     }
     assert_eq!(host.records().await.as_array().unwrap().len(), 6 * 6);
 }
@@ -113,41 +192,66 @@ async fn agents_that_call_themselves_stop_at_the_depth_limit_even_with_every_slo
 #[tokio::test]
 async fn the_model_and_its_key_are_for_hosted_agents_alone() {
     let model = Mock::start(async |request: Seen| {
-        (StatusCode::UNAUTHORIZED, format!("bad key {}", request.header("authorization"))).into_response()
+        (
+            StatusCode::UNAUTHORIZED,
+            format!("bad key {}", request.header("authorization")),
+        )
+            .into_response()
     });
     let host = host_with(&model, &[]);
     add_agent(&host, "helper", json!({})).await;
-    host.call("agent_helper", json!({ "input": "Go" })).await.refused_with(
-        424,
-        "upstream_error",
-        "bad key Bearer [redacted]",
+    host.call("agent_helper", json!({ "input": "Go" }))
+        .await
+        .refused_with(424, "upstream_error", "bad key Bearer [redacted]");
+    host.post("plugins/build", json!({ "name": "a", "spec": "Add" }))
+        .await
+        .refused_with(502, "model_failed", "bad key Bearer [redacted]");
+    host.put(
+        "installs/agent/remote",
+        json!({ "config": { "url": model.url } }),
+    )
+    .await
+    .expect(201);
+    assert!(
+        model.seen()[2..]
+            .iter()
+            .all(|request| request.header("authorization").is_empty())
     );
-    host.post("plugins/build", json!({ "name": "a", "spec": "Add" })).await.refused_with(
-        502,
-        "model_failed",
-        "bad key Bearer [redacted]",
-    );
-    host.put("installs/agent/remote", json!({ "config": { "url": model.url } })).await.expect(201);
-    assert!(model.seen()[2..].iter().all(|request| request.header("authorization").is_empty()));
 
     let without = Toolbay::start();
     add_agent(&without, "helper", json!({})).await;
-    without.call("agent_helper", json!({ "input": "Go" })).await.refused_with(424, "tool_failed", "TOOLBAY_MODEL_URL");
+    without
+        .call("agent_helper", json!({ "input": "Go" }))
+        .await
+        .refused_with(424, "tool_failed", "TOOLBAY_MODEL_URL");
 }
 
 #[tokio::test]
 async fn a_spec_is_repaired_from_diagnostics_a_bounded_number_of_times() {
-    const GOOD: &str = "export default { tools: { add: { description: 'Add', run: ({ a, b }) => a + b } } }\n";
+    const GOOD: &str =
+        "export default { tools: { add: { description: 'Add', run: ({ a, b }) => a + b } } }\n";
     let model = model(|messages| {
         let is_fixable = messages[1]["content"].as_str().unwrap().starts_with("Add");
-        let was_told = messages.last().unwrap()["content"].as_str().unwrap().contains("cannot import");
+        let was_told = messages.last().unwrap()["content"]
+            .as_str()
+            .unwrap()
+            .contains("cannot import");
         json!({ "content": format!("Here:\n```ts\n{}```", if is_fixable && was_told { GOOD } else { "import 'left-pad'\n" }) })
     });
     let host = host_with(&model, &[]);
-    let failed = host.post("plugins/build", json!({ "name": "m", "spec": "Do the impossible" })).await;
+    let failed = host
+        .post(
+            "plugins/build",
+            json!({ "name": "m", "spec": "Do the impossible" }),
+        )
+        .await;
     failed.refused(422, "build_failed");
     assert_eq!(
-        json!([failed.json()["generated"], failed.json()["source"], model.seen().len()]),
+        json!([
+            failed.json()["generated"],
+            failed.json()["source"],
+            model.seen().len()
+        ]),
         json!([true, "import 'left-pad'\n", 3])
     );
     assert_eq!(host.tools().await, json!([]));
@@ -159,8 +263,19 @@ async fn a_spec_is_repaired_from_diagnostics_a_bounded_number_of_times() {
         )
         .await
         .expect(201);
-    assert_eq!(json!([built["generated"], built["plugin"]["source"]]), json!([true, GOOD]));
-    assert!(model.seen().iter().all(|request| !request.body.contains("not-for-the-model")));
+    assert_eq!(
+        json!([built["generated"], built["plugin"]["source"]]),
+        json!([true, GOOD])
+    );
+    assert!(
+        model
+            .seen()
+            .iter()
+            .all(|request| !request.body.contains("not-for-the-model"))
+    );
     host.activate_all().await;
-    assert_eq!(host.call("m_add", json!({ "a": 2, "b": 3 })).await.result(), 5);
+    assert_eq!(
+        host.call("m_add", json!({ "a": 2, "b": 3 })).await.result(),
+        5
+    );
 }

@@ -11,10 +11,14 @@ async fn each_attempt_leaves_one_record_with_its_true_outcome() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
     upstream.always_answer(r#"{"content":[],"isError":true}"#);
     host.mount_probe().await;
-    host.install_probe("p", json!({ "limits": { "timeoutMs": 300 } })).await;
+    host.install_probe("p", json!({ "limits": { "timeoutMs": 300 } }))
+        .await;
     let strict = json!([{ "name": "on", "inputSchema": { "required": ["a"] } }, { "name": "off", "inputSchema": { "required": ["a"] } }]);
-    host.install_probe("strict", json!({ "config": { "definitions": strict } })).await;
-    host.put("activation", json!({ "deactivate": ["strict_off"] })).await.expect(200);
+    host.install_probe("strict", json!({ "config": { "definitions": strict } }))
+        .await;
+    host.put("activation", json!({ "deactivate": ["strict_off"] }))
+        .await
+        .expect(200);
     host.set_price("p_count", "1", "upfront").await.expect(200);
     let attempts = [
         ("p_echo", 200, "ok", "", true),
@@ -32,26 +36,56 @@ async fn each_attempt_leaves_one_record_with_its_true_outcome() {
     for (name, status, outcome, code, metered) in attempts {
         let answer = host.call(name, json!({})).await;
         answer.expect(status);
-        expected.push(json!([name, status, outcome, code, metered, answer.headers["x-request-id"].to_str().unwrap()]));
+        expected.push(json!([
+            name,
+            status,
+            outcome,
+            code,
+            metered,
+            answer.headers["x-request-id"].to_str().unwrap()
+        ]));
     }
-    host.with_key("tb_unknown").call("p_echo", json!({})).await.refused(401, "unauthenticated");
+    host.with_key("tb_unknown")
+        .call("p_echo", json!({}))
+        .await
+        .refused(401, "unauthenticated");
     let records = host.records().await;
     let summary = records.as_array().unwrap().iter().map(|record| {
         let code = record["code"].as_str().unwrap_or_default();
-        json!([record["resource"], record["status"], record["outcome"], code, record["metered"], record["requestId"]])
+        json!([
+            record["resource"],
+            record["status"],
+            record["outcome"],
+            code,
+            record["metered"],
+            record["requestId"]
+        ])
     });
     assert_eq!(summary.collect::<Vec<_>>(), expected);
-    let who = ["org", "project", "actor", "auth", "action"].map(|member| records[0][member].as_str().unwrap());
-    assert_eq!(who, ["default", "default", "admin", "key:admin", "tools.call"]);
+    let who = ["org", "project", "actor", "auth", "action"]
+        .map(|member| records[0][member].as_str().unwrap());
+    assert_eq!(
+        who,
+        ["default", "default", "admin", "key:admin", "tools.call"]
+    );
 }
 
 #[tokio::test]
 async fn a_body_that_is_no_call_is_recorded_too() {
     let host = host_with_probe(json!({})).await;
-    host.send("POST", "call", "{broken").await.refused(400, "invalid_json");
-    host.send("POST", "call", " ".repeat(5 << 20)).await.refused(413, "too_large");
-    host.call("p_echo", json!([1])).await.refused_with(400, "invalid_arguments", "object");
-    assert_eq!(column(&host.records().await, "code"), ["invalid_json", "too_large", "invalid_arguments"]);
+    host.send("POST", "call", "{broken")
+        .await
+        .refused(400, "invalid_json");
+    host.send("POST", "call", " ".repeat(5 << 20))
+        .await
+        .refused(413, "too_large");
+    host.call("p_echo", json!([1]))
+        .await
+        .refused_with(400, "invalid_arguments", "object");
+    assert_eq!(
+        column(&host.records().await, "code"),
+        ["invalid_json", "too_large", "invalid_arguments"]
+    );
 }
 
 #[tokio::test]
@@ -60,33 +94,65 @@ async fn the_log_is_filtered_and_paged_newest_first() {
     let member = host.key_for("default", "member").await;
     host.call("p_echo", json!({})).await.expect(200);
     member.call("p_count", json!({})).await.expect(200);
-    member.in_project("blue").call("p_recall", json!({})).await.expect(403);
+    member
+        .in_project("blue")
+        .call("p_recall", json!({}))
+        .await
+        .expect(403);
     let found = async |query: &str| {
-        column(&host.get(&format!("audit?action=tools.call&{query}")).await.expect(200)["records"], "resource")
+        column(
+            &host
+                .get(&format!("audit?action=tools.call&{query}"))
+                .await
+                .expect(200)["records"],
+            "resource",
+        )
     };
     assert_eq!(found("").await, ["p_recall", "p_count", "p_echo"]);
     assert_eq!(found("outcome=denied").await, ["p_recall"]);
     assert_eq!(found("project=blue").await, ["p_recall"]);
-    assert_eq!(found("actor=member-of-default&resource=p_count").await, ["p_count"]);
+    assert_eq!(
+        found("actor=member-of-default&resource=p_count").await,
+        ["p_count"]
+    );
     let times = host.records().await;
-    let (first, last) = (times[0]["time"].as_i64().unwrap(), times[2]["time"].as_i64().unwrap());
+    let (first, last) = (
+        times[0]["time"].as_i64().unwrap(),
+        times[2]["time"].as_i64().unwrap(),
+    );
     assert_eq!(found(&format!("since={first}&until={last}")).await.len(), 3);
     assert!(
         found(&format!("since={}", last + 1)).await.is_empty()
             && found(&format!("until={}", first - 1)).await.is_empty()
     );
-    let cursor = host.get("audit?action=tools.call&limit=2").await.expect(200)["nextCursor"].take();
-    assert_eq!(found(&format!("limit=2&cursor={}", cursor.as_str().unwrap())).await, ["p_echo"]);
-    host.get("audit?outcome=great").await.refused_with(400, "invalid_request", "tool_error");
+    let cursor = host
+        .get("audit?action=tools.call&limit=2")
+        .await
+        .expect(200)["nextCursor"]
+        .take();
+    assert_eq!(
+        found(&format!("limit=2&cursor={}", cursor.as_str().unwrap())).await,
+        ["p_echo"]
+    );
+    host.get("audit?outcome=great")
+        .await
+        .refused_with(400, "invalid_request", "tool_error");
 }
 
 #[tokio::test]
 async fn every_change_is_recorded_with_what_it_was_and_the_log_exports_as_lines() {
     let host = host_with_probe(json!({ "secrets": { "token": "never-in-the-log" } })).await;
     let member = host.key_for("default", "member").await;
-    host.set_price("p_count", "0.5", "upfront").await.expect(200);
-    member.put("activation", json!({ "deactivate": ["p_echo"] })).await.expect(403);
-    host.put("activation", json!({ "deactivate": ["p_echo"] })).await.expect(200);
+    host.set_price("p_count", "0.5", "upfront")
+        .await
+        .expect(200);
+    member
+        .put("activation", json!({ "deactivate": ["p_echo"] }))
+        .await
+        .expect(403);
+    host.put("activation", json!({ "deactivate": ["p_echo"] }))
+        .await
+        .expect(200);
     host.delete("installs/probe/p").await.expect(204);
     for _ in 0..1001 {
         host.call("nothing", json!({})).await.expect(404);
@@ -94,7 +160,12 @@ async fn every_change_is_recorded_with_what_it_was_and_the_log_exports_as_lines(
 
     let export = host.get("audit?format=jsonl").await;
     assert!(!export.text.contains("never-in-the-log") && !export.text.contains(&member.key));
-    let lines: Vec<Value> = export.text.lines().rev().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<Value> = export
+        .text
+        .lines()
+        .rev()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert_eq!(lines.len(), 1001 + 8);
     let changes = &lines[..8];
     let expected = [
@@ -109,9 +180,18 @@ async fn every_change_is_recorded_with_what_it_was_and_the_log_exports_as_lines(
     ];
     assert_eq!(column(&json!(changes), "action"), expected);
     assert_eq!(changes[1]["details"]["secretNames"], json!(["token"]));
-    assert_eq!((&changes[4]["resource"], &changes[4]["details"]["amount"]), (&json!("p_count"), &json!("0.5")));
-    assert_eq!((&changes[5]["outcome"], &changes[5]["actor"]), (&json!("denied"), &json!("member-of-default")));
+    assert_eq!(
+        (&changes[4]["resource"], &changes[4]["details"]["amount"]),
+        (&json!("p_count"), &json!("0.5"))
+    );
+    assert_eq!(
+        (&changes[5]["outcome"], &changes[5]["actor"]),
+        (&json!("denied"), &json!("member-of-default"))
+    );
     assert_eq!(changes[6]["details"], json!({ "deactivate": ["p_echo"] }));
     let newest_first: Value = changes.iter().rev().cloned().collect();
-    assert_eq!(host.get("audit?changes=true").await.expect(200)["records"], newest_first);
+    assert_eq!(
+        host.get("audit?changes=true").await.expect(200)["records"],
+        newest_first
+    );
 }

@@ -11,9 +11,22 @@ use toolbay_harness::{Author, Toolbay};
 async fn a_typescript_starter_goes_from_new_to_a_call_whose_errors_point_at_its_files() {
     let (host, author) = (Toolbay::start(), Author::new());
     author.run(&host, ".", &["new", "hi"]);
-    assert!(author.fail(&host, ".", &["new", "hi"]).contains("not empty"));
-    assert!(author.run(&host, "hi", &["push", "--activate"]).contains("hi_greet"));
-    assert_eq!(host.call("hi_greet", json!({ "name": "you" })).await.result()["greeting"], "Hello, you!");
+    assert!(
+        author
+            .fail(&host, ".", &["new", "hi"])
+            .contains("not empty")
+    );
+    assert!(
+        author
+            .run(&host, "hi", &["push", "--activate"])
+            .contains("hi_greet")
+    );
+    assert_eq!(
+        host.call("hi_greet", json!({ "name": "you" }))
+            .await
+            .result()["greeting"],
+        "Hello, you!"
+    );
 
     author.write(
         "hi/lib/deep.ts",
@@ -23,23 +36,46 @@ async fn a_typescript_starter_goes_from_new_to_a_call_whose_errors_point_at_its_
         "hi/index.ts",
         "import { fail } from './lib/deep';\nexport default { tools: { greet: { run: fail } } };",
     );
-    author.write("hi/toolbay.toml", "\u{feff}name = 'hi'\r\n[secrets]\r\ntoken = 'TOOLBAY_URL'\r\n");
+    author.write(
+        "hi/toolbay.toml",
+        "\u{feff}name = 'hi'\r\n[secrets]\r\ntoken = 'TOOLBAY_URL'\r\n",
+    );
     author.run(&host, "hi", &["push"]);
-    host.call("hi_greet", json!({})).await.refused_with(424, "tool_failed", "(lib/deep.ts:4:");
-    assert_eq!(host.get("installs/plugin/hi").await.expect(200)["secretNames"], json!(["token"]));
+    host.call("hi_greet", json!({}))
+        .await
+        .refused_with(424, "tool_failed", "(lib/deep.ts:4:");
+    assert_eq!(
+        host.get("installs/plugin/hi").await.expect(200)["secretNames"],
+        json!(["token"])
+    );
 
     author.write("hi/lib/deep.ts", "\nexport const = 1");
-    assert!(author.fail(&host, "hi", &["push"]).contains("lib/deep.ts:2:14"));
+    assert!(
+        author
+            .fail(&host, "hi", &["push"])
+            .contains("lib/deep.ts:2:14")
+    );
     author.write("hi/toolbay.toml", "alow = []");
-    assert!(author.fail(&host, "hi", &["push"]).contains("unknown field `alow`"));
+    assert!(
+        author
+            .fail(&host, "hi", &["push"])
+            .contains("unknown field `alow`")
+    );
 }
 
 #[test]
 fn dev_shows_logs_usage_and_results_and_reloads_on_a_change() {
     let (host, author) = (Toolbay::start(), Author::new());
     author.run(&host, ".", &["new", "hi"]);
-    let mut dev = author.command(&host, "hi", &["dev"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(dev.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut dev = author
+        .command(&host, "hi", &["dev"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(dev.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
     let mut expect = |parts: &[&str]| {
         for part in parts {
             let line = lines.next().unwrap();
@@ -47,10 +83,20 @@ fn dev_shows_logs_usage_and_results_and_reloads_on_a_change() {
         }
     };
     writeln!(dev.stdin.as_ref().unwrap(), r#"greet {{"name": "you"}}"#).unwrap();
-    expect(&["hi_greet", "[info] greeting you", "MiB of 128 MiB", "Hello, you!"]);
+    expect(&[
+        "hi_greet",
+        "[info] greeting you",
+        "MiB of 128 MiB",
+        "Hello, you!",
+    ]);
     let source = fs::read_to_string(author.path("hi/index.ts")).unwrap();
     author.write("hi/index.ts", &source.replace("Hello", "Welcome"));
-    expect(&["hi_greet", "[info] greeting you", "ms of 30000 ms", "Welcome, you!"]);
+    expect(&[
+        "hi_greet",
+        "[info] greeting you",
+        "ms of 30000 ms",
+        "Welcome, you!",
+    ]);
     drop(dev.stdin.take());
     assert!(dev.wait().unwrap().success());
 }

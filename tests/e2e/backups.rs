@@ -12,7 +12,8 @@ use crate::host_with_probe;
 
 async fn belongings(host: &Api) -> Vec<Value> {
     join_all(
-        ["/v1/tools", "activation", "installs", "keys", "policy"].map(async |path| host.get(path).await.expect(200)),
+        ["/v1/tools", "activation", "installs", "keys", "policy"]
+            .map(async |path| host.get(path).await.expect(200)),
     )
     .await
 }
@@ -20,21 +21,32 @@ async fn belongings(host: &Api) -> Vec<Value> {
 #[tokio::test]
 async fn a_backup_taken_under_load_restores_whole() {
     let (api, folder) = (Mock::start(async |_| "ok"), tempfile::tempdir().unwrap());
-    let host = host_with_probe(json!({ "allow": [api.url], "secrets": { "token": "kept-secret" } })).await;
+    let host =
+        host_with_probe(json!({ "allow": [api.url], "secrets": { "token": "kept-secret" } })).await;
     let member = host.key_for("default", "member").await;
-    host.put("policy", json!({ "budgets": [{ "calls": 1_000_000 }] })).await.expect(200);
-    member.call("p_remember", json!({ "key": "k", "value": 7 })).await.result();
+    host.put("policy", json!({ "budgets": [{ "calls": 1_000_000 }] }))
+        .await
+        .expect(200);
+    member
+        .call("p_remember", json!({ "key": "k", "value": 7 }))
+        .await
+        .result();
 
-    let (backup, answered, is_done) = (folder.path().join("backup"), Cell::new(0), Cell::new(false));
+    let (backup, answered, is_done) =
+        (folder.path().join("backup"), Cell::new(0), Cell::new(false));
     let load = join_all((0..8).map(async |_| {
         while !is_done.get() {
-            member.call("p_fetch", json!({ "url": api.url })).await.result();
+            member
+                .call("p_fetch", json!({ "url": api.url }))
+                .await
+                .result();
             answered.set(answered.get() + 1);
         }
     }));
     let take = async {
         eventually("the load is on", async || answered.get() > 50).await;
-        let (before, mut command, backup) = (answered.get(), host.command("backup"), backup.clone());
+        let (before, mut command, backup) =
+            (answered.get(), host.command("backup"), backup.clone());
         let taken = tokio::task::spawn_blocking(move || succeed(command.arg(backup))).await;
         is_done.set(true);
         taken.map(|_| before).unwrap()
@@ -46,16 +58,39 @@ async fn a_backup_taken_under_load_restores_whole() {
     assert_eq!(belongings(&restored).await, belongings(&host).await);
     let outcomes = column(&restored.records().await, "outcome");
     let completed = outcomes.iter().filter(|outcome| *outcome == "ok").count();
-    assert!(completed > answered_before && outcomes.iter().all(|outcome| outcome == "ok" || outcome == "unknown"));
+    assert!(
+        completed > answered_before
+            && outcomes
+                .iter()
+                .all(|outcome| outcome == "ok" || outcome == "unknown")
+    );
     assert_eq!(restored.get("usage").await.expect(200)["calls"], completed);
     let member = restored.with_key(&member.key);
-    assert_eq!(member.call("p_recall", json!({ "key": "k" })).await.result(), 7);
-    member.call("p_fetch", json!({ "url": api.url, "headers": { "x-token": "{token}" } })).await.result();
+    assert_eq!(
+        member
+            .call("p_recall", json!({ "key": "k" }))
+            .await
+            .result(),
+        7
+    );
+    member
+        .call(
+            "p_fetch",
+            json!({ "url": api.url, "headers": { "x-token": "{token}" } }),
+        )
+        .await
+        .result();
     assert_eq!(api.seen().last().unwrap().header("x-token"), "kept-secret");
 
     for command in ["backup", "restore"] {
         assert!(
-            !host.command(command).arg(&backup).output().unwrap().status.success(),
+            !host
+                .command(command)
+                .arg(&backup)
+                .output()
+                .unwrap()
+                .status
+                .success(),
             "{command} overwrote something"
         );
     }
@@ -63,8 +98,10 @@ async fn a_backup_taken_under_load_restores_whole() {
 
 #[tokio::test]
 async fn a_full_disk_refuses_calls_cleanly_and_the_host_recovers_unaided() {
-    let (host, upstream) =
-        (Toolbay::start_with(&[("DATABASE_URL", "")]), Upstream::start(Era::Modern, &[tool("work")]));
+    let (host, upstream) = (
+        Toolbay::start_with(&[("DATABASE_URL", "")]),
+        Upstream::start(Era::Modern, &[tool("work")]),
+    );
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;
     let (release, released) = tokio::sync::watch::channel(false);
@@ -80,16 +117,27 @@ async fn a_full_disk_refuses_calls_cleanly_and_the_host_recovers_unaided() {
         host.set_disk_full(true);
         release.send_replace(true);
     };
-    tokio::join!(host.call("up_work", json!({})), fill).0.refused_with(503, "store_unavailable", "may have run");
-    host.call("up_work", json!({})).await.refused_with(503, "store_unavailable", "no effect");
-    host.put("activation", json!({ "deactivate": ["up_work"] })).await.refused(503, "store_unavailable");
+    tokio::join!(host.call("up_work", json!({})), fill)
+        .0
+        .refused_with(503, "store_unavailable", "may have run");
+    host.call("up_work", json!({}))
+        .await
+        .refused_with(503, "store_unavailable", "no effect");
+    host.put("activation", json!({ "deactivate": ["up_work"] }))
+        .await
+        .refused(503, "store_unavailable");
     host.get("/readyz").await.refused(503, "store_unavailable");
     assert_eq!((upstream.runs(), host.tool_names().await.len()), (1, 1));
 
     host.set_disk_full(false);
     host.get("/readyz").await.expect(200);
     host.call("up_work", json!({})).await.result();
-    eventually("the first call is closed", async || column(&host.records().await, "outcome") == ["unknown", "ok"])
-        .await;
-    assert_eq!(["ledger", "registry"].map(|store| host.run_sql(store, "PRAGMA integrity_check")), ["ok"; 2]);
+    eventually("the first call is closed", async || {
+        column(&host.records().await, "outcome") == ["unknown", "ok"]
+    })
+    .await;
+    assert_eq!(
+        ["ledger", "registry"].map(|store| host.run_sql(store, "PRAGMA integrity_check")),
+        ["ok"; 2]
+    );
 }

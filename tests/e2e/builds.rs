@@ -8,7 +8,9 @@ use toolbay_harness::mock::Mock;
 use toolbay_harness::{Toolbay, column, eventually};
 
 fn plugin_returning(expression: &str) -> String {
-    format!("export default {{ tools: {{ run: {{ description: 'd', run: async (args: any) => {expression} }} }} }}")
+    format!(
+        "export default {{ tools: {{ run: {{ description: 'd', run: async (args: any) => {expression} }} }} }}"
+    )
 }
 
 async fn stored(host: &Toolbay) -> Value {
@@ -16,37 +18,70 @@ async fn stored(host: &Toolbay) -> Value {
 }
 
 #[tokio::test]
-async fn a_rebuild_swaps_under_calls_in_flight_a_failed_one_changes_nothing_and_rollback_goes_back() {
+async fn a_rebuild_swaps_under_calls_in_flight_a_failed_one_changes_nothing_and_rollback_goes_back()
+{
     let gate = Arc::new(Notify::new());
     let held = Arc::clone(&gate);
     let slow = Mock::start(move |_| Arc::clone(&held).notified_owned());
     let cache = tempfile::tempdir().unwrap();
     let mut host = Toolbay::start_with(&[("CACHE_DIR", cache.path().to_str().unwrap())]);
-    let version = |number: u32| plugin_returning(&format!("(args.url && await fetch(args.url), {number})"));
-    let first =
-        host.build_and_activate(&version(1), json!({ "name": "v", "provider": "acme", "allow": [slow.url] })).await;
+    let version =
+        |number: u32| plugin_returning(&format!("(args.url && await fetch(args.url), {number})"));
+    let first = host
+        .build_and_activate(
+            &version(1),
+            json!({ "name": "v", "provider": "acme", "allow": [slow.url] }),
+        )
+        .await;
     let plugin = &first["plugin"];
     assert!(
-        plugin["id"].as_str().is_some_and(|id| id.len() == 13 && id.starts_with('p'))
+        plugin["id"]
+            .as_str()
+            .is_some_and(|id| id.len() == 13 && id.starts_with('p'))
             && first["bytes"].as_u64() > Some(50)
     );
     assert_eq!(
-        json!([first["generated"], first["tools"], plugin["provider"], plugin["source"]]),
+        json!([
+            first["generated"],
+            first["tools"],
+            plugin["provider"],
+            plugin["source"]
+        ]),
         json!([false, ["v_run"], "acme", version(1)])
     );
 
     let rebuild = async {
-        eventually("the old version is in a call", async || slow.seen().len() == 1).await;
-        let second =
-            host.post("plugins/build", json!({ "name": "v", "source": version(2) })).await.expect(201)["plugin"].take();
-        assert_eq!(json!([second["id"], second["version"], second["provider"]]), json!([plugin["id"], 2, "acme"]));
+        eventually("the old version is in a call", async || {
+            slow.seen().len() == 1
+        })
+        .await;
+        let second = host
+            .post(
+                "plugins/build",
+                json!({ "name": "v", "source": version(2) }),
+            )
+            .await
+            .expect(201)["plugin"]
+            .take();
+        assert_eq!(
+            json!([second["id"], second["version"], second["provider"]]),
+            json!([plugin["id"], 2, "acme"])
+        );
         assert_eq!(host.call("v_run", json!({})).await.result(), 2);
         gate.notify_one();
     };
-    assert_eq!(tokio::join!(host.call("v_run", json!({ "url": slow.url })), rebuild).0.result(), 1);
-    host.post("plugins/build", json!({ "name": "v", "source": "throw new Error('no')" }))
-        .await
-        .refused(422, "build_failed");
+    assert_eq!(
+        tokio::join!(host.call("v_run", json!({ "url": slow.url })), rebuild)
+            .0
+            .result(),
+        1
+    );
+    host.post(
+        "plugins/build",
+        json!({ "name": "v", "source": "throw new Error('no')" }),
+    )
+    .await
+    .refused(422, "build_failed");
     assert_eq!(host.call("v_run", json!({})).await.result(), 2);
 
     // The snapshot is only a cache: it is made again from the stored bundle.
@@ -55,20 +90,36 @@ async fn a_rebuild_swaps_under_calls_in_flight_a_failed_one_changes_nothing_and_
         std::fs::File::create(entry.unwrap().path()).unwrap();
     }
     host.restart().unwrap();
-    assert_eq!(host.post("installs/plugin/v/rollback", json!({})).await.expect(200)["version"], 1);
+    assert_eq!(
+        host.post("installs/plugin/v/rollback", json!({}))
+            .await
+            .expect(200)["version"],
+        1
+    );
     assert_eq!(host.call("v_run", json!({})).await.result(), 1);
     assert_eq!(stored(&host).await, json!([plugin]));
-    host.post("installs/plugin/v/rollback", json!({})).await.refused_with(409, "conflict", "no earlier version");
+    host.post("installs/plugin/v/rollback", json!({}))
+        .await
+        .refused_with(409, "conflict", "no earlier version");
 
     let mounted = host.get("/v1/plugins").await.expect(200)["plugins"].take();
     assert_eq!(
         (column(&mounted, "name").join(" "), &mounted[7]["prefixes"]),
-        ("connector function zap-service agent skill plugin mcp v".to_owned(), &json!([]))
+        (
+            "connector function zap-service agent skill plugin mcp v".to_owned(),
+            &json!([])
+        )
     );
     let path = format!("plugins/authored/{}", plugin["id"].as_str().unwrap());
-    assert_eq!(host.delete(&path).await.expect(200)["deleted"], plugin["id"]);
+    assert_eq!(
+        host.delete(&path).await.expect(200)["deleted"],
+        plugin["id"]
+    );
     host.delete(&path).await.refused(404, "not_found");
-    assert_eq!(host.get("activation").await.expect(200)["enabled"], json!([]));
+    assert_eq!(
+        host.get("activation").await.expect(200)["enabled"],
+        json!([])
+    );
 }
 
 #[tokio::test]
@@ -79,7 +130,9 @@ async fn files_import_each_other_however_they_were_saved() {
         "data.json": "\u{feff}{\"n\": 21}",
     });
     let host = Toolbay::start();
-    host.post("plugins/build", json!({ "name": "f", "files": files })).await.expect(201);
+    host.post("plugins/build", json!({ "name": "f", "files": files }))
+        .await
+        .expect(201);
     host.activate_all().await;
     assert_eq!(host.call("f_run", json!({})).await.result(), 42);
 }
@@ -90,18 +143,32 @@ async fn a_failed_build_has_diagnostics_at_the_author_s_line_and_stores_nothing(
     let cases = [
         ("const a = 1;\nconst b = ;", 2, "Unexpected"),
         ("\n\nimport 'left-pad';", 3, "cannot import \"left-pad\""),
-        ("type T = 1;\n\nconst a: any = null;\na.b.c;", 4, "TypeError"),
+        (
+            "type T = 1;\n\nconst a: any = null;\na.b.c;",
+            4,
+            "TypeError",
+        ),
         ("await fetch('http://127.0.0.1:9');", 1, "build time"),
         ("for (;;);", 0, "time limit"),
         ("export default 1", 0, "definePlugin"),
-        ("export default { tools: { t: { input: { type: 'object', required: 1 }, run() {} } } }", 0, "in the tool `t`"),
+        (
+            "export default { tools: { t: { input: { type: 'object', required: 1 }, run() {} } } }",
+            0,
+            "in the tool `t`",
+        ),
     ];
     for (source, line, words) in cases {
-        let answer = host.post("plugins/build", json!({ "name": "bad", "source": source })).await;
+        let answer = host
+            .post("plugins/build", json!({ "name": "bad", "source": source }))
+            .await;
         answer.refused_with(422, "build_failed", words);
         let problem = answer.json();
         assert_eq!(
-            json!([problem["source"], problem["generated"], problem["diagnostics"][0]["line"]]),
+            json!([
+                problem["source"],
+                problem["generated"],
+                problem["diagnostics"][0]["line"]
+            ]),
             json!([source, false, line]),
             "{problem}"
         );
@@ -114,7 +181,11 @@ async fn the_bundler_reads_no_file_of_the_host() {
     let cache = tempfile::tempdir().unwrap();
     let host = Toolbay::start_with(&[("CACHE_DIR", cache.path().to_str().unwrap())]);
     let private = cache.path().join("private.json");
-    std::fs::write(&private, r#"{"version":3,"sources":["PRIVATE"],"mappings":"AAAA" PRIVATE"#).unwrap();
+    std::fs::write(
+        &private,
+        r#"{"version":3,"sources":["PRIVATE"],"mappings":"AAAA" PRIVATE"#,
+    )
+    .unwrap();
     let path = private.display();
     let sources = [
         format!("import a from '{path}'; export default a"),
@@ -127,7 +198,9 @@ async fn the_bundler_reads_no_file_of_the_host() {
         format!("throw new Error('x');\n//# sourceMappingURL={path}"),
     ];
     for source in sources {
-        let answer = host.post("plugins/build", json!({ "name": "nosy", "source": source })).await;
+        let answer = host
+            .post("plugins/build", json!({ "name": "nosy", "source": source }))
+            .await;
         answer.refused(422, "build_failed");
         assert!(!answer.text.contains("PRIVATE"), "{}", answer.text);
     }
@@ -138,39 +211,76 @@ async fn a_bad_request_is_refused_before_anything_is_built() {
     let host = Toolbay::start();
     let key = format!("ghp_{}", "aB3".repeat(12));
     let cases = [
-        (json!({ "name": "Bad Name", "source": "1" }), "invalid_name", "slug"),
+        (
+            json!({ "name": "Bad Name", "source": "1" }),
+            "invalid_name",
+            "slug",
+        ),
         (json!({ "name": "a" }), "invalid_request", "exactly one"),
-        (json!({ "name": "a", "source": "1", "spec": "add numbers" }), "invalid_request", "exactly one"),
-        (json!({ "name": "a", "source": "1".repeat((512 << 10) + 1) }), "invalid_request", "512 KiB"),
-        (json!({ "name": "a", "spec": "1".repeat((256 << 10) + 1) }), "invalid_request", "256 KiB"),
-        (json!({ "name": "a", "files": { "../index.ts": "1" } }), "invalid_request", "relative path"),
-        (json!({ "name": "a", "files": { "a.ts": "1", "b.ts": "1" } }), "invalid_request", "index.ts"),
-        (json!({ "name": "a", "source": format!("\nconst token = '{key}'") }), "key_in_source", "line 2 of index.ts"),
+        (
+            json!({ "name": "a", "source": "1", "spec": "add numbers" }),
+            "invalid_request",
+            "exactly one",
+        ),
+        (
+            json!({ "name": "a", "source": "1".repeat((512 << 10) + 1) }),
+            "invalid_request",
+            "512 KiB",
+        ),
+        (
+            json!({ "name": "a", "spec": "1".repeat((256 << 10) + 1) }),
+            "invalid_request",
+            "256 KiB",
+        ),
+        (
+            json!({ "name": "a", "files": { "../index.ts": "1" } }),
+            "invalid_request",
+            "relative path",
+        ),
+        (
+            json!({ "name": "a", "files": { "a.ts": "1", "b.ts": "1" } }),
+            "invalid_request",
+            "index.ts",
+        ),
+        (
+            json!({ "name": "a", "source": format!("\nconst token = '{key}'") }),
+            "key_in_source",
+            "line 2 of index.ts",
+        ),
     ];
     for (request, code, words) in cases {
         let answer = host.post("plugins/build", request).await;
         answer.refused_with(400, code, words);
         assert!(!answer.text.contains(&key));
     }
-    host.post("plugins/build", json!({ "name": "a", "spec": "add numbers" })).await.refused(503, "no_model");
-    host.put("installs/plugin/a", json!({})).await.refused_with(400, "invalid_request", "plugins/build");
+    host.post(
+        "plugins/build",
+        json!({ "name": "a", "spec": "add numbers" }),
+    )
+    .await
+    .refused(503, "no_model");
+    host.put("installs/plugin/a", json!({})).await.refused_with(
+        400,
+        "invalid_request",
+        "plugins/build",
+    );
 }
 
 #[tokio::test]
 async fn without_node_the_host_starts_and_a_build_says_what_to_install() {
     let host = Toolbay::start_with(&[("$PATH", "/nonexistent"), ("EXAMPLE", "true")]);
-    host.post("plugins/build", json!({ "name": "a", "source": "1" })).await.refused_with(
-        503,
-        "bundler_unavailable",
-        "install Node",
-    );
+    host.post("plugins/build", json!({ "name": "a", "source": "1" }))
+        .await
+        .refused_with(503, "bundler_unavailable", "install Node");
 }
 
 #[tokio::test]
 async fn the_example_is_callable_at_the_first_start_and_stays_deleted() {
     let mut host = Toolbay::start_with(&[("EXAMPLE", "true")]);
     assert_eq!(
-        host.call("hello_greet", json!({ "name": "world" })).await.result(),
+        host.call("hello_greet", json!({ "name": "world" }))
+            .await
+            .result(),
         json!({ "greeting": "Hello, world!" })
     );
     host.delete("plugins/authored/hello").await.expect(200);

@@ -32,30 +32,54 @@ async fn an_operation_is_a_tool_whose_credential_comes_from_the_secret_named_aft
     let (host, api) = (Toolbay::start(), api());
     let request = json!({ "config": { "document": document(&format!("{}/v1", api.url)) }, "secrets": { "key": "a key+value", "basic": "me:password" } });
     assert_eq!(
-        host.put("installs/connector/pets", request).await.expect(201)["tools"],
+        host.put("installs/connector/pets", request)
+            .await
+            .expect(201)["tools"],
         json!(["pets_read", "pets_remove"])
     );
     host.activate_all().await;
     let hints = async |name| host.tool(name).await["annotations"].take();
     assert_eq!(
-        (hints("pets_read").await["readOnlyHint"].take(), hints("pets_remove").await["destructiveHint"].take()),
+        (
+            hints("pets_read").await["readOnlyHint"].take(),
+            hints("pets_remove").await["destructiveHint"].take()
+        ),
         (json!(true), json!(true))
     );
 
-    let read = host.call("pets_read", json!({ "id": "../a?b" })).await.result();
-    assert_eq!(read, json!({ "status": 200, "body": { "target": "/v1/pets/..%2Fa%3Fb?key=[redacted]" } }));
-    assert_eq!(host.call("pets_remove", json!({ "id": "missing" })).await.result()["status"], 404);
-    host.call("pets_remove", json!({ "id": ".." })).await.refused_with(424, "tool_failed", "`id` cannot be");
-    host.call("pets_read", json!({ "id": 1, "x-trace": "a\r\nx-key: b" })).await.refused_with(
-        424,
-        "tool_failed",
-        "line break",
+    let read = host
+        .call("pets_read", json!({ "id": "../a?b" }))
+        .await
+        .result();
+    assert_eq!(
+        read,
+        json!({ "status": 200, "body": { "target": "/v1/pets/..%2Fa%3Fb?key=[redacted]" } })
     );
-    host.call("pets_read", json!({ "id": 1, "typo": 1 })).await.refused_with(400, "invalid_arguments", "typo");
+    assert_eq!(
+        host.call("pets_remove", json!({ "id": "missing" }))
+            .await
+            .result()["status"],
+        404
+    );
+    host.call("pets_remove", json!({ "id": ".." }))
+        .await
+        .refused_with(424, "tool_failed", "`id` cannot be");
+    host.call("pets_read", json!({ "id": 1, "x-trace": "a\r\nx-key: b" }))
+        .await
+        .refused_with(424, "tool_failed", "line break");
+    host.call("pets_read", json!({ "id": 1, "typo": 1 }))
+        .await
+        .refused_with(400, "invalid_arguments", "typo");
     let seen = api.seen();
     assert!(seen.len() == 2 && seen[0].target.ends_with("?key=a%20key%2Bvalue"));
-    assert_eq!(seen[1].header("authorization"), format!("Basic {}", BASE64_STANDARD.encode("me:password")));
-    assert_eq!(column(&host.records().await, "outcome")[..2], ["ok", "tool_error"]);
+    assert_eq!(
+        seen[1].header("authorization"),
+        format!("Basic {}", BASE64_STANDARD.encode("me:password"))
+    );
+    assert_eq!(
+        column(&host.records().await, "outcome")[..2],
+        ["ok", "tool_error"]
+    );
 }
 
 #[tokio::test]
@@ -63,15 +87,34 @@ async fn a_server_found_in_a_fetched_document_is_not_granted_and_the_status_says
     let (host, api) = (Toolbay::start(), api());
     let text = document(&api.url);
     let documents = Mock::start(move |_| std::future::ready(text.clone()));
-    let mut request = json!({ "config": { "documentUrl": documents.url }, "secrets": { "key": "key-value" } });
-    let install = host.put("installs/connector/pets", request.clone()).await.expect(201);
-    assert_eq!((&install["status"], &install["missing"]), (&json!("refused"), &json!([api.url])));
+    let mut request =
+        json!({ "config": { "documentUrl": documents.url }, "secrets": { "key": "key-value" } });
+    let install = host
+        .put("installs/connector/pets", request.clone())
+        .await
+        .expect(201);
+    assert_eq!(
+        (&install["status"], &install["missing"]),
+        (&json!("refused"), &json!([api.url]))
+    );
     host.activate_all().await;
-    host.call("pets_read", json!({ "id": 1 })).await.refused(424, "egress_denied");
+    host.call("pets_read", json!({ "id": 1 }))
+        .await
+        .refused(424, "egress_denied");
     request["allow"] = json!([api.url]);
-    assert_eq!(host.put("installs/connector/pets", request).await.expect(200)["status"], "ok");
+    assert_eq!(
+        host.put("installs/connector/pets", request)
+            .await
+            .expect(200)["status"],
+        "ok"
+    );
     host.call("pets_read", json!({ "id": 1 })).await.expect(200);
-    assert!(documents.seen().iter().all(|request| !format!("{request:?}").contains("key-value")));
+    assert!(
+        documents
+            .seen()
+            .iter()
+            .all(|request| !format!("{request:?}").contains("key-value"))
+    );
 }
 
 #[tokio::test]
@@ -85,11 +128,9 @@ async fn a_config_that_cannot_work_is_refused_with_the_cause() {
         (json!({ "document": document("/relative") }), "`baseUrl`"),
     ];
     for (config, words) in cases {
-        host.put("installs/connector/bad", json!({ "config": config })).await.refused_with(
-            400,
-            "invalid_config",
-            words,
-        );
+        host.put("installs/connector/bad", json!({ "config": config }))
+            .await
+            .refused_with(400, "invalid_config", words);
     }
 }
 
@@ -100,11 +141,19 @@ async fn a_service_serves_every_org_and_learns_who_calls_from_the_host_alone() {
         json!({ "config": { "document": document(&service.url) } }),
         host.key_for("acme", "admin").await.in_project("blue"),
     );
-    acme.put("installs/zap-service/own", request.clone()).await.refused_with(403, "forbidden", "superadmin");
-    acme.put("installs/connector/own", request.clone()).await.refused(400, "address_refused");
-    host.put("installs/zap-service/pets", request).await.expect(201);
+    acme.put("installs/zap-service/own", request.clone())
+        .await
+        .refused_with(403, "forbidden", "superadmin");
+    acme.put("installs/connector/own", request.clone())
+        .await
+        .refused(400, "address_refused");
+    host.put("installs/zap-service/pets", request)
+        .await
+        .expect(201);
     acme.activate_all().await;
-    acme.call("pets_read", json!({ "id": 1, "x-org-id": "forged" })).await.expect(200);
+    acme.call("pets_read", json!({ "id": 1, "x-org-id": "forged" }))
+        .await
+        .expect(200);
     let seen = &service.seen()[0];
     assert_eq!(
         ["x-org-id", "x-project-id", "x-user-id"].map(|name| seen.header(name)),

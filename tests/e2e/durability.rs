@@ -17,9 +17,16 @@ use crate::host_with_upstream;
 #[tokio::test]
 async fn after_kill_9_under_load_every_effect_has_its_record_and_no_secret_is_readable() {
     const SECRET: &str = "upstream-secret-0123456789";
-    let (mut host, upstream) =
-        (Toolbay::start_with(&[("LOG", "trace")]), Upstream::start(Era::Legacy, &[tool("work")]));
-    host.post("mcp/servers", json!({ "name": "up", "url": upstream.url, "secret": SECRET })).await.expect(201);
+    let (mut host, upstream) = (
+        Toolbay::start_with(&[("LOG", "trace")]),
+        Upstream::start(Era::Legacy, &[tool("work")]),
+    );
+    host.post(
+        "mcp/servers",
+        json!({ "name": "up", "url": upstream.url, "secret": SECRET }),
+    )
+    .await
+    .expect(201);
     host.activate_all().await;
     upstream.on_call(async |request| {
         if request.body.contains("\"c0-0\"") {
@@ -51,19 +58,32 @@ async fn after_kill_9_under_load_every_effect_has_its_record_and_no_secret_is_re
 
     let records = host.records().await;
     let with_outcome = |outcome: &str| -> HashSet<String> {
-        let matching = records.as_array().unwrap().iter().filter(|record| record["outcome"] == outcome);
+        let matching = records
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|record| record["outcome"] == outcome);
         matching
             .inspect(|record| assert_eq!(record["metered"], outcome == "ok"))
             .map(|record| record["requestId"].as_str().unwrap().to_owned())
             .collect()
     };
     let (completed, unknown) = (with_outcome("ok"), with_outcome("unknown"));
-    assert_eq!(completed.len() + unknown.len(), records.as_array().unwrap().len());
+    assert_eq!(
+        completed.len() + unknown.len(),
+        records.as_array().unwrap().len()
+    );
     assert!(answered.lock().iter().all(|id| completed.contains(id)));
     assert!(unknown.contains("c0-0"));
     for request in upstream.received("tools/call") {
-        let id = request.json()["params"]["arguments"]["id"].as_str().unwrap().to_owned();
-        assert!(completed.contains(&id) || unknown.contains(&id), "{id} ran with no record");
+        let id = request.json()["params"]["arguments"]["id"]
+            .as_str()
+            .unwrap()
+            .to_owned();
+        assert!(
+            completed.contains(&id) || unknown.contains(&id),
+            "{id} ran with no record"
+        );
     }
 
     for private in [SECRET, &member.key, "argument-text"] {
@@ -71,7 +91,10 @@ async fn after_kill_9_under_load_every_effect_has_its_record_and_no_secret_is_re
     }
     for file in ["admin.key", "master.key"] {
         let path = host.data_folder().join(file);
-        assert_eq!(host.files_holding(fs::read_to_string(&path).unwrap().trim()), [file]);
+        assert_eq!(
+            host.files_holding(fs::read_to_string(&path).unwrap().trim()),
+            [file]
+        );
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
 }
@@ -84,10 +107,15 @@ async fn sigterm_lets_a_call_in_flight_finish() {
         reply(&request, r#"{"content":[]}"#)
     });
     let stop = async {
-        eventually("the call has arrived", async || upstream.received("tools/call").len() == 1).await;
+        eventually("the call has arrived", async || {
+            upstream.received("tools/call").len() == 1
+        })
+        .await;
         host.send_sigterm();
     };
-    tokio::join!(host.call("up_work", json!({})), stop).0.expect(200);
+    tokio::join!(host.call("up_work", json!({})), stop)
+        .0
+        .expect(200);
     assert!(host.exit_status().await.success());
     host.restart().unwrap();
     assert_eq!(column(&host.records().await, "outcome"), ["ok"]);
@@ -97,7 +125,9 @@ async fn sigterm_lets_a_call_in_flight_finish() {
 async fn a_call_that_cannot_be_recorded_is_refused_and_has_no_effect() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
     host.run_sql("ledger", "ALTER TABLE records RENAME TO away");
-    host.call("up_work", json!({})).await.refused_with(503, "store_unavailable", "no effect");
+    host.call("up_work", json!({}))
+        .await
+        .refused_with(503, "store_unavailable", "no effect");
     assert!(upstream.received("tools/call").is_empty());
     host.run_sql("ledger", "ALTER TABLE away RENAME TO records");
     host.call("up_work", json!({})).await.expect(200);
@@ -108,38 +138,73 @@ async fn a_restart_with_fifty_installs_and_a_truncated_cache_lists_and_calls_at_
     let cache = tempfile::tempdir().unwrap();
     let mut host = Toolbay::start_with(&[("CACHE_DIR", cache.path().to_str().unwrap())]);
     for number in 0..50 {
-        let component = toolbay_harness::guests::handwritten("", &format!("(global i32 (i32.const {number}))"));
-        host.send("PUT", &format!("sources/s{number}"), component).await.expect(201);
-        host.put(&format!("installs/s{number}/i{number}"), json!({})).await.expect(201);
+        let component =
+            toolbay_harness::guests::handwritten("", &format!("(global i32 (i32.const {number}))"));
+        host.send("PUT", &format!("sources/s{number}"), component)
+            .await
+            .expect(201);
+        host.put(&format!("installs/s{number}/i{number}"), json!({}))
+            .await
+            .expect(201);
     }
     host.activate_all().await;
     let before = host.tools().await;
     host.kill();
-    let files = fs::read_dir(cache.path()).unwrap().map(|entry| entry.unwrap().path());
-    let native: Vec<_> = files.filter(|path| path.extension().is_some_and(|extension| extension == "cwasm")).collect();
+    let files = fs::read_dir(cache.path())
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let native: Vec<_> = files
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "cwasm")
+        })
+        .collect();
     assert!(native.len() >= 50);
     for path in native {
-        fs::File::options().write(true).open(&path).unwrap().set_len(path.metadata().unwrap().len() / 2).unwrap();
+        fs::File::options()
+            .write(true)
+            .open(&path)
+            .unwrap()
+            .set_len(path.metadata().unwrap().len() / 2)
+            .unwrap();
     }
     host.restart().unwrap();
-    let calls =
-        join_all(column(&before, "name").into_iter().map(async |name| host.call(&name, json!({})).await.result()));
-    assert_eq!(tokio::join!(host.tools(), calls), (before, vec![json!(true); 50]));
+    let calls = join_all(
+        column(&before, "name")
+            .into_iter()
+            .map(async |name| host.call(&name, json!({})).await.result()),
+    );
+    assert_eq!(
+        tokio::join!(host.tools(), calls),
+        (before, vec![json!(true); 50])
+    );
 }
 
 #[tokio::test]
 async fn an_upload_needs_no_temporary_folder() {
     let cache = tempfile::tempdir().unwrap();
-    let host = Toolbay::start_with(&[("CACHE_DIR", cache.path().to_str().unwrap()), ("$TMPDIR", "/nonexistent")]);
-    host.send("PUT", "sources/new", toolbay_harness::guests::handwritten("", "")).await.expect(201);
+    let host = Toolbay::start_with(&[
+        ("CACHE_DIR", cache.path().to_str().unwrap()),
+        ("$TMPDIR", "/nonexistent"),
+    ]);
+    host.send(
+        "PUT",
+        "sources/new",
+        toolbay_harness::guests::handwritten("", ""),
+    )
+    .await
+    .expect(201);
 }
 
 #[tokio::test]
 async fn deleting_an_install_destroys_its_secret() {
     let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Modern, &[]));
-    host.post("mcp/servers", json!({ "name": "up", "url": upstream.url, "secret": "to-be-destroyed" }))
-        .await
-        .expect(201);
+    host.post(
+        "mcp/servers",
+        json!({ "name": "up", "url": upstream.url, "secret": "to-be-destroyed" }),
+    )
+    .await
+    .expect(201);
     let reference = host.run_sql("registry", "SELECT reference FROM sealed");
     host.delete("mcp/servers/up").await.expect(204);
     assert_eq!(host.files_holding(&reference), [""; 0]);

@@ -28,18 +28,35 @@ async fn a_secret_reaches_its_origin_and_never_the_guest() {
             request.header("authorization"),
             json!(request.header("x-key"))
         );
-        in_pieces("text/plain", echo.into_bytes().into_iter().map(|byte| vec![byte]), Duration::ZERO)
+        in_pieces(
+            "text/plain",
+            echo.into_bytes().into_iter().map(|byte| vec![byte]),
+            Duration::ZERO,
+        )
     });
-    let host = host_with_probe(json!({ "allow": [mirror.url], "secrets": { "token": SECRET } })).await;
+    let host =
+        host_with_probe(json!({ "allow": [mirror.url], "secrets": { "token": SECRET } })).await;
     let arguments = json!({ "url": format!("{}/?key={{token}}", mirror.url), "headers": { "x-key": "{token}" }, "basic": ["me", "{token}"] });
     let body = host.call("p_fetch", arguments).await.result()["body"].to_string();
 
     let request = &mirror.seen()[0];
     let basic = BASE64_STANDARD.encode(format!("me:{SECRET}"));
-    assert_eq!((request.header("x-key"), request.header("authorization")), (SECRET, format!("Basic {basic}").as_str()));
+    assert_eq!(
+        (request.header("x-key"), request.header("authorization")),
+        (SECRET, format!("Basic {basic}").as_str())
+    );
     assert!(request.target.starts_with("/?key=s3cr3t%2Fwith%2Bodd"));
-    assert!(!body.contains("s3cr3t") && !body.contains("0123456789") && !body.contains(&basic[8..24]), "{body}");
-    assert!(!host.call("p_context", json!({})).await.text.contains("s3cr3t"));
+    assert!(
+        !body.contains("s3cr3t") && !body.contains("0123456789") && !body.contains(&basic[8..24]),
+        "{body}"
+    );
+    assert!(
+        !host
+            .call("p_context", json!({}))
+            .await
+            .text
+            .contains("s3cr3t")
+    );
     assert!(!host.get("installs/probe/p").await.text.contains("s3cr3t"));
 }
 
@@ -48,29 +65,49 @@ async fn a_secret_goes_to_no_origin_that_came_later_and_to_no_document() {
     let [first, later, documents] = [(); 3].map(|()| Mock::start(async |_| "ok"));
     let config = json!({ "origins": [first.url], "documents": [documents.url] });
     let host = host_with_probe(json!({ "config": config, "secrets": { "token": SECRET } })).await;
-    host.install_probe("p", json!({ "config": config, "allow": [later.url] })).await;
-    let fetch =
-        async |mock: &Mock| host.call("p_fetch", json!({ "url": mock.url, "headers": { "x-key": "{token}" } })).await;
+    host.install_probe("p", json!({ "config": config, "allow": [later.url] }))
+        .await;
+    let fetch = async |mock: &Mock| {
+        host.call(
+            "p_fetch",
+            json!({ "url": mock.url, "headers": { "x-key": "{token}" } }),
+        )
+        .await
+    };
     fetch(&first).await.expect(200);
-    fetch(&later).await.refused_with(424, "egress_denied", "supply it again");
+    fetch(&later)
+        .await
+        .refused_with(424, "egress_denied", "supply it again");
     fetch(&documents).await.refused(424, "egress_denied");
     assert!(later.seen().is_empty() && documents.seen().is_empty());
 
-    host.install_probe("p", json!({ "allow": [later.url], "secrets": { "token": "new-token-value" } })).await;
+    host.install_probe(
+        "p",
+        json!({ "allow": [later.url], "secrets": { "token": "new-token-value" } }),
+    )
+    .await;
     fetch(&later).await.expect(200);
     assert_eq!(later.seen()[0].header("x-key"), "new-token-value");
 }
 
 #[tokio::test]
 async fn a_redirect_is_checked_again_and_drops_credentials() {
-    let (granted, stranger) = (Mock::start(async |_| "landed"), Mock::start(async |_| "reached"));
+    let (granted, stranger) = (
+        Mock::start(async |_| "landed"),
+        Mock::start(async |_| "reached"),
+    );
     let (to_granted, to_stranger) = (redirecting_to(&granted.url), redirecting_to(&stranger.url));
     let host = host_with_probe(
         json!({ "allow": [granted.url, to_granted.url, to_stranger.url], "secrets": { "token": SECRET } }),
     )
     .await;
-    let fetch =
-        async |mock: &Mock| host.call("p_fetch", json!({ "url": mock.url, "headers": { "x-key": "{token}" } })).await;
+    let fetch = async |mock: &Mock| {
+        host.call(
+            "p_fetch",
+            json!({ "url": mock.url, "headers": { "x-key": "{token}" } }),
+        )
+        .await
+    };
     assert_eq!(fetch(&to_granted).await.result()["body"], "landed");
     assert_eq!(granted.seen()[0].header("x-key"), "");
     fetch(&to_stranger).await.refused(424, "egress_denied");
@@ -79,17 +116,28 @@ async fn a_redirect_is_checked_again_and_drops_credentials() {
 
 #[tokio::test]
 async fn loopback_is_closed_to_tenants_unless_opened_but_not_to_a_shared_install() {
-    let (host, upstream) =
-        (Toolbay::start_with(&[("EGRESS_ALLOW", "")]), Upstream::start(Era::Modern, &[tool("work")]));
+    let (host, upstream) = (
+        Toolbay::start_with(&[("EGRESS_ALLOW", "")]),
+        Upstream::start(Era::Modern, &[tool("work")]),
+    );
     let port = upstream.url.rsplit(':').next().unwrap();
     for address in ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]", "2130706433"] {
-        let refusal =
-            host.post("mcp/servers", json!({ "name": "up", "url": format!("http://{address}:{port}/") })).await;
+        let refusal = host
+            .post(
+                "mcp/servers",
+                json!({ "name": "up", "url": format!("http://{address}:{port}/") }),
+            )
+            .await;
         refusal.refused_with(400, "address_refused", "TOOLBAY_EGRESS_ALLOW");
     }
     assert!(upstream.seen().is_empty());
-    let shared =
-        host.put("installs/mcp/up", json!({ "config": { "url": upstream.url }, "shared": true })).await.expect(201);
+    let shared = host
+        .put(
+            "installs/mcp/up",
+            json!({ "config": { "url": upstream.url }, "shared": true }),
+        )
+        .await
+        .expect(201);
     assert_eq!(shared["tools"], json!(["up_work"]));
 }
 
@@ -97,65 +145,110 @@ async fn loopback_is_closed_to_tenants_unless_opened_but_not_to_a_shared_install
 async fn the_host_s_own_listener_is_never_dialled() {
     let host = Toolbay::start();
     let request = json!({ "config": { "url": format!("{}/v1/mcp", host.url) }, "shared": true });
-    host.put("installs/mcp/self", request).await.refused_with(400, "address_refused", "own listener");
+    host.put("installs/mcp/self", request).await.refused_with(
+        400,
+        "address_refused",
+        "own listener",
+    );
 }
 
 #[tokio::test]
 async fn only_the_host_says_who_is_calling() {
     let service = Mock::start(async |_| "ok");
     let host = host_with_probe(json!({ "allow": [service.url] })).await;
-    host.install_probe("inner", json!({ "allow": [service.url], "shared": true, "identity": true })).await;
+    host.install_probe(
+        "inner",
+        json!({ "allow": [service.url], "shared": true, "identity": true }),
+    )
+    .await;
     let acme = host.key_for("acme", "admin").await.in_project("blue");
     acme.activate_all().await;
     let forged = json!({ "url": service.url, "headers": { "X-Org-Id": "forged", "X-User-IsAdmin": "true" } });
     host.call("p_fetch", forged.clone()).await.expect(200);
     acme.call("inner_fetch", forged).await.expect(200);
     let told = |request: &Seen| {
-        ["x-org-id", "x-project-id", "x-user-id", "x-user-isadmin"].map(|name| request.header(name)).join(",")
+        ["x-org-id", "x-project-id", "x-user-id", "x-user-isadmin"]
+            .map(|name| request.header(name))
+            .join(",")
     };
-    assert_eq!(service.seen().iter().map(told).collect::<Vec<_>>(), [",,,", "acme,blue,admin-of-acme,"]);
+    assert_eq!(
+        service.seen().iter().map(told).collect::<Vec<_>>(),
+        [",,,", "acme,blue,admin-of-acme,"]
+    );
 }
 
 #[tokio::test]
 async fn two_orgs_with_a_server_of_one_name_each_reach_only_their_own() {
     let host = Toolbay::start();
     for org in ["acme", "globex"] {
-        let (admin, upstream) = (host.key_for(org, "admin").await, Upstream::start(Era::Legacy, &[tool("log")]));
+        let (admin, upstream) = (
+            host.key_for(org, "admin").await,
+            Upstream::start(Era::Legacy, &[tool("log")]),
+        );
         admin
-            .post("mcp/servers", json!({ "name": "git", "url": upstream.url, "secret": format!("token-of-{org}") }))
+            .post(
+                "mcp/servers",
+                json!({ "name": "git", "url": upstream.url, "secret": format!("token-of-{org}") }),
+            )
             .await
             .expect(201);
         admin.activate_all().await;
         admin.call("git_log", json!({})).await.expect(200);
         assert_eq!(upstream.received("tools/call").len(), 1);
         assert!(
-            upstream.seen().iter().all(|request| request.header("authorization") == format!("Bearer token-of-{org}"))
+            upstream
+                .seen()
+                .iter()
+                .all(|request| request.header("authorization") == format!("Bearer token-of-{org}"))
         );
     }
 }
 
 #[tokio::test]
 async fn two_orgs_calling_a_shared_server_have_a_handshake_each() {
-    let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Legacy, &[tool("work")]));
-    host.put("installs/mcp/up", json!({ "config": { "url": upstream.url }, "shared": true })).await.expect(201);
+    let (host, upstream) = (
+        Toolbay::start(),
+        Upstream::start(Era::Legacy, &[tool("work")]),
+    );
+    host.put(
+        "installs/mcp/up",
+        json!({ "config": { "url": upstream.url }, "shared": true }),
+    )
+    .await
+    .expect(201);
     for org in ["acme", "globex"] {
         let admin = host.key_for(org, "admin").await;
         admin.activate_all().await;
         admin.call("up_work", json!({})).await.expect(200);
     }
     let calls = upstream.received("tools/call");
-    assert_ne!(calls[0].header("mcp-session-id"), calls[1].header("mcp-session-id"));
+    assert_ne!(
+        calls[0].header("mcp-session-id"),
+        calls[1].header("mcp-session-id")
+    );
 }
 
 #[tokio::test]
 async fn a_secret_that_cannot_be_read_is_named_and_nothing_is_sent() {
     let service = Mock::start(async |_| "ok");
-    let mut host = host_with_probe(json!({ "allow": [service.url], "secrets": { "token": SECRET } })).await;
+    let mut host =
+        host_with_probe(json!({ "allow": [service.url], "secrets": { "token": SECRET } })).await;
     host.kill();
-    host.run_sql("registry", "UPDATE sealed SET ciphertext = SUBSTR(ciphertext, 2)");
+    host.run_sql(
+        "registry",
+        "UPDATE sealed SET ciphertext = SUBSTR(ciphertext, 2)",
+    );
     host.restart().unwrap();
-    host.call("p_fetch", json!({ "url": service.url })).await.refused_with(503, "secret_unavailable", "`token`");
+    host.call("p_fetch", json!({ "url": service.url }))
+        .await
+        .refused_with(503, "secret_unavailable", "`token`");
     assert!(service.seen().is_empty());
-    host.install_probe("p", json!({ "allow": [service.url], "secrets": { "token": SECRET } })).await;
-    host.call("p_fetch", json!({ "url": service.url })).await.expect(200);
+    host.install_probe(
+        "p",
+        json!({ "allow": [service.url], "secrets": { "token": SECRET } }),
+    )
+    .await;
+    host.call("p_fetch", json!({ "url": service.url }))
+        .await
+        .expect(200);
 }

@@ -25,48 +25,85 @@ async fn a_repeat_gets_the_first_result_with_no_second_run_or_unit() {
     host.restart().unwrap();
     let repeat = Answer::to(keyed(&host, "k", "up_work", r#"{ "b": 2, "a": 1 }"#)).await;
     assert_eq!((repeat.status, &repeat.text), (200, &first.text));
-    assert!(repeat.headers.contains_key("idempotent-replayed") && !first.headers.contains_key("idempotent-replayed"));
-    let params =
-        json!({ "name": "up_work", "arguments": { "a": 1, "b": 2 }, "_meta": { "toolbay/idempotencyKey": "k" } });
+    assert!(
+        repeat.headers.contains_key("idempotent-replayed")
+            && !first.headers.contains_key("idempotent-replayed")
+    );
+    let params = json!({ "name": "up_work", "arguments": { "a": 1, "b": 2 }, "_meta": { "toolbay/idempotencyKey": "k" } });
     assert_eq!(
-        McpClient::connect(&host, Era::Modern, "").await.ask("tools/call", params).await["result"]["kept"],
+        McpClient::connect(&host, Era::Modern, "")
+            .await
+            .ask("tools/call", params)
+            .await["result"]["kept"],
         "sealed-result"
     );
 
-    Answer::to(keyed(&host, "k", "up_work", r#"{"a":1,"b":3}"#)).await.refused(422, "idempotency_key_reused");
-    Answer::to(keyed(&host, &"k".repeat(256), "up_work", "{}")).await.refused_with(400, "invalid_request", "255");
-    assert_eq!((upstream.runs(), host.get("usage").await.json()["calls"].take()), (1, json!(1)));
+    Answer::to(keyed(&host, "k", "up_work", r#"{"a":1,"b":3}"#))
+        .await
+        .refused(422, "idempotency_key_reused");
+    Answer::to(keyed(&host, &"k".repeat(256), "up_work", "{}"))
+        .await
+        .refused_with(400, "invalid_request", "255");
+    assert_eq!(
+        (
+            upstream.runs(),
+            host.get("usage").await.json()["calls"].take()
+        ),
+        (1, json!(1))
+    );
     assert_eq!(host.files_holding("sealed-result"), [""; 0]);
 
-    Answer::to(keyed(&host.key_for("default", "member").await, "k", "up_work", "{}")).await.result();
+    Answer::to(keyed(
+        &host.key_for("default", "member").await,
+        "k",
+        "up_work",
+        "{}",
+    ))
+    .await
+    .result();
     assert_eq!(upstream.runs(), 2);
 }
 
 #[tokio::test]
 async fn concurrent_repeats_and_a_crash_never_make_a_second_run() {
     let (mut host, upstream) = host_with_upstream(Era::Modern).await;
-    let answers = join_all((0..16).map(|_| Answer::to(keyed(&host, "race", "up_work", "{}")))).await;
-    assert!(answers.iter().all(|answer| matches!(answer.status, 200 | 409)), "{answers:?}");
+    let answers =
+        join_all((0..16).map(|_| Answer::to(keyed(&host, "race", "up_work", "{}")))).await;
+    assert!(
+        answers
+            .iter()
+            .all(|answer| matches!(answer.status, 200 | 409)),
+        "{answers:?}"
+    );
     assert_eq!(upstream.runs(), 1);
 
     upstream.never_answer();
     tokio::spawn(keyed(&host, "hung", "up_work", "{}").send());
     eventually("the call has arrived", async || upstream.runs() == 2).await;
-    Answer::to(keyed(&host, "hung", "up_work", "{}")).await.refused(409, "in_progress");
+    Answer::to(keyed(&host, "hung", "up_work", "{}"))
+        .await
+        .refused(409, "in_progress");
     host.restart().unwrap();
     host.until_recovered().await;
-    Answer::to(keyed(&host, "hung", "up_work", "{}")).await.refused(424, "outcome_unknown");
+    Answer::to(keyed(&host, "hung", "up_work", "{}"))
+        .await
+        .refused(424, "outcome_unknown");
     assert_eq!(upstream.runs(), 2);
 }
 
 #[tokio::test]
 async fn a_402_leaves_the_key_free_and_a_paid_call_is_not_charged_again() {
     let (host, upstream, facilitator) = host_with_paid_tool("upfront", &[]).await;
-    Answer::to(keyed(&host, "k", "up_work", "{}")).await.refused(402, "payment_required");
+    Answer::to(keyed(&host, "k", "up_work", "{}"))
+        .await
+        .refused(402, "payment_required");
     let challenge = host.challenge("up_work").await;
     for nonce in [1, 1, 2] {
-        let answer =
-            Answer::to(host.paid_request("up_work", &sign(&challenge, nonce)).header("idempotency-key", "k")).await;
+        let answer = Answer::to(
+            host.paid_request("up_work", &sign(&challenge, nonce))
+                .header("idempotency-key", "k"),
+        )
+        .await;
         assert!(answer.status == 200 && answer.headers.contains_key("payment-response"));
     }
     assert_eq!((upstream.runs(), facilitator.settlements()), (1, 1));
@@ -82,17 +119,29 @@ async fn keys_are_bounded_in_size_and_time() {
     };
     let host = start(&[("IDEMPOTENCY_MB", "1")]).await;
     let huge = async |key, bytes: usize| {
-        Answer::to(keyed(&host, key, "p_huge", &json!({ "amount": bytes }).to_string())).await
+        Answer::to(keyed(
+            &host,
+            key,
+            "p_huge",
+            &json!({ "amount": bytes }).to_string(),
+        ))
+        .await
     };
     huge("over", 2 << 20).await.result();
-    huge("over", 2 << 20).await.refused_with(409, "result_not_kept", "1 MiB");
+    huge("over", 2 << 20)
+        .await
+        .refused_with(409, "result_not_kept", "1 MiB");
     for key in ["a", "b"] {
         huge(key, 600_000).await.result();
     }
-    huge("c", 1).await.refused_with(429, "rate_limited", "idempotency keys");
+    huge("c", 1)
+        .await
+        .refused_with(429, "rate_limited", "idempotency keys");
 
     let host = start(&[("IDEMPOTENCY_SECONDS", "1")]).await;
     Answer::to(keyed(&host, "k", "p_echo", "{}")).await.result();
-    eventually("the key has expired", async || Answer::to(keyed(&host, "k", "p_count", "{}")).await.status == 200)
-        .await;
+    eventually("the key has expired", async || {
+        Answer::to(keyed(&host, "k", "p_count", "{}")).await.status == 200
+    })
+    .await;
 }

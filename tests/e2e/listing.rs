@@ -10,23 +10,39 @@ use crate::{host_with_probe, host_with_upstream};
 #[tokio::test]
 async fn awkward_names_become_distinct_stable_names_that_reach_their_own_tools() {
     let long = "x".repeat(69);
-    let mut originals = [&format!("{long}1"), &format!("{long}2"), "a.b", "a_b", "a/b", "é"].map(str::to_owned);
+    let mut originals = [
+        &format!("{long}1"),
+        &format!("{long}2"),
+        "a.b",
+        "a_b",
+        "a/b",
+        "é",
+    ]
+    .map(str::to_owned);
     let upstream = Upstream::start(Era::Modern, &originals.each_ref().map(|name| tool(name)));
     let mut host = Toolbay::start();
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;
     let names = host.tool_names().await;
     host.restart().unwrap();
-    host.post("installs/mcp/up/refresh", json!({})).await.expect(200);
+    host.post("installs/mcp/up/refresh", json!({}))
+        .await
+        .expect(200);
     assert_eq!(host.tool_names().await, names);
 
     let mut reached = Vec::new();
     for name in &names {
         assert!(
-            name.len() <= 64 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)),
+            name.len() <= 64
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)),
             "{name}"
         );
-        reached.extend(column(&host.call(name, json!({})).await.result()["content"], "text"));
+        reached.extend(column(
+            &host.call(name, json!({})).await.result()["content"],
+            "text",
+        ));
     }
     reached.sort();
     originals.sort();
@@ -44,33 +60,66 @@ async fn a_second_server_leaves_the_first_one_s_names_and_activation_alone() {
 
 #[tokio::test]
 async fn list_call_and_filter_agree_on_the_winner_of_a_name() {
-    let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Modern, &[tool("triage")]));
+    let (host, upstream) = (
+        Toolbay::start(),
+        Upstream::start(Era::Modern, &[tool("triage")]),
+    );
     host.add_server("skill", &upstream.url).await;
     host.activate(&["skill_triage"]).await;
-    assert_eq!(host.call("skill_triage", json!({})).await.result()["content"][0]["text"], "triage");
+    assert_eq!(
+        host.call("skill_triage", json!({})).await.result()["content"][0]["text"],
+        "triage"
+    );
 
-    host.post("skills", json!({ "name": "triage", "description": "d", "content": "c" })).await.expect(201);
+    host.post(
+        "skills",
+        json!({ "name": "triage", "description": "d", "content": "c" }),
+    )
+    .await
+    .expect(201);
     let tools = host.tools().await;
     assert_eq!(column(&tools, "source"), ["skill"]);
-    assert_eq!(tools[0]["shadows"], json!([{ "source": "mcp", "install": "skill" }]));
-    assert_eq!(host.get("/v1/tools?source=mcp").await.expect(200)["tools"], json!([]));
-    assert_eq!(host.call("skill_triage", json!({})).await.result()["content"], "c");
+    assert_eq!(
+        tools[0]["shadows"],
+        json!([{ "source": "mcp", "install": "skill" }])
+    );
+    assert_eq!(
+        host.get("/v1/tools?source=mcp").await.expect(200)["tools"],
+        json!([])
+    );
+    assert_eq!(
+        host.call("skill_triage", json!({})).await.result()["content"],
+        "c"
+    );
     assert_eq!(upstream.received("tools/call").len(), 1);
 
     host.delete("skills/triage").await.expect(200);
-    host.call("skill_triage", json!({})).await.refused(403, "not_activated");
+    host.call("skill_triage", json!({}))
+        .await
+        .refused(403, "not_activated");
 }
 
 #[tokio::test]
 async fn within_a_rank_a_shared_install_wins_and_deleting_a_loser_switches_nothing_off() {
     let host = Toolbay::start();
     let acme = host.key_for("acme", "admin").await;
-    acme.put("installs/skill/style", json!({ "config": { "content": "ours" } })).await.expect(201);
+    acme.put(
+        "installs/skill/style",
+        json!({ "config": { "content": "ours" } }),
+    )
+    .await
+    .expect(201);
     acme.activate(&["skill_style"]).await;
-    host.put("installs/skill/style", json!({ "config": { "content": "everyone's" }, "shared": true }))
-        .await
-        .expect(201);
-    assert_eq!(acme.call("skill_style", json!({})).await.result()["content"], "everyone's");
+    host.put(
+        "installs/skill/style",
+        json!({ "config": { "content": "everyone's" }, "shared": true }),
+    )
+    .await
+    .expect(201);
+    assert_eq!(
+        acme.call("skill_style", json!({})).await.result()["content"],
+        "everyone's"
+    );
     acme.delete("installs/skill/style").await.expect(204);
     assert_eq!(acme.tool("skill_style").await["activated"], true);
 }
@@ -78,7 +127,11 @@ async fn within_a_rank_a_shared_install_wins_and_deleting_a_loser_switches_nothi
 #[tokio::test]
 async fn every_page_of_an_upstream_is_read_even_past_an_empty_one() {
     let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Legacy, &[]));
-    upstream.set_pages([json!([tool("a")]), json!([]), json!([tool("b")])].map(|page| page.to_string()).into());
+    upstream.set_pages(
+        [json!([tool("a")]), json!([]), json!([tool("b")])]
+            .map(|page| page.to_string())
+            .into(),
+    );
     host.add_server("up", &upstream.url).await;
     assert_eq!(host.tool_names().await, ["up_a", "up_b"]);
 }
@@ -94,17 +147,25 @@ async fn all_that_a_source_declares_survives_a_restart_but_it_cannot_speak_for_t
         "x-unknown": { "deep": true },
     });
     let mut definition = declared.clone();
-    for (key, value) in
-        [("name", json!("rich")), ("activated", json!(true)), ("source", json!("skill")), ("price", json!({}))]
-    {
+    for (key, value) in [
+        ("name", json!("rich")),
+        ("activated", json!(true)),
+        ("source", json!("skill")),
+        ("price", json!({})),
+    ] {
         definition[key] = value;
     }
-    let (mut host, upstream) = (Toolbay::start(), Upstream::start(Era::Modern, &[definition]));
+    let (mut host, upstream) = (
+        Toolbay::start(),
+        Upstream::start(Era::Modern, &[definition]),
+    );
     host.add_server("up", &upstream.url).await;
     host.restart().unwrap();
-    let mut expected =
-        json!({ "name": "up_rich", "source": "mcp", "install": "up", "dispatchable": true, "activated": false });
-    expected.as_object_mut().unwrap().extend(declared.as_object().unwrap().clone());
+    let mut expected = json!({ "name": "up_rich", "source": "mcp", "install": "up", "dispatchable": true, "activated": false });
+    expected
+        .as_object_mut()
+        .unwrap()
+        .extend(declared.as_object().unwrap().clone());
     assert_eq!(host.tool("up_rich").await, expected);
 }
 
@@ -113,23 +174,40 @@ async fn a_broken_tool_is_withheld_with_its_reason_and_the_others_are_listed() {
     let with_schema = |name: &str, schema: Value| json!({ "name": name, "inputSchema": schema });
     let broken = [
         (
-            with_schema("typo", json!({ "type": "object", "properties": { "a": { "type": "strng" } } })),
+            with_schema(
+                "typo",
+                json!({ "type": "object", "properties": { "a": { "type": "strng" } } }),
+            ),
             "/properties/a/type",
         ),
         (
-            with_schema("remote", json!({ "type": "object", "$ref": "http://127.0.0.1:9/schema" })),
+            with_schema(
+                "remote",
+                json!({ "type": "object", "$ref": "http://127.0.0.1:9/schema" }),
+            ),
             "not a usable JSON Schema",
         ),
-        (with_schema("scalar", json!({ "type": "string" })), "of type `object`"),
-        (json!({ "name": "hint", "annotations": { "readOnlyHint": "yes" } }), "`annotations`"),
+        (
+            with_schema("scalar", json!({ "type": "string" })),
+            "of type `object`",
+        ),
+        (
+            json!({ "name": "hint", "annotations": { "readOnlyHint": "yes" } }),
+            "`annotations`",
+        ),
         (tool("t0"), "same name"),
         (json!("not an object"), "needs a `name`"),
     ];
-    let tools: Vec<_> =
-        (0..9).map(|index| tool(&format!("t{index}"))).chain(broken.iter().map(|(tool, _)| tool.clone())).collect();
+    let tools: Vec<_> = (0..9)
+        .map(|index| tool(&format!("t{index}")))
+        .chain(broken.iter().map(|(tool, _)| tool.clone()))
+        .collect();
     let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Legacy, &tools));
     assert_eq!(host.add_server("up", &upstream.url).await["tools"], 9);
-    let reasons = column(&host.get("installs/mcp/up").await.expect(200)["withheld"], "reason");
+    let reasons = column(
+        &host.get("installs/mcp/up").await.expect(200)["withheld"],
+        "reason",
+    );
     assert_eq!(reasons.len(), broken.len());
     for (reason, (_, words)) in reasons.iter().zip(broken) {
         assert!(reason.contains(words), "{reason}");
@@ -139,13 +217,24 @@ async fn a_broken_tool_is_withheld_with_its_reason_and_the_others_are_listed() {
 #[tokio::test]
 async fn a_schema_that_refers_to_itself_is_passed_on_and_checks_nested_arguments() {
     let node = json!({ "type": "object", "properties": { "value": { "type": "integer" }, "next": { "$ref": "#/$defs/node" } } });
-    let schema =
-        json!({ "type": "object", "properties": { "head": { "$ref": "#/$defs/node" } }, "$defs": { "node": node } });
-    let host =
-        host_with_probe(json!({ "config": { "definitions": [{ "name": "list", "inputSchema": schema }] } })).await;
-    assert_eq!(host.tool("p_list").await["inputSchema"].to_string(), schema.to_string());
-    host.call("p_list", json!({ "head": { "next": { "value": 1 } } })).await.expect(200);
-    let refusal = host.call("p_list", json!({ "head": { "value": "x", "next": { "value": "y" } } })).await;
+    let schema = json!({ "type": "object", "properties": { "head": { "$ref": "#/$defs/node" } }, "$defs": { "node": node } });
+    let host = host_with_probe(
+        json!({ "config": { "definitions": [{ "name": "list", "inputSchema": schema }] } }),
+    )
+    .await;
+    assert_eq!(
+        host.tool("p_list").await["inputSchema"].to_string(),
+        schema.to_string()
+    );
+    host.call("p_list", json!({ "head": { "next": { "value": 1 } } }))
+        .await
+        .expect(200);
+    let refusal = host
+        .call(
+            "p_list",
+            json!({ "head": { "value": "x", "next": { "value": "y" } } }),
+        )
+        .await;
     refusal.refused_with(400, "invalid_arguments", "/head/next/value");
     assert_eq!(column(&refusal.json()["errors"], "pointer").len(), 2);
 }
@@ -153,43 +242,67 @@ async fn a_schema_that_refers_to_itself_is_passed_on_and_checks_nested_arguments
 #[tokio::test]
 async fn a_refresh_switches_nothing_on() {
     let (host, upstream) = host_with_upstream(Era::Legacy).await;
-    host.put("activation", json!({ "deactivate": ["up_work"] })).await.expect(200);
+    host.put("activation", json!({ "deactivate": ["up_work"] }))
+        .await
+        .expect(200);
     upstream.set_tools(&[tool("work"), tool("new")]);
     assert_eq!(
-        host.post("installs/mcp/up/refresh", json!({})).await.expect(200)["tools"],
+        host.post("installs/mcp/up/refresh", json!({}))
+            .await
+            .expect(200)["tools"],
         json!(["up_new", "up_work"])
     );
-    assert_eq!(host.get("/v1/tools?activated=true").await.expect(200)["tools"], json!([]));
+    assert_eq!(
+        host.get("/v1/tools?activated=true").await.expect(200)["tools"],
+        json!([])
+    );
 }
 
 #[tokio::test]
 async fn the_background_finds_new_tools_and_keeps_the_last_good_listing() {
-    let (host, upstream) =
-        (Toolbay::start_with(&[("REFRESH_SECONDS", "1")]), Upstream::start(Era::Modern, &[tool("a")]));
+    let (host, upstream) = (
+        Toolbay::start_with(&[("REFRESH_SECONDS", "1")]),
+        Upstream::start(Era::Modern, &[tool("a")]),
+    );
     host.add_server("up", &upstream.url).await;
     upstream.set_tools(&[tool("a"), tool("b")]);
-    eventually("the new tool is listed", async || host.tool_names().await == ["up_a", "up_b"]).await;
+    eventually("the new tool is listed", async || {
+        host.tool_names().await == ["up_a", "up_b"]
+    })
+    .await;
     upstream.set_pages(vec!["\"nonsense\"".to_owned()]);
-    eventually("the failure shows", async || host.get("/v1/tools").await.json()["incomplete"] == json!(["up"])).await;
+    eventually("the failure shows", async || {
+        host.get("/v1/tools").await.json()["incomplete"] == json!(["up"])
+    })
+    .await;
     assert_eq!(host.tool_names().await, ["up_a", "up_b"]);
 }
 
 #[tokio::test]
 async fn silent_and_stopped_upstreams_are_named_hold_up_no_list_and_recover_unaided() {
     let host = Toolbay::start();
-    let (healthy, behind_the_gate) =
-        (Upstream::start(Era::Modern, &[tool("a")]), Upstream::start(Era::Modern, &[tool("b")]));
+    let (healthy, behind_the_gate) = (
+        Upstream::start(Era::Modern, &[tool("a")]),
+        Upstream::start(Era::Modern, &[tool("b")]),
+    );
     let (open_the_gate, gate) = tokio::sync::watch::channel(false);
     let forward = toolbay_harness::Api::new(&behind_the_gate.url, "");
     let silent = Mock::start(move |request| {
         let (mut gate, forward) = (gate.clone(), forward.clone());
         async move {
             drop(gate.wait_for(|open| *open).await);
-            ([("content-type", "application/json")], forward.send("POST", "/", request.body).await.text)
+            (
+                [("content-type", "application/json")],
+                forward.send("POST", "/", request.body).await.text,
+            )
         }
     });
     let stopped = Port::reserve();
-    for (name, url) in [("healthy", &healthy.url), ("silent", &silent.url), ("stopped", &stopped.url())] {
+    for (name, url) in [
+        ("healthy", &healthy.url),
+        ("silent", &silent.url),
+        ("stopped", &stopped.url()),
+    ] {
         host.add_server(name, url).await;
     }
     // The silent one is still holding its requests, so a list that waited for it would never come.
@@ -199,12 +312,21 @@ async fn silent_and_stopped_upstreams_are_named_hold_up_no_list_and_recover_unai
         (vec!["healthy_a".to_owned()], &json!(["silent", "stopped"]))
     );
     let servers = host.get("mcp/servers").await.expect(200)["servers"].take();
-    assert_eq!(column(&servers, "status"), ["ok", "unreachable", "unreachable"]);
-    assert!(servers[2]["reason"].as_str().unwrap().contains("refused"), "{servers}");
+    assert_eq!(
+        column(&servers, "status"),
+        ["ok", "unreachable", "unreachable"]
+    );
+    assert!(
+        servers[2]["reason"].as_str().unwrap().contains("refused"),
+        "{servers}"
+    );
 
     open_the_gate.send_replace(true);
     let _started = Upstream::on(stopped, Era::Legacy, &[tool("c")]);
-    eventually("both have recovered", async || host.tool_names().await == ["healthy_a", "silent_b", "stopped_c"]).await;
+    eventually("both have recovered", async || {
+        host.tool_names().await == ["healthy_a", "silent_b", "stopped_c"]
+    })
+    .await;
     assert_eq!(host.get("/v1/tools").await.json().get("incomplete"), None);
 }
 
@@ -213,20 +335,27 @@ async fn pages_cover_the_list_once_and_a_foreign_cursor_is_refused() {
     let host = host_with_probe(json!({})).await;
     let (mut names, mut cursor) = (Vec::new(), Some(String::new()));
     while let Some(next) = cursor {
-        let page = host.get(&format!("/v1/tools?limit=7&cursor={next}")).await.expect(200);
+        let page = host
+            .get(&format!("/v1/tools?limit=7&cursor={next}"))
+            .await
+            .expect(200);
         assert!(page["tools"].as_array().unwrap().len() <= 7);
         names.extend(column(&page["tools"], "name"));
         cursor = page["nextCursor"].as_str().map(str::to_owned);
     }
     assert!(names.len() > 14 && names.is_sorted());
     assert_eq!(names, host.tool_names().await);
-    host.get("/v1/tools?cursor=made-up").await.refused_with(400, "invalid_request", "cursor");
+    host.get("/v1/tools?cursor=made-up")
+        .await
+        .refused_with(400, "invalid_request", "cursor");
 }
 
 #[tokio::test]
 async fn too_many_tools_is_an_error_that_names_the_limit() {
-    let (host, upstream) =
-        (Toolbay::start_with(&[("MAX_TOOLS", "2")]), Upstream::start(Era::Modern, &["a", "b", "c"].map(tool)));
+    let (host, upstream) = (
+        Toolbay::start_with(&[("MAX_TOOLS", "2")]),
+        Upstream::start(Era::Modern, &["a", "b", "c"].map(tool)),
+    );
     let server = host.add_server("up", &upstream.url).await;
     assert_eq!(server["status"], "error");
     assert!(server["reason"].as_str().unwrap().contains("limit is 2"));
@@ -234,11 +363,21 @@ async fn too_many_tools_is_an_error_that_names_the_limit() {
 
 #[tokio::test]
 async fn the_longest_chain_of_references_that_is_listed_cannot_overflow_the_host_s_stack() {
-    let mut links: serde_json::Map<_, _> =
-        (0..1998).map(|link| (link.to_string(), json!({ "$ref": format!("#/$defs/{}", link + 1) }))).collect();
+    let mut links: serde_json::Map<_, _> = (0..1998)
+        .map(|link| {
+            (
+                link.to_string(),
+                json!({ "$ref": format!("#/$defs/{}", link + 1) }),
+            )
+        })
+        .collect();
     links.insert("1998".to_owned(), json!({}));
     let schema = json!({ "type": "object", "$ref": "#/$defs/0", "unevaluatedProperties": false, "$defs": links });
-    let host =
-        host_with_probe(json!({ "config": { "definitions": [{ "name": "deep", "inputSchema": schema }] } })).await;
-    host.call("p_deep", json!({ "a": 1 })).await.refused(400, "invalid_arguments");
+    let host = host_with_probe(
+        json!({ "config": { "definitions": [{ "name": "deep", "inputSchema": schema }] } }),
+    )
+    .await;
+    host.call("p_deep", json!({ "a": 1 }))
+        .await
+        .refused(400, "invalid_arguments");
 }

@@ -61,17 +61,28 @@ async fn host_with_probe(request: Value) -> Toolbay {
 /// A host whose one tool, `up_work`, is activated.
 async fn host_with_upstream(era: Era) -> (Toolbay, Upstream) {
     let (host, upstream) = (Toolbay::start(), Upstream::start(era, &[tool("work")]));
-    assert_eq!(host.add_server("up", &upstream.url).await["status"], json!("ok"));
+    assert_eq!(
+        host.add_server("up", &upstream.url).await["status"],
+        json!("ok")
+    );
     host.activate(&["up_work"]).await;
     (host, upstream)
 }
 
 /// As [`host_with_upstream`], with `up_work` at a price that is settled in that order.
-async fn host_with_paid_tool(settle: &str, settings: &[(&str, &str)]) -> (Toolbay, Upstream, Facilitator) {
-    let (facilitator, upstream) = (Facilitator::start(), Upstream::start(Era::Modern, &[tool("work")]));
+async fn host_with_paid_tool(
+    settle: &str,
+    settings: &[(&str, &str)],
+) -> (Toolbay, Upstream, Facilitator) {
+    let (facilitator, upstream) = (
+        Facilitator::start(),
+        Upstream::start(Era::Modern, &[tool("work")]),
+    );
     let host = facilitator.host(settings);
     host.add_server("up", &upstream.url).await;
     host.activate(&["up_work"]).await;
-    host.set_price("up_work", "0.0025", settle).await.expect(200);
+    host.set_price("up_work", "0.0025", settle)
+        .await
+        .expect(200);
     (host, upstream, facilitator)
 }

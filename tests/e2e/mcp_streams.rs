@@ -17,7 +17,10 @@ use crate::host_with_upstream;
 
 fn progress_frame(request: &Seen, step: u32) -> String {
     let params = json!({ "progressToken": request.json()["params"]["_meta"]["progressToken"], "progress": step, "total": 2, "message": "a\nb" });
-    format!("data: {}\n\n", json!({ "jsonrpc": "2.0", "method": "notifications/progress", "params": params }))
+    format!(
+        "data: {}\n\n",
+        json!({ "jsonrpc": "2.0", "method": "notifications/progress", "params": params })
+    )
 }
 
 fn call_with_token(token: &Value) -> Value {
@@ -30,28 +33,53 @@ async fn progress_reaches_each_caller_under_its_own_token_before_the_result() {
         let (host, upstream) = host_with_upstream(upstream_era).await;
         upstream.on_call(async |request| {
             let last = format!("data: {}\n\n", answer(&request, "{\"content\":[\ndata: ]}"));
-            let frames = [progress_frame(&request, 1), progress_frame(&request, 2), last];
-            in_pieces("text/event-stream", frames.into_iter().map(String::into_bytes), Duration::from_millis(5))
+            let frames = [
+                progress_frame(&request, 1),
+                progress_frame(&request, 2),
+                last,
+            ];
+            in_pieces(
+                "text/event-stream",
+                frames.into_iter().map(String::into_bytes),
+                Duration::from_millis(5),
+            )
         });
         let watch = async |era, token: Value| {
             let client = McpClient::connect(&host, era, "").await;
-            let messages = Events::of(client.request("tools/call", call_with_token(&token))).await.rest().await;
+            let messages = Events::of(client.request("tools/call", call_with_token(&token)))
+                .await
+                .rest()
+                .await;
             let report = |step| json!({ "progressToken": token, "progress": step, "total": 2, "message": "a\nb" });
-            assert_eq!((&messages[0]["params"], &messages[1]["params"]), (&report(1), &report(2)));
-            assert_eq!((messages.len(), &messages[2]["result"]["content"]), (3, &json!([])));
+            assert_eq!(
+                (&messages[0]["params"], &messages[1]["params"]),
+                (&report(1), &report(2))
+            );
+            assert_eq!(
+                (messages.len(), &messages[2]["result"]["content"]),
+                (3, &json!([]))
+            );
         };
-        tokio::join!(watch(Era::Legacy, json!("mine")), watch(Era::Modern, json!(7)));
+        tokio::join!(
+            watch(Era::Legacy, json!("mine")),
+            watch(Era::Modern, json!(7))
+        );
     }
 }
 
 #[tokio::test]
 async fn a_cancellation_goes_from_either_client_to_either_upstream() {
-    for (era, upstream_era) in ERAS.into_iter().flat_map(|era| ERAS.map(|upstream_era| (era, upstream_era))) {
+    for (era, upstream_era) in ERAS
+        .into_iter()
+        .flat_map(|era| ERAS.map(|upstream_era| (era, upstream_era)))
+    {
         let (host, upstream) = host_with_upstream(upstream_era).await;
         let (streams, mut opened) = mpsc::unbounded_channel();
         upstream.on_call(move |request| {
             let (frames, mut queue) = mpsc::unbounded_channel();
-            frames.send(Ok::<_, Infallible>(progress_frame(&request, 1))).unwrap();
+            frames
+                .send(Ok::<_, Infallible>(progress_frame(&request, 1)))
+                .unwrap();
             streams.send(frames).unwrap();
             let body = Body::from_stream(stream::poll_fn(move |context| queue.poll_recv(context)));
             std::future::ready(([("content-type", "text/event-stream")], body).into_response())
@@ -60,15 +88,22 @@ async fn a_cancellation_goes_from_either_client_to_either_upstream() {
         let mut events = Events::of(client.request("tools/call", call_with_token(&json!(1)))).await;
         events.next().await.unwrap();
         if era == Era::Legacy {
-            Answer::to(client.request_with_id(None, "notifications/cancelled", json!({ "requestId": 1 })))
-                .await
-                .expect(202);
+            Answer::to(client.request_with_id(
+                None,
+                "notifications/cancelled",
+                json!({ "requestId": 1 }),
+            ))
+            .await
+            .expect(202);
             assert_eq!(events.next().await, None);
         }
         drop(events);
 
         opened.recv().await.unwrap().closed().await;
-        eventually("it is recorded", async || column(&host.records().await, "code") == ["cancelled"]).await;
+        eventually("it is recorded", async || {
+            column(&host.records().await, "code") == ["cancelled"]
+        })
+        .await;
         let told: Vec<_> = upstream
             .received("notifications/cancelled")
             .iter()
@@ -77,7 +112,8 @@ async fn a_cancellation_goes_from_either_client_to_either_upstream() {
         assert_eq!(
             told,
             Vec::from_iter(
-                (upstream_era == Era::Legacy).then(|| upstream.received("tools/call")[0].json()["id"].take())
+                (upstream_era == Era::Legacy)
+                    .then(|| upstream.received("tools/call")[0].json()["id"].take())
             )
         );
     }
@@ -87,13 +123,24 @@ async fn a_cancellation_goes_from_either_client_to_either_upstream() {
 async fn one_client_cannot_cancel_another_s_request_of_the_same_id() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
     upstream.on_call(async |request| {
-        let frames = [progress_frame(&request, 1), format!("data: {}\n\n", answer(&request, r#"{"content":[]}"#))];
-        in_pieces("text/event-stream", frames.into_iter().map(String::into_bytes), Duration::from_millis(400))
+        let frames = [
+            progress_frame(&request, 1),
+            format!("data: {}\n\n", answer(&request, r#"{"content":[]}"#)),
+        ];
+        in_pieces(
+            "text/event-stream",
+            frames.into_iter().map(String::into_bytes),
+            Duration::from_millis(400),
+        )
     });
-    let (caller, meddler) =
-        (McpClient::connect(&host, Era::Legacy, "").await, McpClient::connect(&host, Era::Legacy, "").await);
+    let (caller, meddler) = (
+        McpClient::connect(&host, Era::Legacy, "").await,
+        McpClient::connect(&host, Era::Legacy, "").await,
+    );
     let events = Events::of(caller.request("tools/call", call_with_token(&json!(1)))).await;
-    Answer::to(meddler.request_with_id(None, "notifications/cancelled", json!({ "requestId": 1 }))).await.expect(202);
+    Answer::to(meddler.request_with_id(None, "notifications/cancelled", json!({ "requestId": 1 })))
+        .await
+        .expect(202);
     assert_eq!(events.rest().await[1]["result"], json!({ "content": [] }));
 }
 
@@ -102,24 +149,41 @@ async fn a_change_is_told_to_that_project_s_clients_and_no_others() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
     let other_org = host.key_for("acme", "admin").await.in_project("blue");
     let listen = async |api, era, query| {
-        let mut events = Events::of(McpClient::connect(api, era, query).await.listen_request()).await;
+        let mut events =
+            Events::of(McpClient::connect(api, era, query).await.listen_request()).await;
         if era == Era::Modern {
-            assert_eq!(events.next().await.unwrap()["method"], "notifications/subscriptions/acknowledged");
+            assert_eq!(
+                events.next().await.unwrap()["method"],
+                "notifications/subscriptions/acknowledged"
+            );
         }
         events
     };
-    let mut concerned =
-        [listen(&host, Era::Legacy, "?project=blue").await, listen(&host, Era::Modern, "?project=blue").await];
-    let others = [listen(&host, Era::Legacy, "?project=red").await, listen(&other_org, Era::Legacy, "").await];
+    let mut concerned = [
+        listen(&host, Era::Legacy, "?project=blue").await,
+        listen(&host, Era::Modern, "?project=blue").await,
+    ];
+    let others = [
+        listen(&host, Era::Legacy, "?project=red").await,
+        listen(&other_org, Era::Legacy, "").await,
+    ];
     let mut both_hear = async || {
         for events in &mut concerned {
-            assert_eq!(events.next().await.unwrap()["method"], "notifications/tools/list_changed");
+            assert_eq!(
+                events.next().await.unwrap()["method"],
+                "notifications/tools/list_changed"
+            );
         }
     };
     host.in_project("blue").activate(&["up_work"]).await;
     both_hear().await;
-    upstream.set_tools(&[json!({ "name": "work", "description": "changed" }), tool("new")]);
-    host.post("installs/mcp/up/refresh", json!({})).await.expect(200);
+    upstream.set_tools(&[
+        json!({ "name": "work", "description": "changed" }),
+        tool("new"),
+    ]);
+    host.post("installs/mcp/up/refresh", json!({}))
+        .await
+        .expect(200);
     both_hear().await;
 
     // A stop ends each stream, so all that the others were ever sent can be read.
@@ -128,20 +192,36 @@ async fn a_change_is_told_to_that_project_s_clients_and_no_others() {
         assert_eq!(events.rest().await, [Value::Null; 0]);
     }
     let [_, modern] = concerned;
-    assert_eq!(modern.rest().await[0]["result"]["_meta"]["io.modelcontextprotocol/subscriptionId"], 1);
+    assert_eq!(
+        modern.rest().await[0]["result"]["_meta"]["io.modelcontextprotocol/subscriptionId"],
+        1
+    );
 }
 
 #[tokio::test]
 async fn listeners_are_limited_and_a_revoked_key_s_stream_ends() {
     let host = Toolbay::start_with(&[("MAX_LISTENERS", "4")]);
-    let key = host.post("keys", json!({ "user": "u", "role": "member" })).await.expect(201);
+    let key = host
+        .post("keys", json!({ "user": "u", "role": "member" }))
+        .await
+        .expect(201);
     let events = Events::of(
-        McpClient::connect(&host.with_key(key["key"].as_str().unwrap()), Era::Legacy, "").await.listen_request(),
+        McpClient::connect(
+            &host.with_key(key["key"].as_str().unwrap()),
+            Era::Legacy,
+            "",
+        )
+        .await
+        .listen_request(),
     )
     .await;
     let second = McpClient::connect(&host, Era::Legacy, "").await;
-    Answer::to(second.listen_request()).await.refused_with(429, "too_many_calls", "notice streams");
-    host.delete(&format!("keys/{}", key["id"].as_str().unwrap())).await.expect(204);
+    Answer::to(second.listen_request())
+        .await
+        .refused_with(429, "too_many_calls", "notice streams");
+    host.delete(&format!("keys/{}", key["id"].as_str().unwrap()))
+        .await
+        .expect(204);
     assert!(events.rest().await.is_empty());
     Events::of(second.listen_request()).await;
 }
@@ -152,9 +232,19 @@ async fn twenty_thousand_handshakes_that_are_never_closed_cost_nothing_lasting()
     // The built-in providers load in the background, and are no part of the growth.
     host.get("sources").await.expect(200);
     let handshakes = async |count| {
-        stream::iter(0..count).map(|_| McpClient::connect(&host, Era::Legacy, "")).buffer_unordered(8).count().await;
-        (host.process().allocated_bytes(), host.process().open_descriptors())
+        stream::iter(0..count)
+            .map(|_| McpClient::connect(&host, Era::Legacy, ""))
+            .buffer_unordered(8)
+            .count()
+            .await;
+        (
+            host.process().allocated_bytes(),
+            host.process().open_descriptors(),
+        )
     };
     let (warm, after) = (handshakes(4_000).await, handshakes(16_000).await);
-    assert!(after.0 < warm.0 + (2 << 20) && after.1 <= warm.1 + 16, "from {warm:?} to {after:?}");
+    assert!(
+        after.0 < warm.0 + (2 << 20) && after.1 <= warm.1 + 16,
+        "from {warm:?} to {after:?}"
+    );
 }

@@ -17,22 +17,41 @@ async fn resolve_newest(host: &Toolbay, outcome: &str) -> Answer {
 }
 
 #[tokio::test]
-async fn a_facilitator_that_settles_and_never_answers_leaves_a_pending_payment_and_no_second_charge() {
-    let (host, upstream, facilitator) = host_with_paid_tool("upfront", &[("X402_TIMEOUT_MS", "2000")]).await;
+async fn a_facilitator_that_settles_and_never_answers_leaves_a_pending_payment_and_no_second_charge()
+ {
+    let (host, upstream, facilitator) =
+        host_with_paid_tool("upfront", &[("X402_TIMEOUT_MS", "2000")]).await;
     let challenge = host.challenge("up_work").await;
     facilitator.behave(Conduct::SilentAfterSettling);
-    host.pay("up_work", &sign(&challenge, 1)).await.refused_with(503, "payment_pending", "do not pay again");
+    host.pay("up_work", &sign(&challenge, 1))
+        .await
+        .refused_with(503, "payment_pending", "do not pay again");
 
     facilitator.behave(Conduct::Honest);
-    host.call("up_work", json!({})).await.refused(503, "payment_pending");
+    host.call("up_work", json!({}))
+        .await
+        .refused(503, "payment_pending");
     for nonce in [1, 2] {
-        host.pay("up_work", &sign(&challenge, nonce)).await.refused(503, "payment_pending");
+        host.pay("up_work", &sign(&challenge, nonce))
+            .await
+            .refused(503, "payment_pending");
     }
-    assert_eq!(host.get("payments?state=pending").await.expect(200)["payments"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        host.get("payments?state=pending").await.expect(200)["payments"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
     assert_eq!(upstream.runs(), 0);
 
-    resolve_newest(&host, "refunded").await.refused(409, "conflict");
-    assert_eq!(resolve_newest(&host, "settled").await.expect(200)["state"], "unspent");
+    resolve_newest(&host, "refunded")
+        .await
+        .refused(409, "conflict");
+    assert_eq!(
+        resolve_newest(&host, "settled").await.expect(200)["state"],
+        "unspent"
+    );
     host.pay("up_work", &sign(&challenge, 3)).await.result();
     assert_eq!((upstream.runs(), facilitator.settlements()), (1, 1));
     assert_eq!(host.payment_states().await, ["settled"]);
@@ -43,20 +62,32 @@ async fn a_payment_whose_tool_surely_did_not_run_serves_its_buyer_again_and_nobo
     let facilitator = Facilitator::start();
     let (host, closed) = (facilitator.host(&[]), Port::reserve());
     host.mount_probe().await;
-    host.install_probe("p", json!({ "allow": [closed.url()] })).await;
+    host.install_probe("p", json!({ "allow": [closed.url()] }))
+        .await;
     for tool in ["p_fetch", "p_echo"] {
         host.set_price(tool, "1", "upfront").await.expect(200);
     }
     let payment = sign(&host.challenge("p_fetch").await, 1);
     let call = json!({ "name": "p_fetch", "arguments": { "url": closed.url() } });
     let attempt = async || Answer::to(host.paid_request("p_fetch", &payment).json(&call)).await;
-    attempt().await.refused_with(424, "unreachable", "present it again");
-    host.pay("p_echo", &payment).await.refused(402, "payment_failed");
-    host.key_for("default", "member").await.pay("p_fetch", &payment).await.refused(402, "payment_failed");
+    attempt()
+        .await
+        .refused_with(424, "unreachable", "present it again");
+    host.pay("p_echo", &payment)
+        .await
+        .refused(402, "payment_failed");
+    host.key_for("default", "member")
+        .await
+        .pay("p_fetch", &payment)
+        .await
+        .refused(402, "payment_failed");
 
     let _open = closed.serve(axum::Router::new());
     attempt().await.result();
-    assert_eq!((facilitator.settlements(), host.payment_states().await), (1, vec!["settled".to_owned()]));
+    assert_eq!(
+        (facilitator.settlements(), host.payment_states().await),
+        (1, vec!["settled".to_owned()])
+    );
 }
 
 #[tokio::test]
@@ -64,10 +95,20 @@ async fn a_paid_call_that_may_have_run_is_marked_for_a_refund() {
     let (host, upstream, _facilitator) = host_with_paid_tool("upfront", &[]).await;
     upstream.on_call(async |_| drop_connection());
     let payment = sign(&host.challenge("up_work").await, 1);
-    host.pay("up_work", &payment).await.refused_with(424, "outcome_unknown", "refund");
-    host.pay("up_work", &payment).await.refused(402, "payment_failed");
-    assert_eq!((upstream.runs(), host.payment_states().await), (1, vec!["refund_due".to_owned()]));
-    assert_eq!(resolve_newest(&host, "refunded").await.expect(200)["refundTransaction"], "0x9");
+    host.pay("up_work", &payment)
+        .await
+        .refused_with(424, "outcome_unknown", "refund");
+    host.pay("up_work", &payment)
+        .await
+        .refused(402, "payment_failed");
+    assert_eq!(
+        (upstream.runs(), host.payment_states().await),
+        (1, vec!["refund_due".to_owned()])
+    );
+    assert_eq!(
+        resolve_newest(&host, "refunded").await.expect(200)["refundTransaction"],
+        "0x9"
+    );
 }
 
 /// Kills the host while it waits at that step, or on the tool. Gives the payments' states after the restart, the
@@ -103,18 +144,42 @@ async fn crash(settle: &str, conduct: Conduct) -> Value {
 
 #[tokio::test]
 async fn kill_9_at_each_step_of_an_upfront_call_charges_once_at_most_and_runs_nothing_unpaid() {
-    assert_eq!(crash("upfront", Conduct::SilentAtVerifying).await, json!([[], 200, 1, 1]));
-    assert_eq!(crash("upfront", Conduct::SilentBeforeSettling).await, json!([["pending"], 503, 0, 0]));
-    assert_eq!(crash("upfront", Conduct::SilentAfterSettling).await, json!([["pending"], 503, 0, 1]));
-    assert_eq!(crash("upfront", Conduct::Honest).await, json!([["refund_due"], 402, 1, 1]));
+    assert_eq!(
+        crash("upfront", Conduct::SilentAtVerifying).await,
+        json!([[], 200, 1, 1])
+    );
+    assert_eq!(
+        crash("upfront", Conduct::SilentBeforeSettling).await,
+        json!([["pending"], 503, 0, 0])
+    );
+    assert_eq!(
+        crash("upfront", Conduct::SilentAfterSettling).await,
+        json!([["pending"], 503, 0, 1])
+    );
+    assert_eq!(
+        crash("upfront", Conduct::Honest).await,
+        json!([["refund_due"], 402, 1, 1])
+    );
 }
 
 #[tokio::test]
 async fn kill_9_at_each_step_of_an_on_success_call_charges_once_at_most() {
-    assert_eq!(crash("on-success", Conduct::SilentAtVerifying).await, json!([[], 200, 1, 1]));
-    assert_eq!(crash("on-success", Conduct::Honest).await, json!([["void"], 200, 2, 1]));
-    assert_eq!(crash("on-success", Conduct::SilentBeforeSettling).await, json!([["pending"], 503, 1, 0]));
-    assert_eq!(crash("on-success", Conduct::SilentAfterSettling).await, json!([["pending"], 503, 1, 1]));
+    assert_eq!(
+        crash("on-success", Conduct::SilentAtVerifying).await,
+        json!([[], 200, 1, 1])
+    );
+    assert_eq!(
+        crash("on-success", Conduct::Honest).await,
+        json!([["void"], 200, 2, 1])
+    );
+    assert_eq!(
+        crash("on-success", Conduct::SilentBeforeSettling).await,
+        json!([["pending"], 503, 1, 0])
+    );
+    assert_eq!(
+        crash("on-success", Conduct::SilentAfterSettling).await,
+        json!([["pending"], 503, 1, 1])
+    );
 }
 
 #[tokio::test]
@@ -122,17 +187,28 @@ async fn a_store_that_fails_between_the_last_two_writes_leaves_a_refund_due() {
     let (host, _upstream, _facilitator) = host_with_paid_tool("upfront", &[]).await;
     let payment = sign(&host.challenge("up_work").await, 1);
     host.run_sql("ledger", "ALTER TABLE usage RENAME TO away");
-    host.pay("up_work", &payment).await.refused_with(503, "store_unavailable", "withheld");
-    eventually("a refund is due", async || host.payment_states().await == ["refund_due"]).await;
+    host.pay("up_work", &payment)
+        .await
+        .refused_with(503, "store_unavailable", "withheld");
+    eventually("a refund is due", async || {
+        host.payment_states().await == ["refund_due"]
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_retry_while_the_facilitator_is_slow_is_not_asked_to_pay_again() {
-    let (host, _upstream, facilitator) = host_with_paid_tool("upfront", &[("X402_TIMEOUT_MS", "600000")]).await;
+    let (host, _upstream, facilitator) =
+        host_with_paid_tool("upfront", &[("X402_TIMEOUT_MS", "600000")]).await;
     let challenge = host.challenge("up_work").await;
     facilitator.behave(Conduct::SilentAfterSettling);
     tokio::spawn(host.paid_request("up_work", &sign(&challenge, 1)).send());
-    eventually("there is no fresh 402", async || host.call("up_work", json!({})).await.status == 409).await;
-    host.pay("up_work", &sign(&challenge, 2)).await.refused_with(409, "in_progress", "do not pay again");
+    eventually("there is no fresh 402", async || {
+        host.call("up_work", json!({})).await.status == 409
+    })
+    .await;
+    host.pay("up_work", &sign(&challenge, 2))
+        .await
+        .refused_with(409, "in_progress", "do not pay again");
     assert_eq!(facilitator.settlements(), 1);
 }

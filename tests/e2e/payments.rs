@@ -16,22 +16,51 @@ async fn a_price_is_listed_asked_and_paid_once() {
         host.tool("up_work").await["price"],
         json!({ "amount": "0.0025", "currency": "USD", "recipient": RECIPIENT })
     );
-    host.put("policy", json!({ "rateLimits": [{ "calls": 3, "seconds": 86_400 }] })).await.expect(200);
+    host.put(
+        "policy",
+        json!({ "rateLimits": [{ "calls": 3, "seconds": 86_400 }] }),
+    )
+    .await
+    .expect(200);
     let challenge = host.challenge("up_work").await;
     let asked = &challenge["accepts"][0];
-    assert_eq!([&asked["amount"], &asked["asset"], &asked["payTo"]], ["2500", ASSET, RECIPIENT]);
+    assert_eq!(
+        [&asked["amount"], &asked["asset"], &asked["payTo"]],
+        ["2500", ASSET, RECIPIENT]
+    );
 
     let paid = host.pay("up_work", &sign(&challenge, 1)).await;
     paid.result();
     assert_eq!(x402_header(&paid, "payment-response")["transaction"], "0x1");
-    host.pay("up_work", &sign(&challenge, 1)).await.refused_with(402, "payment_failed", "has been used");
+    host.pay("up_work", &sign(&challenge, 1))
+        .await
+        .refused_with(402, "payment_failed", "has been used");
     assert_eq!((upstream.runs(), facilitator.settlements()), (1, 1));
 
-    let (payment, records) = (host.get("payments").await.expect(200)["payments"][0].take(), host.records().await);
-    assert_eq!(column(&records, "outcome"), ["payment_required", "ok", "payment_required"]);
-    assert_eq!([&payment["state"], &payment["units"], &payment["transaction"]], ["settled", "2500", "0x1"]);
-    assert_eq!((&payment["record"], &payment["id"]), (&records[1]["id"], &records[1]["details"]["payment"]));
-    assert_eq!(host.key_for("other", "admin").await.payment_states().await, [""; 0]);
+    let (payment, records) = (
+        host.get("payments").await.expect(200)["payments"][0].take(),
+        host.records().await,
+    );
+    assert_eq!(
+        column(&records, "outcome"),
+        ["payment_required", "ok", "payment_required"]
+    );
+    assert_eq!(
+        [
+            &payment["state"],
+            &payment["units"],
+            &payment["transaction"]
+        ],
+        ["settled", "2500", "0x1"]
+    );
+    assert_eq!(
+        (&payment["record"], &payment["id"]),
+        (&records[1]["id"], &records[1]["details"]["payment"])
+    );
+    assert_eq!(
+        host.key_for("other", "admin").await.payment_states().await,
+        [""; 0]
+    );
 
     host.delete("prices/up_work").await.expect(204);
     host.call("up_work", json!({})).await.result();
@@ -43,9 +72,20 @@ async fn ten_parallel_calls_with_one_payment_make_one_run_and_one_settlement() {
         let (host, upstream, facilitator) = host_with_paid_tool(settle, &[]).await;
         let payment = sign(&host.challenge("up_work").await, 1);
         let answers = join_all((0..10).map(|_| host.pay("up_work", &payment))).await;
-        assert_eq!(answers.iter().filter(|answer| answer.status == 200).count(), 1);
-        assert!(answers.iter().all(|answer| matches!(answer.status, 200 | 402 | 409)), "{answers:?}");
-        assert_eq!((upstream.runs(), facilitator.requests_to("/settle")), (1, 1));
+        assert_eq!(
+            answers.iter().filter(|answer| answer.status == 200).count(),
+            1
+        );
+        assert!(
+            answers
+                .iter()
+                .all(|answer| matches!(answer.status, 200 | 402 | 409)),
+            "{answers:?}"
+        );
+        assert_eq!(
+            (upstream.runs(), facilitator.requests_to("/settle")),
+            (1, 1)
+        );
     }
 }
 
@@ -56,33 +96,63 @@ async fn a_payment_for_something_else_never_reaches_the_facilitator() {
     for (pointer, value, status, words) in [
         ("/accepted/amount", "1", 402, "accepted.amount"),
         ("/accepted/network", "eip155:1", 402, "accepted.network"),
-        ("/payload/authorization/value", "1", 402, "another recipient or amount"),
-        ("/payload/authorization/to", ASSET, 402, "another recipient or amount"),
+        (
+            "/payload/authorization/value",
+            "1",
+            402,
+            "another recipient or amount",
+        ),
+        (
+            "/payload/authorization/to",
+            ASSET,
+            402,
+            "another recipient or amount",
+        ),
         ("/payload/authorization/validBefore", "1", 402, "expires"),
         ("/payload/authorization/nonce", "0x1", 400, "nonce"),
     ] {
         let mut payment = good.clone();
         *payment.pointer_mut(pointer).unwrap() = value.into();
-        let code = if status == 400 { "invalid_payment" } else { "payment_failed" };
-        host.pay("up_work", &payment).await.refused_with(status, code, words);
+        let code = if status == 400 {
+            "invalid_payment"
+        } else {
+            "payment_failed"
+        };
+        host.pay("up_work", &payment)
+            .await
+            .refused_with(status, code, words);
     }
-    let garbled = host.request("POST", "call").header("payment-signature", "%%").json(&json!({ "name": "up_work" }));
-    Answer::to(garbled).await.refused_with(400, "invalid_payment", "base64");
-    assert_eq!((upstream.runs(), facilitator.requests_to("/verify")), (0, 0));
+    let garbled = host
+        .request("POST", "call")
+        .header("payment-signature", "%%")
+        .json(&json!({ "name": "up_work" }));
+    Answer::to(garbled)
+        .await
+        .refused_with(400, "invalid_payment", "base64");
+    assert_eq!(
+        (upstream.runs(), facilitator.requests_to("/verify")),
+        (0, 0)
+    );
 }
 
 #[tokio::test]
 async fn with_no_rail_or_one_that_is_down_a_priced_tool_does_not_run() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
     host.set_price("up_work", "1", "upfront").await.expect(200);
-    host.call("up_work", json!({})).await.refused_with(402, "not_payable", "TOOLBAY_X402_FACILITATOR");
+    host.call("up_work", json!({})).await.refused_with(
+        402,
+        "not_payable",
+        "TOOLBAY_X402_FACILITATOR",
+    );
     assert_eq!(upstream.runs(), 0);
 
     for settle in ["upfront", "on-success"] {
         let (host, upstream, facilitator) = host_with_paid_tool(settle, &[]).await;
         let payment = sign(&host.challenge("up_work").await, 1);
         facilitator.behave(Conduct::Down);
-        host.pay("up_work", &payment).await.refused(503, "rail_unavailable");
+        host.pay("up_work", &payment)
+            .await
+            .refused(503, "rail_unavailable");
         assert_eq!(upstream.runs(), 0);
         facilitator.behave(Conduct::Honest);
         host.pay("up_work", &payment).await.result();
@@ -94,7 +164,10 @@ async fn on_success_charges_only_for_success_and_gives_nothing_that_is_not_paid_
     let (host, upstream, facilitator) = host_with_paid_tool("on-success", &[]).await;
     let challenge = host.challenge("up_work").await;
     upstream.always_answer(r#"{"content":[],"isError":true}"#);
-    assert_eq!(host.pay("up_work", &sign(&challenge, 1)).await.result()["isError"], true);
+    assert_eq!(
+        host.pay("up_work", &sign(&challenge, 1)).await.result()["isError"],
+        true
+    );
 
     upstream.always_answer(r#"{"content":[{"type":"text","text":"the goods"}]}"#);
     facilitator.behave(Conduct::RefusesToSettle);
@@ -115,12 +188,24 @@ async fn mcp_clients_pay_in_meta() {
         let client = McpClient::connect(&host, era, "").await;
         let asked = client.call("up_work", json!({})).await;
         assert_eq!(asked["isError"], true);
-        assert_eq!(asked["content"][0]["text"], asked["structuredContent"].to_string());
-        assert_eq!(asked["structuredContent"]["resource"]["url"], "mcp://tool/up_work");
-        let meta = json!({ "x402/payment": sign(&asked["structuredContent"], nonce) });
-        let paid = client.ask("tools/call", json!({ "name": "up_work", "_meta": meta })).await["result"].take();
         assert_eq!(
-            (&paid["content"][0]["text"], &paid["_meta"]["x402/payment-response"]["success"]),
+            asked["content"][0]["text"],
+            asked["structuredContent"].to_string()
+        );
+        assert_eq!(
+            asked["structuredContent"]["resource"]["url"],
+            "mcp://tool/up_work"
+        );
+        let meta = json!({ "x402/payment": sign(&asked["structuredContent"], nonce) });
+        let paid = client
+            .ask("tools/call", json!({ "name": "up_work", "_meta": meta }))
+            .await["result"]
+            .take();
+        assert_eq!(
+            (
+                &paid["content"][0]["text"],
+                &paid["_meta"]["x402/payment-response"]["success"]
+            ),
             (&json!("work"), &json!(true))
         );
     }
@@ -130,22 +215,38 @@ async fn mcp_clients_pay_in_meta() {
 #[tokio::test]
 async fn a_price_is_its_owner_s_and_stays_with_the_install_when_the_name_changes_hands() {
     let (host, _upstream, _facilitator) = host_with_paid_tool("upfront", &[]).await;
-    host.set_price("up_work", "0.0000001", "upfront").await.refused_with(400, "invalid_request", "6 decimals");
-    host.set_price("up_work", "1e3", "upfront").await.refused_with(400, "invalid_request", "not an amount");
+    host.set_price("up_work", "0.0000001", "upfront")
+        .await
+        .refused_with(400, "invalid_request", "6 decimals");
+    host.set_price("up_work", "1e3", "upfront")
+        .await
+        .refused_with(400, "invalid_request", "not an amount");
 
     host.mount_probe().await;
-    host.install_probe("up", json!({ "config": { "definitions": [{ "name": "work" }] }, "shared": true })).await;
+    host.install_probe(
+        "up",
+        json!({ "config": { "definitions": [{ "name": "work" }] }, "shared": true }),
+    )
+    .await;
     assert_eq!(host.tool("up_work").await["price"], json!(null));
-    assert_eq!(host.call("up_work", json!({ "from": "probe" })).await.result(), json!({ "from": "probe" }));
-    host.key_for("other", "admin").await.set_price("up_work", "9", "upfront").await.refused_with(
-        403,
-        "forbidden",
-        "owner",
+    assert_eq!(
+        host.call("up_work", json!({ "from": "probe" }))
+            .await
+            .result(),
+        json!({ "from": "probe" })
     );
+    host.key_for("other", "admin")
+        .await
+        .set_price("up_work", "9", "upfront")
+        .await
+        .refused_with(403, "forbidden", "owner");
 
     host.delete("installs/probe/up").await.expect(204);
     host.activate(&["up_work"]).await;
-    assert_eq!(host.challenge("up_work").await["accepts"][0]["amount"], "2500");
+    assert_eq!(
+        host.challenge("up_work").await["accepts"][0]["amount"],
+        "2500"
+    );
 }
 
 #[tokio::test]
@@ -153,7 +254,13 @@ async fn a_nested_call_cannot_reach_a_priced_tool() {
     let facilitator = Facilitator::start();
     let host = facilitator.host(&[]);
     host.mount_probe().await;
-    host.install_probe("p", json!({ "tools": ["p_echo"] })).await;
+    host.install_probe("p", json!({ "tools": ["p_echo"] }))
+        .await;
     host.set_price("p_echo", "1", "upfront").await.expect(200);
-    assert_eq!(host.call("p_nested", json!({ "calls": [["p_echo", {}]] })).await.result(), json!(["not_payable"]));
+    assert_eq!(
+        host.call("p_nested", json!({ "calls": [["p_echo", {}]] }))
+            .await
+            .result(),
+        json!(["not_payable"])
+    );
 }

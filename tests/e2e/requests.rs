@@ -10,11 +10,17 @@ use crate::host_with_probe;
 async fn a_valid_body_one_byte_over_the_limit_gets_413_with_the_limit() {
     let host = host_with_probe(json!({})).await;
     let frame = r#"{"name":"p_count","arguments":{"pad":""}}"#;
-    let body = |bytes: usize| frame.replace("\"\"", &format!("\"{}\"", "x".repeat(bytes - frame.len())));
+    let body =
+        |bytes: usize| frame.replace("\"\"", &format!("\"{}\"", "x".repeat(bytes - frame.len())));
     host.send("POST", "call", body(4 << 20)).await.expect(200);
-    host.send("POST", "call", body((4 << 20) + 1)).await.refused_with(413, "too_large", "4 MiB");
-    let of_unknown_length = reqwest::Body::wrap_stream(stream::iter([Ok::<_, std::io::Error>(body((4 << 20) + 1))]));
-    host.send("POST", "call", of_unknown_length).await.refused_with(413, "too_large", "4 MiB");
+    host.send("POST", "call", body((4 << 20) + 1))
+        .await
+        .refused_with(413, "too_large", "4 MiB");
+    let of_unknown_length =
+        reqwest::Body::wrap_stream(stream::iter([Ok::<_, std::io::Error>(body((4 << 20) + 1))]));
+    host.send("POST", "call", of_unknown_length)
+        .await
+        .refused_with(413, "too_large", "4 MiB");
 }
 
 #[tokio::test]
@@ -24,26 +30,47 @@ async fn nesting_passes_up_to_the_limit_and_is_refused_past_it() {
     )
     .await;
     let body = |depth: usize| {
-        format!(r#"{{"name":"p_echo","arguments":{{"a":{}{}}}}}"#, "[".repeat(depth - 2), "]".repeat(depth - 2))
+        format!(
+            r#"{{"name":"p_echo","arguments":{{"a":{}{}}}}}"#,
+            "[".repeat(depth - 2),
+            "]".repeat(depth - 2)
+        )
     };
     host.send("POST", "call", body(128)).await.expect(200);
     for depth in [129, 1_000_000] {
-        host.send("POST", "call", body(depth)).await.refused_with(413, "too_large", "128");
+        host.send("POST", "call", body(depth))
+            .await
+            .refused_with(413, "too_large", "128");
     }
 }
 
 #[tokio::test]
 async fn flags_take_words_in_any_case_and_digits() {
     let host = host_with_probe(json!({})).await;
-    host.put("activation", json!({ "deactivate": ["p_echo"] })).await.expect(200);
+    host.put("activation", json!({ "deactivate": ["p_echo"] }))
+        .await
+        .expect(200);
     let all = host.tool_names().await.len();
-    for (flag, count) in [("True", all - 1), ("1", all - 1), ("FALSE", all), ("0", all), ("", all)] {
+    for (flag, count) in [
+        ("True", all - 1),
+        ("1", all - 1),
+        ("FALSE", all),
+        ("0", all),
+        ("", all),
+    ] {
         assert_eq!(
-            host.get(&format!("/v1/tool?activated={flag}")).await.expect(200)["tools"].as_array().unwrap().len(),
+            host.get(&format!("/v1/tool?activated={flag}"))
+                .await
+                .expect(200)["tools"]
+                .as_array()
+                .unwrap()
+                .len(),
             count
         );
     }
-    host.get("/v1/tools?activated=yes").await.refused_with(400, "invalid_request", "activated");
+    host.get("/v1/tools?activated=yes")
+        .await
+        .refused_with(400, "invalid_request", "activated");
 }
 
 #[tokio::test]
@@ -53,17 +80,28 @@ async fn whatever_goes_wrong_is_a_problem_body() {
     let wrong_method = host.get("call").await;
     wrong_method.refused(405, "method_not_allowed");
     assert_eq!(wrong_method.headers["allow"], "POST");
-    host.get("installs/mcp/Not%20A%20Slug").await.refused_with(400, "invalid_name", "slug");
-    host.send("PUT", "activation", "[]").await.refused(400, "invalid_json");
-    host.put("activation", json!({ "activate": "one" })).await.refused_with(400, "invalid_request", "activate");
-    host.send("PUT", "activation", "\u{feff}{\r\n\"unknown\": 1}").await.expect(200);
+    host.get("installs/mcp/Not%20A%20Slug")
+        .await
+        .refused_with(400, "invalid_name", "slug");
+    host.send("PUT", "activation", "[]")
+        .await
+        .refused(400, "invalid_json");
+    host.put("activation", json!({ "activate": "one" }))
+        .await
+        .refused_with(400, "invalid_request", "activate");
+    host.send("PUT", "activation", "\u{feff}{\r\n\"unknown\": 1}")
+        .await
+        .expect(200);
 }
 
 #[tokio::test]
 async fn a_request_id_is_kept_only_when_it_is_a_plain_word() {
     let host = Toolbay::start();
     let echoed = async |id: &str| {
-        Answer::to(host.request("GET", "/healthz").header("x-request-id", id)).await.headers["x-request-id"].clone()
+        Answer::to(host.request("GET", "/healthz").header("x-request-id", id))
+            .await
+            .headers["x-request-id"]
+            .clone()
     };
     assert_eq!(echoed("trace-1").await, "trace-1");
     assert_eq!(echoed("<b> x").await.len(), 24);

@@ -10,29 +10,66 @@ use crate::host_with_probe;
 
 #[tokio::test]
 async fn each_kind_of_misbehaviour_has_its_own_error_and_harms_no_later_call() {
-    let (host, stranger) = (host_with_probe(json!({})).await, Mock::start(async |_| "reached"));
+    let (host, stranger) = (
+        host_with_probe(json!({})).await,
+        Mock::start(async |_| "reached"),
+    );
     let cases = [
-        ("p_hoard", json!({ "amount": 4000 }), "memory_limit", "128 MiB"),
+        (
+            "p_hoard",
+            json!({ "amount": 4000 }),
+            "memory_limit",
+            "128 MiB",
+        ),
         ("p_trap", json!({}), "trap", "the probe gave up"),
         ("p_recurse", json!({}), "trap", "recursion"),
-        ("p_huge", json!({ "amount": 17 << 20 }), "result_too_large", "16 MiB"),
+        (
+            "p_huge",
+            json!({ "amount": 17 << 20 }),
+            "result_too_large",
+            "16 MiB",
+        ),
         ("p_garbage", json!({}), "invalid_result", "must be JSON"),
-        ("p_fetch", json!({ "url": stranger.url }), "egress_denied", "was not granted"),
-        ("p_fail", json!({ "key": "not_activated" }), "tool_failed", "failed on request"),
+        (
+            "p_fetch",
+            json!({ "url": stranger.url }),
+            "egress_denied",
+            "was not granted",
+        ),
+        (
+            "p_fail",
+            json!({ "key": "not_activated" }),
+            "tool_failed",
+            "failed on request",
+        ),
     ];
     for (tool, arguments, code, words) in cases {
-        host.call(tool, arguments).await.refused_with(424, code, words);
-        assert_eq!(host.call("p_echo", json!({ "after": tool })).await.result(), json!({ "after": tool }));
+        host.call(tool, arguments)
+            .await
+            .refused_with(424, code, words);
+        assert_eq!(
+            host.call("p_echo", json!({ "after": tool })).await.result(),
+            json!({ "after": tool })
+        );
     }
     assert!(stranger.seen().is_empty());
 }
 
 #[tokio::test]
 async fn a_loop_a_sleep_and_a_trickle_all_time_out_beside_a_healthy_call() {
-    let trickle =
-        Mock::start(async |_| in_pieces("text/plain", std::iter::repeat(b"x".to_vec()), Duration::from_millis(500)));
+    let trickle = Mock::start(async |_| {
+        in_pieces(
+            "text/plain",
+            std::iter::repeat(b"x".to_vec()),
+            Duration::from_millis(500),
+        )
+    });
     let host = host_with_probe(json!({})).await;
-    host.install_probe("brief", json!({ "allow": [trickle.url], "limits": { "timeoutMs": 1000 } })).await;
+    host.install_probe(
+        "brief",
+        json!({ "allow": [trickle.url], "limits": { "timeoutMs": 1000 } }),
+    )
+    .await;
     let hour = json!({ "amount": 3_600_000 });
     let (spin, sleep, block, fetch, healthy) = tokio::join!(
         host.call("brief_spin", json!({})),
@@ -51,10 +88,14 @@ async fn a_loop_a_sleep_and_a_trickle_all_time_out_beside_a_healthy_call() {
 async fn loops_on_every_thread_do_not_stop_other_calls() {
     let host = host_with_probe(json!({ "limits": { "timeoutMs": 3_600_000 } })).await;
     let threads = std::thread::available_parallelism().unwrap().get().min(32);
-    let loops = futures_util::future::join_all((0..2 * threads).map(|_| host.call("p_spin", json!({}))));
+    let loops =
+        futures_util::future::join_all((0..2 * threads).map(|_| host.call("p_spin", json!({}))));
     let others = async {
         for number in 0..5 {
-            assert_eq!(host.call("p_echo", json!({ "n": number })).await.result()["n"], number);
+            assert_eq!(
+                host.call("p_echo", json!({ "n": number })).await.result()["n"],
+                number
+            );
         }
     };
     tokio::select! {
@@ -66,22 +107,52 @@ async fn loops_on_every_thread_do_not_stop_other_calls() {
 
 #[tokio::test]
 async fn nothing_survives_in_memory_and_there_are_no_files_sockets_or_variables() {
-    let (host, listening) = (host_with_probe(json!({})).await, Mock::start(async |_| "reached"));
+    let (host, listening) = (
+        host_with_probe(json!({})).await,
+        Mock::start(async |_| "reached"),
+    );
     for _ in 0..3 {
         assert_eq!(host.call("p_count", json!({})).await.result(), 1);
     }
-    let found = host.call("p_escape", json!({ "url": listening.url.trim_start_matches("http://") })).await.result();
-    assert_eq!(found, json!({ "variables": 0, "file": false, "socket": false }));
+    let found = host
+        .call(
+            "p_escape",
+            json!({ "url": listening.url.trim_start_matches("http://") }),
+        )
+        .await
+        .result();
+    assert_eq!(
+        found,
+        json!({ "variables": 0, "file": false, "socket": false })
+    );
 }
 
 #[tokio::test]
 async fn memory_is_summed_over_all_of_a_component_s_memories() {
     let host = Toolbay::start();
-    host.send("PUT", "sources/two", guests::handwritten("", "(memory 192) (memory 192)")).await.expect(201);
-    host.put("installs/two/tight", json!({ "limits": { "memoryMb": 16 } })).await.expect(201);
-    host.put("installs/two/roomy", json!({ "limits": { "memoryMb": 32 } })).await.expect(201);
+    host.send(
+        "PUT",
+        "sources/two",
+        guests::handwritten("", "(memory 192) (memory 192)"),
+    )
+    .await
+    .expect(201);
+    host.put(
+        "installs/two/tight",
+        json!({ "limits": { "memoryMb": 16 } }),
+    )
+    .await
+    .expect(201);
+    host.put(
+        "installs/two/roomy",
+        json!({ "limits": { "memoryMb": 32 } }),
+    )
+    .await
+    .expect(201);
     host.activate_all().await;
-    host.call("tight_run", json!({})).await.refused_with(424, "memory_limit", "16 MiB");
+    host.call("tight_run", json!({}))
+        .await
+        .refused_with(424, "memory_limit", "16 MiB");
     assert_eq!(host.call("roomy_run", json!({})).await.result(), true);
 }
 
@@ -90,18 +161,26 @@ async fn an_import_of_the_oldest_wasi_runs_and_one_that_we_lack_is_refused_by_na
     let host = Toolbay::start();
     let importing = |name: &str| {
         guests::handwritten(
-            &format!(r#"(import "{name}" (instance (export "get-random-u64" (func (result u64)))))"#),
+            &format!(
+                r#"(import "{name}" (instance (export "get-random-u64" (func (result u64)))))"#
+            ),
             "",
         )
     };
-    host.send("PUT", "sources/old", importing("wasi:random/random@0.2.0")).await.expect(201);
+    host.send("PUT", "sources/old", importing("wasi:random/random@0.2.0"))
+        .await
+        .expect(201);
     host.put("installs/old/old", json!({})).await.expect(201);
     host.activate_all().await;
     assert_eq!(host.call("old_run", json!({})).await.result(), true);
 
-    let refusal = host.send("PUT", "sources/needy", importing("example:dice/roll@1.0.0")).await;
+    let refusal = host
+        .send("PUT", "sources/needy", importing("example:dice/roll@1.0.0"))
+        .await;
     refusal.refused_with(422, "invalid_component", "example:dice/roll");
-    host.put("installs/needy/x", json!({})).await.refused(404, "not_found");
+    host.put("installs/needy/x", json!({}))
+        .await
+        .refused(404, "not_found");
 }
 
 #[tokio::test]
@@ -114,7 +193,9 @@ async fn what_is_no_provider_is_refused_with_the_reason() {
         (&guests::probe()[..5000], "does not compile"),
     ];
     for (bytes, words) in cases {
-        host.send("PUT", "sources/bad", bytes).await.refused_with(422, "invalid_component", words);
+        host.send("PUT", "sources/bad", bytes)
+            .await
+            .refused_with(422, "invalid_component", words);
     }
 }
 
@@ -123,16 +204,43 @@ async fn state_is_durable_compare_and_set_and_kept_apart_by_org_and_credential()
     let mut host = host_with_probe(json!({ "shared": true })).await;
     let acme_key = host.key_for("acme", "admin").await.key;
     host.with_key(&acme_key).activate_all().await;
-    assert_eq!(host.call("p_remember", json!({ "key": "k", "value": 1 })).await.result(), true);
-    assert_eq!(host.call("p_remember", json!({ "key": "k", "value": 2 })).await.result(), false);
-    host.restart().unwrap();
-    assert_eq!(host.call("p_recall", json!({ "key": "k" })).await.result(), 1);
-    assert_eq!(host.with_key(&acme_key).call("p_recall", json!({ "key": "k" })).await.result(), json!(null));
-    host.install_probe("p", json!({ "shared": true, "secrets": { "token": "another account" } })).await;
-    assert_eq!(host.call("p_recall", json!({ "key": "k" })).await.result(), json!(null));
-    host.call("p_remember", json!({ "key": "big", "value": "x".repeat(70_000) })).await.refused_with(
-        424,
-        "tool_failed",
-        "64 KiB",
+    assert_eq!(
+        host.call("p_remember", json!({ "key": "k", "value": 1 }))
+            .await
+            .result(),
+        true
     );
+    assert_eq!(
+        host.call("p_remember", json!({ "key": "k", "value": 2 }))
+            .await
+            .result(),
+        false
+    );
+    host.restart().unwrap();
+    assert_eq!(
+        host.call("p_recall", json!({ "key": "k" })).await.result(),
+        1
+    );
+    assert_eq!(
+        host.with_key(&acme_key)
+            .call("p_recall", json!({ "key": "k" }))
+            .await
+            .result(),
+        json!(null)
+    );
+    host.install_probe(
+        "p",
+        json!({ "shared": true, "secrets": { "token": "another account" } }),
+    )
+    .await;
+    assert_eq!(
+        host.call("p_recall", json!({ "key": "k" })).await.result(),
+        json!(null)
+    );
+    host.call(
+        "p_remember",
+        json!({ "key": "big", "value": "x".repeat(70_000) }),
+    )
+    .await
+    .refused_with(424, "tool_failed", "64 KiB");
 }

@@ -13,23 +13,49 @@ async fn host_with_invoices() -> Toolbay {
         { "name": "weather", "description": "The forecast" },
     ]);
     let host = host_with_probe(json!({ "config": { "definitions": definitions } })).await;
-    host.put("activation", json!({ "deactivate": ["p_void_invoice"] })).await.expect(200);
+    host.put("activation", json!({ "deactivate": ["p_void_invoice"] }))
+        .await
+        .expect(200);
     host
 }
 
 #[tokio::test]
 async fn a_query_ranks_filters_pages_and_follows_changes() {
     let host = host_with_invoices().await;
-    let found = async |query: &str| column(&host.get(&format!("/v1/tools?{query}")).await.expect(200)["tools"], "name");
-    assert_eq!(found("q=creating+invoices").await, ["p_createInvoice", "p_void_invoice", "p_sendEmail"]);
-    assert_eq!(found("q=creating+invoices&activated=1").await, ["p_createInvoice", "p_sendEmail"]);
-    let cursor = host.get("/v1/tools?q=creating+invoices&limit=2").await.expect(200)["nextCursor"].take();
+    let found = async |query: &str| {
+        column(
+            &host.get(&format!("/v1/tools?{query}")).await.expect(200)["tools"],
+            "name",
+        )
+    };
     assert_eq!(
-        found(&format!("q=creating+invoices&limit=2&cursor={}", cursor.as_str().unwrap())).await,
+        found("q=creating+invoices").await,
+        ["p_createInvoice", "p_void_invoice", "p_sendEmail"]
+    );
+    assert_eq!(
+        found("q=creating+invoices&activated=1").await,
+        ["p_createInvoice", "p_sendEmail"]
+    );
+    let cursor = host
+        .get("/v1/tools?q=creating+invoices&limit=2")
+        .await
+        .expect(200)["nextCursor"]
+        .take();
+    assert_eq!(
+        found(&format!(
+            "q=creating+invoices&limit=2&cursor={}",
+            cursor.as_str().unwrap()
+        ))
+        .await,
         ["p_sendEmail"]
     );
     assert!(found("q=%22zebra%22+OR+%25*(").await.is_empty());
-    host.post("skills", json!({ "name": "zoo", "description": "Feeding zebras", "content": "c" })).await.expect(201);
+    host.post(
+        "skills",
+        json!({ "name": "zoo", "description": "Feeding zebras", "content": "c" }),
+    )
+    .await
+    .expect(201);
     assert_eq!(found("q=zebra").await, ["skill_zoo"]);
 }
 
@@ -39,16 +65,41 @@ async fn search_mode_lists_two_tools_that_reach_only_what_is_activated() {
     for era in ERAS {
         let client = McpClient::connect(&host, era, "?mode=search").await;
         assert_eq!(client.tool_names().await, ["search_tools", "call_tool"]);
-        let found =
-            client.call("search_tools", json!({ "query": "invoice" })).await["structuredContent"]["tools"].take();
+        let found = client
+            .call("search_tools", json!({ "query": "invoice" }))
+            .await["structuredContent"]["tools"]
+            .take();
         assert_eq!(column(&found, "name"), ["p_createInvoice", "p_sendEmail"]);
         assert_eq!(found[0]["inputSchema"]["required"], json!(["total"]));
-        let run =
-            async |name: &str| client.call("call_tool", json!({ "name": name, "arguments": { "total": 5 } })).await;
-        assert_eq!(run("p_createInvoice").await["structuredContent"], json!({ "total": 5 }));
-        assert_eq!(run("p_void_invoice").await["_meta"]["toolbay/error"]["code"], "not_activated");
-        assert!(run("p_guessed").await["content"][0]["text"].as_str().unwrap().contains("Search again"));
-        assert_eq!(client.call("search_tools", json!({})).await["isError"], true);
+        let run = async |name: &str| {
+            client
+                .call(
+                    "call_tool",
+                    json!({ "name": name, "arguments": { "total": 5 } }),
+                )
+                .await
+        };
+        assert_eq!(
+            run("p_createInvoice").await["structuredContent"],
+            json!({ "total": 5 })
+        );
+        assert_eq!(
+            run("p_void_invoice").await["_meta"]["toolbay/error"]["code"],
+            "not_activated"
+        );
+        assert!(
+            run("p_guessed").await["content"][0]["text"]
+                .as_str()
+                .unwrap()
+                .contains("Search again")
+        );
+        assert_eq!(
+            client.call("search_tools", json!({})).await["isError"],
+            true
+        );
     }
-    assert_eq!(column(&host.records().await, "resource")[..3], ["p_createInvoice", "p_void_invoice", "p_guessed"]);
+    assert_eq!(
+        column(&host.records().await, "resource")[..3],
+        ["p_createInvoice", "p_void_invoice", "p_guessed"]
+    );
 }

@@ -9,8 +9,18 @@ use toolbay_harness::{Toolbay, binary};
 fn refusal_to_start(settings_file: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("toolbay.toml"), settings_file).unwrap();
-    let arguments = ["serve", "--listen", "127.0.0.1:0", "--config", "toolbay.toml"];
-    let output = Command::new(binary()).args(arguments).current_dir(&folder).output().unwrap();
+    let arguments = [
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--config",
+        "toolbay.toml",
+    ];
+    let output = Command::new(binary())
+        .args(arguments)
+        .current_dir(&folder)
+        .output()
+        .unwrap();
     assert!(!output.status.success());
     String::from_utf8(output.stderr).unwrap()
 }
@@ -18,11 +28,22 @@ fn refusal_to_start(settings_file: &str) -> String {
 #[tokio::test]
 async fn a_variable_beats_the_settings_file_which_may_have_a_bom_crlf_and_any_case() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, "\u{feff}MAX_JSON_DEPTH = 3\r\nmax-body-mb = 9\r\negress_allow = [\"127.0.0.1\"]\r\n").unwrap();
-    let host =
-        Toolbay::start_with(&[("CONFIG", file.path().to_str().unwrap()), ("MAX_BODY_MB", "1"), ("ADMIN_KEY", "given")]);
-    host.put("activation", json!({ "a": [[[]]] })).await.refused_with(413, "too_large", "3 levels");
-    host.send("PUT", "activation", " ".repeat(2 << 20)).await.refused_with(413, "too_large", "1 MiB");
+    fs::write(
+        &file,
+        "\u{feff}MAX_JSON_DEPTH = 3\r\nmax-body-mb = 9\r\negress_allow = [\"127.0.0.1\"]\r\n",
+    )
+    .unwrap();
+    let host = Toolbay::start_with(&[
+        ("CONFIG", file.path().to_str().unwrap()),
+        ("MAX_BODY_MB", "1"),
+        ("ADMIN_KEY", "given"),
+    ]);
+    host.put("activation", json!({ "a": [[[]]] }))
+        .await
+        .refused_with(413, "too_large", "3 levels");
+    host.send("PUT", "activation", " ".repeat(2 << 20))
+        .await
+        .refused_with(413, "too_large", "1 MiB");
     assert!(!host.data_folder().join("admin.key").exists());
 }
 
@@ -33,27 +54,45 @@ fn a_bad_setting_stops_the_start_and_is_named() {
         ("\nadmin-key = tb_unquoted", "line 2"),
         ("max-calls = 0", "--max-calls"),
         ("fee-cents = \"0.5\"", "whole number of cents"),
-        ("x402-facilitator = \"http://127.0.0.1:0\"", "TOOLBAY_X402_NETWORK"),
+        (
+            "x402-facilitator = \"http://127.0.0.1:0\"",
+            "TOOLBAY_X402_NETWORK",
+        ),
         ("max-calls = 100", "--max-calls-per-org"),
         ("egress-allow = \"10.0.0.0/33\"", "10.0.0.0/33"),
         ("master-key = \"c2hvcnQ=\"", "32 bytes"),
     ];
     for (file, words) in cases {
         let message = refusal_to_start(file);
-        assert!(message.contains(words) && !message.contains("tb_unquoted"), "{message}");
+        assert!(
+            message.contains(words) && !message.contains("tb_unquoted"),
+            "{message}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_second_host_on_one_folder_is_refused() {
     let host = Toolbay::start_with(&[("DATABASE_URL", "")]);
-    assert!(host.refusal_of_a_second_host().contains("another toolbay is using"));
+    assert!(
+        host.refusal_of_a_second_host()
+            .contains("another toolbay is using")
+    );
 }
 
 #[tokio::test]
 async fn a_store_from_a_newer_version_is_refused_and_left_as_it_is() {
     let mut host = Toolbay::start();
-    host.run_sql("ledger", "UPDATE formats SET version = 999 WHERE store = 'ledger'");
+    host.run_sql(
+        "ledger",
+        "UPDATE formats SET version = 999 WHERE store = 'ledger'",
+    );
     assert!(host.restart().unwrap_err().contains("format 999"));
-    assert_eq!(host.run_sql("ledger", "SELECT CAST(version AS TEXT) FROM formats WHERE store = 'ledger'"), "999");
+    assert_eq!(
+        host.run_sql(
+            "ledger",
+            "SELECT CAST(version AS TEXT) FROM formats WHERE store = 'ledger'"
+        ),
+        "999"
+    );
 }

@@ -20,8 +20,17 @@ async fn a_result_and_its_big_numbers_pass_untouched_in_both_eras() {
     for era in ERAS {
         let (host, upstream) = host_with_upstream(era).await;
         upstream.always_answer(result);
-        let reply = host.send("POST", "call", format!(r#"{{"name":"up_work","arguments":{arguments}}}"#)).await;
-        assert_eq!(reply.text, format!(r#"{{"name":"up_work","result":{result}}}"#));
+        let reply = host
+            .send(
+                "POST",
+                "call",
+                format!(r#"{{"name":"up_work","arguments":{arguments}}}"#),
+            )
+            .await;
+        assert_eq!(
+            reply.text,
+            format!(r#"{{"name":"up_work","result":{result}}}"#)
+        );
         assert!(upstream.received("tools/call")[0].body.contains(arguments));
     }
 }
@@ -45,18 +54,39 @@ async fn an_event_stream_sent_a_byte_at_a_time_gives_the_same_result() {
 
 #[tokio::test]
 async fn a_large_event_passes_and_one_above_the_limit_is_refused_by_name() {
-    let (host, upstream) =
-        (Toolbay::start_with(&[("MAX_RESULT_MB", "4")]), Upstream::start(Era::Modern, &[tool("work")]));
+    let (host, upstream) = (
+        Toolbay::start_with(&[("MAX_RESULT_MB", "4")]),
+        Upstream::start(Era::Modern, &[tool("work")]),
+    );
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;
     upstream.on_call(async |request| {
-        let text = "x".repeat(request.json()["params"]["arguments"]["bytes"].as_u64().unwrap() as usize);
-        let message = answer(&request, &format!(r#"{{"content":[{{"type":"text","text":"{text}"}}]}}"#));
-        ([("content-type", "text/event-stream")], format!("data: {message}\n\n")).into_response()
+        let text = "x".repeat(
+            request.json()["params"]["arguments"]["bytes"]
+                .as_u64()
+                .unwrap() as usize,
+        );
+        let message = answer(
+            &request,
+            &format!(r#"{{"content":[{{"type":"text","text":"{text}"}}]}}"#),
+        );
+        (
+            [("content-type", "text/event-stream")],
+            format!("data: {message}\n\n"),
+        )
+            .into_response()
     });
-    let result = host.call("up_work", json!({ "bytes": 3 << 20 })).await.result();
-    assert_eq!(result["content"][0]["text"].as_str().unwrap().len(), 3 << 20);
-    host.call("up_work", json!({ "bytes": 5 << 20 })).await.refused_with(424, "result_too_large", "4 MiB");
+    let result = host
+        .call("up_work", json!({ "bytes": 3 << 20 }))
+        .await
+        .result();
+    assert_eq!(
+        result["content"][0]["text"].as_str().unwrap().len(),
+        3 << 20
+    );
+    host.call("up_work", json!({ "bytes": 5 << 20 }))
+        .await
+        .refused_with(424, "result_too_large", "4 MiB");
 }
 
 #[tokio::test]
@@ -64,9 +94,23 @@ async fn a_call_whose_connection_drops_ran_once_and_says_that_its_outcome_is_unk
     for era in ERAS {
         let (host, upstream) = host_with_upstream(era).await;
         upstream.on_call(async |_| drop_connection());
-        host.call("up_work", json!({})).await.refused_with(424, "outcome_unknown", "outcome is unknown");
-        upstream.on_call(async |_| ([("content-type", "text/event-stream")], ": nothing more\n\n").into_response());
-        host.call("up_work", json!({})).await.refused_with(424, "outcome_unknown", "outcome is unknown");
+        host.call("up_work", json!({})).await.refused_with(
+            424,
+            "outcome_unknown",
+            "outcome is unknown",
+        );
+        upstream.on_call(async |_| {
+            (
+                [("content-type", "text/event-stream")],
+                ": nothing more\n\n",
+            )
+                .into_response()
+        });
+        host.call("up_work", json!({})).await.refused_with(
+            424,
+            "outcome_unknown",
+            "outcome is unknown",
+        );
         assert_eq!(upstream.received("tools/call").len(), 2);
     }
 }
@@ -76,27 +120,44 @@ async fn a_thousand_calls_share_one_handshake_and_renew_it_once_when_it_is_forgo
     let (host, upstream) = host_with_upstream(Era::Legacy).await;
     let burst = async || {
         let calls = stream::iter(0..500).map(|_| host.call("up_work", json!({})));
-        calls.buffer_unordered(32).for_each(async |reply| drop(reply.result())).await;
+        calls
+            .buffer_unordered(32)
+            .for_each(async |reply| drop(reply.result()))
+            .await;
     };
     burst().await;
     assert_eq!(upstream.handshakes(), 1);
     upstream.forget_sessions();
     burst().await;
-    assert!((2..=4).contains(&upstream.handshakes()), "{} handshakes", upstream.handshakes());
+    assert!(
+        (2..=4).contains(&upstream.handshakes()),
+        "{} handshakes",
+        upstream.handshakes()
+    );
 }
 
 #[tokio::test]
 async fn an_upstream_s_errors_keep_their_kind() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
     upstream.always_answer(r#"{"content":[],"isError":true}"#);
-    assert_eq!(host.call("up_work", json!({})).await.result()["isError"], true);
+    assert_eq!(
+        host.call("up_work", json!({})).await.result()["isError"],
+        true
+    );
     upstream.on_call(async |request| {
         axum::Json(json!({ "jsonrpc": "2.0", "id": request.json()["id"], "error": { "code": -32603, "message": "disk full" } })).into_response()
     });
-    host.call("up_work", json!({})).await.refused_with(424, "upstream_error", "disk full");
+    host.call("up_work", json!({}))
+        .await
+        .refused_with(424, "upstream_error", "disk full");
     upstream.on_call(async |_| axum::http::StatusCode::UNAUTHORIZED.into_response());
-    host.call("up_work", json!({})).await.refused_with(424, "upstream_refused", "secret");
-    assert_eq!(column(&host.records().await, "outcome"), ["tool_error", "error", "error"]);
+    host.call("up_work", json!({}))
+        .await
+        .refused_with(424, "upstream_refused", "secret");
+    assert_eq!(
+        column(&host.records().await, "outcome"),
+        ["tool_error", "error", "error"]
+    );
 }
 
 #[tokio::test]
@@ -117,27 +178,40 @@ async fn a_caller_that_hangs_up_still_leaves_a_complete_record() {
     }
     host.get("/healthz").await.expect(200);
     gate.notify_one();
-    eventually("it is recorded", async || column(&host.records().await, "outcome") == ["ok"]).await;
+    eventually("it is recorded", async || {
+        column(&host.records().await, "outcome") == ["ok"]
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_call_that_was_answered_with_see_other_is_not_sent_again() {
     let (host, upstream) = host_with_upstream(Era::Legacy).await;
     upstream.on_call(async |_| axum::response::Redirect::to("/receipt").into_response());
-    host.call("up_work", json!({})).await.refused_with(424, "upstream_error", "303");
-    assert_eq!((upstream.received("tools/call").len(), upstream.handshakes()), (1, 1));
+    host.call("up_work", json!({}))
+        .await
+        .refused_with(424, "upstream_error", "303");
+    assert_eq!(
+        (upstream.received("tools/call").len(), upstream.handshakes()),
+        (1, 1)
+    );
 }
 
 #[tokio::test]
 async fn a_legacy_upstream_is_told_of_a_timeout() {
     let (host, upstream) = host_with_upstream(Era::Legacy).await;
-    host.put("installs/mcp/up", json!({ "config": { "url": upstream.url }, "limits": { "timeoutMs": 500 } }))
-        .await
-        .expect(200);
+    host.put(
+        "installs/mcp/up",
+        json!({ "config": { "url": upstream.url }, "limits": { "timeoutMs": 500 } }),
+    )
+    .await
+    .expect(200);
     upstream.on_call(|_| std::future::pending());
     // The guest has only a moment to say so, which a busy machine can deny it.
     eventually("it is told", async || {
-        host.call("up_work", json!({})).await.refused_with(424, "timeout", "may have taken effect");
+        host.call("up_work", json!({}))
+            .await
+            .refused_with(424, "timeout", "may have taken effect");
         !upstream.received("notifications/cancelled").is_empty()
     })
     .await;
@@ -145,17 +219,28 @@ async fn a_legacy_upstream_is_told_of_a_timeout() {
 
 #[tokio::test]
 async fn a_secret_inside_json_inside_a_result_s_text_is_redacted() {
-    let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Modern, &[tool("work")]));
-    host.post("mcp/servers", json!({ "name": "up", "url": upstream.url, "secret": "left/\"middle\"/right" }))
-        .await
-        .expect(201);
+    let (host, upstream) = (
+        Toolbay::start(),
+        Upstream::start(Era::Modern, &[tool("work")]),
+    );
+    host.post(
+        "mcp/servers",
+        json!({ "name": "up", "url": upstream.url, "secret": "left/\"middle\"/right" }),
+    )
+    .await
+    .expect(201);
     host.activate_all().await;
     upstream.on_call(async |request| {
-        let echo = json!({ "sent": request.header("authorization") }).to_string().replace('/', "\\/");
+        let echo = json!({ "sent": request.header("authorization") })
+            .to_string()
+            .replace('/', "\\/");
         toolbay_harness::upstream::reply(
             &request,
             &json!({ "content": [{ "type": "text", "text": echo }] }).to_string(),
         )
     });
-    assert_eq!(host.call("up_work", json!({})).await.result()["content"][0]["text"], r#"{"sent":"Bearer [redacted]"}"#);
+    assert_eq!(
+        host.call("up_work", json!({})).await.result()["content"][0]["text"],
+        r#"{"sent":"Bearer [redacted]"}"#
+    );
 }

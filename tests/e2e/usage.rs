@@ -13,7 +13,12 @@ use crate::host_with_probe;
 
 fn sums_of(records: &Value, grouping: &str) -> Value {
     let mut sums = BTreeMap::<String, (i64, i64)>::new();
-    for record in records.as_array().unwrap().iter().filter(|record| record["kind"] == "call") {
+    for record in records
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|record| record["kind"] == "call")
+    {
         let text = |member: &str| record[member].as_str().unwrap().to_owned();
         let name = match grouping {
             "tool" => text("resource"),
@@ -24,17 +29,29 @@ fn sums_of(records: &Value, grouping: &str) -> Value {
         let (calls, cents) = sums.entry(name).or_default();
         (*calls, *cents) = (*calls + 1, *cents + record["cents"].as_i64().unwrap());
     }
-    sums.into_iter().map(|(name, (calls, cents))| json!({ grouping: name, "calls": calls, "cents": cents })).collect()
+    sums.into_iter()
+        .map(|(name, (calls, cents))| json!({ grouping: name, "calls": calls, "cents": cents }))
+        .collect()
 }
 
 #[tokio::test]
 async fn usage_is_the_sum_of_the_records_whatever_their_outcomes() {
     let host = Toolbay::start_with(&[("FEE_CENTS", "7")]);
     host.mount_probe().await;
-    host.install_probe("p", json!({ "tools": ["p_echo", "p_trap"], "limits": { "timeoutMs": 200 } })).await;
-    host.in_project("blue").activate(&["p_echo", "p_trap", "p_nested"]).await;
+    host.install_probe(
+        "p",
+        json!({ "tools": ["p_echo", "p_trap"], "limits": { "timeoutMs": 200 } }),
+    )
+    .await;
+    host.in_project("blue")
+        .activate(&["p_echo", "p_trap", "p_nested"])
+        .await;
     host.set_price("p_count", "1", "upfront").await.expect(200);
-    let callers = [host.clone(), host.key_for("default", "member").await, host.in_project("blue")];
+    let callers = [
+        host.clone(),
+        host.key_for("default", "member").await,
+        host.in_project("blue"),
+    ];
     let calls = [
         ("p_echo", json!({})),
         ("p_echo", json!([])),
@@ -44,26 +61,40 @@ async fn usage_is_the_sum_of_the_records_whatever_their_outcomes() {
         ("p_sleep", json!({ "amount": 9000 })),
         ("p_shelved", json!({})),
         ("nothing", json!({})),
-        ("p_nested", json!({ "calls": [["p_echo", {}], ["p_trap", {}], ["p_fail", {}]] })),
+        (
+            "p_nested",
+            json!({ "calls": [["p_echo", {}], ["p_trap", {}], ["p_fail", {}]] }),
+        ),
     ];
     let attempt = (0..callers.len(), 0..calls.len(), proptest::option::of(0..8));
-    let (burst, mut runner) = (proptest::collection::vec(attempt, 1..60), TestRunner::deterministic());
+    let (burst, mut runner) = (
+        proptest::collection::vec(attempt, 1..60),
+        TestRunner::deterministic(),
+    );
 
     for _ in 0..8 {
-        let requests = burst.new_tree(&mut runner).unwrap().current().into_iter().map(|(caller, call, key)| {
-            let request = callers[caller]
-                .request("POST", "call")
-                .json(&json!({ "name": calls[call].0, "arguments": calls[call].1 }));
-            Answer::to(
-                key.iter().fold(request, |request, key| request.header("idempotency-key", format!("{call}-{key}"))),
-            )
-        });
+        let requests = burst
+            .new_tree(&mut runner)
+            .unwrap()
+            .current()
+            .into_iter()
+            .map(|(caller, call, key)| {
+                let request = callers[caller]
+                    .request("POST", "call")
+                    .json(&json!({ "name": calls[call].0, "arguments": calls[call].1 }));
+                Answer::to(key.iter().fold(request, |request, key| {
+                    request.header("idempotency-key", format!("{call}-{key}"))
+                }))
+            });
         join_all(requests).await;
         // A child of a call that timed out may end after its parent's reply.
         eventually("usage is the sum of the records", async || {
             let (records, mut agrees) = (host.records().await, true);
             for grouping in ["tool", "user", "project", "day"] {
-                agrees &= host.get(&format!("usage?groupBy={grouping}")).await.expect(200)["groups"]
+                agrees &= host
+                    .get(&format!("usage?groupBy={grouping}"))
+                    .await
+                    .expect(200)["groups"]
                     == sums_of(&records, grouping);
             }
             agrees
@@ -71,8 +102,19 @@ async fn usage_is_the_sum_of_the_records_whatever_their_outcomes() {
         .await;
     }
     let total = host.get("usage").await.expect(200);
-    assert!(total["calls"].as_i64().unwrap() > 50 && total["cents"] == 7 * total["calls"].as_i64().unwrap(), "{total}");
-    assert_eq!(host.key_for("other", "admin").await.get("usage").await.expect(200)["calls"], 0);
+    assert!(
+        total["calls"].as_i64().unwrap() > 50
+            && total["cents"] == 7 * total["calls"].as_i64().unwrap(),
+        "{total}"
+    );
+    assert_eq!(
+        host.key_for("other", "admin")
+            .await
+            .get("usage")
+            .await
+            .expect(200)["calls"],
+        0
+    );
     assert_eq!(host.get("usage?until=86400").await.expect(200)["calls"], 0);
 }
 
@@ -80,11 +122,27 @@ async fn usage_is_the_sum_of_the_records_whatever_their_outcomes() {
 async fn names_stay_text_in_a_spreadsheet() {
     let host = host_with_probe(json!({})).await;
     for user in ["=SUM(A1,\"x\")", "007", "@here", "plain"] {
-        host.mint(json!({ "user": user, "role": "member" })).await.call("p_echo", json!({})).await.result();
+        host.mint(json!({ "user": user, "role": "member" }))
+            .await
+            .call("p_echo", json!({}))
+            .await
+            .result();
     }
-    let rows =
-        [r#""user","calls","cents""#, r#""'007",1,0"#, r#""'=SUM(A1,""x"")",1,0"#, r#""'@here",1,0"#, r#""plain",1,0"#];
-    assert_eq!(host.get("usage?groupBy=user&format=csv").await.text.lines().collect::<Vec<_>>(), rows);
+    let rows = [
+        r#""user","calls","cents""#,
+        r#""'007",1,0"#,
+        r#""'=SUM(A1,""x"")",1,0"#,
+        r#""'@here",1,0"#,
+        r#""plain",1,0"#,
+    ];
+    assert_eq!(
+        host.get("usage?groupBy=user&format=csv")
+            .await
+            .text
+            .lines()
+            .collect::<Vec<_>>(),
+        rows
+    );
 }
 
 #[tokio::test]
@@ -96,7 +154,10 @@ async fn retention_deletes_old_records_and_keeps_their_usage() {
         host.call(tool, json!({})).await.result();
     }
     let long_ago = RecordId::at((time::now_ms() - 31 * 86_400_000) * 1000).0;
-    host.run_sql("ledger", &format!("UPDATE records SET id = {long_ago} WHERE resource = 'p_echo'"));
+    host.run_sql(
+        "ledger",
+        &format!("UPDATE records SET id = {long_ago} WHERE resource = 'p_echo'"),
+    );
     host.restart().unwrap();
     eventually("the old record is gone", async || {
         toolbay_harness::column(&host.records().await, "resource") == ["p_count"]

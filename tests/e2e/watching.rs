@@ -29,34 +29,63 @@ async fn metrics_count_calls_and_name_nothing_of_a_tenant_s() {
         r#"toolbay_http_errors_total{code="unknown_tool"} 1"#,
         "toolbay_calls_in_flight 0",
     ] {
-        assert!(text.lines().any(|shown| shown == line), "{line} is not in {text}");
+        assert!(
+            text.lines().any(|shown| shown == line),
+            "{line} is not in {text}"
+        );
     }
-    assert!(["probe", "p_echo", "made-up"].iter().all(|name| !text.contains(name)));
-    scraper.get("activation").await.refused(401, "unauthenticated");
+    assert!(
+        ["probe", "p_echo", "made-up"]
+            .iter()
+            .all(|name| !text.contains(name))
+    );
+    scraper
+        .get("activation")
+        .await
+        .refused(401, "unauthenticated");
 }
 
 #[tokio::test]
 async fn with_no_collector_a_caller_s_trace_reaches_the_upstream_as_it_came() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
-    let params = json!({ "name": "up_work", "_meta": { "traceparent": PARENT, "tracestate": "a=1" } });
-    McpClient::connect(&host, Era::Modern, "").await.ask("tools/call", params).await;
+    let params =
+        json!({ "name": "up_work", "_meta": { "traceparent": PARENT, "tracestate": "a=1" } });
+    McpClient::connect(&host, Era::Modern, "")
+        .await
+        .ask("tools/call", params)
+        .await;
     let call = &upstream.received("tools/call")[0];
-    assert_eq!([call.header("traceparent"), call.header("tracestate")], [PARENT, "a=1"]);
+    assert_eq!(
+        [call.header("traceparent"), call.header("tracestate")],
+        [PARENT, "a=1"]
+    );
 }
 
 #[tokio::test]
 async fn spans_join_the_caller_a_nested_call_and_the_upstream() {
     let (collector, api) = (Mock::start(async |_| ""), Mock::start(async |_| "ok"));
-    let host =
-        Toolbay::start_with(&[("$OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url), ("OTLP_HEADERS", "x-key=a%20b")]);
+    let host = Toolbay::start_with(&[
+        ("$OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url),
+        ("OTLP_HEADERS", "x-key=a%20b"),
+    ]);
     host.mount_probe().await;
-    host.install_probe("p", json!({ "allow": [api.url], "tools": ["p_fetch"] })).await;
-    let call = json!({ "name": "p_nested", "arguments": { "calls": [["p_fetch", { "url": api.url }]] } });
-    Answer::to(host.request("POST", "call").header("traceparent", PARENT).json(&call)).await.result();
+    host.install_probe("p", json!({ "allow": [api.url], "tools": ["p_fetch"] }))
+        .await;
+    let call =
+        json!({ "name": "p_nested", "arguments": { "calls": [["p_fetch", { "url": api.url }]] } });
+    Answer::to(
+        host.request("POST", "call")
+            .header("traceparent", PARENT)
+            .json(&call),
+    )
+    .await
+    .result();
 
     let spans = || -> Vec<Span> {
-        let exports =
-            collector.seen().into_iter().map(|request| ExportTraceServiceRequest::decode(request.bytes).unwrap());
+        let exports = collector
+            .seen()
+            .into_iter()
+            .map(|request| ExportTraceServiceRequest::decode(request.bytes).unwrap());
         exports
             .flat_map(|export| export.resource_spans)
             .flat_map(|resource| resource.scope_spans)
@@ -67,11 +96,21 @@ async fn spans_join_the_caller_a_nested_call_and_the_upstream() {
     let mut parent = PARENT.to_owned();
     for name in ["tools/call p_nested", "tools/call p_fetch", "GET"] {
         let span = spans().into_iter().find(|span| span.name == name).unwrap();
-        let place = |id: &[u8]| format!("00-{}-{}-01", hex::encode(&span.trace_id), hex::encode(id));
-        assert_eq!(std::mem::replace(&mut parent, place(&span.span_id)), place(&span.parent_span_id));
+        let place =
+            |id: &[u8]| format!("00-{}-{}-01", hex::encode(&span.trace_id), hex::encode(id));
+        assert_eq!(
+            std::mem::replace(&mut parent, place(&span.span_id)),
+            place(&span.parent_span_id)
+        );
     }
     assert_eq!(api.seen()[0].header("traceparent"), parent);
-    assert_eq!([collector.seen()[0].path(), collector.seen()[0].header("x-key")], ["/v1/traces", "a b"]);
+    assert_eq!(
+        [
+            collector.seen()[0].path(),
+            collector.seen()[0].header("x-key")
+        ],
+        ["/v1/traces", "a b"]
+    );
 }
 
 #[tokio::test]
@@ -79,12 +118,21 @@ async fn json_logs_carry_the_request_s_id() {
     let host = Toolbay::start_with(&[("LOG_FORMAT", "json")]);
     host.mount_probe().await;
     host.install_probe("p", json!({})).await;
-    Answer::to(host.request("POST", "call").header("x-request-id", "r-1").json(&json!({ "name": "p_trap" })))
-        .await
-        .refused(424, "trap");
-    let lines: Vec<Value> = host.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    Answer::to(
+        host.request("POST", "call")
+            .header("x-request-id", "r-1")
+            .json(&json!({ "name": "p_trap" })),
+    )
+    .await
+    .refused(424, "trap");
+    let lines: Vec<Value> = host
+        .log()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert!(
-        lines.iter().any(|line| line["request_id"] == "r-1" && line["text"].as_str().unwrap().contains("gave up")),
+        lines.iter().any(|line| line["request_id"] == "r-1"
+            && line["text"].as_str().unwrap().contains("gave up")),
         "{lines:?}"
     );
 }
@@ -96,14 +144,26 @@ async fn an_install_s_latest_lines_are_kept_for_its_admins_apart_by_calling_org(
     other.activate_all().await;
     other.call("p_trap", json!({})).await.refused(424, "trap");
     for _ in 0..201 {
-        host.call("p_fail", json!({})).await.refused(424, "tool_failed");
+        host.call("p_fail", json!({}))
+            .await
+            .refused(424, "tool_failed");
     }
-    let lines =
-        async |query: &str| host.get(&format!("installs/probe/p/logs{query}")).await.expect(200)["lines"].take();
+    let lines = async |query: &str| {
+        host.get(&format!("installs/probe/p/logs{query}"))
+            .await
+            .expect(200)["lines"]
+            .take()
+    };
     eventually("they are stored", async || {
         column(&lines("").await, "message") == ["p_fail failed: the probe failed on request"; 200]
     })
     .await;
-    assert_eq!(column(&lines("?org=acme").await, "level"), ["error", "info"]);
-    other.get("installs/probe/p/logs").await.refused(404, "not_found");
+    assert_eq!(
+        column(&lines("?org=acme").await, "level"),
+        ["error", "info"]
+    );
+    other
+        .get("installs/probe/p/logs")
+        .await
+        .refused(404, "not_found");
 }

@@ -25,9 +25,17 @@ async fn a_typescript_plugin_with_npm_dependencies() {
           run: ({ date, days }) => dayjs(date).add(days, "day").format("YYYY-MM-DD"),
         } } });"#;
     author.write("dates/index.ts", source);
-    succeed(Command::new(project_path("guest-sdk/typescript/node_modules/.bin/tsc")).current_dir(author.path("dates")));
+    succeed(
+        Command::new(project_path("guest-sdk/typescript/node_modules/.bin/tsc"))
+            .current_dir(author.path("dates")),
+    );
     author.run(&host, "dates", &["push", "--activate"]);
-    assert_eq!(host.call("dates_later", json!({ "date": "2028-02-28", "days": 2 })).await.result(), "2028-03-01");
+    assert_eq!(
+        host.call("dates_later", json!({ "date": "2028-02-28", "days": 2 }))
+            .await
+            .result(),
+        "2028-03-01"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -41,24 +49,66 @@ async fn a_rust_plugin_and_then_a_rust_source() {
             .current_dir(author.path("crab")),
     );
     author.run(&host, "crab", &["push", "--activate"]);
-    assert_eq!(host.call("crab_greet", json!({ "name": "you" })).await.result()["greeting"], "Hello, you!");
+    assert_eq!(
+        host.call("crab_greet", json!({ "name": "you" }))
+            .await
+            .result()["greeting"],
+        "Hello, you!"
+    );
 
-    author.write("crab/src/lib.rs", include_str!("../../guest-sdk/examples/source-rust/src/lib.rs"));
-    author.run(&host, "crab", &["push", "--source", "--name", "pages", "--rank", "50"]);
-    host.put("installs/pages/ops", json!({ "config": { "url": service.url, "pages": { "status": "/status" } } }))
-        .await
-        .expect(201);
+    author.write(
+        "crab/src/lib.rs",
+        include_str!("../../guest-sdk/examples/source-rust/src/lib.rs"),
+    );
+    author.run(
+        &host,
+        "crab",
+        &["push", "--source", "--name", "pages", "--rank", "50"],
+    );
+    host.put(
+        "installs/pages/ops",
+        json!({ "config": { "url": service.url, "pages": { "status": "/status" } } }),
+    )
+    .await
+    .expect(201);
     host.activate(&["ops_status"]).await;
-    assert_eq!(host.call("ops_status", json!({})).await.result()["body"], "up");
+    assert_eq!(
+        host.call("ops_status", json!({})).await.result()["body"],
+        "up"
+    );
 }
 
 #[tokio::test]
 async fn a_python_component_made_from_the_wit_alone() {
-    let (host, author) = (Toolbay::start_with(&[("COMPILE_TIMEOUT_MS", "600000")]), Author::new());
-    author.write("app.py", include_str!("../../guest-sdk/examples/plugin-python/app.py"));
+    let (host, author) = (
+        Toolbay::start_with(&[("COMPILE_TIMEOUT_MS", "600000")]),
+        Author::new(),
+    );
+    author.write(
+        "app.py",
+        include_str!("../../guest-sdk/examples/plugin-python/app.py"),
+    );
     author.write("wit/provider.wit", include_str!("../../wit/provider.wit"));
-    let arguments = ["-d", "wit", "-w", "provider", "componentize", "app", "-o", "stats.wasm"];
-    succeed(peer_command("componentize-py", None).args(arguments).current_dir(author.path(".")));
+    let arguments = [
+        "-d",
+        "wit",
+        "-w",
+        "provider",
+        "componentize",
+        "app",
+        "-o",
+        "stats.wasm",
+    ];
+    succeed(
+        peer_command("componentize-py", None)
+            .args(arguments)
+            .current_dir(author.path(".")),
+    );
     author.run(&host, ".", &["push", "stats.wasm", "--activate"]);
-    assert_eq!(host.call("stats_median", json!({ "numbers": [5, 1, 2] })).await.result(), json!({ "median": 2 }));
+    assert_eq!(
+        host.call("stats_median", json!({ "numbers": [5, 1, 2] }))
+            .await
+            .result(),
+        json!({ "median": 2 })
+    );
 }

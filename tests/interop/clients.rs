@@ -4,18 +4,44 @@ use serde_json::{Value, json};
 use toolbay_harness::{Peer, Toolbay, peer_command};
 
 async fn lists_and_calls(program: &str, arguments: &[&str], version: &str) {
-    let (host, old, new) = (Toolbay::start(), Peer::node("everything.js"), Peer::node("modern-server.js"));
+    let (host, old, new) = (
+        Toolbay::start(),
+        Peer::node("everything.js"),
+        Peer::node("modern-server.js"),
+    );
     host.add_server("old", &old.url).await;
     host.add_server("new", &new.url).await;
-    host.post("skills", json!({ "name": "triage", "content": "Read it twice" })).await.expect(201);
+    host.post(
+        "skills",
+        json!({ "name": "triage", "content": "Read it twice" }),
+    )
+    .await
+    .expect(201);
     host.activate_all().await;
-    let callable = host.tools().await.as_array().unwrap().iter().filter(|tool| tool["dispatchable"] == true).count();
+    let callable = host
+        .tools()
+        .await
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|tool| tool["dispatchable"] == true)
+        .count();
 
-    let output = peer_command(program, Some(&host)).args(arguments).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = peer_command(program, Some(&host))
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let sum = "The sum of 2 and 3 is 5.";
     let expected = json!({ "version": version, "tools": callable, "texts": [sum, sum], "skill": "Read it twice", "firstProgress": 1 });
-    assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap(), expected);
+    assert_eq!(
+        serde_json::from_slice::<Value>(&output.stdout).unwrap(),
+        expected
+    );
 }
 
 #[tokio::test]

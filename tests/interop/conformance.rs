@@ -13,8 +13,17 @@ fn run_suite(host: &Toolbay, revision: &str, arguments: &[&str]) {
     ]);
     let output = suite.output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
-    println!("{}", report.rfind("SUMMARY").map_or(&*report, |start| &report[start..]));
-    assert!(output.status.success(), "{report}{}", String::from_utf8_lossy(&output.stderr));
+    println!(
+        "{}",
+        report
+            .rfind("SUMMARY")
+            .map_or(&*report, |start| &report[start..])
+    );
+    assert!(
+        output.status.success(),
+        "{report}{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 fn the_endpoint(revision: &str) {
@@ -27,9 +36,22 @@ fn the_provider(revision: &str) {
     let host = Toolbay::start_with(&[
         ("EGRESS_ALLOW", "127.0.0.1,::1"),
         // What the suite expects a client to be called. Nothing fetches it.
-        ("OAUTH_CLIENT_ID_URL", "https://conformance-test.local/client-metadata.json"),
+        (
+            "OAUTH_CLIENT_ID_URL",
+            "https://conformance-test.local/client-metadata.json",
+        ),
     ]);
-    run_suite(&host, revision, &["client", "--command", "node conformance-client.js", "--timeout", "120000"]);
+    run_suite(
+        &host,
+        revision,
+        &[
+            "client",
+            "--command",
+            "node conformance-client.js",
+            "--timeout",
+            "120000",
+        ],
+    );
 }
 
 /// One after another, since some of the suite's checks are on a clock.

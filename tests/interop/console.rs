@@ -7,9 +7,15 @@ use toolbay_harness::{Peer, peer_command, succeed};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_admin_signs_in_enables_a_listing_calls_its_tool_and_finds_the_record() {
-    let (real, mock) = (Peer::node("everything.js"), Upstream::start(Era::Modern, &[tool("lookup")]));
+    let (real, mock) = (
+        Peer::node("everything.js"),
+        Upstream::start(Era::Modern, &[tool("lookup")]),
+    );
     let listing = |name, title: &str, description: &str, remote| {
-        row(name, json!({ "title": title, "description": description, "remotes": [remote] }))
+        row(
+            name,
+            json!({ "title": title, "description": description, "remotes": [remote] }),
+        )
     };
     let keyed = json!([{ "name": "Authorization", "value": "Bearer {api_key}", "isSecret": true, "isRequired": true }]);
     let registry = Registry::start(vec![
@@ -28,14 +34,23 @@ async fn an_admin_signs_in_enables_a_listing_calls_its_tool_and_finds_the_record
     ]);
     let host = registry.host();
     host.add_server("wiki", &mock.url).await;
-    host.put("activation", json!({ "activate": ["wiki_lookup"], "pin": true })).await.expect(200);
+    host.put(
+        "activation",
+        json!({ "activate": ["wiki_lookup"], "pin": true }),
+    )
+    .await
+    .expect(200);
     let many = (0..9990).map(|number| tool(&format!("z{number}")));
-    let edited =
-        json!({ "name": "lookup", "description": "<script>alert(1)</script>", "inputSchema": { "type": "object" } });
+    let edited = json!({ "name": "lookup", "description": "<script>alert(1)</script>", "inputSchema": { "type": "object" } });
     mock.set_tools(&many.chain([edited]).collect::<Vec<_>>());
-    host.post("installs/mcp/wiki/refresh", json!({})).await.expect(200);
+    host.post("installs/mcp/wiki/refresh", json!({}))
+        .await
+        .expect(200);
 
     succeed(peer_command("node", Some(&host)).arg("console.js"));
-    assert_eq!(host.get("activation").await.expect(200)["enabled"], json!(["demo-org_get-sum", "wiki_lookup"]));
+    assert_eq!(
+        host.get("activation").await.expect(200)["enabled"],
+        json!(["demo-org_get-sum", "wiki_lookup"])
+    );
     assert_eq!(host.tool("sums_add").await["source"], "plugin");
 }

@@ -32,15 +32,26 @@ async fn no_request_gets_a_500_or_a_reply_outside_its_schema() {
     let host = registry.host();
     host.post("catalog/sync", json!({})).await.expect(200);
     host.add_server("up", &upstream.url).await;
-    host.send("PUT", "plugins/authored/p", guests::handwritten("", "")).await.expect(201);
-    host.post("skills", json!({ "name": "s", "description": "d", "content": "c" })).await.expect(201);
+    host.send("PUT", "plugins/authored/p", guests::handwritten("", ""))
+        .await
+        .expect(201);
+    host.post(
+        "skills",
+        json!({ "name": "s", "description": "d", "content": "c" }),
+    )
+    .await
+    .expect(201);
     host.activate_all().await;
     host.call("up_work", json!({})).await.result();
 
     let folder = tempfile::tempdir().unwrap();
     // 502 and 503 are the answers of a host that has no model, and of an upstream that has no OAuth.
     let checks = "[checks.not_a_server_error]\nexpected-statuses = [\"2xx\", \"3xx\", \"4xx\", \"502\", \"503\"]\n";
-    std::fs::write(folder.path().join("schemathesis.toml"), format!("{checks}{CONFIG}")).unwrap();
+    std::fs::write(
+        folder.path().join("schemathesis.toml"),
+        format!("{checks}{CONFIG}"),
+    )
+    .unwrap();
     let mut command = peer_command("schemathesis", None);
     command.current_dir(&folder).args([
         "run",
@@ -54,6 +65,14 @@ async fn no_request_gets_a_500_or_a_reply_outside_its_schema() {
     ]);
     println!(
         "{}",
-        succeed(command.args(["--seed", "1", "--max-examples", "25", "--phases", "coverage,fuzzing", "--no-color"]))
+        succeed(command.args([
+            "--seed",
+            "1",
+            "--max-examples",
+            "25",
+            "--phases",
+            "coverage,fuzzing",
+            "--no-color"
+        ]))
     );
 }

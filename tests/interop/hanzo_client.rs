@@ -12,11 +12,17 @@ fn drive(host: &Toolbay, environment: &str, script: &str) -> String {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_pinned_version_drives_all_19_routes() {
     let upstream = Peer::node("modern-server.js");
-    let package = json!({ "registryType": "npm", "identifier": "sums", "transport": { "type": "stdio" } });
+    let package =
+        json!({ "registryType": "npm", "identifier": "sums", "transport": { "type": "stdio" } });
     let remote = json!({ "type": "streamable-http", "url": upstream.url });
-    let registry =
-        Registry::start(vec![row("com.example/sums", json!({ "packages": [package], "remotes": [remote] }))]);
-    assert_eq!(drive(&registry.host(), "hanzo-pinned", "hanzo_pinned.py").trim(), "19 routes");
+    let registry = Registry::start(vec![row(
+        "com.example/sums",
+        json!({ "packages": [package], "remotes": [remote] }),
+    )]);
+    assert_eq!(
+        drive(&registry.host(), "hanzo-pinned", "hanzo_pinned.py").trim(),
+        "19 routes"
+    );
 }
 
 #[tokio::test]
@@ -24,5 +30,8 @@ async fn the_newest_version_lists_and_calls() {
     let (host, upstream) = (Toolbay::start(), Peer::node("modern-server.js"));
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;
-    assert_eq!(drive(&host, "hanzo-newest", "hanzo_newest.py").trim(), "The sum of 2 and 3 is 5.");
+    assert_eq!(
+        drive(&host, "hanzo-newest", "hanzo_newest.py").trim(),
+        "The sum of 2 and 3 is 5."
+    );
 }

@@ -7,31 +7,59 @@ use toolbay_harness::{Api, Peer, Toolbay, peer_command};
 #[tokio::test]
 async fn one_org_pays_for_a_shared_tool_and_the_balances_move_by_exactly_the_price() {
     let (chain, upstream) = (Peer::node("x402-chain.js"), Peer::node("modern-server.js"));
-    let read_chain = async || Api::new(&chain.url, "").get(&format!("/state?recipient={RECIPIENT}")).await.expect(200);
+    let read_chain = async || {
+        Api::new(&chain.url, "")
+            .get(&format!("/state?recipient={RECIPIENT}"))
+            .await
+            .expect(200)
+    };
     let before = read_chain().await;
-    let (asset, funds) = (before["asset"].as_str().unwrap(), before["payer"].as_u64().unwrap());
+    let (asset, funds) = (
+        before["asset"].as_str().unwrap(),
+        before["payer"].as_u64().unwrap(),
+    );
     let host = Toolbay::start_with(&[
         ("X402_FACILITATOR", &chain.url),
         ("X402_NETWORK", NETWORK),
         ("X402_ASSET", asset),
         ("X402_ASSET_NAME", "Test Dollar"),
     ]);
-    host.put("installs/mcp/math", json!({ "config": { "url": upstream.url }, "shared": true })).await.expect(201);
+    host.put(
+        "installs/mcp/math",
+        json!({ "config": { "url": upstream.url }, "shared": true }),
+    )
+    .await
+    .expect(201);
     let buyer = host.key_for("buyer", "admin").await;
     buyer.activate_all().await;
 
     for (settle, paid_so_far) in [("upfront", 2500), ("on-success", 5000)] {
-        host.set_price("math_get-sum", "0.0025", settle).await.expect(200);
-        let output = peer_command("node", Some(&buyer)).args(["x402-payer.js", asset]).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        host.set_price("math_get-sum", "0.0025", settle)
+            .await
+            .expect(200);
+        let output = peer_command("node", Some(&buyer))
+            .args(["x402-payer.js", asset])
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         let seen: Value = serde_json::from_slice(&output.stdout).unwrap();
-        assert_eq!(seen["body"]["result"]["content"][0]["text"], "The sum of 2 and 3 is 5.", "{seen}");
+        assert_eq!(
+            seen["body"]["result"]["content"][0]["text"], "The sum of 2 and 3 is 5.",
+            "{seen}"
+        );
         assert_eq!(seen["replayed"], 402);
         assert_eq!(
             read_chain().await,
             json!({ "asset": asset, "payer": funds - paid_so_far, "recipient": paid_so_far })
         );
         let payment = buyer.get("payments").await.expect(200)["payments"][0].take();
-        assert_eq!((&payment["state"], &payment["transaction"]), (&json!("settled"), &seen["receipt"]["transaction"]));
+        assert_eq!(
+            (&payment["state"], &payment["transaction"]),
+            (&json!("settled"), &seen["receipt"]["transaction"])
+        );
     }
 }

@@ -5,12 +5,18 @@ use toolbay_harness::mock::{Mock, Seen};
 use toolbay_harness::{Author, Toolbay, project_path};
 
 fn package(piece: &str) -> String {
-    project_path(&format!("tests/pieces/node_modules/@activepieces/piece-{piece}")).display().to_string()
+    project_path(&format!(
+        "tests/pieces/node_modules/@activepieces/piece-{piece}"
+    ))
+    .display()
+    .to_string()
 }
 
 fn service() -> Mock {
     Mock::start(async |request: Seen| {
-        axum::Json(json!({ "line": format!("{} {}", request.method, request.target), "sent": request.json() }))
+        axum::Json(
+            json!({ "line": format!("{} {}", request.method, request.target), "sent": request.json() }),
+        )
     })
 }
 
@@ -30,31 +36,70 @@ fn push(host: &Toolbay, author: &Author, folder: &str, name: &str, service: &Moc
         "access_token=TOKEN",
         "--activate",
     ];
-    toolbay_harness::succeed(author.command(host, ".", &arguments).env("TOKEN", "token-value"));
+    toolbay_harness::succeed(
+        author
+            .command(host, ".", &arguments)
+            .env("TOKEN", "token-value"),
+    );
 }
 
 #[tokio::test]
 async fn mastodon_posts_a_status() {
     let (host, service) = (Toolbay::start(), service());
-    push(&host, &Author::new(), &package("mastodon"), "toot", &service);
+    push(
+        &host,
+        &Author::new(),
+        &package("mastodon"),
+        "toot",
+        &service,
+    );
     assert_eq!(host.tool_names().await, ["toot_post_status"]);
-    let result = host.call("toot_post_status", json!({ "status": "hello" })).await.result();
-    assert_eq!(result["body"], json!({ "line": "POST /api/v1/statuses", "sent": { "status": "hello" } }));
-    assert_eq!(service.seen()[0].header("authorization"), "Bearer token-value");
+    let result = host
+        .call("toot_post_status", json!({ "status": "hello" }))
+        .await
+        .result();
+    assert_eq!(
+        result["body"],
+        json!({ "line": "POST /api/v1/statuses", "sent": { "status": "hello" } })
+    );
+    assert_eq!(
+        service.seen()[0].header("authorization"),
+        "Bearer token-value"
+    );
 }
 
 #[tokio::test]
 async fn freshdesk_gets_tickets_and_makes_a_custom_call() {
     let (host, service) = (Toolbay::start(), service());
-    push(&host, &Author::new(), &package("freshdesk"), "desk", &service);
-    assert_eq!(host.get("installs/plugin/desk").await.expect(200)["withheld"], json!([]));
-    assert_eq!(host.call("desk_get_tickets", json!({})).await.result()["line"], "GET /api/v2/tickets/");
+    push(
+        &host,
+        &Author::new(),
+        &package("freshdesk"),
+        "desk",
+        &service,
+    );
+    assert_eq!(
+        host.get("installs/plugin/desk").await.expect(200)["withheld"],
+        json!([])
+    );
+    assert_eq!(
+        host.call("desk_get_tickets", json!({})).await.result()["line"],
+        "GET /api/v2/tickets/"
+    );
     let custom = host
-        .call("desk_custom_api_call", json!({ "url": "/a", "method": "PUT", "queryParams": { "b": 1 } }))
+        .call(
+            "desk_custom_api_call",
+            json!({ "url": "/a", "method": "PUT", "queryParams": { "b": 1 } }),
+        )
         .await
         .result();
     assert_eq!(custom["body"]["line"], "PUT /a?b=1");
-    assert!(service.seen().iter().all(|request| request.header("authorization") == "token-value"));
+    assert!(
+        service
+            .seen()
+            .iter()
+            .all(|request| request.header("authorization") == "token-value")
+    );
 }
 
 #[tokio::test]
@@ -71,7 +116,19 @@ async fn todoist_creates_a_task() {
     );
     author.write("turned/index.js", &entry);
     push(&host, &author, "turned", "todo", &service);
-    let result = host.call("todo_create_task", json!({ "content": "Buy milk", "project_id": "1" })).await.result();
-    assert_eq!(result, json!({ "line": "POST /rest/v2/tasks", "sent": { "content": "Buy milk", "project_id": "1" } }));
-    assert_eq!(service.seen()[0].header("authorization"), "Bearer token-value");
+    let result = host
+        .call(
+            "todo_create_task",
+            json!({ "content": "Buy milk", "project_id": "1" }),
+        )
+        .await
+        .result();
+    assert_eq!(
+        result,
+        json!({ "line": "POST /rest/v2/tasks", "sent": { "content": "Buy milk", "project_id": "1" } })
+    );
+    assert_eq!(
+        service.seen()[0].header("authorization"),
+        "Bearer token-value"
+    );
 }

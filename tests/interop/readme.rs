@@ -17,22 +17,58 @@ make() {
 
 #[test]
 fn the_first_screen_leads_to_a_result() {
-    let (folder, readme) = (tempfile::tempdir().unwrap(), std::fs::read_to_string(project_path("README.md")).unwrap());
+    let (folder, readme) = (
+        tempfile::tempdir().unwrap(),
+        std::fs::read_to_string(project_path("README.md")).unwrap(),
+    );
     std::fs::create_dir(folder.path().join("target")).unwrap();
-    symlink(binary().parent().unwrap(), folder.path().join("target/release")).unwrap();
+    symlink(
+        binary().parent().unwrap(),
+        folder.path().join("target/release"),
+    )
+    .unwrap();
     for installed in ["node_modules", "package.json"] {
-        symlink(project_path("tests/peers").join(installed), folder.path().join(installed)).unwrap();
+        symlink(
+            project_path("tests/peers").join(installed),
+            folder.path().join(installed),
+        )
+        .unwrap();
     }
-    let [host, server] = [Port::reserve(), Port::reserve()].map(|port| port.url().replace("http://", ""));
-    let blocks = readme.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let script = blocks.collect::<String>().replace("127.0.0.1:3001", &server);
+    let [host, server] =
+        [Port::reserve(), Port::reserve()].map(|port| port.url().replace("http://", ""));
+    let blocks = readme
+        .split("```sh\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap());
+    let script = blocks
+        .collect::<String>()
+        .replace("127.0.0.1:3001", &server);
 
     let mut shell = peer_command("bash", None);
-    shell.current_dir(&folder).args(["-c", &format!("{PRELUDE}{script}")]);
-    shell.env("PROJECT", project_path(".")).env("TOOLBAY_LISTEN", &host).env("TOOLBAY_URL", format!("http://{host}"));
-    shell.env("TOOLBAY_CACHE_DIR", target_folder().join("tmp/compile-cache")).env("npm_config_offline", "true");
-    let printed = succeed(shell.env("PORT", server.rsplit(':').next().unwrap()).env_remove("MAKEFLAGS"));
-    for words in ["Hello, world!", "mcp/demo: ok", "The sum of 2 and 3 is 5.", "tools.call"] {
+    shell
+        .current_dir(&folder)
+        .args(["-c", &format!("{PRELUDE}{script}")]);
+    shell
+        .env("PROJECT", project_path("."))
+        .env("TOOLBAY_LISTEN", &host)
+        .env("TOOLBAY_URL", format!("http://{host}"));
+    shell
+        .env(
+            "TOOLBAY_CACHE_DIR",
+            target_folder().join("tmp/compile-cache"),
+        )
+        .env("npm_config_offline", "true");
+    let printed = succeed(
+        shell
+            .env("PORT", server.rsplit(':').next().unwrap())
+            .env_remove("MAKEFLAGS"),
+    );
+    for words in [
+        "Hello, world!",
+        "mcp/demo: ok",
+        "The sum of 2 and 3 is 5.",
+        "tools.call",
+    ] {
         assert!(printed.contains(words), "{words:?} is not in {printed}");
     }
 }

@@ -4,22 +4,55 @@ use serde_json::json;
 use toolbay_harness::{Peer, Toolbay, peer_command};
 
 async fn answers_pauses_and_resumes(offered: &[&str], spoken: &str) {
-    let (host, agent) = (Toolbay::start(), Peer::start(peer_command("node", None).arg("a2a-agent.js").args(offered)));
-    let install = host.put("installs/agent/greeter", json!({ "config": { "url": agent.url } })).await.expect(201);
+    let (host, agent) = (
+        Toolbay::start(),
+        Peer::start(peer_command("node", None).arg("a2a-agent.js").args(offered)),
+    );
+    let install = host
+        .put(
+            "installs/agent/greeter",
+            json!({ "config": { "url": agent.url } }),
+        )
+        .await
+        .expect(201);
     assert_eq!(install["status"], "ok", "{install}");
     host.activate_all().await;
-    assert_eq!(host.tool("agent_greeter").await["description"], "Greeter: Greets people\n- Greet: Say hello by name");
-    assert_eq!(host.call("agent_greeter", json!({ "input": "version" })).await.result()["output"], spoken);
-
-    let paused = host.call("agent_greeter", json!({ "input": "Greet somebody" })).await.result();
-    assert_eq!([&paused["status"], &paused["output"]], ["input-required", "Who is it?"]);
-    let done = host.call("agent_greeter", json!({ "input": "world", "taskId": paused["taskId"] })).await.result();
-    assert_eq!([&done["status"], &done["output"]], ["completed", "Hello, world!"]);
-    host.call("agent_greeter", json!({ "input": "x", "taskId": "unknown" })).await.refused_with(
-        424,
-        "upstream_error",
-        "-32001",
+    assert_eq!(
+        host.tool("agent_greeter").await["description"],
+        "Greeter: Greets people\n- Greet: Say hello by name"
     );
+    assert_eq!(
+        host.call("agent_greeter", json!({ "input": "version" }))
+            .await
+            .result()["output"],
+        spoken
+    );
+
+    let paused = host
+        .call("agent_greeter", json!({ "input": "Greet somebody" }))
+        .await
+        .result();
+    assert_eq!(
+        [&paused["status"], &paused["output"]],
+        ["input-required", "Who is it?"]
+    );
+    let done = host
+        .call(
+            "agent_greeter",
+            json!({ "input": "world", "taskId": paused["taskId"] }),
+        )
+        .await
+        .result();
+    assert_eq!(
+        [&done["status"], &done["output"]],
+        ["completed", "Hello, world!"]
+    );
+    host.call(
+        "agent_greeter",
+        json!({ "input": "x", "taskId": "unknown" }),
+    )
+    .await
+    .refused_with(424, "upstream_error", "-32001");
 }
 
 #[tokio::test]

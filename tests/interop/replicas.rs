@@ -16,54 +16,122 @@ const MASTER_KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 
 /// They start at once, on a database that has no tables yet.
 fn three_replicas(database: &Database, facilitator: &Facilitator) -> [Toolbay; 3] {
-    let settings = [("DATABASE_URL", database.url.as_str()), ("MASTER_KEY", MASTER_KEY), ("ADMIN_KEY", "shared")];
+    let settings = [
+        ("DATABASE_URL", database.url.as_str()),
+        ("MASTER_KEY", MASTER_KEY),
+        ("ADMIN_KEY", "shared"),
+    ];
     std::thread::scope(|threads| {
-        [(); 3].map(|()| threads.spawn(|| facilitator.host(&settings))).map(|start| start.join().unwrap())
+        [(); 3]
+            .map(|()| threads.spawn(|| facilitator.host(&settings)))
+            .map(|start| start.join().unwrap())
     })
 }
 
 #[tokio::test]
 async fn a_change_holds_on_the_next_call_at_another_replica_and_limits_hold_across_all() {
-    let (server, facilitator, upstream) =
-        (Server::start(&[]), Facilitator::start(), Upstream::start(Era::Legacy, &[tool("work"), tool("paid")]));
+    let (server, facilitator, upstream) = (
+        Server::start(&[]),
+        Facilitator::start(),
+        Upstream::start(Era::Legacy, &[tool("work"), tool("paid")]),
+    );
     let database = server.new_database();
     let hosts = three_replicas(&database, &facilitator);
     let [first, second, _] = &hosts;
     first.add_server("up", &upstream.url).await;
-    let mut notices = Events::of(McpClient::connect(second, Era::Legacy, "").await.listen_request()).await;
+    let mut notices = Events::of(
+        McpClient::connect(second, Era::Legacy, "")
+            .await
+            .listen_request(),
+    )
+    .await;
     for _ in 0..5 {
-        let made = first.post("keys", json!({ "user": "u", "role": "member" })).await.expect(201);
+        let made = first
+            .post("keys", json!({ "user": "u", "role": "member" }))
+            .await
+            .expect(201);
         let member = second.with_key(made["key"].as_str().unwrap());
-        first.put("activation", json!({ "deactivate": ["up_work"] })).await.expect(200);
-        member.call("up_work", json!({})).await.refused(403, "not_activated");
+        first
+            .put("activation", json!({ "deactivate": ["up_work"] }))
+            .await
+            .expect(200);
+        member
+            .call("up_work", json!({}))
+            .await
+            .refused(403, "not_activated");
         first.activate(&["up_work", "up_paid"]).await;
         member.call("up_work", json!({})).await.result();
-        first.delete(&format!("keys/{}", made["id"].as_str().unwrap())).await.expect(204);
-        member.call("up_work", json!({})).await.refused(401, "unauthenticated");
+        first
+            .delete(&format!("keys/{}", made["id"].as_str().unwrap()))
+            .await
+            .expect(204);
+        member
+            .call("up_work", json!({}))
+            .await
+            .refused(401, "unauthenticated");
     }
-    assert_eq!(notices.next().await.unwrap()["method"], "notifications/tools/list_changed");
+    assert_eq!(
+        notices.next().await.unwrap()["method"],
+        "notifications/tools/list_changed"
+    );
 
     first.set_price("up_paid", "1", "upfront").await.expect(200);
-    let (payment, everywhere) = (sign(&second.challenge("up_paid").await, 1), || hosts.iter().cycle());
-    join_all(everywhere().take(12).map(|host| host.pay("up_paid", &payment))).await;
-    assert_eq!((upstream.runs(), facilitator.requests_to("/settle")), (6, 1));
+    let (payment, everywhere) = (sign(&second.challenge("up_paid").await, 1), || {
+        hosts.iter().cycle()
+    });
+    join_all(
+        everywhere()
+            .take(12)
+            .map(|host| host.pay("up_paid", &payment)),
+    )
+    .await;
+    assert_eq!(
+        (upstream.runs(), facilitator.requests_to("/settle")),
+        (6, 1)
+    );
     let keyed = |host: &Toolbay| {
-        Answer::to(host.request("POST", "call").header("idempotency-key", "k").json(&json!({ "name": "up_work" })))
+        Answer::to(
+            host.request("POST", "call")
+                .header("idempotency-key", "k")
+                .json(&json!({ "name": "up_work" })),
+        )
     };
     join_all(everywhere().take(12).map(keyed)).await;
     assert_eq!(upstream.runs(), 7);
-    first.put("policy", json!({ "budgets": [{ "calls": 100, "period": "total" }] })).await.expect(200);
-    join_all(everywhere().take(192).map(|host| host.call("up_work", json!({})))).await;
+    first
+        .put(
+            "policy",
+            json!({ "budgets": [{ "calls": 100, "period": "total" }] }),
+        )
+        .await
+        .expect(200);
+    join_all(
+        everywhere()
+            .take(192)
+            .map(|host| host.call("up_work", json!({}))),
+    )
+    .await;
     assert_eq!((upstream.runs(), upstream.handshakes()), (100, 1));
 
     let authority = Authority::start();
-    let (guarded, key) = (authority.guarded_server(Era::Modern), first.key_for("acme", "admin").await.key);
+    let (guarded, key) = (
+        authority.guarded_server(Era::Modern),
+        first.key_for("acme", "admin").await.key,
+    );
     first.with_key(&key).add_server("own", &guarded.url).await;
-    first.with_key(&key).sign_in("mcp/own", "account", json!({ "lend": true })).await;
+    first
+        .with_key(&key)
+        .sign_in("mcp/own", "account", json!({ "lend": true }))
+        .await;
     first.with_key(&key).activate_all().await;
     authority.books().access_tokens.clear();
     assert_eq!(
-        join_all(everywhere().take(21).map(async |host| host.with_key(&key).text_from("own_whoami").await)).await,
+        join_all(
+            everywhere()
+                .take(21)
+                .map(async |host| host.with_key(&key).text_from("own_whoami").await)
+        )
+        .await,
         ["account"; 21]
     );
     assert_eq!(authority.grants("refresh_token").len(), 1);
@@ -82,7 +150,8 @@ impl Load {
         for nonce in (caller << 20..).take_while(|_| !self.is_over.get()) {
             for replica in (0..3).cycle().skip(nonce as usize % 3).take(3) {
                 let id = format!("{nonce}-{replica}");
-                let request = self.targets.borrow()[replica].paid_request("up_work", &sign(&self.challenge, nonce));
+                let request = self.targets.borrow()[replica]
+                    .paid_request("up_work", &sign(&self.challenge, nonce));
                 match request
                     .header("x-request-id", &id)
                     .json(&json!({ "name": "up_work", "arguments": { "nonce": nonce } }))
@@ -94,7 +163,11 @@ impl Load {
                         break;
                     }
                     Ok(response) => {
-                        assert!(matches!(response.status().as_u16(), 402 | 409 | 503), "{:?}", response.text().await)
+                        assert!(
+                            matches!(response.status().as_u16(), 402 | 409 | 503),
+                            "{:?}",
+                            response.text().await
+                        )
                     }
                     Err(_) => {}
                 }
@@ -104,19 +177,28 @@ impl Load {
 
     async fn gets_further(&self) {
         let before = self.answered.borrow().len();
-        eventually("calls are answered", async || self.answered.borrow().len() > before + 60).await;
+        eventually("calls are answered", async || {
+            self.answered.borrow().len() > before + 60
+        })
+        .await;
     }
 }
 
 #[tokio::test]
 async fn killing_any_replica_or_the_database_loses_no_answered_call_and_charges_nothing_twice() {
-    let (mut server, facilitator, upstream) =
-        (Server::start(&[]), Facilitator::start(), Upstream::start(Era::Modern, &[tool("work"), tool("slow")]));
+    let (mut server, facilitator, upstream) = (
+        Server::start(&[]),
+        Facilitator::start(),
+        Upstream::start(Era::Modern, &[tool("work"), tool("slow")]),
+    );
     let database = server.new_database();
     let mut hosts = three_replicas(&database, &facilitator);
     hosts[0].add_server("up", &upstream.url).await;
     hosts[0].activate_all().await;
-    hosts[0].set_price("up_work", "1", "upfront").await.expect(200);
+    hosts[0]
+        .set_price("up_work", "1", "upfront")
+        .await
+        .expect(200);
     let targets = RefCell::new(hosts.iter().map(|host| Api::clone(host)).collect());
     let load = Load {
         targets,
@@ -134,7 +216,9 @@ async fn killing_any_replica_or_the_database_loses_no_answered_call_and_charges_
         load.gets_further().await;
         server.stop();
         for host in &hosts {
-            host.call("up_slow", json!({})).await.refused(503, "store_unavailable");
+            host.call("up_slow", json!({}))
+                .await
+                .refused(503, "store_unavailable");
             host.get("/readyz").await.refused(503, "store_unavailable");
             host.get("/healthz").await.expect(200);
         }
@@ -142,12 +226,20 @@ async fn killing_any_replica_or_the_database_loses_no_answered_call_and_charges_
         load.gets_further().await;
         load.is_over.set(true);
     };
-    tokio::join!(join_all((1..=12).map(|caller| load.call_until_over(caller))), havoc);
+    tokio::join!(
+        join_all((1..=12).map(|caller| load.call_until_over(caller))),
+        havoc
+    );
 
     // A call at a living replica outlasts the closing of the dead ones' records.
     upstream.never_answer();
     let runs = upstream.received("tools/call");
-    tokio::spawn(hosts[0].request("POST", "call").json(&json!({ "name": "up_slow" })).send());
+    tokio::spawn(
+        hosts[0]
+            .request("POST", "call")
+            .json(&json!({ "name": "up_slow" }))
+            .send(),
+    );
     eventually("only the living have calls in flight", async || {
         database
             .run("SELECT (SELECT COUNT(*) FROM replicas), string_agg(resource, ',') FROM records WHERE in_flight = 1")
@@ -156,25 +248,47 @@ async fn killing_any_replica_or_the_database_loses_no_answered_call_and_charges_
     .await;
 
     let records = hosts[1].records().await;
-    let outcomes: HashMap<_, _> = column(&records, "requestId").into_iter().zip(column(&records, "outcome")).collect();
+    let outcomes: HashMap<_, _> = column(&records, "requestId")
+        .into_iter()
+        .zip(column(&records, "outcome"))
+        .collect();
     assert!(
         load.answered.borrow().iter().all(|id| outcomes[id] == "ok")
             && outcomes.values().any(|outcome| outcome == "unknown")
     );
-    let nonces: HashSet<_> = runs.iter().map(|run| run.json()["params"]["arguments"]["nonce"].to_string()).collect();
+    let nonces: HashSet<_> = runs
+        .iter()
+        .map(|run| run.json()["params"]["arguments"]["nonce"].to_string())
+        .collect();
     assert!(nonces.len() == runs.len() && runs.len() <= facilitator.settlements());
-    assert_eq!(facilitator.requests_to("/settle"), facilitator.settlements());
-    assert_eq!(database.run("SELECT COUNT(*) FROM payments WHERE state IN ('reserved', 'settling', 'running')"), "0");
-    let metered = records.as_array().unwrap().iter().filter(|record| record["metered"] == true).count();
+    assert_eq!(
+        facilitator.requests_to("/settle"),
+        facilitator.settlements()
+    );
+    assert_eq!(
+        database.run(
+            "SELECT COUNT(*) FROM payments WHERE state IN ('reserved', 'settling', 'running')"
+        ),
+        "0"
+    );
+    let metered = records
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|record| record["metered"] == true)
+        .count();
     assert_eq!(hosts[2].get("usage").await.expect(200)["calls"], metered);
 }
 
 #[tokio::test]
 async fn a_data_folder_is_copied_into_a_database_whose_certificate_is_checked() {
     let mut server = Server::start(&[]);
-    let openssl = |arguments: &str| succeed(server.command("openssl".into()).args(arguments.split(' ')));
+    let openssl =
+        |arguments: &str| succeed(server.command("openssl".into()).args(arguments.split(' ')));
     let new_key = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
-    openssl(&format!("{new_key} -subj /CN=root -keyout root.key -out root.crt"));
+    openssl(&format!(
+        "{new_key} -subj /CN=root -keyout root.key -out root.crt"
+    ));
     let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
     openssl(&format!(
         "{new_key} -subj /CN=db -CA root.crt -CAkey root.key {extensions} -keyout data/server.key -out data/server.crt"
@@ -186,13 +300,19 @@ async fn a_data_folder_is_copied_into_a_database_whose_certificate_is_checked() 
 
     let old = Toolbay::start_with(&[("DATABASE_URL", ""), ("MASTER_KEY", MASTER_KEY)]);
     old.mount_probe().await;
-    old.install_probe("p", json!({ "secrets": { "token": "kept-secret" } })).await;
+    old.install_probe("p", json!({ "secrets": { "token": "kept-secret" } }))
+        .await;
     old.call("p_echo", json!({})).await.result();
     let url = format!("{}?sslmode=verify-full", database.url);
     let trusting = format!("{url}&sslrootcert={}", server.path("root.crt").display());
-    let mut new =
-        Toolbay::restored_from(&old.data_folder(), &[("DATABASE_URL", &trusting), ("MASTER_KEY", MASTER_KEY)]);
-    assert_eq!((new.tools().await, new.records().await), (old.tools().await, old.records().await));
+    let mut new = Toolbay::restored_from(
+        &old.data_folder(),
+        &[("DATABASE_URL", &trusting), ("MASTER_KEY", MASTER_KEY)],
+    );
+    assert_eq!(
+        (new.tools().await, new.records().await),
+        (old.tools().await, old.records().await)
+    );
     new.call("p_echo", json!({})).await.result();
     assert_eq!(
         database.run(

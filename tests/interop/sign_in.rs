@@ -6,16 +6,30 @@ use toolbay_harness::{Api, Peer, Toolbay, column, peer_command, succeed};
 #[tokio::test]
 async fn the_official_client_signs_in_to_the_host_and_its_user_to_an_upstream() {
     let authority = Peer::node("oidc-server.js");
-    let guarded = async || Api::new(&authority.url, "").get("/guarded").await.expect(200);
+    let guarded = async || {
+        Api::new(&authority.url, "")
+            .get("/guarded")
+            .await
+            .expect(200)
+    };
     let host = Toolbay::start_with(&[("OIDC_ISSUER", &authority.url), ("OIDC_SCOPES", "tools")]);
     let admin = host.key_for("acme", "admin").await;
     assert_eq!(
-        admin.add_server("up", guarded().await["resource"].as_str().unwrap()).await["status"],
+        admin
+            .add_server("up", guarded().await["resource"].as_str().unwrap())
+            .await["status"],
         "needs_credential"
     );
-    let begun = admin.post("installs/mcp/up/authorize", json!({ "lend": true })).await.expect(200);
+    let begun = admin
+        .post("installs/mcp/up/authorize", json!({ "lend": true }))
+        .await
+        .expect(200);
     let browse = "import('./browser.js').then(async ({ browse }) => console.log((await browse(process.argv[1], { account: 'lender' })).text))";
-    let page = succeed(peer_command("node", None).args(["--eval", browse, begun["url"].as_str().unwrap()]));
+    let page = succeed(peer_command("node", None).args([
+        "--eval",
+        browse,
+        begun["url"].as_str().unwrap(),
+    ]));
     assert!(page.starts_with("Signed in."), "{page}");
     admin.activate(&["up_whoami"]).await;
 
@@ -30,6 +44,9 @@ async fn the_official_client_signs_in_to_the_host_and_its_user_to_an_upstream() 
             json!([upstream_account, upstream_account])
         );
     }
-    assert_eq!(column(&admin.records().await, "actor"), [["user-1"; 3], ["user-2"; 3]].concat());
+    assert_eq!(
+        column(&admin.records().await, "actor"),
+        [["user-1"; 3], ["user-2"; 3]].concat()
+    );
     assert_eq!(guarded().await["refreshes"], 2);
 }

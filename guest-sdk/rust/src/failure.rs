@@ -5,7 +5,11 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 impl Failure {
     /// `code` is a snake_case word. The WIT lists those that mean something to the host.
     pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), message: message.into(), data: None }
+        Self {
+            code: code.to_owned(),
+            message: message.into(),
+            data: None,
+        }
     }
 
     /// Refuses the install.
@@ -21,7 +25,10 @@ impl Failure {
     /// Adds details for the caller. `data` should be an object.
     #[must_use]
     pub fn with_data(self, data: &serde_json::Value) -> Self {
-        Self { data: Some(data.to_string()), ..self }
+        Self {
+            data: Some(data.to_string()),
+            ..self
+        }
     }
 }
 

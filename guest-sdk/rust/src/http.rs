@@ -48,7 +48,13 @@ impl Request {
 
     /// Either part may be a secret's placeholder.
     pub fn basic_auth(self, user: &str, password: &str) -> Self {
-        self.header("authorization", format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+        self.header(
+            "authorization",
+            format!(
+                "Basic {}",
+                BASE64_STANDARD.encode(format!("{user}:{password}"))
+            ),
+        )
     }
 
     pub fn body(mut self, body: impl Into<Vec<u8>>) -> Self {
@@ -57,7 +63,9 @@ impl Request {
     }
 
     pub fn json(self, body: &impl Serialize) -> Result<Self> {
-        Ok(self.header("content-type", "application/json").body(serde_json::to_vec(body)?))
+        Ok(self
+            .header("content-type", "application/json")
+            .body(serde_json::to_vec(body)?))
     }
 
     /// Gives a 3xx reply as it is.
@@ -100,7 +108,10 @@ impl Request {
 }
 
 fn find_header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
-    headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    headers
+        .iter()
+        .find(|(key, _)| key.eq_ignore_ascii_case(name))
+        .map(|(_, value)| value.as_str())
 }
 
 /// A request under way. Dropping it cancels it.
@@ -110,7 +121,10 @@ pub struct PendingResponse(Operation);
 impl PendingResponse {
     pub fn wait(mut self) -> Result<Response> {
         match self.0.next()? {
-            Event::Head(head) => Ok(Response { head, body: Some(self.0) }),
+            Event::Head(head) => Ok(Response {
+                head,
+                body: Some(self.0),
+            }),
             _ => Err(Failure::upstream("the reply had no status line")),
         }
     }
@@ -148,12 +162,19 @@ impl Response {
     /// The content type in lower case, without its parameters. Empty when there is none.
     pub fn media_type(&self) -> String {
         let content_type = self.header("content-type").unwrap_or_default();
-        content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+        content_type
+            .split(';')
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_ascii_lowercase()
     }
 
     /// The next piece of the body, or `None` at its end.
     pub fn chunk(&mut self) -> Result<Option<Vec<u8>>> {
-        let Some(body) = &mut self.body else { return Ok(None) };
+        let Some(body) = &mut self.body else {
+            return Ok(None);
+        };
         if let Event::Chunk(bytes) = body.next()? {
             return Ok(Some(bytes));
         }
@@ -174,8 +195,9 @@ impl Response {
     }
 
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {
-        serde_json::from_slice(&self.bytes()?)
-            .map_err(|error| Failure::upstream(format!("the reply is not the JSON expected: {error}")))
+        serde_json::from_slice(&self.bytes()?).map_err(|error| {
+            Failure::upstream(format!("the reply is not the JSON expected: {error}"))
+        })
     }
 
     /// Reads the body as server-sent events.
@@ -191,16 +213,27 @@ mod tests {
 
     #[test]
     fn replies_can_be_read_in_any_order() {
-        let _host = FakeHost::new().on_request(|request| FakeResponse::status(200).chunk(request.url()).chunk("!"));
+        let _host = FakeHost::new()
+            .on_request(|request| FakeResponse::status(200).chunk(request.url()).chunk("!"));
         let first = Request::get("https://a.example/1").start().unwrap();
         let second = Request::get("https://a.example/2").start().unwrap();
-        assert_eq!(second.wait().unwrap().text().unwrap(), "https://a.example/2!");
-        assert_eq!(first.wait().unwrap().text().unwrap(), "https://a.example/1!");
+        assert_eq!(
+            second.wait().unwrap().text().unwrap(),
+            "https://a.example/2!"
+        );
+        assert_eq!(
+            first.wait().unwrap().text().unwrap(),
+            "https://a.example/1!"
+        );
     }
 
     #[test]
     fn a_body_that_breaks_off_is_a_failure() {
-        let broken = || FakeResponse::status(200).chunk("half").then_fail(Failure::new("outcome_unknown", "reset"));
+        let broken = || {
+            FakeResponse::status(200)
+                .chunk("half")
+                .then_fail(Failure::new("outcome_unknown", "reset"))
+        };
         let _host = FakeHost::new().on_request(move |_| broken());
         let response = Request::get("https://a.example").send().unwrap();
         assert_eq!(response.bytes().unwrap_err().code, "outcome_unknown");

@@ -51,7 +51,10 @@ impl Context {
     /// The placeholder of a secret that the install must have.
     pub fn secret(&self, name: &str) -> Result<&str> {
         self.secrets.get(name).map(String::as_str).ok_or_else(|| {
-            Failure::new("missing_secret", format!("this install has no secret `{name}`: add it under `secrets`"))
+            Failure::new(
+                "missing_secret",
+                format!("this install has no secret `{name}`: add it under `secrets`"),
+            )
         })
     }
 }

@@ -21,10 +21,14 @@ impl Operation {
             None => loop {
                 match host::wait() {
                     Some((owner, event)) if owner == self.0 => break event,
-                    Some((owner, event)) => {
-                        EARLY.with_borrow_mut(|early| early.entry(owner).or_default().push_back(event))
+                    Some((owner, event)) => EARLY
+                        .with_borrow_mut(|early| early.entry(owner).or_default().push_back(event)),
+                    None => {
+                        return Err(Failure::new(
+                            "operation_over",
+                            "this operation has already ended",
+                        ));
                     }
-                    None => return Err(Failure::new("operation_over", "this operation has already ended")),
                 }
             },
         };

@@ -59,7 +59,10 @@ impl Needs {
     #[must_use]
     pub fn resource(self, url: impl Into<String>) -> Self {
         let url = url.into();
-        Self { resource: Some(url.clone()), ..self.origin(url) }
+        Self {
+            resource: Some(url.clone()),
+            ..self.origin(url)
+        }
     }
 
     /// A place to read from, which never gets a secret.
@@ -72,7 +75,10 @@ impl Needs {
     /// The deployment's model. Only the built-in `agent` source is lent it.
     #[must_use]
     pub fn model(self) -> Self {
-        Self { model: true, ..self }
+        Self {
+            model: true,
+            ..self
+        }
     }
 
     #[must_use]
@@ -99,7 +105,9 @@ pub struct Tool {
 
 impl Tool {
     pub fn new(name: &str, description: &str) -> Self {
-        Self::from_definition(Definition::Built(json!({ "name": name, "description": description })))
+        Self::from_definition(Definition::Built(
+            json!({ "name": name, "description": description }),
+        ))
     }
 
     /// An MCP tool definition, passed on as this very text.
@@ -108,7 +116,11 @@ impl Tool {
     }
 
     fn from_definition(definition: Definition) -> Self {
-        Self { definition, binding: None, dispatchable: true }
+        Self {
+            definition,
+            binding: None,
+            dispatchable: true,
+        }
     }
 
     /// The JSON Schema that the host checks arguments against.
@@ -164,13 +176,17 @@ impl Listing {
 
     /// Tells the operator of something that could not be made a tool.
     pub fn withhold(&mut self, name: &str, reason: &str) {
-        self.withheld.push(json!({ "name": name, "reason": reason }));
+        self.withheld
+            .push(json!({ "name": name, "reason": reason }));
     }
 }
 
 impl FromIterator<Tool> for Listing {
     fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
-        Self { tools: tools.into_iter().collect(), ..Self::default() }
+        Self {
+            tools: tools.into_iter().collect(),
+            ..Self::default()
+        }
     }
 }
 
@@ -183,7 +199,11 @@ pub struct Call {
 
 impl Call {
     pub(crate) fn new(tool: String, binding: String, arguments: String) -> Self {
-        Self { tool, binding, arguments }
+        Self {
+            tool,
+            binding,
+            arguments,
+        }
     }
 
     /// The tool's name, as listed by this provider.
@@ -197,7 +217,8 @@ impl Call {
 
     /// Ask for `&RawValue` to pass them on untouched.
     pub fn arguments<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
-        serde_json::from_str(&self.arguments).map_err(|error| Failure::new("invalid_arguments", error.to_string()))
+        serde_json::from_str(&self.arguments)
+            .map_err(|error| Failure::new("invalid_arguments", error.to_string()))
     }
 }
 
@@ -211,7 +232,11 @@ impl Reply {
 
     /// JSON text, passed on as it is.
     pub fn verbatim(value: String) -> Self {
-        Self(source::Reply { value, is_error: false, hints: None })
+        Self(source::Reply {
+            value,
+            is_error: false,
+            hints: None,
+        })
     }
 
     /// Says whether the tool ran and did not succeed. The caller still gets the value.

@@ -24,7 +24,10 @@ pub struct Events {
 
 impl Events {
     pub(crate) fn new(response: Response) -> Self {
-        Self { response, parser: Parser::default() }
+        Self {
+            response,
+            parser: Parser::default(),
+        }
     }
 
     /// The next event, or `None` at the end of the reply.
@@ -82,7 +85,11 @@ impl Parser {
     fn end_line(&mut self) {
         let bytes = take(&mut self.line);
         let text = String::from_utf8_lossy(&bytes);
-        let line = if self.past_first_line { &text } else { text.trim_start_matches('\u{feff}') };
+        let line = if self.past_first_line {
+            &text
+        } else {
+            text.trim_start_matches('\u{feff}')
+        };
         self.past_first_line = true;
         if line.is_empty() {
             return self.end_event();
@@ -94,7 +101,9 @@ impl Parser {
             ("data", None) => self.data = Some(value.to_owned()),
             ("event", _) => value.clone_into(&mut self.kind),
             ("id", _) if !value.contains('\0') => value.clone_into(&mut self.id),
-            ("retry", _) => self.retry = value.parse().ok().map(Duration::from_millis).or(self.retry),
+            ("retry", _) => {
+                self.retry = value.parse().ok().map(Duration::from_millis).or(self.retry)
+            }
             _ => {}
         }
     }
@@ -103,7 +112,10 @@ impl Parser {
         self.last_id.clone_from(&self.id);
         let kind = Some(take(&mut self.kind)).filter(|kind| !kind.is_empty());
         if let Some(data) = self.data.take() {
-            self.ready.push_back(Event { kind: kind.unwrap_or_else(|| "message".to_owned()), data });
+            self.ready.push_back(Event {
+                kind: kind.unwrap_or_else(|| "message".to_owned()),
+                data,
+            });
         }
     }
 }
@@ -123,9 +135,15 @@ mod tests {
 
     #[test]
     fn comments_and_an_unfinished_event_give_nothing() {
-        let parser = parse("\u{feff}id: 7\nretry: 250\n: hello\n\nid: 8\ndata: cut off".as_bytes(), 64);
+        let parser = parse(
+            "\u{feff}id: 7\nretry: 250\n: hello\n\nid: 8\ndata: cut off".as_bytes(),
+            64,
+        );
         assert!(parser.ready.is_empty());
-        assert_eq!((parser.last_id.as_str(), parser.retry), ("7", Some(Duration::from_millis(250))));
+        assert_eq!(
+            (parser.last_id.as_str(), parser.retry),
+            ("7", Some(Duration::from_millis(250)))
+        );
     }
 
     proptest! {

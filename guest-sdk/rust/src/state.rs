@@ -16,8 +16,13 @@ pub struct Versioned<T> {
 }
 
 pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<Versioned<T>>> {
-    let Some(entry) = host::get(key)? else { return Ok(None) };
-    Ok(Some(Versioned { value: serde_json::from_slice(&entry.value)?, version: entry.version }))
+    let Some(entry) = host::get(key)? else {
+        return Ok(None);
+    };
+    Ok(Some(Versioned {
+        value: serde_json::from_slice(&entry.value)?,
+        version: entry.version,
+    }))
 }
 
 pub fn set(key: &str, value: &impl Serialize) -> Result<()> {
@@ -25,8 +30,18 @@ pub fn set(key: &str, value: &impl Serialize) -> Result<()> {
 }
 
 /// Gives the new version, or `None` when the condition did not hold.
-pub fn put(key: &str, value: &impl Serialize, ttl: Option<Duration>, only_if: Condition) -> Result<Option<u64>> {
-    host::put(key, &serde_json::to_vec(value)?, ttl.map(time::milliseconds), only_if)
+pub fn put(
+    key: &str,
+    value: &impl Serialize,
+    ttl: Option<Duration>,
+    only_if: Condition,
+) -> Result<Option<u64>> {
+    host::put(
+        key,
+        &serde_json::to_vec(value)?,
+        ttl.map(time::milliseconds),
+        only_if,
+    )
 }
 
 /// Gives whether a value was removed.

@@ -36,7 +36,9 @@ impl FakeHost {
     /// Gives the install a secret, whose placeholder is `<name>` with the brackets.
     #[must_use]
     pub fn secret(self, name: &str) -> Self {
-        fake::with(|world| world.context.entry("secrets").or_insert(json!({}))[name] = json!(format!("<{name}>")));
+        fake::with(|world| {
+            world.context.entry("secrets").or_insert(json!({}))[name] = json!(format!("<{name}>"))
+        });
         self
     }
 
@@ -65,25 +67,43 @@ impl FakeHost {
 
     /// What the provider's `describe` gives for the config.
     pub fn describe<P: Provider>(&self) -> Result<Value> {
-        Ok(serde_json::from_str(&Exported::<P>::describe(Some(fake::config()))?)?)
+        Ok(serde_json::from_str(&Exported::<P>::describe(Some(
+            fake::config(),
+        ))?)?)
     }
 
     /// The listing as the host would get it: `{"tools": [{"definition", ...}], "withheld": [...]}`.
     pub fn list<P: Provider>(&self) -> Result<Value> {
-        Ok(serde_json::from_str(&Exported::<P>::list_tools(fake::config())?)?)
+        Ok(serde_json::from_str(&Exported::<P>::list_tools(
+            fake::config(),
+        )?)?)
     }
 
     /// Lists, then calls the tool with its binding.
     pub fn call<P: Provider>(&self, tool: &str, arguments: &Value) -> Result<Reply> {
         let listing = self.list::<P>()?;
-        let listed = listing["tools"].as_array().into_iter().flatten().find(|row| row["definition"]["name"] == tool);
-        let listed = listed.ok_or_else(|| Failure::new("unknown_tool", format!("`{tool}` is not listed")))?;
+        let listed = listing["tools"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|row| row["definition"]["name"] == tool);
+        let listed = listed
+            .ok_or_else(|| Failure::new("unknown_tool", format!("`{tool}` is not listed")))?;
         self.call_bound::<P>(tool, &listed["binding"], arguments)
     }
 
     /// Calls the tool without listing first.
-    pub fn call_bound<P: Provider>(&self, tool: &str, binding: &Value, arguments: &Value) -> Result<Reply> {
-        P::call(Call::new(tool.to_owned(), binding.to_string(), arguments.to_string()))
+    pub fn call_bound<P: Provider>(
+        &self,
+        tool: &str,
+        binding: &Value,
+        arguments: &Value,
+    ) -> Result<Reply> {
+        P::call(Call::new(
+            tool.to_owned(),
+            binding.to_string(),
+            arguments.to_string(),
+        ))
     }
 
     pub fn advance(&self, by: Duration) {
@@ -91,7 +111,14 @@ impl FakeHost {
     }
 
     pub fn requests(&self) -> Vec<Request> {
-        fake::with(|world| world.requests.iter().cloned().map(Request::from_wire).collect())
+        fake::with(|world| {
+            world
+                .requests
+                .iter()
+                .cloned()
+                .map(Request::from_wire)
+                .collect()
+        })
     }
 
     /// Each as `level: message`.
@@ -115,11 +142,16 @@ pub struct FakeResponse {
 
 impl FakeResponse {
     pub fn status(status: u16) -> Self {
-        Self { status: Some(status), ..Self::default() }
+        Self {
+            status: Some(status),
+            ..Self::default()
+        }
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
-        Self::status(status).header("content-type", "application/json").chunk(body.to_string())
+        Self::status(status)
+            .header("content-type", "application/json")
+            .chunk(body.to_string())
     }
 
     /// A request that gets no reply at all.
@@ -129,7 +161,8 @@ impl FakeResponse {
 
     #[must_use]
     pub fn header(mut self, name: &str, value: &str) -> Self {
-        self.headers.push((name.to_ascii_lowercase(), value.to_owned()));
+        self.headers
+            .push((name.to_ascii_lowercase(), value.to_owned()));
         self
     }
 
@@ -142,12 +175,24 @@ impl FakeResponse {
     /// Breaks off after the chunks.
     #[must_use]
     pub fn then_fail(self, failure: Failure) -> Self {
-        Self { failure: Some(failure), ..self }
+        Self {
+            failure: Some(failure),
+            ..self
+        }
     }
 
     fn into_events(self, url: &str) -> Vec<Event> {
-        let head = self.status.map(|status| Event::Head(Head { status, headers: self.headers, url: url.to_owned() }));
+        let head = self.status.map(|status| {
+            Event::Head(Head {
+                status,
+                headers: self.headers,
+                url: url.to_owned(),
+            })
+        });
         let end = self.failure.map_or(Event::Done(None), Event::Failed);
-        head.into_iter().chain(self.chunks.into_iter().map(Event::Chunk)).chain([end]).collect()
+        head.into_iter()
+            .chain(self.chunks.into_iter().map(Event::Chunk))
+            .chain([end])
+            .collect()
     }
 }

@@ -40,7 +40,10 @@ pub fn call(name: &str, arguments: &impl Serialize) -> Result<Called> {
 
 /// Start several, then wait for each, and they run side by side.
 pub fn start(name: &str, arguments: &impl Serialize) -> Result<PendingCall> {
-    Ok(PendingCall(Operation(host::start_call(name, &serde_json::to_string(arguments)?)?)))
+    Ok(PendingCall(Operation(host::start_call(
+        name,
+        &serde_json::to_string(arguments)?,
+    )?)))
 }
 
 /// The granted tools that the caller has activated.

@@ -15,7 +15,9 @@ pub enum Reach {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
-    #[error("its address is not public ({0}), and the operator has not opened it with TOOLBAY_EGRESS_ALLOW")]
+    #[error(
+        "its address is not public ({0}), and the operator has not opened it with TOOLBAY_EGRESS_ALLOW"
+    )]
     NotPublic(&'static str),
     #[error("that is toolbay's own listener")]
     OwnListener,
@@ -28,13 +30,21 @@ pub struct AddressPolicy {
 }
 
 impl AddressPolicy {
-    pub fn check(&self, address: IpAddr, on_listener_port: bool, reach: Reach) -> Result<(), Refusal> {
+    pub fn check(
+        &self,
+        address: IpAddr,
+        on_listener_port: bool,
+        reach: Reach,
+    ) -> Result<(), Refusal> {
         let address = address.to_canonical();
         if on_listener_port && self.listens_on(address) {
             return Err(Refusal::OwnListener);
         }
         match special_use(address) {
-            Some(name) if reach == Reach::Tenant && !self.allowed.iter().any(|range| range.contains(&address)) => {
+            Some(name)
+                if reach == Reach::Tenant
+                    && !self.allowed.iter().any(|range| range.contains(&address)) =>
+            {
                 Err(Refusal::NotPublic(name))
             }
             _ => Ok(()),
@@ -63,7 +73,10 @@ const SPECIAL_V4: [(Ipv4Net, &str); 16] = [
     (v4(10, 0, 0, 8), "private"),
     (v4(100, 64, 0, 10), "carrier-grade NAT"),
     (v4(127, 0, 0, 8), "loopback"),
-    (Ipv4Net::new_assert(Ipv4Addr::new(168, 63, 129, 16), 32), "cloud platform"),
+    (
+        Ipv4Net::new_assert(Ipv4Addr::new(168, 63, 129, 16), 32),
+        "cloud platform",
+    ),
     (v4(169, 254, 0, 16), "link-local"),
     (v4(172, 16, 0, 12), "private"),
     (v4(192, 0, 0, 24), "reserved"),
@@ -95,11 +108,17 @@ const GLOBAL_UNICAST: Ipv6Net = v6(0x2000, 0, 3);
 fn special_use(address: IpAddr) -> Option<&'static str> {
     let wrapped = |bits: u128| special_use(Ipv4Addr::from_bits(bits as u32).into());
     match address {
-        IpAddr::V4(address) => SPECIAL_V4.iter().find(|(range, _)| range.contains(&address)).map(|(_, name)| *name),
+        IpAddr::V4(address) => SPECIAL_V4
+            .iter()
+            .find(|(range, _)| range.contains(&address))
+            .map(|(_, name)| *name),
         IpAddr::V6(address) if NAT64.contains(&address) => wrapped(address.to_bits()),
         IpAddr::V6(address) if SIX_TO_FOUR.contains(&address) => wrapped(address.to_bits() >> 80),
         IpAddr::V6(address) => {
-            let named = SPECIAL_V6.iter().find(|(range, _)| range.contains(&address)).map(|(_, name)| *name);
+            let named = SPECIAL_V6
+                .iter()
+                .find(|(range, _)| range.contains(&address))
+                .map(|(_, name)| *name);
             named.or((!GLOBAL_UNICAST.contains(&address)).then_some("reserved"))
         }
     }
@@ -126,13 +145,25 @@ mod tests {
                 "1.1.1.1 100.63.255.255 100.128.0.0 172.32.0.1 2606:4700::1 ::ffff:1.1.1.1 64:ff9b::101:101 2002:101:101::",
                 None,
             ),
-            ("127.0.0.1 127.255.0.9 ::1 ::ffff:127.0.0.1 64:ff9b::7f00:1 2002:7f00:1::", Some("loopback")),
-            ("10.0.0.1 172.16.0.1 172.31.255.255 192.168.1.1 fd00:ec2::254 2002:a00:1::1", Some("private")),
-            ("169.254.169.254 fe80::1 ::ffff:a9fe:a9fe 64:ff9b::a9fe:a9fe", Some("link-local")),
+            (
+                "127.0.0.1 127.255.0.9 ::1 ::ffff:127.0.0.1 64:ff9b::7f00:1 2002:7f00:1::",
+                Some("loopback"),
+            ),
+            (
+                "10.0.0.1 172.16.0.1 172.31.255.255 192.168.1.1 fd00:ec2::254 2002:a00:1::1",
+                Some("private"),
+            ),
+            (
+                "169.254.169.254 fe80::1 ::ffff:a9fe:a9fe 64:ff9b::a9fe:a9fe",
+                Some("link-local"),
+            ),
             ("100.64.0.0 100.100.100.200", Some("carrier-grade NAT")),
             ("0.0.0.0 0.1.2.3", Some("unspecified")),
             ("224.0.0.1 ff02::1", Some("multicast")),
-            ("255.255.255.255 192.0.0.192 :: ::7f00:1 2001::1 64:ff9b:1::1 fec0::1 ::ffff:0:a00:1", Some("reserved")),
+            (
+                "255.255.255.255 192.0.0.192 :: ::7f00:1 2001::1 64:ff9b:1::1 fec0::1 ::ffff:0:a00:1",
+                Some("reserved"),
+            ),
         ] {
             for address in addresses.split(' ') {
                 let verdict = closed.check(address.parse().unwrap(), false, Reach::Tenant);
@@ -148,7 +179,10 @@ mod tests {
         };
         assert_eq!(check("10.1.2.3", Reach::Tenant), Ok(()));
         assert_eq!(check("::ffff:10.1.2.3", Reach::Tenant), Ok(()));
-        assert_eq!(check("10.2.0.1", Reach::Tenant), Err(Refusal::NotPublic("private")));
+        assert_eq!(
+            check("10.2.0.1", Reach::Tenant),
+            Err(Refusal::NotPublic("private"))
+        );
         assert_eq!(check("10.2.0.1", Reach::Operator), Ok(()));
     }
 
@@ -162,8 +196,16 @@ mod tests {
             ("0.0.0.0:7700", "127.0.0.2", true),
             ("[::]:7700", "::1", true),
         ] {
-            let verdict = policy(&["0.0.0.0/0"], listener).check(address.parse().unwrap(), true, Reach::Operator);
-            assert_eq!(verdict.err(), own.then_some(Refusal::OwnListener), "{listener} {address}");
+            let verdict = policy(&["0.0.0.0/0"], listener).check(
+                address.parse().unwrap(),
+                true,
+                Reach::Operator,
+            );
+            assert_eq!(
+                verdict.err(),
+                own.then_some(Refusal::OwnListener),
+                "{listener} {address}"
+            );
         }
     }
 

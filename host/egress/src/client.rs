@@ -66,7 +66,11 @@ struct Hop {
 
 impl Egress {
     pub fn new(policy: AddressPolicy) -> Self {
-        Self { keeps_identity_headers: false, policy: Arc::new(policy), clients: Default::default() }
+        Self {
+            keeps_identity_headers: false,
+            policy: Arc::new(policy),
+            clients: Default::default(),
+        }
     }
 
     /// Tells at once of an origin that every request would be refused to. A name that does not
@@ -90,13 +94,17 @@ impl Egress {
         for redirects in 0..=MAX_REDIRECTS {
             let reply = self.dial(&hop, grant).await.map_err(|error| match error {
                 // The first hop was answered, so something may have run.
-                EgressError::Unreachable(origin, cause) if redirects > 0 => EgressError::Interrupted(origin, cause),
+                EgressError::Unreachable(origin, cause) if redirects > 0 => {
+                    EgressError::Interrupted(origin, cause)
+                }
                 error => error,
             })?;
-            let follows =
-                request.follow_redirects && !(request.keep_method && hop.becomes_get(reply.status().as_u16()));
+            let follows = request.follow_redirects
+                && !(request.keep_method && hop.becomes_get(reply.status().as_u16()));
             match redirect_target(&reply).filter(|_| follows) {
-                Some(target) => hop.follow(reply.status().as_u16(), &target, redactor.map(Arc::as_ref))?,
+                Some(target) => {
+                    hop.follow(reply.status().as_u16(), &target, redactor.map(Arc::as_ref))?
+                }
                 None => {
                     return Ok(Response {
                         is_redirected: redirects > 0,
@@ -114,8 +122,12 @@ impl Egress {
             return Err(EgressError::NotGranted(origin.clone()));
         }
         let resolver = self.resolver(&hop.url, grant.reach);
-        resolver.check_literal(&hop.url).map_err(|refusal| EgressError::Address(origin.clone(), refusal))?;
-        let client = self.client(resolver).map_err(|cause| EgressError::Unreachable(origin.clone(), cause))?;
+        resolver
+            .check_literal(&hop.url)
+            .map_err(|refusal| EgressError::Address(origin.clone(), refusal))?;
+        let client = self
+            .client(resolver)
+            .map_err(|cause| EgressError::Unreachable(origin.clone(), cause))?;
         let mut request = reqwest::Request::new(hop.method.clone(), hop.url.clone());
         request.headers_mut().clone_from(&hop.headers);
         if !hop.body.is_empty() {
@@ -123,17 +135,24 @@ impl Egress {
         } else if matches!(hop.method, Method::POST | Method::PUT | Method::PATCH) {
             request.headers_mut().insert(CONTENT_LENGTH, 0.into());
         }
-        client.execute(request).await.map_err(|error| explain(error, origin))
+        client
+            .execute(request)
+            .await
+            .map_err(|error| explain(error, origin))
     }
 
     fn resolver(&self, url: &Url, reach: Reach) -> CheckingResolver {
         let on_listener_port = url.port_or_known_default() == Some(self.policy.listener.port());
-        CheckingResolver { policy: Arc::clone(&self.policy), on_listener_port, reach }
+        CheckingResolver {
+            policy: Arc::clone(&self.policy),
+            on_listener_port,
+            reach,
+        }
     }
 
     fn client(&self, resolver: CheckingResolver) -> Result<&reqwest::Client, String> {
-        let slot =
-            &self.clients[usize::from(resolver.reach == Reach::Operator)][usize::from(resolver.on_listener_port)];
+        let slot = &self.clients[usize::from(resolver.reach == Reach::Operator)]
+            [usize::from(resolver.on_listener_port)];
         let built = slot.get_or_init(|| {
             reqwest::Client::builder()
                 .dns_resolver(resolver)
@@ -152,9 +171,12 @@ impl Egress {
 
 fn first_hop(request: &Request, grant: &Grant, keeps_identity_headers: bool) -> Result<Hop> {
     let invalid_method = |_| EgressError::Invalid("the method is not an HTTP token".to_owned());
-    let method = Method::from_bytes(request.method.to_ascii_uppercase().as_bytes()).map_err(invalid_method)?;
+    let method = Method::from_bytes(request.method.to_ascii_uppercase().as_bytes())
+        .map_err(invalid_method)?;
     if matches!(method, Method::CONNECT | Method::TRACE) {
-        return Err(EgressError::Invalid(format!("the method {method} is not allowed")));
+        return Err(EgressError::Invalid(format!(
+            "the method {method} is not allowed"
+        )));
     }
     let mut url = parse_url(&request.url).map_err(|error| EgressError::Invalid(error.detail))?;
     let origin = Origin::of(&url);
@@ -163,17 +185,33 @@ fn first_hop(request: &Request, grant: &Grant, keeps_identity_headers: bool) -> 
     }
     grant.placeholders.refuse_in(url.path().as_bytes())?;
     grant.placeholders.refuse_in(&request.body)?;
-    if let Some(query) = grant.placeholders.fill_query(url.query().unwrap_or_default(), &origin)? {
+    if let Some(query) = grant
+        .placeholders
+        .fill_query(url.query().unwrap_or_default(), &origin)?
+    {
         url.set_query(Some(&query));
     }
-    let headers =
-        headers::outgoing(&request.headers, &origin, grant.placeholders, grant.identity, keeps_identity_headers)?;
-    Ok(Hop { method, url, origin, headers, body: request.body.clone() })
+    let headers = headers::outgoing(
+        &request.headers,
+        &origin,
+        grant.placeholders,
+        grant.identity,
+        keeps_identity_headers,
+    )?;
+    Ok(Hop {
+        method,
+        url,
+        origin,
+        headers,
+        body: request.body.clone(),
+    })
 }
 
 fn redirect_target(reply: &reqwest::Response) -> Option<Url> {
-    let location =
-        reply.headers().get(LOCATION).filter(|_| matches!(reply.status().as_u16(), 301..=303 | 307 | 308))?;
+    let location = reply
+        .headers()
+        .get(LOCATION)
+        .filter(|_| matches!(reply.status().as_u16(), 301..=303 | 307 | 308))?;
     reply.url().join(location.to_str().ok()?).ok()
 }
 
@@ -184,8 +222,8 @@ impl Hop {
     }
 
     fn follow(&mut self, status: u16, target: &Url, redactor: Option<&Redactor>) -> Result<()> {
-        self.url =
-            parse_url(target.as_str()).map_err(|error| EgressError::Invalid(format!("in a redirect, {error}")))?;
+        self.url = parse_url(target.as_str())
+            .map_err(|error| EgressError::Invalid(format!("in a redirect, {error}")))?;
         let origin = Origin::of(&self.url);
         if origin != self.origin {
             if redactor.is_some_and(|redactor| redactor.finds(self.url.as_str())) {
@@ -211,7 +249,8 @@ struct CheckingResolver {
 
 impl CheckingResolver {
     fn check(&self, address: IpAddr) -> Result<(), Refusal> {
-        self.policy.check(address, self.on_listener_port, self.reach)
+        self.policy
+            .check(address, self.on_listener_port, self.reach)
     }
 
     /// reqwest does not show an IP literal to the resolver.
@@ -224,16 +263,26 @@ impl CheckingResolver {
     }
 
     fn permitted(&self, mut addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Refusal> {
-        let refusal = addresses.iter().find_map(|address| self.check(address.ip()).err());
+        let refusal = addresses
+            .iter()
+            .find_map(|address| self.check(address.ip()).err());
         addresses.retain(|address| self.check(address.ip()).is_ok());
-        refusal.filter(|_| addresses.is_empty()).map_or(Ok(addresses), Err)
+        refusal
+            .filter(|_| addresses.is_empty())
+            .map_or(Ok(addresses), Err)
     }
 }
 
 impl Resolve for CheckingResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let resolver = self.clone();
-        Box::pin(async move { Ok(Box::new(resolver.permitted(lookup(name.as_str()).await?)?.into_iter()) as Addrs) })
+        Box::pin(async move {
+            Ok(Box::new(
+                resolver
+                    .permitted(lookup(name.as_str()).await?)?
+                    .into_iter(),
+            ) as Addrs)
+        })
     }
 }
 
@@ -270,16 +319,26 @@ pub struct Response {
 }
 
 impl Response {
-    fn new(reply: reqwest::Response, origin: Origin, redactor: Option<&Arc<Redactor>>, max_bytes: usize) -> Self {
+    fn new(
+        reply: reqwest::Response,
+        origin: Origin,
+        redactor: Option<&Arc<Redactor>>,
+        max_bytes: usize,
+    ) -> Self {
         let clean = |bytes: &[u8]| match redactor {
             Some(redactor) => String::from_utf8_lossy(&redactor.whole(bytes)).into_owned(),
             None => String::from_utf8_lossy(bytes).into_owned(),
         };
         // Redaction can change the length.
-        let headers = reply.headers().iter().filter(|(name, _)| redactor.is_none() || *name != CONTENT_LENGTH);
+        let headers = reply
+            .headers()
+            .iter()
+            .filter(|(name, _)| redactor.is_none() || *name != CONTENT_LENGTH);
         Self {
             status: reply.status().as_u16(),
-            headers: headers.map(|(name, value)| (clean(name.as_ref()), clean(value.as_bytes()))).collect(),
+            headers: headers
+                .map(|(name, value)| (clean(name.as_ref()), clean(value.as_bytes())))
+                .collect(),
             url: clean(reply.url().as_str().as_bytes()),
             is_redirected: false,
             body: Some(reply),
@@ -293,11 +352,18 @@ impl Response {
     /// The next piece of the decoded body, or `None` at its end.
     pub async fn chunk(&mut self) -> Result<Option<Vec<u8>>> {
         while let Some(body) = &mut self.body {
-            let clean = match body.chunk().await.map_err(|error| explain(error, &self.origin))? {
+            let clean = match body
+                .chunk()
+                .await
+                .map_err(|error| explain(error, &self.origin))?
+            {
                 Some(chunk) => self.admit(chunk)?,
                 None => {
                     self.body = None;
-                    self.redactor.take().map(StreamRedactor::finish).unwrap_or_default()
+                    self.redactor
+                        .take()
+                        .map(StreamRedactor::finish)
+                        .unwrap_or_default()
                 }
             };
             if !clean.is_empty() {

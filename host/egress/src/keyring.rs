@@ -28,10 +28,14 @@ impl Keyring {
     }
 
     /// A caller's own are looked for second, or one could be chosen to overlap another secret, and bare the rest of it.
-    pub fn with_own(mut secrets: Vec<BoundSecret>, own: Vec<BoundSecret>) -> Result<Self, EgressError> {
+    pub fn with_own(
+        mut secrets: Vec<BoundSecret>,
+        own: Vec<BoundSecret>,
+    ) -> Result<Self, EgressError> {
         let redactor_of = |secrets: &[BoundSecret]| {
-            Redactor::new(secrets.iter().map(|secret| secret.value.expose()))
-                .map_err(|_| EgressError::Invalid("the secrets are too large to look for in replies".to_owned()))
+            Redactor::new(secrets.iter().map(|secret| secret.value.expose())).map_err(|_| {
+                EgressError::Invalid("the secrets are too large to look for in replies".to_owned())
+            })
         };
         let second = redactor_of(&own)?.map(Arc::new);
         let redactor = match redactor_of(&secrets)? {
@@ -56,14 +60,25 @@ pub struct Placeholders {
 
 impl Placeholders {
     pub fn new(keyring: Arc<Keyring>) -> Self {
-        let tokens = keyring.secrets.iter().map(|_| format!("toolbaysecret{}", random_hex(12))).collect();
+        let tokens = keyring
+            .secrets
+            .iter()
+            .map(|_| format!("toolbaysecret{}", random_hex(12)))
+            .collect();
         Self { keyring, tokens }
     }
 
     /// The same placeholders, for new values of the same secrets.
     pub fn for_values_of(&self, keyring: Arc<Keyring>) -> Option<Self> {
-        let has_same_names = keyring.secrets.iter().map(|secret| &secret.name).eq(self.by_name().map(|(name, _)| name));
-        has_same_names.then(|| Self { keyring, tokens: self.tokens.clone() })
+        let has_same_names = keyring
+            .secrets
+            .iter()
+            .map(|secret| &secret.name)
+            .eq(self.by_name().map(|(name, _)| name));
+        has_same_names.then(|| Self {
+            keyring,
+            tokens: self.tokens.clone(),
+        })
     }
 
     pub fn by_name(&self) -> impl Iterator<Item = (&SecretName, &str)> {
@@ -71,7 +86,10 @@ impl Placeholders {
     }
 
     fn pairs(&self) -> impl Iterator<Item = (&BoundSecret, &str)> {
-        self.keyring.secrets.iter().zip(self.tokens.iter().map(String::as_str))
+        self.keyring
+            .secrets
+            .iter()
+            .zip(self.tokens.iter().map(String::as_str))
     }
 
     pub(crate) fn redactor(&self) -> Option<&Arc<Redactor>> {
@@ -91,19 +109,33 @@ impl Placeholders {
     }
 
     /// `None` when the query has no placeholder.
-    pub(crate) fn fill_query(&self, query: &str, origin: &Origin) -> Result<Option<String>, EgressError> {
-        self.fill(query, origin, |value| utf8_percent_encode(value, UNRESERVED).to_string())
+    pub(crate) fn fill_query(
+        &self,
+        query: &str,
+        origin: &Origin,
+    ) -> Result<Option<String>, EgressError> {
+        self.fill(query, origin, |value| {
+            utf8_percent_encode(value, UNRESERVED).to_string()
+        })
     }
 
     /// `None` when the header has no placeholder.
-    pub(crate) fn fill_header(&self, value: &str, origin: &Origin) -> Result<Option<String>, EgressError> {
-        let basic = value.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
-        let decoded =
-            basic.and_then(|(_, encoded)| String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok());
+    pub(crate) fn fill_header(
+        &self,
+        value: &str,
+        origin: &Origin,
+    ) -> Result<Option<String>, EgressError> {
+        let basic = value
+            .split_once(' ')
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
+        let decoded = basic.and_then(|(_, encoded)| {
+            String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()
+        });
         match decoded {
             Some(credentials) => {
                 let filled = self.fill(&credentials, origin, str::to_owned)?;
-                Ok(filled.map(|credentials| format!("Basic {}", BASE64_STANDARD.encode(credentials))))
+                Ok(filled
+                    .map(|credentials| format!("Basic {}", BASE64_STANDARD.encode(credentials))))
             }
             None => self.fill(value, origin, str::to_owned),
         }
@@ -118,7 +150,10 @@ impl Placeholders {
         let mut filled: Option<String> = None;
         for (secret, token) in self.pairs().filter(|(_, token)| text.contains(token)) {
             if !secret.origins.contains(origin) {
-                return Err(EgressError::SecretNotBound(secret.name.to_string(), origin.clone()));
+                return Err(EgressError::SecretNotBound(
+                    secret.name.to_string(),
+                    origin.clone(),
+                ));
             }
             // Repeating a short placeholder must not make the host build a huge request.
             if text.matches(token).nth(8).is_some() {
@@ -127,7 +162,12 @@ impl Placeholders {
                     secret.name
                 )));
             }
-            filled = Some(filled.as_deref().unwrap_or(text).replace(token, &encode(secret.value.expose())));
+            filled = Some(
+                filled
+                    .as_deref()
+                    .unwrap_or(text)
+                    .replace(token, &encode(secret.value.expose())),
+            );
         }
         Ok(filled)
     }

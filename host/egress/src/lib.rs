@@ -33,7 +33,9 @@ pub enum EgressError {
     RedirectLeaksSecret(Origin),
     #[error("cannot reach {0}: {1}")]
     Unreachable(Origin, String),
-    #[error("the connection to {0} broke ({1}), so the outcome is unknown: it may have run, and it was not retried")]
+    #[error(
+        "the connection to {0} broke ({1}), so the outcome is unknown: it may have run, and it was not retried"
+    )]
     Interrupted(Origin, String),
     #[error("{0} redirected more than {max} times", max = client::MAX_REDIRECTS)]
     TooManyRedirects(Origin),
@@ -60,5 +62,8 @@ impl From<EgressError> for Failure {
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() }
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        ..Default::default()
+    }
 }

@@ -19,12 +19,25 @@ impl Request {
     pub fn get(url: String) -> Self {
         let headers = vec![("accept".to_owned(), "application/json".to_owned())];
         let body = bytes::Bytes::new();
-        Self { method: "GET".to_owned(), url, headers, body, follow_redirects: true, keep_method: true }
+        Self {
+            method: "GET".to_owned(),
+            url,
+            headers,
+            body,
+            follow_redirects: true,
+            keep_method: true,
+        }
     }
 
     pub fn post_json(url: String, body: String) -> Self {
-        let mut request = Self { method: "POST".to_owned(), body: body.into(), ..Self::get(url) };
-        request.headers.push(("content-type".to_owned(), "application/json".to_owned()));
+        let mut request = Self {
+            method: "POST".to_owned(),
+            body: body.into(),
+            ..Self::get(url)
+        };
+        request
+            .headers
+            .push(("content-type".to_owned(), "application/json".to_owned()));
         request
     }
 }
@@ -32,7 +45,10 @@ impl Request {
 impl Egress {
     /// For the command line, which has no listener to keep away from.
     pub fn for_user() -> Self {
-        let mut egress = Self::new(AddressPolicy { allowed: Vec::new(), listener: ([127, 0, 0, 1], 0).into() });
+        let mut egress = Self::new(AddressPolicy {
+            allowed: Vec::new(),
+            listener: ([127, 0, 0, 1], 0).into(),
+        });
         egress.keeps_identity_headers = true;
         egress
     }
@@ -45,7 +61,8 @@ impl Egress {
         max_reply_bytes: usize,
         timeout: Duration,
     ) -> Result<Answer, EgressError> {
-        self.exchange_within(Reach::Operator, request, bearer, max_reply_bytes, timeout).await
+        self.exchange_within(Reach::Operator, request, bearer, max_reply_bytes, timeout)
+            .await
     }
 
     /// As [`Self::exchange`], for a URL that a tenant or an upstream may have chosen.
@@ -57,24 +74,55 @@ impl Egress {
         max_reply_bytes: usize,
         timeout: Duration,
     ) -> Result<Answer, EgressError> {
-        let origin = Origin::parse(&request.url).map_err(|error| EgressError::Invalid(error.detail))?;
-        let (origins, placeholders) = ([origin.clone()].into(), Placeholders::new(Arc::new(bearer)));
-        request
-            .headers
-            .extend(placeholders.by_name().map(|(_, key)| ("authorization".to_owned(), format!("Bearer {key}"))));
-        let grant = Grant { origins: &origins, reach, placeholders: &placeholders, identity: None, max_reply_bytes };
+        let origin =
+            Origin::parse(&request.url).map_err(|error| EgressError::Invalid(error.detail))?;
+        let (origins, placeholders) =
+            ([origin.clone()].into(), Placeholders::new(Arc::new(bearer)));
+        request.headers.extend(
+            placeholders
+                .by_name()
+                .map(|(_, key)| ("authorization".to_owned(), format!("Bearer {key}"))),
+        );
+        let grant = Grant {
+            origins: &origins,
+            reach,
+            placeholders: &placeholders,
+            identity: None,
+            max_reply_bytes,
+        };
         let exchange = async {
             let mut response = self.send(request, &grant).await?;
-            let asked = response.headers.iter().find(|(name, _)| name == "retry-after");
+            let asked = response
+                .headers
+                .iter()
+                .find(|(name, _)| name == "retry-after");
             let retry_after = asked.and_then(|(_, when)| wait_until(when));
-            Ok(Answer { status: response.status, retry_after, body: response.bytes().await? })
+            Ok(Answer {
+                status: response.status,
+                retry_after,
+                body: response.bytes().await?,
+            })
         };
-        let late = |_| EgressError::Interrupted(origin, format!("no answer within {} ms", timeout.as_millis()));
-        tokio::time::timeout(timeout, exchange).await.map_err(late)?
+        let late = |_| {
+            EgressError::Interrupted(
+                origin,
+                format!("no answer within {} ms", timeout.as_millis()),
+            )
+        };
+        tokio::time::timeout(timeout, exchange)
+            .await
+            .map_err(late)?
     }
 }
 
 fn wait_until(when: &str) -> Option<Duration> {
-    let at_date = || Some(httpdate::parse_http_date(when).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    let at_date = || {
+        Some(
+            httpdate::parse_http_date(when)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        )
+    };
     when.parse().ok().map(Duration::from_secs).or_else(at_date)
 }

@@ -12,8 +12,17 @@ const MARK: &[u8] = b"[redacted]";
 const MIN_BYTES: usize = 4;
 const MIN_BASE64_BYTES: usize = 7;
 
-pub(crate) const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-const AS_JAVASCRIPT_DOES: &AsciiSet = &UNRESERVED.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
+pub(crate) const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
+const AS_JAVASCRIPT_DOES: &AsciiSet = &UNRESERVED
+    .remove(b'!')
+    .remove(b'*')
+    .remove(b'\'')
+    .remove(b'(')
+    .remove(b')');
 
 pub(crate) struct Redactor {
     forms: Vec<Vec<u8>>,
@@ -25,17 +34,34 @@ pub(crate) struct Redactor {
 
 impl Redactor {
     /// `None` when there is nothing to look for.
-    pub fn new<'a>(secrets: impl Iterator<Item = &'a str>) -> Result<Option<Self>, aho_corasick::BuildError> {
+    pub fn new<'a>(
+        secrets: impl Iterator<Item = &'a str>,
+    ) -> Result<Option<Self>, aho_corasick::BuildError> {
         // Of `Bearer abc`, a reply may well echo `abc` alone.
-        let with_tokens = secrets.flat_map(|secret| [secret, secret.rsplit_once(' ').map_or("", |(_, token)| token)]);
-        let forms: BTreeSet<_> = with_tokens.filter(|secret| secret.len() >= MIN_BYTES).flat_map(forms_of).collect();
+        let with_tokens = secrets.flat_map(|secret| {
+            [
+                secret,
+                secret.rsplit_once(' ').map_or("", |(_, token)| token),
+            ]
+        });
+        let forms: BTreeSet<_> = with_tokens
+            .filter(|secret| secret.len() >= MIN_BYTES)
+            .flat_map(forms_of)
+            .collect();
         let forms: Vec<_> = forms.into_iter().map(String::into_bytes).collect();
-        let Some(longest) = forms.iter().map(Vec::len).max() else { return Ok(None) };
+        let Some(longest) = forms.iter().map(Vec::len).max() else {
+            return Ok(None);
+        };
         let matcher = AhoCorasick::builder()
             .kind(Some(AhoCorasickKind::ContiguousNFA))
             .match_kind(MatchKind::LeftmostLongest)
             .build(&forms)?;
-        Ok(Some(Self { forms, longest, matcher, next: None }))
+        Ok(Some(Self {
+            forms,
+            longest,
+            matcher,
+            next: None,
+        }))
     }
 
     pub fn finds(&self, text: &str) -> bool {
@@ -44,7 +70,9 @@ impl Redactor {
 
     pub fn whole(&self, bytes: &[u8]) -> Vec<u8> {
         let clean = self.redact(bytes, |_| bytes.len()).0;
-        self.next.iter().fold(clean, |clean, next| next.whole(&clean))
+        self.next
+            .iter()
+            .fold(clean, |clean, next| next.whole(&clean))
     }
 
     /// Gives the clean bytes, and how much of `bytes` they stand for. `undecided(from)` is the first
@@ -70,9 +98,13 @@ impl Redactor {
     fn start_of_possible_secret(&self, bytes: &[u8], from: usize) -> usize {
         let earliest = from.max(bytes.len().saturating_sub(self.longest));
         let begins_a_form = |tail: &[u8]| {
-            self.forms.iter().any(|form| form[0] == tail[0] && form.len() > tail.len() && form.starts_with(tail))
+            self.forms
+                .iter()
+                .any(|form| form[0] == tail[0] && form.len() > tail.len() && form.starts_with(tail))
         };
-        (earliest..bytes.len()).find(|&start| begins_a_form(&bytes[start..])).unwrap_or(bytes.len())
+        (earliest..bytes.len())
+            .find(|&start| begins_a_form(&bytes[start..]))
+            .unwrap_or(bytes.len())
     }
 }
 
@@ -85,36 +117,58 @@ pub(crate) struct StreamRedactor {
 
 impl StreamRedactor {
     pub fn new(redactor: Arc<Redactor>) -> Self {
-        Self { next: redactor.next.clone().map(Self::new).map(Box::new), redactor, held: Vec::new() }
+        Self {
+            next: redactor.next.clone().map(Self::new).map(Box::new),
+            redactor,
+            held: Vec::new(),
+        }
     }
 
     pub fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
         self.held.extend_from_slice(chunk);
-        let (clean, used) =
-            self.redactor.redact(&self.held, |from| self.redactor.start_of_possible_secret(&self.held, from));
+        let (clean, used) = self.redactor.redact(&self.held, |from| {
+            self.redactor.start_of_possible_secret(&self.held, from)
+        });
         self.held.drain(..used);
-        self.next.iter_mut().fold(clean, |clean, next| next.push(&clean))
+        self.next
+            .iter_mut()
+            .fold(clean, |clean, next| next.push(&clean))
     }
 
     pub fn finish(self) -> Vec<u8> {
         let clean = self.redactor.redact(&self.held, |_| self.held.len()).0;
-        self.next.into_iter().fold(clean, |clean, mut next| [next.push(&clean), next.finish()].concat())
+        self.next.into_iter().fold(clean, |clean, mut next| {
+            [next.push(&clean), next.finish()].concat()
+        })
     }
 }
 
 fn forms_of(secret: &str) -> Vec<String> {
     let mut forms = vec![secret.to_owned()];
-    for set in [UNRESERVED, AS_JAVASCRIPT_DOES, const { &UNRESERVED.remove(b'/') }, NON_ALPHANUMERIC] {
+    for set in [
+        UNRESERVED,
+        AS_JAVASCRIPT_DOES,
+        const { &UNRESERVED.remove(b'/') },
+        NON_ALPHANUMERIC,
+    ] {
         let upper = utf8_percent_encode(secret, set).to_string();
-        let lower = utf8_percent_encode(secret, set)
-            .map(|part| if part.starts_with('%') { part.to_lowercase() } else { part.to_owned() });
+        let lower = utf8_percent_encode(secret, set).map(|part| {
+            if part.starts_with('%') {
+                part.to_lowercase()
+            } else {
+                part.to_owned()
+            }
+        });
         forms.extend([upper.replace("%20", "+"), lower.collect(), upper]);
     }
     let mut inside_json = json_forms(secret);
     inside_json.extend(base64_forms(secret));
     // An MCP result often has JSON as the text of a JSON string.
     forms.extend(
-        inside_json.iter().filter(|form| form.contains('\\')).flat_map(|form| json_forms(form).into_iter().take(2)),
+        inside_json
+            .iter()
+            .filter(|form| form.contains('\\'))
+            .flat_map(|form| json_forms(form).into_iter().take(2)),
     );
     forms.extend(inside_json);
     forms
@@ -125,9 +179,19 @@ fn json_forms(secret: &str) -> Vec<String> {
     let quoted = serde_json::Value::from(secret).to_string();
     let least = &quoted[1..quoted.len() - 1];
     let escaping = |needs_escape: fn(char) -> bool, upper: bool| -> String {
-        let unit = |unit: &u16| if upper { format!("\\u{unit:04X}") } else { format!("\\u{unit:04x}") };
+        let unit = |unit: &u16| {
+            if upper {
+                format!("\\u{unit:04X}")
+            } else {
+                format!("\\u{unit:04x}")
+            }
+        };
         let write = |character: char| match needs_escape(character) {
-            true => character.encode_utf16(&mut [0; 2]).iter().map(unit).collect(),
+            true => character
+                .encode_utf16(&mut [0; 2])
+                .iter()
+                .map(unit)
+                .collect(),
             false => character.to_string(),
         };
         least.chars().map(write).collect()
@@ -140,7 +204,10 @@ fn json_forms(secret: &str) -> Vec<String> {
         ascii,
         escaping(|character| "<>&".contains(character), false),
         escaping(|character| "<>&'=".contains(character), false),
-        escaping(|character| "<>&'+`".contains(character) || !character.is_ascii(), true),
+        escaping(
+            |character| "<>&'+`".contains(character) || !character.is_ascii(),
+            true,
+        ),
     ]
 }
 
@@ -149,11 +216,18 @@ fn json_forms(secret: &str) -> Vec<String> {
 fn base64_forms(secret: &str) -> Vec<String> {
     let mut forms = vec![BASE64_STANDARD_NO_PAD.encode(secret)];
     for offset in 0..3 {
-        let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..offset], secret.as_bytes()].concat());
+        let encoded =
+            BASE64_STANDARD_NO_PAD.encode([&[0; 2][..offset], secret.as_bytes()].concat());
         forms.push(encoded[(offset * 8).div_ceil(6)..(offset + secret.len()) * 8 / 6].to_owned());
     }
     forms.retain(|form| form.len() >= MIN_BASE64_BYTES.min((secret.len() * 8).div_ceil(6)));
-    let variants = |form: String| [form.replace('+', "-").replace('/', "_"), form.replace('/', "\\/"), form];
+    let variants = |form: String| {
+        [
+            form.replace('+', "-").replace('/', "_"),
+            form.replace('/', "\\/"),
+            form,
+        ]
+    };
     forms.into_iter().flat_map(variants).collect()
 }
 
@@ -179,7 +253,11 @@ mod tests {
             r#"k\/\u00e9\"y+<1>"#,
             r#"k/é\"y+\u003c1\u003e"#,
         ] {
-            assert_eq!(redactor.whole(format!("({echo})").as_bytes()), b"([redacted])", "{echo}");
+            assert_eq!(
+                redactor.whole(format!("({echo})").as_bytes()),
+                b"([redacted])",
+                "{echo}"
+            );
         }
     }
 

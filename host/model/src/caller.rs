@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Code, Digest, OrgId, ProjectId, Result, UserId};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Member,
@@ -39,8 +41,14 @@ pub struct Identity {
 impl Identity {
     /// In its own project, or else the default one.
     pub fn at_home(self) -> Caller {
-        let scope = Scope { org: self.org.clone(), project: self.project.clone().unwrap_or_default() };
-        Caller { identity: self, scope }
+        let scope = Scope {
+            org: self.org.clone(),
+            project: self.project.clone().unwrap_or_default(),
+        };
+        Caller {
+            identity: self,
+            scope,
+        }
     }
 
     /// Whose a payment, an idempotency key or a credential is. Another key in the same user's name is another holder.
@@ -101,9 +109,8 @@ impl Caller {
     /// The project that a report covers, of which a key that is bound to one has no choice. `None` is all of them.
     pub fn visible_project(&self, asked: Option<ProjectId>) -> Result<Option<ProjectId>> {
         match (&self.identity.project, asked) {
-            (Some(own), Some(asked)) if *own != asked => {
-                Err(Code::Forbidden.because("this key is bound to a project, and sees only that project's records"))
-            }
+            (Some(own), Some(asked)) if *own != asked => Err(Code::Forbidden
+                .because("this key is bound to a project, and sees only that project's records")),
             (own, asked) => Ok(own.clone().or(asked)),
         }
     }
@@ -114,9 +121,15 @@ impl Caller {
             return Ok(());
         }
         let project = ProjectId::parse(project)?;
-        if let Some(own) = self.identity.project.as_ref().filter(|own| **own != project) {
-            return Err(Code::Forbidden
-                .because(format!("this key is bound to project `{own}`, and cannot work in `{project}`")));
+        if let Some(own) = self
+            .identity
+            .project
+            .as_ref()
+            .filter(|own| **own != project)
+        {
+            return Err(Code::Forbidden.because(format!(
+                "this key is bound to project `{own}`, and cannot work in `{project}`"
+            )));
         }
         self.scope.project = project;
         Ok(())
@@ -124,14 +137,18 @@ impl Caller {
 
     pub fn into_admin(self) -> Result<Admin> {
         if self.identity.role < Role::Admin {
-            return Err(Code::Forbidden.because("this needs the `admin` role: ask an admin of your org"));
+            return Err(
+                Code::Forbidden.because("this needs the `admin` role: ask an admin of your org")
+            );
         }
         Ok(Admin(self))
     }
 
     pub fn into_super_admin(self) -> Result<SuperAdmin> {
         if !self.is_super_admin() {
-            return Err(Code::Forbidden.because("this needs the `superadmin` role: ask the operator"));
+            return Err(
+                Code::Forbidden.because("this needs the `superadmin` role: ask the operator")
+            );
         }
         Ok(SuperAdmin(self))
     }
@@ -170,16 +187,16 @@ mod tests {
 
     fn identity() -> impl Strategy<Value = Identity> {
         let role = select(vec![Role::Member, Role::Admin, Role::SuperAdmin]);
-        ("[ab]", role, option::of("[pq]"), option::of(1i64..3)).prop_map(|(org, role, project, expires_at_ms)| {
-            Identity {
+        ("[ab]", role, option::of("[pq]"), option::of(1i64..3)).prop_map(
+            |(org, role, project, expires_at_ms)| Identity {
                 auth: "key:k".into(),
                 org: OrgId::parse(&org).unwrap(),
                 user: UserId::parse("u").unwrap(),
                 role,
                 project: project.map(|project| ProjectId::parse(&project).unwrap()),
                 expires_at_ms,
-            }
-        })
+            },
+        )
     }
 
     proptest! {

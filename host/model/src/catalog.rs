@@ -103,35 +103,52 @@ impl Entry {
 
     /// `stripe.com` for `com.stripe`.
     pub fn vendor_domain(&self) -> String {
-        self.vendor().rsplit('.').collect::<Vec<_>>().join(".").to_ascii_lowercase()
+        self.vendor()
+            .rsplit('.')
+            .collect::<Vec<_>>()
+            .join(".")
+            .to_ascii_lowercase()
     }
 
     pub fn transports(&self) -> BTreeSet<&str> {
-        let of_packages = self.packages.iter().map(|package| package.transport.as_str());
+        let of_packages = self
+            .packages
+            .iter()
+            .map(|package| package.transport.as_str());
         let all = of_packages.chain(self.remotes.iter().map(|remote| remote.transport.as_str()));
         all.filter(|transport| !transport.is_empty()).collect()
     }
 
     /// The one that enabling uses.
     pub fn usable_remote(&self) -> Option<&Remote> {
-        self.remotes.iter().find(|remote| remote.transport == STREAMABLE_HTTP)
+        self.remotes
+            .iter()
+            .find(|remote| remote.transport == STREAMABLE_HTTP)
     }
 
     /// Whether the vendor's own domain hosts it. Anyone can have a name under a forge's.
     fn is_on_vendor_s_domain(&self) -> bool {
         let domain = format!(".{}", self.vendor_domain());
         let is_hosted = |url: &String| {
-            parse_url(url).is_ok_and(|url| url.domain().is_some_and(|host| format!(".{host}").ends_with(&domain)))
+            parse_url(url).is_ok_and(|url| {
+                url.domain()
+                    .is_some_and(|host| format!(".{host}").ends_with(&domain))
+            })
         };
         let hosted = match self.usable_remote().or(self.remotes.first()) {
             Some(remote) => is_hosted(&remote.url),
             None => self.site.iter().chain(&self.repo).any(is_hosted),
         };
-        hosted && self.vendor().contains('.') && !domain.ends_with(".github.io") && !domain.ends_with(".gitlab.io")
+        hosted
+            && self.vendor().contains('.')
+            && !domain.ends_with(".github.io")
+            && !domain.ends_with(".gitlab.io")
     }
 
     pub fn is_official(&self, curation: &Curation) -> bool {
-        curation.official.unwrap_or_else(|| self.is_on_vendor_s_domain())
+        curation
+            .official
+            .unwrap_or_else(|| self.is_on_vendor_s_domain())
     }
 }
 
@@ -144,25 +161,52 @@ mod tests {
         let cases = [
             ("com.stripe", Some("https://mcp.stripe.com/"), None, true),
             ("com.Stripe", Some("https://stripe.com/mcp"), None, true),
-            ("com.stripe", Some("https://{tenant}.stripe.com/"), None, true),
-            ("com.stripe", Some("https://notstripe.com/"), Some("https://stripe.com"), false),
-            ("com.stripe", Some("https://stripe.com.example.org/stripe.com"), None, false),
+            (
+                "com.stripe",
+                Some("https://{tenant}.stripe.com/"),
+                None,
+                true,
+            ),
+            (
+                "com.stripe",
+                Some("https://notstripe.com/"),
+                Some("https://stripe.com"),
+                false,
+            ),
+            (
+                "com.stripe",
+                Some("https://stripe.com.example.org/stripe.com"),
+                None,
+                false,
+            ),
             ("com.stripe", None, Some("https://docs.stripe.com"), true),
             ("com.stripe", None, None, false),
             ("com", Some("https://stripe.com/"), None, false),
-            ("io.github.someone", Some("https://someone.github.io/"), None, false),
+            (
+                "io.github.someone",
+                Some("https://someone.github.io/"),
+                None,
+                false,
+            ),
             ("io.gitlab", Some("https://gitlab.io/"), None, false),
         ];
         for (vendor, remote, site, expected) in cases {
-            let remote =
-                remote.map(|url| Remote { transport: STREAMABLE_HTTP.into(), url: url.into(), ..Remote::default() });
+            let remote = remote.map(|url| Remote {
+                transport: STREAMABLE_HTTP.into(),
+                url: url.into(),
+                ..Remote::default()
+            });
             let entry = Entry {
                 name: format!("{vendor}/mcp"),
                 remotes: remote.into_iter().collect(),
                 site: site.map(String::from),
                 ..Entry::default()
             };
-            assert_eq!(entry.is_official(&Curation::default()), expected, "{entry:?}");
+            assert_eq!(
+                entry.is_official(&Curation::default()),
+                expected,
+                "{entry:?}"
+            );
         }
     }
 }

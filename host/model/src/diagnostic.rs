@@ -17,7 +17,10 @@ pub struct Diagnostic {
 
 impl From<String> for Diagnostic {
     fn from(message: String) -> Self {
-        Self { message, ..Self::default() }
+        Self {
+            message,
+            ..Self::default()
+        }
     }
 }
 
@@ -34,10 +37,15 @@ impl Error {
     /// The first diagnostic is the detail, and all are in `diagnostics`.
     pub fn of_build(mut diagnostics: Vec<Diagnostic>) -> Self {
         for diagnostic in &mut diagnostics {
-            (diagnostic.file, diagnostic.message) =
-                (excerpt(&diagnostic.file, 300), excerpt(&diagnostic.message, 2000));
+            (diagnostic.file, diagnostic.message) = (
+                excerpt(&diagnostic.file, 300),
+                excerpt(&diagnostic.message, 2000),
+            );
         }
-        let first = diagnostics.first().map(ToString::to_string).unwrap_or_default();
+        let first = diagnostics
+            .first()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         Code::BuildFailed
             .because(format!("the code does not build: {first}"))
             .with("diagnostics", serde_json::json!(diagnostics))

@@ -98,7 +98,11 @@ codes! {
 impl Code {
     /// `detail` reaches the caller, so it gives the cause and the fix, and nothing private.
     pub fn because(self, detail: impl Into<String>) -> Error {
-        Error { code: self, detail: detail.into(), extra: Box::default() }
+        Error {
+            code: self,
+            detail: detail.into(),
+            extra: Box::default(),
+        }
     }
 
     /// How a call that ended this way is recorded.
@@ -143,14 +147,22 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), message: message.into(), data: None }
+        Self {
+            code: code.to_owned(),
+            message: message.into(),
+            data: None,
+        }
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let data = (!error.extra.is_empty()).then(|| Value::Object(*error.extra).to_string());
-        Self { code: error.code.as_str().to_owned(), message: error.detail, data }
+        Self {
+            code: error.code.as_str().to_owned(),
+            message: error.detail,
+            data,
+        }
     }
 }
 

@@ -3,7 +3,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Challenge, Code, Digest, InstallId, OAuthSettings, OrgId, Origin, Precedence, Rank, Slug, ToolName};
+use crate::{
+    Challenge, Code, Digest, InstallId, OAuthSettings, OrgId, Origin, Precedence, Rank, Slug,
+    ToolName,
+};
 
 /// A provider, mounted under a name.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,7 +38,12 @@ pub struct Install {
 
 impl Install {
     pub fn precedence(&self) -> Precedence {
-        Precedence::new(self.source.rank, self.shared, self.created_at_ms, self.id.clone())
+        Precedence::new(
+            self.source.rank,
+            self.shared,
+            self.created_at_ms,
+            self.id.clone(),
+        )
     }
 
     /// Whether both readings of one install run the same code on the same config.
@@ -50,18 +58,29 @@ impl Install {
 
     /// The origins to which a secret written now would be bound.
     pub fn api_origins(&self) -> BTreeSet<Origin> {
-        let derived = self.granted_needs().into_iter().flat_map(|needs| &needs.origins);
+        let derived = self
+            .granted_needs()
+            .into_iter()
+            .flat_map(|needs| &needs.origins);
         self.settings.allow.iter().chain(derived).cloned().collect()
     }
 
     pub fn granted_origins(&self) -> BTreeSet<Origin> {
         let mut origins = self.api_origins();
-        origins.extend(self.granted_needs().into_iter().flat_map(|needs| &needs.document_origins).cloned());
+        origins.extend(
+            self.granted_needs()
+                .into_iter()
+                .flat_map(|needs| &needs.document_origins)
+                .cloned(),
+        );
         origins
     }
 
     pub fn granted_tools(&self) -> BTreeSet<ToolName> {
-        let derived = self.granted_needs().into_iter().flat_map(|needs| &needs.tools);
+        let derived = self
+            .granted_needs()
+            .into_iter()
+            .flat_map(|needs| &needs.tools);
         self.settings.tools.iter().chain(derived).cloned().collect()
     }
 
@@ -75,9 +94,13 @@ impl Install {
             .chain(&self.needs.document_origins)
             .chain(&self.needs.found_origins)
             .collect::<BTreeSet<_>>();
-        let missing_origins =
-            wanted_origins.into_iter().filter(|origin| !origins.contains(origin)).map(Origin::to_string);
-        missing_origins.chain(self.needs.tools.difference(&tools).map(ToolName::to_string)).collect()
+        let missing_origins = wanted_origins
+            .into_iter()
+            .filter(|origin| !origins.contains(origin))
+            .map(Origin::to_string);
+        missing_origins
+            .chain(self.needs.tools.difference(&tools).map(ToolName::to_string))
+            .collect()
     }
 }
 

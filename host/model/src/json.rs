@@ -71,7 +71,9 @@ fn write_canonical(canonical: &mut String, text: &str) {
         }
         Some(b'[') => {
             let items: Vec<&RawValue> = serde_json::from_str(text).unwrap_or_default();
-            write_array(canonical, items, |canonical, item| write_canonical(canonical, item.get()));
+            write_array(canonical, items, |canonical, item| {
+                write_canonical(canonical, item.get())
+            });
         }
         _ => match serde_json::from_str::<String>(text) {
             Ok(string) => write_string(canonical, &string),
@@ -122,7 +124,11 @@ impl<'a> ObjectWriter<'a> {
 
     /// Copies in the members of `object`, which is valid JSON with no space around it.
     pub fn members_of(&mut self, object: &str) -> &mut Self {
-        let inside = object.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or_default().trim();
+        let inside = object
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'))
+            .unwrap_or_default()
+            .trim();
         if !inside.is_empty() {
             self.separate();
             self.text.push_str(inside);
@@ -144,7 +150,11 @@ pub fn object(fill: impl FnOnce(&mut ObjectWriter)) -> String {
     text
 }
 
-pub fn write_array<T>(text: &mut String, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut String, T)) {
+pub fn write_array<T>(
+    text: &mut String,
+    items: impl IntoIterator<Item = T>,
+    mut write: impl FnMut(&mut String, T),
+) {
     text.push('[');
     for (index, item) in items.into_iter().enumerate() {
         if index > 0 {
@@ -156,7 +166,10 @@ pub fn write_array<T>(text: &mut String, items: impl IntoIterator<Item = T>, mut
 }
 
 pub fn write_string(text: &mut String, value: &str) {
-    if value.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+    if value
+        .bytes()
+        .all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\')
+    {
         text.extend(["\"", value, "\""]);
     } else {
         text.push_str(&Value::from(value).to_string());
@@ -173,17 +186,16 @@ mod tests {
     const TRICKY_TEXT: &str = r#"[a:{}\[\]"\\\n é]{0,6}"#;
 
     fn any_json() -> impl Strategy<Value = Value> {
-        prop_oneof![TRICKY_TEXT.prop_map(Value::from), any::<i64>().prop_map(Value::from)].prop_recursive(
-            6,
-            40,
-            4,
-            |inner| {
-                prop_oneof![
-                    prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
-                    prop::collection::vec((TRICKY_TEXT, inner), 0..4).prop_map(Value::from_iter),
-                ]
-            },
-        )
+        prop_oneof![
+            TRICKY_TEXT.prop_map(Value::from),
+            any::<i64>().prop_map(Value::from)
+        ]
+        .prop_recursive(6, 40, 4, |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+                prop::collection::vec((TRICKY_TEXT, inner), 0..4).prop_map(Value::from_iter),
+            ]
+        })
     }
 
     fn depth(value: &Value) -> usize {

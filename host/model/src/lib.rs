@@ -26,7 +26,9 @@ pub use caller::{Admin, Caller, Identity, Role, Scope, SuperAdmin};
 pub use diagnostic::Diagnostic;
 pub use digest::{Digest, random_hex};
 pub use error::{Code, Error, Failure, Result};
-pub use install::{Health, Install, InstallLimits, InstallSettings, Needs, Source, Status, Withheld};
+pub use install::{
+    Health, Install, InstallLimits, InstallSettings, Needs, Source, Status, Withheld,
+};
 pub use limits::{ByteSize, Limits, MIB};
 pub use name::{InstallId, OrgId, ProjectId, SecretName, Slug, ToolName, UserId, excerpt};
 pub use oauth::{Challenge, GrantType, OAuthSettings};
@@ -40,5 +42,8 @@ pub use tool::{Activation, Definition, Offer, Tool};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() }
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        ..Default::default()
+    }
 }

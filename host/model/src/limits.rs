@@ -37,8 +37,12 @@ pub struct ByteSize(pub usize);
 impl fmt::Display for ByteSize {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            bytes if bytes >= MIB && bytes % MIB == 0 => write!(formatter, "{} MiB ({bytes} bytes)", bytes / MIB),
-            bytes if bytes >= 1024 && bytes % 1024 == 0 => write!(formatter, "{} KiB ({bytes} bytes)", bytes / 1024),
+            bytes if bytes >= MIB && bytes % MIB == 0 => {
+                write!(formatter, "{} MiB ({bytes} bytes)", bytes / MIB)
+            }
+            bytes if bytes >= 1024 && bytes % 1024 == 0 => {
+                write!(formatter, "{} KiB ({bytes} bytes)", bytes / 1024)
+            }
             bytes => write!(formatter, "{bytes} bytes"),
         }
     }

@@ -10,7 +10,13 @@ use crate::{Code, Digest, Error, Result, random_hex};
 
 /// The start of a user's text, fit to repeat in a message and to store.
 pub fn excerpt(text: &str, characters: usize) -> String {
-    let mut rest = text.chars().map(|character| if character == '\0' { '\u{fffd}' } else { character });
+    let mut rest = text.chars().map(|character| {
+        if character == '\0' {
+            '\u{fffd}'
+        } else {
+            character
+        }
+    });
     let mut start: String = rest.by_ref().take(characters).collect();
     start.extend(rest.next().map(|_| '…'));
     start
@@ -56,19 +62,42 @@ macro_rules! name {
 
 fn is_word(text: &str, max_bytes: usize, punctuation: &[u8]) -> bool {
     (1..=max_bytes).contains(&text.len())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || punctuation.contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || punctuation.contains(&byte))
 }
 
-name!(OrgId, "an org", "1-128 of A-Z a-z 0-9 _ - . : @", |text| is_word(text, 128, b"_-.:@"));
-name!(ProjectId, "a project", "1-128 of A-Z a-z 0-9 _ - . : @", |text| is_word(text, 128, b"_-.:@"));
-name!(ToolName, "a tool name", "1-128 of A-Z a-z 0-9 _ - . : /", |text| is_word(text, 128, b"_-.:/"));
-name!(InstallId, "an install's id", "24 hex digits", |text| text.len() == 24 && is_word(text, 24, b""));
-name!(UserId, "a user", "1-256 bytes with no control character", |text| {
-    (1..=256).contains(&text.len()) && !text.chars().any(char::is_control)
+name!(OrgId, "an org", "1-128 of A-Z a-z 0-9 _ - . : @", |text| {
+    is_word(text, 128, b"_-.:@")
 });
-name!(SecretName, "a secret's name", "1-128 bytes with no control character", |text| {
-    (1..=128).contains(&text.len()) && !text.chars().any(char::is_control)
-});
+name!(
+    ProjectId,
+    "a project",
+    "1-128 of A-Z a-z 0-9 _ - . : @",
+    |text| is_word(text, 128, b"_-.:@")
+);
+name!(
+    ToolName,
+    "a tool name",
+    "1-128 of A-Z a-z 0-9 _ - . : /",
+    |text| is_word(text, 128, b"_-.:/")
+);
+name!(InstallId, "an install's id", "24 hex digits", |text| text
+    .len()
+    == 24
+    && is_word(text, 24, b""));
+name!(
+    UserId,
+    "a user",
+    "1-256 bytes with no control character",
+    |text| { (1..=256).contains(&text.len()) && !text.chars().any(char::is_control) }
+);
+name!(
+    SecretName,
+    "a secret's name",
+    "1-128 bytes with no control character",
+    |text| { (1..=128).contains(&text.len()) && !text.chars().any(char::is_control) }
+);
 name!(
     /// The name of a source or an install.
     Slug,
@@ -99,10 +128,19 @@ impl Slug {
     /// The nearest `a-z0-9-` slug to a display name, with room left for a `-2`.
     pub fn from_display_name(name: &str, fallback: &str) -> Self {
         let lower = name.to_ascii_lowercase();
-        let words = lower.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let words = lower
+            .split(|character: char| !character.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty());
         let mut slug = words.collect::<Vec<_>>().join("-");
         slug.truncate(48);
-        Self(if slug.is_empty() { fallback } else { slug.trim_end_matches('-') }.into())
+        Self(
+            if slug.is_empty() {
+                fallback
+            } else {
+                slug.trim_end_matches('-')
+            }
+            .into(),
+        )
     }
 
     /// This slug for 1, then `slug-2`, `slug-3` and so on.
@@ -125,9 +163,18 @@ impl ToolName {
         if is_word(&plain, MAX_BYTES, b"_-") {
             return Self(plain.into());
         }
-        let safe =
-            |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
-        let stem: String = plain.chars().map(safe).take(MAX_BYTES - HASH_DIGITS - 1).collect();
+        let safe = |character: char| {
+            if character.is_ascii_alphanumeric() || character == '-' {
+                character
+            } else {
+                '_'
+            }
+        };
+        let stem: String = plain
+            .chars()
+            .map(safe)
+            .take(MAX_BYTES - HASH_DIGITS - 1)
+            .collect();
         let hash = Digest::of_parts(&[prefix.as_str(), original]).to_string();
         Self(format!("{stem}_{}", &hash[..HASH_DIGITS]).into())
     }
@@ -141,14 +188,20 @@ mod tests {
 
     #[test]
     fn rewritten_names_are_part_of_what_users_store() {
-        let listed = |original| ToolName::listed(&Slug::parse("git").unwrap(), original).to_string();
+        let listed =
+            |original| ToolName::listed(&Slug::parse("git").unwrap(), original).to_string();
         assert_eq!(listed("get-sum"), "git_get-sum");
         assert_eq!(listed("a.b"), "git_a_b_f97d70ec42");
     }
 
     #[test]
     fn a_display_name_gives_a_slug() {
-        for (name, slug) in [("My  Server!", "my-server"), ("a_b.c", "a-b-c"), ("日本語", "server"), ("-x-", "x")] {
+        for (name, slug) in [
+            ("My  Server!", "my-server"),
+            ("a_b.c", "a-b-c"),
+            ("日本語", "server"),
+            ("-x-", "x"),
+        ] {
             assert_eq!(Slug::from_display_name(name, "server").as_str(), slug);
         }
     }

@@ -43,7 +43,10 @@ impl OAuthSettings {
     }
 
     pub fn check(&self) -> Result<()> {
-        for url in [&self.issuer, &self.authorization_url, &self.token_url].into_iter().flatten() {
+        for url in [&self.issuer, &self.authorization_url, &self.token_url]
+            .into_iter()
+            .flatten()
+        {
             parse_url(url).map_err(|error| error.code.because(format!("in `oauth`, {error}")))?;
         }
         let is_for_people = self.grant == GrantType::AuthorizationCode;

@@ -89,7 +89,10 @@ impl Period {
 impl RateLimit {
     pub fn covers(&self, identity: &Identity, tool: &ToolName) -> bool {
         self.tool.as_ref().is_none_or(|only| only == tool)
-            && self.key.as_deref().is_none_or(|only| identity.auth.strip_prefix("key:") == Some(only))
+            && self
+                .key
+                .as_deref()
+                .is_none_or(|only| identity.auth.strip_prefix("key:") == Some(only))
     }
 }
 
@@ -104,22 +107,35 @@ impl Policy {
         let refuse = |detail: String| Err(Code::InvalidRequest.because(detail));
         let (budgets, rates) = (&self.budgets, &self.rate_limits);
         if budgets.len().max(rates.len()) > MAX_RULES {
-            return Err(
-                Code::TooLarge.because(format!("a policy is limited to {MAX_RULES} budgets and as many rate limits"))
-            );
+            return Err(Code::TooLarge.because(format!(
+                "a policy is limited to {MAX_RULES} budgets and as many rate limits"
+            )));
         }
         for (index, Rule { limit: budget, .. }) in budgets.iter().enumerate() {
-            if [budget.calls, budget.cents].into_iter().flatten().min().is_none_or(|least| least < 0) {
-                return refuse(format!("`budgets[{index}]` needs `calls` or `cents`, of 0 or more"));
+            if [budget.calls, budget.cents]
+                .into_iter()
+                .flatten()
+                .min()
+                .is_none_or(|least| least < 0)
+            {
+                return refuse(format!(
+                    "`budgets[{index}]` needs `calls` or `cents`, of 0 or more"
+                ));
             }
-            if budgets.iter().filter(|other| other.limit.project == budget.project).count() > MAX_BUDGETS_A_SCOPE {
-                return refuse(format!("an org, and each project, is limited to {MAX_BUDGETS_A_SCOPE} budgets"));
+            if budgets
+                .iter()
+                .filter(|other| other.limit.project == budget.project)
+                .count()
+                > MAX_BUDGETS_A_SCOPE
+            {
+                return refuse(format!(
+                    "an org, and each project, is limited to {MAX_BUDGETS_A_SCOPE} budgets"
+                ));
             }
         }
-        match rates
-            .iter()
-            .position(|rule| rule.limit.calls == 0 || !(1..=MAX_WINDOW_SECONDS).contains(&rule.limit.seconds))
-        {
+        match rates.iter().position(|rule| {
+            rule.limit.calls == 0 || !(1..=MAX_WINDOW_SECONDS).contains(&rule.limit.seconds)
+        }) {
             Some(index) => refuse(format!(
                 "`rateLimits[{index}]` needs `calls` of 1 or more, and `seconds` from 1 to {MAX_WINDOW_SECONDS}"
             )),
@@ -151,10 +167,20 @@ fn replace<T: Clone + PartialEq>(
         return Ok(asked);
     }
     let is_imposed = |rule: &&Rule<T>| rule.imposed == Some(true);
-    if asked.iter().filter(is_imposed).any(|rule| !current.contains(rule)) {
-        return Err(Code::Forbidden.because("only a `superadmin` sets or changes a limit that is `imposed`"));
+    if asked
+        .iter()
+        .filter(is_imposed)
+        .any(|rule| !current.contains(rule))
+    {
+        return Err(Code::Forbidden
+            .because("only a `superadmin` sets or changes a limit that is `imposed`"));
     }
-    Ok(current.iter().filter(is_imposed).chain(asked.iter().filter(|rule| !is_imposed(rule))).cloned().collect())
+    Ok(current
+        .iter()
+        .filter(is_imposed)
+        .chain(asked.iter().filter(|rule| !is_imposed(rule)))
+        .cloned()
+        .collect())
 }
 
 #[cfg(test)]
@@ -165,17 +191,25 @@ mod tests {
 
     fn policy() -> impl Strategy<Value = Policy> {
         let rule = (0..3i64, any::<Option<bool>>()).prop_map(|(calls, imposed)| Rule {
-            limit: Budget { project: None, period: Period::Day, calls: Some(calls), cents: None },
+            limit: Budget {
+                project: None,
+                period: Period::Day,
+                calls: Some(calls),
+                cents: None,
+            },
             imposed,
         });
-        prop::collection::vec(rule, 0..4).prop_map(|budgets| Policy { budgets, ..Policy::default() })
+        prop::collection::vec(rule, 0..4).prop_map(|budgets| Policy {
+            budgets,
+            ..Policy::default()
+        })
     }
 
     #[test]
     fn a_period_starts_on_its_first_utc_day() {
         let last_moment_of_a_leap_february = 1_709_251_199_999;
-        let days =
-            [Period::Day, Period::Month, Period::Total].map(|period| period.first_day(last_moment_of_a_leap_february));
+        let days = [Period::Day, Period::Month, Period::Total]
+            .map(|period| period.first_day(last_moment_of_a_leap_february));
         assert_eq!(days, ["2024-02-29", "2024-02-01", ""]);
     }
 

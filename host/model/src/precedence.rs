@@ -16,7 +16,12 @@ pub struct Precedence {
 
 impl Precedence {
     pub fn new(rank: Rank, shared: bool, created_at_ms: i64, install: InstallId) -> Self {
-        Self { rank, private: !shared, created_at_ms, install }
+        Self {
+            rank,
+            private: !shared,
+            created_at_ms,
+            install,
+        }
     }
 }
 

@@ -36,8 +36,9 @@ impl TryFrom<String> for Amount {
 
     fn try_from(text: String) -> Result<Self> {
         let amount = Self(text);
-        let is_digits =
-            |part: &str, most| (1..=most).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
+        let is_digits = |part: &str, most| {
+            (1..=most).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit())
+        };
         let (whole, fraction) = amount.parts();
         if !is_digits(whole, MAX_WHOLE_DIGITS) || !is_digits(fraction, MAX_PLACES) {
             return Err(Code::InvalidRequest.because(format!(
@@ -46,9 +47,8 @@ impl TryFrom<String> for Amount {
             )));
         }
         if amount.atomic(Self::MAX_DECIMALS) == Some(0) {
-            return Err(
-                Code::InvalidRequest.because("an amount must be above 0: to make a tool free, delete its price")
-            );
+            return Err(Code::InvalidRequest
+                .because("an amount must be above 0: to make a tool free, delete its price"));
         }
         Ok(amount)
     }
@@ -101,21 +101,42 @@ mod tests {
     use super::*;
 
     fn atomic(text: &str, decimals: u8) -> Option<u128> {
-        Amount::try_from(text.to_owned()).expect("it is an amount").atomic(decimals)
+        Amount::try_from(text.to_owned())
+            .expect("it is an amount")
+            .atomic(decimals)
     }
 
     #[test]
     fn only_a_plain_positive_decimal_is_an_amount() {
-        for text in
-            ["", "0", "0.000", "-1", "+1", "1e3", ".5", "5.", "1,5", " 1", "1.2.3", "٣", "0.0000000000000000001"]
-        {
+        for text in [
+            "",
+            "0",
+            "0.000",
+            "-1",
+            "+1",
+            "1e3",
+            ".5",
+            "5.",
+            "1,5",
+            " 1",
+            "1.2.3",
+            "٣",
+            "0.0000000000000000001",
+        ] {
             assert!(Amount::try_from(text.to_owned()).is_err(), "{text:?}");
         }
     }
 
     #[test]
     fn nothing_is_rounded() {
-        assert_eq!([atomic("0.0025", 6), atomic("0.0000001", 6), atomic("7.000", 0)], [Some(2500), None, Some(7)]);
+        assert_eq!(
+            [
+                atomic("0.0025", 6),
+                atomic("0.0000001", 6),
+                atomic("7.000", 0)
+            ],
+            [Some(2500), None, Some(7)]
+        );
         assert!(atomic("999999999999.999999999999999999", Amount::MAX_DECIMALS).is_some());
     }
 

@@ -48,12 +48,21 @@ impl RecordId {
 
     /// The first id of that microsecond since the Unix epoch.
     pub fn at(microseconds: i64) -> Self {
-        Self(microseconds.saturating_sub(Self::EPOCH_MICROSECONDS).saturating_mul(Self::REPLICAS))
+        Self(
+            microseconds
+                .saturating_sub(Self::EPOCH_MICROSECONDS)
+                .saturating_mul(Self::REPLICAS),
+        )
     }
 
     /// A later id, even if the clock stood still or went back.
     pub fn next(self, microseconds: i64, replica: i64) -> Self {
-        Self(Self::at(microseconds).0.max((self.0 | (Self::REPLICAS - 1)) + 1) + replica)
+        Self(
+            Self::at(microseconds)
+                .0
+                .max((self.0 | (Self::REPLICAS - 1)) + 1)
+                + replica,
+        )
     }
 
     pub fn parse(text: &str) -> Option<Self> {

@@ -23,7 +23,10 @@ pub struct Offer {
 impl Offer {
     /// What a pin approves: this definition, from this install with this config and code.
     pub fn pin(&self, install: &Install) -> Digest {
-        Digest::of_parts(&[self.fingerprint.as_ref(), install.settings.content.as_bytes()])
+        Digest::of_parts(&[
+            self.fingerprint.as_ref(),
+            install.settings.content.as_bytes(),
+        ])
     }
 }
 

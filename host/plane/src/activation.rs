@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolbay_model::{Activation, Admin, Caller, Code, Digest, Install, Offer, ProjectId, Result, ToolName, json};
+use toolbay_model::{
+    Activation, Admin, Caller, Code, Digest, Install, Offer, ProjectId, Result, ToolName, json,
+};
 use toolbay_store::Approval;
 
 use crate::Plane;
@@ -53,8 +55,14 @@ impl Plane {
     }
 
     /// In every project that the caller may enter: the project, the name, and whether it is pinned.
-    pub async fn activations_by_project(&self, caller: &Caller) -> Result<Vec<(ProjectId, ToolName, bool)>> {
-        let (mut all, only) = (self.registry().activations_of_org(caller.org()).await?, caller.visible_project(None)?);
+    pub async fn activations_by_project(
+        &self,
+        caller: &Caller,
+    ) -> Result<Vec<(ProjectId, ToolName, bool)>> {
+        let (mut all, only) = (
+            self.registry().activations_of_org(caller.org()).await?,
+            caller.visible_project(None)?,
+        );
         all.retain(|(project, ..)| only.as_ref().is_none_or(|only| only == project));
         Ok(all)
     }
@@ -78,14 +86,22 @@ impl Plane {
 
     /// All or nothing.
     pub async fn change_activation(&self, admin: &Admin, change: ActivationChange) -> Result<()> {
-        let (activate, deactivate) = (change.activate.unwrap_or_default(), change.deactivate.unwrap_or_default());
+        let (activate, deactivate) = (
+            change.activate.unwrap_or_default(),
+            change.deactivate.unwrap_or_default(),
+        );
         let count = activate.len() + deactivate.len();
         if count > MAX_NAMES {
             return Err(Code::TooLarge.because(format!(
                 "{count} names is over the limit of {MAX_NAMES} in one change: send them in batches"
             )));
         }
-        let parse = |names: &[String]| names.iter().map(|name| ToolName::parse(name)).collect::<Result<Vec<_>>>();
+        let parse = |names: &[String]| {
+            names
+                .iter()
+                .map(|name| ToolName::parse(name))
+                .collect::<Result<Vec<_>>>()
+        };
         let (deactivate, reviewed) = (parse(&deactivate)?, change.reviewed.unwrap_or_default());
         let by_default = self.registry().policy(admin.org()).await?.pin;
         let mut approvals = Vec::new();
@@ -96,23 +112,45 @@ impl Plane {
                 .await?
                 .is_some_and(|activation| activation.pin.is_some());
             let seen = reviewed.get(&name);
-            approvals.push(match seen.is_some() || change.pin.unwrap_or(by_default || is_pinned) {
-                true => self.pinned(admin, name, seen).await?,
-                false => Approval { name, activation: Activation { pin: None }, approved: None },
-            });
+            approvals.push(
+                match seen.is_some() || change.pin.unwrap_or(by_default || is_pinned) {
+                    true => self.pinned(admin, name, seen).await?,
+                    false => Approval {
+                        name,
+                        activation: Activation { pin: None },
+                        approved: None,
+                    },
+                },
+            );
         }
-        Ok(self.registry().change_activation(admin.scope(), &approvals, &deactivate).await?)
+        Ok(self
+            .registry()
+            .change_activation(admin.scope(), &approvals, &deactivate)
+            .await?)
     }
 
     /// A pin on a name that nothing offers matches no tool that comes later, as nobody has seen that one.
-    async fn pinned(&self, caller: &Caller, name: ToolName, seen: Option<&String>) -> Result<Approval> {
+    async fn pinned(
+        &self,
+        caller: &Caller,
+        name: ToolName,
+        seen: Option<&String>,
+    ) -> Result<Approval> {
         let resolved = self.resolve(caller.scope(), &name).await?;
-        let pin =
-            resolved.as_ref().map_or_else(|| Digest::of(""), |resolved| resolved.tool.offer.pin(&resolved.install));
+        let pin = resolved.as_ref().map_or_else(
+            || Digest::of(""),
+            |resolved| resolved.tool.offer.pin(&resolved.install),
+        );
         if seen.is_some_and(|seen| *seen != pin.to_string()) {
-            return Err(Code::Conflict.because(format!("`{name}` has changed again since you reviewed it")));
+            return Err(
+                Code::Conflict.because(format!("`{name}` has changed again since you reviewed it"))
+            );
         }
         let approved = resolved.map(|resolved| snapshot(&resolved.tool.offer, &resolved.install));
-        Ok(Approval { name, activation: Activation { pin: Some(pin) }, approved })
+        Ok(Approval {
+            name,
+            activation: Activation { pin: Some(pin) },
+            approved,
+        })
     }
 }

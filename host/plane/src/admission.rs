@@ -21,7 +21,10 @@ pub(crate) struct Turns<K> {
 
 impl<K: Clone + Eq + Hash> Turns<K> {
     pub fn new(per_key: usize) -> Self {
-        Self { per_key, semaphores: Mutex::default() }
+        Self {
+            per_key,
+            semaphores: Mutex::default(),
+        }
     }
 
     pub async fn take(&self, key: &K) -> Result<OwnedSemaphorePermit> {
@@ -30,19 +33,25 @@ impl<K: Clone + Eq + Hash> Turns<K> {
 
     /// How many hold or await one of that key's turns.
     pub fn demand(&self, key: &K) -> usize {
-        self.semaphores.lock().get(key).map_or(0, Weak::strong_count)
+        self.semaphores
+            .lock()
+            .get(key)
+            .map_or(0, Weak::strong_count)
     }
 
     fn semaphore(&self, key: &K) -> Arc<Semaphore> {
         let mut semaphores = self.semaphores.lock();
-        semaphores.get(key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            if semaphores.len() == semaphores.capacity() {
-                semaphores.retain(|_, semaphore| semaphore.strong_count() > 0);
-            }
-            let semaphore = Arc::new(Semaphore::new(self.per_key));
-            semaphores.insert(key.clone(), Arc::downgrade(&semaphore));
-            semaphore
-        })
+        semaphores
+            .get(key)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                if semaphores.len() == semaphores.capacity() {
+                    semaphores.retain(|_, semaphore| semaphore.strong_count() > 0);
+                }
+                let semaphore = Arc::new(Semaphore::new(self.per_key));
+                semaphores.insert(key.clone(), Arc::downgrade(&semaphore));
+                semaphore
+            })
     }
 }
 
@@ -63,7 +72,12 @@ pub(crate) struct Slot {
 
 impl Lane {
     fn new(work: &'static str, total: usize, per_org: usize) -> Self {
-        Self { work, total, slots: Arc::new(Semaphore::new(total)), orgs: Turns::new(per_org) }
+        Self {
+            work,
+            total,
+            slots: Arc::new(Semaphore::new(total)),
+            orgs: Turns::new(per_org),
+        }
     }
 
     pub fn in_use(&self) -> usize {
@@ -72,18 +86,32 @@ impl Lane {
 
     pub async fn enter(&self, org: &OrgId, patience: Duration) -> Result<Slot> {
         let ahead = self.orgs.demand(org);
-        let patience = if ahead >= self.orgs.per_key + MAX_WAITING_AN_ORG { Duration::ZERO } else { patience };
+        let patience = if ahead >= self.orgs.per_key + MAX_WAITING_AN_ORG {
+            Duration::ZERO
+        } else {
+            patience
+        };
         let mut full = ("your org", self.orgs.per_key);
         let wait = async {
             let in_org = self.orgs.take(org).await?;
             full = ("this host", self.total);
-            Ok(Slot { ahead, _permits: [in_org, Arc::clone(&self.slots).acquire_owned().await.map_err(internal)?] })
+            Ok(Slot {
+                ahead,
+                _permits: [
+                    in_org,
+                    Arc::clone(&self.slots)
+                        .acquire_owned()
+                        .await
+                        .map_err(internal)?,
+                ],
+            })
         };
         let outcome = tokio::time::timeout(patience, wait).await;
         outcome.unwrap_or_else(|_| {
             let ((whose, limit), work) = (full, self.work);
-            Err(Code::TooManyCalls
-                .because(format!("{whose} is at its limit of {limit} {work} in flight: nothing ran, so try again")))
+            Err(Code::TooManyCalls.because(format!(
+                "{whose} is at its limit of {limit} {work} in flight: nothing ran, so try again"
+            )))
         })
     }
 }
@@ -101,17 +129,33 @@ pub(crate) struct Admission {
 impl Admission {
     pub fn new(limits: &Limits) -> Self {
         let outermost = Lane::new("calls", limits.calls, limits.calls_per_org);
-        let nested = || Lane::new("nested calls", limits.calls.div_ceil(4).max(2), limits.calls.div_ceil(8));
+        let nested = || {
+            Lane::new(
+                "nested calls",
+                limits.calls.div_ceil(4).max(2),
+                limits.calls.div_ceil(8),
+            )
+        };
         Self {
-            calls: std::iter::once(outermost).chain(std::iter::repeat_with(nested).take(limits.nested_depth)).collect(),
+            calls: std::iter::once(outermost)
+                .chain(std::iter::repeat_with(nested).take(limits.nested_depth))
+                .collect(),
             edits: Lane::new("changes to installs", 32, 8),
             refreshes: Lane::new("refreshes", 64, 16),
-            listeners: Lane::new("notice streams", limits.listeners, limits.listeners.div_ceil(4)),
+            listeners: Lane::new(
+                "notice streams",
+                limits.listeners,
+                limits.listeners.div_ceil(4),
+            ),
         }
     }
 
     pub fn capacity(&self) -> usize {
-        self.calls.iter().chain([&self.edits, &self.refreshes]).map(|lane| lane.total).sum()
+        self.calls
+            .iter()
+            .chain([&self.edits, &self.refreshes])
+            .map(|lane| lane.total)
+            .sum()
     }
 }
 
@@ -122,12 +166,27 @@ mod tests {
     #[tokio::test]
     async fn one_org_cannot_take_every_slot_and_slots_come_back() {
         let lane = Lane::new("calls", 2, 1);
-        let enter =
-            async |org| lane.enter(&OrgId::parse(org).unwrap(), Duration::ZERO).await.map_err(|error| error.detail);
+        let enter = async |org| {
+            lane.enter(&OrgId::parse(org).unwrap(), Duration::ZERO)
+                .await
+                .map_err(|error| error.detail)
+        };
         let first = enter("a").await.unwrap();
-        assert!(enter("a").await.err().unwrap().starts_with("your org is at its limit of 1 calls"));
+        assert!(
+            enter("a")
+                .await
+                .err()
+                .unwrap()
+                .starts_with("your org is at its limit of 1 calls")
+        );
         let _second = enter("b").await.unwrap();
-        assert!(enter("c").await.err().unwrap().starts_with("this host is at its limit of 2 calls"));
+        assert!(
+            enter("c")
+                .await
+                .err()
+                .unwrap()
+                .starts_with("this host is at its limit of 2 calls")
+        );
         drop(first);
         assert!(enter("c").await.is_ok());
     }

@@ -33,12 +33,39 @@ pub struct Note {
 
 impl Plane {
     /// The org's records, newest first.
-    pub async fn audit(&self, admin: &Admin, query: AuditQuery, window: &Window) -> Result<Page<Record>> {
-        let AuditQuery { project, action, only_changes, resource, outcome, actor } = query;
+    pub async fn audit(
+        &self,
+        admin: &Admin,
+        query: AuditQuery,
+        window: &Window,
+    ) -> Result<Page<Record>> {
+        let AuditQuery {
+            project,
+            action,
+            only_changes,
+            resource,
+            outcome,
+            actor,
+        } = query;
         let (project, (from, before)) = (admin.visible_project(project)?, window.bounds()?);
-        let filter = AuditFilter { project, action, only_changes, resource, outcome, actor, from, before };
-        let records = self.stores.ledger.search(admin.org(), &filter, window.size() + 1).await?;
-        Ok(Page::cut(records.into_iter(), window.size(), |last| last.id.to_string()))
+        let filter = AuditFilter {
+            project,
+            action,
+            only_changes,
+            resource,
+            outcome,
+            actor,
+            from,
+            before,
+        };
+        let records = self
+            .stores
+            .ledger
+            .search(admin.org(), &filter, window.size() + 1)
+            .await?;
+        Ok(Page::cut(records.into_iter(), window.size(), |last| {
+            last.id.to_string()
+        }))
     }
 
     /// Runs `change` between the opening and the closing of its record, in a task that no hang-up cuts short.
@@ -50,25 +77,43 @@ impl Plane {
         resource: &str,
         change: impl Future<Output = (T, Verdict, Note)> + Send + 'static,
     ) -> Result<T> {
-        let (plane, entry) = (Arc::clone(self), Entry::new(self, caller, action, resource, request_id, None));
+        let (plane, entry) = (
+            Arc::clone(self),
+            Entry::new(self, caller, action, resource, request_id, None),
+        );
         let recorded = async move {
             let ledger = &plane.stores.ledger;
-            entry.open(ledger).await.inspect_err(|_| plane.replica.abandon(entry.id))?;
+            entry
+                .open(ledger)
+                .await
+                .inspect_err(|_| plane.replica.abandon(entry.id))?;
             let (reply, verdict, note) = change.await;
             note.resource.inspect(|resource| entry.rename(resource));
-            note.details.into_iter().for_each(|(name, value)| entry.note(&name, value));
+            note.details
+                .into_iter()
+                .for_each(|(name, value)| entry.note(&name, value));
             // The change is made, and its reply may hold a key that is shown only once. The record becomes `unknown`.
             if entry.close(ledger, verdict, None).await.is_err() {
                 plane.replica.abandon(entry.id);
             }
             Ok(reply)
         };
-        self.calls.spawn(recorded.in_current_span()).await.map_err(internal)?
+        self.calls
+            .spawn(recorded.in_current_span())
+            .await
+            .map_err(internal)?
     }
 
     pub(crate) async fn prune_audit(&self) -> Result<()> {
-        let Some(kept) = self.accounting.retention else { return Ok(()) };
-        let oldest = i64::try_from(time::since_epoch().saturating_sub(kept).as_micros()).unwrap_or(0);
-        Ok(self.stores.ledger.prune(toolbay_model::RecordId::at(oldest)).await?)
+        let Some(kept) = self.accounting.retention else {
+            return Ok(());
+        };
+        let oldest =
+            i64::try_from(time::since_epoch().saturating_sub(kept).as_micros()).unwrap_or(0);
+        Ok(self
+            .stores
+            .ledger
+            .prune(toolbay_model::RecordId::at(oldest))
+            .await?)
     }
 }

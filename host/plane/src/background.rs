@@ -23,18 +23,30 @@ impl Plane {
     pub(crate) fn start_background_work(self: &Arc<Self>) {
         let plane = Arc::clone(self);
         self.in_background(async move {
-            for built_in in BUILT_INS.iter().filter(|built_in| built_in.runs == Runs::Provider) {
+            for built_in in BUILT_INS
+                .iter()
+                .filter(|built_in| built_in.runs == Runs::Provider)
+            {
                 plane.component(built_in.source.component).await?;
             }
             plane.sandbox.prepare_engine(SCRIPT_ENGINE).await
         });
-        self.repeat(POLL, |plane| async move { plane.start_due_refreshes().await });
+        self.repeat(
+            POLL,
+            |plane| async move { plane.start_due_refreshes().await },
+        );
         self.repeat(SWEEP_INTERVAL, |plane| async move { plane.sweep().await });
-        self.repeat(SWEEP_INTERVAL, |plane| async move { plane.prune_audit().await });
-        self.repeat(self.accounting.idempotency_lifetime.min(KEY_SWEEP_INTERVAL), |plane| async move {
-            plane.sweep_repeats().await
+        self.repeat(
+            SWEEP_INTERVAL,
+            |plane| async move { plane.prune_audit().await },
+        );
+        self.repeat(
+            self.accounting.idempotency_lifetime.min(KEY_SWEEP_INTERVAL),
+            |plane| async move { plane.sweep_repeats().await },
+        );
+        self.repeat(KEY_SWEEP_INTERVAL, |plane| async move {
+            plane.sweep_secrets().await
         });
-        self.repeat(KEY_SWEEP_INTERVAL, |plane| async move { plane.sweep_secrets().await });
         self.repeat(ISSUER_INTERVAL, |plane| async move {
             match &plane.issuer {
                 Some(issuer) => issuer.fetch_keys().await,
@@ -42,9 +54,13 @@ impl Plane {
             }
         });
         self.repeat(BEAT, |plane| async move { plane.replica.beat().await });
-        self.repeat(BEAT, |plane| async move { plane.replica.close_abandoned().await });
+        self.repeat(BEAT, |plane| async move {
+            plane.replica.close_abandoned().await
+        });
         self.repeat(BEAT, |plane| async move { plane.store_log_lines().await });
-        self.repeat(BEAT, |plane| async move { plane.tracer.export(&plane.egress).await });
+        self.repeat(BEAT, |plane| async move {
+            plane.tracer.export(&plane.egress).await
+        });
         if self.stores.are_shared() {
             self.in_background(Arc::clone(self).watch_others());
         }
@@ -53,9 +69,16 @@ impl Plane {
         }
     }
 
-    pub(crate) fn in_background(self: &Arc<Self>, work: impl Future<Output = Result<()>> + Send + 'static) {
+    pub(crate) fn in_background(
+        self: &Arc<Self>,
+        work: impl Future<Output = Result<()>> + Send + 'static,
+    ) {
         let plane = Arc::clone(self);
-        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move { plane.log_failure(work.await) }));
+        tokio::spawn(
+            self.stopping
+                .clone()
+                .run_until_cancelled_owned(async move { plane.log_failure(work.await) }),
+        );
     }
 
     pub(crate) fn log_failure(&self, outcome: Result<()>) {
@@ -89,16 +112,29 @@ impl Plane {
 
     async fn start_due_refreshes(self: &Arc<Self>) -> Result<()> {
         let lease_until_ms = time::ms_from_now(SLOT_WAIT + 2 * self.limits.listing_timeout);
-        for id in self.registry().lease_due_installs(LEASED_PER_POLL, lease_until_ms).await? {
+        for id in self
+            .registry()
+            .lease_due_installs(LEASED_PER_POLL, lease_until_ms)
+            .await?
+        {
             self.in_background(Arc::clone(self).refresh_leased(id));
         }
         Ok(())
     }
 
     async fn refresh_leased(self: Arc<Self>, id: InstallId) -> Result<()> {
-        let Some(install) = self.registry().install_by_id(&id).await? else { return Ok(()) };
+        let Some(install) = self.registry().install_by_id(&id).await? else {
+            return Ok(());
+        };
         // Without a slot, it is due again when its lease ends.
-        let Ok(_slot) = self.admission.refreshes.enter(&install.org, SLOT_WAIT).await else { return Ok(()) };
+        let Ok(_slot) = self
+            .admission
+            .refreshes
+            .enter(&install.org, SLOT_WAIT)
+            .await
+        else {
+            return Ok(());
+        };
         self.refresh(install, Patience::Full).await
     }
 
@@ -113,7 +149,10 @@ impl Plane {
     }
 
     async fn sweep_secrets(&self) -> Result<()> {
-        let orphans = self.registry().orphaned_sealed(time::now_ms() - time::to_ms(SWEEP_INTERVAL)).await?;
+        let orphans = self
+            .registry()
+            .orphaned_sealed(time::now_ms() - time::to_ms(SWEEP_INTERVAL))
+            .await?;
         self.kms.destroy(self.registry(), &orphans).await
     }
 }

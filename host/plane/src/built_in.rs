@@ -31,7 +31,9 @@ impl Runs {
     pub fn config_schema(self) -> Option<&'static str> {
         match self {
             Self::Provider => None,
-            Self::UploadedCode => Some(r#"{"type":"object","description":"Whatever the plugin itself asks for"}"#),
+            Self::UploadedCode => {
+                Some(r#"{"type":"object","description":"Whatever the plugin itself asks for"}"#)
+            }
             Self::CodeInConfig => Some(concat!(
                 r#"{"type":"object","required":["source"],"properties":{"#,
                 r#""source":{"type":"string","description":"TypeScript whose default export is (args, ctx) => output"},"#,
@@ -63,7 +65,12 @@ pub(crate) struct BuiltIn {
 
 macro_rules! provider {
     ($name:literal) => {
-        include_bytes!(concat!(env!("TOOLBAY_PROVIDERS"), "/provider_", $name, ".wasm"))
+        include_bytes!(concat!(
+            env!("TOOLBAY_PROVIDERS"),
+            "/provider_",
+            $name,
+            ".wasm"
+        ))
     };
 }
 
@@ -72,20 +79,74 @@ pub(crate) static SCRIPT_ENGINE: &[u8] = provider!("script");
 
 pub(crate) static BUILT_INS: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
     let row = |name, rank, naming, runs, standing, component: &'static [u8]| BuiltIn {
-        source: Source { name: slug(name), rank, component: Digest::of(component), built_in: true },
+        source: Source {
+            name: slug(name),
+            rank,
+            component: Digest::of(component),
+            built_in: true,
+        },
         component,
         naming,
         runs,
         standing,
     };
     vec![
-        row("connector", 1, Naming::ByInstall, Runs::Provider, Standing::Plain, OPENAPI),
-        row("function", 2, Naming::BySource, Runs::CodeInConfig, Standing::Plain, SCRIPT_ENGINE),
-        row("zap-service", 3, Naming::ByInstall, Runs::Provider, Standing::Service, OPENAPI),
-        row("agent", 4, Naming::BySource, Runs::Provider, Standing::Agent, provider!("agent")),
-        row("skill", 5, Naming::BySource, Runs::Provider, Standing::Skill, provider!("skill")),
-        row("plugin", 6, Naming::ByInstall, Runs::UploadedCode, Standing::Plain, SCRIPT_ENGINE),
-        row("mcp", 1000, Naming::ByInstall, Runs::Provider, Standing::Plain, provider!("mcp")),
+        row(
+            "connector",
+            1,
+            Naming::ByInstall,
+            Runs::Provider,
+            Standing::Plain,
+            OPENAPI,
+        ),
+        row(
+            "function",
+            2,
+            Naming::BySource,
+            Runs::CodeInConfig,
+            Standing::Plain,
+            SCRIPT_ENGINE,
+        ),
+        row(
+            "zap-service",
+            3,
+            Naming::ByInstall,
+            Runs::Provider,
+            Standing::Service,
+            OPENAPI,
+        ),
+        row(
+            "agent",
+            4,
+            Naming::BySource,
+            Runs::Provider,
+            Standing::Agent,
+            provider!("agent"),
+        ),
+        row(
+            "skill",
+            5,
+            Naming::BySource,
+            Runs::Provider,
+            Standing::Skill,
+            provider!("skill"),
+        ),
+        row(
+            "plugin",
+            6,
+            Naming::ByInstall,
+            Runs::UploadedCode,
+            Standing::Plain,
+            SCRIPT_ENGINE,
+        ),
+        row(
+            "mcp",
+            1000,
+            Naming::ByInstall,
+            Runs::Provider,
+            Standing::Plain,
+            provider!("mcp"),
+        ),
     ]
 });
 
@@ -94,11 +155,16 @@ pub(crate) fn slug(name: &'static str) -> Slug {
 }
 
 pub(crate) fn component(digest: Digest) -> Option<&'static [u8]> {
-    BUILT_INS.iter().find(|built_in| built_in.source.component == digest).map(|built_in| built_in.component)
+    BUILT_INS
+        .iter()
+        .find(|built_in| built_in.source.component == digest)
+        .map(|built_in| built_in.component)
 }
 
 pub(crate) fn named(source: &Slug) -> Option<&'static BuiltIn> {
-    BUILT_INS.iter().find(|built_in| built_in.source.name == *source)
+    BUILT_INS
+        .iter()
+        .find(|built_in| built_in.source.name == *source)
 }
 
 pub(crate) fn standing(source: &Slug) -> Standing {
@@ -106,7 +172,11 @@ pub(crate) fn standing(source: &Slug) -> Standing {
 }
 
 pub(crate) fn default_timeout(source: &Slug, limits: &Limits) -> Duration {
-    if standing(source) == Standing::Agent { limits.agent_timeout } else { limits.call_timeout }
+    if standing(source) == Standing::Agent {
+        limits.agent_timeout
+    } else {
+        limits.call_timeout
+    }
 }
 
 pub(crate) fn runs(source: &Slug) -> Runs {

@@ -25,7 +25,10 @@ const BUNDLE_TIMEOUT: Duration = Duration::from_secs(30);
 #[serde(untagged)]
 pub enum Job<'a> {
     /// These files, and nothing from the disk.
-    Submitted { files: &'a BTreeMap<String, String>, entry: &'a str },
+    Submitted {
+        files: &'a BTreeMap<String, String>,
+        entry: &'a str,
+    },
     /// An author's own folder, with its npm dependencies.
     Folder { folder: &'a Path, entry: &'a Path },
 }
@@ -47,31 +50,55 @@ pub struct Bundler {
 impl Bundler {
     /// It keeps its script in `folder`, which only this user may write to.
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, esbuild: Mutex::new(None) }
+        Self {
+            folder,
+            esbuild: Mutex::new(None),
+        }
     }
 
     pub async fn bundle(&self, job: &Job<'_>) -> Result<Bundled> {
         let mut node = Command::new("node");
-        node.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME"));
-        node.arg(self.script().map_err(internal)?).arg(self.esbuild().await?);
+        node.env_clear()
+            .envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME"));
+        node.arg(self.script().map_err(internal)?)
+            .arg(self.esbuild().await?);
         let input = serde_json::to_vec(job).map_err(internal)?;
-        let Ok(output) = tokio::time::timeout(BUNDLE_TIMEOUT, self.run(&mut node, &input)).await else {
+        let Ok(output) = tokio::time::timeout(BUNDLE_TIMEOUT, self.run(&mut node, &input)).await
+        else {
             return Err(Error::of_build(vec![
-                format!("bundling took longer than the limit of {} s", BUNDLE_TIMEOUT.as_secs()).into(),
+                format!(
+                    "bundling took longer than the limit of {} s",
+                    BUNDLE_TIMEOUT.as_secs()
+                )
+                .into(),
             ]));
         };
         // Node's own report names this machine's files, so it is for the log alone.
         let output = output?.map_err(|report| {
             tracing::warn!(report, "the bundler failed");
-            Error::of_build(vec!["the bundler failed on this code: the operator's log has the cause".to_owned().into()])
+            Error::of_build(vec![
+                "the bundler failed on this code: the operator's log has the cause"
+                    .to_owned()
+                    .into(),
+            ])
         })?;
         let bundled: Bundled = serde_json::from_slice(&output).map_err(internal)?;
-        if bundled.diagnostics.is_empty() { Ok(bundled) } else { Err(Error::of_build(bundled.diagnostics)) }
+        if bundled.diagnostics.is_empty() {
+            Ok(bundled)
+        } else {
+            Err(Error::of_build(bundled.diagnostics))
+        }
     }
 
     fn script(&self) -> std::io::Result<PathBuf> {
-        let path = std::path::absolute(self.folder.join(format!("bundler-{}.mjs", Digest::of(SCRIPT))))?;
-        if !path.metadata().is_ok_and(|file| file.len() == SCRIPT.len() as u64) {
+        let path = std::path::absolute(
+            self.folder
+                .join(format!("bundler-{}.mjs", Digest::of(SCRIPT))),
+        )?;
+        if !path
+            .metadata()
+            .is_ok_and(|file| file.len() == SCRIPT.len() as u64)
+        {
             let mut temporary = tempfile::NamedTempFile::new_in(&self.folder)?;
             temporary.write_all(SCRIPT.as_bytes())?;
             temporary.persist(&path)?;
@@ -85,13 +112,25 @@ impl Bundler {
             return Ok(package.clone());
         }
         let mut npx = Command::new("npx");
-        npx.env_clear().envs(std::env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"TOOLBAY_")));
-        npx.args(["--yes", "--prefer-offline", "--package", ESBUILD, "--call", "command -v esbuild"]);
+        npx.env_clear().envs(
+            std::env::vars_os()
+                .filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"TOOLBAY_")),
+        );
+        npx.args([
+            "--yes",
+            "--prefer-offline",
+            "--package",
+            ESBUILD,
+            "--call",
+            "command -v esbuild",
+        ]);
         let output = tokio::time::timeout(FETCH_TIMEOUT, self.run(&mut npx, &[]))
             .await
             .unwrap_or_else(|_| Ok(Err("no answer".to_owned())))?;
         let command = output.and_then(|path| {
-            Path::new(String::from_utf8_lossy(&path).trim()).canonicalize().map_err(|error| error.to_string())
+            Path::new(String::from_utf8_lossy(&path).trim())
+                .canonicalize()
+                .map_err(|error| error.to_string())
         });
         let command = command.map_err(|report| {
             tracing::error!(report, "npx cannot fetch {ESBUILD}");
@@ -100,7 +139,9 @@ impl Bundler {
             ))
         })?;
         // The command is <package>/bin/esbuild.
-        Ok(known.insert(command.ancestors().nth(2).unwrap_or(&command).to_owned()).clone())
+        Ok(known
+            .insert(command.ancestors().nth(2).unwrap_or(&command).to_owned())
+            .clone())
     }
 
     /// Gives standard output or, when the program fails, the start of standard error.

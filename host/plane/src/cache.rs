@@ -24,10 +24,18 @@ pub(crate) struct Cache<K, V>(quick_cache::sync::Cache<K, Arc<V>, ByBytes>);
 impl<K: Eq + Hash, V: Weigh> Cache<K, V> {
     pub fn new(bytes: usize) -> Self {
         // An entry must fit in its shard, and one org's list can be large.
-        let options =
-            OptionsBuilder::new().shards(2).estimated_items_capacity(4096).weight_capacity(bytes as u64).build();
+        let options = OptionsBuilder::new()
+            .shards(2)
+            .estimated_items_capacity(4096)
+            .weight_capacity(bytes as u64)
+            .build();
         let options = options.expect("both capacities are given");
-        Self(quick_cache::sync::Cache::with_options(options, ByBytes, Default::default(), Default::default()))
+        Self(quick_cache::sync::Cache::with_options(
+            options,
+            ByBytes,
+            Default::default(),
+            Default::default(),
+        ))
     }
 
     pub fn get(&self, key: &K) -> Option<Arc<V>> {

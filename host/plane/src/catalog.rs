@@ -43,9 +43,14 @@ impl Plane {
     /// Featured first, then by name.
     pub async fn catalog(&self, caller: &Caller, query: CatalogQuery) -> Result<CatalogPage> {
         if query.text.len() > MAX_QUERY_BYTES {
-            return Err(Code::InvalidRequest.because(format!("`q` is over the limit of {MAX_QUERY_BYTES} bytes")));
+            return Err(Code::InvalidRequest
+                .because(format!("`q` is over the limit of {MAX_QUERY_BYTES} bytes")));
         }
-        let limit = usize::try_from(query.limit).ok().filter(|limit| *limit > 0).unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
+        let limit = usize::try_from(query.limit)
+            .ok()
+            .filter(|limit| *limit > 0)
+            .unwrap_or(DEFAULT_PAGE)
+            .min(MAX_PAGE);
         let offset = usize::try_from(query.offset).unwrap_or(0);
         let filter = CatalogFilter {
             text: query.text.trim().to_owned(),
@@ -55,8 +60,14 @@ impl Plane {
             status: query.status,
         };
         let catalog = &self.stores.catalog;
-        let (listings, total) = tokio::try_join!(catalog.page(&filter, limit, offset), catalog.count(&filter))?;
-        Ok(CatalogPage { listings, total, limit, offset })
+        let (listings, total) =
+            tokio::try_join!(catalog.page(&filter, limit, offset), catalog.count(&filter))?;
+        Ok(CatalogPage {
+            listings,
+            total,
+            limit,
+            offset,
+        })
     }
 
     pub async fn catalog_listing(&self, caller: &Caller, id: &str) -> Result<Listing> {
@@ -65,20 +76,31 @@ impl Plane {
 
     pub(crate) async fn listing_by_id(&self, id: &str, even_hidden: bool) -> Result<Listing> {
         let listing = self.stores.catalog.listing(id).await?;
-        listing.filter(|listing| even_hidden || listing.curation.hidden != Some(true)).ok_or_else(|| {
-            Code::NotFound.because(format!("the catalog has no listing {:?}: search it for the id", excerpt(id, 200)))
-        })
+        listing
+            .filter(|listing| even_hidden || listing.curation.hidden != Some(true))
+            .ok_or_else(|| {
+                Code::NotFound.because(format!(
+                    "the catalog has no listing {:?}: search it for the id",
+                    excerpt(id, 200)
+                ))
+            })
     }
 
     /// An empty logo brings the registry's icon back.
-    pub async fn curate(&self, operator: &SuperAdmin, id: &str, change: Curation) -> Result<Listing> {
+    pub async fn curate(
+        &self,
+        operator: &SuperAdmin,
+        id: &str,
+        change: Curation,
+    ) -> Result<Listing> {
         let is_logo = |logo: &str| {
             let is_plain = logo.len() <= MAX_LOGO_BYTES && !logo.contains(char::is_control);
             logo.is_empty() || (is_plain && logo.starts_with("https://") && parse_url(logo).is_ok())
         };
         if !change.logo.as_deref().is_none_or(is_logo) {
-            return Err(Code::InvalidUrl
-                .because(format!("`logo` must be empty, or an https:// URL of up to {MAX_LOGO_BYTES} bytes")));
+            return Err(Code::InvalidUrl.because(format!(
+                "`logo` must be empty, or an https:// URL of up to {MAX_LOGO_BYTES} bytes"
+            )));
         }
         self.catalog_listing(operator, id).await?;
         self.stores.catalog.curate(id, &change).await?;

@@ -22,7 +22,12 @@ impl Round<'_> {
         // A client may write the same arguments another way the second time.
         let arguments = json::canonical(self.arguments);
         let (identity, scope) = (self.caller.identity(), self.caller.scope());
-        let who = [&*identity.auth, identity.user.as_str(), scope.org.as_str(), scope.project.as_str()];
+        let who = [
+            &*identity.auth,
+            identity.user.as_str(),
+            scope.org.as_str(),
+            scope.project.as_str(),
+        ];
         Digest::of_parts(&[["continuation", self.name, &arguments].as_slice(), &who].concat())
     }
 }

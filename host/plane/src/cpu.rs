@@ -37,7 +37,9 @@ pub(crate) struct Cpu {
 }
 
 fn thread_time() -> Duration {
-    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+    clock_gettime(ClockId::ThreadCPUTime)
+        .try_into()
+        .unwrap_or_default()
 }
 
 /// On Linux this touches only the calling thread.
@@ -84,18 +86,29 @@ impl Cpu {
     ) -> Result<T> {
         let (mut work, mut spent): (Work<T>, _) = (Box::pin(work), Duration::ZERO);
         if !self.is_greedy(org, calls_in_flight) {
-            let here = poll_fn(|context| match metered(&mut spent, || work.as_mut().poll(context)) {
-                Poll::Pending if spent <= ALLOWANCE => Poll::Pending,
-                polled => Poll::Ready(polled),
-            });
+            let here =
+                poll_fn(
+                    |context| match metered(&mut spent, || work.as_mut().poll(context)) {
+                        Poll::Pending if spent <= ALLOWANCE => Poll::Pending,
+                        polled => Poll::Ready(polled),
+                    },
+                );
             let polled = here.await;
             self.note(org, spent);
             if let Poll::Ready(outcome) = polled {
                 return outcome;
             }
         }
-        let runtime = self.runtime.as_ref().ok_or_else(|| internal("the guests' threads have stopped"))?;
-        let aside = runtime.spawn(take_turns(Handle::current(), Arc::clone(&self.turns), org.clone(), work));
+        let runtime = self
+            .runtime
+            .as_ref()
+            .ok_or_else(|| internal("the guests' threads have stopped"))?;
+        let aside = runtime.spawn(take_turns(
+            Handle::current(),
+            Arc::clone(&self.turns),
+            org.clone(),
+            work,
+        ));
         let (outcome, spent) = AbortOnDropHandle::new(aside).await.map_err(internal)??;
         self.note(org, spent);
         outcome
@@ -110,7 +123,10 @@ impl Cpu {
 
 impl Drop for Cpu {
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        self.runtime
+            .take()
+            .into_iter()
+            .for_each(Runtime::shutdown_background);
     }
 }
 

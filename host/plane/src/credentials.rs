@@ -11,7 +11,9 @@ pub(crate) use access::{Access, For};
 pub(crate) use refusal::Refusal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolbay_model::{Caller, Code, Identity, Install, Origin, Result, Secret, SecretName, Slug, random_hex, time};
+use toolbay_model::{
+    Caller, Code, Identity, Install, Origin, Result, Secret, SecretName, Slug, random_hex, time,
+};
 use toolbay_store::CredentialRow;
 
 use crate::guest_host::AUTH_LABEL;
@@ -57,18 +59,30 @@ impl Serving {
     /// Gives the holder.
     pub(crate) fn check(self, caller: &Caller, install: &Install) -> Result<String> {
         if (self.org || self.lend == Some(true)) && install.org != *caller.org() {
-            return Err(Code::Forbidden.because("a credential for another org's install serves only you"));
+            return Err(
+                Code::Forbidden.because("a credential for another org's install serves only you")
+            );
         }
         if self.org || (self.lend == Some(true) && install.shared) {
             check_may_change(&caller.clone().into_admin()?, install)?;
         }
-        Ok(if self.org { ORG.to_owned() } else { caller.identity().holder().to_string() })
+        Ok(if self.org {
+            ORG.to_owned()
+        } else {
+            caller.identity().holder().to_string()
+        })
     }
 }
 
 /// The secret that an install mainly runs with.
 pub(crate) fn main_secret(install: &Install) -> Result<SecretName> {
-    SecretName::parse(install.settings.labels.get(AUTH_LABEL).map_or("secret", String::as_str))
+    SecretName::parse(
+        install
+            .settings
+            .labels
+            .get(AUTH_LABEL)
+            .map_or("secret", String::as_str),
+    )
 }
 
 pub(crate) fn new_row(holder: String, origins: BTreeSet<Origin>) -> CredentialRow {
@@ -87,11 +101,19 @@ pub(crate) fn new_row(holder: String, origins: BTreeSet<Origin>) -> CredentialRo
 
 impl Plane {
     /// The org's own install of that name, unless there is none or `shared` is set.
-    pub async fn install_in_reach(&self, caller: &Caller, source: &Slug, name: &Slug, shared: bool) -> Result<Install> {
+    pub async fn install_in_reach(
+        &self,
+        caller: &Caller,
+        source: &Slug,
+        name: &Slug,
+        shared: bool,
+    ) -> Result<Install> {
         let found = if shared {
             self.registry().shared_install(source, name).await
         } else {
-            self.registry().install(caller.org(), source, name, true).await
+            self.registry()
+                .install(caller.org(), source, name, true)
+                .await
         };
         found?.ok_or_else(|| not_found(source, name))
     }
@@ -105,19 +127,51 @@ impl Plane {
         let secrets = match (request.secret, request.secrets) {
             (Some(secret), None) => [(main_secret(&install)?, secret)].into(),
             (None, Some(secrets)) if !secrets.is_empty() => secrets,
-            _ => return Err(Code::InvalidRequest.because("give exactly one of `secret` and `secrets`")),
+            _ => {
+                return Err(
+                    Code::InvalidRequest.because("give exactly one of `secret` and `secrets`")
+                );
+            }
         };
         check_secret_count(secrets.len())?;
-        secrets.iter().try_for_each(|(name, value)| check_secret(name, value.expose()))?;
-        let secrets = secrets.into_iter().map(|(name, value)| (name, value.expose().to_owned())).collect();
-        let holder = Serving { org: false, lend: request.lend }.check(caller, &install)?;
+        secrets
+            .iter()
+            .try_for_each(|(name, value)| check_secret(name, value.expose()))?;
+        let secrets = secrets
+            .into_iter()
+            .map(|(name, value)| (name, value.expose().to_owned()))
+            .collect();
+        let holder = Serving {
+            org: false,
+            lend: request.lend,
+        }
+        .check(caller, &install)?;
         let row = new_row(holder, install.api_origins());
-        self.adopt_credential(caller.identity(), install, row, request.lend, &Material { secrets, grant: None }).await
+        self.adopt_credential(
+            caller.identity(),
+            install,
+            row,
+            request.lend,
+            &Material {
+                secrets,
+                grant: None,
+            },
+        )
+        .await
     }
 
     /// Deleting the org's also forgets the client that was registered, so the next sign-in registers anew.
-    pub async fn delete_credential(self: &Arc<Self>, caller: &Caller, install: Install, of_org: bool) -> Result<()> {
-        let holder = Serving { org: of_org, lend: None }.check(caller, &install)?;
+    pub async fn delete_credential(
+        self: &Arc<Self>,
+        caller: &Caller,
+        install: Install,
+        of_org: bool,
+    ) -> Result<()> {
+        let holder = Serving {
+            org: of_org,
+            lend: None,
+        }
+        .check(caller, &install)?;
         for holder in std::iter::once(holder.as_str()).chain(of_org.then_some(CLIENT)) {
             // A renewal may replace the reference between the reading and the deleting.
             while let Some(row) = self.registry().credential(&install.id, holder).await? {
@@ -139,8 +193,12 @@ impl Plane {
         lend: Option<bool>,
         material: &Material,
     ) -> Result<()> {
-        row.lent =
-            lend.unwrap_or(self.registry().credential(&install.id, &row.holder).await?.is_some_and(|old| old.lent));
+        row.lent = lend.unwrap_or(
+            self.registry()
+                .credential(&install.id, &row.holder)
+                .await?
+                .is_some_and(|old| old.lent),
+        );
         self.store_credential(&install, &row, material).await?;
         if self.is_revoked(owner).await? {
             self.discard_credential(&install, &row).await?;
@@ -159,27 +217,53 @@ impl Plane {
         row: &CredentialRow,
         material: &Material,
     ) -> Result<()> {
-        self.seal_material(install, &row.reference, material).await?;
+        self.seal_material(install, &row.reference, material)
+            .await?;
         let unused = self.registry().put_credential(install, row).await?;
         self.kms.destroy(self.registry(), unused.as_slice()).await
     }
 
-    pub(crate) async fn discard_credential(&self, install: &Install, row: &CredentialRow) -> Result<()> {
+    pub(crate) async fn discard_credential(
+        &self,
+        install: &Install,
+        row: &CredentialRow,
+    ) -> Result<()> {
         self.registry().delete_credential(&row.reference).await?;
-        self.caches.accesses.remove(&(install.id.clone(), row.holder.clone()));
-        self.kms.destroy(self.registry(), std::slice::from_ref(&row.reference)).await
+        self.caches
+            .accesses
+            .remove(&(install.id.clone(), row.holder.clone()));
+        self.kms
+            .destroy(self.registry(), std::slice::from_ref(&row.reference))
+            .await
     }
 
-    pub(crate) async fn seal_material(&self, install: &Install, reference: &str, material: &Material) -> Result<()> {
+    pub(crate) async fn seal_material(
+        &self,
+        install: &Install,
+        reference: &str,
+        material: &Material,
+    ) -> Result<()> {
         let text = serde_json::to_string(material).map_err(internal)?.into();
-        self.kms.seal(self.registry(), &install.org, reference, &text).await
+        self.kms
+            .seal(self.registry(), &install.org, reference, &text)
+            .await
     }
 
-    pub(crate) async fn material(&self, install: &Install, row: &CredentialRow) -> Result<Material> {
-        let text = self.kms.unseal(self.registry(), &install.org, &row.reference).await?;
-        text.and_then(|text| serde_json::from_str(text.expose()).ok()).ok_or_else(|| {
-            Code::SecretUnavailable
-                .because(format!("the credential for `{}` cannot be read: store it, or sign in, again", install.name))
-        })
+    pub(crate) async fn material(
+        &self,
+        install: &Install,
+        row: &CredentialRow,
+    ) -> Result<Material> {
+        let text = self
+            .kms
+            .unseal(self.registry(), &install.org, &row.reference)
+            .await?;
+        text.and_then(|text| serde_json::from_str(text.expose()).ok())
+            .ok_or_else(|| {
+                Code::SecretUnavailable.because(format!(
+                    "the credential for `{}` cannot be read: store it, or sign in, again",
+                    install.name
+                ))
+            })
     }
 }

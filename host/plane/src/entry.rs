@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 use toolbay_model::policy::{Budget, Period};
-use toolbay_model::{Caller, Code, Error, Install, Outcome, Record, RecordId, Result, excerpt, time};
+use toolbay_model::{
+    Caller, Code, Error, Install, Outcome, Record, RecordId, Result, excerpt, time,
+};
 use toolbay_store::{Ledger, RepeatEnding};
 
 use crate::{Plane, built_in};
@@ -24,7 +26,11 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn refused(code: Code) -> Self {
-        Self { outcome: code.outcome(), status: code.status(), code: Some(code) }
+        Self {
+            outcome: code.outcome(),
+            status: code.status(),
+            code: Some(code),
+        }
     }
 }
 
@@ -79,7 +85,8 @@ impl Entry {
     pub fn resolved_to(&self, install: &Install) {
         self.record.lock().install = Some(install.id.clone());
         self.source.get_or_init(|| {
-            built_in::named(&install.source.name).map_or("other", |built_in| built_in.source.name.as_str())
+            built_in::named(&install.source.name)
+                .map_or("other", |built_in| built_in.source.name.as_str())
         });
     }
 
@@ -102,7 +109,10 @@ impl Entry {
     }
 
     pub fn note(&self, name: &str, value: impl Into<Value>) {
-        self.record.lock().details.insert(name.to_owned(), value.into());
+        self.record
+            .lock()
+            .details
+            .insert(name.to_owned(), value.into());
     }
 
     /// The guest is about to start, so the call counts as a unit however it ends.
@@ -117,12 +127,19 @@ impl Entry {
 
     /// A crash leaves it like this, and such a call is not charged.
     fn in_flight(&self) -> Record {
-        Record { metered: false, cents: 0, ..self.record.lock().clone() }
+        Record {
+            metered: false,
+            cents: 0,
+            ..self.record.lock().clone()
+        }
     }
 
     /// Comes before each outside effect. A call that has none is written once, by `close`.
     pub async fn open(&self, ledger: &Ledger) -> Result<()> {
-        self.opened.get_or_init(async || Ok(ledger.open(&self.in_flight()).await?)).await.clone()
+        self.opened
+            .get_or_init(async || Ok(ledger.open(&self.in_flight()).await?))
+            .await
+            .clone()
     }
 
     /// Takes this call's place in each budget, or refuses it. Comes before any `open`.
@@ -130,14 +147,19 @@ impl Entry {
         let record = self.in_flight();
         let held = ledger.open_within(&record, budgets, fee_cents).await;
         if !matches!(held, Ok(false)) {
-            return self.opened.get_or_init(async || Ok(held.map(drop)?)).await.clone();
+            return self
+                .opened
+                .get_or_init(async || Ok(held.map(drop)?))
+                .await
+                .clone();
         }
         for budget in budgets {
             if budgets.len() == 1 || !ledger.has_room(&record, budget, fee_cents).await? {
                 return Err(exceeded(budget));
             }
         }
-        Err(Code::BudgetExceeded.because("calls in flight held the rest of a budget: nothing ran, so try again"))
+        Err(Code::BudgetExceeded
+            .because("calls in flight held the rest of a budget: nothing ran, so try again"))
     }
 
     /// Why the call was denied its outside effects, if it was.
@@ -145,7 +167,12 @@ impl Entry {
         self.opened.get()?.clone().err()
     }
 
-    pub async fn close(&self, ledger: &Ledger, verdict: Verdict, repeat: Option<RepeatEnding>) -> Result<()> {
+    pub async fn close(
+        &self,
+        ledger: &Ledger,
+        verdict: Verdict,
+        repeat: Option<RepeatEnding>,
+    ) -> Result<()> {
         let record = Record {
             duration_ms: time::to_ms(self.started.elapsed()),
             outcome: verdict.outcome,
@@ -156,16 +183,39 @@ impl Entry {
         ledger.close(&record, repeat).await.map_err(|cause| {
             let error = Error::from(cause);
             let may_have_run = matches!(self.opened.get(), Some(Ok(())));
-            let what = if may_have_run { "it may have run, and its result is withheld" } else { "it had no effect" };
-            error.code.because(format!("the call cannot be recorded, as {error}; {what}"))
+            let what = if may_have_run {
+                "it may have run, and its result is withheld"
+            } else {
+                "it had no effect"
+            };
+            error
+                .code
+                .because(format!("the call cannot be recorded, as {error}; {what}"))
         })
     }
 }
 
-fn exceeded(Budget { project, period, calls, cents }: &Budget) -> Error {
-    let whose = project.as_ref().map_or_else(|| "your org".to_owned(), |project| format!("project `{project}`"));
-    let limits = [calls.map(|calls| format!("{calls} calls")), cents.map(|cents| format!("{cents} cents"))];
-    let limits = limits.into_iter().flatten().collect::<Vec<_>>().join(" or ");
+fn exceeded(
+    Budget {
+        project,
+        period,
+        calls,
+        cents,
+    }: &Budget,
+) -> Error {
+    let whose = project.as_ref().map_or_else(
+        || "your org".to_owned(),
+        |project| format!("project `{project}`"),
+    );
+    let limits = [
+        calls.map(|calls| format!("{calls} calls")),
+        cents.map(|cents| format!("{cents} cents")),
+    ];
+    let limits = limits
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(" or ");
     let period = match period {
         Period::Day => "a day (UTC)",
         Period::Month => "a month (UTC)",

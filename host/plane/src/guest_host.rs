@@ -91,7 +91,10 @@ impl GuestHost {
 
     fn runnable(&self) -> Result<&Arc<Runnable>, Failure> {
         match &self.purpose {
-            Purpose::Describe => Err(Failure::new("not_granted", "`describe` runs with no grants")),
+            Purpose::Describe => Err(Failure::new(
+                "not_granted",
+                "`describe` runs with no grants",
+            )),
             Purpose::List(runnable) | Purpose::Call(runnable, _) => Ok(runnable),
         }
     }
@@ -99,7 +102,10 @@ impl GuestHost {
     fn call(&self) -> Result<&CallContext, Failure> {
         match &self.purpose {
             Purpose::Call(_, call) => Ok(call),
-            _ => Err(Failure::new("not_granted", "other tools can be reached only during a call")),
+            _ => Err(Failure::new(
+                "not_granted",
+                "other tools can be reached only during a call",
+            )),
         }
     }
 
@@ -110,8 +116,12 @@ impl GuestHost {
     /// For the install's own log.
     pub fn keep_line(&self, level: &str, message: &str) {
         if let Ok(runnable) = self.runnable() {
-            let call = self.call().ok().map(|call| (call.caller.scope(), &call.request_id));
-            self.plane.keep_log_line(&runnable.install, call, level, message);
+            let call = self
+                .call()
+                .ok()
+                .map(|call| (call.caller.scope(), &call.request_id));
+            self.plane
+                .keep_log_line(&runnable.install, call, level, message);
         }
     }
 
@@ -120,12 +130,18 @@ impl GuestHost {
     }
 
     fn calling_org(&self) -> Result<&OrgId, Failure> {
-        self.call().map(|call| call.caller.org()).or_else(|_| Ok(&self.runnable()?.install.org))
+        self.call()
+            .map(|call| call.caller.org())
+            .or_else(|_| Ok(&self.runnable()?.install.org))
     }
 
     fn state_space(&self) -> Result<StateSpace<'_>, Failure> {
         let runnable = self.runnable()?;
-        Ok(StateSpace { install: &runnable.install.id, org: self.calling_org()?, credential: &self.access.state_name })
+        Ok(StateSpace {
+            install: &runnable.install.id,
+            org: self.calling_org()?,
+            credential: &self.access.state_name,
+        })
     }
 
     /// No effect without a record.
@@ -140,37 +156,57 @@ impl GuestHost {
 #[async_trait]
 impl Host for GuestHost {
     fn config(&self) -> String {
-        self.runnable().map_or_else(|_| "{}".to_owned(), |runnable| runnable.config.clone())
+        self.runnable()
+            .map_or_else(|_| "{}".to_owned(), |runnable| runnable.config.clone())
     }
 
     fn context(&self) -> String {
         json::object(|context| {
-            context.string("install", self.runnable().map_or("", |runnable| runnable.install.name.as_str()));
+            context.string(
+                "install",
+                self.runnable()
+                    .map_or("", |runnable| runnable.install.name.as_str()),
+            );
             let mut secrets = json::ObjectWriter::new(context.key("secrets"));
             for (name, placeholder) in self.placeholders.by_name() {
                 secrets.string(name.as_str(), placeholder);
             }
             drop(secrets);
             if !self.access.own_names.is_empty() {
-                context.raw("ownSecrets", &serde_json::json!(self.access.own_names).to_string());
+                context.raw(
+                    "ownSecrets",
+                    &serde_json::json!(self.access.own_names).to_string(),
+                );
             }
-            if let Some(name) =
-                self.runnable().ok().and_then(|runnable| runnable.install.settings.labels.get(AUTH_LABEL))
+            if let Some(name) = self
+                .runnable()
+                .ok()
+                .and_then(|runnable| runnable.install.settings.labels.get(AUTH_LABEL))
             {
                 context.string("auth", name);
             }
-            if let Some(model) = self.runnable().ok().and_then(|runnable| self.plane.model_lent_to(&runnable.install)) {
+            if let Some(model) = self
+                .runnable()
+                .ok()
+                .and_then(|runnable| self.plane.model_lent_to(&runnable.install))
+            {
                 let key = self
                     .placeholders
                     .by_name()
                     .filter(|(name, _)| name.as_str() == model::KEY_NAME)
                     .last()
                     .map(|(_, key)| key);
-                context
-                    .raw("model", &serde_json::json!({ "url": model.url, "name": model.name, "key": key }).to_string());
+                context.raw(
+                    "model",
+                    &serde_json::json!({ "url": model.url, "name": model.name, "key": key })
+                        .to_string(),
+                );
             }
             let call = self.call().ok();
-            context.flag("wantsProgress", call.is_some_and(|call| call.progress.is_some()));
+            context.flag(
+                "wantsProgress",
+                call.is_some_and(|call| call.progress.is_some()),
+            );
             if let Some(interaction) = call.and_then(|call| call.interaction.as_ref()) {
                 context.raw("interaction", interaction);
             }
@@ -179,15 +215,26 @@ impl Host for GuestHost {
 
     fn send(self: Arc<Self>, request: Request) -> BoxStream<'static, Event> {
         stream::unfold(Exchange::new(self, request), |mut exchange| async {
-            Some((exchange.next().await.unwrap_or_else(Event::Failed), exchange))
+            Some((
+                exchange.next().await.unwrap_or_else(Event::Failed),
+                exchange,
+            ))
         })
         .boxed()
     }
 
-    fn call_tool(self: Arc<Self>, name: &str, arguments: String) -> Result<BoxFuture<'static, Event>, Failure> {
+    fn call_tool(
+        self: Arc<Self>,
+        name: &str,
+        arguments: String,
+    ) -> Result<BoxFuture<'static, Event>, Failure> {
         let parent = self.call()?;
-        let mut call =
-            Call::new(parent.caller.clone(), Arc::clone(&parent.request_id), excerpt(name, 256), Some(arguments));
+        let mut call = Call::new(
+            parent.caller.clone(),
+            Arc::clone(&parent.request_id),
+            excerpt(name, 256),
+            Some(arguments),
+        );
         call.trace = parent.trace.clone();
         call.lineage = Some(parent.lineage.claim_child(&self.plane.limits)?);
         let run = async move {
@@ -195,23 +242,44 @@ impl Host for GuestHost {
             self.has_acted.store(true, Relaxed);
             let _cancel_when_dropped = call.cancel.clone().drop_guard();
             let called = self.plane.call(call).await?;
-            Ok(json::object(|reply| _ = reply.raw("result", &called.value).flag("isError", called.is_error)))
+            Ok(json::object(|reply| {
+                _ = reply
+                    .raw("result", &called.value)
+                    .flag("isError", called.is_error)
+            }))
         };
-        Ok(run.map(|outcome| outcome.map_or_else(Event::Failed, |reply| Event::Done(Some(reply)))).boxed())
+        Ok(run
+            .map(|outcome| outcome.map_or_else(Event::Failed, |reply| Event::Done(Some(reply))))
+            .boxed())
     }
 
     async fn granted_tools(&self) -> Result<String, Failure> {
-        let (granted, toolbox) =
-            (self.runnable()?.install.granted_tools(), self.plane.toolbox(&self.call()?.caller).await?);
-        let listed = granted.iter().map(ToolName::as_str).filter_map(|name| toolbox.get(name));
+        let (granted, toolbox) = (
+            self.runnable()?.install.granted_tools(),
+            self.plane.toolbox(&self.call()?.caller).await?,
+        );
+        let listed = granted
+            .iter()
+            .map(ToolName::as_str)
+            .filter_map(|name| toolbox.get(name));
         let mut text = String::new();
-        json::write_array(&mut text, listed.filter(|tool| tool.activated && tool.offer.dispatchable), |text, tool| {
-            let definition = &tool.offer.definition;
-            json::ObjectWriter::new(text)
-                .string("name", tool.offer.name.as_str())
-                .members_of(&definition.members)
-                .raw("inputSchema", definition.input_schema.as_deref().unwrap_or(r#"{"type":"object"}"#));
-        });
+        json::write_array(
+            &mut text,
+            listed.filter(|tool| tool.activated && tool.offer.dispatchable),
+            |text, tool| {
+                let definition = &tool.offer.definition;
+                json::ObjectWriter::new(text)
+                    .string("name", tool.offer.name.as_str())
+                    .members_of(&definition.members)
+                    .raw(
+                        "inputSchema",
+                        definition
+                            .input_schema
+                            .as_deref()
+                            .unwrap_or(r#"{"type":"object"}"#),
+                    );
+            },
+        );
         Ok(text)
     }
 
@@ -227,24 +295,41 @@ impl Host for GuestHost {
         only_if: Condition,
     ) -> Result<Option<u64>, Failure> {
         self.before_effect().await?;
-        guest_state::put(self.plane.registry(), self.state_space()?, key, value, ttl_ms, only_if).await
+        guest_state::put(
+            self.plane.registry(),
+            self.state_space()?,
+            key,
+            value,
+            ttl_ms,
+            only_if,
+        )
+        .await
     }
 
     async fn delete_state(&self, key: &str, only_version: Option<u64>) -> Result<bool, Failure> {
         self.before_effect().await?;
-        guest_state::delete(self.plane.registry(), self.state_space()?, key, only_version).await
+        guest_state::delete(
+            self.plane.registry(),
+            self.state_space()?,
+            key,
+            only_version,
+        )
+        .await
     }
 
     fn progress(&self, progress: Progress) {
         let is_finite = progress.progress.is_finite() && progress.total.is_none_or(f64::is_finite);
-        if let Some(listener) = self.call().ok().and_then(|call| call.progress.as_ref()).filter(|_| is_finite) {
+        if let Some(listener) = self
+            .call()
+            .ok()
+            .and_then(|call| call.progress.as_ref())
+            .filter(|_| is_finite)
+        {
             // A listener that has fallen behind misses a report, and the call goes on.
-            drop(
-                listener.try_send(Progress {
-                    message: progress.message.map(|message| excerpt(&message, 1024)),
-                    ..progress
-                }),
-            );
+            drop(listener.try_send(Progress {
+                message: progress.message.map(|message| excerpt(&message, 1024)),
+                ..progress
+            }));
         }
     }
 
@@ -258,13 +343,19 @@ impl Host for GuestHost {
         if self.log_lines.fetch_add(1, Relaxed) >= MAX_LOG_LINES {
             return;
         }
-        let install = self.runnable().ok().map(|runnable| runnable.install.name.as_str());
+        let install = self
+            .runnable()
+            .ok()
+            .map(|runnable| runnable.install.name.as_str());
         let org = self.calling_org().ok().map(OrgId::as_str);
         let request_id = self.call().ok().map(|call| &*call.request_id);
         // As a field it is quoted and escaped, so a guest cannot forge a line of the log.
         let text = excerpt(message, MAX_LOG_CHARACTERS);
         if let Some(observer) = self.observer() {
-            return drop(observer.send(Observation::Log { level: excerpt(level, 8), text }));
+            return drop(observer.send(Observation::Log {
+                level: excerpt(level, 8),
+                text,
+            }));
         }
         if level != "debug" {
             self.keep_line(level, message);

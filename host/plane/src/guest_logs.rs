@@ -28,7 +28,10 @@ impl Plane {
         level: &str,
         message: &str,
     ) {
-        let (org, now) = (call.map_or(&install.org, |(scope, _)| &scope.org).clone(), time::since_epoch());
+        let (org, now) = (
+            call.map_or(&install.org, |(scope, _)| &scope.org).clone(),
+            time::since_epoch(),
+        );
         let (key, mut logs) = ((install.id.clone(), org.clone()), self.logs.0.lock());
         if logs.len() >= MAX_WAITING_LOGS && !logs.contains_key(&key) {
             return;
@@ -50,12 +53,23 @@ impl Plane {
     }
 
     pub(crate) async fn store_log_lines(&self) -> Result<()> {
-        let lines: Vec<_> = std::mem::take(&mut *self.logs.0.lock()).into_values().flatten().collect();
-        if lines.is_empty() { Ok(()) } else { Ok(self.stores.ledger.add_log_lines(&lines, LINES_KEPT).await?) }
+        let lines: Vec<_> = std::mem::take(&mut *self.logs.0.lock())
+            .into_values()
+            .flatten()
+            .collect();
+        if lines.is_empty() {
+            Ok(())
+        } else {
+            Ok(self.stores.ledger.add_log_lines(&lines, LINES_KEPT).await?)
+        }
     }
 
     pub(crate) async fn prune_log_lines(&self) -> Result<()> {
-        Ok(self.stores.ledger.prune_log_lines(time::now_ms() - time::to_ms(KEPT_FOR)).await?)
+        Ok(self
+            .stores
+            .ledger
+            .prune_log_lines(time::now_ms() - time::to_ms(KEPT_FOR))
+            .await?)
     }
 
     /// Newest first. A shared install's lines from one org's calls are for its owner to ask for, by that org's name.
@@ -72,6 +86,14 @@ impl Plane {
             .await?
             .ok_or_else(|| crate::installs::not_found(source, name))?;
         self.store_log_lines().await?;
-        Ok(self.stores.ledger.log_lines(&install.id, admin.whose(org)?, admin.identity().project.as_ref()).await?)
+        Ok(self
+            .stores
+            .ledger
+            .log_lines(
+                &install.id,
+                admin.whose(org)?,
+                admin.identity().project.as_ref(),
+            )
+            .await?)
     }
 }

@@ -10,10 +10,17 @@ const MAX_KEY_BYTES: usize = 256;
 const MAX_VALUE_BYTES: usize = 64 * 1024;
 const MAX_KEYS: usize = 1024;
 
-pub(crate) async fn get(registry: &Registry, space: StateSpace<'_>, key: &str) -> Result<Option<Entry>, Failure> {
+pub(crate) async fn get(
+    registry: &Registry,
+    space: StateSpace<'_>,
+    key: &str,
+) -> Result<Option<Entry>, Failure> {
     check_key(key)?;
     let entry = registry.state(space, key).await.map_err(Error::from)?;
-    Ok(entry.map(|entry| Entry { value: entry.value, version: entry.version.cast_unsigned() }))
+    Ok(entry.map(|entry| Entry {
+        value: entry.value,
+        version: entry.version.cast_unsigned(),
+    }))
 }
 
 pub(crate) async fn put(
@@ -26,9 +33,17 @@ pub(crate) async fn put(
 ) -> Result<Option<u64>, Failure> {
     check_key(key)?;
     if value.len() > MAX_VALUE_BYTES {
-        return Err(Failure::new("state_limit", format!("a state value is limited to {}", ByteSize(MAX_VALUE_BYTES))));
+        return Err(Failure::new(
+            "state_limit",
+            format!("a state value is limited to {}", ByteSize(MAX_VALUE_BYTES)),
+        ));
     }
-    if registry.other_state_keys(space, key).await.map_err(Error::from)? >= MAX_KEYS {
+    if registry
+        .other_state_keys(space, key)
+        .await
+        .map_err(Error::from)?
+        >= MAX_KEYS
+    {
         return Err(Failure::new(
             "state_limit",
             format!("state is limited to {MAX_KEYS} keys: delete one, or let them expire"),
@@ -41,9 +56,15 @@ pub(crate) async fn put(
     };
     // Random, so that a deleted key does not repeat a version, and short enough for a JavaScript number.
     let version = rand::random::<u64>() >> 11;
-    let entry = StateEntry { value, version: version.cast_signed() };
+    let entry = StateEntry {
+        value,
+        version: version.cast_signed(),
+    };
     let expires_at_ms = ttl_ms.map(|ttl| time::ms_from_now(Duration::from_millis(ttl)));
-    let written = registry.put_state(space, key, &entry, expires_at_ms, condition).await.map_err(Error::from)?;
+    let written = registry
+        .put_state(space, key, &entry, expires_at_ms, condition)
+        .await
+        .map_err(Error::from)?;
     Ok(written.then_some(version))
 }
 
@@ -54,7 +75,10 @@ pub(crate) async fn delete(
     only_version: Option<u64>,
 ) -> Result<bool, Failure> {
     check_key(key)?;
-    Ok(registry.delete_state(space, key, only_version.map(u64::cast_signed)).await.map_err(Error::from)?)
+    Ok(registry
+        .delete_state(space, key, only_version.map(u64::cast_signed))
+        .await
+        .map_err(Error::from)?)
 }
 
 fn check_key(key: &str) -> Result<(), Failure> {

@@ -23,7 +23,12 @@ pub(crate) struct Held(Mutex<HashMap<OrgId, usize>>);
 impl Held {
     /// Gives what the org holds now.
     fn add(&self, org: &OrgId, bytes: usize) -> usize {
-        *self.0.lock().entry(org.clone()).and_modify(|held| *held += bytes).or_insert(bytes)
+        *self
+            .0
+            .lock()
+            .entry(org.clone())
+            .and_modify(|held| *held += bytes)
+            .or_insert(bytes)
     }
 }
 
@@ -38,7 +43,11 @@ pub(crate) enum Turn {
 #[serde(rename_all = "camelCase")]
 enum Kept {
     Result(Called),
-    Error { code: String, detail: String, extra: Box<Map<String, Value>> },
+    Error {
+        code: String,
+        detail: String,
+        extra: Box<Map<String, Value>>,
+    },
     TooLarge,
 }
 
@@ -52,12 +61,22 @@ impl Plane {
         entry: &Entry,
     ) -> Result<Turn> {
         if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
-            return Err(Code::InvalidRequest.because(format!("an idempotency key must be 1-{MAX_KEY_BYTES} bytes")));
+            return Err(Code::InvalidRequest.because(format!(
+                "an idempotency key must be 1-{MAX_KEY_BYTES} bytes"
+            )));
         }
         let repeat = Repeat {
-            name: Digest::of_parts(&[b"idempotency".as_slice(), caller.identity().holder().as_ref(), key.as_bytes()]),
+            name: Digest::of_parts(&[
+                b"idempotency".as_slice(),
+                caller.identity().holder().as_ref(),
+                key.as_bytes(),
+            ]),
             org: caller.org(),
-            request: Digest::of_parts(&[caller.scope().project.as_str(), name, &json::canonical(arguments)]),
+            request: Digest::of_parts(&[
+                caller.scope().project.as_str(),
+                name,
+                &json::canonical(arguments),
+            ]),
             record: entry.id,
             expires_at_ms: time::ms_from_now(self.accounting.idempotency_lifetime),
             bytes: BYTES_A_KEY,
@@ -73,7 +92,9 @@ impl Plane {
                     "your org's idempotency keys are at their limit of {}: nothing ran, so try again once some have expired",
                     ByteSize(limit)
                 );
-                return Err(Code::RateLimited.because(detail).with(Error::RETRY_AFTER, 60));
+                return Err(Code::RateLimited
+                    .because(detail)
+                    .with(Error::RETRY_AFTER, 60));
             }
             if self.stores.ledger.claim(&repeat).await? {
                 return Ok(Turn::First(repeat.name));
@@ -95,18 +116,32 @@ impl Plane {
         let crashed = || {
             Code::OutcomeUnknown.because("the host stopped during the first call with this idempotency key: it may have run, and it was not run again")
         };
-        let plain = self.kms.decrypt(repeat.name, &first.result.ok_or_else(crashed)?);
+        let plain = self
+            .kms
+            .decrypt(repeat.name, &first.result.ok_or_else(crashed)?);
         let not_kept = |why: String| {
-            Err(Code::ResultNotKept.because(format!("the first call with this idempotency key ran, and {why}")))
+            Err(Code::ResultNotKept.because(format!(
+                "the first call with this idempotency key ran, and {why}"
+            )))
         };
         match plain.and_then(|plain| serde_json::from_slice(&plain).ok()) {
-            Some(Kept::Result(called)) => Ok(Called { is_repeat: true, ..called }),
-            Some(Kept::Error { code, detail, extra }) => {
-                Err(Error { code: Code::parse(&code).unwrap_or(Code::ToolFailed), detail, extra })
-            }
-            Some(Kept::TooLarge) => {
-                not_kept(format!("its result was over the {} that is kept", ByteSize(MAX_RESULT_BYTES)))
-            }
+            Some(Kept::Result(called)) => Ok(Called {
+                is_repeat: true,
+                ..called
+            }),
+            Some(Kept::Error {
+                code,
+                detail,
+                extra,
+            }) => Err(Error {
+                code: Code::parse(&code).unwrap_or(Code::ToolFailed),
+                detail,
+                extra,
+            }),
+            Some(Kept::TooLarge) => not_kept(format!(
+                "its result was over the {} that is kept",
+                ByteSize(MAX_RESULT_BYTES)
+            )),
             None => not_kept("its result cannot be read with this master key".to_owned()),
         }
     }
@@ -116,12 +151,20 @@ impl Plane {
         let kept = match ending {
             Ok(called) if called.value.len() > MAX_RESULT_BYTES => Kept::TooLarge,
             Ok(called) => Kept::Result(called.clone()),
-            Err(Error { code, detail, extra }) => {
-                Kept::Error { code: code.as_str().to_owned(), detail: detail.clone(), extra: extra.clone() }
-            }
+            Err(Error {
+                code,
+                detail,
+                extra,
+            }) => Kept::Error {
+                code: code.as_str().to_owned(),
+                detail: detail.clone(),
+                extra: extra.clone(),
+            },
         };
-        let sealed =
-            serde_json::to_vec(&kept).ok().and_then(|plain| self.kms.encrypt(key, &plain).ok()).unwrap_or_default();
+        let sealed = serde_json::to_vec(&kept)
+            .ok()
+            .and_then(|plain| self.kms.encrypt(key, &plain).ok())
+            .unwrap_or_default();
         self.repeats.add(org, BYTES_A_KEY + sealed.len());
         RepeatEnding::Keep(key, sealed)
     }

@@ -12,25 +12,52 @@ const FORMATS: [(&str, &str); 27] = [
         "a private key",
         r"-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----[\s\\rn'\x22+,`]*([\w-]+: [^\n]*\n\s*)*[A-Za-z0-9+/]{4}",
     ),
-    ("a JSON Web Token", r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20}"),
+    (
+        "a JSON Web Token",
+        r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20}",
+    ),
     ("an Anthropic key", r"sk-ant-[a-z]+[0-9]*-[\w-]{20}"),
-    ("an OpenAI or similar key", r"sk-((proj|svcacct|admin|or-v1)-[\w-]{20}|[A-Za-z0-9]{20})"),
-    ("a Hanzo key", "hk-([0-9a-f]{8}-[0-9a-f-]{27}|[A-Za-z0-9]{20})"),
+    (
+        "an OpenAI or similar key",
+        r"sk-((proj|svcacct|admin|or-v1)-[\w-]{20}|[A-Za-z0-9]{20})",
+    ),
+    (
+        "a Hanzo key",
+        "hk-([0-9a-f]{8}-[0-9a-f-]{27}|[A-Za-z0-9]{20})",
+    ),
     ("an xAI or Groq key", "(xai-|gsk_)[A-Za-z0-9]{40}"),
     ("a Hugging Face token", "hf_[A-Za-z0-9]{30}"),
     ("an AWS access key", r"(AKIA|ASIA)[A-Z0-9]{16}\b"),
-    ("a Google key", r"(AIza[\w-]{35}|GOCSPX-[\w-]{24}|ya29\.[\w-]{30})"),
+    (
+        "a Google key",
+        r"(AIza[\w-]{35}|GOCSPX-[\w-]{24}|ya29\.[\w-]{30})",
+    ),
     ("an Azure storage key", "AccountKey=[A-Za-z0-9+/]{80}"),
     ("a DigitalOcean token", "do[por]_v1_[0-9a-f]{64}"),
-    ("a GitHub token", r"(gh[pousr]_[A-Za-z0-9]{30}|github_pat_\w{40})"),
+    (
+        "a GitHub token",
+        r"(gh[pousr]_[A-Za-z0-9]{30}|github_pat_\w{40})",
+    ),
     ("a GitLab token", r"gl(pat|dt|rt|ptt)-[\w-]{20}"),
     ("an npm token", "npm_[A-Za-z0-9]{36}"),
     ("a PyPI token", r"pypi-AgE[\w-]{50}"),
-    ("a Slack token", r"(xox[abeprs](\.xox[bp])?|xapp)-[0-9][\w-]{15}"),
-    ("a Slack webhook", r"https://hooks\.slack\.com/services/T\w+/B\w+/[A-Za-z0-9]{20}"),
-    ("a Discord webhook", r"https://discord(app)?\.com/api/webhooks/[0-9]+/[\w-]{60}"),
+    (
+        "a Slack token",
+        r"(xox[abeprs](\.xox[bp])?|xapp)-[0-9][\w-]{15}",
+    ),
+    (
+        "a Slack webhook",
+        r"https://hooks\.slack\.com/services/T\w+/B\w+/[A-Za-z0-9]{20}",
+    ),
+    (
+        "a Discord webhook",
+        r"https://discord(app)?\.com/api/webhooks/[0-9]+/[\w-]{60}",
+    ),
     ("a Telegram bot's token", r"[0-9]{8,10}:AA[\w-]{33}"),
-    ("a Stripe key", "([sr]k_(live|test)_[A-Za-z0-9]{16}|whsec_[A-Za-z0-9]{24})"),
+    (
+        "a Stripe key",
+        "([sr]k_(live|test)_[A-Za-z0-9]{16}|whsec_[A-Za-z0-9]{24})",
+    ),
     ("a Shopify token", "shp(at|ca|pa|ss)_[0-9a-f]{32}"),
     ("a SendGrid key", r"SG\.[\w-]{22}\.[\w-]{40}"),
     ("a Linear key", "lin_api_[A-Za-z0-9]{40}"),
@@ -40,12 +67,18 @@ const FORMATS: [(&str, &str); 27] = [
 ];
 
 fn compile(pattern: &str) -> Regex {
-    RegexBuilder::new(pattern).unicode(false).build().expect("the formats are valid patterns")
+    RegexBuilder::new(pattern)
+        .unicode(false)
+        .build()
+        .expect("the formats are valid patterns")
 }
 
 /// A key starts a word. In the middle of base64, any prefix turns up by chance.
 static ANY: LazyLock<Regex> = LazyLock::new(|| {
-    compile(&format!(r"(?:^|[^\w+/-]|//|\\n)(?P<key>{})", FORMATS.map(|(_, pattern)| pattern).join("|")))
+    compile(&format!(
+        r"(?:^|[^\w+/-]|//|\\n)(?P<key>{})",
+        FORMATS.map(|(_, pattern)| pattern).join("|")
+    ))
 });
 
 pub(crate) fn refuse_keys_in_code(file: &str, text: &str) -> Result<()> {
@@ -55,13 +88,29 @@ pub(crate) fn refuse_keys_in_code(file: &str, text: &str) -> Result<()> {
 /// The refusal gives the place and the kind, and never the text.
 pub(crate) fn refuse_keys(file: &str, text: impl AsRef<[u8]>, advice: &str) -> Result<()> {
     let text = text.as_ref();
-    let mut candidates = ANY.captures_iter(text).filter_map(|found| found.name("key"));
-    let Some(key) = candidates.find(|key| !is_inside_base64(&text[..key.start()])) else { return Ok(()) };
-    let kind =
-        FORMATS.iter().find(|(_, pattern)| compile(pattern).is_match(key.as_bytes())).map_or("a key", |(kind, _)| kind);
-    let line = text[..key.start()].iter().filter(|byte| **byte == b'\n').count() + 1;
-    let detail = format!("line {line} of {} holds what looks like {kind}: {advice}", excerpt(file, 200));
-    Err(Code::KeyInSource.because(detail).with("file", excerpt(file, 200)).with("line", line))
+    let mut candidates = ANY
+        .captures_iter(text)
+        .filter_map(|found| found.name("key"));
+    let Some(key) = candidates.find(|key| !is_inside_base64(&text[..key.start()])) else {
+        return Ok(());
+    };
+    let kind = FORMATS
+        .iter()
+        .find(|(_, pattern)| compile(pattern).is_match(key.as_bytes()))
+        .map_or("a key", |(kind, _)| kind);
+    let line = text[..key.start()]
+        .iter()
+        .filter(|byte| **byte == b'\n')
+        .count()
+        + 1;
+    let detail = format!(
+        "line {line} of {} holds what looks like {kind}: {advice}",
+        excerpt(file, 200)
+    );
+    Err(Code::KeyInSource
+        .because(detail)
+        .with("file", excerpt(file, 200))
+        .with("line", line))
 }
 
 /// `//` starts a comment, and is also two digits of base64.

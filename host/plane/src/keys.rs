@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolbay_model::{
-    Admin, Code, Digest, Identity, OrgId, ProjectId, Result, Role, Secret, UserId, excerpt, random_hex, time,
+    Admin, Code, Digest, Identity, OrgId, ProjectId, Result, Role, Secret, UserId, excerpt,
+    random_hex, time,
 };
 use toolbay_store::Key;
 
@@ -29,7 +30,14 @@ impl NewKey {
 
 pub(crate) fn first_admin_identity() -> Result<Identity> {
     let (org, user) = (OrgId::default(), UserId::parse("admin")?);
-    Ok(Identity { auth: "key:admin".into(), org, user, role: Role::SuperAdmin, project: None, expires_at_ms: None })
+    Ok(Identity {
+        auth: "key:admin".into(),
+        org,
+        user,
+        role: Role::SuperAdmin,
+        project: None,
+        expires_at_ms: None,
+    })
 }
 
 impl Plane {
@@ -48,8 +56,14 @@ impl Plane {
         }
         match self.registry().key_by_hash(hash).await? {
             None => Err(Code::Unauthenticated.because("this key is unknown or has been revoked")),
-            Some(key) if key.identity.expires_at_ms.is_some_and(|expiry| expiry <= time::now_ms()) => {
-                Err(Code::Unauthenticated.because("this key has expired: ask an admin for a new one"))
+            Some(key)
+                if key
+                    .identity
+                    .expires_at_ms
+                    .is_some_and(|expiry| expiry <= time::now_ms()) =>
+            {
+                Err(Code::Unauthenticated
+                    .because("this key has expired: ask an admin for a new one"))
             }
             Some(key) => Ok(key.identity),
         }
@@ -74,14 +88,29 @@ impl Plane {
             expires_at_ms: new.expires_at.map(|seconds| seconds.saturating_mul(1000)),
         };
         if let Some(respect) = maker.identity().exceeded_by(&identity) {
-            return Err(Code::Forbidden
-                .because(format!("a new key cannot be wider than its maker, and this one is in its {respect}")));
+            return Err(Code::Forbidden.because(format!(
+                "a new key cannot be wider than its maker, and this one is in its {respect}"
+            )));
         }
-        if identity.expires_at_ms.is_some_and(|expiry| expiry <= time::now_ms()) {
-            return Err(Code::InvalidRequest.because("`expiresAt` is in the past: give Unix seconds"));
+        if identity
+            .expires_at_ms
+            .is_some_and(|expiry| expiry <= time::now_ms())
+        {
+            return Err(
+                Code::InvalidRequest.because("`expiresAt` is in the past: give Unix seconds")
+            );
         }
-        let (key, text) = (Key { id, identity, created_at_ms: time::now_ms() }, NewKey::generate_text());
-        self.registry().add_key(Digest::of(text.expose()), &key).await?;
+        let (key, text) = (
+            Key {
+                id,
+                identity,
+                created_at_ms: time::now_ms(),
+            },
+            NewKey::generate_text(),
+        );
+        self.registry()
+            .add_key(Digest::of(text.expose()), &key)
+            .await?;
         Ok((key, text))
     }
 
@@ -94,8 +123,14 @@ impl Plane {
 
     /// Also destroys the credentials that were stored with it.
     pub async fn revoke_key(&self, admin: &Admin, id: &str) -> Result<()> {
-        let key = self.registry().key_by_id(id).await?.filter(|key| is_visible_to(admin, key));
-        let key = key.ok_or_else(|| Code::NotFound.because(format!("there is no key {:?}", excerpt(id, 64))))?;
+        let key = self
+            .registry()
+            .key_by_id(id)
+            .await?
+            .filter(|key| is_visible_to(admin, key));
+        let key = key.ok_or_else(|| {
+            Code::NotFound.because(format!("there is no key {:?}", excerpt(id, 64)))
+        })?;
         if key.identity.role > admin.identity().role {
             return Err(Code::Forbidden.because("only a `superadmin` revokes a `superadmin`'s key"));
         }

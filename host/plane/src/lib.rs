@@ -78,7 +78,9 @@ pub use sources::SourceReport;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolbay_egress::{AddressPolicy, Egress};
-use toolbay_model::{Code, Digest, InstallId, Limits, MIB, OrgId, Result, Scope, Secret, Slug, ToolName};
+use toolbay_model::{
+    Code, Digest, InstallId, Limits, MIB, OrgId, Result, Scope, Secret, Slug, ToolName,
+};
 pub use toolbay_sandbox::Progress;
 use toolbay_sandbox::{CompileLimits, Sandbox, SandboxSettings};
 pub use toolbay_store::{Grouping, Key, LogLine, Place, Tally, back_up, restore};
@@ -164,8 +166,11 @@ struct Caches {
 impl Plane {
     /// Opens the stores, mounts the built-in sources and starts the background work.
     pub async fn open(settings: PlaneSettings) -> Result<Arc<Self>> {
-        let for_the_operator = |error: StoreError| Code::StoreUnavailable.because(error.to_string());
-        let stores = Stores::open(&settings.place).await.map_err(for_the_operator)?;
+        let for_the_operator =
+            |error: StoreError| Code::StoreUnavailable.because(error.to_string());
+        let stores = Stores::open(&settings.place)
+            .await
+            .map_err(for_the_operator)?;
         let egress = Arc::new(Egress::new(settings.addresses));
         let kms = Kms::open(settings.kms, Arc::clone(&egress), &stores.registry).await?;
         let admission = Admission::new(&settings.limits);
@@ -189,7 +194,9 @@ impl Plane {
             logs: guest_logs::WaitingLogs::default(),
             stores,
             sandbox,
-            issuer: settings.oidc.map(|oidc| oidc::Issuer::new(oidc, Arc::clone(&egress))),
+            issuer: settings
+                .oidc
+                .map(|oidc| oidc::Issuer::new(oidc, Arc::clone(&egress))),
             face: settings.face,
             egress,
             tollgate: Box::new(tollgate),
@@ -247,9 +254,11 @@ impl Plane {
         self.calls.wait().await;
         // Only now, as a host that has stopped beating is taken for dead.
         self.stopping.cancel();
-        for outcome in
-            [self.store_log_lines().await, self.replica.leave().await, self.tracer.export(&self.egress).await]
-        {
+        for outcome in [
+            self.store_log_lines().await,
+            self.replica.leave().await,
+            self.tracer.export(&self.egress).await,
+        ] {
             self.log_failure(outcome);
         }
     }

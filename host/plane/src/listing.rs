@@ -7,7 +7,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use toolbay_model::{Code, Definition, Digest, Install, Limits, Offer, Origin, Result, Tool, Withheld, excerpt, json};
+use toolbay_model::{
+    Code, Definition, Digest, Install, Limits, Offer, Origin, Result, Tool, Withheld, excerpt, json,
+};
 use toolbay_store::Listing;
 
 use crate::built_in;
@@ -16,7 +18,14 @@ use crate::schema::Schema;
 const MAX_ORIGINS: usize = 256;
 const MAX_NAME_BYTES: usize = 1024;
 /// A source cannot speak for the host about these.
-const HOST_OWNED: [&str; 6] = ["source", "price", "activated", "dispatchable", "install", "shadows"];
+const HOST_OWNED: [&str; 6] = [
+    "source",
+    "price",
+    "activated",
+    "dispatchable",
+    "install",
+    "shadows",
+];
 
 #[derive(Deserialize)]
 struct Answer<'a> {
@@ -41,29 +50,46 @@ type Members<'a> = IndexMap<String, &'a RawValue>;
 type Verdicts<'a> = HashMap<&'a str, Result<(), String>>;
 
 pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Listing> {
-    let answer: Answer = serde_json::from_str(text)
-        .map_err(|error| Code::InvalidResult.because(format!("the provider's listing is malformed: {error}")))?;
-    let (count, limit) = (answer.tools.len() + answer.withheld.len(), limits.tools_per_install);
+    let answer: Answer = serde_json::from_str(text).map_err(|error| {
+        Code::InvalidResult.because(format!("the provider's listing is malformed: {error}"))
+    })?;
+    let (count, limit) = (
+        answer.tools.len() + answer.withheld.len(),
+        limits.tools_per_install,
+    );
     if count > limit {
-        return Err(
-            Code::ResultTooLarge.because(format!("it lists {count} tools, and the limit is {limit} an install"))
-        );
+        return Err(Code::ResultTooLarge.because(format!(
+            "it lists {count} tools, and the limit is {limit} an install"
+        )));
     }
-    let mut listing = Listing { digest: Digest::of(text), tools: Vec::new(), withheld: answer.withheld };
+    let mut listing = Listing {
+        digest: Digest::of(text),
+        tools: Vec::new(),
+        withheld: answer.withheld,
+    };
     let (mut names, mut verdicts) = (HashSet::new(), Verdicts::new());
     for row in answer.tools {
         let mut members: Members = serde_json::from_str(row.definition.get()).unwrap_or_default();
-        let name: String =
-            members.shift_remove("name").and_then(|name| serde_json::from_str(name.get()).ok()).unwrap_or_default();
-        let checked = check_name(&name).and_then(|()| read_definition(members, &mut verdicts, limits));
+        let name: String = members
+            .shift_remove("name")
+            .and_then(|name| serde_json::from_str(name.get()).ok())
+            .unwrap_or_default();
+        let checked =
+            check_name(&name).and_then(|()| read_definition(members, &mut verdicts, limits));
         match checked.map(|definition| tool(install, &name, definition, &row)) {
             Ok(tool) if names.insert(tool.offer.name.clone()) => listing.tools.push(tool),
-            Ok(_) => listing.withheld.push(Withheld { name, reason: "an earlier tool has the same name".to_owned() }),
+            Ok(_) => listing.withheld.push(Withheld {
+                name,
+                reason: "an earlier tool has the same name".to_owned(),
+            }),
             Err(reason) => listing.withheld.push(Withheld { name, reason }),
         }
     }
     for withheld in &mut listing.withheld {
-        *withheld = Withheld { name: excerpt(&withheld.name, 200), reason: excerpt(&withheld.reason, 1000) };
+        *withheld = Withheld {
+            name: excerpt(&withheld.name, 200),
+            reason: excerpt(&withheld.reason, 1000),
+        };
     }
     Ok(listing)
 }
@@ -75,8 +101,9 @@ pub(crate) fn origins(text: &str) -> Result<BTreeSet<Origin>> {
         #[serde(default)]
         origins: BTreeSet<Origin>,
     }
-    let answer: Answer = serde_json::from_str(text)
-        .map_err(|error| Code::InvalidResult.because(format!("the listing names a bad origin: {error}")))?;
+    let answer: Answer = serde_json::from_str(text).map_err(|error| {
+        Code::InvalidResult.because(format!("the listing names a bad origin: {error}"))
+    })?;
     Ok(answer.origins.into_iter().take(MAX_ORIGINS).collect())
 }
 
@@ -86,18 +113,29 @@ fn tool(install: &Install, original: &str, definition: Definition, row: &Row) ->
         install: install.id.clone(),
         name: built_in::listed_name(install, original),
         dispatchable: row.dispatchable.unwrap_or(true),
-        fingerprint: Digest::of_parts(&[install.id.as_str(), original, &definition.members, schema]),
+        fingerprint: Digest::of_parts(&[
+            install.id.as_str(),
+            original,
+            &definition.members,
+            schema,
+        ]),
         definition,
         price: None,
     };
-    Tool { offer, original: original.to_owned(), binding: row.binding.map_or("null", RawValue::get).to_owned() }
+    Tool {
+        offer,
+        original: original.to_owned(),
+        binding: row.binding.map_or("null", RawValue::get).to_owned(),
+    }
 }
 
 fn check_name(name: &str) -> Result<(), String> {
     if (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.chars().any(char::is_control) {
         return Ok(());
     }
-    Err(format!("a definition needs a `name` of 1-{MAX_NAME_BYTES} bytes with no control character"))
+    Err(format!(
+        "a definition needs a `name` of 1-{MAX_NAME_BYTES} bytes with no control character"
+    ))
 }
 
 fn read_definition<'a>(
@@ -109,24 +147,42 @@ fn read_definition<'a>(
     for (key, value) in &members {
         // It is shown three levels down in a list.
         if json::shape(value.get().as_bytes()).depth + 4 > limits.json_depth {
-            return Err(format!("`{}` would nest past the limit of {} levels", excerpt(key, 64), limits.json_depth));
+            return Err(format!(
+                "`{}` would nest past the limit of {} levels",
+                excerpt(key, 64),
+                limits.json_depth
+            ));
         }
         check_member(key, value.get())?;
     }
     // Clients compile output schemas as they list, and one that fails there fails the whole list.
     for key in ["inputSchema", "outputSchema"] {
-        let Some(schema) = members.get(key).map(|&schema| schema.get()) else { continue };
-        let verdict = verdicts.entry(schema).or_insert_with(|| Schema::compile(schema).map(drop));
-        verdict.clone().map_err(|reason| format!("`{key}` is not a usable JSON Schema: {reason}"))?;
+        let Some(schema) = members.get(key).map(|&schema| schema.get()) else {
+            continue;
+        };
+        let verdict = verdicts
+            .entry(schema)
+            .or_insert_with(|| Schema::compile(schema).map(drop));
+        verdict
+            .clone()
+            .map_err(|reason| format!("`{key}` is not a usable JSON Schema: {reason}"))?;
     }
     let input_schema = members.shift_remove("inputSchema").map(RawValue::get);
     let members = json::object(|object| {
-        object.raw("description", members.shift_remove("description").map_or("\"\"", RawValue::get));
+        object.raw(
+            "description",
+            members
+                .shift_remove("description")
+                .map_or("\"\"", RawValue::get),
+        );
         for (key, value) in members {
             object.raw(&key, value.get());
         }
     });
-    Ok(Definition { input_schema: input_schema.map(str::to_owned), members })
+    Ok(Definition {
+        input_schema: input_schema.map(str::to_owned),
+        members,
+    })
 }
 
 /// Strict clients refuse a whole list for one member of the wrong type.
@@ -134,7 +190,9 @@ fn check_member(key: &str, text: &str) -> Result<(), String> {
     let object = || serde_json::from_str::<Map<String, Value>>(text).ok();
     let is_hint = |(key, value): (&String, &Value)| match key.as_str() {
         "title" => value.is_string(),
-        "readOnlyHint" | "destructiveHint" | "idempotentHint" | "openWorldHint" => value.is_boolean(),
+        "readOnlyHint" | "destructiveHint" | "idempotentHint" | "openWorldHint" => {
+            value.is_boolean()
+        }
         _ => true,
     };
     let (fits, wanted) = match key {
@@ -143,17 +201,24 @@ fn check_member(key: &str, text: &str) -> Result<(), String> {
             object().is_some_and(|schema| schema.get("type").is_none_or(|kind| kind == "object")),
             "a JSON Schema of type `object`",
         ),
-        "annotations" => {
-            (object().is_some_and(|hints| hints.iter().all(is_hint)), "an object whose hints are true or false")
-        }
+        "annotations" => (
+            object().is_some_and(|hints| hints.iter().all(is_hint)),
+            "an object whose hints are true or false",
+        ),
         "outputSchema" | "_meta" | "execution" => (text.starts_with('{'), "an object"),
         "icons" => (
             serde_json::from_str::<Vec<Value>>(text).is_ok_and(|icons| {
-                icons.iter().all(|icon| icon["src"].is_string() && icon.get("sizes").is_none_or(Value::is_array))
+                icons.iter().all(|icon| {
+                    icon["src"].is_string() && icon.get("sizes").is_none_or(Value::is_array)
+                })
             }),
             "an array of objects with a `src`, whose `sizes` is a list",
         ),
         _ => return Ok(()),
     };
-    if fits { Ok(()) } else { Err(format!("`{key}` must be {wanted}")) }
+    if fits {
+        Ok(())
+    } else {
+        Err(format!("`{key}` must be {wanted}"))
+    }
 }

@@ -23,8 +23,9 @@ pub(crate) struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        let durations =
-            Family::new_with_constructor((|| Histogram::new(exponential_buckets(0.000_25, 4.0, 11))) as fn() -> _);
+        let durations = Family::new_with_constructor(
+            (|| Histogram::new(exponential_buckets(0.000_25, 4.0, 11))) as fn() -> _,
+        );
         Self {
             calls: Family::default(),
             durations,
@@ -37,19 +38,31 @@ impl Default for Metrics {
 
 impl Metrics {
     pub fn count_call(&self, source: &'static str, outcome: Outcome, duration: Duration) {
-        self.calls.get_or_create(&[("source", source), ("outcome", outcome.as_str())]).inc();
-        self.durations.get_or_create(&[("source", source)]).observe(duration.as_secs_f64());
+        self.calls
+            .get_or_create(&[("source", source), ("outcome", outcome.as_str())])
+            .inc();
+        self.durations
+            .get_or_create(&[("source", source)])
+            .observe(duration.as_secs_f64());
     }
 }
 
 fn resident_bytes() -> Option<usize> {
-    let pages: usize = std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
+    let pages: usize = std::fs::read_to_string("/proc/self/statm")
+        .ok()?
+        .split(' ')
+        .nth(1)?
+        .parse()
+        .ok()?;
     Some(pages * rustix::param::page_size())
 }
 
 impl Plane {
     pub fn count_error(&self, code: Code) {
-        self.metrics.errors.get_or_create(&[("code", code.as_str())]).inc();
+        self.metrics
+            .errors
+            .get_or_create(&[("code", code.as_str())])
+            .inc();
     }
 
     pub fn count_connections(&self, change: i64) {
@@ -59,24 +72,44 @@ impl Plane {
     /// In the OpenMetrics text format.
     pub fn metrics(&self) -> Result<String> {
         let (mut registry, metrics) = (Registry::with_prefix("toolbay"), &self.metrics);
-        registry.register("calls", "Calls, by their kind of source and their outcome", metrics.calls.clone());
+        registry.register(
+            "calls",
+            "Calls, by their kind of source and their outcome",
+            metrics.calls.clone(),
+        );
         registry.register(
             "call_duration_seconds",
             "From the start of dispatch until the record is durable",
             metrics.durations.clone(),
         );
-        registry.register("http_errors", "Replies that were a problem body, by its code", metrics.errors.clone());
+        registry.register(
+            "http_errors",
+            "Replies that were a problem body, by its code",
+            metrics.errors.clone(),
+        );
         registry.register(
             "background_failures",
             "Rounds of background work that failed",
             metrics.background_failures.clone(),
         );
-        registry.register("connections", "Clients' open connections", metrics.connections.clone());
+        registry.register(
+            "connections",
+            "Clients' open connections",
+            metrics.connections.clone(),
+        );
         let descriptors = std::fs::read_dir("/proc/self/fd").map_or(0, Iterator::count);
         for (name, help, value) in [
-            ("calls_in_flight", "Calls that hold a slot, nested ones apart", self.admission.calls[0].in_use()),
+            (
+                "calls_in_flight",
+                "Calls that hold a slot, nested ones apart",
+                self.admission.calls[0].in_use(),
+            ),
             ("call_slots", "The most that can", self.limits.calls),
-            ("resident_memory_bytes", "Of this process", resident_bytes().unwrap_or(0)),
+            (
+                "resident_memory_bytes",
+                "Of this process",
+                resident_bytes().unwrap_or(0),
+            ),
             ("open_descriptors", "Of this process", descriptors),
         ] {
             registry.register(name, help, ConstGauge::new(value as i64));

@@ -62,9 +62,21 @@ impl Plane {
     /// An origin that an upstream named has a tenant's reach, even for a shared install.
     async fn ask_for(&self, install: &Install, request: Request) -> Result<Answer> {
         let origin = Origin::parse(&request.url).map_err(failed)?;
-        let named = install.settings.oauth.as_ref().and_then(|oauth| Origin::parse(oauth.server()?).ok());
-        let is_vouched_for = named.as_ref() == Some(&origin) || install.granted_origins().contains(&origin);
-        let reach = if is_vouched_for { reach(install) } else { Reach::Tenant };
-        self.egress.exchange_within(reach, request, Keyring::default(), MAX_REPLY_BYTES, TIMEOUT).await.map_err(failed)
+        let named = install
+            .settings
+            .oauth
+            .as_ref()
+            .and_then(|oauth| Origin::parse(oauth.server()?).ok());
+        let is_vouched_for =
+            named.as_ref() == Some(&origin) || install.granted_origins().contains(&origin);
+        let reach = if is_vouched_for {
+            reach(install)
+        } else {
+            Reach::Tenant
+        };
+        self.egress
+            .exchange_within(reach, request, Keyring::default(), MAX_REPLY_BYTES, TIMEOUT)
+            .await
+            .map_err(failed)
     }
 }

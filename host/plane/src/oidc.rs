@@ -18,7 +18,9 @@ use crate::oauth::server_metadata;
 /// None of these lets a public key be taken for a shared secret.
 const ALGORITHMS: [Algorithm; 9] = {
     use Algorithm::{ES256, ES384, EdDSA, PS256, PS384, PS512, RS256, RS384, RS512};
-    [RS256, RS384, RS512, PS256, PS384, PS512, ES256, ES384, EdDSA]
+    [
+        RS256, RS384, RS512, PS256, PS384, PS512, ES256, ES384, EdDSA,
+    ]
 };
 const MAX_TOKEN_BYTES: usize = 32 * 1024;
 const LEEWAY_SECONDS: u64 = 5;
@@ -55,11 +57,18 @@ fn refuse(cause: impl std::fmt::Display) -> Error {
 impl OidcSettings {
     fn identity(&self, claims: &Value) -> Result<Identity> {
         let claim = |name: &str| {
-            if name.starts_with('/') { claims.pointer(name) } else { claims.get(name) }.filter(|value| !value.is_null())
+            if name.starts_with('/') {
+                claims.pointer(name)
+            } else {
+                claims.get(name)
+            }
+            .filter(|value| !value.is_null())
         };
-        let lacks = |name: &str, what: &str| refuse(format!("has no claim `{name}` that names {what}"));
+        let lacks =
+            |name: &str, what: &str| refuse(format!("has no claim `{name}` that names {what}"));
         let name_in = |name: &str| {
-            UserId::parse(claim(name).and_then(Value::as_str).unwrap_or_default()).map_err(|_| lacks(name, "a user"))
+            UserId::parse(claim(name).and_then(Value::as_str).unwrap_or_default())
+                .map_err(|_| lacks(name, "a user"))
         };
         let org = match claim(&self.org_claim) {
             Some(org) => org.as_str().and_then(|org| OrgId::parse(org).ok()),
@@ -69,29 +78,49 @@ impl OidcSettings {
             Some(Value::Array(roles)) => roles.iter().filter_map(Value::as_str).collect(),
             role => role.and_then(Value::as_str).into_iter().collect(),
         };
-        let ranks = [(Role::SuperAdmin, &self.superadmin_roles), (Role::Admin, &self.admin_roles)];
-        let rank = ranks.into_iter().find(|(_, names)| names.iter().any(|name| roles.contains(&name.as_str())));
+        let ranks = [
+            (Role::SuperAdmin, &self.superadmin_roles),
+            (Role::Admin, &self.admin_roles),
+        ];
+        let rank = ranks
+            .into_iter()
+            .find(|(_, names)| names.iter().any(|name| roles.contains(&name.as_str())));
         Ok(Identity {
-            auth: format!("oidc:{}:{}", &Digest::of(&self.issuer).to_string()[..8], name_in("sub")?).into(),
+            auth: format!(
+                "oidc:{}:{}",
+                &Digest::of(&self.issuer).to_string()[..8],
+                name_in("sub")?
+            )
+            .into(),
             org: org.ok_or_else(|| lacks(&self.org_claim, "an org"))?,
             user: name_in(&self.user_claim)?,
             role: rank.map_or(Role::Member, |(role, _)| role),
             project: None,
-            expires_at_ms: Some(claims["exp"].as_f64().map_or(0, |seconds| (seconds * 1000.0) as i64)),
+            expires_at_ms: Some(
+                claims["exp"]
+                    .as_f64()
+                    .map_or(0, |seconds| (seconds * 1000.0) as i64),
+            ),
         })
     }
 }
 
 impl Issuer {
     pub fn new(settings: OidcSettings, egress: Arc<Egress>) -> Self {
-        Self { settings, egress, keys: RwLock::default(), fetched: Mutex::default() }
+        Self {
+            settings,
+            egress,
+            keys: RwLock::default(),
+            fetched: Mutex::default(),
+        }
     }
 
     pub async fn verify(&self, token: &str) -> Result<Identity> {
         let header = jsonwebtoken::decode_header(token)
             .ok()
             .filter(|header| token.len() <= MAX_TOKEN_BYTES && ALGORITHMS.contains(&header.alg));
-        let header = header.ok_or_else(|| refuse("is not a JWT that is signed with RSA, ECDSA or EdDSA"))?;
+        let header =
+            header.ok_or_else(|| refuse("is not a JWT that is signed with RSA, ECDSA or EdDSA"))?;
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[&self.settings.issuer]);
         validation.set_audience(&self.settings.audiences);
@@ -100,11 +129,16 @@ impl Issuer {
 
         let attempt = || {
             let keys = Arc::clone(&self.keys.read());
-            let named = keys
-                .iter()
-                .filter(|(id, key)| (header.kid.is_none() || *id == header.kid) && key.family() == header.alg.family());
-            let mut verdicts = named.map(|(_, key)| jsonwebtoken::decode::<Value>(token, key, &validation));
-            verdicts.find(|verdict| !verdict.as_ref().is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature))
+            let named = keys.iter().filter(|(id, key)| {
+                (header.kid.is_none() || *id == header.kid) && key.family() == header.alg.family()
+            });
+            let mut verdicts =
+                named.map(|(_, key)| jsonwebtoken::decode::<Value>(token, key, &validation));
+            verdicts.find(|verdict| {
+                !verdict
+                    .as_ref()
+                    .is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature)
+            })
         };
         let verdict = match attempt() {
             Some(verdict) => verdict,
@@ -116,9 +150,10 @@ impl Issuer {
         let token = verdict.map_err(|error| match error.kind() {
             ErrorKind::ExpiredSignature => refuse("has expired"),
             ErrorKind::ImmatureSignature => refuse("is not valid yet"),
-            ErrorKind::InvalidAudience => {
-                refuse(format!("is for another audience than {}", self.settings.audiences.join(" or ")))
-            }
+            ErrorKind::InvalidAudience => refuse(format!(
+                "is for another audience than {}",
+                self.settings.audiences.join(" or ")
+            )),
             ErrorKind::InvalidIssuer => refuse("is from another issuer"),
             ErrorKind::MissingRequiredClaim(name) => refuse(format!("lacks the claim `{name}`")),
             _ => refuse("is malformed"),
@@ -135,14 +170,20 @@ impl Issuer {
             Some((ended, _)) => tokio::time::sleep_until(*ended + BETWEEN_FETCHES).await,
             None => {}
         }
-        let unavailable =
-            || Code::IssuerUnavailable.because("the issuer's keys cannot be fetched: the operator's log has the cause");
+        let unavailable = || {
+            Code::IssuerUnavailable
+                .because("the issuer's keys cannot be fetched: the operator's log has the cause")
+        };
         // This stands if the caller hangs up midway.
         *fetched = Some((Instant::now(), Err(unavailable())));
-        let outcome = self.read_keys().await.map(|keys| *self.keys.write() = keys).map_err(|error| {
-            tracing::warn!(%error, "cannot fetch the issuer's keys");
-            unavailable()
-        });
+        let outcome = self
+            .read_keys()
+            .await
+            .map(|keys| *self.keys.write() = keys)
+            .map_err(|error| {
+                tracing::warn!(%error, "cannot fetch the issuer's keys");
+                unavailable()
+            });
         fetched.insert((Instant::now(), outcome)).1.clone()
     }
 
@@ -158,13 +199,26 @@ impl Issuer {
         let answer = self.get(Request::get(server.jwks_uri)).await?;
         let set: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
         let listed = set["keys"].as_array().ok_or_else(|| {
-            Code::IssuerUnavailable.because(format!("its `jwks_uri` answered HTTP {} with no keys", answer.status))
+            Code::IssuerUnavailable.because(format!(
+                "its `jwks_uri` answered HTTP {} with no keys",
+                answer.status
+            ))
         })?;
-        let usable = listed.iter().filter_map(|key| serde_json::from_value::<Jwk>(key.clone()).ok());
-        let signing = usable
-            .filter(|key| key.common.public_key_use.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature));
+        let usable = listed
+            .iter()
+            .filter_map(|key| serde_json::from_value::<Jwk>(key.clone()).ok());
+        let signing = usable.filter(|key| {
+            key.common
+                .public_key_use
+                .as_ref()
+                .is_none_or(|purpose| *purpose == PublicKeyUse::Signature)
+        });
         Ok(Arc::new(
-            signing.filter_map(|key| Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?))).collect(),
+            signing
+                .filter_map(|key| {
+                    Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?))
+                })
+                .collect(),
         ))
     }
 }

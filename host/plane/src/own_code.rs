@@ -34,24 +34,48 @@ pub(crate) struct Authored {
 impl Authored {
     pub fn of_source(source: String) -> Result<Self> {
         check_size("`source`", source.len(), MAX_SOURCE_BYTES)?;
-        Ok(Self { entry: ENTRIES[0].to_owned(), files: [(ENTRIES[0].to_owned(), source)].into() })
+        Ok(Self {
+            entry: ENTRIES[0].to_owned(),
+            files: [(ENTRIES[0].to_owned(), source)].into(),
+        })
     }
 
     pub fn of_files(given: BTreeMap<String, String>) -> Result<Self> {
-        check_size("`files`", given.iter().map(|(name, text)| name.len() + text.len()).sum(), MAX_FILES_BYTES)?;
+        check_size(
+            "`files`",
+            given
+                .iter()
+                .map(|(name, text)| name.len() + text.len())
+                .sum(),
+            MAX_FILES_BYTES,
+        )?;
         let mut files = BTreeMap::new();
         for (name, text) in given {
             let path = name.strip_prefix("./").unwrap_or(&name).replace('\\', "/");
-            if path.split('/').any(|step| matches!(step, "" | "." | "..")) || files.insert(path, text).is_some() {
+            if path.split('/').any(|step| matches!(step, "" | "." | ".."))
+                || files.insert(path, text).is_some()
+            {
                 let name = excerpt(&name, 200);
-                return Err(Code::InvalidRequest
-                    .because(format!("{name:?} in `files` must be a relative path with no `..`, given once")));
+                return Err(Code::InvalidRequest.because(format!(
+                    "{name:?} in `files` must be a relative path with no `..`, given once"
+                )));
             }
         }
-        let only = files.keys().next().filter(|_| files.len() == 1).map(String::as_str);
-        let entry = ENTRIES.into_iter().find(|entry| files.contains_key(*entry)).or(only).map(str::to_owned);
+        let only = files
+            .keys()
+            .next()
+            .filter(|_| files.len() == 1)
+            .map(String::as_str);
+        let entry = ENTRIES
+            .into_iter()
+            .find(|entry| files.contains_key(*entry))
+            .or(only)
+            .map(str::to_owned);
         let entry = entry.ok_or_else(|| {
-            Code::InvalidRequest.because(format!("`files` needs an entry: one of {}", ENTRIES.join(", ")))
+            Code::InvalidRequest.because(format!(
+                "`files` needs an entry: one of {}",
+                ENTRIES.join(", ")
+            ))
         })?;
         Ok(Self { entry, files })
     }
@@ -67,9 +91,10 @@ impl Authored {
 
 pub(crate) fn check_size(what: &str, bytes: usize, limit: usize) -> Result<()> {
     if bytes > limit {
-        return Err(
-            Code::InvalidRequest.because(format!("{what} is {bytes} bytes, and the limit is {}", ByteSize(limit)))
-        );
+        return Err(Code::InvalidRequest.because(format!(
+            "{what} is {bytes} bytes, and the limit is {}",
+            ByteSize(limit)
+        )));
     }
     Ok(())
 }
@@ -94,10 +119,15 @@ pub(crate) struct OwnCode {
 impl OwnCode {
     pub fn of_component(component: Vec<u8>) -> Result<Self> {
         if is_bundle(&component) {
-            return Err(Code::InvalidComponent
-                .because("this is not WebAssembly: send source text to POST /v1/tools/plugins/build"));
+            return Err(Code::InvalidComponent.because(
+                "this is not WebAssembly: send source text to POST /v1/tools/plugins/build",
+            ));
         }
-        Ok(Self { digest: Digest::of(&component), content: Some(component), authored: None })
+        Ok(Self {
+            digest: Digest::of(&component),
+            content: Some(component),
+            authored: None,
+        })
     }
 }
 
@@ -109,25 +139,59 @@ impl Plane {
     /// Also gives the size of the bundled JavaScript.
     pub(crate) async fn bundle(&self, authored: Authored, form: Form) -> Result<(OwnCode, usize)> {
         let scan = move || {
-            authored.files.iter().try_for_each(|(name, text)| refuse_keys_in_code(name, text)).map(|()| authored)
+            authored
+                .files
+                .iter()
+                .try_for_each(|(name, text)| refuse_keys_in_code(name, text))
+                .map(|()| authored)
         };
         let authored = off_thread(scan).await??;
-        let bundled = self.bundler.bundle(&Job::Submitted { files: &authored.files, entry: &authored.entry }).await?;
+        let bundled = self
+            .bundler
+            .bundle(&Job::Submitted {
+                files: &authored.files,
+                entry: &authored.entry,
+            })
+            .await?;
         let (bytes, limit) = (bundled.code.len(), self.limits.upload_bytes);
         if bytes > limit {
-            return Err(Error::of_build(vec![format!("the bundle is over the limit of {}", ByteSize(limit)).into()]));
+            return Err(Error::of_build(vec![
+                format!("the bundle is over the limit of {}", ByteSize(limit)).into(),
+            ]));
         }
-        let form = if matches!(form, Form::Function) { "function" } else { "plugin" }.to_owned();
-        let bundle = Bundle { form, code: bundled.code, places: bundled.places.unwrap_or_default() };
+        let form = if matches!(form, Form::Function) {
+            "function"
+        } else {
+            "plugin"
+        }
+        .to_owned();
+        let bundle = Bundle {
+            form,
+            code: bundled.code,
+            places: bundled.places.unwrap_or_default(),
+        };
         let content = serde_json::to_vec(&bundle).map_err(internal)?;
         let authored = serde_json::to_string(&authored).map_err(internal)?;
-        Ok((OwnCode { digest: Digest::of(&content), content: Some(content), authored: Some(authored) }, bytes))
+        Ok((
+            OwnCode {
+                digest: Digest::of(&content),
+                content: Some(content),
+                authored: Some(authored),
+            },
+            bytes,
+        ))
     }
 
     /// The code of that version, to be used again.
     pub(crate) async fn stored_code(&self, install: &Install) -> Result<Option<OwnCode>> {
-        let Some(digest) = install.code else { return Ok(None) };
-        Ok(Some(OwnCode { digest, content: None, authored: self.registry().authored(install).await? }))
+        let Some(digest) = install.code else {
+            return Ok(None);
+        };
+        Ok(Some(OwnCode {
+            digest,
+            content: None,
+            authored: self.registry().authored(install).await?,
+        }))
     }
 
     /// `unstored` is the content of the install's code, when the store does not have it yet.
@@ -140,14 +204,20 @@ impl Plane {
         // A snapshot holds the engine too, and is made again for a new one.
         let key = Digest::of_parts(&[
             code,
-            built_in::named(&install.source.name).map_or(&install.source, |own| &own.source).component,
+            built_in::named(&install.source.name)
+                .map_or(&install.source, |own| &own.source)
+                .component,
         ]);
         let recipe = async {
             let content = match unstored {
                 Some(content) => content.to_vec(),
                 None => self.blob(code).await?,
             };
-            if is_bundle(&content) { self.snapshot_recipe(&content) } else { Ok(Recipe::Component(content)) }
+            if is_bundle(&content) {
+                self.snapshot_recipe(&content)
+            } else {
+                Ok(Recipe::Component(content))
+            }
         };
         match self.sandbox.loaded_program(key) {
             Some(program) => Ok(program),
@@ -157,8 +227,20 @@ impl Plane {
 
     fn snapshot_recipe(&self, bundle: &[u8]) -> Result<Recipe> {
         let Bundle { form, code, places } = serde_json::from_slice(bundle).map_err(internal)?;
-        let (timeout, memory_bytes) = (self.limits.listing_timeout.min(LOAD_TIMEOUT), self.limits.call_memory_bytes);
-        let script = Script { form, code, places: places.get().to_owned(), timeout, memory_bytes };
-        Ok(Recipe::Snapshot { engine: built_in::SCRIPT_ENGINE, script })
+        let (timeout, memory_bytes) = (
+            self.limits.listing_timeout.min(LOAD_TIMEOUT),
+            self.limits.call_memory_bytes,
+        );
+        let script = Script {
+            form,
+            code,
+            places: places.get().to_owned(),
+            timeout,
+            memory_bytes,
+        };
+        Ok(Recipe::Snapshot {
+            engine: built_in::SCRIPT_ENGINE,
+            script,
+        })
     }
 }

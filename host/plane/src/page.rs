@@ -17,15 +17,25 @@ impl Window {
     pub const MAX_SIZE: usize = 1000;
 
     pub(crate) fn size(&self) -> usize {
-        self.limit.filter(|limit| *limit > 0).unwrap_or(Self::DEFAULT_SIZE).min(Self::MAX_SIZE)
+        self.limit
+            .filter(|limit| *limit > 0)
+            .unwrap_or(Self::DEFAULT_SIZE)
+            .min(Self::MAX_SIZE)
     }
 
     /// The first id, and the one after the last.
     pub(crate) fn bounds(&self) -> Result<(Option<RecordId>, Option<RecordId>)> {
         let at_second = |seconds: i64| RecordId::at(seconds.saturating_mul(1_000_000));
-        let cursor = self.cursor.as_deref().map(|cursor| RecordId::parse(cursor).ok_or_else(bad_cursor)).transpose()?;
+        let cursor = self
+            .cursor
+            .as_deref()
+            .map(|cursor| RecordId::parse(cursor).ok_or_else(bad_cursor))
+            .transpose()?;
         let end = self.until.map(|until| at_second(until.saturating_add(1)));
-        Ok((self.since.map(at_second), end.into_iter().chain(cursor).min()))
+        Ok((
+            self.since.map(at_second),
+            end.into_iter().chain(cursor).min(),
+        ))
     }
 }
 
@@ -45,11 +55,15 @@ impl<T> Page<T> {
         cursor_after: impl FnOnce(&T) -> String,
     ) -> Self {
         let page: Vec<T> = items.by_ref().take(limit).collect();
-        Self { next_cursor: items.next().and(page.last()).map(cursor_after), items: page }
+        Self {
+            next_cursor: items.next().and(page.last()).map(cursor_after),
+            items: page,
+        }
     }
 }
 
 pub(crate) fn bad_cursor() -> Error {
-    Code::InvalidRequest
-        .because("`cursor` is not one that this list gave: pass `nextCursor` as it came, or start again")
+    Code::InvalidRequest.because(
+        "`cursor` is not one that this list gave: pass `nextCursor` as it came, or start again",
+    )
 }

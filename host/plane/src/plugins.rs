@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 use toolbay_model::{
-    Admin, Caller, Code, Error, Install, InstallLimits, Origin, Result, Secret, SecretName, Slug, Status, ToolName,
-    excerpt,
+    Admin, Caller, Code, Error, Install, InstallLimits, Origin, Result, Secret, SecretName, Slug,
+    Status, ToolName, excerpt,
 };
 
 use crate::built_in::slug;
@@ -80,7 +80,12 @@ fn id_of(install: &Install) -> String {
 impl Plane {
     /// The name of each mounted provider and then of each of the org's plugins, with whether it works.
     pub async fn mounted(&self, caller: &Caller) -> Result<Vec<(Slug, bool)>> {
-        let providers = self.registry().sources().await?.into_iter().map(|source| (source.name, true));
+        let providers = self
+            .registry()
+            .sources()
+            .await?
+            .into_iter()
+            .map(|source| (source.name, true));
         let plugins = self
             .plugin_installs(caller)
             .await?
@@ -107,15 +112,27 @@ impl Plane {
         settings: PluginSettings,
     ) -> Result<Built> {
         let name = Slug::parse(&request.name)?;
-        let authored =
-            match (request.source.trim().is_empty(), request.files.is_empty(), request.spec.trim().is_empty()) {
-                (false, true, true) => Authored::of_source(request.source)?,
-                (true, false, true) => Authored::of_files(request.files)?,
-                (true, true, false) => return self.build_from_spec(admin, &name, &request.spec, &settings).await,
-                _ => return Err(Code::InvalidRequest.because("give exactly one of `source`, `files` and `spec`")),
-            };
+        let authored = match (
+            request.source.trim().is_empty(),
+            request.files.is_empty(),
+            request.spec.trim().is_empty(),
+        ) {
+            (false, true, true) => Authored::of_source(request.source)?,
+            (true, false, true) => Authored::of_files(request.files)?,
+            (true, true, false) => {
+                return self
+                    .build_from_spec(admin, &name, &request.spec, &settings)
+                    .await;
+            }
+            _ => {
+                return Err(Code::InvalidRequest
+                    .because("give exactly one of `source`, `files` and `spec`"));
+            }
+        };
         let source = authored.source().to_owned();
-        self.build_authored(admin, &name, authored, settings).await.map_err(|error| with_source(error, source, false))
+        self.build_authored(admin, &name, authored, settings)
+            .await
+            .map_err(|error| with_source(error, source, false))
     }
 
     async fn build_authored(
@@ -138,21 +155,36 @@ impl Plane {
         component: Vec<u8>,
         settings: PluginSettings,
     ) -> Result<Built> {
-        let (edit, bytes) = (self.edit(admin, &slug(SOURCE), name).await?, component.len());
+        let (edit, bytes) = (
+            self.edit(admin, &slug(SOURCE), name).await?,
+            component.len(),
+        );
         let _turn = self.builds.take(admin.org()).await?;
-        self.store_plugin(admin, &edit, OwnCode::of_component(component)?, bytes, settings).await
+        self.store_plugin(
+            admin,
+            &edit,
+            OwnCode::of_component(component)?,
+            bytes,
+            settings,
+        )
+        .await
     }
 
     /// What was submitted for its current version.
     pub async fn plugin_code(&self, admin: &Admin, name: &Slug) -> Result<PluginCode> {
-        let install = self.registry().install(admin.org(), &slug(SOURCE), name, false).await?;
+        let install = self
+            .registry()
+            .install(admin.org(), &slug(SOURCE), name, false)
+            .await?;
         let (install, code) = install
             .and_then(|install| install.code.map(|code| (install, code)))
             .ok_or_else(|| not_found(&slug(SOURCE), name))?;
         match self.registry().authored(&install).await? {
-            Some(authored) => {
-                Ok(PluginCode::Files(serde_json::from_str::<Authored>(&authored).map_err(internal)?.into_files()))
-            }
+            Some(authored) => Ok(PluginCode::Files(
+                serde_json::from_str::<Authored>(&authored)
+                    .map_err(internal)?
+                    .into_files(),
+            )),
             None => self.blob(code).await.map(PluginCode::Component),
         }
     }
@@ -164,9 +196,11 @@ impl Plane {
             .iter()
             .find(|install| id_of(install) == id)
             .or_else(|| installs.iter().find(|install| install.name.as_str() == id));
-        let install =
-            found.ok_or_else(|| Code::NotFound.because(format!("your org has no plugin {:?}", excerpt(id, 64))))?;
-        self.delete_install(admin, &install.source.name, &install.name).await
+        let install = found.ok_or_else(|| {
+            Code::NotFound.because(format!("your org has no plugin {:?}", excerpt(id, 64)))
+        })?;
+        self.delete_install(admin, &install.source.name, &install.name)
+            .await
     }
 
     async fn store_plugin(
@@ -187,10 +221,18 @@ impl Plane {
         request.limits = settings.limits.unwrap_or(request.limits);
         request.secrets = settings.secrets.unwrap_or_default();
         if let Some(provider) = settings.provider {
-            let named = (!provider.is_empty()).then(|| SecretName::parse(&provider)).transpose()?;
-            request.labels = Some(named.map(|_| (AUTH_LABEL.to_owned(), provider)).into_iter().collect());
+            let named = (!provider.is_empty())
+                .then(|| SecretName::parse(&provider))
+                .transpose()?;
+            request.labels = Some(
+                named
+                    .map(|_| (AUTH_LABEL.to_owned(), provider))
+                    .into_iter()
+                    .collect(),
+            );
         }
-        self.write_version(admin, edit, request, Some(code), edit.next_version()).await?;
+        self.write_version(admin, edit, request, Some(code), edit.next_version())
+            .await?;
         let report = self.install(admin, &edit.source, &edit.name).await?;
         Ok(Built {
             is_new: edit.current.is_none(),
@@ -203,14 +245,18 @@ impl Plane {
 
     async fn plugin_installs(&self, caller: &Caller) -> Result<Vec<Install>> {
         let mut installs = self.installs(caller).await?;
-        installs.retain(|install| install.source.name.as_str() == SOURCE && install.org == *caller.org());
+        installs.retain(|install| {
+            install.source.name.as_str() == SOURCE && install.org == *caller.org()
+        });
         Ok(installs)
     }
 
     async fn read_plugin(&self, install: Install) -> Result<Plugin> {
         let authored = self.registry().authored(&install).await?;
-        let authored: Option<Authored> =
-            authored.map(|authored| serde_json::from_str(&authored)).transpose().map_err(internal)?;
+        let authored: Option<Authored> = authored
+            .map(|authored| serde_json::from_str(&authored))
+            .transpose()
+            .map_err(internal)?;
         Ok(Plugin {
             id: id_of(&install),
             provider: install.settings.labels.get(AUTH_LABEL).cloned(),
@@ -226,6 +272,10 @@ fn with_source(error: Error, source: String, generated: bool) -> Error {
         return error;
     }
     let diagnostics = error.extra.get("diagnostics").cloned();
-    let diagnostics = diagnostics.unwrap_or_else(|| json!([toolbay_model::Diagnostic::from(error.detail.clone())]));
-    error.with("source", source).with("generated", generated).with("diagnostics", diagnostics)
+    let diagnostics = diagnostics
+        .unwrap_or_else(|| json!([toolbay_model::Diagnostic::from(error.detail.clone())]));
+    error
+        .with("source", source)
+        .with("generated", generated)
+        .with("diagnostics", diagnostics)
 }

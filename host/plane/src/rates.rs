@@ -15,8 +15,16 @@ type Bucket = (OrgId, RateLimit, Option<Digest>);
 pub(crate) struct Rates(Mutex<HashMap<Bucket, Instant>>);
 
 impl Rates {
-    fn buckets(policy: &Policy, identity: &Identity, tool: &ToolName) -> impl Iterator<Item = Bucket> {
-        let limits = policy.rate_limits.iter().map(|rule| &rule.limit).filter(|limit| limit.covers(identity, tool));
+    fn buckets(
+        policy: &Policy,
+        identity: &Identity,
+        tool: &ToolName,
+    ) -> impl Iterator<Item = Bucket> {
+        let limits = policy
+            .rate_limits
+            .iter()
+            .map(|rule| &rule.limit)
+            .filter(|limit| limit.covers(identity, tool));
         limits.map(|limit| {
             let counted_apart = match limit.per {
                 Per::Org => None,
@@ -31,13 +39,24 @@ impl Rates {
     pub fn give_back(&self, policy: &Policy, identity: &Identity, tool: &ToolName) {
         for bucket in Self::buckets(policy, identity, tool).collect::<HashSet<_>>() {
             let one = Duration::from_secs(bucket.1.seconds.into()) / bucket.1.calls;
-            self.0.lock().entry(bucket).and_modify(|full| *full = full.checked_sub(one).unwrap_or(*full));
+            self.0
+                .lock()
+                .entry(bucket)
+                .and_modify(|full| *full = full.checked_sub(one).unwrap_or(*full));
         }
     }
 
     /// Takes one call from every bucket that applies, or from none.
-    pub fn spend(&self, policy: &Policy, identity: &Identity, tool: &ToolName, now: Instant) -> Result<()> {
-        let mut buckets: Vec<_> = Self::buckets(policy, identity, tool).map(|bucket| (bucket, now)).collect();
+    pub fn spend(
+        &self,
+        policy: &Policy,
+        identity: &Identity,
+        tool: &ToolName,
+        now: Instant,
+    ) -> Result<()> {
+        let mut buckets: Vec<_> = Self::buckets(policy, identity, tool)
+            .map(|bucket| (bucket, now))
+            .collect();
         if buckets.is_empty() {
             return Ok(());
         }
@@ -46,7 +65,8 @@ impl Rates {
         let mut longest_wait = None;
         for (bucket, next) in &mut buckets {
             let window = Duration::from_secs(bucket.1.seconds.into());
-            *next = full_at.get(bucket).map_or(now, |full| now.max(*full)) + window / bucket.1.calls;
+            *next =
+                full_at.get(bucket).map_or(now, |full| now.max(*full)) + window / bucket.1.calls;
             let wait = next.saturating_duration_since(now + window);
             if wait > longest_wait.map_or(Duration::ZERO, |(longest, _)| longest) {
                 longest_wait = Some((wait, &bucket.1));
@@ -64,9 +84,18 @@ impl Rates {
 }
 
 fn refusal(limit: &RateLimit, tool: &ToolName, wait: Duration) -> Error {
-    let who = if limit.per == Per::Key || limit.key.is_some() { "this key" } else { "your org" };
-    let what = if limit.per == Per::Tool || limit.tool.is_some() { format!(" to `{tool}`") } else { String::new() };
-    let (RateLimit { calls, seconds, .. }, wait) = (limit, wait.as_secs() + u64::from(wait.subsec_nanos() > 0));
+    let who = if limit.per == Per::Key || limit.key.is_some() {
+        "this key"
+    } else {
+        "your org"
+    };
+    let what = if limit.per == Per::Tool || limit.tool.is_some() {
+        format!(" to `{tool}`")
+    } else {
+        String::new()
+    };
+    let (RateLimit { calls, seconds, .. }, wait) =
+        (limit, wait.as_secs() + u64::from(wait.subsec_nanos() > 0));
     Code::RateLimited
         .because(format!(
             "{who} is at its limit of {calls} calls{what} in {seconds} s: nothing ran, so try again in {wait} s"

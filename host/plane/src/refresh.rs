@@ -10,7 +10,8 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use toolbay_model::{
-    ByteSize, Challenge, Code, Digest, Error, Install, Needs, OrgId, Origin, Result, Status, excerpt, time,
+    ByteSize, Challenge, Code, Digest, Error, Install, Needs, OrgId, Origin, Result, Status,
+    excerpt, time,
 };
 use toolbay_sandbox::{Budget, Program};
 use toolbay_store::{Listing, ListingUpdate};
@@ -50,7 +51,12 @@ impl Attempt {
     fn unstarted(install: &Install, error: Error) -> Self {
         let used_network = matches!(error.code, Code::NeedsCredential | Code::SignInFailed);
         let listing = Err(Plane::with_way_to_list(error, install));
-        Self { listing, found_origins: BTreeSet::new(), challenge: install.needs.challenge.clone(), used_network }
+        Self {
+            listing,
+            found_origins: BTreeSet::new(),
+            challenge: install.needs.challenge.clone(),
+            used_network,
+        }
     }
 }
 
@@ -58,7 +64,12 @@ impl Plane {
     fn listing_budget(&self) -> Budget {
         let timeout = self.limits.listing_timeout;
         let memory_bytes = self.limits.listing_memory_bytes;
-        Budget { deadline: Instant::now() + timeout, timeout, memory_bytes, cancel: CancellationToken::new() }
+        Budget {
+            deadline: Instant::now() + timeout,
+            timeout,
+            memory_bytes,
+            cancel: CancellationToken::new(),
+        }
     }
 
     /// The caller holds a slot, as for `list`.
@@ -73,19 +84,30 @@ impl Plane {
         struct Declared {
             config_schema: Option<Box<RawValue>>,
         }
-        let (program, config, budget) = (program.clone(), config.map(str::to_owned), self.listing_budget());
+        let (program, config, budget) = (
+            program.clone(),
+            config.map(str::to_owned),
+            self.listing_budget(),
+        );
         let host = GuestHost::new(self, Purpose::Describe, Arc::default());
-        let text =
-            self.cpu.run(org, 0, async move { program.describe(host, &budget, config.as_deref()).await }).await?;
+        let text = self
+            .cpu
+            .run(org, 0, async move {
+                program.describe(host, &budget, config.as_deref()).await
+            })
+            .await?;
         check_size(&text, "description", self.limits.body_bytes)?;
         let declared: Declared = serde_json::from_str(&text).map_err(|error| {
             Code::InvalidResult.because(format!("the provider's description is malformed: {error}"))
         })?;
         let needs = serde_json::from_str(&text).map_err(|error| {
-            Code::InvalidConfig.because(format!("the config leads to a bad origin or tool: {error}"))
+            Code::InvalidConfig
+                .because(format!("the config leads to a bad origin or tool: {error}"))
         })?;
         Ok(Description {
-            config_schema: declared.config_schema.map_or_else(|| "{}".to_owned(), |schema| schema.get().to_owned()),
+            config_schema: declared
+                .config_schema
+                .map_or_else(|| "{}".to_owned(), |schema| schema.get().to_owned()),
             needs,
         })
     }
@@ -102,8 +124,10 @@ impl Plane {
             Err(error) => return Attempt::unstarted(install, error),
         };
         let is_anonymous = access.state_name.is_empty();
-        let (host, budget) =
-            (GuestHost::new(self, Purpose::List(Arc::clone(&runnable)), access), self.listing_budget());
+        let (host, budget) = (
+            GuestHost::new(self, Purpose::List(Arc::clone(&runnable)), access),
+            self.listing_budget(),
+        );
         let upstream_is_slow = async {
             sleep(BRIEF_WAIT).await;
             while !host.is_waiting_on_upstream() {
@@ -118,24 +142,42 @@ impl Plane {
                 Err(Code::Timeout.because("the upstream has not answered yet: toolbay keeps trying"))
             }
         };
-        let (listing, found_origins) = match async { self.read_listing(install, text?).await }.await {
+        let (listing, found_origins) = match async { self.read_listing(install, text?).await }.await
+        {
             Ok((listing, found_origins)) => (Ok(listing), found_origins),
-            Err(error) => {
-                (Err(Self::with_way_to_list(host.credential_fault().unwrap_or(error), install)), BTreeSet::new())
-            }
+            Err(error) => (
+                Err(Self::with_way_to_list(
+                    host.credential_fault().unwrap_or(error),
+                    install,
+                )),
+                BTreeSet::new(),
+            ),
         };
         let is_public = is_anonymous && listing.is_ok();
-        let challenge = host.challenge().or_else(|| install.needs.challenge.clone()).filter(|_| !is_public);
-        Attempt { listing, found_origins, challenge, used_network: host.used_network() }
+        let challenge = host
+            .challenge()
+            .or_else(|| install.needs.challenge.clone())
+            .filter(|_| !is_public);
+        Attempt {
+            listing,
+            found_origins,
+            challenge,
+            used_network: host.used_network(),
+        }
     }
 
-    async fn read_listing(&self, install: &Install, text: String) -> Result<(Option<Listing>, BTreeSet<Origin>)> {
+    async fn read_listing(
+        &self,
+        install: &Install,
+        text: String,
+    ) -> Result<(Option<Listing>, BTreeSet<Origin>)> {
         check_size(&text, "listing", 2 * self.limits.upload_bytes)?;
         let stored = self.registry().listing_digest(&install.id).await?;
         let (install, limits) = (install.clone(), self.limits.clone());
         let read = move || {
-            let listing =
-                (stored != Some(Digest::of(&text))).then(|| listing::read(&install, &text, &limits)).transpose()?;
+            let listing = (stored != Some(Digest::of(&text)))
+                .then(|| listing::read(&install, &text, &limits))
+                .transpose()?;
             Ok((listing, listing::origins(&text)?))
         };
         off_thread(read).await?
@@ -143,44 +185,95 @@ impl Plane {
 
     /// What to store after an attempt, and when to try next.
     pub(crate) fn conclude(&self, install: &Install, attempt: Attempt) -> ListingUpdate {
-        let needs =
-            Needs { found_origins: attempt.found_origins, challenge: attempt.challenge, ..install.needs.clone() };
+        let needs = Needs {
+            found_origins: attempt.found_origins,
+            challenge: attempt.challenge,
+            ..install.needs.clone()
+        };
         match attempt.listing {
             Ok(listing) => {
-                let refresh_at_ms = attempt.used_network.then(|| time::ms_from_now(jittered(self.refresh_interval)));
+                let refresh_at_ms = attempt
+                    .used_network
+                    .then(|| time::ms_from_now(jittered(self.refresh_interval)));
                 let granted = install.granted_origins();
-                let lacking: Vec<_> = needs.found_origins.difference(&granted).map(Origin::as_str).collect();
-                let reason = (!lacking.is_empty())
-                    .then(|| excerpt(&format!("its tools call {}, which `allow` must name", lacking.join(", ")), 1000));
-                let status = if reason.is_some() { Status::Refused } else { Status::Ok };
-                ListingUpdate { listing, needs, status, reason, failures: 0, refresh_at_ms }
+                let lacking: Vec<_> = needs
+                    .found_origins
+                    .difference(&granted)
+                    .map(Origin::as_str)
+                    .collect();
+                let reason = (!lacking.is_empty()).then(|| {
+                    excerpt(
+                        &format!(
+                            "its tools call {}, which `allow` must name",
+                            lacking.join(", ")
+                        ),
+                        1000,
+                    )
+                });
+                let status = if reason.is_some() {
+                    Status::Refused
+                } else {
+                    Status::Ok
+                };
+                ListingUpdate {
+                    listing,
+                    needs,
+                    status,
+                    reason,
+                    failures: 0,
+                    refresh_at_ms,
+                }
             }
             Err(error) => {
                 let failures = install.health.failures.saturating_add(1);
                 ListingUpdate {
                     listing: None,
                     needs,
-                    status: if attempt.used_network { Status::after(error.code) } else { Status::Error },
+                    status: if attempt.used_network {
+                        Status::after(error.code)
+                    } else {
+                        Status::Error
+                    },
                     reason: Some(excerpt(&error.detail, 1000)),
                     failures,
-                    refresh_at_ms: Some(time::ms_from_now(jittered(backoff(failures).min(self.refresh_interval)))),
+                    refresh_at_ms: Some(time::ms_from_now(jittered(
+                        backoff(failures).min(self.refresh_interval),
+                    ))),
                 }
             }
         }
     }
 
     /// Lists a stored install again. A failure goes into its status, and its last good listing stays.
-    pub(crate) async fn refresh(self: &Arc<Self>, mut install: Install, patience: Patience) -> Result<()> {
+    pub(crate) async fn refresh(
+        self: &Arc<Self>,
+        mut install: Install,
+        patience: Patience,
+    ) -> Result<()> {
         let attempt = async {
-            let (program, config) = (self.program(&install).await?, self.stored_config(&install).await?);
+            let (program, config) = (
+                self.program(&install).await?,
+                self.stored_config(&install).await?,
+            );
             install.needs = Needs {
                 challenge: install.needs.challenge.clone(),
-                ..self.describe(&install.org, &program, Some(&config)).await?.needs
+                ..self
+                    .describe(&install.org, &program, Some(&config))
+                    .await?
+                    .needs
             };
-            let runnable = self.prepare(install.clone(), config, self.stored_secrets(&install).await?).await?;
+            let runnable = self
+                .prepare(
+                    install.clone(),
+                    config,
+                    self.stored_secrets(&install).await?,
+                )
+                .await?;
             Ok(self.list(&program, Arc::new(runnable), patience).await)
         };
-        let attempt = attempt.await.unwrap_or_else(|error| Attempt::unstarted(&install, error));
+        let attempt = attempt
+            .await
+            .unwrap_or_else(|error| Attempt::unstarted(&install, error));
         let update = self.conclude(&install, attempt);
         if update.status != install.health.status {
             let (org, name) = (install.org.as_str(), install.name.as_str());
@@ -192,9 +285,10 @@ impl Plane {
 
 fn check_size(text: &str, what: &str, max_bytes: usize) -> Result<()> {
     if text.len() > max_bytes {
-        return Err(
-            Code::ResultTooLarge.because(format!("the provider's {what} is over the limit of {}", ByteSize(max_bytes)))
-        );
+        return Err(Code::ResultTooLarge.because(format!(
+            "the provider's {what} is over the limit of {}",
+            ByteSize(max_bytes)
+        )));
     }
     Ok(())
 }
@@ -214,6 +308,9 @@ mod tests {
 
     #[test]
     fn backoff_doubles_up_to_a_minute() {
-        assert_eq!([1, 2, 3, 6, 7, u32::MAX].map(|failures| backoff(failures).as_secs()), [1, 2, 4, 32, 60, 60]);
+        assert_eq!(
+            [1, 2, 3, 6, 7, u32::MAX].map(|failures| backoff(failures).as_secs()),
+            [1, 2, 4, 32, 60, 60]
+        );
     }
 }

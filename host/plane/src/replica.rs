@@ -31,7 +31,11 @@ impl Replica {
         let replica = Self {
             ledger: stores.ledger.clone(),
             is_shared: stores.are_shared(),
-            number: AtomicI64::new(if stores.are_shared() { random_number() } else { 0 }),
+            number: AtomicI64::new(if stores.are_shared() {
+                random_number()
+            } else {
+                0
+            }),
             token: random_hex(16),
             last_id: Mutex::new(stores.ledger.newest().await?.unwrap_or(RecordId(0))),
             abandoned: Mutex::default(),
@@ -47,7 +51,10 @@ impl Replica {
 
     pub fn next_id(&self, since_epoch: Duration) -> RecordId {
         let mut last = self.last_id.lock();
-        *last = last.next(i64::try_from(since_epoch.as_micros()).unwrap_or(i64::MAX), self.number.load(Relaxed));
+        *last = last.next(
+            i64::try_from(since_epoch.as_micros()).unwrap_or(i64::MAX),
+            self.number.load(Relaxed),
+        );
         *last
     }
 
@@ -86,7 +93,10 @@ impl Replica {
             let before = std::mem::take(&mut *self.others.lock());
             self.hold_a_number().await?;
             for (number, beat) in self.ledger.replicas().await? {
-                let missed = before.get(&number).filter(|(last, _)| *last == beat).map_or(0, |(_, missed)| missed + 1);
+                let missed = before
+                    .get(&number)
+                    .filter(|(last, _)| *last == beat)
+                    .map_or(0, |(_, missed)| missed + 1);
                 if missed < BEATS_MISSED_BY_THE_DEAD {
                     self.others.lock().insert(number, (beat, missed));
                 } else {
@@ -118,11 +128,18 @@ impl Replica {
     }
 
     /// Runs `work` while no other host runs any of that name.
-    pub async fn under_lease<T>(&self, name: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn under_lease<T>(
+        &self,
+        name: &str,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         if !self.is_shared {
             return work.await;
         }
-        let hold = || self.ledger.lease(name, &self.token, time::ms_from_now(LEASE));
+        let hold = || {
+            self.ledger
+                .lease(name, &self.token, time::ms_from_now(LEASE))
+        };
         while !hold().await? {
             tokio::time::sleep(BEAT).await;
         }
@@ -130,9 +147,8 @@ impl Replica {
             loop {
                 tokio::time::sleep(LEASE / 4).await;
                 if !hold().await? {
-                    return Err(
-                        toolbay_model::Code::Conflict.because(format!("another host has taken over the {name}"))
-                    );
+                    return Err(toolbay_model::Code::Conflict
+                        .because(format!("another host has taken over the {name}")));
                 }
             }
         };

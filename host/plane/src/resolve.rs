@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use toolbay_model::{Activation, Code, Digest, Install, Result, Scope, Tool, ToolName, take_winner};
+use toolbay_model::{
+    Activation, Code, Digest, Install, Result, Scope, Tool, ToolName, take_winner,
+};
 use toolbay_store::{Claim, Revisions};
 
 use crate::Plane;
@@ -20,7 +22,9 @@ pub(crate) struct Resolved {
 impl Weigh for Resolved {
     fn bytes(&self) -> usize {
         let definition = &self.tool.offer.definition;
-        definition.members.len() + definition.input_schema.as_ref().map_or(0, String::len) + self.tool.binding.len()
+        definition.members.len()
+            + definition.input_schema.as_ref().map_or(0, String::len)
+            + self.tool.binding.len()
     }
 }
 
@@ -42,34 +46,70 @@ impl Resolved {
         if self.tool.offer.dispatchable {
             return Ok(());
         }
-        Err(Code::NotDispatchable
-            .because(format!("`{}` is listed, but its source says that it cannot be called", self.tool.offer.name)))
+        Err(Code::NotDispatchable.because(format!(
+            "`{}` is listed, but its source says that it cannot be called",
+            self.tool.offer.name
+        )))
     }
 }
 
 impl Plane {
     /// The input schema of the tool that a name stands for now, if it holds that text.
-    pub async fn input_schema_with(&self, scope: &Scope, name: &str, text: &str) -> Result<Option<String>> {
-        let Ok(name) = ToolName::parse(name) else { return Ok(None) };
+    pub async fn input_schema_with(
+        &self,
+        scope: &Scope,
+        name: &str,
+        text: &str,
+    ) -> Result<Option<String>> {
+        let Ok(name) = ToolName::parse(name) else {
+            return Ok(None);
+        };
         let resolved = self.resolve(scope, &name).await?;
         Ok(resolved.and_then(|resolved| {
-            resolved.tool.offer.definition.input_schema.as_ref().filter(|schema| schema.contains(text)).cloned()
+            resolved
+                .tool
+                .offer
+                .definition
+                .input_schema
+                .as_ref()
+                .filter(|schema| schema.contains(text))
+                .cloned()
         }))
     }
 
     /// Reads the org's revision each time, so a change holds on the very next call.
-    pub(crate) async fn resolve(&self, scope: &Scope, name: &ToolName) -> Result<Option<Arc<Resolved>>> {
+    pub(crate) async fn resolve(
+        &self,
+        scope: &Scope,
+        name: &ToolName,
+    ) -> Result<Option<Arc<Resolved>>> {
         let revisions = self.registry().revisions(&scope.org).await?;
         let key = (scope.clone(), name.clone());
-        if let Some(resolved) = self.caches.resolved.get(&key).filter(|resolved| resolved.revisions == revisions) {
+        if let Some(resolved) = self
+            .caches
+            .resolved
+            .get(&key)
+            .filter(|resolved| resolved.revisions == revisions)
+        {
             return Ok(Some(resolved));
         }
         let mut claims = self.registry().claims(&scope.org, name).await?;
-        let Some(Claim { install, tool }) = take_winner(&mut claims, |claim| claim.install.precedence()) else {
+        let Some(Claim { install, tool }) =
+            take_winner(&mut claims, |claim| claim.install.precedence())
+        else {
             return Ok(None);
         };
         let activation = self.registry().activation(scope, name).await?;
         let schema_digest = tool.offer.definition.input_schema.as_ref().map(Digest::of);
-        Ok(Some(self.caches.resolved.insert(key, Resolved { revisions, install, tool, schema_digest, activation })))
+        Ok(Some(self.caches.resolved.insert(
+            key,
+            Resolved {
+                revisions,
+                install,
+                tool,
+                schema_digest,
+                activation,
+            },
+        )))
     }
 }

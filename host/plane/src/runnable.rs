@@ -49,53 +49,98 @@ impl Runnable {
     }
 
     pub fn memory_bytes(&self, limits: &Limits) -> usize {
-        self.install.settings.limits.memory_mb.map_or(limits.call_memory_bytes, |mb| (mb as usize).saturating_mul(MIB))
+        self.install
+            .settings
+            .limits
+            .memory_mb
+            .map_or(limits.call_memory_bytes, |mb| {
+                (mb as usize).saturating_mul(MIB)
+            })
     }
 }
 
 /// Only a SuperAdmin can share an install, so its origins are the operator's word.
 pub(crate) fn reach(install: &Install) -> Reach {
-    if install.shared { Reach::Operator } else { Reach::Tenant }
+    if install.shared {
+        Reach::Operator
+    } else {
+        Reach::Tenant
+    }
 }
 
 impl Plane {
     /// `revisions` were read before `install` was.
-    pub(crate) async fn runnable(&self, install: &Install, revisions: Revisions) -> Result<Arc<Runnable>> {
+    pub(crate) async fn runnable(
+        &self,
+        install: &Install,
+        revisions: Revisions,
+    ) -> Result<Arc<Runnable>> {
         let revision = revisions.listing[usize::from(install.shared)];
-        let is_current = |cached: &Arc<Runnable>| cached.revision == revision && cached.install.runs_as(install);
+        let is_current =
+            |cached: &Arc<Runnable>| cached.revision == revision && cached.install.runs_as(install);
         if let Some(runnable) = self.caches.runnables.get(&install.id).filter(is_current) {
             return Ok(runnable);
         }
         let runnable = self.read_runnable(install.clone()).await?;
-        Ok(self.caches.runnables.insert(install.id.clone(), Runnable { revision, ..runnable }))
+        Ok(self.caches.runnables.insert(
+            install.id.clone(),
+            Runnable {
+                revision,
+                ..runnable
+            },
+        ))
     }
 
     pub(crate) async fn read_runnable(&self, install: Install) -> Result<Runnable> {
-        let (config, secrets) = (self.stored_config(&install).await?, self.stored_secrets(&install).await?);
+        let (config, secrets) = (
+            self.stored_config(&install).await?,
+            self.stored_secrets(&install).await?,
+        );
         self.prepare(install, config, secrets).await
     }
 
     pub(crate) fn model_lent_to(&self, install: &Install) -> Option<&Model> {
-        self.model
-            .as_ref()
-            .filter(|_| install.needs.model && built_in::standing(&install.source.name) == Standing::Agent)
+        self.model.as_ref().filter(|_| {
+            install.needs.model && built_in::standing(&install.source.name) == Standing::Agent
+        })
     }
 
     pub(crate) async fn stored_config(&self, install: &Install) -> Result<String> {
         let gone = || {
-            Code::Conflict.because(format!("`{}` was changed this instant: nothing ran, so try again", install.name))
+            Code::Conflict.because(format!(
+                "`{}` was changed this instant: nothing ran, so try again",
+                install.name
+            ))
         };
         self.registry().config(install).await?.ok_or_else(gone)
     }
 
     pub(crate) async fn stored_secrets(&self, install: &Install) -> Result<Secrets> {
-        Ok(Secrets { rows: self.registry().secrets(&install.id).await?, unsealed: BTreeMap::new() })
+        Ok(Secrets {
+            rows: self.registry().secrets(&install.id).await?,
+            unsealed: BTreeMap::new(),
+        })
     }
 
-    pub(crate) async fn prepare(&self, install: Install, config: String, secrets: Secrets) -> Result<Runnable> {
-        let (origins, has_credentials) =
-            (install.granted_origins(), self.registry().has_credentials(&install.id).await?);
-        Ok(Runnable { install, config, origins, secrets, has_credentials, plain_access: OnceLock::new(), revision: 0 })
+    pub(crate) async fn prepare(
+        &self,
+        install: Install,
+        config: String,
+        secrets: Secrets,
+    ) -> Result<Runnable> {
+        let (origins, has_credentials) = (
+            install.granted_origins(),
+            self.registry().has_credentials(&install.id).await?,
+        );
+        Ok(Runnable {
+            install,
+            config,
+            origins,
+            secrets,
+            has_credentials,
+            plain_access: OnceLock::new(),
+            revision: 0,
+        })
     }
 
     pub(crate) async fn program(&self, install: &Install) -> Result<Program> {
@@ -120,6 +165,9 @@ impl Plane {
     }
 
     pub(crate) async fn blob(&self, digest: Digest) -> Result<Vec<u8>> {
-        self.registry().blob(digest).await?.ok_or_else(|| internal(format!("the store lacks the code {digest}")))
+        self.registry()
+            .blob(digest)
+            .await?
+            .ok_or_else(|| internal(format!("the store lacks the code {digest}")))
     }
 }

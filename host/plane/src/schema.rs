@@ -45,7 +45,10 @@ impl Schema {
     /// The error is the reason, for whoever wrote the schema.
     pub fn compile(text: &str) -> Result<Self, String> {
         if text.len() > MAX_SCHEMA_BYTES {
-            return Err(format!("it is over the limit of {}", ByteSize(MAX_SCHEMA_BYTES)));
+            return Err(format!(
+                "it is over the limit of {}",
+                ByteSize(MAX_SCHEMA_BYTES)
+            ));
         }
         let mut schema: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
         watch::instrument(&mut schema)?;
@@ -54,16 +57,36 @@ impl Schema {
             .offline()
             // Whether `format` binds is the upstream's to say: we must not refuse what it accepts.
             .should_validate_formats(false)
-            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING_STEPS))
+            .with_pattern_options(
+                PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING_STEPS),
+            )
             .with_keyword(watch::KEYWORD, |_, _, _| Ok(Box::new(watch::Step)))
             .build(&schema)
-            .map_err(|error| excerpt(&format!("at {:?}, {}", error.instance_path().as_str(), error.masked()), 300))?;
-        Ok(Self { validator, text_bytes: text.len(), matches_keys })
+            .map_err(|error| {
+                excerpt(
+                    &format!(
+                        "at {:?}, {}",
+                        error.instance_path().as_str(),
+                        error.masked()
+                    ),
+                    300,
+                )
+            })?;
+        Ok(Self {
+            validator,
+            text_bytes: text.len(),
+            matches_keys,
+        })
     }
 
     /// `None` when `allowance` ran out first.
     fn faults(&self, text: &str, allowance: Duration) -> Option<Vec<Fault>> {
-        let whole = |message: String| Some(vec![Fault { pointer: String::new(), message }]);
+        let whole = |message: String| {
+            Some(vec![Fault {
+                pointer: String::new(),
+                message,
+            }])
+        };
         let value: Value = match serde_json::from_str(text) {
             Ok(value) => value,
             Err(error) => return whole(error.to_string()),
@@ -72,7 +95,10 @@ impl Schema {
             return whole("an object repeats a key".to_owned());
         }
         if self.matches_keys && patterns::has_long_key(&value) {
-            return whole(format!("a key is over the limit of {} bytes", patterns::MAX_BACKTRACKED_LENGTH));
+            return whole(format!(
+                "a key is over the limit of {} bytes",
+                patterns::MAX_BACKTRACKED_LENGTH
+            ));
         }
         watch::within(allowance, || {
             if self.validator.is_valid(&value) {
@@ -80,15 +106,28 @@ impl Schema {
             }
             // All the errors are gathered before the first is given, and a long array can have millions.
             if text.len() > MAX_FULLY_REPORTED_BYTES {
-                return self.validator.validate(&value).err().iter().map(explain).collect();
+                return self
+                    .validator
+                    .validate(&value)
+                    .err()
+                    .iter()
+                    .map(explain)
+                    .collect();
             }
-            self.validator.iter_errors(&value).take(MAX_REPORTED).map(|error| explain(&error)).collect()
+            self.validator
+                .iter_errors(&value)
+                .take(MAX_REPORTED)
+                .map(|error| explain(&error))
+                .collect()
         })
     }
 
     /// `what` names the text in a refusal, and `code` is the refusal's.
     pub async fn check(self: &Arc<Self>, text: &str, what: &str, code: Code) -> Result<()> {
-        let faults = match (text.len() <= INLINE_BYTES).then(|| self.faults(text, INLINE_TIME)).flatten() {
+        let faults = match (text.len() <= INLINE_BYTES)
+            .then(|| self.faults(text, INLINE_TIME))
+            .flatten()
+        {
             Some(faults) => Some(faults),
             None => {
                 let (schema, text) = (Arc::clone(self), text.to_owned());
@@ -104,12 +143,24 @@ impl Schema {
         if faults.is_empty() {
             return Ok(());
         }
-        let place =
-            |fault: &Fault| if fault.pointer.is_empty() { String::new() } else { format!("{}: ", fault.pointer) };
-        let summary: Vec<_> = faults.iter().map(|fault| format!("{}{}", place(fault), fault.message)).collect();
-        let listed: Value =
-            faults.iter().map(|fault| json!({ "pointer": fault.pointer, "message": fault.message })).collect();
-        Err(code.because(format!("the schema refuses {what}: {}", summary.join("; "))).with("errors", listed))
+        let place = |fault: &Fault| {
+            if fault.pointer.is_empty() {
+                String::new()
+            } else {
+                format!("{}: ", fault.pointer)
+            }
+        };
+        let summary: Vec<_> = faults
+            .iter()
+            .map(|fault| format!("{}{}", place(fault), fault.message))
+            .collect();
+        let listed: Value = faults
+            .iter()
+            .map(|fault| json!({ "pointer": fault.pointer, "message": fault.message }))
+            .collect();
+        Err(code
+            .because(format!("the schema refuses {what}: {}", summary.join("; ")))
+            .with("errors", listed))
     }
 }
 
@@ -124,16 +175,25 @@ fn explain(error: &ValidationError) -> Fault {
         ValidationErrorKind::Not { .. } => "it matches a schema that it must not".to_owned(),
         _ => error.masked_with("it").to_string(),
     };
-    Fault { pointer: excerpt(pointer.as_str(), 300), message: excerpt(&message, 300) }
+    Fault {
+        pointer: excerpt(pointer.as_str(), 300),
+        message: excerpt(&message, 300),
+    }
 }
 
 impl Plane {
-    pub(crate) async fn schema(&self, digest: Digest, text: &str) -> Result<Result<Arc<Schema>, String>> {
+    pub(crate) async fn schema(
+        &self,
+        digest: Digest,
+        text: &str,
+    ) -> Result<Result<Arc<Schema>, String>> {
         if let Some(schema) = self.caches.schemas.get(&digest) {
             return Ok(Ok(schema));
         }
         let text = text.to_owned();
-        Ok(off_thread(move || Schema::compile(&text)).await?.map(|schema| self.caches.schemas.insert(digest, schema)))
+        Ok(off_thread(move || Schema::compile(&text))
+            .await?
+            .map(|schema| self.caches.schemas.insert(digest, schema)))
     }
 }
 

@@ -30,7 +30,10 @@ static SYNONYMS: LazyLock<HashMap<String, IndexSet<String>>> = LazyLock::new(|| 
         let stems = words.of(line, usize::MAX);
         for stem in stems.split_whitespace() {
             let others = stems.split_whitespace().filter(|other| *other != stem);
-            synonyms.entry(stem.to_owned()).or_default().extend(others.map(str::to_owned));
+            synonyms
+                .entry(stem.to_owned())
+                .or_default()
+                .extend(others.map(str::to_owned));
         }
     }
     synonyms
@@ -62,25 +65,43 @@ impl Index {
         for (position, text) in texts.iter().enumerate() {
             scorer.upsert(&position, without_repeats(embedder.embed(text)));
         }
-        Self { embedder, scorer, offers: texts.len() }
+        Self {
+            embedder,
+            scorer,
+            offers: texts.len(),
+        }
     }
 
     /// The positions of the offers that have a word of the query or a synonym of one, best first.
     pub fn rank(&self, query: &str) -> Vec<usize> {
         let words = Words::new().of(query, MAX_QUERY_WORDS);
         let mut totals = vec![0.0; self.offers];
-        for word in words.split_whitespace().collect::<IndexSet<_>>().into_iter().take(MAX_QUERY_WORDS) {
+        for word in words
+            .split_whitespace()
+            .collect::<IndexSet<_>>()
+            .into_iter()
+            .take(MAX_QUERY_WORDS)
+        {
             // A word counts once for each offer, in whichever form fits that offer best.
             let mut best = vec![0f32; self.offers];
-            let synonyms = SYNONYMS.get(word).into_iter().flatten().map(|synonym| (synonym.as_str(), SYNONYM_WEIGHT));
+            let synonyms = SYNONYMS
+                .get(word)
+                .into_iter()
+                .flatten()
+                .map(|synonym| (synonym.as_str(), SYNONYM_WEIGHT));
             for (form, weight) in synonyms.chain([(word, 1.0)]) {
                 for found in self.scorer.matches(&self.embedder.embed(form)) {
                     best[found.id] = best[found.id].max(weight * found.score);
                 }
             }
-            totals.iter_mut().zip(best).for_each(|(total, score)| *total += score);
+            totals
+                .iter_mut()
+                .zip(best)
+                .for_each(|(total, score)| *total += score);
         }
-        let mut positions: Vec<_> = (0..self.offers).filter(|position| totals[*position] > 0.0).collect();
+        let mut positions: Vec<_> = (0..self.offers)
+            .filter(|position| totals[*position] > 0.0)
+            .collect();
         positions.sort_by(|left, right| f32::total_cmp(&totals[*right], &totals[*left]));
         positions
     }
@@ -108,16 +129,23 @@ fn document(offer: &Offer, words: &mut Words) -> String {
     }
     let prose: Prose = serde_json::from_str(&offer.definition.members).unwrap_or_default();
     let schema: Parameters =
-        serde_json::from_str(offer.definition.input_schema.as_deref().unwrap_or("{}")).unwrap_or_default();
-    let parameters = schema
-        .properties
-        .iter()
-        .flat_map(|(name, schema)| [name, " ", schema["description"].as_str().unwrap_or_default(), " "]);
+        serde_json::from_str(offer.definition.input_schema.as_deref().unwrap_or("{}"))
+            .unwrap_or_default();
+    let parameters = schema.properties.iter().flat_map(|(name, schema)| {
+        [
+            name,
+            " ",
+            schema["description"].as_str().unwrap_or_default(),
+            " ",
+        ]
+    });
     let name = words.of(offer.name.as_str(), MAX_QUERY_WORDS);
     // A title mostly repeats the name, and only its other words say more.
     let title = words.of(&prose.title, MAX_QUERY_WORDS);
-    let title: String =
-        title.split_inclusive(' ').filter(|word| !name.split_inclusive(' ').any(|known| known == *word)).collect();
+    let title: String = title
+        .split_inclusive(' ')
+        .filter(|word| !name.split_inclusive(' ').any(|known| known == *word))
+        .collect();
     (name + &title).repeat(NAME_WEIGHT)
         + &words.of(&prose.description, MAX_DESCRIPTION_WORDS)
         + &words.of(&parameters.collect::<String>(), MAX_PARAMETER_WORDS)
@@ -131,7 +159,10 @@ struct Words {
 
 impl Words {
     fn new() -> Self {
-        Self { stemmer: Stemmer::create(Algorithm::English), known: HashMap::new() }
+        Self {
+            stemmer: Stemmer::create(Algorithm::English),
+            known: HashMap::new(),
+        }
     }
 
     /// The stems of the first `limit` words, each followed by a space.
@@ -141,7 +172,10 @@ impl Words {
             .split(|character: char| !character.is_alphanumeric())
             .flat_map(|word| word.split_inclusive(is_unspaced));
         let mut stems = String::new();
-        for word in pieces.filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len())).take(limit) {
+        for word in pieces
+            .filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len()))
+            .take(limit)
+        {
             if !self.known.contains_key(word) {
                 self.known.insert(word.to_owned(), self.stems(word));
             }
@@ -154,9 +188,12 @@ impl Words {
     fn stems(&self, word: &str) -> String {
         let parts = word.to_snake_case();
         let whole = parts.contains('_').then(|| word.to_lowercase());
-        let kept =
-            parts.split('_').chain(whole.as_deref()).filter(|part| !STOP_WORDS.split(' ').any(|stop| stop == *part));
-        kept.map(|part| self.stemmer.stem(part).into_owned() + " ").collect()
+        let kept = parts
+            .split('_')
+            .chain(whole.as_deref())
+            .filter(|part| !STOP_WORDS.split(' ').any(|stop| stop == *part));
+        kept.map(|part| self.stemmer.stem(part).into_owned() + " ")
+            .collect()
     }
 }
 
@@ -175,7 +212,10 @@ mod tests {
         let offer = |(name, description): &(&str, &str)| Offer {
             install: InstallId::random(),
             name: ToolName::parse(name).unwrap(),
-            definition: Definition { input_schema: None, members: json!({ "description": description }).to_string() },
+            definition: Definition {
+                input_schema: None,
+                members: json!({ "description": description }).to_string(),
+            },
             dispatchable: true,
             fingerprint: Digest::of(""),
             price: None,
@@ -185,8 +225,11 @@ mod tests {
 
     #[test]
     fn names_are_split_and_stemmed_and_outweigh_descriptions() {
-        let tools =
-            [("mail_send", "Mentions invoices once"), ("books_createInvoice", "Makes a bill"), ("other", "Nothing")];
+        let tools = [
+            ("mail_send", "Mentions invoices once"),
+            ("books_createInvoice", "Makes a bill"),
+            ("other", "Nothing"),
+        ];
         assert_eq!(ranked(&tools, "the INVOICES"), [1, 0]);
         assert_eq!(ranked(&tools, "creating"), [1]);
         assert!(ranked(&tools, "the of ( \"").is_empty() && ranked(&[], "invoice").is_empty());
@@ -194,12 +237,21 @@ mod tests {
 
     #[test]
     fn a_synonym_is_found_below_the_word_itself() {
-        assert_eq!(ranked(&[("x_directory", ""), ("x_folder", ""), ("x_drawer", "")], "folders"), [1, 0]);
+        assert_eq!(
+            ranked(
+                &[("x_directory", ""), ("x_folder", ""), ("x_drawer", "")],
+                "folders"
+            ),
+            [1, 0]
+        );
     }
 
     #[test]
     fn mixed_case_and_unspaced_text_are_found() {
         let tools = [("a1", "Runs JavaScript"), ("a2", "查询天气预报")];
-        assert_eq!((ranked(&tools, "javascript"), ranked(&tools, "天气")), (vec![0], vec![1]));
+        assert_eq!(
+            (ranked(&tools, "javascript"), ranked(&tools, "天气")),
+            (vec![0], vec![1])
+        );
     }
 }

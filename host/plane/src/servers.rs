@@ -8,7 +8,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
-use toolbay_model::{Admin, Caller, Code, Install, Result, Secret, SecretName, Slug, excerpt, parse_url};
+use toolbay_model::{
+    Admin, Caller, Code, Install, Result, Secret, SecretName, Slug, excerpt, parse_url,
+};
 
 use crate::built_in::slug;
 use crate::installs::{Edit, null_as_default};
@@ -69,7 +71,8 @@ impl ServerRequest {
             return refuse(&format!("`name` must be 1-{MAX_NAME_BYTES} bytes"));
         }
         if self.url.len() > MAX_URL_BYTES {
-            return Err(Code::InvalidUrl.because(format!("`url` is over the limit of {MAX_URL_BYTES} bytes")));
+            return Err(Code::InvalidUrl
+                .because(format!("`url` is over the limit of {MAX_URL_BYTES} bytes")));
         }
         parse_url(&self.url)?;
         if toolbay_egress::is_stripped(&self.auth_header) {
@@ -79,19 +82,35 @@ impl ServerRequest {
             return Ok(Slug::from_display_name(words, "server"));
         }
         // With `_` in an id, one server could list names that look like another's.
-        let id = Slug::parse(&self.id).ok().filter(|id| !id.as_str().contains('_'));
-        id.ok_or_else(|| Code::InvalidName.because("`id` must be 1-64 of a-z 0-9 -, starting with a letter or digit"))
+        let id = Slug::parse(&self.id)
+            .ok()
+            .filter(|id| !id.as_str().contains('_'));
+        id.ok_or_else(|| {
+            Code::InvalidName
+                .because("`id` must be 1-64 of a-z 0-9 -, starting with a letter or digit")
+        })
     }
 
     fn install_request(&self, headers: BTreeMap<String, String>) -> Result<InstallRequest> {
         let auth_header = Some(self.auth_header.clone()).filter(|header| !header.is_empty());
-        let config = Config { url: self.url.trim().to_owned(), auth_header, headers };
-        let labels = [(NAME_LABEL, self.name.trim()), (LISTING_LABEL, &self.listing)];
+        let config = Config {
+            url: self.url.trim().to_owned(),
+            auth_header,
+            headers,
+        };
+        let labels = [
+            (NAME_LABEL, self.name.trim()),
+            (LISTING_LABEL, &self.listing),
+        ];
         let labels = labels.into_iter().filter(|(_, text)| !text.is_empty());
         Ok(InstallRequest {
             config: Some(to_raw_value(&config).map_err(internal)?),
             secrets: [(SecretName::parse(SECRET)?, self.secret.clone())].into(),
-            labels: Some(labels.map(|(label, text)| (label.to_owned(), text.to_owned())).collect()),
+            labels: Some(
+                labels
+                    .map(|(label, text)| (label.to_owned(), text.to_owned()))
+                    .collect(),
+            ),
             ..InstallRequest::default()
         })
     }
@@ -101,7 +120,11 @@ impl Plane {
     /// By name.
     pub async fn servers(&self, caller: &Caller) -> Result<Vec<Server>> {
         let mut servers = Vec::new();
-        for (install, config) in self.registry().installs_with_config(caller.org(), &slug(SOURCE)).await? {
+        for (install, config) in self
+            .registry()
+            .installs_with_config(caller.org(), &slug(SOURCE))
+            .await?
+        {
             let has_secret = !self.registry().secrets(&install.id).await?.is_empty();
             servers.push(read(install, &config, has_secret)?);
         }
@@ -109,16 +132,22 @@ impl Plane {
         Ok(servers)
     }
 
-    pub async fn add_server(self: &Arc<Self>, admin: &Admin, mut request: ServerRequest) -> Result<Server> {
+    pub async fn add_server(
+        self: &Arc<Self>,
+        admin: &Admin,
+        mut request: ServerRequest,
+    ) -> Result<Server> {
         request.secret.take_if(|secret| secret.expose().is_empty());
         match (request.url.is_empty(), request.listing.is_empty()) {
             (false, true) if request.inputs.is_empty() => {
-                let edit = self.edit_free_id(admin, &request.check(&request.name)?).await?;
-                self.write_server(admin, &edit, request.install_request(BTreeMap::new())?).await
+                let edit = self
+                    .edit_free_id(admin, &request.check(&request.name)?)
+                    .await?;
+                self.write_server(admin, &edit, request.install_request(BTreeMap::new())?)
+                    .await
             }
-            (false, true) => {
-                Err(Code::InvalidRequest.because("`inputs` are for a `listing`: with a `url`, give `secret`"))
-            }
+            (false, true) => Err(Code::InvalidRequest
+                .because("`inputs` are for a `listing`: with a `url`, give `secret`")),
             (true, false) => self.enable_listing(admin, request).await,
             _ => Err(Code::InvalidRequest.because("give exactly one of `url` and `listing`")),
         }
@@ -128,30 +157,55 @@ impl Plane {
     async fn edit_free_id(&self, admin: &Admin, first_choice: &Slug) -> Result<Edit> {
         let mut number = 1;
         loop {
-            let edit = self.edit(admin, &slug(SOURCE), &first_choice.numbered(number)).await?;
+            let edit = self
+                .edit(admin, &slug(SOURCE), &first_choice.numbered(number))
+                .await?;
             // A shared server of that id would win every name.
-            if self.registry().install(admin.org(), &edit.source, &edit.name, true).await?.is_none() {
+            if self
+                .registry()
+                .install(admin.org(), &edit.source, &edit.name, true)
+                .await?
+                .is_none()
+            {
                 return Ok(edit);
             }
             number += 1;
         }
     }
 
-    async fn write_server(self: &Arc<Self>, admin: &Admin, edit: &Edit, request: InstallRequest) -> Result<Server> {
+    async fn write_server(
+        self: &Arc<Self>,
+        admin: &Admin,
+        edit: &Edit,
+        request: InstallRequest,
+    ) -> Result<Server> {
         self.write_install(admin, edit, request).await?;
         let report = self.install(admin, &edit.source, &edit.name).await?;
-        read(report.install, &report.config.unwrap_or_default(), !report.secrets.is_empty())
+        read(
+            report.install,
+            &report.config.unwrap_or_default(),
+            !report.secrets.is_empty(),
+        )
     }
 
     pub async fn delete_server(&self, admin: &Admin, id: &str) -> Result<()> {
-        let unknown = |_| Code::NotFound.because(format!("your org has no server {:?}", excerpt(id, 64)));
-        self.delete_install(admin, &slug(SOURCE), &Slug::parse(id).map_err(unknown)?).await
+        let unknown =
+            |_| Code::NotFound.because(format!("your org has no server {:?}", excerpt(id, 64)));
+        self.delete_install(admin, &slug(SOURCE), &Slug::parse(id).map_err(unknown)?)
+            .await
     }
 }
 
 fn read(install: Install, config: &str, has_secret: bool) -> Result<Server> {
-    let Config { url, auth_header, .. } = serde_json::from_str(config).map_err(internal)?;
-    let name = install.settings.labels.get(NAME_LABEL).cloned().unwrap_or_else(|| install.name.to_string());
+    let Config {
+        url, auth_header, ..
+    } = serde_json::from_str(config).map_err(internal)?;
+    let name = install
+        .settings
+        .labels
+        .get(NAME_LABEL)
+        .cloned()
+        .unwrap_or_else(|| install.name.to_string());
     Ok(Server {
         listing: install.settings.labels.get(LISTING_LABEL).cloned(),
         install,

@@ -77,23 +77,34 @@ pub struct Skill {
 impl SkillRequest {
     /// Takes missing content from the folder's SKILL.md, and a missing name or description from its front matter.
     fn completed(mut self) -> Result<Self> {
-        let main_path = self.files.keys().find(|path| path.eq_ignore_ascii_case(MAIN_FILE)).cloned();
-        if let Some(file) = main_path.filter(|_| self.content.is_empty()).and_then(|path| self.files.remove(&path)) {
-            self.content = String::from_utf8(file.into_bytes())
-                .map_err(|_| Code::InvalidRequest.because("SKILL.md is not UTF-8 text: save it as that"))?;
+        let main_path = self
+            .files
+            .keys()
+            .find(|path| path.eq_ignore_ascii_case(MAIN_FILE))
+            .cloned();
+        if let Some(file) = main_path
+            .filter(|_| self.content.is_empty())
+            .and_then(|path| self.files.remove(&path))
+        {
+            self.content = String::from_utf8(file.into_bytes()).map_err(|_| {
+                Code::InvalidRequest.because("SKILL.md is not UTF-8 text: save it as that")
+            })?;
         }
         if self.name.is_empty() || self.description.is_empty() {
             let (declared, _): (Declared, _) = front_matter::split(&self.content)?;
-            for (field, value) in [(&mut self.name, declared.name), (&mut self.description, declared.description)] {
+            for (field, value) in [
+                (&mut self.name, declared.name),
+                (&mut self.description, declared.description),
+            ] {
                 if field.is_empty() {
                     value.unwrap_or_default().trim().clone_into(field);
                 }
             }
         }
         if self.name.is_empty() {
-            return Err(
-                Code::InvalidName.because("a skill needs a `name`, in the request or in the content's front matter")
-            );
+            return Err(Code::InvalidName.because(
+                "a skill needs a `name`, in the request or in the content's front matter",
+            ));
         }
         Ok(self)
     }
@@ -101,27 +112,63 @@ impl SkillRequest {
 
 /// Every model and member that loads a skill reads all of it. A config of the wrong shape is the schema's to refuse.
 pub(crate) fn refuse_keys_in(config: &str) -> Result<()> {
-    let Ok(Config { description, content, files }) = serde_json::from_str(config) else { return Ok(()) };
-    let own = [(MAIN_FILE.to_owned(), File::Text(content)), ("the description".to_owned(), File::Text(description))];
+    let Ok(Config {
+        description,
+        content,
+        files,
+    }) = serde_json::from_str(config)
+    else {
+        return Ok(());
+    };
+    let own = [
+        (MAIN_FILE.to_owned(), File::Text(content)),
+        ("the description".to_owned(), File::Text(description)),
+    ];
     own.into_iter().chain(files).try_for_each(|(path, file)| {
-        refuse_keys(&path, file.into_bytes(), "every agent that loads the skill would read it, so take it out")
+        refuse_keys(
+            &path,
+            file.into_bytes(),
+            "every agent that loads the skill would read it, so take it out",
+        )
     })
 }
 
 impl Plane {
     /// By name.
     pub async fn skills(&self, caller: &Caller) -> Result<Vec<Skill>> {
-        let installs = self.registry().installs_with_config(caller.org(), &slug(SOURCE)).await?;
-        installs.into_iter().map(|(install, config)| read(install, &config)).collect()
+        let installs = self
+            .registry()
+            .installs_with_config(caller.org(), &slug(SOURCE))
+            .await?;
+        installs
+            .into_iter()
+            .map(|(install, config)| read(install, &config))
+            .collect()
     }
 
     /// Replaces a skill of the same name.
-    pub async fn put_skill(self: &Arc<Self>, admin: &Admin, request: SkillRequest) -> Result<Skill> {
-        let SkillRequest { name, description, content, files } = request.completed()?;
+    pub async fn put_skill(
+        self: &Arc<Self>,
+        admin: &Admin,
+        request: SkillRequest,
+    ) -> Result<Skill> {
+        let SkillRequest {
+            name,
+            description,
+            content,
+            files,
+        } = request.completed()?;
         let (source, name) = (slug(SOURCE), Slug::parse(&name)?);
         let edit = self.edit(admin, &source, &name).await?;
         let request = InstallRequest {
-            config: Some(to_raw_value(&Config { description, content, files }).map_err(internal)?),
+            config: Some(
+                to_raw_value(&Config {
+                    description,
+                    content,
+                    files,
+                })
+                .map_err(internal)?,
+            ),
             shared: edit.current.as_ref().is_some_and(|current| current.shared),
             ..InstallRequest::default()
         };
@@ -132,7 +179,9 @@ impl Plane {
 
     /// A skill that is not there is as good as deleted.
     pub async fn delete_skill(&self, admin: &Admin, id: &str) -> Result<()> {
-        let Ok(name) = Slug::parse(id) else { return Ok(()) };
+        let Ok(name) = Slug::parse(id) else {
+            return Ok(());
+        };
         match self.delete_install(admin, &slug(SOURCE), &name).await {
             Err(error) if error.code == Code::NotFound => Ok(()),
             outcome => outcome,
@@ -141,8 +190,17 @@ impl Plane {
 }
 
 fn read(install: Install, config: &str) -> Result<Skill> {
-    let Config { description, content, files } = serde_json::from_str(config).map_err(internal)?;
-    Ok(Skill { install, description, content, files: files.into_keys().collect() })
+    let Config {
+        description,
+        content,
+        files,
+    } = serde_json::from_str(config).map_err(internal)?;
+    Ok(Skill {
+        install,
+        description,
+        content,
+        files: files.into_keys().collect(),
+    })
 }
 
 #[cfg(test)]
@@ -153,7 +211,11 @@ mod tests {
     use super::*;
 
     fn complete(content: &str) -> Result<(String, String)> {
-        let request = SkillRequest { content: content.to_owned(), ..SkillRequest::default() }.completed()?;
+        let request = SkillRequest {
+            content: content.to_owned(),
+            ..SkillRequest::default()
+        }
+        .completed()?;
         assert_eq!(request.content, content);
         Ok((request.name, request.description))
     }
@@ -161,14 +223,32 @@ mod tests {
     #[test]
     fn block_scalars_and_extra_keys_are_read() {
         let content = "---\nname: triage\ndescription: >\n  Sort\n  bugs\ntags: [a, b]\ncontent: 3\n---\nBody\n---\n";
-        assert_eq!(complete(content).unwrap(), ("triage".to_owned(), "Sort bugs".to_owned()));
+        assert_eq!(
+            complete(content).unwrap(),
+            ("triage".to_owned(), "Sort bugs".to_owned())
+        );
     }
 
     #[test]
     fn broken_front_matter_is_named() {
-        assert!(complete("---\nname: a\n").unwrap_err().detail.contains("no closing"));
-        assert!(complete("---\nname: a\ndescription: b: c\n---\n").unwrap_err().detail.contains("line 3"));
-        assert!(complete("no front matter").unwrap_err().detail.contains("needs a `name`"));
+        assert!(
+            complete("---\nname: a\n")
+                .unwrap_err()
+                .detail
+                .contains("no closing")
+        );
+        assert!(
+            complete("---\nname: a\ndescription: b: c\n---\n")
+                .unwrap_err()
+                .detail
+                .contains("line 3")
+        );
+        assert!(
+            complete("no front matter")
+                .unwrap_err()
+                .detail
+                .contains("needs a `name`")
+        );
     }
 
     proptest! {

@@ -19,9 +19,18 @@ impl Plane {
     /// A new binary may bring new providers, whose installs are then listed again. Older hosts get them from the store.
     pub(crate) async fn mount_built_ins(&self) -> Result<()> {
         for built_in in BUILT_INS.iter() {
-            if self.registry().source(&built_in.source.name).await?.as_ref() != Some(&built_in.source) {
+            if self
+                .registry()
+                .source(&built_in.source.name)
+                .await?
+                .as_ref()
+                != Some(&built_in.source)
+            {
                 self.registry()
-                    .save_source(&built_in.source, self.stores.are_shared().then_some(built_in.component))
+                    .save_source(
+                        &built_in.source,
+                        self.stores.are_shared().then_some(built_in.component),
+                    )
                     .await?;
             }
         }
@@ -36,17 +45,25 @@ impl Plane {
             let config_schema = match built_in::runs(&source.name).config_schema() {
                 Some(schema) => schema.to_owned(),
                 None => {
-                    self.describe(caller.org(), &self.component(source.component).await?, None).await?.config_schema
+                    self.describe(caller.org(), &self.component(source.component).await?, None)
+                        .await?
+                        .config_schema
                 }
             };
-            reports.push(SourceReport { source, config_schema });
+            reports.push(SourceReport {
+                source,
+                config_schema,
+            });
         }
         Ok(reports)
     }
 
     pub(crate) async fn source(&self, name: &Slug) -> Result<Source> {
-        let missing =
-            || Code::NotFound.because(format!("there is no source `{name}`: GET /v1/tools/sources lists them"));
+        let missing = || {
+            Code::NotFound.because(format!(
+                "there is no source `{name}`: GET /v1/tools/sources lists them"
+            ))
+        };
         self.registry().source(name).await?.ok_or_else(missing)
     }
 
@@ -60,7 +77,9 @@ impl Plane {
     ) -> Result<(bool, SourceReport)> {
         refuse_reserved(&name)?;
         let current = self.registry().source(&name).await?;
-        let rank = rank.or(current.as_ref().map(|current| current.rank)).unwrap_or(DEFAULT_TEAM_RANK);
+        let rank = rank
+            .or(current.as_ref().map(|current| current.rank))
+            .unwrap_or(DEFAULT_TEAM_RANK);
         if !TEAM_RANKS.contains(&rank) {
             return Err(Code::InvalidRequest.because(format!(
                 "`rank` must be from {} to {}",
@@ -68,13 +87,33 @@ impl Plane {
                 TEAM_RANKS.end()
             )));
         }
-        let _slot = self.admission.edits.enter(operator.org(), EDIT_WAIT).await?;
+        let _slot = self
+            .admission
+            .edits
+            .enter(operator.org(), EDIT_WAIT)
+            .await?;
         let digest = Digest::of(component);
-        let program = self.sandbox.program(digest, async { Ok(Recipe::Component(component.to_vec())) }).await?;
+        let program = self
+            .sandbox
+            .program(digest, async { Ok(Recipe::Component(component.to_vec())) })
+            .await?;
         let config_schema = self.config_schema(operator, &program).await?.0;
-        let source = Source { name, rank, component: digest, built_in: false };
-        self.registry().save_source(&source, Some(component)).await?;
-        Ok((current.is_none(), SourceReport { source, config_schema }))
+        let source = Source {
+            name,
+            rank,
+            component: digest,
+            built_in: false,
+        };
+        self.registry()
+            .save_source(&source, Some(component))
+            .await?;
+        Ok((
+            current.is_none(),
+            SourceReport {
+                source,
+                config_schema,
+            },
+        ))
     }
 
     /// A provider's config schema, as text and compiled.
@@ -90,7 +129,14 @@ impl Plane {
             .map_err(|error| refuse(format!("`describe` failed: {error}")))?;
         let text = described.config_schema;
         let schema = self.schema(Digest::of(&text), &text).await?;
-        Ok((text, schema.map_err(|reason| refuse(format!("`configSchema` is not a usable JSON Schema: {reason}")))?))
+        Ok((
+            text,
+            schema.map_err(|reason| {
+                refuse(format!(
+                    "`configSchema` is not a usable JSON Schema: {reason}"
+                ))
+            })?,
+        ))
     }
 
     pub async fn unmount_source(&self, _: &SuperAdmin, name: &Slug) -> Result<()> {
@@ -98,17 +144,18 @@ impl Plane {
         self.source(name).await?;
         match self.registry().delete_unused_source(name).await? {
             0 => Ok(()),
-            installs => {
-                Err(Code::Conflict.because(format!("`{name}` still has {installs} installs: delete them first")))
-            }
+            installs => Err(Code::Conflict.because(format!(
+                "`{name}` still has {installs} installs: delete them first"
+            ))),
         }
     }
 }
 
 fn refuse_reserved(name: &Slug) -> Result<()> {
     if built_in::named(name).is_some() {
-        return Err(Code::Conflict
-            .because(format!("`{name}` is the name of a built-in source, which cannot be replaced or removed")));
+        return Err(Code::Conflict.because(format!(
+            "`{name}` is the name of a built-in source, which cannot be replaced or removed"
+        )));
     }
     Ok(())
 }

@@ -29,25 +29,50 @@ impl Trace {
     /// A malformed parent is an absent one, as the specification has it.
     pub fn parse(parent: &str, state: Option<&str>) -> Option<Self> {
         fn field<const N: usize>(text: Option<&str>) -> Option<[u8; N]> {
-            let (mut bytes, text) = ([0; N], text.filter(|text| !text.contains(char::is_uppercase))?);
+            let (mut bytes, text) = (
+                [0; N],
+                text.filter(|text| !text.contains(char::is_uppercase))?,
+            );
             hex::decode_to_slice(text, &mut bytes).ok().map(|()| bytes)
         }
         let mut fields = parent.split('-');
-        let ([version], id, span, [flags]) =
-            (field(fields.next())?, field(fields.next())?, field(fields.next())?, field(fields.next())?);
-        let is_valid = version != 0xff && (version > 0 || fields.next().is_none()) && id != [0; 16] && span != [0; 8];
-        let state = state
-            .filter(|state| state.len() <= MAX_STATE_BYTES && state.bytes().all(|byte| matches!(byte, b' '..=b'~')));
-        is_valid.then(|| Self { id, span, is_sampled: flags & 1 == 1, state: state.map(str::to_owned) })
+        let ([version], id, span, [flags]) = (
+            field(fields.next())?,
+            field(fields.next())?,
+            field(fields.next())?,
+            field(fields.next())?,
+        );
+        let is_valid = version != 0xff
+            && (version > 0 || fields.next().is_none())
+            && id != [0; 16]
+            && span != [0; 8];
+        let state = state.filter(|state| {
+            state.len() <= MAX_STATE_BYTES && state.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+        });
+        is_valid.then(|| Self {
+            id,
+            span,
+            is_sampled: flags & 1 == 1,
+            state: state.map(str::to_owned),
+        })
     }
 
     pub(crate) fn write_to(&self, headers: &mut Vec<(String, String)>) {
-        headers
-            .retain(|(name, _)| !name.eq_ignore_ascii_case("traceparent") && !name.eq_ignore_ascii_case("tracestate"));
-        let parent =
-            format!("00-{}-{}-{:02x}", hex::encode(self.id), hex::encode(self.span), u8::from(self.is_sampled));
+        headers.retain(|(name, _)| {
+            !name.eq_ignore_ascii_case("traceparent") && !name.eq_ignore_ascii_case("tracestate")
+        });
+        let parent = format!(
+            "00-{}-{}-{:02x}",
+            hex::encode(self.id),
+            hex::encode(self.span),
+            u8::from(self.is_sampled)
+        );
         headers.push(("traceparent".to_owned(), parent));
-        headers.extend(self.state.clone().map(|state| ("tracestate".to_owned(), state)));
+        headers.extend(
+            self.state
+                .clone()
+                .map(|state| ("tracestate".to_owned(), state)),
+        );
     }
 }
 
@@ -67,8 +92,14 @@ pub(crate) struct Tracer {
 pub(crate) struct Span(Box<otlp::Span>);
 
 fn attribute(key: &str, text: &str) -> KeyValue {
-    let value = Some(AnyValue { value: Some(any_value::Value::StringValue(text.to_owned())) });
-    KeyValue { key: key.to_owned(), value, ..KeyValue::default() }
+    let value = Some(AnyValue {
+        value: Some(any_value::Value::StringValue(text.to_owned())),
+    });
+    KeyValue {
+        key: key.to_owned(),
+        value,
+        ..KeyValue::default()
+    }
 }
 
 fn now() -> u64 {
@@ -83,13 +114,23 @@ impl Span {
 
 impl Tracer {
     pub fn new(collector: Option<Collector>) -> Self {
-        Self { collector, waiting: Mutex::default() }
+        Self {
+            collector,
+            waiting: Mutex::default(),
+        }
     }
 
     /// Moves `trace` on to the new span. With no collector there is none, and a caller's trace goes on as it came.
-    pub fn start(&self, trace: &mut Option<Trace>, kind: SpanKind, name: impl FnOnce() -> String) -> Option<Span> {
+    pub fn start(
+        &self,
+        trace: &mut Option<Trace>,
+        kind: SpanKind,
+        name: impl FnOnce() -> String,
+    ) -> Option<Span> {
         let ratio = self.collector.as_ref()?.sample_ratio;
-        let parent_span_id = trace.as_ref().map_or_else(Vec::new, |parent| parent.span.to_vec());
+        let parent_span_id = trace
+            .as_ref()
+            .map_or_else(Vec::new, |parent| parent.span.to_vec());
         let trace = trace.get_or_insert_with(|| Trace {
             id: rand::random(),
             span: rand::random(),
@@ -112,9 +153,12 @@ impl Tracer {
 
     pub fn end(&self, Span(mut span): Span, error: Option<&str>) {
         span.end_time_unix_nano = now();
-        span.status =
-            error.map(|_| otlp::Status { code: otlp::status::StatusCode::Error.into(), ..otlp::Status::default() });
-        span.attributes.extend(error.map(|code| attribute("error.type", code)));
+        span.status = error.map(|_| otlp::Status {
+            code: otlp::status::StatusCode::Error.into(),
+            ..otlp::Status::default()
+        });
+        span.attributes
+            .extend(error.map(|code| attribute("error.type", code)));
         let mut waiting = self.waiting.lock();
         if waiting.len() < MAX_WAITING {
             waiting.push(*span);
@@ -122,26 +166,40 @@ impl Tracer {
     }
 
     pub async fn export(&self, egress: &Egress) -> Result<()> {
-        let Some(collector) = &self.collector else { return Ok(()) };
+        let Some(collector) = &self.collector else {
+            return Ok(());
+        };
         let mut waiting = std::mem::take(&mut *self.waiting.lock());
         while !waiting.is_empty() {
             let scope = otlp::ScopeSpans {
                 spans: waiting.split_off(waiting.len().saturating_sub(SENT_AT_ONCE)),
                 ..otlp::ScopeSpans::default()
             };
-            let attributes =
-                vec![attribute("service.name", "toolbay"), attribute("service.version", env!("CARGO_PKG_VERSION"))];
+            let attributes = vec![
+                attribute("service.name", "toolbay"),
+                attribute("service.version", env!("CARGO_PKG_VERSION")),
+            ];
             let spans = otlp::ResourceSpans {
-                resource: Some(Resource { attributes, ..Resource::default() }),
+                resource: Some(Resource {
+                    attributes,
+                    ..Resource::default()
+                }),
                 scope_spans: vec![scope],
                 ..otlp::ResourceSpans::default()
             };
-            let body = ExportTraceServiceRequest { resource_spans: vec![spans] }.encode_to_vec().into();
+            let body = ExportTraceServiceRequest {
+                resource_spans: vec![spans],
+            }
+            .encode_to_vec()
+            .into();
             let headers = collector
                 .headers
                 .iter()
                 .cloned()
-                .chain([("content-type".to_owned(), "application/x-protobuf".to_owned())])
+                .chain([(
+                    "content-type".to_owned(),
+                    "application/x-protobuf".to_owned(),
+                )])
                 .collect();
             let request = Request {
                 method: "POST".to_owned(),
@@ -151,13 +209,17 @@ impl Tracer {
                 follow_redirects: false,
                 keep_method: true,
             };
-            let lost = |cause: String| Code::Unreachable.because(format!("spans were lost: {cause}"));
+            let lost =
+                |cause: String| Code::Unreachable.because(format!("spans were lost: {cause}"));
             let answer = egress
                 .exchange(request, Keyring::default(), 1 << 20, Duration::from_secs(5))
                 .await
                 .map_err(|error| lost(error.to_string()))?;
             if answer.status >= 300 {
-                return Err(lost(format!("the collector answered HTTP {}", answer.status)));
+                return Err(lost(format!(
+                    "the collector answered HTTP {}",
+                    answer.status
+                )));
             }
         }
         Ok(())

@@ -41,11 +41,20 @@ impl Plane {
             from_ms: query.since.unwrap_or(0).saturating_mul(1000),
             to_ms: query.until.unwrap_or(i64::MAX).saturating_mul(1000),
         };
-        let groups =
-            self.stores.ledger.usage(caller.org(), &filter, query.group_by.unwrap_or(Grouping::Project)).await?;
+        let groups = self
+            .stores
+            .ledger
+            .usage(
+                caller.org(),
+                &filter,
+                query.group_by.unwrap_or(Grouping::Project),
+            )
+            .await?;
         let tallies = || groups.iter().map(|(_, tally)| tally);
-        let total =
-            Tally { calls: tallies().map(|tally| tally.calls).sum(), cents: tallies().map(|tally| tally.cents).sum() };
+        let total = Tally {
+            calls: tallies().map(|tally| tally.calls).sum(),
+            cents: tallies().map(|tally| tally.cents).sum(),
+        };
         Ok(UsageReport { total, groups })
     }
 }

@@ -26,11 +26,26 @@ pub struct ToolWatch {
 
 impl Plane {
     /// `credential` is what `caller` was authenticated by, unless a gateway vouched for them.
-    pub async fn watch_tools(self: &Arc<Self>, caller: Caller, credential: Option<Secret>) -> Result<ToolWatch> {
-        let slot = self.admission.listeners.enter(caller.org(), Duration::ZERO).await?;
+    pub async fn watch_tools(
+        self: &Arc<Self>,
+        caller: Caller,
+        credential: Option<Secret>,
+    ) -> Result<ToolWatch> {
+        let slot = self
+            .admission
+            .listeners
+            .enter(caller.org(), Duration::ZERO)
+            .await?;
         let commits = self.registry().commits();
         let seen = self.toolbox(&caller).await?.callable_digest();
-        Ok(ToolWatch { plane: Arc::clone(self), caller, credential, commits, seen, _slot: slot })
+        Ok(ToolWatch {
+            plane: Arc::clone(self),
+            caller,
+            credential,
+            commits,
+            seen,
+            _slot: slot,
+        })
     }
 }
 

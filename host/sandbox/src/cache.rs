@@ -27,14 +27,21 @@ impl NativeCache {
             .recursive(true)
             .mode(0o700)
             .create(&folder)
-            .map_err(|error| io::Error::other(format!("cannot make {}: {error}", folder.display())))?;
+            .map_err(|error| {
+                io::Error::other(format!("cannot make {}: {error}", folder.display()))
+            })?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Ok(Self { folder, engine: engine.clone(), engine_tag: hasher.finish() })
+        Ok(Self {
+            folder,
+            engine: engine.clone(),
+            engine_tag: hasher.finish(),
+        })
     }
 
     fn path(&self, digest: Digest) -> PathBuf {
-        self.folder.join(format!("{digest}-{:016x}.cwasm", self.engine_tag))
+        self.folder
+            .join(format!("{digest}-{:016x}.cwasm", self.engine_tag))
     }
 
     pub fn has(&self, digest: Digest) -> bool {
@@ -53,7 +60,10 @@ impl NativeCache {
     /// `content` is what this host's compiler has just made.
     pub fn write(&self, digest: Digest, content: &[u8]) -> io::Result<()> {
         self.write_by_rename(&self.path(digest), content)?;
-        self.write_by_rename(&checksum_path(&self.path(digest)), Digest::of(content).as_ref())
+        self.write_by_rename(
+            &checksum_path(&self.path(digest)),
+            Digest::of(content).as_ref(),
+        )
     }
 
     /// The temporary file is beside its target, as a rename cannot cross file systems.
@@ -68,11 +78,18 @@ impl NativeCache {
     }
 
     /// The outer error is the disk's, and the inner one the component's.
-    pub fn write_and_load(&self, digest: Digest, native: &[u8]) -> io::Result<wasmtime::Result<Component>> {
+    pub fn write_and_load(
+        &self,
+        digest: Digest,
+        native: &[u8],
+    ) -> io::Result<wasmtime::Result<Component>> {
         self.write(digest, native).map(|()| self.map(digest))
     }
 
-    #[expect(unsafe_code, reason = "loading native code cannot be checked by the compiler")]
+    #[expect(
+        unsafe_code,
+        reason = "loading native code cannot be checked by the compiler"
+    )]
     fn map(&self, digest: Digest) -> wasmtime::Result<Component> {
         // SAFETY: both callers have just found the file whole. It was written by this host's compiler, into a
         // folder that only its user can enter. Entries are replaced by rename, so an open one never changes.
@@ -88,8 +105,16 @@ impl NativeCache {
     pub fn prune(&self) -> io::Result<()> {
         for entry in fs::read_dir(&self.folder)? {
             let path = entry?.path();
-            let is_native = path.extension().is_some_and(|extension| extension == "cwasm");
-            if is_native && path.metadata()?.modified()?.elapsed().is_ok_and(|unused| unused > KEPT_UNUSED) {
+            let is_native = path
+                .extension()
+                .is_some_and(|extension| extension == "cwasm");
+            if is_native
+                && path
+                    .metadata()?
+                    .modified()?
+                    .elapsed()
+                    .is_ok_and(|unused| unused > KEPT_UNUSED)
+            {
                 fs::remove_file(&path)?;
                 fs::remove_file(checksum_path(&path))?;
             }

@@ -64,32 +64,64 @@ pub(crate) struct Compiler {
 
 impl Compiler {
     pub fn new(limits: CompileLimits, cache_folder: PathBuf) -> Self {
-        Self { limits, cache_folder, turns: Semaphore::new(COMPILES_AT_ONCE) }
+        Self {
+            limits,
+            cache_folder,
+            turns: Semaphore::new(COMPILES_AT_ONCE),
+        }
     }
 
     pub async fn run(&self, task: Task, component: &[u8]) -> Result<Vec<u8>> {
         let refuse = |cause: String| Err(Code::InvalidComponent.because(cause));
         if !component.starts_with(COMPONENT_PREAMBLE) {
-            let what = if component.starts_with(b"\0asm") { "a core WebAssembly module" } else { "not WebAssembly" };
-            return refuse(format!("this is {what}, and a component is needed: build for wasm32-wasip2"));
+            let what = if component.starts_with(b"\0asm") {
+                "a core WebAssembly module"
+            } else {
+                "not WebAssembly"
+            };
+            return refuse(format!(
+                "this is {what}, and a component is needed: build for wasm32-wasip2"
+            ));
         }
-        let CompileLimits { timeout, memory_bytes } = self.limits;
-        let order = Order { memory_bytes, seconds: timeout.as_secs(), cache_folder: self.cache_folder.clone(), task };
+        let CompileLimits {
+            timeout,
+            memory_bytes,
+        } = self.limits;
+        let order = Order {
+            memory_bytes,
+            seconds: timeout.as_secs(),
+            cache_folder: self.cache_folder.clone(),
+            task,
+        };
         let order = serde_json::to_vec(&order).map_err(internal)?;
         let _turn = self.turns.acquire().await.map_err(internal)?;
-        let Ok(output) = tokio::time::timeout(timeout, run_child(&[&order, b"\n", component])).await else {
-            return refuse(format!("compiling took longer than the limit of {} ms", timeout.as_millis()));
+        let Ok(output) =
+            tokio::time::timeout(timeout, run_child(&[&order, b"\n", component])).await
+        else {
+            return refuse(format!(
+                "compiling took longer than the limit of {} ms",
+                timeout.as_millis()
+            ));
         };
         let output = output.map_err(internal)?;
-        match output.status.code().and_then(|code| u8::try_from(code).ok()) {
+        match output
+            .status
+            .code()
+            .and_then(|code| u8::try_from(code).ok())
+        {
             Some(0) => Ok(output.stdout),
-            Some(REFUSED) => refuse(excerpt(String::from_utf8_lossy(&output.stderr).trim(), 2000)),
-            Some(SCRIPT_FAILED) => {
-                Err(Error::of_build(vec![serde_json::from_slice(&output.stderr).map_err(internal)?]))
-            }
-            _ => {
-                refuse(format!("the compiler died ({}); its memory limit is {}", output.status, ByteSize(memory_bytes)))
-            }
+            Some(REFUSED) => refuse(excerpt(
+                String::from_utf8_lossy(&output.stderr).trim(),
+                2000,
+            )),
+            Some(SCRIPT_FAILED) => Err(Error::of_build(vec![
+                serde_json::from_slice(&output.stderr).map_err(internal)?,
+            ])),
+            _ => refuse(format!(
+                "the compiler died ({}); its memory limit is {}",
+                output.status,
+                ByteSize(memory_bytes)
+            )),
         }
     }
 }
@@ -114,7 +146,11 @@ async fn run_child(input: &[&[u8]]) -> std::io::Result<Output> {
 
 /// On Linux this stays the running binary even after an upgrade has replaced the file.
 fn this_binary() -> std::io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+    if cfg!(target_os = "linux") {
+        Ok("/proc/self/exe".into())
+    } else {
+        std::env::current_exe()
+    }
 }
 
 /// The child's side: an order and a component on standard input, native code on standard output.
@@ -140,7 +176,9 @@ fn work() -> wasmtime::Result<Result<(), Diagnostic>> {
     confine(&order)?;
     let native = match order.task {
         Task::Compile => Ok(Engine::new(&engine::config())?.precompile_component(&component)?),
-        Task::PrepareEngine => snapshot::prepare(order.cache_folder, &component).map(|()| Ok(Vec::new()))?,
+        Task::PrepareEngine => {
+            snapshot::prepare(order.cache_folder, &component).map(|()| Ok(Vec::new()))?
+        }
         Task::Snapshot(script) => snapshot::compile(order.cache_folder, &component, &script)?,
     };
     Ok(match native {
@@ -150,7 +188,15 @@ fn work() -> wasmtime::Result<Result<(), Diagnostic>> {
 }
 
 fn confine(order: &Order) -> std::io::Result<()> {
-    let limit = |resource, amount| setrlimit(resource, Rlimit { current: Some(amount), maximum: Some(amount) });
+    let limit = |resource, amount| {
+        setrlimit(
+            resource,
+            Rlimit {
+                current: Some(amount),
+                maximum: Some(amount),
+            },
+        )
+    };
     limit(Resource::Data, order.memory_bytes as u64)?;
     limit(Resource::Core, 0)?;
     // Calls come first.

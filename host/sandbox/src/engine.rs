@@ -55,10 +55,12 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
 
 pub(crate) fn start_ticking(engine: &Engine) -> Result<()> {
     let engine = engine.weak();
-    std::thread::Builder::new().name("epoch".to_owned()).spawn(move || {
-        while engine.upgrade().inspect(Engine::increment_epoch).is_some() {
-            std::thread::sleep(TICK);
-        }
-    })?;
+    std::thread::Builder::new()
+        .name("epoch".to_owned())
+        .spawn(move || {
+            while engine.upgrade().inspect(Engine::increment_epoch).is_some() {
+                std::thread::sleep(TICK);
+            }
+        })?;
     Ok(())
 }

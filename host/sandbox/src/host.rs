@@ -48,7 +48,11 @@ pub trait Host: Send + Sync {
     fn send(self: Arc<Self>, request: Request) -> BoxStream<'static, Event>;
 
     /// Dropping the future cancels the call.
-    fn call_tool(self: Arc<Self>, name: &str, arguments: String) -> Result<BoxFuture<'static, Event>, Failure>;
+    fn call_tool(
+        self: Arc<Self>,
+        name: &str,
+        arguments: String,
+    ) -> Result<BoxFuture<'static, Event>, Failure>;
 
     async fn granted_tools(&self) -> Result<String, Failure>;
 

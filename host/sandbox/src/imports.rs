@@ -32,14 +32,34 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Instance>> {
 }
 
 impl From<toolbay_model::Failure> for Failure {
-    fn from(toolbay_model::Failure { code, message, data }: toolbay_model::Failure) -> Self {
-        Self { code, message, data }
+    fn from(
+        toolbay_model::Failure {
+            code,
+            message,
+            data,
+        }: toolbay_model::Failure,
+    ) -> Self {
+        Self {
+            code,
+            message,
+            data,
+        }
     }
 }
 
 impl From<Failure> for toolbay_model::Failure {
-    fn from(Failure { code, message, data }: Failure) -> Self {
-        Self { code, message, data }
+    fn from(
+        Failure {
+            code,
+            message,
+            data,
+        }: Failure,
+    ) -> Self {
+        Self {
+            code,
+            message,
+            data,
+        }
     }
 }
 
@@ -68,8 +88,11 @@ impl events::Host for Instance {
     }
 
     fn start_timer(&mut self, milliseconds: u64) -> Result<u32, Failure> {
-        let timer = tokio::time::sleep(Duration::from_millis(milliseconds)).map(|()| Event::Done(None));
-        Ok(self.operations.start(0, || Ok(timer.into_stream().boxed()))?)
+        let timer =
+            tokio::time::sleep(Duration::from_millis(milliseconds)).map(|()| Event::Done(None));
+        Ok(self
+            .operations
+            .start(0, || Ok(timer.into_stream().boxed()))?)
     }
 
     fn cancel(&mut self, operation: u32) {
@@ -79,18 +102,30 @@ impl events::Host for Instance {
 
 impl http::Host for Instance {
     fn start(&mut self, request: http::Request) -> Result<u32, Failure> {
-        let header_bytes: usize =
-            request.headers.iter().map(|header| size_of_val(header) + header.0.len() + header.1.len()).sum();
-        let other_bytes = request.method.len() + request.url.len() + request.options.as_ref().map_or(0, String::len);
+        let header_bytes: usize = request
+            .headers
+            .iter()
+            .map(|header| size_of_val(header) + header.0.len() + header.1.len())
+            .sum();
+        let other_bytes = request.method.len()
+            + request.url.len()
+            + request.options.as_ref().map_or(0, String::len);
         let bytes = header_bytes + other_bytes + request.body.len();
-        Ok(self.operations.start(bytes, || Ok(Arc::clone(&self.host).send(request)))?)
+        Ok(self
+            .operations
+            .start(bytes, || Ok(Arc::clone(&self.host).send(request)))?)
     }
 }
 
 impl tools::Host for Instance {
     fn start(&mut self, name: String, arguments: String) -> Result<u32, Failure> {
         let bytes = arguments.len();
-        let open = || Ok(Arc::clone(&self.host).call_tool(&name, arguments)?.into_stream().boxed());
+        let open = || {
+            Ok(Arc::clone(&self.host)
+                .call_tool(&name, arguments)?
+                .into_stream()
+                .boxed())
+        };
         Ok(self.operations.start(bytes, open)?)
     }
 
@@ -121,7 +156,11 @@ impl state::Host for Instance {
 
 impl progress::Host for Instance {
     fn report(&mut self, progress: f64, total: Option<f64>, message: Option<String>) {
-        self.host.progress(Progress { progress, total, message });
+        self.host.progress(Progress {
+            progress,
+            total,
+            message,
+        });
     }
 }
 

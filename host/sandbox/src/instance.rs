@@ -49,7 +49,12 @@ impl Instance {
         store.set_max_component_handles(64 * MAX_HANDLES);
         store.set_epoch_deadline(1);
         // Tokio's own yield lets it poll sockets and timers before a spinning guest goes on.
-        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
+        store.epoch_deadline_callback(|_| {
+            Ok(UpdateDeadline::YieldCustom(
+                1,
+                Box::pin(tokio::task::yield_now()),
+            ))
+        });
         store
     }
 }
@@ -58,17 +63,36 @@ impl WasiView for Instance {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let ctx = self.wasi.get_or_insert_with(|| {
             let mut wasi = WasiCtx::builder();
-            wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(MIB as u64);
-            Box::new(wasi.stdout(self.output.clone()).stderr(self.output.clone()).build())
+            wasi.allow_tcp(false)
+                .allow_udp(false)
+                .allow_ip_name_lookup(false)
+                .max_random_size(MIB as u64);
+            Box::new(
+                wasi.stdout(self.output.clone())
+                    .stderr(self.output.clone())
+                    .build(),
+            )
         });
-        WasiCtxView { ctx, table: &mut self.handles }
+        WasiCtxView {
+            ctx,
+            table: &mut self.handles,
+        }
     }
 }
 
 impl WasiHttpView for Instance {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        let make = || (WasiHttpCtx::new(), Outgoing::new(Arc::clone(&self.host), self.memory_bytes));
+        let make = || {
+            (
+                WasiHttpCtx::new(),
+                Outgoing::new(Arc::clone(&self.host), self.memory_bytes),
+            )
+        };
         let (ctx, hooks) = self.wasi_http.get_or_insert_with(make);
-        WasiHttpCtxView { ctx, hooks, table: &mut self.handles }
+        WasiHttpCtxView {
+            ctx,
+            hooks,
+            table: &mut self.handles,
+        }
     }
 }

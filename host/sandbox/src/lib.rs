@@ -59,7 +59,11 @@ impl Sandbox {
 
     /// The program that `digest` stands for, ready to run. `fetch` is awaited only when it has to be
     /// compiled, and callers that ask at the same time share one compile.
-    pub async fn program(&self, digest: Digest, fetch: impl Future<Output = Result<Recipe>>) -> Result<Program> {
+    pub async fn program(
+        &self,
+        digest: Digest,
+        fetch: impl Future<Output = Result<Recipe>>,
+    ) -> Result<Program> {
         let load = async {
             let component = match self.on_disk(move |cache| cache.load(digest)).await? {
                 Some(component) => component,
@@ -67,7 +71,9 @@ impl Sandbox {
             };
             Program::link(&self.linker, &component)
         };
-        self.loaded.get_or_insert_async(&digest, Box::pin(load)).await
+        self.loaded
+            .get_or_insert_async(&digest, Box::pin(load))
+            .await
     }
 
     /// As [`Self::program`], when that would have nothing to wait for.
@@ -78,15 +84,25 @@ impl Sandbox {
     async fn compile(&self, digest: Digest, recipe: Recipe) -> Result<Component> {
         let native = match recipe {
             Recipe::Component(component) => self.compiler.run(Task::Compile, &component).await?,
-            Recipe::Snapshot { engine, script } => self.compiler.run(Task::Snapshot(script), engine).await?,
+            Recipe::Snapshot { engine, script } => {
+                self.compiler.run(Task::Snapshot(script), engine).await?
+            }
         };
-        let loaded = self.on_disk(move |cache| cache.write_and_load(digest, &native)).await?.map_err(internal)?;
-        loaded.map_err(|error| Code::InvalidComponent.because(format!("the component does not load: {error:#}")))
+        let loaded = self
+            .on_disk(move |cache| cache.write_and_load(digest, &native))
+            .await?
+            .map_err(internal)?;
+        loaded.map_err(|error| {
+            Code::InvalidComponent.because(format!("the component does not load: {error:#}"))
+        })
     }
 
     /// Does ahead of time what the first snapshot of that engine would have to.
     pub async fn prepare_engine(&self, engine: &'static [u8]) -> Result<()> {
-        if !self.on_disk(|cache| cache.has(snapshot::functions_key(engine))).await? {
+        if !self
+            .on_disk(|cache| cache.has(snapshot::functions_key(engine)))
+            .await?
+        {
             self.compiler.run(Task::PrepareEngine, engine).await?;
         }
         Ok(())
@@ -97,9 +113,14 @@ impl Sandbox {
         self.on_disk(NativeCache::prune).await?.map_err(internal)
     }
 
-    async fn on_disk<T: Send + 'static>(&self, work: impl FnOnce(&NativeCache) -> T + Send + 'static) -> Result<T> {
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&NativeCache) -> T + Send + 'static,
+    ) -> Result<T> {
         let cache = self.cache.clone();
-        tokio::task::spawn_blocking(move || work(&cache)).await.map_err(internal)
+        tokio::task::spawn_blocking(move || work(&cache))
+            .await
+            .map_err(internal)
     }
 }
 

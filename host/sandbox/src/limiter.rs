@@ -10,7 +10,11 @@ pub(crate) struct Limiter {
 
 impl Limiter {
     pub fn new(allowed: usize) -> Self {
-        Self { allowed, used: 0, exceeded: false }
+        Self {
+            allowed,
+            used: 0,
+            exceeded: false,
+        }
     }
 
     pub fn used(&self) -> usize {
@@ -33,11 +37,25 @@ impl Limiter {
 }
 
 impl ResourceLimiter for Limiter {
-    fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> Result<bool> {
         self.take(desired.saturating_sub(current))
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
-        self.take(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> Result<bool> {
+        self.take(
+            desired
+                .saturating_sub(current)
+                .saturating_mul(size_of::<usize>()),
+        )
     }
 }

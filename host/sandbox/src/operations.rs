@@ -30,7 +30,12 @@ pub(crate) struct Operations {
 
 impl Operations {
     pub fn new(cancel: CancellationToken, max_bytes: usize) -> Self {
-        Self { open: VecDeque::new(), last_number: 0, max_bytes, cancel: Some(cancel) }
+        Self {
+            open: VecDeque::new(),
+            last_number: 0,
+            max_bytes,
+            cancel: Some(cancel),
+        }
     }
 
     pub fn start(
@@ -39,15 +44,31 @@ impl Operations {
         open: impl FnOnce() -> Result<BoxStream<'static, Event>, Failure>,
     ) -> Result<u32, Failure> {
         if self.open.len() >= MAX_OPEN {
-            let message = format!("{MAX_OPEN} requests, timers and calls are open, which is the limit: wait for one");
+            let message = format!(
+                "{MAX_OPEN} requests, timers and calls are open, which is the limit: wait for one"
+            );
             return Err(Failure::new("too_many_operations", message));
         }
-        if bytes + self.open.iter().map(|operation| operation.bytes).sum::<usize>() > self.max_bytes {
-            let message = format!("the open requests would hold over {}, which is the limit", ByteSize(self.max_bytes));
+        if bytes
+            + self
+                .open
+                .iter()
+                .map(|operation| operation.bytes)
+                .sum::<usize>()
+            > self.max_bytes
+        {
+            let message = format!(
+                "the open requests would hold over {}, which is the limit",
+                ByteSize(self.max_bytes)
+            );
             return Err(Failure::new("too_many_operations", message));
         }
         self.last_number = self.last_number.wrapping_add(1);
-        self.open.push_back(Operation { number: self.last_number, bytes, events: open()? });
+        self.open.push_back(Operation {
+            number: self.last_number,
+            bytes,
+            events: open()?,
+        });
         Ok(self.last_number)
     }
 
@@ -58,7 +79,10 @@ impl Operations {
     pub async fn next(&mut self) -> Option<(u32, Event)> {
         if let Some(cancel) = &self.cancel {
             let open = &mut self.open;
-            if let Some(news) = cancel.run_until_cancelled(poll_fn(|context| poll_in_turn(open, context))).await {
+            if let Some(news) = cancel
+                .run_until_cancelled(poll_fn(|context| poll_in_turn(open, context)))
+                .await
+            {
                 return news;
             }
             self.cancel = None;
@@ -72,14 +96,25 @@ impl Operations {
 }
 
 /// The one that has news goes to the back, so a fast stream cannot starve the others.
-fn poll_in_turn(open: &mut VecDeque<Operation>, context: &mut Context) -> Poll<Option<(u32, Event)>> {
+fn poll_in_turn(
+    open: &mut VecDeque<Operation>,
+    context: &mut Context,
+) -> Poll<Option<(u32, Event)>> {
     for index in 0..open.len() {
-        let Poll::Ready(event) = open[index].events.poll_next_unpin(context) else { continue };
+        let Poll::Ready(event) = open[index].events.poll_next_unpin(context) else {
+            continue;
+        };
         let event = event.unwrap_or(Event::Done(None));
         let number = open[index].number;
-        let unfinished = open.remove(index).filter(|_| matches!(event, Event::Head(_) | Event::Chunk(_)));
+        let unfinished = open
+            .remove(index)
+            .filter(|_| matches!(event, Event::Head(_) | Event::Chunk(_)));
         open.extend(unfinished);
         return Poll::Ready(Some((number, event)));
     }
-    if open.is_empty() { Poll::Ready(None) } else { Poll::Pending }
+    if open.is_empty() {
+        Poll::Ready(None)
+    } else {
+        Poll::Pending
+    }
 }

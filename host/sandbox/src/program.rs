@@ -37,30 +37,55 @@ type Answer<T> = wasmtime::Result<Result<T, types::Failure>>;
 
 impl Program {
     pub(crate) fn link(linker: &Linker<Instance>, component: &Component) -> Result<Self> {
-        let refuse = |what: &str, error: wasmtime::Error| Code::InvalidComponent.because(format!("{what}: {error:#}"));
-        let linked = linker
-            .instantiate_pre(component)
-            .map_err(|error| refuse("the component has an import that this host does not offer", error))?;
-        let provider = ProviderPre::new(linked)
-            .map_err(|error| refuse("the component must export `toolbay:provider/source@1.0.0`", error))?;
+        let refuse = |what: &str, error: wasmtime::Error| {
+            Code::InvalidComponent.because(format!("{what}: {error:#}"))
+        };
+        let linked = linker.instantiate_pre(component).map_err(|error| {
+            refuse(
+                "the component has an import that this host does not offer",
+                error,
+            )
+        })?;
+        let provider = ProviderPre::new(linked).map_err(|error| {
+            refuse(
+                "the component must export `toolbay:provider/source@1.0.0`",
+                error,
+            )
+        })?;
         Ok(Self(Arc::new(provider)))
     }
 
-    pub async fn describe(&self, host: Arc<dyn Host>, budget: &Budget, config: Option<&str>) -> Result<String> {
+    pub async fn describe(
+        &self,
+        host: Arc<dyn Host>,
+        budget: &Budget,
+        config: Option<&str>,
+    ) -> Result<String> {
         let mut store = Instance::store(self.0.engine(), host, budget);
         let run = async {
             let provider = self.0.instantiate_async(&mut store).await?;
-            provider.toolbay_provider_source().call_describe(&mut store, config.map(str::to_owned).as_ref()).await
+            provider
+                .toolbay_provider_source()
+                .call_describe(&mut store, config.map(str::to_owned).as_ref())
+                .await
         };
         let answer = within(budget, run).await;
         conclude(&store, budget, answer)
     }
 
-    pub async fn list_tools(&self, host: Arc<dyn Host>, budget: &Budget, config: &str) -> Result<String> {
+    pub async fn list_tools(
+        &self,
+        host: Arc<dyn Host>,
+        budget: &Budget,
+        config: &str,
+    ) -> Result<String> {
         let mut store = Instance::store(self.0.engine(), host, budget);
         let run = async {
             let provider = self.0.instantiate_async(&mut store).await?;
-            provider.toolbay_provider_source().call_list_tools(&mut store, &config.to_owned()).await
+            provider
+                .toolbay_provider_source()
+                .call_list_tools(&mut store, &config.to_owned())
+                .await
         };
         let answer = within(budget, run).await;
         conclude(&store, budget, answer)
@@ -78,10 +103,16 @@ impl Program {
         let mut store = Instance::store(self.0.engine(), Arc::clone(&host), budget);
         let run = async {
             let provider = self.0.instantiate_async(&mut store).await?;
-            provider.toolbay_provider_source().call_call(&mut store, tool, &binding, &arguments).await
+            provider
+                .toolbay_provider_source()
+                .call_call(&mut store, tool, &binding, &arguments)
+                .await
         };
         let answer = within(budget, run).await;
-        let (reply, memory_bytes) = (conclude(&store, budget, answer), store.data().limiter.used());
+        let (reply, memory_bytes) = (
+            conclude(&store, budget, answer),
+            store.data().limiter.used(),
+        );
         drop(store);
         host.finished(Usage {
             time: started.elapsed(),
@@ -112,7 +143,11 @@ pub(crate) async fn within<T>(budget: &Budget, run: impl Future<Output = T>) -> 
     }
 }
 
-pub(crate) fn conclude<T>(store: &Store<Instance>, budget: &Budget, answer: Result<Answer<T>>) -> Result<T> {
+pub(crate) fn conclude<T>(
+    store: &Store<Instance>,
+    budget: &Budget,
+    answer: Result<Answer<T>>,
+) -> Result<T> {
     let instance = store.data();
     let output = instance.output.text();
     if !output.is_empty() {
@@ -120,23 +155,39 @@ pub(crate) fn conclude<T>(store: &Store<Instance>, budget: &Budget, answer: Resu
     }
     match answer? {
         Ok(result) => result.map_err(|failure| Failure::from(failure).into()),
-        Err(_) if instance.limiter.exceeded() => Err(Code::MemoryLimit
-            .because(format!("it was stopped at the memory limit of {}", ByteSize(budget.memory_bytes)))),
+        Err(_) if instance.limiter.exceeded() => Err(Code::MemoryLimit.because(format!(
+            "it was stopped at the memory limit of {}",
+            ByteSize(budget.memory_bytes)
+        ))),
         Err(error) => Err(explain_trap(&error, &output)),
     }
 }
 
 fn explain_trap(error: &wasmtime::Error, output: &str) -> Error {
     let cause = match error.downcast_ref::<Trap>() {
-        Some(Trap::StackOverflow) => "its stack overflowed, from recursion that went too deep".to_owned(),
+        Some(Trap::StackOverflow) => {
+            "its stack overflowed, from recursion that went too deep".to_owned()
+        }
         // Compiled languages keep a second stack in their memory, which ends this way.
-        Some(Trap::MemoryOutOfBounds) => "it went outside its memory, from a bad pointer or deep recursion".to_owned(),
+        Some(Trap::MemoryOutOfBounds) => {
+            "it went outside its memory, from a bad pointer or deep recursion".to_owned()
+        }
         _ => error.root_cause().to_string(),
     };
-    let mut last_lines: Vec<_> =
-        output.lines().rev().filter(|line| !line.starts_with("note: run with")).take(3).collect();
+    let mut last_lines: Vec<_> = output
+        .lines()
+        .rev()
+        .filter(|line| !line.starts_with("note: run with"))
+        .take(3)
+        .collect();
     last_lines.reverse();
-    let last_words =
-        if last_lines.is_empty() { String::new() } else { format!(". It wrote: {}", last_lines.join(" ")) };
-    Code::Trap.because(excerpt(&format!("the component trapped: {cause}{last_words}"), 2000))
+    let last_words = if last_lines.is_empty() {
+        String::new()
+    } else {
+        format!(". It wrote: {}", last_lines.join(" "))
+    };
+    Code::Trap.because(excerpt(
+        &format!("the component trapped: {cause}{last_words}"),
+        2000,
+    ))
 }

@@ -51,43 +51,71 @@ impl Workshop {
             .memory_guaranteed_dense_image_size(256 * MIB as u64)
             .enable_incremental_compilation(Arc::clone(&functions) as _)?;
         let compiler = Engine::new(&config)?;
-        let (cache, functions_key, component_key) =
-            (NativeCache::open(cache_folder, &compiler)?, functions_key(engine), Digest::of(instrumented));
+        let (cache, functions_key, component_key) = (
+            NativeCache::open(cache_folder, &compiler)?,
+            functions_key(engine),
+            Digest::of(instrumented),
+        );
         let _only_builder = cache.lock()?;
         if let Some((component, known)) = cache.load(component_key).zip(cache.read(functions_key)) {
             functions.restore(&known)?;
-            return Ok(Self { compiler, instrumented: component });
+            return Ok(Self {
+                compiler,
+                instrumented: component,
+            });
         }
-        let component = cache.write_and_load(component_key, &compiler.precompile_component(instrumented)?)??;
+        let component = cache
+            .write_and_load(component_key, &compiler.precompile_component(instrumented)?)??;
         // No script has run yet, so the cache never holds anything of a tenant's.
         cache.write(functions_key, &functions.save()?)?;
-        Ok(Self { compiler, instrumented: component })
+        Ok(Self {
+            compiler,
+            instrumented: component,
+        })
     }
 }
 
 /// Does once what every later snapshot of this engine would otherwise do.
 pub(crate) fn prepare(cache_folder: PathBuf, engine: &[u8]) -> Result<()> {
-    Workshop::open(cache_folder, engine, &Wizer::new().instrument_component(engine)?.1).map(drop)
+    Workshop::open(
+        cache_folder,
+        engine,
+        &Wizer::new().instrument_component(engine)?.1,
+    )
+    .map(drop)
 }
 
 /// Gives native code, or what is wrong with the script.
-pub(crate) fn compile(cache_folder: PathBuf, engine: &[u8], script: &Script) -> Result<Result<Vec<u8>, Diagnostic>> {
+pub(crate) fn compile(
+    cache_folder: PathBuf,
+    engine: &[u8],
+    script: &Script,
+) -> Result<Result<Vec<u8>, Diagnostic>> {
     let wizer = Wizer::new();
     let (context, instrumented) = wizer.instrument_component(engine)?;
     let workshop = Workshop::open(cache_folder, engine, &instrumented)?;
     engine::start_ticking(&workshop.compiler)?;
-    tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
-        Ok(match load(&workshop, script).await? {
-            Ok(mut loaded) => {
-                Ok(workshop.compiler.precompile_component(&wizer.snapshot_component(&context, &mut loaded).await?)?)
-            }
-            Err(diagnostic) => Err(diagnostic),
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?
+        .block_on(async {
+            Ok(match load(&workshop, script).await? {
+                Ok(mut loaded) => Ok(workshop.compiler.precompile_component(
+                    &wizer.snapshot_component(&context, &mut loaded).await?,
+                )?),
+                Err(diagnostic) => Err(diagnostic),
+            })
         })
-    })
 }
 
 async fn load(workshop: &Workshop, script: &Script) -> Result<Result<Loaded, Diagnostic>> {
-    let Script { form, code, places, timeout, memory_bytes } = script;
+    let Script {
+        form,
+        code,
+        places,
+        timeout,
+        memory_bytes,
+    } = script;
     let budget = Budget {
         deadline: Instant::now() + *timeout,
         timeout: *timeout,
@@ -95,17 +123,25 @@ async fn load(workshop: &Workshop, script: &Script) -> Result<Result<Loaded, Dia
         cancel: CancellationToken::new(),
     };
     let mut store = Instance::store(&workshop.compiler, Arc::new(no_host::NoHost), &budget);
-    let instance = imports::linker(&workshop.compiler)?.instantiate_async(&mut store, &workshop.instrumented).await?;
-    let export = instance.get_typed_func::<(&str, &str, &str), (Result<(), String>,)>(&mut store, "load")?;
-    let answer = program::within(&budget, export.call_async(&mut store, (form, code, places))).await;
-    Ok(match program::conclude(&store, &budget, answer.map(|answer| answer.map(Ok))) {
-        Ok((Ok(()),)) => {
-            store.set_hostcall_fuel(usize::MAX);
-            Ok(Loaded { store, instance })
-        }
-        Ok((Err(diagnostic),)) => Err(serde_json::from_str(&diagnostic)?),
-        Err(stopped) => Err(Diagnostic::from(format!("while its top level ran, {stopped}"))),
-    })
+    let instance = imports::linker(&workshop.compiler)?
+        .instantiate_async(&mut store, &workshop.instrumented)
+        .await?;
+    let export =
+        instance.get_typed_func::<(&str, &str, &str), (Result<(), String>,)>(&mut store, "load")?;
+    let answer =
+        program::within(&budget, export.call_async(&mut store, (form, code, places))).await;
+    Ok(
+        match program::conclude(&store, &budget, answer.map(|answer| answer.map(Ok))) {
+            Ok((Ok(()),)) => {
+                store.set_hostcall_fuel(usize::MAX);
+                Ok(Loaded { store, instance })
+            }
+            Ok((Err(diagnostic),)) => Err(serde_json::from_str(&diagnostic)?),
+            Err(stopped) => Err(Diagnostic::from(format!(
+                "while its top level ran, {stopped}"
+            ))),
+        },
+    )
 }
 
 struct Loaded {
@@ -115,17 +151,32 @@ struct Loaded {
 
 impl Loaded {
     async fn read<T: Lift + 'static>(&mut self, interface: &str, name: &str) -> T {
-        let interface = self.instance.get_export_index(&mut self.store, None, interface);
-        let export =
-            self.instance.get_export_index(&mut self.store, interface.as_ref(), name).expect("wizer added this export");
-        let accessor =
-            self.instance.get_typed_func::<(), (T,)>(&mut self.store, export).expect("wizer chose this type");
-        accessor.call_async(&mut self.store, ()).await.expect("an accessor cannot trap").0
+        let interface = self
+            .instance
+            .get_export_index(&mut self.store, None, interface);
+        let export = self
+            .instance
+            .get_export_index(&mut self.store, interface.as_ref(), name)
+            .expect("wizer added this export");
+        let accessor = self
+            .instance
+            .get_typed_func::<(), (T,)>(&mut self.store, export)
+            .expect("wizer chose this type");
+        accessor
+            .call_async(&mut self.store, ())
+            .await
+            .expect("an accessor cannot trap")
+            .0
     }
 }
 
 impl ComponentInstanceState for Loaded {
-    async fn call_func_ret_list_u8(&mut self, interface: &str, name: &str, contents: impl FnOnce(&[u8]) + Send) {
+    async fn call_func_ret_list_u8(
+        &mut self,
+        interface: &str,
+        name: &str,
+        contents: impl FnOnce(&[u8]) + Send,
+    ) {
         let memory: WasmList<u8> = self.read(interface, name).await;
         contents(memory.as_le_slice(&self.store));
     }

@@ -23,7 +23,10 @@ pub(crate) struct Outgoing {
 
 impl Outgoing {
     pub fn new(host: Arc<dyn Host>, max_bytes: usize) -> Self {
-        Self { host, bytes_left: Arc::new(AtomicUsize::new(max_bytes)) }
+        Self {
+            host,
+            bytes_left: Arc::new(AtomicUsize::new(max_bytes)),
+        }
     }
 }
 
@@ -33,7 +36,8 @@ impl WasiHttpHooks for Outgoing {
         request: http::Request<WasiBody>,
         _: Option<RequestOptions>,
         _: Background,
-    ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Background), Error>> + Send> {
+    ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Background), Error>> + Send>
+    {
         let (host, bytes_left) = (Arc::clone(&self.host), Arc::clone(&self.bytes_left));
         Box::new(async move {
             if Arc::strong_count(&bytes_left) > MAX_OPEN + 1 {
@@ -45,26 +49,32 @@ impl WasiHttpHooks for Outgoing {
                 Some(Event::Failed(failure)) => return Err(translate(&*host, failure)),
                 _ => return Err(Error::HttpResponseIncomplete),
             };
-            let frames = events.take_while(|event| future::ready(!matches!(event, Event::Done(_)))).map(move |event| {
-                let _open = &bytes_left;
-                match event {
-                    Event::Chunk(bytes) => Ok(Frame::data(bytes.into())),
-                    Event::Failed(failure) => Err(translate(&*host, failure)),
-                    _ => Err(Error::HttpProtocolError),
-                }
-            });
-            let response =
-                head.headers.iter().fold(http::Response::builder().status(head.status), |response, (name, value)| {
-                    response.header(name, value)
+            let frames = events
+                .take_while(|event| future::ready(!matches!(event, Event::Done(_))))
+                .map(move |event| {
+                    let _open = &bytes_left;
+                    match event {
+                        Event::Chunk(bytes) => Ok(Frame::data(bytes.into())),
+                        Event::Failed(failure) => Err(translate(&*host, failure)),
+                        _ => Err(Error::HttpProtocolError),
+                    }
                 });
-            let response =
-                response.body(StreamBody::new(frames).boxed_unsync()).map_err(|_| Error::HttpProtocolError)?;
+            let response = head.headers.iter().fold(
+                http::Response::builder().status(head.status),
+                |response, (name, value)| response.header(name, value),
+            );
+            let response = response
+                .body(StreamBody::new(frames).boxed_unsync())
+                .map_err(|_| Error::HttpProtocolError)?;
             Ok((response, Box::new(future::ok(())) as Background))
         })
     }
 }
 
-async fn collect(request: http::Request<WasiBody>, bytes_left: &AtomicUsize) -> Result<Request, Error> {
+async fn collect(
+    request: http::Request<WasiBody>,
+    bytes_left: &AtomicUsize,
+) -> Result<Request, Error> {
     let (head, mut frames) = request.into_parts();
     let mut body = Vec::new();
     while let Some(frame) = frames.frame().await {
@@ -74,10 +84,12 @@ async fn collect(request: http::Request<WasiBody>, bytes_left: &AtomicUsize) -> 
             .map_err(|_| Error::HttpRequestBodySize(None))?;
         body.extend_from_slice(&data);
     }
-    let headers = head
-        .headers
-        .iter()
-        .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
+    let headers = head.headers.iter().map(|(name, value)| {
+        (
+            name.to_string(),
+            String::from_utf8_lossy(value.as_bytes()).into_owned(),
+        )
+    });
     Ok(Request {
         method: head.method.to_string(),
         url: head.uri.to_string(),

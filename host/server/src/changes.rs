@@ -25,14 +25,21 @@ pub trait Noting: Sized {
 impl<T, const STATUS: u16, const OR: u16> Noting for Reply<Shown<T, STATUS, OR>> {
     fn naming(self, resource: impl ToString) -> Self {
         let mut shown = self?;
-        shown.0.extensions_mut().get_or_insert_default::<Note>().resource = Some(resource.to_string());
+        shown
+            .0
+            .extensions_mut()
+            .get_or_insert_default::<Note>()
+            .resource = Some(resource.to_string());
         Ok(shown)
     }
 
     fn noting(self, details: Value) -> Self {
         let mut shown = self?;
-        shown.0.extensions_mut().get_or_insert_default::<Note>().details =
-            serde_json::from_value(without_nulls(details)).unwrap_or_default();
+        shown
+            .0
+            .extensions_mut()
+            .get_or_insert_default::<Note>()
+            .details = serde_json::from_value(without_nulls(details)).unwrap_or_default();
         Ok(shown)
     }
 }
@@ -47,13 +54,29 @@ pub async fn record(
     let mut caller = extract::authenticate(&app.plane, request.headers()).await?;
     // The handler refuses a project that the caller may not enter, and the record is then in the caller's own.
     drop(extract::enter_project(&mut caller, request.headers()));
-    let resource = variables.iter().flatten().map(|(_, value)| value).collect::<Vec<_>>().join("/");
+    let resource = variables
+        .iter()
+        .flatten()
+        .map(|(_, value)| value)
+        .collect::<Vec<_>>()
+        .join("/");
     let change = async move {
         let mut response: Response = next.run(request).await;
-        let done = Verdict { outcome: Outcome::Ok, status: response.status().as_u16(), code: None };
-        let verdict = response.extensions().get::<Code>().copied().map_or(done, Verdict::refused);
+        let done = Verdict {
+            outcome: Outcome::Ok,
+            status: response.status().as_u16(),
+            code: None,
+        };
+        let verdict = response
+            .extensions()
+            .get::<Code>()
+            .copied()
+            .map_or(done, Verdict::refused);
         let note = response.extensions_mut().remove().unwrap_or_default();
         (response, verdict, note)
     };
-    Ok(app.plane.record_change(&caller, request_id, action, &resource, change).await?)
+    Ok(app
+        .plane
+        .record_change(&caller, request_id, action, &resource, change)
+        .await?)
 }

@@ -85,6 +85,13 @@ pub async fn run(command: Command, client: &Client) -> Result<ExitCode> {
 
 /// `-` is standard input.
 fn read_text(path: &Path) -> Result<String> {
-    let text = if path == "-" { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(path) };
-    Ok(text.with_context(|| format!("cannot read {}", path.display()))?.trim_start_matches('\u{feff}').to_owned())
+    let text = if path == "-" {
+        std::io::read_to_string(std::io::stdin())
+    } else {
+        std::fs::read_to_string(path)
+    };
+    Ok(text
+        .with_context(|| format!("cannot read {}", path.display()))?
+        .trim_start_matches('\u{feff}')
+        .to_owned())
 }

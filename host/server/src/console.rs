@@ -20,13 +20,22 @@ fn file(kind: &'static str, content: &'static str) -> Response {
 }
 
 pub async fn page() -> Response {
-    file("text/html; charset=utf-8", include_str!("../console/index.html"))
+    file(
+        "text/html; charset=utf-8",
+        include_str!("../console/index.html"),
+    )
 }
 
 pub async fn script() -> Response {
-    file("text/javascript; charset=utf-8", include_str!(concat!(env!("OUT_DIR"), "/console.js")))
+    file(
+        "text/javascript; charset=utf-8",
+        include_str!(concat!(env!("OUT_DIR"), "/console.js")),
+    )
 }
 
 pub async fn styles() -> Response {
-    file("text/css; charset=utf-8", include_str!("../console/console.css"))
+    file(
+        "text/css; charset=utf-8",
+        include_str!("../console/console.css"),
+    )
 }

@@ -19,17 +19,31 @@ pub async fn install(plane: &Arc<Plane>) {
 
 async fn build_and_activate(plane: &Arc<Plane>) -> Result<()> {
     let admin = plane.first_admin()?;
-    let request = BuildRequest { name: "hello".to_owned(), source: SOURCE.to_owned(), ..BuildRequest::default() };
-    plane.build_plugin(&admin, request, PluginSettings::default()).await?;
+    let request = BuildRequest {
+        name: "hello".to_owned(),
+        source: SOURCE.to_owned(),
+        ..BuildRequest::default()
+    };
+    plane
+        .build_plugin(&admin, request, PluginSettings::default())
+        .await?;
     plane
         .change_activation(
             &admin,
-            ActivationChange { activate: Some(vec![TOOL.to_owned()]), ..ActivationChange::default() },
+            ActivationChange {
+                activate: Some(vec![TOOL.to_owned()]),
+                ..ActivationChange::default()
+            },
         )
         .await
 }
 
 pub async fn is_callable(plane: &Plane) -> bool {
-    let Ok(admin) = plane.first_admin() else { return false };
-    plane.enabled_names(&admin).await.is_ok_and(|names| names.iter().any(|name| name.as_str() == TOOL))
+    let Ok(admin) = plane.first_admin() else {
+        return false;
+    };
+    plane
+        .enabled_names(&admin)
+        .await
+        .is_ok_and(|names| names.iter().any(|name| name.as_str() == TOOL))
 }

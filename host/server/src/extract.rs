@@ -23,9 +23,13 @@ use crate::routes::App;
 pub struct RequestId(pub Arc<str>);
 
 pub fn credential(headers: &HeaderMap) -> Result<&str> {
-    let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let Some((_, key)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-        return Err(Code::Unauthenticated.because("send an API key or a token, as `Authorization: Bearer <key>`"));
+    let credentials = headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    let Some((_, key)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+    else {
+        return Err(Code::Unauthenticated
+            .because("send an API key or a token, as `Authorization: Bearer <key>`"));
     };
     Ok(key.trim())
 }
@@ -40,17 +44,23 @@ pub async fn authenticate(plane: &Plane, headers: &HeaderMap) -> Result<Caller> 
 }
 
 pub fn enter_project(caller: &mut Caller, headers: &HeaderMap) -> Result<()> {
-    headers.get("x-project-id").map_or(Ok(()), |project| caller.enter(&String::from_utf8_lossy(project.as_bytes())))
+    headers.get("x-project-id").map_or(Ok(()), |project| {
+        caller.enter(&String::from_utf8_lossy(project.as_bytes()))
+    })
 }
 
 pub fn idempotency_key(headers: &HeaderMap) -> Option<String> {
-    headers.get("idempotency-key").map(|key| key.as_bytes().iter().copied().map(char::from).collect())
+    headers
+        .get("idempotency-key")
+        .map(|key| key.as_bytes().iter().copied().map(char::from).collect())
 }
 
 pub fn trace(headers: &HeaderMap) -> Option<Trace> {
     Trace::parse(
         headers.get("traceparent")?.to_str().ok()?,
-        headers.get("tracestate").and_then(|state| state.to_str().ok()),
+        headers
+            .get("tracestate")
+            .and_then(|state| state.to_str().ok()),
     )
 }
 
@@ -120,14 +130,20 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Query<T> {
     async fn from_request_parts(parts: &mut Parts, _: &Arc<App>) -> Result<Self, Problem> {
         let pairs = parts.uri.query().unwrap_or_default().split('&');
         let given = pairs
-            .filter(|pair| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty()))
+            .filter(|pair| {
+                pair.split_once('=')
+                    .is_some_and(|(_, value)| !value.is_empty())
+            })
             .collect::<Vec<_>>()
             .join("&");
         let parsed = serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(
             url::form_urlencoded::parse(given.as_bytes()),
         ));
         Ok(Self(parsed.map_err(|error| {
-            Code::InvalidRequest.because(format!("in the query, {}", excerpt(&error.to_string(), 400)))
+            Code::InvalidRequest.because(format!(
+                "in the query, {}",
+                excerpt(&error.to_string(), 400)
+            ))
         })?))
     }
 }
@@ -139,7 +155,10 @@ pub struct Flag(pub bool);
 
 impl<'de> Deserialize<'de> for Flag {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match String::deserialize(deserializer)?.to_ascii_lowercase().as_str() {
+        match String::deserialize(deserializer)?
+            .to_ascii_lowercase()
+            .as_str()
+        {
             "true" | "1" => Ok(Self(true)),
             "false" | "0" => Ok(Self(false)),
             _ => Err(D::Error::custom("use true, false, 1 or 0")),
@@ -155,7 +174,10 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for JsonBody<T> {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
         let limits = app.plane.limits();
-        Ok(Self(parse_json(&read_body(request.into_body(), limits).await?, limits)?))
+        Ok(Self(parse_json(
+            &read_body(request.into_body(), limits).await?,
+            limits,
+        )?))
     }
 }
 
@@ -167,7 +189,10 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Upload<T> {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
         let limits = app.plane.limits();
-        Ok(Self(parse_json(&read_upload(request.into_body(), limits).await?, limits)?))
+        Ok(Self(parse_json(
+            &read_upload(request.into_body(), limits).await?,
+            limits,
+        )?))
     }
 }
 
@@ -178,7 +203,9 @@ impl FromRequest<Arc<App>> for Component {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
-        Ok(Self(read_upload(request.into_body(), app.plane.limits()).await?))
+        Ok(Self(
+            read_upload(request.into_body(), app.plane.limits()).await?,
+        ))
     }
 }
 
@@ -203,21 +230,34 @@ pub async fn read_upload(body: Body, limits: &Limits) -> Result<Bytes> {
 
 async fn read_in_time(body: Body, max_bytes: usize, timeout: Duration) -> Result<Bytes> {
     let late = |_| {
-        Code::RequestTimeout.because(format!("the body did not arrive within the limit of {} ms", timeout.as_millis()))
+        Code::RequestTimeout.because(format!(
+            "the body did not arrive within the limit of {} ms",
+            timeout.as_millis()
+        ))
     };
-    tokio::time::timeout(timeout, read_up_to(body, max_bytes)).await.map_err(late)?
+    tokio::time::timeout(timeout, read_up_to(body, max_bytes))
+        .await
+        .map_err(late)?
 }
 
 async fn read_up_to(mut body: Body, max_bytes: usize) -> Result<Bytes> {
     let mut bytes = Vec::new();
-    while body.size_hint().lower() <= max_bytes.saturating_sub(bytes.len()) as u64 && bytes.len() <= max_bytes {
-        let Some(frame) = body.frame().await else { return Ok(bytes.into()) };
-        let frame =
-            frame.map_err(|error| Code::InvalidRequest.because(format!("the body did not arrive whole: {error}")))?;
+    while body.size_hint().lower() <= max_bytes.saturating_sub(bytes.len()) as u64
+        && bytes.len() <= max_bytes
+    {
+        let Some(frame) = body.frame().await else {
+            return Ok(bytes.into());
+        };
+        let frame = frame.map_err(|error| {
+            Code::InvalidRequest.because(format!("the body did not arrive whole: {error}"))
+        })?;
         bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
     }
     tokio::spawn(discard(body));
-    Err(Code::TooLarge.because(format!("the body is over the limit of {}", ByteSize(max_bytes))))
+    Err(Code::TooLarge.because(format!(
+        "the body is over the limit of {}",
+        ByteSize(max_bytes)
+    )))
 }
 
 /// A client that is cut off while it still writes never gets to read the refusal.
@@ -228,7 +268,10 @@ async fn discard(mut body: Body) {
 
 pub fn check_depth(body: &[u8], limits: &Limits) -> Result<()> {
     if json::shape(body).depth > limits.json_depth {
-        return Err(Code::TooLarge.because(format!("the body nests past the limit of {} levels", limits.json_depth)));
+        return Err(Code::TooLarge.because(format!(
+            "the body nests past the limit of {} levels",
+            limits.json_depth
+        )));
     }
     Ok(())
 }
@@ -244,8 +287,12 @@ pub fn parse_json<'a, T: Deserialize<'a>>(body: &'a [u8], limits: &Limits) -> Re
             return Code::InvalidJson.because(format!("the body is not valid JSON: {error}"));
         }
         // Tracking the path costs time, so it is done only once something is wrong.
-        let located = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(body));
-        let cause = located.err().map_or_else(|| error.to_string(), |located| located.to_string());
+        let located = serde_path_to_error::deserialize::<_, T>(
+            &mut serde_json::Deserializer::from_slice(body),
+        );
+        let cause = located
+            .err()
+            .map_or_else(|| error.to_string(), |located| located.to_string());
         Code::InvalidRequest.because(format!("in the body, {}", excerpt(&cause, 600)))
     })
 }

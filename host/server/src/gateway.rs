@@ -22,8 +22,12 @@ pub fn vouches(headers: &HeaderMap) -> bool {
 
 /// A gateway may know a browser by a cookie, which another site's page could have it send.
 pub fn check_site(headers: &HeaderMap, public_url: &str) -> Result<()> {
-    let is_own = |origin: &HeaderValue| Origin::parse(public_url).is_ok_and(|own| origin == own.as_str());
-    if headers.get(ORIGIN).is_none_or(is_own) || headers.get("sec-fetch-site").is_some_and(|site| site == "same-origin")
+    let is_own =
+        |origin: &HeaderValue| Origin::parse(public_url).is_ok_and(|own| origin == own.as_str());
+    if headers.get(ORIGIN).is_none_or(is_own)
+        || headers
+            .get("sec-fetch-site")
+            .is_some_and(|site| site == "same-origin")
     {
         return Ok(());
     }
@@ -31,8 +35,9 @@ pub fn check_site(headers: &HeaderMap, public_url: &str) -> Result<()> {
 }
 
 pub fn identity(headers: &HeaderMap) -> Result<Identity> {
-    let refuse =
-        |name: &HeaderName| Code::Unauthenticated.because(format!("the gateway must send one valid `{name}` header"));
+    let refuse = |name: &HeaderName| {
+        Code::Unauthenticated.because(format!("the gateway must send one valid `{name}` header"))
+    };
     // Of two, one may be the client's own.
     let only = |name: &HeaderName| match headers.get_all(name).iter().collect::<Vec<_>>()[..] {
         [] => Ok(""),
@@ -47,5 +52,12 @@ pub fn identity(headers: &HeaderMap) -> Result<Identity> {
     };
     let user = UserId::parse(only(&USER)?).map_err(|_| refuse(&USER))?;
     let org = OrgId::parse(only(&ORG)?).map_err(|_| refuse(&ORG))?;
-    Ok(Identity { auth: format!("gateway:{user}").into(), org, user, role, project: None, expires_at_ms: None })
+    Ok(Identity {
+        auth: format!("gateway:{user}").into(),
+        org,
+        user,
+        role,
+        project: None,
+        expires_at_ms: None,
+    })
 }

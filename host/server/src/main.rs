@@ -68,7 +68,10 @@ enum Command {
 fn main() -> ExitCode {
     run().unwrap_or_else(|error| {
         // A reader such as `head` that has had enough is no failure.
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+        {
             return ExitCode::SUCCESS;
         }
         eprintln!("error: {}", cli::output::harmless(&format!("{error:#}")));
@@ -78,8 +81,9 @@ fn main() -> ExitCode {
 
 fn run() -> anyhow::Result<ExitCode> {
     let matches = parse()?;
-    let innermost =
-        std::iter::successors(Some(&matches), |matches| Some(matches.subcommand()?.1)).last().unwrap_or(&matches);
+    let innermost = std::iter::successors(Some(&matches), |matches| Some(matches.subcommand()?.1))
+        .last()
+        .unwrap_or(&matches);
     let client = || Client::new(Connection::from_arg_matches(innermost)?);
     match Command::from_arg_matches(&matches)? {
         Command::Client(command) => return runtime()?.block_on(cli::run(command, &client()?)),
@@ -100,10 +104,16 @@ fn run() -> anyhow::Result<ExitCode> {
         Command::Restore { folder, store } => {
             store.make_folder()?;
             runtime()?.block_on(toolbay_plane::restore(&folder, &store.place(), &store.data))?;
-            println!("Restored {}. Start the host with the master key that it had.", folder.display());
+            println!(
+                "Restored {}. Start the host with the master key that it had.",
+                folder.display()
+            );
         }
-        Command::Routes => routes::all()
-            .try_for_each(|routes::Route { method, path, .. }| cli::output::say(format!("{method} {path}")))?,
+        Command::Routes => {
+            routes::all().try_for_each(|routes::Route { method, path, .. }| {
+                cli::output::say(format!("{method} {path}"))
+            })?
+        }
         Command::Compile => return Ok(toolbay_sandbox::serve_compile()),
     }
     Ok(ExitCode::SUCCESS)
@@ -112,8 +122,13 @@ fn run() -> anyhow::Result<ExitCode> {
 /// Only the commands that talk to a host take the flags that say which.
 fn definition() -> clap::Command {
     Command::command().mut_subcommands(|command| match command.get_name() {
-        "plugin" => command
-            .mut_subcommands(|inner| if inner.get_name() == "push" { Connection::augment_args(inner) } else { inner }),
+        "plugin" => command.mut_subcommands(|inner| {
+            if inner.get_name() == "push" {
+                Connection::augment_args(inner)
+            } else {
+                inner
+            }
+        }),
         name if cli::Command::has_subcommand(name) => Connection::augment_args(command),
         _ => command,
     })
@@ -122,8 +137,12 @@ fn definition() -> clap::Command {
 /// A settings file supplies defaults, so the command line is read once to find it, and then again.
 fn parse() -> anyhow::Result<ArgMatches> {
     let matches = definition().get_matches();
-    let Some((name @ ("serve" | "backup" | "restore"), own)) = matches.subcommand() else { return Ok(matches) };
-    let Some(file) = own.get_one::<PathBuf>("config") else { return Ok(matches) };
+    let Some((name @ ("serve" | "backup" | "restore"), own)) = matches.subcommand() else {
+        return Ok(matches);
+    };
+    let Some(file) = own.get_one::<PathBuf>("config") else {
+        return Ok(matches);
+    };
     let mut definition = definition();
     if let Some(subcommand) = definition.find_subcommand_mut(name) {
         *subcommand = settings::with_file_defaults(subcommand.clone(), file)?;
@@ -133,5 +152,8 @@ fn parse() -> anyhow::Result<ArgMatches> {
 
 fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     // Schemas are compiled by recursion. The stack is only reserved until it is used.
-    tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(16 * MIB).build()
+    tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(16 * MIB)
+        .build()
 }

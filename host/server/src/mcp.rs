@@ -46,7 +46,10 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn new(allowed_hosts: Vec<url::Host>, listener: SocketAddr) -> Self {
-        Self { site: site::Site::new(allowed_hosts, listener), in_flight: cancellation::InFlight::default() }
+        Self {
+            site: site::Site::new(allowed_hosts, listener),
+            in_flight: cancellation::InFlight::default(),
+        }
     }
 }
 
@@ -69,11 +72,13 @@ pub struct Options {
 impl Options {
     fn enter_project(&self, caller: &mut Caller, headers: &HeaderMap) -> toolbay_model::Result<()> {
         extract::enter_project(caller, headers)?;
-        let Some(project) = &self.project else { return Ok(()) };
-        if !header(headers, "x-project-id").is_empty() && caller.scope().project.as_str() != project {
-            return Err(
-                Code::InvalidRequest.because("the URL's `project` and the X-Project-Id header disagree: give one")
-            );
+        let Some(project) = &self.project else {
+            return Ok(());
+        };
+        if !header(headers, "x-project-id").is_empty() && caller.scope().project.as_str() != project
+        {
+            return Err(Code::InvalidRequest
+                .because("the URL's `project` and the X-Project-Id header disagree: give one"));
         }
         caller.enter(project)
     }
@@ -93,14 +98,18 @@ struct Request<'a> {
 
 /// Empty when it is absent or is not text.
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }
 
 fn accepts_events(headers: &HeaderMap) -> bool {
-    headers
-        .get_all(ACCEPT)
-        .iter()
-        .any(|accepted| accepted.to_str().is_ok_and(|accepted| accepted.contains("text/event-stream")))
+    headers.get_all(ACCEPT).iter().any(|accepted| {
+        accepted
+            .to_str()
+            .is_ok_and(|accepted| accepted.contains("text/event-stream"))
+    })
 }
 
 pub async fn post(
@@ -114,13 +123,18 @@ pub async fn post(
     let mut caller = extract::authenticate(&app.plane, &headers).await?;
     let entered = options.enter_project(&mut caller, &headers);
     let limits = app.plane.limits();
-    let body =
-        extract::read_body(body, limits).await.and_then(|body| extract::check_depth(&body, limits).map(|()| body));
+    let body = extract::read_body(body, limits)
+        .await
+        .and_then(|body| extract::check_depth(&body, limits).map(|()| body));
     let body = match body {
         Ok(body) => body,
         // Only a call's arguments can be that large.
         Err(refusal) => {
-            return Err(app.plane.refuse_call(&caller, request_id, header(&headers, "mcp-name"), refusal).await.into());
+            return Err(app
+                .plane
+                .refuse_call(&caller, request_id, header(&headers, "mcp-name"), refusal)
+                .await
+                .into());
         }
     };
     let message = match Message::parse(&body, app.plane.limits()) {
@@ -130,8 +144,14 @@ pub async fn post(
     let params = message.params();
     let record_refusal = async |refusal| match message.method.as_deref() {
         Some("tools/call") => {
-            let name = params.as_ref().ok().and_then(|params| params.name.as_deref()).unwrap_or_default();
-            app.plane.refuse_call(&caller, Arc::clone(&request_id), name, refusal).await
+            let name = params
+                .as_ref()
+                .ok()
+                .and_then(|params| params.name.as_deref())
+                .unwrap_or_default();
+            app.plane
+                .refuse_call(&caller, Arc::clone(&request_id), name, refusal)
+                .await
         }
         _ => refusal,
     };
@@ -139,8 +159,13 @@ pub async fn post(
         return Err(record_refusal(refusal).await.into());
     }
     let (Some(id), Some(method)) = (message.id(), message.method.as_deref()) else {
-        if let (Some("notifications/cancelled"), Ok(Params { request_id: Some(id), .. })) =
-            (message.method.as_deref(), &params)
+        if let (
+            Some("notifications/cancelled"),
+            Ok(Params {
+                request_id: Some(id),
+                ..
+            }),
+        ) = (message.method.as_deref(), &params)
         {
             app.mcp.in_flight.cancel(&caller, &headers, id.get());
         }
@@ -153,7 +178,15 @@ pub async fn post(
     let answer = match checked {
         Ok((era, params)) => {
             answer(
-                Request { app: &app, caller, headers: &headers, request_id, mode: options.mode, era, id },
+                Request {
+                    app: &app,
+                    caller,
+                    headers: &headers,
+                    request_id,
+                    mode: options.mode,
+                    era,
+                    id,
+                },
                 method,
                 params,
             )
@@ -167,15 +200,26 @@ pub async fn post(
     Ok(answer.unwrap_or_else(|error| error.into_response(Some(id))))
 }
 
-async fn answer(request: Request<'_>, method: &str, params: &Params<'_>) -> Result<Response, RpcError> {
+async fn answer(
+    request: Request<'_>,
+    method: &str,
+    params: &Params<'_>,
+) -> Result<Response, RpcError> {
     match (request.era, method) {
         (_, "tools/call") => call::answer(request, params).await,
         (_, "tools/list") => list(&request, params).await,
-        (_, "skills/list" | "skills/get" | "resources/list" | "resources/templates/list" | "resources/read") => {
-            skills::answer(&request, method, params).await
-        }
+        (
+            _,
+            "skills/list"
+            | "skills/get"
+            | "resources/list"
+            | "resources/templates/list"
+            | "resources/read",
+        ) => skills::answer(&request, method, params).await,
         (Era::Modern, "server/discover") => Ok(discover(&request)),
-        (Era::Modern, "subscriptions/listen") => Ok(listen::subscribe(request, params).await.into_response()),
+        (Era::Modern, "subscriptions/listen") => {
+            Ok(listen::subscribe(request, params).await.into_response())
+        }
         (Era::Legacy, "initialize") => Ok(initialize(&request, params)),
         (Era::Legacy, "ping") => Ok(rpc::respond(request.id, "{}")),
         _ => Err(RpcError::method_not_found(method, request.era)),
@@ -191,8 +235,9 @@ pub async fn get(app: AppState, Query(options): Query<Options>, headers: HeaderM
         || !accepts_events(&headers)
         || !envelope::is_legacy(header(&headers, envelope::VERSION_HEADER))
     {
-        let refusal = Code::MethodNotAllowed
-            .because("this is an MCP endpoint: give its URL to an MCP client, which will POST to it");
+        let refusal = Code::MethodNotAllowed.because(
+            "this is an MCP endpoint: give its URL to an MCP client, which will POST to it",
+        );
         return Ok(([(ALLOW, "POST")], Problem(refusal)).into_response());
     }
     listen::legacy_stream(&app, caller, &headers).await
@@ -219,7 +264,10 @@ fn introduction(mode: Mode) -> serde_json::Value {
 fn discover(request: &Request) -> Response {
     let result = json_text::object(|result| {
         result
-            .raw("supportedVersions", &envelope::supported_versions().to_string())
+            .raw(
+                "supportedVersions",
+                &envelope::supported_versions().to_string(),
+            )
             .members_of(&introduction(request.mode).to_string());
         write_cache_hints(result);
     });
@@ -228,17 +276,30 @@ fn discover(request: &Request) -> Response {
 
 /// The session id is never stored. It only tells whose request a cancellation means.
 fn initialize(request: &Request, params: &Params) -> Response {
-    let asked = params.protocol_version.as_deref().filter(|asked| LEGACY_VERSIONS.contains(asked));
+    let asked = params
+        .protocol_version
+        .as_deref()
+        .filter(|asked| LEGACY_VERSIONS.contains(asked));
     let mut result = introduction(request.mode);
     result["protocolVersion"] = asked.unwrap_or(LEGACY_VERSIONS[0]).into();
     result["serverInfo"] = server_info();
-    ([(SESSION_HEADER, random_hex(16))], rpc::respond(request.id, &result.to_string())).into_response()
+    (
+        [(SESSION_HEADER, random_hex(16))],
+        rpc::respond(request.id, &result.to_string()),
+    )
+        .into_response()
 }
 
 /// A list is one tenant's, and a change to it holds at once, so no cache may share or keep it.
 fn write_cache_hints(result: &mut json_text::ObjectWriter) {
-    result.string("resultType", "complete").raw("ttlMs", "0").string("cacheScope", "private");
-    result.raw("_meta", &json!({ "io.modelcontextprotocol/serverInfo": server_info() }).to_string());
+    result
+        .string("resultType", "complete")
+        .raw("ttlMs", "0")
+        .string("cacheScope", "private");
+    result.raw(
+        "_meta",
+        &json!({ "io.modelcontextprotocol/serverInfo": server_info() }).to_string(),
+    );
 }
 
 async fn list(request: &Request<'_>, params: &Params<'_>) -> Result<Response, RpcError> {
@@ -249,7 +310,13 @@ async fn list(request: &Request<'_>, params: &Params<'_>) -> Result<Response, Rp
     } else {
         let toolbox = request.app.plane.toolbox(&request.caller).await?;
         let cursor = params.cursor.clone().filter(|cursor| !cursor.is_empty());
-        let page = toolbox.page(&ToolQuery { limit: Some(PAGE), cursor, ..callable() }).await?;
+        let page = toolbox
+            .page(&ToolQuery {
+                limit: Some(PAGE),
+                cursor,
+                ..callable()
+            })
+            .await?;
         json_text::write_array(result.key("tools"), page.items, |text, tool| {
             definition::write(text, tool.offer, request.era)
         });
@@ -265,5 +332,9 @@ async fn list(request: &Request<'_>, params: &Params<'_>) -> Result<Response, Rp
 }
 
 fn callable() -> ToolQuery {
-    ToolQuery { only_activated: true, only_dispatchable: true, ..ToolQuery::default() }
+    ToolQuery {
+        only_activated: true,
+        only_dispatchable: true,
+        ..ToolQuery::default()
+    }
 }

@@ -21,7 +21,10 @@ pub struct Operation<'a> {
 
 impl Operation<'_> {
     fn add_parameter(&mut self, parameter: Value) {
-        self.object["parameters"].as_array_mut().into_iter().for_each(|all| all.push(parameter.clone()));
+        self.object["parameters"]
+            .as_array_mut()
+            .into_iter()
+            .for_each(|all| all.push(parameter.clone()));
     }
 
     fn takes_json<T: JsonSchema>(&mut self) {
@@ -54,7 +57,9 @@ impl<T: Role> Part for Auth<T> {
     fn describe(operation: &mut Operation) {
         operation.object["description"] = format!("Needs the role `{}`.", T::NAME).into();
         operation.object["security"] = json!([{ "bearer": [] }]);
-        operation.add_parameter(json!({ "name": "X-Project-Id", "in": "header", "schema": { "type": "string" } }));
+        operation.add_parameter(
+            json!({ "name": "X-Project-Id", "in": "header", "schema": { "type": "string" } }),
+        );
     }
 }
 
@@ -62,8 +67,12 @@ impl<T: JsonSchema> Part for Query<T> {
     fn describe(operation: &mut Operation) {
         let schema = T::json_schema(operation.schemas).to_value();
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-            let required = schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
-            operation.add_parameter(json!({ "name": name, "in": "query", "required": required, "schema": property }));
+            let required = schema["required"]
+                .as_array()
+                .is_some_and(|names| names.contains(&json!(name)));
+            operation.add_parameter(
+                json!({ "name": name, "in": "query", "required": required, "schema": property }),
+            );
         }
     }
 }
@@ -93,21 +102,26 @@ impl<T: JsonSchema> Part for Unread<T> {
 impl Part for Component {
     fn describe(operation: &mut Operation) {
         let bytes = json!({ "schema": { "type": "string", "format": "binary" } });
-        operation.object["requestBody"] =
-            json!({ "required": true, "content": { "application/wasm": bytes, "application/octet-stream": bytes } });
+        operation.object["requestBody"] = json!({ "required": true, "content": { "application/wasm": bytes, "application/octet-stream": bytes } });
     }
 }
 
 impl<T: JsonSchema, const STATUS: u16, const OR: u16> Part for Shown<T, STATUS, OR> {
     fn describe(operation: &mut Operation) {
-        let mut content = json!({ "application/json": { "schema": operation.schemas.subschema_for::<T>() } });
-        if let Some(other) = T::json_schema(operation.schemas).get("x-or-media-type").and_then(Value::as_str) {
+        let mut content =
+            json!({ "application/json": { "schema": operation.schemas.subschema_for::<T>() } });
+        if let Some(other) = T::json_schema(operation.schemas)
+            .get("x-or-media-type")
+            .and_then(Value::as_str)
+        {
             content[other] = json!({});
         }
         for status in [STATUS, OR].into_iter().filter(|status| *status > 0) {
             operation.object["responses"][status.to_string()] = match status {
                 204 => json!({ "description": "Done" }),
-                _ => json!({ "description": if status == 201 { "Made" } else { "Done" }, "content": content }),
+                _ => {
+                    json!({ "description": if status == 201 { "Made" } else { "Done" }, "content": content })
+                }
             };
         }
     }
@@ -138,12 +152,17 @@ fn document() -> Value {
     let problem = json!({ "description": "Refused", "content": { "application/problem+json": { "schema": schemas.subschema_for::<ProblemBody>() } } });
     let mut paths = json!({});
     for route in routes::table() {
-        let variables = route.path.split('/').filter_map(|step| step.strip_prefix('{')?.strip_suffix('}'));
+        let variables = route
+            .path
+            .split('/')
+            .filter_map(|step| step.strip_prefix('{')?.strip_suffix('}'));
         let parameters: Value = variables.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string", "minLength": 1 } })).collect();
         let tag = route.handler_name.split("::").next();
-        let object =
-            json!({ "operationId": route.handler_name.replace("::", "_"), "tags": [tag], "parameters": parameters });
-        let mut operation = Operation { object, schemas: &mut schemas };
+        let object = json!({ "operationId": route.handler_name.replace("::", "_"), "tags": [tag], "parameters": parameters });
+        let mut operation = Operation {
+            object,
+            schemas: &mut schemas,
+        };
         (route.describe)(&mut operation);
         if operation.object.get("responses").is_some() {
             operation.object["responses"]["default"] = problem.clone();

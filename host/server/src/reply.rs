@@ -41,13 +41,20 @@ impl<T, const STATUS: u16, const OR: u16> Shown<T, STATUS, OR> {
     }
 
     pub fn of_text(text: String) -> Reply<Self> {
-        Self::of_response(json_text(StatusCode::from_u16(STATUS).unwrap_or_default(), text))
+        Self::of_response(json_text(
+            StatusCode::from_u16(STATUS).unwrap_or_default(),
+            text,
+        ))
     }
 }
 
 impl<T> Stored<T> {
     pub fn created_if(mut self, is_new: bool) -> Self {
-        *self.0.status_mut() = if is_new { StatusCode::CREATED } else { StatusCode::OK };
+        *self.0.status_mut() = if is_new {
+            StatusCode::CREATED
+        } else {
+            StatusCode::OK
+        };
         self
     }
 }
@@ -58,8 +65,12 @@ impl<T, const STATUS: u16, const OR: u16> IntoResponse for Shown<T, STATUS, OR> 
     }
 }
 
-pub fn show<T: Serialize, const STATUS: u16, const OR: u16>(body: &T) -> Reply<Shown<T, STATUS, OR>> {
-    Shown::of_text(serde_json::to_string(body).map_err(|error| Code::Internal.because(error.to_string()))?)
+pub fn show<T: Serialize, const STATUS: u16, const OR: u16>(
+    body: &T,
+) -> Reply<Shown<T, STATUS, OR>> {
+    Shown::of_text(
+        serde_json::to_string(body).map_err(|error| Code::Internal.because(error.to_string()))?,
+    )
 }
 
 pub fn no_content() -> Reply<Shown<(), 204>> {
@@ -68,7 +79,12 @@ pub fn no_content() -> Reply<Shown<(), 204>> {
 
 /// A reply whose body is JSON text already.
 pub fn json_text(status: StatusCode, text: String) -> Response {
-    (status, [(CONTENT_TYPE, HeaderValue::from_static("application/json"))], text).into_response()
+    (
+        status,
+        [(CONTENT_TYPE, HeaderValue::from_static("application/json"))],
+        text,
+    )
+        .into_response()
 }
 
 view! {
@@ -99,8 +115,13 @@ impl From<Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Error { code, detail, extra } = self.0;
-        let status = StatusCode::from_u16(code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let Error {
+            code,
+            detail,
+            extra,
+        } = self.0;
+        let status =
+            StatusCode::from_u16(code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let title = status.canonical_reason().unwrap_or_default();
         let mut body = json!(ProblemBody {
             r#type: "about:blank",
@@ -116,15 +137,30 @@ impl IntoResponse for Problem {
         let mut response = json_text(status, body.to_string());
         response.extensions_mut().insert(code);
         let headers = response.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
-        if status == StatusCode::UNAUTHORIZED {
-            headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"toolbay\""));
-        }
-        let is_passing = matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
-        headers.extend(
-            body[Error::RETRY_AFTER].as_u64().or(is_passing.then_some(1)).map(|wait| (RETRY_AFTER, wait.into())),
+        headers.insert(
+            CONTENT_TYPE,
+            HeaderValue::from_static("application/problem+json"),
         );
-        headers.extend(body.get(CHALLENGE).and_then(|challenge| x402_header("payment-required", challenge)));
+        if status == StatusCode::UNAUTHORIZED {
+            headers.insert(
+                WWW_AUTHENTICATE,
+                HeaderValue::from_static("Bearer realm=\"toolbay\""),
+            );
+        }
+        let is_passing = matches!(
+            status,
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+        );
+        headers.extend(
+            body[Error::RETRY_AFTER]
+                .as_u64()
+                .or(is_passing.then_some(1))
+                .map(|wait| (RETRY_AFTER, wait.into())),
+        );
+        headers.extend(
+            body.get(CHALLENGE)
+                .and_then(|challenge| x402_header("payment-required", challenge)),
+        );
         headers.extend(body.get(RECEIPT).and_then(receipt_header));
         response
     }
@@ -135,5 +171,8 @@ pub fn receipt_header(receipt: &Value) -> Option<(HeaderName, HeaderValue)> {
 }
 
 fn x402_header(name: &'static str, value: &Value) -> Option<(HeaderName, HeaderValue)> {
-    Some((HeaderName::from_static(name), BASE64_STANDARD.encode(value.to_string()).try_into().ok()?))
+    Some((
+        HeaderName::from_static(name),
+        BASE64_STANDARD.encode(value.to_string()).try_into().ok()?,
+    ))
 }

@@ -13,8 +13,8 @@ use toolbay_plane::Plane;
 use crate::openapi::{self, Handler};
 use crate::reply::Problem;
 use crate::rest::{
-    audit, catalog, credentials, health, installs, keys, payments, plugins, policy, protected_resource, servers,
-    skill_index, skills, sources, tools, usage,
+    audit, catalog, credentials, health, installs, keys, payments, plugins, policy,
+    protected_resource, servers, skill_index, skills, sources, tools, usage,
 };
 use crate::{changes, console, mcp};
 
@@ -141,28 +141,49 @@ pub fn table() -> Vec<Route> {
 
 pub fn all() -> impl Iterator<Item = Route> {
     table().into_iter().flat_map(|route| {
-        let aliases =
-            ALIASES.iter().filter_map(|(prefix, alias)| Some(format!("{alias}{}", route.path.strip_prefix(prefix)?)));
+        let aliases = ALIASES.iter().filter_map(|(prefix, alias)| {
+            Some(format!("{alias}{}", route.path.strip_prefix(prefix)?))
+        });
         std::iter::once(route.path.clone())
             .chain(aliases)
-            .map(|path| Route { path, ..route.clone() })
+            .map(|path| Route {
+                path,
+                ..route.clone()
+            })
             .collect::<Vec<_>>()
     })
 }
 
 pub fn router(app: Arc<App>) -> Router {
-    let add = |router: Router<_>, Route { path, handler, action, .. }| match action {
-        Some(action) => {
-            router.route(&path, handler.route_layer(from_fn_with_state((Arc::clone(&app), action), changes::record)))
-        }
+    let add = |router: Router<_>,
+               Route {
+                   path,
+                   handler,
+                   action,
+                   ..
+               }| match action {
+        Some(action) => router.route(
+            &path,
+            handler.route_layer(from_fn_with_state(
+                (Arc::clone(&app), action),
+                changes::record,
+            )),
+        ),
         None => router.route(&path, handler),
     };
-    all().fold(Router::new(), add).fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(app)
+    all()
+        .fold(Router::new(), add)
+        .fallback(no_route)
+        .method_not_allowed_fallback(wrong_method)
+        .with_state(app)
 }
 
 async fn no_route(uri: Uri) -> Problem {
     Code::NotFound
-        .because(format!("there is no route {:?}: `toolbay routes` lists them", excerpt(uri.path(), 200)))
+        .because(format!(
+            "there is no route {:?}: `toolbay routes` lists them",
+            excerpt(uri.path(), 200)
+        ))
         .into()
 }
 

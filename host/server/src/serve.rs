@@ -30,14 +30,16 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let mcp = mcp::Endpoint::new(settings.allowed_hosts()?, address);
     let gateways = settings.identity.trusted_gateways()?;
     let (issuer, scopes) = (settings.identity.issuer(), settings.identity.scopes());
-    let is_first_start = !settings.store.data.exists() || settings.store.data.read_dir()?.next().is_none();
+    let is_first_start =
+        !settings.store.data.exists() || settings.store.data.read_dir()?.next().is_none();
     let plane = open_plane(&settings, address).await?;
     if settings.example && is_first_start {
         example::install(&plane).await;
     }
     welcome(&settings, address, example::is_callable(&plane).await);
 
-    let metrics_key = key_files::given(settings.watch.metrics_key.as_deref()).map(|key| Digest::of(key.expose()));
+    let metrics_key =
+        key_files::given(settings.watch.metrics_key.as_deref()).map(|key| Digest::of(key.expose()));
     let app = Arc::new(App {
         plane: Arc::clone(&plane),
         stopping,
@@ -47,28 +49,43 @@ pub async fn serve(settings: Settings) -> Result<()> {
         metrics_key,
         logs_request_ids: settings.watch.log_format == LogFormat::Json,
     });
-    let connections =
-        connections::accept_until_stopping(&app, listener, &gateways, settings.limits.max_connections).await;
+    let connections = connections::accept_until_stopping(
+        &app,
+        listener,
+        &gateways,
+        settings.limits.max_connections,
+    )
+    .await;
 
     tracing::info!("stopping, once the calls in flight have finished");
     let drain = async {
         connections.shutdown().await;
         plane.drain().await;
     };
-    if tokio::time::timeout(settings.drain_timeout(), drain).await.is_err() {
+    if tokio::time::timeout(settings.drain_timeout(), drain)
+        .await
+        .is_err()
+    {
         tracing::warn!("some calls did not finish in time; their outcome will be `unknown`");
     }
     Ok(())
 }
 
 fn start_logging(filter: &str, format: LogFormat) -> Result<()> {
-    let filter = EnvFilter::try_new(filter).with_context(|| format!("{filter:?} is not a log filter"))?;
+    let filter =
+        EnvFilter::try_new(filter).with_context(|| format!("{filter:?} is not a log filter"))?;
     // Reporting that the log cannot be written would panic.
-    let logger =
-        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
+    let logger = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
     match format {
         LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
-        LogFormat::Json => logger.json().flatten_event(true).with_span_list(false).init(),
+        LogFormat::Json => logger
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .init(),
     }
     Ok(())
 }
@@ -76,7 +93,13 @@ fn start_logging(filter: &str, format: LogFormat) -> Result<()> {
 /// The usual soft limit of 1,024 is fewer than the calls that may be in flight need.
 fn raise_descriptor_limit() {
     let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+    if let Err(error) = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    ) {
         tracing::debug!(%error, "cannot raise the limit on open files");
     }
 }
@@ -94,9 +117,14 @@ pub fn stop_on_signal() -> Result<CancellationToken> {
 }
 
 pub async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc<Plane>> {
-    let (data, limits, allowed) = (&settings.store.data, settings.limits()?, settings.egress_allow()?);
+    let (data, limits, allowed) = (
+        &settings.store.data,
+        settings.limits()?,
+        settings.egress_allow()?,
+    );
     settings.store.make_folder()?;
-    let key = |setting: &Option<String>, file, generate| match key_files::given(setting.as_deref()) {
+    let key = |setting: &Option<String>, file, generate| match key_files::given(setting.as_deref())
+    {
         Some(key) => Ok(key),
         None => key_files::read_or_create(&data.join(file), generate),
     };
@@ -104,7 +132,10 @@ pub async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc
     let plane = Plane::open(PlaneSettings {
         place: settings.store.place(),
         collector: settings.watch.collector()?,
-        cache_folder: settings.cache_dir.clone().unwrap_or_else(|| data.join("cache")),
+        cache_folder: settings
+            .cache_dir
+            .clone()
+            .unwrap_or_else(|| data.join("cache")),
         admin_key: key(&settings.admin_key, "admin.key", NewKey::generate_text)?,
         kms: settings.secrets.kms(MasterKey::parse(&key(
             &settings.secrets.master_key,
@@ -112,7 +143,10 @@ pub async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc
             MasterKey::generate,
         )?)?)?,
         oidc: settings.identity.oidc(&public_url)?,
-        face: PublicFace { url: public_url, client_id_url: settings.identity.client_id_url()? },
+        face: PublicFace {
+            url: public_url,
+            client_id_url: settings.identity.client_id_url()?,
+        },
         addresses: AddressPolicy { allowed, listener },
         model: settings.model()?,
         registry: settings.registry()?,
@@ -129,12 +163,22 @@ pub async fn open_plane(settings: &Settings, listener: SocketAddr) -> Result<Arc
 fn welcome(settings: &Settings, address: SocketAddr, has_example: bool) {
     let file = std::path::absolute(settings.store.data.join("admin.key")).unwrap_or_default();
     let (place, key) = match key_files::given(settings.admin_key.as_deref()) {
-        Some(_) => ("TOOLBAY_ADMIN_KEY".to_owned(), "$TOOLBAY_ADMIN_KEY".to_owned()),
-        None => (file.display().to_string(), format!("$(cat {})", shell_quoted(&file))),
+        Some(_) => (
+            "TOOLBAY_ADMIN_KEY".to_owned(),
+            "$TOOLBAY_ADMIN_KEY".to_owned(),
+        ),
+        None => (
+            file.display().to_string(),
+            format!("$(cat {})", shell_quoted(&file)),
+        ),
     };
     println!("toolbay is listening on http://{address}");
     println!("The console is at that address. The admin key is in {place}. Try:\n");
-    let rest = if has_example { format!("/call -d '{}'", example::CALL) } else { String::new() };
+    let rest = if has_example {
+        format!("/call -d '{}'", example::CALL)
+    } else {
+        String::new()
+    };
     println!("  curl -H \"Authorization: Bearer {key}\" http://{address}/v1/tools{rest}\n");
 }
 

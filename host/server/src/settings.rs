@@ -27,7 +27,12 @@ pub struct Settings {
     #[command(flatten)]
     pub store: StoreSettings,
     /// The address to serve on
-    #[arg(long, env = "TOOLBAY_LISTEN", default_value = "127.0.0.1:7700", value_name = "IP:PORT")]
+    #[arg(
+        long,
+        env = "TOOLBAY_LISTEN",
+        default_value = "127.0.0.1:7700",
+        value_name = "IP:PORT"
+    )]
     pub listen: SocketAddr,
 
     /// Where clients and browsers reach this host [default: http:// and the address that it serves on]
@@ -38,7 +43,12 @@ pub struct Settings {
     pub cache_dir: Option<PathBuf>,
 
     /// A SuperAdmin key in org `default` [default: admin.key, in the data folder]
-    #[arg(long, env = "TOOLBAY_ADMIN_KEY", hide_env_values = true, value_name = "KEY")]
+    #[arg(
+        long,
+        env = "TOOLBAY_ADMIN_KEY",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
     pub admin_key: Option<String>,
 
     /// Comma-separated ranges that every org's installs may reach although they are not public
@@ -58,7 +68,12 @@ pub struct Settings {
     model_name: Option<String>,
 
     /// Its key
-    #[arg(long, env = "TOOLBAY_MODEL_KEY", hide_env_values = true, value_name = "KEY")]
+    #[arg(
+        long,
+        env = "TOOLBAY_MODEL_KEY",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
     model_key: Option<String>,
 
     /// The MCP registry that the catalog copies. CLOUD_TOOLS_REGISTRY sets it too
@@ -66,7 +81,12 @@ pub struct Settings {
     registry: String,
 
     /// How often the catalog fetches what has changed in the registry; 0 is never
-    #[arg(long, env = "TOOLBAY_CATALOG_SYNC_SECONDS", default_value = "0", value_name = "N")]
+    #[arg(
+        long,
+        env = "TOOLBAY_CATALOG_SYNC_SECONDS",
+        default_value = "0",
+        value_name = "N"
+    )]
     catalog_sync_seconds: u32,
 
     /// On an empty data folder, build and activate an example plugin
@@ -178,12 +198,19 @@ pub struct LimitSettings {
 /// Our name for a variable, unless only the name from Hanzo's tool plane is set.
 fn either(ours: &'static str, inherited: &'static str) -> &'static str {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    if is_set(inherited) && !is_set(ours) { inherited } else { ours }
+    if is_set(inherited) && !is_set(ours) {
+        inherited
+    } else {
+        ours
+    }
 }
 
 /// An empty setting is an absent one.
 fn given(setting: &Option<String>) -> Option<&str> {
-    setting.as_deref().map(str::trim).filter(|text| !text.is_empty())
+    setting
+        .as_deref()
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
 }
 
 fn up_to(most: u64) -> RangedU64ValueParser<usize> {
@@ -225,22 +252,34 @@ impl Settings {
     }
 
     pub fn model(&self) -> Result<Option<Model>> {
-        let Some(url) = given(&self.model_url) else { return Ok(None) };
-        let (name, key) =
-            (self.model_name.clone().filter(|name| !name.is_empty()), key_files::given(self.model_key.as_deref()));
-        Model::new(url, name, key).map(Some).context("TOOLBAY_MODEL_URL is not usable")
+        let Some(url) = given(&self.model_url) else {
+            return Ok(None);
+        };
+        let (name, key) = (
+            self.model_name.clone().filter(|name| !name.is_empty()),
+            key_files::given(self.model_key.as_deref()),
+        );
+        Model::new(url, name, key)
+            .map(Some)
+            .context("TOOLBAY_MODEL_URL is not usable")
     }
 
     /// With no `/` at its end.
     pub fn public_url(&self, listener: SocketAddr) -> Result<String> {
-        let Some(text) = given(&self.public_url) else { return Ok(format!("http://{listener}")) };
+        let Some(text) = given(&self.public_url) else {
+            return Ok(format!("http://{listener}"));
+        };
         let url = toolbay_model::parse_url(text).context("TOOLBAY_PUBLIC_URL is not usable")?;
-        ensure!(url.query().or(url.fragment()).is_none(), "TOOLBAY_PUBLIC_URL cannot have a query or a fragment");
+        ensure!(
+            url.query().or(url.fragment()).is_none(),
+            "TOOLBAY_PUBLIC_URL cannot have a query or a fragment"
+        );
         Ok(url.as_str().trim_end_matches('/').to_owned())
     }
 
     pub fn registry(&self) -> Result<RegistrySettings> {
-        let interval = (self.catalog_sync_seconds > 0).then(|| Duration::from_secs(self.catalog_sync_seconds.into()));
+        let interval = (self.catalog_sync_seconds > 0)
+            .then(|| Duration::from_secs(self.catalog_sync_seconds.into()));
         RegistrySettings::new(&self.registry, interval).context("the registry's URL is not usable")
     }
 
@@ -263,11 +302,17 @@ impl Settings {
         let parse = |name: &str| {
             let parsed = url::Host::parse(name).ok().filter(|_| !name.contains('*'));
             parsed.with_context(|| {
-                format!("{name:?} in TOOLBAY_ALLOWED_HOSTS is not a bare name such as tools.example.com")
+                format!(
+                    "{name:?} in TOOLBAY_ALLOWED_HOSTS is not a bare name such as tools.example.com"
+                )
             })
         };
-        let public = given(&self.public_url).and_then(|url| Some(url::Url::parse(url).ok()?.host()?.to_owned()));
-        comma_separated(self.allowed_hosts.as_deref()).map(parse).chain(public.map(Ok)).collect()
+        let public = given(&self.public_url)
+            .and_then(|url| Some(url::Url::parse(url).ok()?.host()?.to_owned()));
+        comma_separated(self.allowed_hosts.as_deref())
+            .map(parse)
+            .chain(public.map(Ok))
+            .collect()
     }
 
     pub fn egress_allow(&self) -> Result<Vec<IpNet>> {
@@ -277,38 +322,72 @@ impl Settings {
 
 fn ranges(list: Option<&str>, setting: &str) -> Result<Vec<IpNet>> {
     let parse = |range: &str| {
-        let parsed = range.parse().or_else(|_| range.parse::<IpAddr>().map(IpNet::from));
-        parsed.ok().with_context(|| format!("{range:?} in {setting} is not a range such as 10.0.0.0/8, or an address"))
+        let parsed = range
+            .parse()
+            .or_else(|_| range.parse::<IpAddr>().map(IpNet::from));
+        parsed.ok().with_context(|| {
+            format!("{range:?} in {setting} is not a range such as 10.0.0.0/8, or an address")
+        })
     };
     comma_separated(list).map(parse).collect()
 }
 
 fn comma_separated(list: Option<&str>) -> impl Iterator<Item = &str> {
-    list.unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+    list.unwrap_or_default()
+        .split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
 }
 
 /// `command` takes those of the file's settings that it has.
 pub fn with_file_defaults(mut command: Command, file: &Path) -> Result<Command> {
-    let text =
-        std::fs::read_to_string(file).with_context(|| format!("cannot read the settings file {}", file.display()))?;
+    let text = std::fs::read_to_string(file)
+        .with_context(|| format!("cannot read the settings file {}", file.display()))?;
     // The parser's own report would quote the line, which may hold a key.
     let table: toml::Table = text.parse().or_else(|error: toml::de::Error| {
-        let line =
-            error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
-        bail!("{} is not valid TOML at line {line}: {}", file.display(), error.message())
+        let line = error.span().map_or(1, |span| {
+            text.bytes()
+                .take(span.start)
+                .filter(|byte| *byte == b'\n')
+                .count()
+                + 1
+        });
+        bail!(
+            "{} is not valid TOML at line {line}: {}",
+            file.display(),
+            error.message()
+        )
     })?;
     let (mut seen, serve) = (Vec::new(), Settings::command());
     for (key, value) in table {
         let id = key.to_ascii_lowercase().replace('-', "_");
-        let is_setting = id != "config" && serve.get_arguments().any(|argument| *argument.get_id() == id);
-        ensure!(is_setting, "{} has the unknown setting {key:?}: `toolbay serve --help` lists them", file.display());
-        ensure!(!seen.contains(&id), "{} has the setting {key:?} twice, in different spellings", file.display());
-        let value = as_argument(&value)
-            .with_context(|| format!("{key:?} in {} must be text, a number or a list", file.display()))?;
-        command =
-            command.mut_args(
-                |argument| if *argument.get_id() == id { argument.default_value(value.clone()) } else { argument },
-            );
+        let is_setting = id != "config"
+            && serve
+                .get_arguments()
+                .any(|argument| *argument.get_id() == id);
+        ensure!(
+            is_setting,
+            "{} has the unknown setting {key:?}: `toolbay serve --help` lists them",
+            file.display()
+        );
+        ensure!(
+            !seen.contains(&id),
+            "{} has the setting {key:?} twice, in different spellings",
+            file.display()
+        );
+        let value = as_argument(&value).with_context(|| {
+            format!(
+                "{key:?} in {} must be text, a number or a list",
+                file.display()
+            )
+        })?;
+        command = command.mut_args(|argument| {
+            if *argument.get_id() == id {
+                argument.default_value(value.clone())
+            } else {
+                argument
+            }
+        });
         seen.push(id);
     }
     Ok(command)
@@ -319,7 +398,13 @@ fn as_argument(value: &toml::Value) -> Option<String> {
         toml::Value::String(text) => Some(text.clone()),
         toml::Value::Integer(number) => Some(number.to_string()),
         toml::Value::Boolean(flag) => Some(flag.to_string()),
-        toml::Value::Array(items) => Some(items.iter().map(as_argument).collect::<Option<Vec<_>>>()?.join(",")),
+        toml::Value::Array(items) => Some(
+            items
+                .iter()
+                .map(as_argument)
+                .collect::<Option<Vec<_>>>()?
+                .join(","),
+        ),
         _ => None,
     }
 }

@@ -33,7 +33,12 @@ const TABLES: [&[Table]; 3] = [
         ("sealed", "reference", 500),
         ("guest_state", "install, org, credential, name", 500),
     ],
-    &[("listings", "id", 2000), ("entries", "id", 500), ("curation", "id", 2000), ("syncs", "registry", 500)],
+    &[
+        ("listings", "id", 2000),
+        ("entries", "id", 500),
+        ("curation", "id", 2000),
+        ("syncs", "registry", 500),
+    ],
     &[
         ("records", "id", 2000),
         ("usage", "org, dimension, day, project, name", 2000),
@@ -47,25 +52,45 @@ fn on_disk(path: &Path) -> impl Fn(std::io::Error) -> StoreError {
 }
 
 fn not_empty() -> StoreError {
-    StoreError::Refused("the database is not empty: restore into a new one, before any host starts on it".to_owned())
+    StoreError::Refused(
+        "the database is not empty: restore into a new one, before any host starts on it"
+            .to_owned(),
+    )
 }
 
 fn places(count: usize) -> String {
-    (1..=count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+    (1..=count)
+        .map(|number| format!("${number}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
-async fn copy(from: &mut dyn Transaction, to: &mut dyn Transaction, tables: &[Table]) -> Result<()> {
+async fn copy(
+    from: &mut dyn Transaction,
+    to: &mut dyn Transaction,
+    tables: &[Table],
+) -> Result<()> {
     for (table, key, page) in tables {
-        if !to.run(vec![sql!(format!("SELECT 1 FROM {table} LIMIT 1"))]).await?.is_empty() {
+        if !to
+            .run(vec![sql!(format!("SELECT 1 FROM {table} LIMIT 1"))])
+            .await?
+            .is_empty()
+        {
             return Err(not_empty());
         }
         let mut after = Vec::new();
         loop {
-            let rest =
-                if after.is_empty() { String::new() } else { format!("WHERE ({key}) > ({})", places(after.len())) };
+            let rest = if after.is_empty() {
+                String::new()
+            } else {
+                format!("WHERE ({key}) > ({})", places(after.len()))
+            };
             let text = format!("SELECT * FROM {table} {rest} ORDER BY {key} LIMIT {page}").into();
             let rows: Vec<_> = from
-                .run(vec![Statement { text, parameters: after }])
+                .run(vec![Statement {
+                    text,
+                    parameters: after,
+                }])
                 .await?
                 .into_iter()
                 .map(Row::into_values)
@@ -73,26 +98,43 @@ async fn copy(from: &mut dyn Transaction, to: &mut dyn Transaction, tables: &[Ta
             let Some(last) = rows.last() else { break };
             after = last[..key.split(',').count()].to_vec();
             let insert = format!("INSERT INTO {table} VALUES ({})", places(last.len()));
-            to.run(rows.into_iter().map(|parameters| Statement { text: insert.clone().into(), parameters }).collect())
-                .await?;
+            to.run(
+                rows.into_iter()
+                    .map(|parameters| Statement {
+                        text: insert.clone().into(),
+                        parameters,
+                    })
+                    .collect(),
+            )
+            .await?;
         }
     }
     Ok(())
 }
 
 fn copy_files(from: &Path, to: &Path) -> Result<()> {
-    FILES.iter().try_for_each(|file| Sqlite::copy_file(&from.join(file), &to.join(file)))
+    FILES
+        .iter()
+        .try_for_each(|file| Sqlite::copy_file(&from.join(file), &to.join(file)))
 }
 
 /// The folder appears only once it is whole.
 pub async fn back_up(place: &Place, to: &Path) -> Result<()> {
     if to.exists() {
-        return Err(StoreError::Refused(format!("{} exists: name a new folder", to.display())));
+        return Err(StoreError::Refused(format!(
+            "{} exists: name a new folder",
+            to.display()
+        )));
     }
-    let parent = std::path::absolute(to).map_err(on_disk(to))?.with_file_name("");
+    let parent = std::path::absolute(to)
+        .map_err(on_disk(to))?
+        .with_file_name("");
     let staging = TempDir::new_in(&parent).map_err(on_disk(to))?;
-    std::fs::set_permissions(staging.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))
-        .map_err(on_disk(to))?;
+    std::fs::set_permissions(
+        staging.path(),
+        std::os::unix::fs::PermissionsExt::from_mode(0o700),
+    )
+    .map_err(on_disk(to))?;
     match place {
         Place::Folder(folder) => copy_files(folder, staging.path())?,
         Place::Postgres { url, .. } => {
@@ -110,7 +152,9 @@ pub async fn back_up(place: &Place, to: &Path) -> Result<()> {
             }
         }
     }
-    std::fs::rename(staging.path(), to).and_then(|()| std::fs::File::open(parent)?.sync_all()).map_err(on_disk(to))
+    std::fs::rename(staging.path(), to)
+        .and_then(|()| std::fs::File::open(parent)?.sync_all())
+        .map_err(on_disk(to))
 }
 
 /// All or nothing, into a place that is empty. `workspace` is a folder with room for a copy.
@@ -132,9 +176,13 @@ pub async fn restore(from: &Path, place: &Place, workspace: &Path) -> Result<()>
                 )));
             }
             // The registry comes last: a crash must not leave its keys and tools beside an empty ledger.
-            let moved =
-                FILES.iter().rev().try_for_each(|file| std::fs::rename(staging.path().join(file), folder.join(file)));
-            moved.and_then(|()| std::fs::File::open(folder)?.sync_all()).map_err(on_disk(folder))
+            let moved = FILES
+                .iter()
+                .rev()
+                .try_for_each(|file| std::fs::rename(staging.path().join(file), folder.join(file)));
+            moved
+                .and_then(|()| std::fs::File::open(folder)?.sync_all())
+                .map_err(on_disk(folder))
         }
         Place::Postgres { url, .. } => {
             // Opening migrates, which one that is in use must be spared.
@@ -163,7 +211,13 @@ mod tests {
     #[tokio::test]
     async fn every_table_is_copied_by_its_own_key_or_is_known_to_be_left_out() {
         let folder = tempfile::tempdir().unwrap();
-        for (database, tables) in Place::Folder(folder.path().to_owned()).open().await.unwrap().iter().zip(TABLES) {
+        for (database, tables) in Place::Folder(folder.path().to_owned())
+            .open()
+            .await
+            .unwrap()
+            .iter()
+            .zip(TABLES)
+        {
             let text = "SELECT t.name, group_concat(c.name, ', ' ORDER BY c.pk) FROM sqlite_schema t, pragma_table_info(t.name) c
                         WHERE t.type = 'table' AND c.pk = c.cid + 1
                         AND t.name NOT IN ('formats', 'sign_ins', 'replicas', 'leases', 'budget_locks', 'guest_logs') GROUP BY 1 ORDER BY 1";
@@ -173,8 +227,10 @@ mod tests {
                 .unwrap()
                 .read_all(|row| Ok((row.take::<String>()?, row.take::<String>()?)))
                 .unwrap();
-            let mut listed: Vec<_> =
-                tables.iter().map(|(table, key, _)| ((*table).to_owned(), (*key).to_owned())).collect();
+            let mut listed: Vec<_> = tables
+                .iter()
+                .map(|(table, key, _)| ((*table).to_owned(), (*key).to_owned()))
+                .collect();
             listed.sort();
             assert_eq!(found, listed);
         }

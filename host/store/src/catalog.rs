@@ -22,7 +22,8 @@ pub struct CatalogFilter {
     pub status: Option<Standing>,
 }
 
-const LISTING: &str = "SELECT e.entry, e.registry, e.synced_at, c.hidden, c.featured, c.official, c.logo
+const LISTING: &str =
+    "SELECT e.entry, e.registry, e.synced_at, c.hidden, c.featured, c.official, c.logo
                        FROM entries e LEFT JOIN curation c ON c.id = e.id";
 
 const MATCHES: &str = r"FROM listings l LEFT JOIN curation c ON c.id = l.id
@@ -34,20 +35,39 @@ fn read(row: &mut Row) -> Result<Listing> {
         entry: row.take_json()?,
         registry: row.take()?,
         synced_at_ms: row.take()?,
-        curation: Curation { hidden: row.take()?, featured: row.take()?, official: row.take()?, logo: row.take()? },
+        curation: Curation {
+            hidden: row.take()?,
+            featured: row.take()?,
+            official: row.take()?,
+            logo: row.take()?,
+        },
     })
 }
 
 /// Letter by letter, as `str::to_lowercase` would spell a sigma by where it stands.
 fn folded(text: &str) -> String {
-    text.chars().filter(|letter| !letter.is_control()).flat_map(char::to_lowercase).collect()
+    text.chars()
+        .filter(|letter| !letter.is_control())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 impl CatalogFilter {
     fn parameters(&self) -> Vec<Value> {
-        let literal = folded(&self.text).replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
+        let literal = folded(&self.text)
+            .replace('\\', r"\\")
+            .replace('%', r"\%")
+            .replace('_', r"\_");
         let pattern = format!("%{literal}%");
-        sql!("", pattern, self.only_featured, self.only_official, self.with_hidden, self.status).parameters
+        sql!(
+            "",
+            pattern,
+            self.only_featured,
+            self.only_official,
+            self.with_hidden,
+            self.status
+        )
+        .parameters
     }
 }
 
@@ -57,17 +77,30 @@ impl Catalog {
     }
 
     pub async fn listing(&self, id: &str) -> Result<Option<Listing>> {
-        self.database.lookup(sql!(format!("{LISTING} WHERE e.id = $1"), id)).await?.read_first(read)
+        self.database
+            .lookup(sql!(format!("{LISTING} WHERE e.id = $1"), id))
+            .await?
+            .read_first(read)
     }
 
     pub async fn count(&self, filter: &CatalogFilter) -> Result<usize> {
         let mut statement = sql!(format!("SELECT COUNT(*) {MATCHES}"));
         statement.parameters = filter.parameters();
-        Ok(self.database.scan(statement).await?.read_first(Row::take)?.unwrap_or(0))
+        Ok(self
+            .database
+            .scan(statement)
+            .await?
+            .read_first(Row::take)?
+            .unwrap_or(0))
     }
 
     /// Featured first, then by name.
-    pub async fn page(&self, filter: &CatalogFilter, limit: usize, offset: usize) -> Result<Vec<Listing>> {
+    pub async fn page(
+        &self,
+        filter: &CatalogFilter,
+        limit: usize,
+        offset: usize,
+    ) -> Result<Vec<Listing>> {
         let text = format!(
             "{LISTING} JOIN (SELECT l.id, l.name, COALESCE(c.featured, 0) AS featured {MATCHES}
                              ORDER BY 3 DESC, 2 LIMIT $6 OFFSET $7) page ON page.id = e.id
@@ -94,11 +127,21 @@ impl Catalog {
     }
 
     /// Writes those that are new or changed, all or none, and gives how many of each. No two have the same name.
-    pub async fn merge(&self, registry: &str, entries: impl IntoIterator<Item = Entry>) -> Result<(usize, usize)> {
+    pub async fn merge(
+        &self,
+        registry: &str,
+        entries: impl IntoIterator<Item = Entry>,
+    ) -> Result<(usize, usize)> {
         let (mut statements, mut added, mut updated) = (Vec::new(), 0, 0);
         for entry in entries {
             let (id, text) = (entry.id(), Json(&entry).to_value());
-            let stored = self.database.lookup(sql!("SELECT entry, registry FROM entries WHERE id = $1", id)).await?;
+            let stored = self
+                .database
+                .lookup(sql!(
+                    "SELECT entry, registry FROM entries WHERE id = $1",
+                    id
+                ))
+                .await?;
             match stored.read_first(|row| Ok((Value::Text(row.take()?), row.take::<String>()?)))? {
                 Some((stored, from)) if stored == text && from == registry => continue,
                 Some(_) => updated += 1,
@@ -106,7 +149,12 @@ impl Catalog {
                 None if entry.status == Standing::Deleted => continue,
                 None => added += 1,
             }
-            let words = [&entry.name, entry.title.as_deref().unwrap_or_default(), &entry.description].map(folded);
+            let words = [
+                &entry.name,
+                entry.title.as_deref().unwrap_or_default(),
+                &entry.description,
+            ]
+            .map(folded);
             statements.extend([
                 sql!(
                     "INSERT INTO listings (id, name, status, official, words) VALUES ($1, $2, $3, $4, $5)
@@ -144,6 +192,9 @@ impl Catalog {
     pub async fn mark_synced(&self, registry: &str, started_at_ms: i64) -> Result<()> {
         let text = "INSERT INTO syncs (registry, started_at) VALUES ($1, $2)
                     ON CONFLICT (registry) DO UPDATE SET started_at = $2";
-        self.database.write(sql!(text, registry, started_at_ms)).await.map(drop)
+        self.database
+            .write(sql!(text, registry, started_at_ms))
+            .await
+            .map(drop)
     }
 }

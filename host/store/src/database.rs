@@ -103,12 +103,20 @@ pub(crate) mod tests {
 
     async fn numbers() -> (Box<dyn Any>, Box<dyn Database>) {
         let (place, database) = empty();
-        database.write(sql!("CREATE TABLE numbers (n BIGINT PRIMARY KEY)")).await.unwrap();
+        database
+            .write(sql!("CREATE TABLE numbers (n BIGINT PRIMARY KEY)"))
+            .await
+            .unwrap();
         (place, database)
     }
 
     async fn stored(database: &dyn Database) -> Vec<i64> {
-        database.scan(sql!("SELECT n FROM numbers ORDER BY n")).await.unwrap().read_all(Row::take).unwrap()
+        database
+            .scan(sql!("SELECT n FROM numbers ORDER BY n"))
+            .await
+            .unwrap()
+            .read_all(Row::take)
+            .unwrap()
     }
 
     #[tokio::test]
@@ -116,27 +124,52 @@ pub(crate) mod tests {
         let (_place, database) = numbers().await;
         let holding_the_writer = database.begin().await.unwrap();
         let insert = |numbers: &[i64]| {
-            database.write_all(numbers.iter().map(|number| sql!("INSERT INTO numbers VALUES ($1)", number)).collect())
+            database.write_all(
+                numbers
+                    .iter()
+                    .map(|number| sql!("INSERT INTO numbers VALUES ($1)", number))
+                    .collect(),
+            )
         };
-        let (first, repeated, last, ()) =
-            tokio::join!(biased; insert(&[1]), insert(&[3, 3]), insert(&[2]), async { drop(holding_the_writer) });
-        assert_eq!((first.is_ok(), repeated.is_ok(), last.is_ok()), (true, false, true));
+        let (first, repeated, last, ()) = tokio::join!(biased; insert(&[1]), insert(&[3, 3]), insert(&[2]), async { drop(holding_the_writer) });
+        assert_eq!(
+            (first.is_ok(), repeated.is_ok(), last.is_ok()),
+            (true, false, true)
+        );
         assert_eq!(stored(&*database).await, [1, 2]);
     }
 
     #[tokio::test]
     async fn a_dropped_transaction_leaves_nothing_and_parameters_keep_their_numbers() {
         let (_place, database) = numbers().await;
-        database.begin().await.unwrap().run(vec![sql!("INSERT INTO numbers VALUES (9)")]).await.unwrap();
-        database.write(sql!("INSERT INTO numbers VALUES ($2 - $1)", 1i64, 5i64)).await.unwrap();
+        database
+            .begin()
+            .await
+            .unwrap()
+            .run(vec![sql!("INSERT INTO numbers VALUES (9)")])
+            .await
+            .unwrap();
+        database
+            .write(sql!("INSERT INTO numbers VALUES ($2 - $1)", 1i64, 5i64))
+            .await
+            .unwrap();
         assert_eq!(stored(&*database).await, [4]);
     }
 
     #[tokio::test]
     async fn statements_run_in_order_however_many_there_are() {
         let (_place, database) = numbers().await;
-        let steps = (0..2000i64).map(|number| sql!("UPDATE numbers SET n = n + 1 WHERE n = $1", number));
-        database.write_all([sql!("INSERT INTO numbers VALUES (0)")].into_iter().chain(steps).collect()).await.unwrap();
+        let steps =
+            (0..2000i64).map(|number| sql!("UPDATE numbers SET n = n + 1 WHERE n = $1", number));
+        database
+            .write_all(
+                [sql!("INSERT INTO numbers VALUES (0)")]
+                    .into_iter()
+                    .chain(steps)
+                    .collect(),
+            )
+            .await
+            .unwrap();
         assert_eq!(stored(&*database).await, [2000]);
     }
 }

@@ -30,7 +30,10 @@ pub struct Ledger {
 impl Ledger {
     pub(crate) fn new(database: Box<dyn Database>) -> Self {
         let database: Arc<dyn Database> = database.into();
-        Self { batcher: Batcher::start(Arc::clone(&database)), database }
+        Self {
+            batcher: Batcher::start(Arc::clone(&database)),
+            database,
+        }
     }
 
     /// Fails while the latest records could not be written, and nothing can be.

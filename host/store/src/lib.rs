@@ -20,11 +20,12 @@ use std::path::{Path, PathBuf};
 pub use backup::{back_up, restore};
 pub use catalog::{Catalog, CatalogFilter};
 pub use ledger::{
-    AuditFilter, Claimed, Grouping, Ledger, LogLine, PaymentFilter, Repeat, RepeatEnding, Tally, UsageFilter, Whose,
+    AuditFilter, Claimed, Grouping, Ledger, LogLine, PaymentFilter, Repeat, RepeatEnding, Tally,
+    UsageFilter, Whose,
 };
 pub use registry::{
-    Approval, Claim, CredentialRow, Key, Listing, ListingUpdate, NewVersion, Registry, Revisions, Sealed, SecretRow,
-    StateCondition, StateEntry, StateSpace,
+    Approval, Claim, CredentialRow, Key, Listing, ListingUpdate, NewVersion, Registry, Revisions,
+    Sealed, SecretRow, StateCondition, StateEntry, StateSpace,
 };
 use toolbay_model::Secret;
 
@@ -36,10 +37,18 @@ pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum StoreError {
-    #[error("another toolbay is using the data folder {0}: stop it, or give this one its own --data")]
+    #[error(
+        "another toolbay is using the data folder {0}: stop it, or give this one its own --data"
+    )]
     InUse(PathBuf),
-    #[error("the {store} store has format {found}, and this toolbay knows up to {known}: run a newer toolbay")]
-    TooNew { store: &'static str, found: usize, known: usize },
+    #[error(
+        "the {store} store has format {found}, and this toolbay knows up to {known}: run a newer toolbay"
+    )]
+    TooNew {
+        store: &'static str,
+        found: usize,
+        known: usize,
+    },
     #[error("{0}")]
     Refused(String),
     #[error("the store holds something unreadable: {0}")]
@@ -52,7 +61,8 @@ impl From<StoreError> for toolbay_model::Error {
     /// The cause is for the operator, so it goes to the log and not to the caller.
     fn from(error: StoreError) -> Self {
         tracing::error!(%error, "store unavailable");
-        toolbay_model::Code::StoreUnavailable.because("the store is unavailable: the operator's log has the cause")
+        toolbay_model::Code::StoreUnavailable
+            .because("the store is unavailable: the operator's log has the cause")
     }
 }
 
@@ -100,7 +110,14 @@ impl Place {
                 [0, 1, 2].map(|number| Box::new(server.store(number)) as _)
             }
         };
-        migration::apply(&databases.iter().map(Box::as_ref).zip(&migration::ALL).collect::<Vec<_>>()).await?;
+        migration::apply(
+            &databases
+                .iter()
+                .map(Box::as_ref)
+                .zip(&migration::ALL)
+                .collect::<Vec<_>>(),
+        )
+        .await?;
         Ok(databases)
     }
 }

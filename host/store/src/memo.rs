@@ -22,10 +22,18 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         key: K,
         read: impl Future<Output = Result<Option<V>>>,
     ) -> Result<Option<V>> {
-        let Some(generation) = database.generation() else { return read.await };
-        if let Some((_, value)) = self.0.get(&key).filter(|(read_in, _)| *read_in == generation) {
+        let Some(generation) = database.generation() else {
+            return read.await;
+        };
+        if let Some((_, value)) = self
+            .0
+            .get(&key)
+            .filter(|(read_in, _)| *read_in == generation)
+        {
             return Ok(Some(value));
         }
-        Ok(read.await?.inspect(|value| self.0.insert(key, (generation, value.clone()))))
+        Ok(read
+            .await?
+            .inspect(|value| self.0.insert(key, (generation, value.clone()))))
     }
 }

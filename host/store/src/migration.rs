@@ -9,27 +9,47 @@ pub struct Migrations {
     scripts: &'static [&'static str],
 }
 
-const REGISTRY: Migrations =
-    Migrations { store: "registry", scripts: &[include_str!("../migrations/registry/0001_initial.sql")] };
-const CATALOG: Migrations =
-    Migrations { store: "catalog", scripts: &[include_str!("../migrations/catalog/0001_initial.sql")] };
+const REGISTRY: Migrations = Migrations {
+    store: "registry",
+    scripts: &[include_str!("../migrations/registry/0001_initial.sql")],
+};
+const CATALOG: Migrations = Migrations {
+    store: "catalog",
+    scripts: &[include_str!("../migrations/catalog/0001_initial.sql")],
+};
 pub const ALL: [Migrations; 3] = [REGISTRY, CATALOG, LEDGER];
-const LEDGER: Migrations =
-    Migrations { store: "ledger", scripts: &[include_str!("../migrations/ledger/0001_initial.sql")] };
+const LEDGER: Migrations = Migrations {
+    store: "ledger",
+    scripts: &[include_str!("../migrations/ledger/0001_initial.sql")],
+};
 
 impl Migrations {
     /// Those that the store has not had.
-    pub async fn pending(&self, transaction: &mut dyn Transaction) -> Result<&'static [&'static str]> {
-        let rows = transaction.run(vec![sql!("SELECT version FROM formats WHERE store = $1", self.store)]).await?;
+    pub async fn pending(
+        &self,
+        transaction: &mut dyn Transaction,
+    ) -> Result<&'static [&'static str]> {
+        let rows = transaction
+            .run(vec![sql!(
+                "SELECT version FROM formats WHERE store = $1",
+                self.store
+            )])
+            .await?;
         let found: usize = rows.read_first(Row::take)?.unwrap_or(0);
-        self.scripts.get(found..).ok_or(StoreError::TooNew { store: self.store, found, known: self.scripts.len() })
+        self.scripts.get(found..).ok_or(StoreError::TooNew {
+            store: self.store,
+            found,
+            known: self.scripts.len(),
+        })
     }
 }
 
 async fn begin(database: &dyn Database) -> Result<Box<dyn Transaction>> {
     let mut transaction = database.begin().await?;
     transaction
-        .run_script("CREATE TABLE IF NOT EXISTS formats (store TEXT PRIMARY KEY, version BIGINT NOT NULL)")
+        .run_script(
+            "CREATE TABLE IF NOT EXISTS formats (store TEXT PRIMARY KEY, version BIGINT NOT NULL)",
+        )
         .await?;
     Ok(transaction)
 }
@@ -47,7 +67,9 @@ pub async fn apply(stores: &[(&dyn Database, &Migrations)]) -> Result<()> {
             transaction.run_script(script).await?;
         }
         let mark = "INSERT INTO formats (store, version) VALUES ($1, $2) ON CONFLICT (store) DO UPDATE SET version = $2 WHERE formats.version <> $2";
-        transaction.run(vec![sql!(mark, migrations.store, migrations.scripts.len())]).await?;
+        transaction
+            .run(vec![sql!(mark, migrations.store, migrations.scripts.len())])
+            .await?;
         transaction.commit().await?;
     }
     Ok(())
@@ -63,12 +85,31 @@ mod tests {
     #[tokio::test]
     async fn a_store_moves_forward_whole_or_not_at_all_and_never_back() {
         let (_place, database) = crate::database::tests::empty();
-        let migrate = async |scripts| apply(&[(&*database, &Migrations { store: "notes", scripts })]).await;
+        let migrate = async |scripts| {
+            apply(&[(
+                &*database,
+                &Migrations {
+                    store: "notes",
+                    scripts,
+                },
+            )])
+            .await
+        };
         migrate(&[FIRST]).await.unwrap();
         migrate(&[FIRST, SECOND, "not SQL"]).await.unwrap_err();
         migrate(&[FIRST, SECOND]).await.unwrap();
-        assert!(matches!(migrate(&[FIRST]).await, Err(StoreError::TooNew { found: 2, known: 1, .. })));
-        let rows = database.scan(sql!("SELECT text FROM notes WHERE author IS NULL")).await.unwrap();
+        assert!(matches!(
+            migrate(&[FIRST]).await,
+            Err(StoreError::TooNew {
+                found: 2,
+                known: 1,
+                ..
+            })
+        ));
+        let rows = database
+            .scan(sql!("SELECT text FROM notes WHERE author IS NULL"))
+            .await
+            .unwrap();
         assert_eq!(rows.read_all(Row::take::<String>).unwrap(), ["kept"]);
     }
 }

@@ -36,12 +36,21 @@ pub struct Postgres {
 impl Postgres {
     pub fn connect(url: &str, connections: usize) -> Result<Self> {
         let scans = Arc::new(Semaphore::new(connections.div_ceil(4)));
-        Ok(Self { pool: connection::pool(url, connections)?, scans, lock: LOCK_SPACE, turn: Arc::default() })
+        Ok(Self {
+            pool: connection::pool(url, connections)?,
+            scans,
+            lock: LOCK_SPACE,
+            turn: Arc::default(),
+        })
     }
 
     /// A handle whose transactions wait only for those of the same number.
     pub fn store(&self, number: i64) -> Self {
-        Self { lock: LOCK_SPACE + number, turn: Arc::default(), ..self.clone() }
+        Self {
+            lock: LOCK_SPACE + number,
+            turn: Arc::default(),
+            ..self.clone()
+        }
     }
 
     /// Sees every table as it was at one moment.
@@ -56,11 +65,18 @@ impl Postgres {
     }
 
     async fn session(&self) -> Result<Session> {
-        Ok(Session { client: Some(self.pool.get().await.map_err(|error| failed(&error))?), _turn: None })
+        Ok(Session {
+            client: Some(self.pool.get().await.map_err(|error| failed(&error))?),
+            _turn: None,
+        })
     }
 
     /// In a task of its own, so that a caller which is slow or gone does not keep the connection from the pool.
-    async fn run_apart(&self, statements: Vec<Statement>, permit: Option<OwnedSemaphorePermit>) -> Result<Vec<Answer>> {
+    async fn run_apart(
+        &self,
+        statements: Vec<Statement>,
+        permit: Option<OwnedSemaphorePermit>,
+    ) -> Result<Vec<Answer>> {
         let database = self.clone();
         let work = async move {
             let session = database.session().await?;
@@ -89,7 +105,11 @@ impl Database for Postgres {
     }
 
     async fn write_all(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
-        let all = [sql!("BEGIN")].into_iter().chain(statements).chain([sql!("COMMIT")]).collect();
+        let all = [sql!("BEGIN")]
+            .into_iter()
+            .chain(statements)
+            .chain([sql!("COMMIT")])
+            .collect();
         read_rows(self.run_apart(all, None).await?.into_iter().nth_back(1))
     }
 
@@ -97,7 +117,14 @@ impl Database for Postgres {
         let turn = Arc::clone(&self.turn).lock_owned().await;
         let mut session = self.session().await?;
         session._turn = Some(turn);
-        pipeline(session.client(), &[sql!("BEGIN"), sql!("SELECT pg_advisory_xact_lock($1)", self.lock)]).await?;
+        pipeline(
+            session.client(),
+            &[
+                sql!("BEGIN"),
+                sql!("SELECT pg_advisory_xact_lock($1)", self.lock),
+            ],
+        )
+        .await?;
         Ok(Box::new(session))
     }
 
@@ -115,7 +142,9 @@ struct Session {
 
 impl Session {
     fn client(&self) -> &Object {
-        self.client.as_ref().expect("only `release` and `drop` take it")
+        self.client
+            .as_ref()
+            .expect("only `release` and `drop` take it")
     }
 
     fn release(mut self) {
@@ -141,7 +170,10 @@ impl Transaction for Session {
             .replace(" TEXT", r#" TEXT COLLATE "C""#)
             .replace(" INTEGER", " BIGINT")
             .replace(" WITHOUT ROWID", "");
-        self.client().batch_execute(&script).await.map_err(|error| failed(&error))
+        self.client()
+            .batch_execute(&script)
+            .await
+            .map_err(|error| failed(&error))
     }
 
     async fn commit(self: Box<Self>) -> Result<()> {
@@ -157,12 +189,23 @@ async fn pipeline(client: &Object, statements: &[Statement]) -> Result<Vec<Answe
         let mut prepared = Vec::with_capacity(statements.len());
         for Statement { text, parameters } in statements {
             let types: Vec<_> = parameters.iter().map(type_of).collect();
-            let values: Vec<_> = parameters.iter().map(|value| value as &(dyn ToSql + Sync)).collect();
+            let values: Vec<_> = parameters
+                .iter()
+                .map(|value| value as &(dyn ToSql + Sync))
+                .collect();
             prepared.push((client.prepare_typed_cached(text, &types).await?, values));
         }
-        try_join_all(prepared.iter().map(|(statement, values)| client.query(statement, values))).await
+        try_join_all(
+            prepared
+                .iter()
+                .map(|(statement, values)| client.query(statement, values)),
+        )
+        .await
     };
-    tokio::time::timeout(PATIENCE, exchange).await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))
+    tokio::time::timeout(PATIENCE, exchange)
+        .await
+        .map_err(|error| failed(&error))?
+        .map_err(|error| failed(&error))
 }
 
 async fn run(client: &Object, statements: &[Statement]) -> Result<Vec<Row>> {
@@ -171,14 +214,24 @@ async fn run(client: &Object, statements: &[Statement]) -> Result<Vec<Row>> {
 
 fn read_rows(rows: Option<Answer>) -> Result<Vec<Row>> {
     let read = |row: &tokio_postgres::Row| {
-        (0..row.len()).map(|column| row.try_get(column)).collect::<Result<_, _>>().map(Row::new)
+        (0..row.len())
+            .map(|column| row.try_get(column))
+            .collect::<Result<_, _>>()
+            .map(Row::new)
     };
-    rows.iter().flatten().map(read).collect::<Result<_, _>>().map_err(|error| failed(&error))
+    rows.iter()
+        .flatten()
+        .map(read)
+        .collect::<Result<_, _>>()
+        .map_err(|error| failed(&error))
 }
 
 /// The driver's own message is only "db error", or the like.
 fn failed(error: &dyn Error) -> StoreError {
-    error.source().map_or_else(|| StoreError::Failed(format!("PostgreSQL: {error}")), failed)
+    error.source().map_or_else(
+        || StoreError::Failed(format!("PostgreSQL: {error}")),
+        failed,
+    )
 }
 
 fn type_of(value: &Value) -> Type {
@@ -198,7 +251,9 @@ impl ToSql for Value {
             Self::Null => Ok(IsNull::Yes),
             Self::Integer(number) => number.to_sql(kind, out),
             // Nothing that is stored has a NUL, which the server refuses. What is searched for may.
-            Self::Text(text) if text.contains('\0') => text.replace('\0', "\u{fffd}").to_sql(kind, out),
+            Self::Text(text) if text.contains('\0') => {
+                text.replace('\0', "\u{fffd}").to_sql(kind, out)
+            }
             Self::Text(text) => text.to_sql(kind, out),
             Self::Bytes(bytes) => bytes.to_sql(kind, out),
         }

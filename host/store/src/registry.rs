@@ -59,7 +59,11 @@ impl Registry {
     /// Read these before the rows that they are to be the cache key of.
     pub async fn revisions(&self, org: &OrgId) -> Result<Revisions> {
         let read = async { self.read_revisions(org).await.map(Some) };
-        Ok(self.revisions.get_or_read(&*self.database, org.clone(), read).await?.unwrap_or_default())
+        Ok(self
+            .revisions
+            .get_or_read(&*self.database, org.clone(), read)
+            .await?
+            .unwrap_or_default())
     }
 
     async fn read_revisions(&self, org: &OrgId) -> Result<Revisions> {
@@ -83,14 +87,22 @@ impl Registry {
 
     /// Wakes those who wait on `commits` if another host has changed anything since `seen`, and gives the next `seen`.
     pub async fn notice_others(&self, seen: i64) -> Result<i64> {
-        let sum =
-            self.database.lookup(sql!("SELECT CAST(COALESCE(SUM(revision), 0) AS BIGINT) FROM revisions")).await?;
+        let sum = self
+            .database
+            .lookup(sql!(
+                "SELECT CAST(COALESCE(SUM(revision), 0) AS BIGINT) FROM revisions"
+            ))
+            .await?;
         let sum = sum.read_first(Row::take)?.unwrap_or(0);
         self.commits.send_if_modified(|()| sum != seen);
         Ok(sum)
     }
 
-    async fn commit(&self, mut transaction: Box<dyn Transaction>, statements: Vec<Statement>) -> Result<()> {
+    async fn commit(
+        &self,
+        mut transaction: Box<dyn Transaction>,
+        statements: Vec<Statement>,
+    ) -> Result<()> {
         transaction.run(statements).await?;
         transaction.commit().await?;
         self.commits.send_replace(());
@@ -99,7 +111,11 @@ impl Registry {
 }
 
 fn audience(install: &Install) -> &str {
-    if install.shared { EVERYONE } else { install.org.as_str() }
+    if install.shared {
+        EVERYONE
+    } else {
+        install.org.as_str()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -63,7 +63,8 @@ impl Readers {
 
 impl Sqlite {
     pub fn open(path: PathBuf) -> Result<Self> {
-        let pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+        let pragmas =
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
                        PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864";
         let connection = connect(&path, pragmas)?;
         let (jobs, queue) = mpsc::channel();
@@ -72,9 +73,14 @@ impl Sqlite {
         let thread = std::thread::Builder::new()
             .name("store-writer".to_owned())
             .spawn(move || serve(&connection, &queue, &written));
-        let writer = Writer(Some(thread.map_err(|error| StoreError::Failed(error.to_string()))?));
+        let writer = Writer(Some(
+            thread.map_err(|error| StoreError::Failed(error.to_string()))?,
+        ));
         Ok(Self {
-            readers: Arc::new(Readers { path, idle: Mutex::default() }),
+            readers: Arc::new(Readers {
+                path,
+                idle: Mutex::default(),
+            }),
             scans: Semaphore::new(MAX_SCANS),
             generation,
             jobs,
@@ -85,16 +91,24 @@ impl Sqlite {
     /// Writes the file as it is at this moment, while a host may be using it, to a new one.
     pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
         if !from.is_file() {
-            return Err(StoreError::Refused(format!("there is no store at {}", from.display())));
+            return Err(StoreError::Refused(format!(
+                "there is no store at {}",
+                from.display()
+            )));
         }
         connect(from, "")?.execute("VACUUM INTO ?1", [to.to_string_lossy()])?;
-        std::fs::File::open(to).and_then(|file| file.sync_all()).map_err(|error| StoreError::Failed(error.to_string()))
+        std::fs::File::open(to)
+            .and_then(|file| file.sync_all())
+            .map_err(|error| StoreError::Failed(error.to_string()))
     }
 
     fn session(&self) -> Result<Session> {
         let (steps, queue) = mpsc::channel();
         self.jobs.send(Job::Session(queue)).map_err(stopped)?;
-        Ok(Session { steps, generation: Arc::clone(&self.generation) })
+        Ok(Session {
+            steps,
+            generation: Arc::clone(&self.generation),
+        })
     }
 }
 
@@ -112,12 +126,16 @@ impl Database for Sqlite {
     async fn scan(&self, statement: Statement) -> Result<Vec<Row>> {
         let _turn = self.scans.acquire().await.map_err(stopped)?;
         let readers = Arc::clone(&self.readers);
-        tokio::task::spawn_blocking(move || readers.read(&statement)).await.map_err(stopped)?
+        tokio::task::spawn_blocking(move || readers.read(&statement))
+            .await
+            .map_err(stopped)?
     }
 
     async fn write_all(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
         let (reply, answer) = oneshot::channel();
-        self.jobs.send(Job::Write(statements, reply)).map_err(stopped)?;
+        self.jobs
+            .send(Job::Write(statements, reply))
+            .map_err(stopped)?;
         answer.await.map_err(stopped)?
     }
 
@@ -128,7 +146,9 @@ impl Database for Sqlite {
     }
 
     async fn scrub(&self) -> Result<()> {
-        self.session()?.run_script("PRAGMA wal_checkpoint(TRUNCATE)").await
+        self.session()?
+            .run_script("PRAGMA wal_checkpoint(TRUNCATE)")
+            .await
     }
 }
 
@@ -138,9 +158,16 @@ struct Session {
 }
 
 impl Session {
-    async fn step<T: Send + 'static>(&self, step: impl FnOnce(&Connection) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn step<T: Send + 'static>(
+        &self,
+        step: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
-        self.steps.send(Box::new(move |connection| drop(reply.send(step(connection))))).map_err(stopped)?;
+        self.steps
+            .send(Box::new(move |connection| {
+                drop(reply.send(step(connection)))
+            }))
+            .map_err(stopped)?;
         answer.await.map_err(stopped)?
     }
 }
@@ -148,11 +175,13 @@ impl Session {
 #[async_trait]
 impl Transaction for Session {
     async fn run(&mut self, statements: Vec<Statement>) -> Result<Vec<Row>> {
-        self.step(move |connection| run_all(connection, &statements)).await
+        self.step(move |connection| run_all(connection, &statements))
+            .await
     }
 
     async fn run_script(&mut self, script: &'static str) -> Result<()> {
-        self.step(move |connection| Ok(connection.execute_batch(script)?)).await
+        self.step(move |connection| Ok(connection.execute_batch(script)?))
+            .await
     }
 
     async fn commit(self: Box<Self>) -> Result<()> {
@@ -172,7 +201,10 @@ fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>, generation: &Atom
     while let Ok(first) = queue.recv() {
         let mut writes = Vec::new();
         let mut session = None;
-        for job in std::iter::once(first).chain(queue.try_iter()).take(MAX_WRITES_PER_COMMIT) {
+        for job in std::iter::once(first)
+            .chain(queue.try_iter())
+            .take(MAX_WRITES_PER_COMMIT)
+        {
             match job {
                 Job::Write(statements, reply) => writes.push((statements, reply)),
                 Job::Session(steps) => {
@@ -191,9 +223,15 @@ fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>, generation: &Atom
     }
 }
 
-fn commit_together(connection: &Connection, writes: Vec<(Vec<Statement>, Reply)>, generation: &AtomicU64) {
+fn commit_together(
+    connection: &Connection,
+    writes: Vec<(Vec<Statement>, Reply)>,
+    generation: &AtomicU64,
+) {
     let attempt = || -> Result<Vec<_>> {
-        connection.prepare_cached("BEGIN IMMEDIATE")?.raw_execute()?;
+        connection
+            .prepare_cached("BEGIN IMMEDIATE")?
+            .raw_execute()?;
         let mut results = Vec::with_capacity(writes.len());
         for (statements, _) in &writes {
             match &statements[..] {
@@ -210,7 +248,8 @@ fn commit_together(connection: &Connection, writes: Vec<(Vec<Statement>, Reply)>
         connection.prepare_cached("COMMIT")?.raw_execute()?;
         Ok(results)
     };
-    let results = attempt().unwrap_or_else(|error| writes.iter().map(|_| Err(error.clone())).collect());
+    let results =
+        attempt().unwrap_or_else(|error| writes.iter().map(|_| Err(error.clone())).collect());
     roll_back(connection);
     generation.fetch_add(1, SeqCst);
     for ((_, reply), result) in writes.into_iter().zip(results) {
@@ -220,14 +259,20 @@ fn commit_together(connection: &Connection, writes: Vec<(Vec<Statement>, Reply)>
 }
 
 fn run_all(connection: &Connection, statements: &[Statement]) -> Result<Vec<Row>> {
-    statements.iter().try_fold(Vec::new(), |_, statement| run(connection, statement))
+    statements
+        .iter()
+        .try_fold(Vec::new(), |_, statement| run(connection, statement))
 }
 
 fn run_all_or_none(connection: &Connection, statements: &[Statement]) -> Result<Vec<Row>> {
     connection.prepare_cached("SAVEPOINT one")?.raw_execute()?;
     let rows = run_all(connection, statements);
     if !connection.is_autocommit() {
-        connection.execute_batch(if rows.is_ok() { "RELEASE one" } else { "ROLLBACK TO one; RELEASE one" })?;
+        connection.execute_batch(if rows.is_ok() {
+            "RELEASE one"
+        } else {
+            "ROLLBACK TO one; RELEASE one"
+        })?;
     }
     rows
 }
@@ -255,7 +300,10 @@ fn run(connection: &Connection, statement: &Statement) -> Result<Vec<Row>> {
     let mut prepared = connection.prepare_cached(&statement.text.replace('$', "?"))?;
     let columns = prepared.column_count();
     let rows = prepared.query_map(rusqlite::params_from_iter(&statement.parameters), |row| {
-        (0..columns).map(|column| read(row.get_ref(column)?)).collect::<rusqlite::Result<_>>().map(Row::new)
+        (0..columns)
+            .map(|column| read(row.get_ref(column)?))
+            .collect::<rusqlite::Result<_>>()
+            .map(Row::new)
     })?;
     Ok(rows.collect::<rusqlite::Result<_>>()?)
 }

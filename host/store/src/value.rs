@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer, value::Error as WordError};
 use toolbay_model::catalog::Standing;
 use toolbay_model::{
-    Digest, InstallId, OrgId, Outcome, PaymentState, ProjectId, RecordId, Role, SecretName, Slug, Status, ToolName,
-    UserId,
+    Digest, InstallId, OrgId, Outcome, PaymentState, ProjectId, RecordId, Role, SecretName, Slug,
+    Status, ToolName, UserId,
 };
 
 use crate::{Result, StoreError};
@@ -34,7 +34,8 @@ impl Row {
     }
 
     pub fn take<T: FromValue>(&mut self) -> Result<T> {
-        let wrong = || StoreError::Corrupt(format!("a column is not a {}", std::any::type_name::<T>()));
+        let wrong =
+            || StoreError::Corrupt(format!("a column is not a {}", std::any::type_name::<T>()));
         self.0.next().and_then(T::from_value).ok_or_else(wrong)
     }
 
@@ -54,7 +55,10 @@ impl Rows for Vec<Row> {
     }
 
     fn read_first<T>(self, read: impl FnOnce(&mut Row) -> Result<T>) -> Result<Option<T>> {
-        self.into_iter().next().map(|mut row| read(&mut row)).transpose()
+        self.into_iter()
+            .next()
+            .map(|mut row| read(&mut row))
+            .transpose()
     }
 }
 
@@ -77,7 +81,9 @@ impl<T: Serialize> ToValue for Json<T> {
 
 impl<T: DeserializeOwned> FromValue for Json<T> {
     fn from_value(value: Value) -> Option<Self> {
-        serde_json::from_str(&String::from_value(value)?).ok().map(Json)
+        serde_json::from_str(&String::from_value(value)?)
+            .ok()
+            .map(Json)
     }
 }
 
@@ -95,7 +101,11 @@ impl<T: ToValue> ToValue for Option<T> {
 
 impl<T: FromValue> FromValue for Option<T> {
     fn from_value(value: Value) -> Option<Self> {
-        if value == Value::Null { Some(None) } else { T::from_value(value).map(Some) }
+        if value == Value::Null {
+            Some(None)
+        } else {
+            T::from_value(value).map(Some)
+        }
     }
 }
 
@@ -143,7 +153,10 @@ stored_as!(Text: InstallId, OrgId, ProjectId, SecretName, Slug, ToolName, UserId
 stored_as!(Text: Outcome, PaymentState, Role, Standing, Status => to_word, from_word);
 
 fn to_word<T: Serialize>(variant: &T) -> String {
-    serde_json::to_value(variant).ok().and_then(|word| serde_json::from_value(word).ok()).unwrap_or_default()
+    serde_json::to_value(variant)
+        .ok()
+        .and_then(|word| serde_json::from_value(word).ok())
+        .unwrap_or_default()
 }
 
 fn from_word<T: DeserializeOwned>(word: String) -> Option<T> {

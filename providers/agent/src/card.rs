@@ -31,11 +31,16 @@ impl Endpoint {
         if self.version == Version::V1_0 {
             request = request.header("a2a-version", "1.0");
         }
-        Ok(match (toolbay_sdk::context()?.secrets.get(SECRET), &self.key_header) {
-            (Some(secret), Some(header)) => request.header(header, secret),
-            (Some(secret), None) => request.bearer_auth(secret),
-            (None, _) => request,
-        })
+        Ok(
+            match (
+                toolbay_sdk::context()?.secrets.get(SECRET),
+                &self.key_header,
+            ) {
+                (Some(secret), Some(header)) => request.header(header, secret),
+                (Some(secret), None) => request.bearer_auth(secret),
+                (None, _) => request,
+            },
+        )
     }
 }
 
@@ -47,16 +52,24 @@ pub struct Card {
 impl Card {
     /// `url` is the card's own, the agent's base, or its endpoint.
     pub fn fetch(url: &str) -> Result<Self> {
-        let given = Url::parse(url).map_err(|error| Failure::invalid_config(format!("`url` is malformed: {error}")))?;
+        let given = Url::parse(url)
+            .map_err(|error| Failure::invalid_config(format!("`url` is malformed: {error}")))?;
         let under = |path: &str| {
-            given.join(&format!("{}{WELL_KNOWN}", path.trim_end_matches('/'))).unwrap_or_else(|_| given.clone())
+            given
+                .join(&format!("{}{WELL_KNOWN}", path.trim_end_matches('/')))
+                .unwrap_or_else(|_| given.clone())
         };
-        let mut places =
-            if given.path().ends_with(".json") { vec![given.clone()] } else { vec![under(given.path()), under("")] };
+        let mut places = if given.path().ends_with(".json") {
+            vec![given.clone()]
+        } else {
+            vec![under(given.path()), under("")]
+        };
         places.dedup();
         let mut status = 0;
         for location in places {
-            let response = Request::get(location.as_str()).header("a2a-version", "1.0").send()?;
+            let response = Request::get(location.as_str())
+                .header("a2a-version", "1.0")
+                .send()?;
             status = response.status();
             if response.is_success() {
                 let members = response.json().map_err(|failure| {
@@ -83,41 +96,61 @@ impl Card {
             .into_iter()
             .flatten()
             .take(30)
-            .fold(line(&self.members), |text, skill| format!("{text}\n- {}", line(skill)))
+            .fold(line(&self.members), |text, skill| {
+                format!("{text}\n- {}", line(skill))
+            })
     }
 
     /// The newest version that it offers over JSON-RPC.
     pub fn endpoint(&self) -> Result<Endpoint> {
         let card = &self.members;
         let each = |list: &str| card[list].as_array().into_iter().flatten();
-        let current = each("supportedInterfaces")
-            .map(|offer| (offer, &offer["protocolBinding"], offer["protocolVersion"].as_str().unwrap_or("1.0")));
+        let current = each("supportedInterfaces").map(|offer| {
+            (
+                offer,
+                &offer["protocolBinding"],
+                offer["protocolVersion"].as_str().unwrap_or("1.0"),
+            )
+        });
         let older = std::iter::once((card, &card["preferredTransport"], "0.3"))
             .chain(each("additionalInterfaces").map(|offer| (offer, &offer["transport"], "0.3")));
-        let usable = current.chain(older).filter_map(|(offer, transport, version)| {
-            let version = [("1.", Version::V1_0), ("0.3", Version::V0_3)]
-                .into_iter()
-                .find(|(start, _)| version.starts_with(start))?
-                .1;
-            let url = self.location.join(offer["url"].as_str()?).ok()?.into();
-            let tenant = offer["tenant"].as_str().filter(|tenant| !tenant.is_empty()).map(str::to_owned);
-            transport.as_str().is_none_or(|name| name.eq_ignore_ascii_case("JSONRPC")).then(|| Endpoint {
-                url,
-                version,
-                tenant,
-                key_header: self.key_header(),
-            })
-        });
+        let usable = current
+            .chain(older)
+            .filter_map(|(offer, transport, version)| {
+                let version = [("1.", Version::V1_0), ("0.3", Version::V0_3)]
+                    .into_iter()
+                    .find(|(start, _)| version.starts_with(start))?
+                    .1;
+                let url = self.location.join(offer["url"].as_str()?).ok()?.into();
+                let tenant = offer["tenant"]
+                    .as_str()
+                    .filter(|tenant| !tenant.is_empty())
+                    .map(str::to_owned);
+                transport
+                    .as_str()
+                    .is_none_or(|name| name.eq_ignore_ascii_case("JSONRPC"))
+                    .then(|| Endpoint {
+                        url,
+                        version,
+                        tenant,
+                        key_header: self.key_header(),
+                    })
+            });
         usable
             .min_by_key(|endpoint| std::cmp::Reverse(endpoint.version))
-            .ok_or_else(|| Failure::upstream("the agent's card offers neither A2A 1.0 nor 0.3 over JSON-RPC"))
+            .ok_or_else(|| {
+                Failure::upstream("the agent's card offers neither A2A 1.0 nor 0.3 over JSON-RPC")
+            })
     }
 
     fn key_header(&self) -> Option<String> {
-        self.members["securitySchemes"].as_object()?.values().find_map(|scheme| {
-            let scheme = scheme.get("apiKeySecurityScheme").unwrap_or(scheme);
-            (scheme["in"] == "header" || scheme["location"] == "header")
-                .then(|| scheme["name"].as_str().map(str::to_owned))?
-        })
+        self.members["securitySchemes"]
+            .as_object()?
+            .values()
+            .find_map(|scheme| {
+                let scheme = scheme.get("apiKeySecurityScheme").unwrap_or(scheme);
+                (scheme["in"] == "header" || scheme["location"] == "header")
+                    .then(|| scheme["name"].as_str().map(str::to_owned))?
+            })
     }
 }

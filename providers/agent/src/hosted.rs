@@ -12,55 +12,90 @@ const MAX_RESULT_CHARACTERS: usize = 50_000;
 pub fn run(config: &Config, input: &str) -> Result<Reply> {
     let model = toolbay_sdk::context()?.model;
     let model = model.ok_or_else(|| {
-        Failure::new("no_model", "this host has no model for hosted agents: the operator can set TOOLBAY_MODEL_URL")
+        Failure::new(
+            "no_model",
+            "this host has no model for hosted agents: the operator can set TOOLBAY_MODEL_URL",
+        )
     })?;
     let name = config.model.as_ref().or(model.name.as_ref());
     let name = name.ok_or_else(|| {
-        Failure::new("no_model", "no model is named: set `model` in the config, or TOOLBAY_MODEL_NAME")
+        Failure::new(
+            "no_model",
+            "no model is named: set `model` in the config, or TOOLBAY_MODEL_NAME",
+        )
     })?;
     let mut messages = vec![
         json!({ "role": "system", "content": instructions(config)? }),
         json!({ "role": "user", "content": input }),
     ];
-    let (offered, max_steps, mut usage) =
-        (offered_tools(config)?, config.max_steps.unwrap_or(DEFAULT_MAX_STEPS), Usage::default());
+    let (offered, max_steps, mut usage) = (
+        offered_tools(config)?,
+        config.max_steps.unwrap_or(DEFAULT_MAX_STEPS),
+        Usage::default(),
+    );
     let mut steps = 0;
     loop {
         steps += 1;
         let message = model::complete(&model, name, &messages, &offered, &mut usage)?;
-        let requests = message["tool_calls"].as_array().cloned().unwrap_or_default();
+        let requests = message["tool_calls"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
         // Tools asked for at the last step are not run, as nothing would read their results.
         if requests.is_empty() || steps == max_steps {
-            let status = if requests.is_empty() { "completed" } else { "max-steps" };
+            let status = if requests.is_empty() {
+                "completed"
+            } else {
+                "max-steps"
+            };
             let result = json!({ "output": message["content"].as_str().unwrap_or_default(), "status": status, "steps": steps, "usage": usage });
             return Ok(Reply::json(&result)?.error_if(!requests.is_empty()));
         }
-        let names: Vec<_> = requests.iter().filter_map(|request| request["function"]["name"].as_str()).collect();
+        let names: Vec<_> = requests
+            .iter()
+            .filter_map(|request| request["function"]["name"].as_str())
+            .collect();
         toolbay_sdk::progress(steps.into(), None, Some(&names.join(", ")));
         messages.push(message);
-        let pending: Vec<_> = requests.iter().map(|request| start(&request["function"])).collect();
+        let pending: Vec<_> = requests
+            .iter()
+            .map(|request| start(&request["function"]))
+            .collect();
         for (request, call) in requests.iter().zip(pending) {
-            messages.push(json!({ "role": "tool", "tool_call_id": request["id"], "content": finish(call)? }));
+            messages.push(
+                json!({ "role": "tool", "tool_call_id": request["id"], "content": finish(call)? }),
+            );
         }
     }
 }
 
 fn instructions(config: &Config) -> Result<String> {
-    let pending: Vec<_> = config.skill_tools().map(|tool| tools::start(&tool, &json!({}))).collect();
+    let pending: Vec<_> = config
+        .skill_tools()
+        .map(|tool| tools::start(&tool, &json!({})))
+        .collect();
     let mut text = config.instructions.clone().unwrap_or_default();
     for (name, call) in config.skills.iter().zip(pending) {
         let loaded = call.and_then(PendingCall::wait).map_err(|failure| {
-            Failure::new("skill_unavailable", format!("the skill `{name}` did not load: {}", failure.message))
+            Failure::new(
+                "skill_unavailable",
+                format!("the skill `{name}` did not load: {}", failure.message),
+            )
         })?;
         let skill: Value = serde_json::from_str(loaded.result.get())?;
-        text += &format!("\n\n# Skill: {name}\n\n{}", skill["content"].as_str().unwrap_or(loaded.result.get()));
+        text += &format!(
+            "\n\n# Skill: {name}\n\n{}",
+            skill["content"].as_str().unwrap_or(loaded.result.get())
+        );
     }
     Ok(text)
 }
 
 /// Those that are granted and activated, but for the skills that the instructions hold already.
 fn offered_tools(config: &Config) -> Result<Vec<Value>> {
-    let granted = tools::granted()?.into_iter().filter(|tool| !config.skill_tools().any(|skill| skill == tool.name));
+    let granted = tools::granted()?
+        .into_iter()
+        .filter(|tool| !config.skill_tools().any(|skill| skill == tool.name));
     granted
         .map(|tool| {
             let mut parameters: Value = serde_json::from_str(tool.input_schema.get())?;
@@ -77,8 +112,12 @@ fn start(function: &Value) -> Result<PendingCall> {
         object @ Value::Object(_) => object.to_string(),
         _ => "{}".to_owned(),
     };
-    let arguments: &RawValue = serde_json::from_str(&text)
-        .map_err(|error| Failure::new("invalid_arguments", format!("the arguments are not JSON: {error}")))?;
+    let arguments: &RawValue = serde_json::from_str(&text).map_err(|error| {
+        Failure::new(
+            "invalid_arguments",
+            format!("the arguments are not JSON: {error}"),
+        )
+    })?;
     tools::start(function["name"].as_str().unwrap_or_default(), &arguments)
 }
 
@@ -90,7 +129,11 @@ fn finish(call: Result<PendingCall>) -> Result<String> {
         Err(failure) => json!({ "error": failure.code, "message": failure.message }).to_string(),
     };
     Ok(match text.char_indices().nth(MAX_RESULT_CHARACTERS) {
-        Some((end, _)) => format!("{}\n[cut here, of {} bytes: ask for less]", &text[..end], text.len()),
+        Some((end, _)) => format!(
+            "{}\n[cut here, of {} bytes: ask for less]",
+            &text[..end],
+            text.len()
+        ),
         None => text,
     })
 }

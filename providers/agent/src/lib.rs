@@ -67,11 +67,18 @@ impl Provider for Agents {
     }
 
     fn needs(config: Config) -> Result<Needs> {
-        match (&config.url, config.instructions.as_deref().filter(|instructions| !instructions.trim().is_empty())) {
+        match (
+            &config.url,
+            config
+                .instructions
+                .as_deref()
+                .filter(|instructions| !instructions.trim().is_empty()),
+        ) {
             (Some(url), None) => Ok(Needs::default().origin(url)),
-            (None, Some(_)) => {
-                Ok(config.skill_tools().chain(config.tools.iter().cloned()).fold(Needs::default().model(), Needs::tool))
-            }
+            (None, Some(_)) => Ok(config
+                .skill_tools()
+                .chain(config.tools.iter().cloned())
+                .fold(Needs::default().model(), Needs::tool)),
             _ => Err(Failure::invalid_config(
                 "give exactly one of `url`, for a remote agent, and `instructions`, for a hosted one",
             )),
@@ -82,25 +89,33 @@ impl Provider for Agents {
         let mut schema = json!({ "type": "object", "properties": { "input": { "type": "string", "description": "The request, in plain words" } }, "required": ["input"] });
         let mut listing = Listing::default();
         let Some(url) = &config.url else {
-            let first_line =
-                config.instructions.as_deref().and_then(|text| text.trim().lines().next()).unwrap_or_default();
-            let description = config
-                .description
-                .unwrap_or_else(|| format!("An agent. {}", first_line.chars().take(300).collect::<String>()));
+            let first_line = config
+                .instructions
+                .as_deref()
+                .and_then(|text| text.trim().lines().next())
+                .unwrap_or_default();
+            let description = config.description.unwrap_or_else(|| {
+                format!(
+                    "An agent. {}",
+                    first_line.chars().take(300).collect::<String>()
+                )
+            });
             listing.push(Tool::new("ask", &description).input_schema(schema));
             return Ok(listing);
         };
         let card = Card::fetch(url)?;
         let endpoint = card.endpoint()?;
-        schema["properties"]["taskId"] =
-            json!({ "type": "string", "description": "To answer a task that ended in `input-required`" });
+        schema["properties"]["taskId"] = json!({ "type": "string", "description": "To answer a task that ended in `input-required`" });
         schema["properties"]["contextId"] =
             json!({ "type": "string", "description": "To go on with an earlier conversation" });
         listing.calls_origin(&endpoint.url);
         listing.push(
-            Tool::new("ask", &config.description.unwrap_or_else(|| card.description()))
-                .input_schema(schema)
-                .binding(&endpoint)?,
+            Tool::new(
+                "ask",
+                &config.description.unwrap_or_else(|| card.description()),
+            )
+            .input_schema(schema)
+            .binding(&endpoint)?,
         );
         Ok(listing)
     }

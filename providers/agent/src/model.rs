@@ -18,7 +18,13 @@ pub struct Usage {
 }
 
 /// Gives the assistant's message, and adds to `usage`.
-pub fn complete(model: &Model, name: &str, messages: &[Value], tools: &[Value], usage: &mut Usage) -> Result<Value> {
+pub fn complete(
+    model: &Model,
+    name: &str,
+    messages: &[Value],
+    tools: &[Value],
+    usage: &mut Usage,
+) -> Result<Value> {
     let mut body = json!({ "model": name, "messages": messages });
     if !tools.is_empty() {
         body["tools"] = json!(tools);
@@ -27,8 +33,13 @@ pub fn complete(model: &Model, name: &str, messages: &[Value], tools: &[Value], 
     let used = Usage::deserialize(&completion["usage"]).unwrap_or_default();
     usage.prompt_tokens += used.prompt_tokens;
     usage.completion_tokens += used.completion_tokens;
-    usage.total_tokens += used.total_tokens.max(used.prompt_tokens + used.completion_tokens);
-    let message = completion.pointer_mut("/choices/0/message").map(Value::take).filter(Value::is_object);
+    usage.total_tokens += used
+        .total_tokens
+        .max(used.prompt_tokens + used.completion_tokens);
+    let message = completion
+        .pointer_mut("/choices/0/message")
+        .map(Value::take)
+        .filter(Value::is_object);
     message.ok_or_else(|| Failure::upstream("the model's reply has no message"))
 }
 
@@ -36,9 +47,15 @@ pub fn complete(model: &Model, name: &str, messages: &[Value], tools: &[Value], 
 fn post(model: &Model, body: &Value) -> Result<Value> {
     let mut retries = 0;
     loop {
-        let request = Request::post(format!("{}/chat/completions", model.url)).keeping_method().json(body)?;
-        let response =
-            model.key.iter().fold(request, |request, key| request.bearer_auth(key)).send().map_err(|failure| {
+        let request = Request::post(format!("{}/chat/completions", model.url))
+            .keeping_method()
+            .json(body)?;
+        let response = model
+            .key
+            .iter()
+            .fold(request, |request, key| request.bearer_auth(key))
+            .send()
+            .map_err(|failure| {
                 match failure.code.as_str() {
                     // Tools may have run by now, and where the model is, is the operator's business.
                     "unreachable" | "outcome_unknown" | "egress_denied" => {
@@ -47,7 +64,10 @@ fn post(model: &Model, body: &Value) -> Result<Value> {
                     _ => failure,
                 }
             })?;
-        let (status, asked) = (response.status(), response.header("retry-after").and_then(wait_asked));
+        let (status, asked) = (
+            response.status(),
+            response.header("retry-after").and_then(wait_asked),
+        );
         let wait = asked.unwrap_or(Duration::from_secs(1 << retries));
         if response.is_success() {
             return response.json().map_err(|failure| {
@@ -60,8 +80,12 @@ fn post(model: &Model, body: &Value) -> Result<Value> {
         }
         if !matches!(status, 429 | 503) || retries == MAX_RETRIES || wait > LONGEST_WAIT {
             let words: String = response.text()?.chars().take(300).collect();
-            let advice = asked.map(|wait| format!(", and asks to wait {} s", wait.as_secs())).unwrap_or_default();
-            return Err(Failure::upstream(format!("the model answered HTTP {status}{advice}: {words}")));
+            let advice = asked
+                .map(|wait| format!(", and asks to wait {} s", wait.as_secs()))
+                .unwrap_or_default();
+            return Err(Failure::upstream(format!(
+                "the model answered HTTP {status}{advice}: {words}"
+            )));
         }
         time::sleep(wait)?;
         retries += 1;
@@ -79,5 +103,10 @@ fn wait_asked(header: &str) -> Option<Duration> {
                 .saturating_sub(time::now()),
         )
     };
-    header.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(until)
+    header
+        .trim()
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .or_else(until)
 }

@@ -11,18 +11,22 @@ fn ask(host: &FakeHost) -> Result<(Value, bool)> {
 }
 
 fn sent(host: &FakeHost) -> Vec<Value> {
-    host.requests().iter().filter_map(|request| serde_json::from_slice(request.body_bytes()).ok()).collect()
+    host.requests()
+        .iter()
+        .filter_map(|request| serde_json::from_slice(request.body_bytes()).ok())
+        .collect()
 }
 
 fn remote(card: Value, results: Vec<FakeResponse>) -> FakeHost {
     let mut results = results.into_iter();
-    FakeHost::new().config(json!({ "url": "https://agent.example/base" })).secret("secret").on_request(move |request| {
-        match request.url() {
+    FakeHost::new()
+        .config(json!({ "url": "https://agent.example/base" }))
+        .secret("secret")
+        .on_request(move |request| match request.url() {
             "https://agent.example/.well-known/agent-card.json" => FakeResponse::json(200, &card),
             _ if request.method() == "GET" => FakeResponse::status(404),
             _ => results.next().unwrap(),
-        }
-    })
+        })
 }
 
 fn result(value: Value) -> FakeResponse {
@@ -72,7 +76,11 @@ fn a_cancelled_call_cancels_its_task_and_a_failed_task_is_an_error() {
     });
     let host = remote(
         card.clone(),
-        vec![task("working"), FakeResponse::failure(Failure::new("cancelled", "")), task("canceled")],
+        vec![
+            task("working"),
+            FakeResponse::failure(Failure::new("cancelled", "")),
+            task("canceled"),
+        ],
     );
     assert_eq!(ask(&host).unwrap_err().code, "cancelled");
     assert_eq!(sent(&host)[2]["method"], "tasks/cancel");
@@ -82,8 +90,11 @@ fn a_cancelled_call_cancels_its_task_and_a_failed_task_is_an_error() {
 fn hosted(replies: Vec<FakeResponse>) -> FakeHost {
     let mut replies = replies.into_iter();
     let host = FakeHost::new().config(json!({ "instructions": "Help", "maxSteps": 2 }));
-    host.context("model", json!({ "url": "https://model.example/v1", "name": "m" }))
-        .on_request(move |_| replies.next().unwrap())
+    host.context(
+        "model",
+        json!({ "url": "https://model.example/v1", "name": "m" }),
+    )
+    .on_request(move |_| replies.next().unwrap())
 }
 
 fn completion(message: Value) -> FakeResponse {
@@ -96,7 +107,11 @@ fn completion(message: Value) -> FakeResponse {
 #[test]
 fn retry_after_is_waited_out_unless_it_is_too_long() {
     let busy = |seconds: &str| FakeResponse::status(429).header("retry-after", seconds);
-    let host = hosted(vec![busy("7"), completion(json!({ "content": "done" })), busy("3600")]);
+    let host = hosted(vec![
+        busy("7"),
+        completion(json!({ "content": "done" })),
+        busy("3600"),
+    ]);
     let started = time::now();
     assert_eq!(ask(&host).unwrap().0["output"], "done");
     assert_eq!(time::now() - started, Duration::from_secs(7));
@@ -105,13 +120,26 @@ fn retry_after_is_waited_out_unless_it_is_too_long() {
 
 #[test]
 fn bad_arguments_go_back_to_the_model_and_the_step_limit_ends_the_run() {
-    let asking =
-        || completion(json!({ "tool_calls": [{ "id": "c", "function": { "name": "t", "arguments": "{oops" } }] }));
+    let asking = || {
+        completion(
+            json!({ "tool_calls": [{ "id": "c", "function": { "name": "t", "arguments": "{oops" } }] }),
+        )
+    };
     let host = hosted(vec![asking(), asking()]);
     let (result, failed) = ask(&host).unwrap();
     assert_eq!(
-        json!([result["status"], result["steps"], result["usage"]["total_tokens"], failed]),
+        json!([
+            result["status"],
+            result["steps"],
+            result["usage"]["total_tokens"],
+            failed
+        ]),
         json!(["max-steps", 2, 10, true])
     );
-    assert!(sent(&host)[1]["messages"][3]["content"].as_str().unwrap().contains("not JSON"));
+    assert!(
+        sent(&host)[1]["messages"][3]["content"]
+            .as_str()
+            .unwrap()
+            .contains("not JSON")
+    );
 }

@@ -39,12 +39,18 @@ impl Client {
 
     /// Gives the result's JSON text.
     pub fn request(&mut self, method: &str, params: &Params) -> Result<String> {
-        let rejection = match self.endpoint.exchange(&self.current.value, method, params)? {
+        let rejection = match self
+            .endpoint
+            .exchange(&self.current.value, method, params)?
+        {
             Ok(result) => return Ok(result),
             Err(rejection) => rejection,
         };
         if self.renew_after(&rejection, method)? {
-            return self.endpoint.exchange(&self.current.value, method, params)?.map_err(Rejection::into_failure);
+            return self
+                .endpoint
+                .exchange(&self.current.value, method, params)?
+                .map_err(Rejection::into_failure);
         }
         Err(rejection.into_failure())
     }
@@ -61,7 +67,11 @@ impl Client {
         }
         // Other calls are using that session, and one bad request says nothing against it. The next listing will tell.
         let is_about_version = rejection.code() == Some(message::UNSUPPORTED_VERSION);
-        if !forgotten && self.current.value.session.is_some() && method == "tools/call" && !is_about_version {
+        if !forgotten
+            && self.current.value.session.is_some()
+            && method == "tools/call"
+            && !is_about_version
+        {
             return Ok(false);
         }
         let renewed = obtain(&self.endpoint, Some(self.current.version))?;
@@ -70,7 +80,9 @@ impl Client {
         if !forgotten && old.session != new.session {
             self.endpoint.end_session(&old)?;
         }
-        Ok(forgotten || old.version != new.version || (old.session.is_none() && new.session.is_some()))
+        Ok(forgotten
+            || old.version != new.version
+            || (old.session.is_none() && new.session.is_some()))
     }
 }
 
@@ -83,21 +95,40 @@ fn session_is_forgotten(rejection: &Rejection) -> bool {
         "session not found",
         "server not initialized",
     ];
-    let words = rejection.error.as_ref().map_or(&rejection.excerpt, |error| &error.message).to_ascii_lowercase();
-    let words = words.trim_start_matches("bad request").trim_start_matches([':', ' ']);
-    rejection.status == 404 || (rejection.status == 400 && WORDINGS.iter().any(|wording| words.starts_with(wording)))
+    let words = rejection
+        .error
+        .as_ref()
+        .map_or(&rejection.excerpt, |error| &error.message)
+        .to_ascii_lowercase();
+    let words = words
+        .trim_start_matches("bad request")
+        .trim_start_matches([':', ' ']);
+    rejection.status == 404
+        || (rejection.status == 400 && WORDINGS.iter().any(|wording| words.starts_with(wording)))
 }
 
 /// The shared handshake, made by whichever instance first finds it missing or `stale`.
 fn obtain(endpoint: &Endpoint, stale: Option<u64>) -> Result<Versioned<Handshake>> {
-    let shared = |handshake| Shared { url: endpoint.url.clone(), handshake };
+    let shared = |handshake| Shared {
+        url: endpoint.url.clone(),
+        handshake,
+    };
     loop {
         let condition = match state::get::<Shared>(KEY)? {
             None => Condition::Absent,
-            Some(Versioned { value, version }) if value.url != endpoint.url || stale == Some(version) => {
+            Some(Versioned { value, version })
+                if value.url != endpoint.url || stale == Some(version) =>
+            {
                 Condition::Version(version)
             }
-            Some(Versioned { value: Shared { handshake: Some(value), .. }, version }) => {
+            Some(Versioned {
+                value:
+                    Shared {
+                        handshake: Some(value),
+                        ..
+                    },
+                version,
+            }) => {
                 return Ok(Versioned { value, version });
             }
             Some(_) => {
@@ -105,11 +136,17 @@ fn obtain(endpoint: &Endpoint, stale: Option<u64>) -> Result<Versioned<Handshake
                 continue;
             }
         };
-        let Some(lease) = state::put(KEY, &shared(None), Some(LEASE), condition)? else { continue };
+        let Some(lease) = state::put(KEY, &shared(None), Some(LEASE), condition)? else {
+            continue;
+        };
         return match handshake::negotiate(endpoint) {
             Ok(value) => {
-                let version = state::put(KEY, &shared(Some(value.clone())), None, Condition::Always)?;
-                Ok(Versioned { value, version: version.unwrap_or(lease) })
+                let version =
+                    state::put(KEY, &shared(Some(value.clone())), None, Condition::Always)?;
+                Ok(Versioned {
+                    value,
+                    version: version.unwrap_or(lease),
+                })
             }
             Err(failure) => {
                 state::delete(KEY, Some(lease))?;

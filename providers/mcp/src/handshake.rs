@@ -23,23 +23,35 @@ impl Handshake {
 }
 
 pub fn negotiate(endpoint: &Endpoint) -> Result<Handshake> {
-    let modern = Handshake { version: MODERN.to_owned(), session: None };
+    let modern = Handshake {
+        version: MODERN.to_owned(),
+        session: None,
+    };
     let mut retried = false;
     loop {
-        let (offered, accepted) = match endpoint.exchange(&modern, "server/discover", &Params::default()) {
-            Ok(Ok(result)) => (serde_json::from_str::<Value>(&result)?["supportedVersions"].take(), true),
-            Ok(Err(rejection)) if matches!(rejection.status, 401 | 403 | 429 | 500..) => {
-                return Err(rejection.into_failure());
-            }
-            Ok(Err(rejection)) => match rejection.error.filter(|error| error.code == message::UNSUPPORTED_VERSION) {
-                Some(error) => (error.data["supported"].clone(), false),
-                None => (Value::Null, false),
-            },
-            // Some legacy servers acknowledge a method that they do not know with an empty reply.
-            Err(failure) if failure.code == "upstream_error" => (Value::Null, false),
-            Err(failure) => return Err(failure),
+        let (offered, accepted) =
+            match endpoint.exchange(&modern, "server/discover", &Params::default()) {
+                Ok(Ok(result)) => (
+                    serde_json::from_str::<Value>(&result)?["supportedVersions"].take(),
+                    true,
+                ),
+                Ok(Err(rejection)) if matches!(rejection.status, 401 | 403 | 429 | 500..) => {
+                    return Err(rejection.into_failure());
+                }
+                Ok(Err(rejection)) => match rejection
+                    .error
+                    .filter(|error| error.code == message::UNSUPPORTED_VERSION)
+                {
+                    Some(error) => (error.data["supported"].clone(), false),
+                    None => (Value::Null, false),
+                },
+                // Some legacy servers acknowledge a method that they do not know with an empty reply.
+                Err(failure) if failure.code == "upstream_error" => (Value::Null, false),
+                Err(failure) => return Err(failure),
+            };
+        let Some(versions) = offered.as_array() else {
+            return initialize(endpoint, LEGACY[0]);
         };
-        let Some(versions) = offered.as_array() else { return initialize(endpoint, LEGACY[0]) };
         let offers = |version: &str| versions.iter().any(|offered| offered == version);
         if offers(MODERN) && accepted {
             return Ok(modern);
@@ -58,9 +70,13 @@ pub fn negotiate(endpoint: &Endpoint) -> Result<Handshake> {
 fn initialize(endpoint: &Endpoint, version: &str) -> Result<Handshake> {
     let id = message::new_id();
     let params = json!({ "protocolVersion": version, "capabilities": {}, "clientInfo": message::CLIENT_INFO });
-    let response = endpoint.post(None, message::envelope(id, "initialize", params)?).send()?;
-    let mut handshake =
-        Handshake { version: version.to_owned(), session: response.header("mcp-session-id").map(str::to_owned) };
+    let response = endpoint
+        .post(None, message::envelope(id, "initialize", params)?)
+        .send()?;
+    let mut handshake = Handshake {
+        version: version.to_owned(),
+        session: response.header("mcp-session-id").map(str::to_owned),
+    };
     let result = endpoint.read_answer(&handshake, id, response)?.map_err(|rejection| {
         let may_be_old_transport = matches!(rejection.status, 400 | 404 | 405);
         let mut failure = rejection.into_failure();
@@ -70,12 +86,21 @@ fn initialize(endpoint: &Endpoint, version: &str) -> Result<Handshake> {
         failure
     })?;
     let chosen = serde_json::from_str::<Value>(&result)?["protocolVersion"].take();
-    handshake.version =
-        chosen.as_str().filter(|chosen| LEGACY.contains(chosen)).ok_or_else(|| no_shared_version(&chosen))?.to_owned();
-    endpoint.tell(&handshake, &json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }))?;
+    handshake.version = chosen
+        .as_str()
+        .filter(|chosen| LEGACY.contains(chosen))
+        .ok_or_else(|| no_shared_version(&chosen))?
+        .to_owned();
+    endpoint.tell(
+        &handshake,
+        &json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),
+    )?;
     Ok(handshake)
 }
 
 fn no_shared_version(offered: &Value) -> Failure {
-    Failure::upstream(format!("the server speaks MCP {offered}, and toolbay speaks {MODERN}, {}", LEGACY.join(", ")))
+    Failure::upstream(format!(
+        "the server speaks MCP {offered}, and toolbay speaks {MODERN}, {}",
+        LEGACY.join(", ")
+    ))
 }

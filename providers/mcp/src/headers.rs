@@ -17,7 +17,11 @@ pub struct MirroredParameter {
 
 impl MirroredParameter {
     pub fn value_in(&self, arguments: &Value) -> Option<String> {
-        match self.path.iter().try_fold(arguments, |value, key| value.get(key))? {
+        match self
+            .path
+            .iter()
+            .try_fold(arguments, |value, key| value.get(key))?
+        {
             Value::String(text) => Some(encode(text)),
             value @ (Value::Bool(_) | Value::Number(_)) => Some(value.to_string()),
             _ => None,
@@ -30,7 +34,11 @@ pub fn encode(value: &str) -> String {
     let plain = value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         && value.trim() == value
         && !(value.starts_with("=?base64?") && value.ends_with("?="));
-    if plain { value.to_owned() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(value)) }
+    if plain {
+        value.to_owned()
+    } else {
+        format!("=?base64?{}?=", BASE64_STANDARD.encode(value))
+    }
 }
 
 /// The marked properties of an input schema, or why the tool must be dropped.
@@ -38,16 +46,28 @@ pub fn mirrored_parameters(schema: &Value) -> Result<Vec<MirroredParameter>, Str
     let mut found = Vec::new();
     collect(schema, Some(&[]), &mut found)?;
     let mut seen = BTreeSet::new();
-    match found.iter().find(|parameter| !seen.insert(parameter.header.to_ascii_lowercase())) {
-        Some(repeated) => Err(format!("two properties have the {MARK} `{}`", repeated.header)),
+    match found
+        .iter()
+        .find(|parameter| !seen.insert(parameter.header.to_ascii_lowercase()))
+    {
+        Some(repeated) => Err(format!(
+            "two properties have the {MARK} `{}`",
+            repeated.header
+        )),
         None => Ok(found),
     }
 }
 
 /// `path` is `None` once the way down has left `properties`.
-fn collect(schema: &Value, path: Option<&[&str]>, found: &mut Vec<MirroredParameter>) -> Result<(), String> {
+fn collect(
+    schema: &Value,
+    path: Option<&[&str]>,
+    found: &mut Vec<MirroredParameter>,
+) -> Result<(), String> {
     if let Value::Array(schemas) = schema {
-        return schemas.iter().try_for_each(|schema| collect(schema, None, found));
+        return schemas
+            .iter()
+            .try_for_each(|schema| collect(schema, None, found));
     }
     for (keyword, value) in schema.as_object().into_iter().flatten() {
         match keyword.as_str() {
@@ -55,7 +75,9 @@ fn collect(schema: &Value, path: Option<&[&str]>, found: &mut Vec<MirroredParame
             "const" | "enum" | "default" | "examples" => {}
             "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions" => {
                 for (name, inner) in value.as_object().into_iter().flatten() {
-                    let deeper = path.filter(|_| keyword == "properties").map(|path| [path, &[name]].concat());
+                    let deeper = path
+                        .filter(|_| keyword == "properties")
+                        .map(|path| [path, &[name]].concat());
                     collect(inner, deeper.as_deref(), found)?;
                 }
             }
@@ -65,19 +87,41 @@ fn collect(schema: &Value, path: Option<&[&str]>, found: &mut Vec<MirroredParame
     Ok(())
 }
 
-fn marked(schema: &Value, mark: &Value, path: Option<&[&str]>) -> Result<MirroredParameter, String> {
-    let is_token_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
-    let Some(header) = mark.as_str().filter(|name| !name.is_empty() && name.bytes().all(is_token_byte)) else {
+fn marked(
+    schema: &Value,
+    mark: &Value,
+    path: Option<&[&str]>,
+) -> Result<MirroredParameter, String> {
+    let is_token_byte =
+        |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+    let Some(header) = mark
+        .as_str()
+        .filter(|name| !name.is_empty() && name.bytes().all(is_token_byte))
+    else {
         return Err(format!("{MARK} {mark} is not an HTTP token"));
     };
     let Some(path) = path.filter(|path| !path.is_empty()) else {
-        return Err(format!("{MARK} `{header}` is not on a property reached through `properties` alone"));
+        return Err(format!(
+            "{MARK} `{header}` is not on a property reached through `properties` alone"
+        ));
     };
-    let types = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-    if !types.iter().all(|name| matches!(name.as_str(), Some("string" | "integer" | "boolean" | "null"))) {
-        return Err(format!("{MARK} `{header}` is not on a string, integer or boolean"));
+    let types = schema["type"]
+        .as_array()
+        .map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+    if !types.iter().all(|name| {
+        matches!(
+            name.as_str(),
+            Some("string" | "integer" | "boolean" | "null")
+        )
+    }) {
+        return Err(format!(
+            "{MARK} `{header}` is not on a string, integer or boolean"
+        ));
     }
-    Ok(MirroredParameter { header: header.to_owned(), path: path.iter().map(|&key| key.to_owned()).collect() })
+    Ok(MirroredParameter {
+        header: header.to_owned(),
+        path: path.iter().map(|&key| key.to_owned()).collect(),
+    })
 }
 
 #[cfg(test)]
@@ -91,16 +135,32 @@ mod tests {
     #[test]
     fn marks_are_valid_only_on_plain_properties() {
         let mark = |kind: &str, header: &str| json!({ "type": kind, MARK: header });
-        let nested = json!({ "properties": { "a": { "properties": { MARK: mark("integer", "N") } } } });
+        let nested =
+            json!({ "properties": { "a": { "properties": { MARK: mark("integer", "N") } } } });
         let found = mirrored_parameters(&nested).unwrap();
-        assert_eq!(found[0].value_in(&json!({ "a": { MARK: 7 } })).as_deref(), Some("7"));
+        assert_eq!(
+            found[0].value_in(&json!({ "a": { MARK: 7 } })).as_deref(),
+            Some("7")
+        );
         assert_eq!(found[0].value_in(&json!({ "a": { MARK: null } })), None);
         for (properties, reason) in [
-            (json!({ "a": mark("number", "A") }), "string, integer or boolean"),
+            (
+                json!({ "a": mark("number", "A") }),
+                "string, integer or boolean",
+            ),
             (json!({ "a": mark("string", "A B") }), "HTTP token"),
-            (json!({ "a": mark("string", "A"), "b": mark("string", "a") }), "two properties"),
-            (json!({ "a": { "items": mark("string", "A") } }), "`properties` alone"),
-            (json!({ "a": { "anyOf": [{ "properties": { "b": mark("string", "A") } }] } }), "`properties` alone"),
+            (
+                json!({ "a": mark("string", "A"), "b": mark("string", "a") }),
+                "two properties",
+            ),
+            (
+                json!({ "a": { "items": mark("string", "A") } }),
+                "`properties` alone",
+            ),
+            (
+                json!({ "a": { "anyOf": [{ "properties": { "b": mark("string", "A") } }] } }),
+                "`properties` alone",
+            ),
         ] {
             let error = mirrored_parameters(&json!({ "properties": properties })).unwrap_err();
             assert!(error.contains(reason), "{error}");

@@ -14,7 +14,9 @@ mod transport;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use toolbay_sdk::{Call, Failure, Listing, Needs, Provider, RawValue, Reply, Result, Tool, Value, json};
+use toolbay_sdk::{
+    Call, Failure, Listing, Needs, Provider, RawValue, Reply, Result, Tool, Value, json,
+};
 
 use crate::client::Client;
 use crate::headers::MirroredParameter;
@@ -76,26 +78,42 @@ impl Provider for Mcp {
         let mut cursors = BTreeSet::new();
         let mut cursor = None;
         while cursors.len() < MAX_PAGES {
-            let result = client.request("tools/list", &Params { cursor: cursor.as_deref(), ..Params::default() })?;
-            let page: Page = serde_json::from_str(&result)
-                .map_err(|error| Failure::upstream(format!("the server's tool list is malformed: {error}")))?;
+            let result = client.request(
+                "tools/list",
+                &Params {
+                    cursor: cursor.as_deref(),
+                    ..Params::default()
+                },
+            )?;
+            let page: Page = serde_json::from_str(&result).map_err(|error| {
+                Failure::upstream(format!("the server's tool list is malformed: {error}"))
+            })?;
             for definition in page.tools {
                 add_tool(&mut listing, definition, client.is_modern())?;
             }
             match page.next_cursor {
                 None => return Ok(listing),
                 Some(next) if cursors.insert(next.clone()) => cursor = Some(next),
-                Some(_) => return Err(Failure::upstream("the server's tool list repeats a cursor, so it never ends")),
+                Some(_) => {
+                    return Err(Failure::upstream(
+                        "the server's tool list repeats a cursor, so it never ends",
+                    ));
+                }
             }
         }
-        Err(Failure::upstream(format!("the server's tool list is longer than the limit of {MAX_PAGES} pages")))
+        Err(Failure::upstream(format!(
+            "the server's tool list is longer than the limit of {MAX_PAGES} pages"
+        )))
     }
 
     fn call(call: Call) -> Result<Reply> {
         let context = toolbay_sdk::context()?;
         let binding: Binding = call.binding()?;
-        let interaction: Option<Interaction> =
-            context.interaction.as_ref().map(|raw| serde_json::from_str(raw.get())).transpose()?;
+        let interaction: Option<Interaction> = context
+            .interaction
+            .as_ref()
+            .map(|raw| serde_json::from_str(raw.get()))
+            .transpose()?;
         let params = Params {
             name: Some(call.tool()),
             arguments: Some(call.arguments()?),
@@ -104,13 +122,15 @@ impl Provider for Mcp {
             interaction: interaction.unwrap_or_default(),
             cursor: None,
         };
-        let result =
-            Client::connect(Endpoint::new(toolbay_sdk::config()?, &context))?.request("tools/call", &params)?;
+        let result = Client::connect(Endpoint::new(toolbay_sdk::config()?, &context))?
+            .request("tools/call", &params)?;
         let verdict: Verdict = serde_json::from_str(&result)
             .ok()
             .filter(|_| result.starts_with('{'))
             .ok_or_else(|| Failure::upstream("the server's result is not an MCP tool result"))?;
-        Ok(Reply::verbatim(result).in_mcp_form().error_if(verdict.is_error == Some(true)))
+        Ok(Reply::verbatim(result)
+            .in_mcp_form()
+            .error_if(verdict.is_error == Some(true)))
     }
 }
 
@@ -142,6 +162,10 @@ fn add_tool(listing: &mut Listing, definition: Box<RawValue>, modern: bool) -> R
     };
     let tool = Tool::verbatim(definition).binding(&Binding { mirrored })?;
     // Such a tool answers only with a task to poll, which a plain call cannot carry.
-    listing.push(if parsed["execution"]["taskSupport"] == "required" { tool.not_dispatchable() } else { tool });
+    listing.push(if parsed["execution"]["taskSupport"] == "required" {
+        tool.not_dispatchable()
+    } else {
+        tool
+    });
     Ok(())
 }

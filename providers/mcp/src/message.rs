@@ -18,7 +18,10 @@ pub struct ClientInfo {
     version: &'static str,
 }
 
-pub const CLIENT_INFO: ClientInfo = ClientInfo { name: "toolbay", version: env!("CARGO_PKG_VERSION") };
+pub const CLIENT_INFO: ClientInfo = ClientInfo {
+    name: "toolbay",
+    version: env!("CARGO_PKG_VERSION"),
+};
 
 /// The caller's side of an `input_required` round trip.
 #[derive(Default, Deserialize)]
@@ -69,11 +72,20 @@ struct WireParams<'a> {
 struct Meta<'a> {
     #[serde(rename = "progressToken", skip_serializing_if = "Option::is_none")]
     progress_token: Option<u64>,
-    #[serde(rename = "io.modelcontextprotocol/protocolVersion", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        rename = "io.modelcontextprotocol/protocolVersion",
+        skip_serializing_if = "Option::is_none"
+    )]
     version: Option<&'a str>,
-    #[serde(rename = "io.modelcontextprotocol/clientCapabilities", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        rename = "io.modelcontextprotocol/clientCapabilities",
+        skip_serializing_if = "Option::is_none"
+    )]
     capabilities: Option<&'a RawValue>,
-    #[serde(rename = "io.modelcontextprotocol/clientInfo", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        rename = "io.modelcontextprotocol/clientInfo",
+        skip_serializing_if = "Option::is_none"
+    )]
     client: Option<ClientInfo>,
 }
 
@@ -83,7 +95,12 @@ pub fn new_id() -> u64 {
 }
 
 pub fn envelope(id: u64, method: &str, params: impl Serialize) -> Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&Envelope { jsonrpc: "2.0", id, method, params })?)
+    Ok(serde_json::to_vec(&Envelope {
+        jsonrpc: "2.0",
+        id,
+        method,
+        params,
+    })?)
 }
 
 pub fn encode(id: u64, method: &str, params: &Params, handshake: &Handshake) -> Result<Vec<u8>> {
@@ -93,7 +110,12 @@ pub fn encode(id: u64, method: &str, params: &Params, handshake: &Handshake) -> 
     let meta = Meta {
         progress_token: params.wants_progress.then_some(id),
         version: modern.then_some(&handshake.version),
-        capabilities: modern.then(|| interaction.client_capabilities.as_deref().unwrap_or(no_capabilities)),
+        capabilities: modern.then(|| {
+            interaction
+                .client_capabilities
+                .as_deref()
+                .unwrap_or(no_capabilities)
+        }),
         client: modern.then_some(CLIENT_INFO),
     };
     let wire = WireParams {
@@ -146,7 +168,10 @@ impl RpcError {
         if !self.data.is_null() {
             error["data"] = self.data;
         }
-        Failure::upstream(format!("the server answered with error {}: {}", self.code, self.message))
-            .with_data(&json!({ "rpcError": error }))
+        Failure::upstream(format!(
+            "the server answered with error {}: {}",
+            self.code, self.message
+        ))
+        .with_data(&json!({ "rpcError": error }))
     }
 }

@@ -37,14 +37,20 @@ impl Rejection {
     }
 
     pub fn into_failure(self) -> Failure {
-        let Self { status, error, excerpt } = self;
+        let Self {
+            status,
+            error,
+            excerpt,
+        } = self;
         match (status, error) {
             (401 | 403, _) => Failure::new(
                 "upstream_refused",
                 format!("the server answered HTTP {status}: check this server's secret"),
             ),
             (_, Some(error)) => error.into_failure(),
-            _ => Failure::upstream(format!("the server answered HTTP {status} {excerpt}").trim_end()),
+            _ => {
+                Failure::upstream(format!("the server answered HTTP {status} {excerpt}").trim_end())
+            }
         }
     }
 }
@@ -55,15 +61,33 @@ impl Endpoint {
             context
                 .secrets
                 .iter()
-                .fold(template, |text, (name, placeholder)| text.replace(&format!("{{{name}}}"), placeholder))
+                .fold(template, |text, (name, placeholder)| {
+                    text.replace(&format!("{{{name}}}"), placeholder)
+                })
         };
-        let templated = config.headers.values().chain([&config.url]).any(|value| value.contains("{secret}"));
-        let credential = context.secrets.get("secret").filter(|_| !templated).map(|secret| match config.auth_header {
-            Some(header) => (header, secret.clone()),
-            None => ("authorization".to_owned(), format!("Bearer {secret}")),
-        });
-        let headers = config.headers.into_iter().map(|(name, value)| (name, fill(value))).chain(credential).collect();
-        Self { url: fill(config.url), headers }
+        let templated = config
+            .headers
+            .values()
+            .chain([&config.url])
+            .any(|value| value.contains("{secret}"));
+        let credential = context
+            .secrets
+            .get("secret")
+            .filter(|_| !templated)
+            .map(|secret| match config.auth_header {
+                Some(header) => (header, secret.clone()),
+                None => ("authorization".to_owned(), format!("Bearer {secret}")),
+            });
+        let headers = config
+            .headers
+            .into_iter()
+            .map(|(name, value)| (name, fill(value)))
+            .chain(credential)
+            .collect();
+        Self {
+            url: fill(config.url),
+            headers,
+        }
     }
 
     /// `handshake` is `None` for `initialize`, which comes before any.
@@ -95,7 +119,10 @@ impl Endpoint {
         if !response.is_success() {
             toolbay_sdk::log(
                 Level::Warn,
-                &format!("the server answered a notification with HTTP {}", response.status()),
+                &format!(
+                    "the server answered a notification with HTTP {}",
+                    response.status()
+                ),
             );
         }
         Ok(())
@@ -110,13 +137,22 @@ impl Endpoint {
 
     pub fn exchange(&self, handshake: &Handshake, method: &str, params: &Params) -> Result<Answer> {
         let id = message::new_id();
-        let mut request = self.post(Some(handshake), message::encode(id, method, params, handshake)?);
+        let mut request = self.post(
+            Some(handshake),
+            message::encode(id, method, params, handshake)?,
+        );
         if handshake.is_modern() {
             request = with_routing_headers(request, method, params)?;
         }
-        let answer = request.send().and_then(|response| self.read_answer(handshake, id, response));
+        let answer = request
+            .send()
+            .and_then(|response| self.read_answer(handshake, id, response));
         // A modern server takes the closed stream as the cancellation. A legacy one must be told.
-        if !handshake.is_modern() && answer.as_ref().is_err_and(|failure| failure.code == "cancelled") {
+        if !handshake.is_modern()
+            && answer
+                .as_ref()
+                .is_err_and(|failure| failure.code == "cancelled")
+        {
             self.tell(
                 handshake,
                 &json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": id } }),
@@ -125,7 +161,12 @@ impl Endpoint {
         answer
     }
 
-    pub fn read_answer(&self, handshake: &Handshake, id: u64, response: Response) -> Result<Answer> {
+    pub fn read_answer(
+        &self,
+        handshake: &Handshake,
+        id: u64,
+        response: Response,
+    ) -> Result<Answer> {
         let (status, media_type) = (response.status(), response.media_type());
         if !response.is_success() {
             return Ok(Err(read_rejection(response)?));
@@ -143,7 +184,12 @@ impl Endpoint {
             .ok_or_else(|| Failure::upstream("the reply holds no answer to our request"))
     }
 
-    fn read_stream(&self, handshake: &Handshake, id: u64, mut events: sse::Events) -> Result<Answer> {
+    fn read_stream(
+        &self,
+        handshake: &Handshake,
+        id: u64,
+        mut events: sse::Events,
+    ) -> Result<Answer> {
         let mut last_id = None;
         let mut delay = DEFAULT_RESUME_DELAY;
         loop {
@@ -156,11 +202,17 @@ impl Endpoint {
             last_id = events.last_id().map(str::to_owned).or(last_id);
             delay = events.retry().unwrap_or(delay);
             // Resuming reads on from an event id. The request itself is never sent again.
-            let Some(last_id) = last_id.as_ref().filter(|_| !handshake.is_modern()) else { return Err(ending) };
+            let Some(last_id) = last_id.as_ref().filter(|_| !handshake.is_modern()) else {
+                return Err(ending);
+            };
             time::sleep(delay)?;
-            let resume = self.request("GET", Some(handshake)).header("accept", "text/event-stream");
+            let resume = self
+                .request("GET", Some(handshake))
+                .header("accept", "text/event-stream");
             events = match resume.header("last-event-id", last_id).send() {
-                Ok(response) if response.is_success() && response.media_type() == "text/event-stream" => {
+                Ok(response)
+                    if response.is_success() && response.media_type() == "text/event-stream" =>
+                {
                     response.events()
                 }
                 Err(failure) if failure.code == "cancelled" => return Err(failure),
@@ -169,13 +221,19 @@ impl Endpoint {
         }
     }
 
-    fn read_events(&self, handshake: &Handshake, id: u64, events: &mut sse::Events) -> Result<Option<Answer>> {
+    fn read_events(
+        &self,
+        handshake: &Handshake,
+        id: u64,
+        events: &mut sse::Events,
+    ) -> Result<Option<Answer>> {
         while let Some(event) = events.next_event()? {
             if event.kind != "message" || event.data.trim().is_empty() {
                 continue;
             }
-            let messages = Incoming::parse_all(event.data.as_bytes())
-                .map_err(|error| Failure::upstream(format!("an event of the reply is not JSON-RPC: {error}")))?;
+            let messages = Incoming::parse_all(event.data.as_bytes()).map_err(|error| {
+                Failure::upstream(format!("an event of the reply is not JSON-RPC: {error}"))
+            })?;
             if let Some(answer) = self.handle(handshake, id, messages)? {
                 return Ok(Some(answer));
             }
@@ -183,7 +241,12 @@ impl Endpoint {
         Ok(None)
     }
 
-    fn handle(&self, handshake: &Handshake, id: u64, messages: Vec<Incoming>) -> Result<Option<Answer>> {
+    fn handle(
+        &self,
+        handshake: &Handshake,
+        id: u64,
+        messages: Vec<Incoming>,
+    ) -> Result<Option<Answer>> {
         for incoming in messages {
             match (incoming.method.as_deref(), incoming.result, incoming.error) {
                 (Some("notifications/progress"), ..) => relay_progress(id, incoming.params),
@@ -191,9 +254,15 @@ impl Endpoint {
                     self.tell(handshake, &answer_to(method, &incoming.id))?
                 }
                 (None, _, Some(error)) if incoming.id == id || incoming.id.is_null() => {
-                    return Ok(Some(Err(Rejection { status: 200, error: Some(error), excerpt: String::new() })));
+                    return Ok(Some(Err(Rejection {
+                        status: 200,
+                        error: Some(error),
+                        excerpt: String::new(),
+                    })));
                 }
-                (None, Some(result), None) if incoming.id == id => return Ok(Some(Ok(result.get().to_owned()))),
+                (None, Some(result), None) if incoming.id == id => {
+                    return Ok(Some(Ok(result.get().to_owned())));
+                }
                 _ => {}
             }
         }
@@ -220,9 +289,19 @@ fn with_routing_headers(mut request: Request, method: &str, params: &Params) -> 
 fn read_rejection(response: Response) -> Result<Rejection> {
     let status = response.status();
     let body = response.text()?;
-    let error = serde_json::from_str::<Incoming>(&body).ok().and_then(|incoming| incoming.error);
-    let excerpt = if error.is_some() { String::new() } else { body.trim().chars().take(EXCERPT_CHARACTERS).collect() };
-    Ok(Rejection { status, error, excerpt })
+    let error = serde_json::from_str::<Incoming>(&body)
+        .ok()
+        .and_then(|incoming| incoming.error);
+    let excerpt = if error.is_some() {
+        String::new()
+    } else {
+        body.trim().chars().take(EXCERPT_CHARACTERS).collect()
+    };
+    Ok(Rejection {
+        status,
+        error,
+        excerpt,
+    })
 }
 
 fn outcome_unknown(cause: &str) -> Failure {

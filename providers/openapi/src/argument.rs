@@ -7,7 +7,11 @@ use toolbay_sdk::{RawValue, Result};
 
 use crate::binding::Style;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
 
 pub type Members<'a> = BTreeMap<String, &'a RawValue>;
 pub type Escape = fn(&str) -> String;
@@ -59,8 +63,9 @@ fn items(value: &RawValue, between: &str, escape: Escape) -> Result<Vec<String>>
 
 /// For a path or a header.
 pub fn in_one_piece(name: &str, value: &RawValue, style: Style, escape: Escape) -> Result<String> {
-    let joined =
-        |between, separator: &str| Ok::<_, toolbay_sdk::Failure>(items(value, between, escape)?.join(separator));
+    let joined = |between, separator: &str| {
+        Ok::<_, toolbay_sdk::Failure>(items(value, between, escape)?.join(separator))
+    };
     match style {
         Style::Json => Ok(escape(value.get())),
         Style::Joined(',') => joined(",", ","),
@@ -80,28 +85,48 @@ pub fn in_one_piece(name: &str, value: &RawValue, style: Style, escape: Escape) 
 }
 
 /// For a query, a form or cookies.
-pub fn as_pairs(name: &str, value: &RawValue, style: Style, escape: Escape) -> Result<Vec<(String, String)>> {
+pub fn as_pairs(
+    name: &str,
+    value: &RawValue,
+    style: Style,
+    escape: Escape,
+) -> Result<Vec<(String, String)>> {
     let deeper = |members: Vec<(String, &RawValue)>| {
-        let each = members.into_iter().map(|(key, value)| as_pairs(&format!("{name}[{key}]"), value, style, escape));
+        let each = members
+            .into_iter()
+            .map(|(key, value)| as_pairs(&format!("{name}[{key}]"), value, style, escape));
         Ok(each.collect::<Result<Vec<_>>>()?.concat())
     };
     match (style, Argument::read(value)?) {
         (_, Argument::Null) => Ok(Vec::new()),
         (Style::DeepObject, Argument::Object(members)) => deeper(members.into_iter().collect()),
-        (Style::DeepObject, Argument::List(items)) => {
-            deeper(items.into_iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect())
-        }
-        (Style::Exploded | Style::Field, Argument::List(items)) => {
-            items.into_iter().map(|item| Ok((escape(name), flat(item, escape)?))).collect()
-        }
-        (Style::Exploded, Argument::Object(members)) => {
-            members.into_iter().map(|(key, value)| Ok((escape(&key), flat(value, escape)?))).collect()
-        }
+        (Style::DeepObject, Argument::List(items)) => deeper(
+            items
+                .into_iter()
+                .enumerate()
+                .map(|(index, item)| (index.to_string(), item))
+                .collect(),
+        ),
+        (Style::Exploded | Style::Field, Argument::List(items)) => items
+            .into_iter()
+            .map(|item| Ok((escape(name), flat(item, escape)?)))
+            .collect(),
+        (Style::Exploded, Argument::Object(members)) => members
+            .into_iter()
+            .map(|(key, value)| Ok((escape(&key), flat(value, escape)?)))
+            .collect(),
         (Style::Field, _) => Ok(vec![(escape(name), flat(value, escape)?)]),
-        _ => Ok(vec![(escape(name), in_one_piece(name, value, style, escape)?)]),
+        _ => Ok(vec![(
+            escape(name),
+            in_one_piece(name, value, style, escape)?,
+        )]),
     }
 }
 
 pub fn join_pairs(pairs: &[(String, String)], separator: &str) -> String {
-    pairs.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(separator)
+    pairs
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect::<Vec<_>>()
+        .join(separator)
 }

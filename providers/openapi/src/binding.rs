@@ -73,13 +73,22 @@ pub enum Format {
 
 impl Format {
     pub fn of(media_type: &str) -> Self {
-        let essence = media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        let essence = media_type
+            .split(';')
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_ascii_lowercase();
         match essence.as_str() {
             "application/x-www-form-urlencoded" => Self::Form,
             "multipart/form-data" => Self::Multipart,
-            _ if essence.ends_with("/json") || essence.ends_with("+json") || essence == "*/*" => Self::Json,
+            _ if essence.ends_with("/json") || essence.ends_with("+json") || essence == "*/*" => {
+                Self::Json
+            }
             _ if essence.starts_with("text/")
-                || ["xml", "yaml", "ndjson", "jsonl", "sdp", "graphql"].iter().any(|end| essence.ends_with(end)) =>
+                || ["xml", "yaml", "ndjson", "jsonl", "sdp", "graphql"]
+                    .iter()
+                    .any(|end| essence.ends_with(end)) =>
             {
                 Self::Text
             }

@@ -8,7 +8,9 @@ use url::Url;
 use crate::operation::Operation;
 use crate::{Config, names, yaml};
 
-const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
+const METHODS: [&str; 8] = [
+    "get", "put", "post", "delete", "options", "head", "patch", "trace",
+];
 const MAX_REFERENCE_HOPS: usize = 32;
 
 pub struct Document {
@@ -27,20 +29,32 @@ impl Document {
             (None, url) => {
                 let response = Request::get(url.as_deref().unwrap_or_default()).send()?;
                 if !response.is_success() {
-                    return Err(Failure::upstream(format!("`documentUrl` answered HTTP {}", response.status())));
+                    return Err(Failure::upstream(format!(
+                        "`documentUrl` answered HTTP {}",
+                        response.status()
+                    )));
                 }
                 let location = Url::parse(response.url()).ok();
                 (parse(&response.text()?)?, location)
             }
         };
         // YAML makes a number of an unquoted 3.0.
-        let starts = |key: &str, version: &str| root[key].to_string().trim_start_matches('"').starts_with(version);
+        let starts = |key: &str, version: &str| {
+            root[key]
+                .to_string()
+                .trim_start_matches('"')
+                .starts_with(version)
+        };
         if !starts("openapi", "3") && !starts("swagger", "2") {
             return Err(Failure::invalid_config(
                 "the document is not an API description: it needs `openapi: 3.x` or `swagger: 2.0`",
             ));
         }
-        Ok(Self { root, base_url: config.base_url.clone(), location })
+        Ok(Self {
+            root,
+            base_url: config.base_url.clone(),
+            location,
+        })
     }
 
     pub fn is_swagger(&self) -> bool {
@@ -49,9 +63,9 @@ impl Document {
 
     /// What a `$ref` points at.
     pub fn lookup(&self, reference: &str) -> Result<&Value, String> {
-        let pointer = reference
-            .strip_prefix('#')
-            .ok_or_else(|| format!("`{reference}` is in another file: bundle the description into one"))?;
+        let pointer = reference.strip_prefix('#').ok_or_else(|| {
+            format!("`{reference}` is in another file: bundle the description into one")
+        })?;
         self.root
             .pointer(&percent_decode_str(pointer).decode_utf8_lossy())
             .ok_or_else(|| format!("`{reference}` points at nothing"))
@@ -60,7 +74,9 @@ impl Document {
     /// The value itself, or the end of its chain of references.
     pub fn follow<'a>(&'a self, mut value: &'a Value) -> Result<&'a Value, String> {
         for _ in 0..MAX_REFERENCE_HOPS {
-            let Some(reference) = value["$ref"].as_str() else { return Ok(value) };
+            let Some(reference) = value["$ref"].as_str() else {
+                return Ok(value);
+            };
             value = self.lookup(reference)?;
         }
         Err(format!("{} is in a loop of references", value["$ref"]))
@@ -68,14 +84,24 @@ impl Document {
 
     /// Each with the name that it has among all of them, so that `include` renames nothing.
     pub fn operations(&self) -> Result<Vec<Operation<'_>>> {
-        let paths = self.root["paths"].as_object().filter(|paths| !paths.is_empty());
+        let paths = self.root["paths"]
+            .as_object()
+            .filter(|paths| !paths.is_empty());
         let paths = paths.ok_or_else(|| {
-            Failure::invalid_config("the document has no `paths`, so there is nothing to make tools of")
+            Failure::invalid_config(
+                "the document has no `paths`, so there is nothing to make tools of",
+            )
         })?;
         let mut operations = Vec::new();
         for (path, item) in paths.iter().filter(|(path, _)| !path.starts_with("x-")) {
-            let operation =
-                |method, item, own| Operation { document: self, name: String::new(), path, method, item, own };
+            let operation = |method, item, own| Operation {
+                document: self,
+                name: String::new(),
+                path,
+                method,
+                item,
+                own,
+            };
             let Ok(item) = self.follow(item) else {
                 // Kept, to be withheld with the reason.
                 operations.push(operation("any", item, item));
@@ -98,8 +124,11 @@ impl Document {
 fn parse(text: &str) -> Result<Value> {
     let text = text.trim_start_matches('\u{feff}');
     if text.trim_start().starts_with('{') {
-        return serde_json::from_str(text)
-            .map_err(|error| Failure::invalid_config(format!("the document is not valid JSON: {error}")));
+        return serde_json::from_str(text).map_err(|error| {
+            Failure::invalid_config(format!("the document is not valid JSON: {error}"))
+        });
     }
-    yaml::parse(text).map_err(|error| Failure::invalid_config(format!("the document is not valid YAML: {error}")))
+    yaml::parse(text).map_err(|error| {
+        Failure::invalid_config(format!("the document is not valid YAML: {error}"))
+    })
 }

@@ -64,7 +64,11 @@ impl Include {
     fn pick<'a>(&self, operations: Vec<Operation<'a>>) -> Result<Vec<Operation<'a>>> {
         let (tags, paths, names) = match self {
             Self::Any(entries) => (entries, entries, entries),
-            Self::ByKind { tags, paths, operations } => (tags, paths, operations),
+            Self::ByKind {
+                tags,
+                paths,
+                operations,
+            } => (tags, paths, operations),
         };
         let mut unused: BTreeSet<_> = tags.iter().chain(paths).chain(names).collect();
         if unused.is_empty() {
@@ -73,16 +77,26 @@ impl Include {
         let is_picked = |operation: &Operation| {
             let by_tag = tags.iter().filter(|tag| operation.has_tag(tag));
             let by_path = paths.iter().filter(|path| {
-                path.strip_suffix('*').map_or(operation.path == *path, |start| operation.path.starts_with(start))
+                path.strip_suffix('*')
+                    .map_or(operation.path == *path, |start| {
+                        operation.path.starts_with(start)
+                    })
             });
-            let by_name = names.iter().filter(|name| operation.name == **name || operation.id() == Some(name));
-            by_tag.chain(by_path).chain(by_name).inspect(|entry| _ = unused.remove(entry)).count() > 0
+            let by_name = names
+                .iter()
+                .filter(|name| operation.name == **name || operation.id() == Some(name));
+            by_tag
+                .chain(by_path)
+                .chain(by_name)
+                .inspect(|entry| _ = unused.remove(entry))
+                .count()
+                > 0
         };
         let picked = operations.into_iter().filter(is_picked).collect();
         match unused.first() {
-            Some(entry) => {
-                Err(Failure::invalid_config(format!("{entry:?} in `include` matches no tag, path or operation")))
-            }
+            Some(entry) => Err(Failure::invalid_config(format!(
+                "{entry:?} in `include` matches no tag, path or operation"
+            ))),
             None => Ok(picked),
         }
     }
@@ -118,10 +132,15 @@ impl Provider for OpenApi {
             (Some(_), None) => {
                 let document = Document::of(&mut config)?;
                 let operations = config.include.pick(document.operations()?)?;
-                let servers: BTreeSet<_> = operations.iter().filter_map(|operation| operation.server().ok()).collect();
+                let servers: BTreeSet<_> = operations
+                    .iter()
+                    .filter_map(|operation| operation.server().ok())
+                    .collect();
                 Ok(servers.into_iter().fold(needs, Needs::origin))
             }
-            _ => Err(Failure::invalid_config("give exactly one of `document` and `documentUrl`")),
+            _ => Err(Failure::invalid_config(
+                "give exactly one of `document` and `documentUrl`",
+            )),
         }
     }
 
@@ -129,11 +148,19 @@ impl Provider for OpenApi {
         let document = Document::of(&mut config)?;
         let operations = config.include.pick(document.operations()?)?;
         let servers: Vec<_> = operations.iter().map(Operation::server).collect();
-        if let Some(Err(reason)) = servers.first().filter(|_| servers.iter().all(Result::is_err)) {
+        if let Some(Err(reason)) = servers
+            .first()
+            .filter(|_| servers.iter().all(Result::is_err))
+        {
             return Err(Failure::invalid_config(reason));
         }
         let mut listing = Listing::default();
-        servers.iter().flatten().collect::<BTreeSet<_>>().into_iter().for_each(|server| listing.calls_origin(server));
+        servers
+            .iter()
+            .flatten()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .for_each(|server| listing.calls_origin(server));
         for operation in operations {
             match operation.to_tool() {
                 Ok(tool) => listing.push(tool),
@@ -144,7 +171,14 @@ impl Provider for OpenApi {
     }
 
     fn call(call: Call) -> Result<Reply> {
-        reply::read(request::build(&call.binding()?, &call.arguments()?, &toolbay_sdk::context()?)?.send()?)
+        reply::read(
+            request::build(
+                &call.binding()?,
+                &call.arguments()?,
+                &toolbay_sdk::context()?,
+            )?
+            .send()?,
+        )
     }
 }
 

@@ -24,7 +24,10 @@ pub struct Operation<'a> {
 
 impl Operation<'_> {
     pub fn id(&self) -> Option<&str> {
-        self.own["operationId"].as_str().map(str::trim).filter(|id| !id.is_empty())
+        self.own["operationId"]
+            .as_str()
+            .map(str::trim)
+            .filter(|id| !id.is_empty())
     }
 
     pub fn has_tag(&self, tag: &str) -> bool {
@@ -39,11 +42,17 @@ impl Operation<'_> {
     /// The URL that its path goes after.
     pub fn server(&self) -> Result<String, String> {
         let document = self.document;
-        let declared = document
-            .base_url
-            .clone()
-            .unwrap_or_else(|| if document.is_swagger() { self.swagger_server() } else { self.openapi_server() });
-        let url = Url::options().base_url(document.location.as_ref()).parse(&declared).ok();
+        let declared = document.base_url.clone().unwrap_or_else(|| {
+            if document.is_swagger() {
+                self.swagger_server()
+            } else {
+                self.openapi_server()
+            }
+        });
+        let url = Url::options()
+            .base_url(document.location.as_ref())
+            .parse(&declared)
+            .ok();
         let url = url.filter(|url| {
             matches!(url.scheme(), "http" | "https")
                 && url.query().is_none()
@@ -51,22 +60,38 @@ impl Operation<'_> {
                 && !declared.contains('{')
         });
         let url = url.ok_or_else(|| {
-            format!("the server {declared:?} is not a whole http(s) URL with no query: give `baseUrl`")
+            format!(
+                "the server {declared:?} is not a whole http(s) URL with no query: give `baseUrl`"
+            )
         })?;
         Ok(url.as_str().trim_end_matches('/').to_owned())
     }
 
     fn swagger_server(&self) -> String {
         let root = &self.document.root;
-        let schemes = self.own.get("schemes").unwrap_or(&root["schemes"]).as_array();
-        let scheme =
-            if schemes.is_some_and(|schemes| schemes.contains(&json!("http")) && !schemes.contains(&json!("https"))) {
-                "http"
-            } else {
-                "https"
-            };
-        let origin = root["host"].as_str().map(|host| format!("{scheme}://{host}")).unwrap_or_default();
-        format!("{origin}/{}", root["basePath"].as_str().unwrap_or_default().trim_start_matches('/'))
+        let schemes = self
+            .own
+            .get("schemes")
+            .unwrap_or(&root["schemes"])
+            .as_array();
+        let scheme = if schemes.is_some_and(|schemes| {
+            schemes.contains(&json!("http")) && !schemes.contains(&json!("https"))
+        }) {
+            "http"
+        } else {
+            "https"
+        };
+        let origin = root["host"]
+            .as_str()
+            .map(|host| format!("{scheme}://{host}"))
+            .unwrap_or_default();
+        format!(
+            "{origin}/{}",
+            root["basePath"]
+                .as_str()
+                .unwrap_or_default()
+                .trim_start_matches('/')
+        )
     }
 
     fn openapi_server(&self) -> String {
@@ -79,12 +104,17 @@ impl Operation<'_> {
             .into_iter()
             .flatten()
             .filter(|(_, variable)| !variable["default"].is_null());
-        variables.fold(server["url"].as_str().unwrap_or("/").to_owned(), |url, (name, variable)| {
-            url.replace(
-                &format!("{{{name}}}"),
-                &variable["default"].as_str().map_or_else(|| variable["default"].to_string(), str::to_owned),
-            )
-        })
+        variables.fold(
+            server["url"].as_str().unwrap_or("/").to_owned(),
+            |url, (name, variable)| {
+                url.replace(
+                    &format!("{{{name}}}"),
+                    &variable["default"]
+                        .as_str()
+                        .map_or_else(|| variable["default"].to_string(), str::to_owned),
+                )
+            },
+        )
     }
 
     /// The error is why it has to be withheld.
@@ -98,7 +128,11 @@ impl Operation<'_> {
             ));
         }
         let security = security::alternatives(self.document, self.own)?;
-        let Inputs { parameters, body, fields } = Inputs::of(self, &security)?;
+        let Inputs {
+            parameters,
+            body,
+            fields,
+        } = Inputs::of(self, &security)?;
         let path = self.path.split('#').next().unwrap_or_default().to_owned();
         let binding = Binding {
             method: self.method.to_ascii_uppercase(),
@@ -114,19 +148,41 @@ impl Operation<'_> {
             "destructiveHint": matches!(self.method, "delete" | "put" | "patch"),
             "idempotentHint": reads || matches!(self.method, "delete" | "put"),
         });
-        let tool = Tool::new(&self.name, &self.description()).input_schema(schema::of_fields(self.document, &fields)?);
-        tool.with("annotations", annotations).binding(&binding).map_err(|failure| failure.message)
+        let tool = Tool::new(&self.name, &self.description())
+            .input_schema(schema::of_fields(self.document, &fields)?);
+        tool.with("annotations", annotations)
+            .binding(&binding)
+            .map_err(|failure| failure.message)
     }
 
     fn description(&self) -> String {
-        let text = |key: &str| self.own.get(key).unwrap_or(&self.item[key]).as_str().unwrap_or_default().trim();
+        let text = |key: &str| {
+            self.own
+                .get(key)
+                .unwrap_or(&self.item[key])
+                .as_str()
+                .unwrap_or_default()
+                .trim()
+        };
         let (summary, detail) = (text("summary"), text("description"));
         let parts = [
-            if self.own["deprecated"] == true { "Deprecated." } else { "" },
-            if detail.starts_with(summary) { "" } else { summary },
+            if self.own["deprecated"] == true {
+                "Deprecated."
+            } else {
+                ""
+            },
+            if detail.starts_with(summary) {
+                ""
+            } else {
+                summary
+            },
             detail,
         ];
-        let joined = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
+        let joined = parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n");
         if joined.is_empty() {
             format!("{} {}", self.method.to_ascii_uppercase(), self.path)
         } else {

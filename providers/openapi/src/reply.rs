@@ -7,14 +7,25 @@ use toolbay_sdk::{RawValue, Reply, Result, Value, json};
 use crate::binding::Format;
 
 pub fn read(response: Response) -> Result<Reply> {
-    let (status, failed, media_type) = (response.status(), !response.is_success(), response.media_type());
+    let (status, failed, media_type) = (
+        response.status(),
+        !response.is_success(),
+        response.media_type(),
+    );
     let bytes = response.bytes()?;
-    let format = if media_type.is_empty() { Format::Json } else { Format::of(&media_type) };
+    let format = if media_type.is_empty() {
+        Format::Json
+    } else {
+        Format::of(&media_type)
+    };
     let body = match str::from_utf8(&bytes).map(|text| text.trim_start_matches('\u{feff}')) {
         Ok("") => Value::Null.to_string(),
-        Ok(text) if format == Format::Json && serde_json::from_str::<&RawValue>(text).is_ok() => text.to_owned(),
+        Ok(text) if format == Format::Json && serde_json::from_str::<&RawValue>(text).is_ok() => {
+            text.to_owned()
+        }
         Ok(text) if format != Format::Binary => json!(text).to_string(),
-        _ => json!({ "contentType": media_type, "base64": BASE64_STANDARD.encode(&bytes) }).to_string(),
+        _ => json!({ "contentType": media_type, "base64": BASE64_STANDARD.encode(&bytes) })
+            .to_string(),
     };
     Ok(Reply::verbatim(format!(r#"{{"status":{status},"body":{body}}}"#)).error_if(failed))
 }

@@ -43,7 +43,11 @@ enum Stop {
 pub fn of_fields(document: &Document, fields: &[Field]) -> Result<Value, String> {
     for max_depth in DEPTHS {
         // The last try has room for an operation with thousands of plain parameters.
-        let bytes_left = if max_depth == 1 { 8 * MAX_BYTES } else { MAX_BYTES };
+        let bytes_left = if max_depth == 1 {
+            8 * MAX_BYTES
+        } else {
+            MAX_BYTES
+        };
         let mut converter = Converter {
             document,
             max_depth,
@@ -63,7 +67,9 @@ pub fn of_fields(document: &Document, fields: &[Field]) -> Result<Value, String>
 }
 
 pub fn shortened(text: &str, characters: usize) -> String {
-    text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    text.char_indices()
+        .nth(characters)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 struct Converter<'a> {
@@ -84,7 +90,9 @@ impl<'a> Converter<'a> {
             self.has_files = matches!(field.shape, Shape::WithFiles(_));
             let mut schema = match &field.shape {
                 Shape::Plain(schema) | Shape::WithFiles(schema) => self.convert(schema, 1)?,
-                Shape::Text(media_type) => json!({ "type": "string", "contentMediaType": media_type }),
+                Shape::Text(media_type) => {
+                    json!({ "type": "string", "contentMediaType": media_type })
+                }
                 Shape::Base64 => {
                     json!({ "type": "string", "contentEncoding": "base64", "description": "The bytes, in base64" })
                 }
@@ -92,12 +100,18 @@ impl<'a> Converter<'a> {
             self.describe(&mut schema, field.description, 1)?;
             properties.insert(field.name.clone(), schema);
         }
-        let required: Vec<_> = fields.iter().filter(|field| field.required).map(|field| &field.name).collect();
+        let required: Vec<_> = fields
+            .iter()
+            .filter(|field| field.required)
+            .map(|field| &field.name)
+            .collect();
         // An argument that has no slot would otherwise be dropped without a word.
-        let mut root =
-            json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
-        while let Some(reference) =
-            self.cyclic.iter().copied().find(|reference| root["$defs"].get(definition_name(reference)).is_none())
+        let mut root = json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
+        while let Some(reference) = self
+            .cyclic
+            .iter()
+            .copied()
+            .find(|reference| root["$defs"].get(definition_name(reference)).is_none())
         {
             root["$defs"][definition_name(reference)] = self.write_out(reference, 2)?;
         }
@@ -110,8 +124,15 @@ impl<'a> Converter<'a> {
     }
 
     /// Less is said of what lies deeper.
-    fn describe(&mut self, schema: &mut Value, text: Option<&str>, depth: usize) -> Result<(), Stop> {
-        let Some(text) = text.map(str::trim).filter(|text| !text.is_empty()) else { return Ok(()) };
+    fn describe(
+        &mut self,
+        schema: &mut Value,
+        text: Option<&str>,
+        depth: usize,
+    ) -> Result<(), Stop> {
+        let Some(text) = text.map(str::trim).filter(|text| !text.is_empty()) else {
+            return Ok(());
+        };
         let text = shortened(text, if depth <= 2 { 600 } else { 160 });
         self.spend(text.len() + 18)?;
         schema["description"] = text.into();
@@ -150,7 +171,9 @@ impl<'a> Converter<'a> {
 
     fn convert_own(&mut self, source: &'a Value, depth: usize) -> Result<Value, Stop> {
         if self.has_files
-            && (source["type"] == "file" || source["format"] == "binary" || source.get("contentMediaType").is_some())
+            && (source["type"] == "file"
+                || source["format"] == "binary"
+                || source.get("contentMediaType").is_some())
         {
             return Ok(keywords::file());
         }
@@ -158,10 +181,14 @@ impl<'a> Converter<'a> {
         self.spend(schema.to_string().len())?;
         // Real documents' `oneOf` alternatives overlap, and a cut makes more of them do so.
         for (keyword, written) in [("allOf", "allOf"), ("anyOf", "anyOf"), ("oneOf", "anyOf")] {
-            if let Some(options) =
-                source[keyword].as_array().filter(|options| !options.is_empty() && schema.get(written).is_none())
+            if let Some(options) = source[keyword]
+                .as_array()
+                .filter(|options| !options.is_empty() && schema.get(written).is_none())
             {
-                schema[written] = options.iter().map(|option| self.convert(option, depth)).collect::<Result<_, _>>()?;
+                schema[written] = options
+                    .iter()
+                    .map(|option| self.convert(option, depth))
+                    .collect::<Result<_, _>>()?;
             }
         }
         if depth < self.max_depth {
@@ -175,19 +202,36 @@ impl<'a> Converter<'a> {
         Ok(schema)
     }
 
-    fn add_members(&mut self, source: &'a Value, schema: &mut Value, depth: usize) -> Result<(), Stop> {
+    fn add_members(
+        &mut self,
+        source: &'a Value,
+        schema: &mut Value,
+        depth: usize,
+    ) -> Result<(), Stop> {
         let document = self.document;
         let is_read_only = |property: &Value| {
-            property["readOnly"] == true || document.follow(property).is_ok_and(|target| target["readOnly"] == true)
+            property["readOnly"] == true
+                || document
+                    .follow(property)
+                    .is_ok_and(|target| target["readOnly"] == true)
         };
-        for (name, property) in
-            source["properties"].as_object().into_iter().flatten().filter(|(_, property)| !is_read_only(property))
+        for (name, property) in source["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, property)| !is_read_only(property))
         {
             self.spend(name.len() + 4)?;
             schema["properties"][name] = self.convert(property, depth)?;
         }
-        let required = source["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let required: BTreeSet<_> = required.filter(|name| !is_read_only(&source["properties"][name])).collect();
+        let required = source["required"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
+        let required: BTreeSet<_> = required
+            .filter(|name| !is_read_only(&source["properties"][name]))
+            .collect();
         if !required.is_empty() {
             self.spend(required.iter().map(|name| name.len() + 3).sum::<usize>() + 14)?;
             schema["required"] = json!(required);
@@ -198,7 +242,9 @@ impl<'a> Converter<'a> {
                 self.spend(30)?;
                 schema["additionalProperties"] = false.into();
             }
-            others @ Value::Object(_) => schema["additionalProperties"] = self.convert(others, depth)?,
+            others @ Value::Object(_) => {
+                schema["additionalProperties"] = self.convert(others, depth)?
+            }
             _ => {}
         }
         // A tuple's positions are left unchecked.

@@ -71,12 +71,16 @@ impl<'de> Visitor<'de> for Node {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).map(|item| item.map(|Self(item)| item)).collect()
+        std::iter::from_fn(|| items.next_element().transpose())
+            .map(|item| item.map(|Self(item)| item))
+            .collect()
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Value, A::Error> {
         let members = std::iter::from_fn(|| members.next_entry::<String, Self>().transpose());
-        members.map(|member| member.map(|(key, Self(value))| (key, value))).collect()
+        members
+            .map(|member| member.map(|(key, Self(value))| (key, value)))
+            .collect()
     }
 }
 

@@ -4,7 +4,9 @@ use std::cell::OnceCell;
 
 use rquickjs::convert::List;
 use rquickjs::function::IntoArgs;
-use rquickjs::{Context, Ctx, FromJs, Function, IntoJs, Module, Object, Persistent, Promise, TypedArray, Value};
+use rquickjs::{
+    Context, Ctx, FromJs, Function, IntoJs, Module, Object, Persistent, Promise, TypedArray, Value,
+};
 use toolbay_sdk::bindings::toolbay::provider::events::{self, Event};
 use toolbay_sdk::{Failure, Result};
 
@@ -34,11 +36,14 @@ pub fn load(form: &str, code: String, places: &str) -> Result<()> {
             .and_then(Module::eval)
             .map_err(|error| runtime.explain(error))?;
         runtime.settle::<()>(&evaluated)?;
-        runtime.settle::<()>(&runtime.invoke("adopt", (module.namespace().map_err(broken)?, form))?)?;
+        runtime
+            .settle::<()>(&runtime.invoke("adopt", (module.namespace().map_err(broken)?, form))?)?;
         Ok::<_, Failure>(Persistent::save(&ctx, runtime.0))
     })?;
     engine.run_gc();
-    engine.set_gc_threshold(usize::try_from(engine.memory_usage().malloc_size).unwrap_or(0) + BYTES_BEFORE_COLLECTING);
+    engine.set_gc_threshold(
+        usize::try_from(engine.memory_usage().malloc_size).unwrap_or(0) + BYTES_BEFORE_COLLECTING,
+    );
     plumbing::forget_seed();
     LOADED
         .with(|loaded| loaded.set((context, exports)))
@@ -57,17 +62,26 @@ fn start_runtime<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Runtime<'js>> {
 
 pub fn with<T>(work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
     LOADED.with(|loaded| {
-        let (context, exports) = loaded.get().ok_or_else(|| Failure::invalid_config("no bundle is loaded"))?;
+        let (context, exports) = loaded
+            .get()
+            .ok_or_else(|| Failure::invalid_config("no bundle is loaded"))?;
         context.with(|ctx| work(&Runtime(exports.clone().restore(&ctx).map_err(broken)?)))
     })
 }
 
 fn broken(error: rquickjs::Error) -> Failure {
-    Failure::new("exception", format!("the JavaScript engine failed: {error}"))
+    Failure::new(
+        "exception",
+        format!("the JavaScript engine failed: {error}"),
+    )
 }
 
 impl<'js> Runtime<'js> {
-    pub fn invoke<A: IntoArgs<'js>, R: FromJs<'js>>(&self, export: &str, arguments: A) -> Result<R> {
+    pub fn invoke<A: IntoArgs<'js>, R: FromJs<'js>>(
+        &self,
+        export: &str,
+        arguments: A,
+    ) -> Result<R> {
         self.0
             .get::<_, Function>(export)
             .and_then(|function| function.call(arguments))
@@ -99,10 +113,16 @@ impl<'js> Runtime<'js> {
                 let object = Object::new(ctx.clone())?;
                 object.set("status", head.status)?;
                 object.set("url", head.url)?;
-                object.set("headers", head.headers.into_iter().map(List).collect::<Vec<_>>())?;
+                object.set(
+                    "headers",
+                    head.headers.into_iter().map(List).collect::<Vec<_>>(),
+                )?;
                 ("head", object.into_value())
             }
-            Event::Chunk(bytes) => ("chunk", TypedArray::<u8>::new(ctx.clone(), bytes)?.into_value()),
+            Event::Chunk(bytes) => (
+                "chunk",
+                TypedArray::<u8>::new(ctx.clone(), bytes)?.into_value(),
+            ),
             Event::Done(value) => ("done", value.into_js(ctx)?),
             Event::Failed(failure) => ("failed", host_calls::to_error(ctx, failure)?),
         })
@@ -113,8 +133,16 @@ impl<'js> Runtime<'js> {
             return broken(error);
         }
         let thrown = self.0.ctx().catch();
-        match self.0.get::<_, Function>("explain").and_then(|explain| explain.call((thrown,))) {
-            Ok(List((code, message, data))) => Failure { code, message, data: Some(data) },
+        match self
+            .0
+            .get::<_, Function>("explain")
+            .and_then(|explain| explain.call((thrown,)))
+        {
+            Ok(List((code, message, data))) => Failure {
+                code,
+                message,
+                data: Some(data),
+            },
             Err(_) => Failure::new("exception", "it threw something that cannot be shown"),
         }
     }

@@ -5,7 +5,9 @@ use rquickjs::function::{Func, Opt};
 use rquickjs::{Ctx, Exception, Object, Result, TypedArray, Value};
 use toolbay_sdk::Failure;
 use toolbay_sdk::bindings::toolbay::provider::state::Condition;
-use toolbay_sdk::bindings::toolbay::provider::{events, http, invocation, log, progress, state, tools};
+use toolbay_sdk::bindings::toolbay::provider::{
+    events, http, invocation, log, progress, state, tools,
+};
 
 use crate::plumbing::bytes_of;
 
@@ -15,24 +17,37 @@ pub fn offer(native: &Object) -> Result<()> {
     native.set("cancel", Func::from(events::cancel))?;
     native.set(
         "startTimer",
-        Func::from(|ctx: Ctx, milliseconds: f64| or_throw(&ctx, events::start_timer(milliseconds as u64))),
+        Func::from(|ctx: Ctx, milliseconds: f64| {
+            or_throw(&ctx, events::start_timer(milliseconds as u64))
+        }),
     )?;
     native.set("startRequest", Func::from(start_request))?;
     native.set(
         "startCall",
-        Func::from(|ctx: Ctx, name: String, arguments: String| or_throw(&ctx, tools::start(&name, &arguments))),
+        Func::from(|ctx: Ctx, name: String, arguments: String| {
+            or_throw(&ctx, tools::start(&name, &arguments))
+        }),
     )?;
-    native.set("grantedTools", Func::from(|ctx: Ctx| or_throw(&ctx, tools::granted())))?;
+    native.set(
+        "grantedTools",
+        Func::from(|ctx: Ctx| or_throw(&ctx, tools::granted())),
+    )?;
     native.set("getState", Func::from(get_state))?;
     native.set("putState", Func::from(put_state))?;
-    native.set("deleteState", Func::from(|ctx: Ctx, key: String| or_throw(&ctx, state::delete(&key, None))))?;
+    native.set(
+        "deleteState",
+        Func::from(|ctx: Ctx, key: String| or_throw(&ctx, state::delete(&key, None))),
+    )?;
     native.set(
         "progress",
         Func::from(|done: f64, total: Option<f64>, message: Option<String>| {
             progress::report(done, total, message.as_deref())
         }),
     )?;
-    native.set("log", Func::from(|level: String, message: String| log::write(&level, &message)))
+    native.set(
+        "log",
+        Func::from(|level: String, message: String| log::write(&level, &message)),
+    )
 }
 
 pub fn to_error<'js>(ctx: &Ctx<'js>, failure: Failure) -> Result<Value<'js>> {
@@ -66,7 +81,12 @@ fn start_request(
 /// A version has at most 53 bits, so a number holds it exactly.
 fn get_state(ctx: Ctx, key: String) -> Result<Option<List<(String, f64)>>> {
     let entry = or_throw(&ctx, state::get(&key))?;
-    Ok(entry.map(|entry| List((String::from_utf8_lossy(&entry.value).into_owned(), entry.version as f64))))
+    Ok(entry.map(|entry| {
+        List((
+            String::from_utf8_lossy(&entry.value).into_owned(),
+            entry.version as f64,
+        ))
+    }))
 }
 
 fn put_state(
@@ -82,5 +102,14 @@ fn put_state(
         None if if_absent => Condition::Absent,
         None => Condition::Always,
     };
-    Ok(or_throw(&ctx, state::put(&key, value.as_bytes(), ttl_ms.map(|ttl| ttl as u64), condition))?.is_some())
+    Ok(or_throw(
+        &ctx,
+        state::put(
+            &key,
+            value.as_bytes(),
+            ttl_ms.map(|ttl| ttl as u64),
+            condition,
+        ),
+    )?
+    .is_some())
 }

@@ -30,7 +30,9 @@ struct Script;
 impl Guest for Script {
     fn load(form: String, code: String, places: String) -> Result<(), String> {
         engine::load(&form, code, &places).map_err(|failure| {
-            failure.data.unwrap_or_else(|| toolbay_sdk::json!({ "message": failure.message }).to_string())
+            failure
+                .data
+                .unwrap_or_else(|| toolbay_sdk::json!({ "message": failure.message }).to_string())
         })
     }
 }
@@ -48,7 +50,11 @@ impl source::Guest for Script {
         engine::with(|runtime| {
             let reply: Promise = runtime.invoke("call", (tool, arguments))?;
             let List((value, is_error)) = runtime.settle(&reply)?;
-            Ok(source::Reply { value, is_error, hints: None })
+            Ok(source::Reply {
+                value,
+                is_error,
+                hints: None,
+            })
         })
     }
 }

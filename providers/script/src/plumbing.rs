@@ -24,17 +24,27 @@ thread_local! {
 }
 
 pub fn offer<'js>(native: &Object<'js>) -> Result<()> {
-    native.set("encode", Func::from(|ctx: Ctx<'js>, text: String| Bytes::new(ctx, text.into_bytes())))?;
+    native.set(
+        "encode",
+        Func::from(|ctx: Ctx<'js>, text: String| Bytes::new(ctx, text.into_bytes())),
+    )?;
     native.set("decode", Func::from(decode))?;
     native.set("parseUrl", Func::from(parse_url))?;
     native.set(
         "parseQuery",
-        Func::from(|query: String| form_urlencoded::parse(query.as_bytes()).into_owned().map(List).collect::<Pairs>()),
+        Func::from(|query: String| {
+            form_urlencoded::parse(query.as_bytes())
+                .into_owned()
+                .map(List)
+                .collect::<Pairs>()
+        }),
     )?;
     native.set("writeQuery", Func::from(write_query))?;
     native.set("random", Func::from(random))?;
-    native
-        .set("randomBytes", Func::from(|ctx: Ctx<'js>, count: u32| Bytes::new(ctx, get_random_bytes(count.into()))))?;
+    native.set(
+        "randomBytes",
+        Func::from(|ctx: Ctx<'js>, count: u32| Bytes::new(ctx, get_random_bytes(count.into()))),
+    )?;
     native.set("digest", Func::from(digest))
 }
 
@@ -59,7 +69,12 @@ fn parse_url(
     part: Maybe<String>,
     value: Maybe<String>,
 ) -> Option<BTreeMap<&'static str, String>> {
-    let base = base.0.flatten().map(|base| Url::parse(&base)).transpose().ok()?;
+    let base = base
+        .0
+        .flatten()
+        .map(|base| Url::parse(&base))
+        .transpose()
+        .ok()?;
     let mut url = Url::options().base_url(base.as_ref()).parse(&text).ok()?;
     if let Some((part, value)) = part.0.flatten().zip(value.0.flatten()) {
         set_part(&mut url, &part, &value).ok()?;
@@ -77,7 +92,12 @@ fn parse_url(
         ("search", quirks::search(&url)),
         ("hash", quirks::hash(&url)),
     ];
-    Some(parts.into_iter().map(|(name, part)| (name, part.to_owned())).collect())
+    Some(
+        parts
+            .into_iter()
+            .map(|(name, part)| (name, part.to_owned()))
+            .collect(),
+    )
 }
 
 fn set_part(url: &mut Url, part: &str, value: &str) -> std::result::Result<(), ()> {
@@ -96,12 +116,16 @@ fn set_part(url: &mut Url, part: &str, value: &str) -> std::result::Result<(), (
 }
 
 fn write_query(pairs: Pairs) -> String {
-    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs.into_iter().map(|pair| pair.0)).finish()
+    form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs.into_iter().map(|pair| pair.0))
+        .finish()
 }
 
 fn random() -> f64 {
     GENERATOR.with_borrow_mut(|generator| {
-        generator.get_or_insert_with(|| SeedableRng::seed_from_u64(get_random_u64())).random()
+        generator
+            .get_or_insert_with(|| SeedableRng::seed_from_u64(get_random_u64()))
+            .random()
     })
 }
 
@@ -130,7 +154,12 @@ fn digest<'js>(
 
 fn hash<D: Digest + BlockSizeUser>(data: &[u8], key: Option<&[u8]>) -> Option<Vec<u8>> {
     Some(match key {
-        Some(key) => SimpleHmac::<D>::new_from_slice(key).ok()?.chain_update(data).finalize().into_bytes().to_vec(),
+        Some(key) => SimpleHmac::<D>::new_from_slice(key)
+            .ok()?
+            .chain_update(data)
+            .finalize()
+            .into_bytes()
+            .to_vec(),
         None => D::digest(data).to_vec(),
     })
 }

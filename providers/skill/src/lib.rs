@@ -68,7 +68,9 @@ impl Provider for Skills {
     }
 
     fn needs(config: Config) -> Result<Needs> {
-        check(&config).map(|()| Needs::default()).map_err(Failure::invalid_config)
+        check(&config)
+            .map(|()| Needs::default())
+            .map_err(Failure::invalid_config)
     }
 
     fn list_tools(config: Config) -> Result<Listing> {
@@ -78,13 +80,26 @@ impl Provider for Skills {
         }
         let tool = Tool::new(&toolbay_sdk::context()?.install, &config.description)
             .input_schema(json!({ "type": "object", "properties": properties }))
-            .with("annotations", json!({ "readOnlyHint": true, "openWorldHint": false }));
+            .with(
+                "annotations",
+                json!({ "readOnlyHint": true, "openWorldHint": false }),
+            );
         Ok([tool].into_iter().collect())
     }
 
     fn call(call: Call) -> Result<Reply> {
-        let (Config { description, content, files }, name) = (toolbay_sdk::config()?, call.tool());
-        let Some(path) = call.arguments::<Arguments>()?.file.filter(|path| !path.is_empty() && path != "SKILL.md")
+        let (
+            Config {
+                description,
+                content,
+                files,
+            },
+            name,
+        ) = (toolbay_sdk::config()?, call.tool());
+        let Some(path) = call
+            .arguments::<Arguments>()?
+            .file
+            .filter(|path| !path.is_empty() && path != "SKILL.md")
         else {
             return Reply::json(&Skill {
                 name,
@@ -94,11 +109,17 @@ impl Provider for Skills {
             });
         };
         match files.get(path.trim_start_matches("./")) {
-            Some(File::Text(text)) => Reply::json(&json!({ "name": name, "file": path, "content": text })),
-            Some(File::Bytes { base64 }) => Reply::json(&json!({ "name": name, "file": path, "base64": base64 })),
+            Some(File::Text(text)) => {
+                Reply::json(&json!({ "name": name, "file": path, "content": text }))
+            }
+            Some(File::Bytes { base64 }) => {
+                Reply::json(&json!({ "name": name, "file": path, "base64": base64 }))
+            }
             None => Err(Failure::new(
                 "no_such_file",
-                format!("the skill has no file {path:?}: call it with no arguments for its `files`"),
+                format!(
+                    "the skill has no file {path:?}: call it with no arguments for its `files`"
+                ),
             )),
         }
     }
@@ -109,28 +130,39 @@ fn check(Config { content, files, .. }: &Config) -> Result<(), String> {
         return Err("`content` is blank: a skill needs its instructions".to_owned());
     }
     if content.len() > MAX_CONTENT_BYTES {
-        return Err(format!("`content` is {} bytes, and the limit is 256 KiB", content.len()));
+        return Err(format!(
+            "`content` is {} bytes, and the limit is 256 KiB",
+            content.len()
+        ));
     }
     if files.len() >= MAX_FILES {
-        return Err(format!("the skill has {} files, and the limit is {MAX_FILES}", files.len() + 1));
+        return Err(format!(
+            "the skill has {} files, and the limit is {MAX_FILES}",
+            files.len() + 1
+        ));
     }
     let mut total = content.len();
     for (path, file) in files {
         check_path(path)?;
-        if let Some((folder, _)) =
-            path.match_indices('/').map(|(at, _)| path.split_at(at)).find(|(folder, _)| files.contains_key(*folder))
+        if let Some((folder, _)) = path
+            .match_indices('/')
+            .map(|(at, _)| path.split_at(at))
+            .find(|(folder, _)| files.contains_key(*folder))
         {
             return Err(format!("{folder:?} is both a file and a folder"));
         }
         total += match file {
             File::Text(text) => text.len(),
-            File::Bytes { base64 } => {
-                BASE64_STANDARD.decode(base64).map_err(|error| format!("{path:?} is not base64: {error}"))?.len()
-            }
+            File::Bytes { base64 } => BASE64_STANDARD
+                .decode(base64)
+                .map_err(|error| format!("{path:?} is not base64: {error}"))?
+                .len(),
         };
     }
     if total > MAX_TOTAL_BYTES {
-        return Err(format!("the skill's files are {total} bytes, and the limit is 16 MiB"));
+        return Err(format!(
+            "the skill's files are {total} bytes, and the limit is 16 MiB"
+        ));
     }
     Ok(())
 }
@@ -138,7 +170,8 @@ fn check(Config { content, files, .. }: &Config) -> Result<(), String> {
 /// Clients unpack these onto their disks.
 fn check_path(path: &str) -> Result<(), String> {
     let is_plain = |part: &str| {
-        !matches!(part, "" | "." | "..") && !part.contains(|letter: char| letter.is_control() || "\\:".contains(letter))
+        !matches!(part, "" | "." | "..")
+            && !part.contains(|letter: char| letter.is_control() || "\\:".contains(letter))
     };
     if path.len() > MAX_PATH_BYTES || !path.split('/').all(is_plain) {
         let start: String = path.chars().take(100).collect();
@@ -146,7 +179,11 @@ fn check_path(path: &str) -> Result<(), String> {
             "{start:?} is not a path inside the skill's folder: use up to {MAX_PATH_BYTES} bytes, with `/` and no `..`"
         ));
     }
-    if path.split('/').next().is_some_and(|first| first.eq_ignore_ascii_case("SKILL.md")) {
+    if path
+        .split('/')
+        .next()
+        .is_some_and(|first| first.eq_ignore_ascii_case("SKILL.md"))
+    {
         return Err("`files` has a SKILL.md, and so does `content`: give it once".to_owned());
     }
     Ok(())

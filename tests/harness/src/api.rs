@@ -28,7 +28,11 @@ impl Answer {
     pub async fn to(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Self { status, headers, text: response.text().await.unwrap() }
+        Self {
+            status,
+            headers,
+            text: response.text().await.unwrap(),
+        }
     }
 
     pub fn json(&self) -> Value {
@@ -74,27 +78,50 @@ impl Answer {
 
 impl Api {
     pub fn new(url: &str, key: &str) -> Self {
-        let client = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        Self { client, url: url.to_owned(), key: key.to_owned(), project: None }
+        let client = Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .build()
+            .unwrap();
+        Self {
+            client,
+            url: url.to_owned(),
+            key: key.to_owned(),
+            project: None,
+        }
     }
 
     /// An empty key sends no `Authorization`.
     pub fn with_key(&self, key: &str) -> Self {
-        Self { key: key.to_owned(), ..self.clone() }
+        Self {
+            key: key.to_owned(),
+            ..self.clone()
+        }
     }
 
     pub fn in_project(&self, project: &str) -> Self {
-        Self { project: Some(project.to_owned()), ..self.clone() }
+        Self {
+            project: Some(project.to_owned()),
+            ..self.clone()
+        }
     }
 
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
-        let prefix = if path.starts_with('/') { "" } else { "/v1/tools/" };
-        let mut request =
-            self.client.request(Method::from_bytes(method.as_bytes()).unwrap(), format!("{}{prefix}{path}", self.url));
+        let prefix = if path.starts_with('/') {
+            ""
+        } else {
+            "/v1/tools/"
+        };
+        let mut request = self.client.request(
+            Method::from_bytes(method.as_bytes()).unwrap(),
+            format!("{}{prefix}{path}", self.url),
+        );
         if !self.key.is_empty() {
             request = request.bearer_auth(&self.key);
         }
-        self.project.iter().fold(request, |request, project| request.header("x-project-id", project))
+        self.project.iter().fold(request, |request, project| {
+            request.header("x-project-id", project)
+        })
     }
 
     pub async fn send(&self, method: &str, path: &str, body: impl Into<reqwest::Body>) -> Answer {
@@ -122,7 +149,8 @@ impl Api {
     }
 
     pub async fn call(&self, name: &str, arguments: Value) -> Answer {
-        self.post("call", json!({ "name": name, "arguments": arguments })).await
+        self.post("call", json!({ "name": name, "arguments": arguments }))
+            .await
     }
 
     /// The command line, as this caller.
@@ -137,11 +165,16 @@ impl Api {
     }
 
     pub async fn mint(&self, key: Value) -> Self {
-        self.with_key(self.post("keys", key).await.expect(201)["key"].as_str().unwrap())
+        self.with_key(
+            self.post("keys", key).await.expect(201)["key"]
+                .as_str()
+                .unwrap(),
+        )
     }
 
     pub async fn key_for(&self, org: &str, role: &str) -> Self {
-        self.mint(json!({ "org": org, "user": format!("{role}-of-{org}"), "role": role })).await
+        self.mint(json!({ "org": org, "user": format!("{role}-of-{org}"), "role": role }))
+            .await
     }
 
     pub async fn tools(&self) -> Value {
@@ -153,30 +186,50 @@ impl Api {
     }
 
     pub async fn tool(&self, name: &str) -> Value {
-        self.tools().await.as_array().unwrap().iter().find(|tool| tool["name"] == name).cloned().unwrap_or_default()
+        self.tools()
+            .await
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|tool| tool["name"] == name)
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub async fn activate(&self, names: &[&str]) {
-        self.put("activation", json!({ "activate": names })).await.expect(200);
+        self.put("activation", json!({ "activate": names }))
+            .await
+            .expect(200);
     }
 
     pub async fn activate_all(&self) {
         for names in self.tool_names().await.chunks(256) {
-            self.put("activation", json!({ "activate": names })).await.expect(200);
+            self.put("activation", json!({ "activate": names }))
+                .await
+                .expect(200);
         }
     }
 
     pub async fn add_server(&self, name: &str, url: &str) -> Value {
-        self.post("mcp/servers", json!({ "name": name, "url": url })).await.expect(201)
+        self.post("mcp/servers", json!({ "name": name, "url": url }))
+            .await
+            .expect(201)
     }
 
     /// The calls' records, oldest first.
     pub async fn records(&self) -> Value {
         let (mut records, mut cursor) = (Vec::new(), String::new());
         loop {
-            let page = self.get(&format!("audit?action=tools.call&limit=1000&cursor={cursor}")).await.expect(200);
+            let page = self
+                .get(&format!(
+                    "audit?action=tools.call&limit=1000&cursor={cursor}"
+                ))
+                .await
+                .expect(200);
             records.extend(page["records"].as_array().unwrap().iter().cloned());
-            let Some(next) = page["nextCursor"].as_str() else { return records.into_iter().rev().collect() };
+            let Some(next) = page["nextCursor"].as_str() else {
+                return records.into_iter().rev().collect();
+            };
             next.clone_into(&mut cursor);
         }
     }
@@ -190,7 +243,9 @@ impl Api {
     }
 
     pub async fn mount_probe(&self) {
-        self.send("PUT", "sources/probe", guests::probe()).await.expect(201);
+        self.send("PUT", "sources/probe", guests::probe())
+            .await
+            .expect(201);
     }
 
     /// Installs the probe, which is mounted already, and activates every tool.

@@ -29,9 +29,19 @@ impl Author {
     /// `toolbay plugin <arguments>`, in that folder.
     pub fn command(&self, host: &Api, folder: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(binary());
-        command.arg("plugin").args(arguments).current_dir(self.path(folder));
-        command.envs([("TOOLBAY_URL", host.url.as_str()), ("TOOLBAY_KEY", &host.key), ("npm_config_offline", "true")]);
-        command.env("TOOLBAY_CACHE_DIR", target_folder().join("tmp/compile-cache"));
+        command
+            .arg("plugin")
+            .args(arguments)
+            .current_dir(self.path(folder));
+        command.envs([
+            ("TOOLBAY_URL", host.url.as_str()),
+            ("TOOLBAY_KEY", &host.key),
+            ("npm_config_offline", "true"),
+        ]);
+        command.env(
+            "TOOLBAY_CACHE_DIR",
+            target_folder().join("tmp/compile-cache"),
+        );
         command.env("CARGO_TARGET_DIR", target_folder().join("tmp/starters"));
         command
     }
@@ -54,15 +64,27 @@ impl Author {
 /// Gives standard output.
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
     let stdout = String::from_utf8(stdout).unwrap();
-    assert!(status.success(), "{stdout}{}", String::from_utf8_lossy(&stderr));
+    assert!(
+        status.success(),
+        "{stdout}{}",
+        String::from_utf8_lossy(&stderr)
+    );
     stdout
 }
 
 /// What a command that has to fail writes to standard error.
 pub fn fail(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    assert!(!output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    assert!(
+        !output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stdout)
+    );
     String::from_utf8(output.stderr).unwrap()
 }

@@ -36,7 +36,8 @@ impl Books {
             _ if self.is_down => StatusCode::BAD_GATEWAY.into_response(),
             "/register" => Json(json!({ "client_id": "registered" })).into_response(),
             "/authorize" => {
-                let [back, account, state] = ["redirect_uri", "account", "state"].map(|name| request.parameter(name));
+                let [back, account, state] =
+                    ["redirect_uri", "account", "state"].map(|name| request.parameter(name));
                 Redirect::to(&format!("{back}?code={account}&state={state}")).into_response()
             }
             "/token" => self.issue(request),
@@ -52,7 +53,10 @@ impl Books {
     }
 
     fn issue(&mut self, request: &Seen) -> Response {
-        let (grant, spent) = (request.parameter("grant_type"), request.parameter("refresh_token"));
+        let (grant, spent) = (
+            request.parameter("grant_type"),
+            request.parameter("refresh_token"),
+        );
         let account = match grant.as_str() {
             "authorization_code" => Some(request.parameter("code")),
             "client_credentials" => Some("machine".to_owned()),
@@ -60,18 +64,28 @@ impl Books {
             _ => self.refresh_tokens.remove(&spent),
         };
         let Some(account) = account else {
-            return (StatusCode::BAD_REQUEST, Json(json!({ "error": "invalid_grant" }))).into_response();
+            return (
+                StatusCode::BAD_REQUEST,
+                Json(json!({ "error": "invalid_grant" })),
+            )
+                .into_response();
         };
         self.issued += 1;
-        let (access, refresh) = (format!("access-token-{}", self.issued), format!("refresh-token-{}", self.issued));
+        let (access, refresh) = (
+            format!("access-token-{}", self.issued),
+            format!("refresh-token-{}", self.issued),
+        );
         self.access_tokens.insert(access.clone(), account.clone());
         let refresh = (spent.is_empty() || !self.keeps_refresh_tokens).then_some(refresh);
-        self.refresh_tokens.extend(refresh.clone().map(|token| (token, account)));
+        self.refresh_tokens
+            .extend(refresh.clone().map(|token| (token, account)));
         Json(json!({ "access_token": access, "token_type": "Bearer", "refresh_token": refresh, "expires_in": self.expires_in })).into_response()
     }
 
     fn account_of(&self, request: &Seen) -> Option<String> {
-        self.access_tokens.get(request.header("authorization").strip_prefix("Bearer ")?).cloned()
+        self.access_tokens
+            .get(request.header("authorization").strip_prefix("Bearer ")?)
+            .cloned()
     }
 }
 
@@ -79,7 +93,10 @@ impl Authority {
     pub fn start() -> Self {
         let books = Arc::<Mutex<Books>>::default();
         let shared = Arc::clone(&books);
-        Self { mock: Mock::start(move |request| std::future::ready(shared.lock().handle(&request))), books }
+        Self {
+            mock: Mock::start(move |request| std::future::ready(shared.lock().handle(&request))),
+            books,
+        }
     }
 
     pub fn books(&self) -> MutexGuard<'_, Books> {
@@ -87,22 +104,36 @@ impl Authority {
     }
 
     pub fn grants(&self, kind: &str) -> Vec<Seen> {
-        self.mock.seen().into_iter().filter(|request| request.parameter("grant_type") == kind).collect()
+        self.mock
+            .seen()
+            .into_iter()
+            .filter(|request| request.parameter("grant_type") == kind)
+            .collect()
     }
 
     /// Its tool `whoami` says whose token it was called with.
     pub fn guarded_server(&self, era: Era) -> Upstream {
-        let (upstream, books, issuer) =
-            (Upstream::start(era, &[tool("whoami")]), Arc::clone(&self.books), self.mock.url.clone());
+        let (upstream, books, issuer) = (
+            Upstream::start(era, &[tool("whoami")]),
+            Arc::clone(&self.books),
+            self.mock.url.clone(),
+        );
         upstream.guard(move |request| {
             if request.path().starts_with("/.well-known") {
                 return Some(
-                    Json(json!({ "resource": request.origin(), "authorization_servers": [issuer] })).into_response(),
+                    Json(
+                        json!({ "resource": request.origin(), "authorization_servers": [issuer] }),
+                    )
+                    .into_response(),
                 );
             }
             let Some(account) = books.lock().account_of(request) else {
                 return Some(
-                    (StatusCode::UNAUTHORIZED, [("www-authenticate", "Bearer scope=\"read\"")]).into_response(),
+                    (
+                        StatusCode::UNAUTHORIZED,
+                        [("www-authenticate", "Bearer scope=\"read\"")],
+                    )
+                        .into_response(),
                 );
             };
             let result = json!({ "content": [{ "type": "text", "text": account }] });
@@ -114,7 +145,10 @@ impl Authority {
 
 /// Where a redirect leads.
 pub async fn next_stop(url: &str) -> String {
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .redirect(reqwest::redirect::Policy::none());
     let answer = Answer::to(client.build().unwrap().get(url)).await;
     answer.expect(303);
     answer.headers["location"].to_str().unwrap().to_owned()
@@ -134,12 +168,20 @@ pub async fn consent(url: &str, account: &str) -> String {
 impl Api {
     /// `install` is a source and a name.
     pub async fn sign_in(&self, install: &str, account: &str, serving: serde_json::Value) {
-        let begun = self.post(&format!("installs/{install}/authorize"), serving).await.expect(200);
-        open(&consent(begun["url"].as_str().unwrap(), account).await, "").await.expect(200);
+        let begun = self
+            .post(&format!("installs/{install}/authorize"), serving)
+            .await
+            .expect(200);
+        open(&consent(begun["url"].as_str().unwrap(), account).await, "")
+            .await
+            .expect(200);
     }
 
     /// The first text of an MCP tool's result.
     pub async fn text_from(&self, tool: &str) -> String {
-        self.call(tool, json!({})).await.result()["content"][0]["text"].as_str().unwrap().to_owned()
+        self.call(tool, json!({})).await.result()["content"][0]["text"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 }

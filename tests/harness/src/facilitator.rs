@@ -45,7 +45,8 @@ impl Chain {
         let is_fresh = !self.settled.contains(&nonce);
         let verdict = match (request.target.as_str(), self.conduct) {
             (_, Conduct::Down) => return Some(StatusCode::BAD_GATEWAY.into_response()),
-            ("/verify", Conduct::SilentAtVerifying) | ("/settle", Conduct::SilentBeforeSettling) => return None,
+            ("/verify", Conduct::SilentAtVerifying)
+            | ("/settle", Conduct::SilentBeforeSettling) => return None,
             ("/verify", _) => json!({ "isValid": is_fresh, "invalidReason": "nonce_used" }),
             (_, conduct) if conduct == Conduct::RefusesToSettle || !is_fresh => {
                 json!({ "success": false, "errorReason": "insufficient_funds", "transaction": "" })
@@ -78,7 +79,11 @@ impl Facilitator {
 
     /// A host that takes payments through it.
     pub fn host(&self, more_settings: &[(&str, &str)]) -> Toolbay {
-        let rail = [("X402_FACILITATOR", self.mock.url.as_str()), ("X402_NETWORK", NETWORK), ("X402_ASSET", ASSET)];
+        let rail = [
+            ("X402_FACILITATOR", self.mock.url.as_str()),
+            ("X402_NETWORK", NETWORK),
+            ("X402_ASSET", ASSET),
+        ];
         Toolbay::start_with(&[&rail, more_settings].concat())
     }
 
@@ -92,7 +97,11 @@ impl Facilitator {
     }
 
     pub fn requests_to(&self, route: &str) -> usize {
-        self.mock.seen().iter().filter(|request| request.target == route).count()
+        self.mock
+            .seen()
+            .iter()
+            .filter(|request| request.target == route)
+            .count()
     }
 }
 
@@ -126,7 +135,9 @@ impl Api {
 
     pub fn paid_request(&self, tool: &str, payment: &Value) -> reqwest::RequestBuilder {
         let header = BASE64_STANDARD.encode(payment.to_string());
-        self.request("POST", "call").header("payment-signature", header).json(&json!({ "name": tool }))
+        self.request("POST", "call")
+            .header("payment-signature", header)
+            .json(&json!({ "name": tool }))
     }
 
     pub async fn pay(&self, tool: &str, payment: &Value) -> Answer {
@@ -135,6 +146,9 @@ impl Api {
 
     /// Oldest first.
     pub async fn payment_states(&self) -> Vec<String> {
-        crate::column(&self.get("payments").await.expect(200)["payments"], "state").into_iter().rev().collect()
+        crate::column(&self.get("payments").await.expect(200)["payments"], "state")
+            .into_iter()
+            .rev()
+            .collect()
     }
 }

@@ -6,9 +6,13 @@ use crate::target_folder;
 
 /// The component of a package in the guests' workspace, as `make guests` built it.
 pub fn component(package: &str) -> Vec<u8> {
-    let file = format!("guests/wasm32-wasip2/release/{}.wasm", package.replace('-', "_"));
+    let file = format!(
+        "guests/wasm32-wasip2/release/{}.wasm",
+        package.replace('-', "_")
+    );
     let path = target_folder().join(file);
-    std::fs::read(&path).unwrap_or_else(|error| panic!("run `make guests` for {}: {error}", path.display()))
+    std::fs::read(&path)
+        .unwrap_or_else(|error| panic!("run `make guests` for {}: {error}", path.display()))
 }
 
 pub fn probe() -> &'static [u8] {
@@ -19,6 +23,10 @@ pub fn probe() -> &'static [u8] {
 /// A provider whose one tool, `run`, answers `true`. The two texts go into its component and its core module.
 pub fn handwritten(in_component: &str, in_module: &str) -> Vec<u8> {
     let template = include_str!("../../guests/minimal.wat");
-    wat::parse_str(template.replace(";; in the component", in_component).replace(";; in the module", in_module))
-        .unwrap()
+    wat::parse_str(
+        template
+            .replace(";; in the component", in_component)
+            .replace(";; in the module", in_module),
+    )
+    .unwrap()
 }

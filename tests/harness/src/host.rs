@@ -17,7 +17,12 @@ use crate::{Api, Process, eventually, target_folder};
 pub fn binary() -> PathBuf {
     match std::env::var_os("TEST_BINARY") {
         Some(path) => path.into(),
-        None => std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("toolbay"),
+        None => std::env::current_exe()
+            .unwrap()
+            .ancestors()
+            .nth(2)
+            .unwrap()
+            .join("toolbay"),
     }
 }
 
@@ -55,10 +60,18 @@ impl Toolbay {
             ("$CLOUD_TOOLS_REGISTRY", "http://127.0.0.1:0"),
             ("$npm_config_offline", "true"),
         ];
-        let variable = |name: &str| name.strip_prefix('$').map_or_else(|| format!("TOOLBAY_{name}"), str::to_owned);
-        let database =
-            if overrides.iter().any(|(name, _)| *name == "DATABASE_URL") { None } else { database_under_test() };
-        let url = database.as_ref().map(|database| ("DATABASE_URL", database.url.as_str()));
+        let variable = |name: &str| {
+            name.strip_prefix('$')
+                .map_or_else(|| format!("TOOLBAY_{name}"), str::to_owned)
+        };
+        let database = if overrides.iter().any(|(name, _)| *name == "DATABASE_URL") {
+            None
+        } else {
+            database_under_test()
+        };
+        let url = database
+            .as_ref()
+            .map(|database| ("DATABASE_URL", database.url.as_str()));
         let settings: BTreeMap<_, _> = defaults
             .iter()
             .chain(&url)
@@ -79,7 +92,14 @@ impl Toolbay {
             );
         }
         let (root, child, stdout) = launch(folder.path(), &settings).unwrap();
-        Self { root, child, _stdout: stdout, folder, settings, database }
+        Self {
+            root,
+            child,
+            _stdout: stdout,
+            folder,
+            settings,
+            database,
+        }
     }
 
     /// Kills it without warning, and starts it on the same data. The error is the log of a failed start.
@@ -91,12 +111,15 @@ impl Toolbay {
 
     /// Holds from the next restart.
     pub fn set(&mut self, name: &str, value: &str) {
-        self.settings.insert(format!("TOOLBAY_{name}"), value.to_owned());
+        self.settings
+            .insert(format!("TOOLBAY_{name}"), value.to_owned());
     }
 
     /// What a second host says when it is started on the same data.
     pub fn refusal_of_a_second_host(&self) -> String {
-        launch(self.folder.path(), &self.settings).map(|(_, mut child, _)| child.kill()).unwrap_err()
+        launch(self.folder.path(), &self.settings)
+            .map(|(_, mut child, _)| child.kill())
+            .unwrap_err()
     }
 
     pub fn kill(&mut self) {
@@ -109,7 +132,10 @@ impl Toolbay {
     }
 
     pub async fn exit_status(&mut self) -> ExitStatus {
-        eventually("the host has stopped", async || self.child.try_wait().unwrap().is_some()).await;
+        eventually("the host has stopped", async || {
+            self.child.try_wait().unwrap().is_some()
+        })
+        .await;
         self.child.wait().unwrap()
     }
 
@@ -118,14 +144,20 @@ impl Toolbay {
         if let Some(database) = &self.database {
             return database.run(sql);
         }
-        let file = rusqlite::Connection::open(self.data_folder().join(format!("tools-{store}.db"))).unwrap();
-        rusqlite::OptionalExtension::optional(file.query_row(sql, [], |row| row.get(0))).unwrap().unwrap_or_default()
+        let file = rusqlite::Connection::open(self.data_folder().join(format!("tools-{store}.db")))
+            .unwrap();
+        rusqlite::OptionalExtension::optional(file.query_row(sql, [], |row| row.get(0)))
+            .unwrap()
+            .unwrap_or_default()
     }
 
     /// On a shared store it takes some seconds to tell that a host has died.
     pub async fn until_recovered(&self) {
-        let is_alone =
-            async || self.database.as_ref().is_none_or(|database| database.run("SELECT COUNT(*) FROM replicas") == "1");
+        let is_alone = async || {
+            self.database
+                .as_ref()
+                .is_none_or(|database| database.run("SELECT COUNT(*) FROM replicas") == "1")
+        };
         eventually("the dead host's calls are closed", is_alone).await;
     }
 
@@ -134,7 +166,10 @@ impl Toolbay {
         prlimit(
             Some(Pid::from_child(&self.child)),
             Resource::Fsize,
-            Rlimit { current: is_full.then_some(0), maximum: None },
+            Rlimit {
+                current: is_full.then_some(0),
+                maximum: None,
+            },
         )
         .unwrap();
     }
@@ -142,7 +177,11 @@ impl Toolbay {
     /// Runs another of the binary's commands on this host's stores.
     pub fn command(&self, name: &str) -> Command {
         let mut command = Command::new(binary());
-        command.arg(name).arg("--data").arg(self.data_folder()).envs(&self.settings);
+        command
+            .arg(name)
+            .arg("--data")
+            .arg(self.data_folder())
+            .envs(&self.settings);
         command
     }
 
@@ -158,11 +197,18 @@ impl Toolbay {
     pub fn files_holding(&self, text: &str) -> Vec<String> {
         let mut pending = vec![self.folder.path().to_owned()];
         let mut found = Vec::from_iter(
-            self.database.iter().filter(|database| database.dump().contains(text)).map(|_| "the database".to_owned()),
+            self.database
+                .iter()
+                .filter(|database| database.dump().contains(text))
+                .map(|_| "the database".to_owned()),
         );
         while let Some(path) = pending.pop() {
             if path.is_dir() {
-                pending.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+                pending.extend(
+                    fs::read_dir(path)
+                        .unwrap()
+                        .map(|entry| entry.unwrap().path()),
+                );
             } else if String::from_utf8_lossy(&fs::read(&path).unwrap()).contains(text) {
                 found.push(path.file_name().unwrap().to_string_lossy().into_owned());
             }
@@ -175,15 +221,28 @@ impl Toolbay {
     }
 }
 
-fn launch(folder: &Path, settings: &BTreeMap<String, String>) -> Result<(Api, Child, BufReader<ChildStdout>), String> {
-    let log = File::options().create(true).append(true).open(folder.join("log")).unwrap();
+fn launch(
+    folder: &Path,
+    settings: &BTreeMap<String, String>,
+) -> Result<(Api, Child, BufReader<ChildStdout>), String> {
+    let log = File::options()
+        .create(true)
+        .append(true)
+        .open(folder.join("log"))
+        .unwrap();
     let mut command = Command::new(binary());
-    for (inherited, _) in
-        std::env::vars().filter(|(name, _)| name.starts_with("TOOLBAY_") || name.starts_with("CLOUD_TOOLS_"))
+    for (inherited, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("TOOLBAY_") || name.starts_with("CLOUD_TOOLS_"))
     {
         command.env_remove(inherited);
     }
-    command.arg("serve").arg("--data").arg(folder.join("data")).envs(settings).stdout(Stdio::piped()).stderr(log);
+    command
+        .arg("serve")
+        .arg("--data")
+        .arg(folder.join("data"))
+        .envs(settings)
+        .stdout(Stdio::piped())
+        .stderr(log);
     let mut child = command.spawn().unwrap();
     let (mut stdout, mut line) = (BufReader::new(child.stdout.take().unwrap()), String::new());
     stdout.read_line(&mut line).unwrap();
@@ -211,7 +270,9 @@ impl Drop for Toolbay {
         self.kill();
         if std::thread::panicking() {
             let log = self.log();
-            log.lines().skip(log.lines().count().saturating_sub(20)).for_each(|line| eprintln!("toolbay: {line}"));
+            log.lines()
+                .skip(log.lines().count().saturating_sub(20))
+                .for_each(|line| eprintln!("toolbay: {line}"));
         }
     }
 }

@@ -25,7 +25,9 @@ impl Issuer {
                 "/keys" => {
                     json!({ "keys": [{ "kty": "odd" }, { "kty": "OKP", "crv": "Ed25519", "kid": public, "x": public }] })
                 }
-                _ => json!({ "issuer": request.origin(), "jwks_uri": format!("{}/keys", request.origin()) }),
+                _ => {
+                    json!({ "issuer": request.origin(), "jwks_uri": format!("{}/keys", request.origin()) })
+                }
             }))
         });
         Self { mock, key }
@@ -42,17 +44,22 @@ impl Issuer {
 
     /// Whatever it says, it is signed with the one key.
     pub fn token_in(&self, algorithm: &str, changes: Value) -> String {
-        let mut claims =
-            json!({ "iss": self.mock.url, "aud": "toolbay", "sub": "s1", "org": "acme", "exp": 99_999_999_999u64 });
+        let mut claims = json!({ "iss": self.mock.url, "aud": "toolbay", "sub": "s1", "org": "acme", "exp": 99_999_999_999u64 });
         let members = claims.as_object_mut().unwrap();
         members.extend(changes.as_object().unwrap().clone());
         members.retain(|_, value| !value.is_null());
         let key = self.key.lock();
         let header = json!({ "alg": algorithm, "kid": BASE64.encode(key.public_key()) });
-        let signed = [header, claims].map(|part| BASE64.encode(part.to_string())).join(".");
+        let signed = [header, claims]
+            .map(|part| BASE64.encode(part.to_string()))
+            .join(".");
         format!(
             "{signed}.{}",
-            if algorithm == "none" { String::new() } else { BASE64.encode(key.sign(signed.as_bytes())) }
+            if algorithm == "none" {
+                String::new()
+            } else {
+                BASE64.encode(key.sign(signed.as_bytes()))
+            }
         )
     }
 }

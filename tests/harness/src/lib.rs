@@ -29,12 +29,19 @@ use serde_json::Value;
 
 /// A path in the checkout.
 pub fn project_path(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(relative)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(relative)
 }
 
 /// Cargo's target folder. A test runs from `<target>/<profile>/deps`.
 pub fn target_folder() -> PathBuf {
-    std::env::current_exe().unwrap().ancestors().nth(3).unwrap().to_owned()
+    std::env::current_exe()
+        .unwrap()
+        .ancestors()
+        .nth(3)
+        .unwrap()
+        .to_owned()
 }
 
 /// Waits until `holds` does. The limit is there to end a failed test, and measures nothing.
@@ -44,10 +51,19 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
     };
-    assert!(tokio::time::timeout(Duration::from_secs(90), wait).await.is_ok(), "it never came true that {what}");
+    assert!(
+        tokio::time::timeout(Duration::from_secs(90), wait)
+            .await
+            .is_ok(),
+        "it never came true that {what}"
+    );
 }
 
 /// One text member of each object in an array.
 pub fn column(rows: &Value, member: &str) -> Vec<String> {
-    rows.as_array().unwrap().iter().map(|row| row[member].as_str().unwrap_or_default().to_owned()).collect()
+    rows.as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row[member].as_str().unwrap_or_default().to_owned())
+        .collect()
 }

@@ -17,11 +17,24 @@ pub struct McpClient {
 impl McpClient {
     /// `query` is empty, or starts with `?`.
     pub async fn connect(api: &Api, era: Era, query: &str) -> Self {
-        let mut client = Self { api: api.clone(), path: format!("/v1/mcp{query}"), era, session: None };
+        let mut client = Self {
+            api: api.clone(),
+            path: format!("/v1/mcp{query}"),
+            era,
+            session: None,
+        };
         if era == Era::Legacy {
             let greeting = client.greet().await;
-            assert_eq!(greeting.expect(200)["result"]["protocolVersion"], "2025-11-25");
-            client.session = Some(greeting.headers["mcp-session-id"].to_str().unwrap().to_owned());
+            assert_eq!(
+                greeting.expect(200)["result"]["protocolVersion"],
+                "2025-11-25"
+            );
+            client.session = Some(
+                greeting.headers["mcp-session-id"]
+                    .to_str()
+                    .unwrap()
+                    .to_owned(),
+            );
         }
         client
     }
@@ -38,11 +51,19 @@ impl McpClient {
     }
 
     fn http(&self, method: &str) -> RequestBuilder {
-        let version = if self.era == Era::Legacy { "2025-11-25" } else { "2026-07-28" };
-        let request = self.api.request(method, &self.path).header("accept", "application/json, text/event-stream");
-        self.session
-            .iter()
-            .fold(request.header("mcp-protocol-version", version), |request, id| request.header("mcp-session-id", id))
+        let version = if self.era == Era::Legacy {
+            "2025-11-25"
+        } else {
+            "2026-07-28"
+        };
+        let request = self
+            .api
+            .request(method, &self.path)
+            .header("accept", "application/json, text/event-stream");
+        self.session.iter().fold(
+            request.header("mcp-protocol-version", version),
+            |request, id| request.header("mcp-session-id", id),
+        )
     }
 
     /// Its id is 1.
@@ -51,7 +72,12 @@ impl McpClient {
     }
 
     /// `id` is JSON text. `None` makes a notification.
-    pub fn request_with_id(&self, id: Option<&str>, method: &str, mut params: Value) -> RequestBuilder {
+    pub fn request_with_id(
+        &self,
+        id: Option<&str>,
+        method: &str,
+        mut params: Value,
+    ) -> RequestBuilder {
         let mut request = self.http("POST").header("content-type", "application/json");
         if self.era == Era::Modern {
             params["_meta"]["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
@@ -64,10 +90,14 @@ impl McpClient {
                 .as_str()
                 .or(params["uri"].as_str())
                 .iter()
-                .fold(request.header("mcp-method", method), |request, name| request.header("mcp-name", *name));
+                .fold(request.header("mcp-method", method), |request, name| {
+                    request.header("mcp-name", *name)
+                });
         }
         let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
-        request.body(format!(r#"{{"jsonrpc":"2.0",{id}"method":"{method}","params":{params}}}"#))
+        request.body(format!(
+            r#"{{"jsonrpc":"2.0",{id}"method":"{method}","params":{params}}}"#
+        ))
     }
 
     /// The whole JSON-RPC answer.
@@ -77,21 +107,30 @@ impl McpClient {
 
     /// The `result`.
     pub async fn call(&self, name: &str, arguments: Value) -> Value {
-        let mut answer = self.ask("tools/call", json!({ "name": name, "arguments": arguments })).await;
+        let mut answer = self
+            .ask(
+                "tools/call",
+                json!({ "name": name, "arguments": arguments }),
+            )
+            .await;
         assert!(answer["result"].is_object(), "{answer}");
         answer["result"].take()
     }
 
     pub async fn tool_names(&self) -> Vec<String> {
-        column(&self.ask("tools/list", json!({})).await["result"]["tools"], "name")
+        column(
+            &self.ask("tools/list", json!({})).await["result"]["tools"],
+            "name",
+        )
     }
 
     pub fn listen_request(&self) -> RequestBuilder {
         match self.era {
             Era::Legacy => self.http("GET"),
-            Era::Modern => {
-                self.request("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } }))
-            }
+            Era::Modern => self.request(
+                "subscriptions/listen",
+                json!({ "notifications": { "toolsListChanged": true } }),
+            ),
         }
     }
 }
@@ -106,7 +145,10 @@ impl Events {
     pub async fn of(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
         assert_eq!(response.headers()["content-type"], "text/event-stream");
-        Self { response, unread: String::new() }
+        Self {
+            response,
+            unread: String::new(),
+        }
     }
 
     /// Also checks that the frame says `event: message`, and has one line of data.
@@ -117,11 +159,17 @@ impl Events {
                     rest.clone_into(&mut self.unread);
                     if !frame.starts_with(':') {
                         return Some(
-                            serde_json::from_str(frame.strip_prefix("event: message\ndata: ").unwrap()).unwrap(),
+                            serde_json::from_str(
+                                frame.strip_prefix("event: message\ndata: ").unwrap(),
+                            )
+                            .unwrap(),
                         );
                     }
                 }
-                None => self.unread += std::str::from_utf8(&self.response.chunk().await.unwrap()?).unwrap(),
+                None => {
+                    self.unread +=
+                        std::str::from_utf8(&self.response.chunk().await.unwrap()?).unwrap()
+                }
             }
         }
     }

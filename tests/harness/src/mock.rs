@@ -31,7 +31,10 @@ impl Seen {
 
     /// From the query or a form. Empty when it is absent.
     pub fn parameter(&self, name: &str) -> String {
-        let encoded = self.target.split_once('?').map_or(self.body.as_str(), |(_, query)| query);
+        let encoded = self
+            .target
+            .split_once('?')
+            .map_or(self.body.as_str(), |(_, query)| query);
         serde_urlencoded::from_str::<std::collections::HashMap<String, String>>(encoded)
             .unwrap()
             .remove(name)
@@ -49,7 +52,9 @@ impl Seen {
 
     /// Empty when it is absent.
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 }
 
@@ -68,7 +73,11 @@ impl Port {
     }
 
     pub fn serve(self, router: Router) -> JoinHandle<()> {
-        let listener = self.0.listen(1024).unwrap().tap_io(|stream| stream.set_nodelay(true).unwrap());
+        let listener = self
+            .0
+            .listen(1024)
+            .unwrap()
+            .tap_io(|stream| stream.set_nodelay(true).unwrap());
         tokio::spawn(async { axum::serve(listener, router).await.unwrap() })
     }
 }
@@ -92,14 +101,25 @@ impl Mock {
     ) -> Self {
         let seen = Arc::<Mutex<Vec<Seen>>>::default();
         let kept = Arc::clone(&seen);
-        let router = Router::new().fallback(move |method, uri: Uri, headers, body: Body| async move {
-            let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap();
-            let body = String::from_utf8_lossy(&bytes).into_owned();
-            let request = Seen { method, target: uri.to_string(), headers, body, bytes };
-            kept.lock().push(request.clone());
-            handle(request).await.into_response()
-        });
-        Self { url: port.url(), seen, server: port.serve(router) }
+        let router =
+            Router::new().fallback(move |method, uri: Uri, headers, body: Body| async move {
+                let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+                let body = String::from_utf8_lossy(&bytes).into_owned();
+                let request = Seen {
+                    method,
+                    target: uri.to_string(),
+                    headers,
+                    body,
+                    bytes,
+                };
+                kept.lock().push(request.clone());
+                handle(request).await.into_response()
+            });
+        Self {
+            url: port.url(),
+            seen,
+            server: port.serve(router),
+        }
     }
 
     pub fn seen(&self) -> Vec<Seen> {

@@ -12,12 +12,24 @@ pub struct Peer {
 
 /// Runs in `tests/peers`, with the programs that `make interop` installs, and is told where `host` is.
 pub fn peer_command(program: &str, host: Option<&Api>) -> Command {
-    let installed = ["target/python/bin", "target/node22/bin", "target/vault/bin"].map(project_path);
+    let installed =
+        ["target/python/bin", "target/node22/bin", "target/vault/bin"].map(project_path);
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let mut command = Command::new(program);
-    command.env("PATH", std::env::join_paths(installed.into_iter().chain(std::env::split_paths(&inherited))).unwrap());
+    command.env(
+        "PATH",
+        std::env::join_paths(
+            installed
+                .into_iter()
+                .chain(std::env::split_paths(&inherited)),
+        )
+        .unwrap(),
+    );
     command.current_dir(project_path("tests/peers"));
-    command.envs(host.into_iter().flat_map(|host| [("TOOLBAY_URL", &host.url), ("TOOLBAY_KEY", &host.key)]));
+    command.envs(
+        host.into_iter()
+            .flat_map(|host| [("TOOLBAY_URL", &host.url), ("TOOLBAY_KEY", &host.key)]),
+    );
     command
 }
 
@@ -34,17 +46,26 @@ impl Peer {
     pub fn at(url: String, command: &mut Command) -> Self {
         Self {
             url,
-            child: command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("`make interop` installs it"),
+            child: command
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .expect("`make interop` installs it"),
         }
     }
 
     /// The program prints its URL once it listens.
     pub fn start(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let mut lines = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
         let url = lines.find(|line| line.starts_with("http://127.0.0.1:"));
         std::thread::spawn(move || lines.count());
-        Self { child, url: url.expect("a peer did not start: `make interop` installs what it needs") }
+        Self {
+            child,
+            url: url.expect("a peer did not start: `make interop` installs what it needs"),
+        }
     }
 }
 

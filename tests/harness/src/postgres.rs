@@ -27,27 +27,43 @@ pub struct Database {
 
 /// Debian keeps the server's programs off the PATH.
 fn program(name: &str) -> PathBuf {
-    let newest =
-        std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().map(|version| version.unwrap().path()).max();
+    let newest = std::fs::read_dir("/usr/lib/postgresql")
+        .into_iter()
+        .flatten()
+        .map(|version| version.unwrap().path())
+        .max();
     newest.map_or_else(|| name.into(), |version| version.join("bin").join(name))
 }
 
 /// The server refuses to run as root.
 fn owner() -> Option<u32> {
-    rustix::process::getuid()
-        .is_root()
-        .then(|| succeed(Command::new("id").args(["-u", "postgres"])).trim().parse().unwrap())
+    rustix::process::getuid().is_root().then(|| {
+        succeed(Command::new("id").args(["-u", "postgres"]))
+            .trim()
+            .parse()
+            .unwrap()
+    })
 }
 
 fn psql(url: &str) -> Command {
     let mut command = Command::new(program("psql"));
-    command.args([url, "--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1", "--command"]);
+    command.args([
+        url,
+        "--no-psqlrc",
+        "--quiet",
+        "--tuples-only",
+        "--no-align",
+        "--set=ON_ERROR_STOP=1",
+        "--command",
+    ]);
     command
 }
 
 pub fn database_under_test() -> Option<Database> {
     static SHARED: LazyLock<Server> = LazyLock::new(|| Server::start(&["fsync=off"]));
-    std::env::var("TEST_BACKEND").is_ok_and(|backend| backend == "postgres").then(|| SHARED.new_database())
+    std::env::var("TEST_BACKEND")
+        .is_ok_and(|backend| backend == "postgres")
+        .then(|| SHARED.new_database())
 }
 
 impl Server {
@@ -55,11 +71,30 @@ impl Server {
         let folder = tempfile::tempdir().unwrap();
         std::os::unix::fs::chown(&folder, owner(), None).unwrap();
         let port = Port::reserve().url().rsplit(':').next().unwrap().to_owned();
-        let usual = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=400"];
-        let options = usual.iter().chain(options).map(|option| format!("--{option}")).collect();
-        let mut server = Self { folder, port, options, running: None, databases: AtomicUsize::new(0) };
+        let usual = [
+            "listen_addresses=127.0.0.1",
+            "unix_socket_directories=",
+            "max_connections=400",
+        ];
+        let options = usual
+            .iter()
+            .chain(options)
+            .map(|option| format!("--{option}"))
+            .collect();
+        let mut server = Self {
+            folder,
+            port,
+            options,
+            running: None,
+            databases: AtomicUsize::new(0),
+        };
         // A collation that is not by bytes, as most deployments have.
-        let locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en"];
+        let locale = [
+            "--encoding=UTF8",
+            "--locale=C",
+            "--locale-provider=icu",
+            "--icu-locale=en",
+        ];
         succeed(
             server
                 .command(program("initdb"))
@@ -80,8 +115,13 @@ impl Server {
 
     /// Of the server and all of its children.
     pub fn cpu_time(&self) -> Duration {
-        let server: u32 =
-            std::fs::read_to_string(self.path("data/postmaster.pid")).unwrap().lines().next().unwrap().parse().unwrap();
+        let server: u32 = std::fs::read_to_string(self.path("data/postmaster.pid"))
+            .unwrap()
+            .lines()
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap();
         let children = succeed(Command::new("pgrep").args(["-P", &server.to_string()]));
         children
             .lines()
@@ -97,15 +137,30 @@ impl Server {
 
     pub fn resume(&mut self) {
         // The shell stops the server when our pipe to it closes, and clears up if that was because we have gone.
-        let script = r#""$@" 2>>log & read -r word; kill -QUIT $!; wait; test -n "$word" || rm -r "$PWD""#;
+        let script =
+            r#""$@" 2>>log & read -r word; kill -QUIT $!; wait; test -n "$word" || rm -r "$PWD""#;
         let mut shell = self.command("sh".into());
         shell
             .args(["-c", script, "sh"])
             .arg(program("postgres"))
             .args(["-D", "data", "-p", &self.port])
             .args(&self.options);
-        self.running = Some(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-        let answers = || psql(&self.url("postgres")).arg("SELECT 1").output().unwrap().status.success();
+        self.running = Some(
+            shell
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
+        let answers = || {
+            psql(&self.url("postgres"))
+                .arg("SELECT 1")
+                .output()
+                .unwrap()
+                .status
+                .success()
+        };
         assert!(
             (0..600).any(|_| answers() || {
                 std::thread::sleep(Duration::from_millis(100));
@@ -130,7 +185,9 @@ impl Server {
     pub fn new_database(&self) -> Database {
         let name = format!("test{}", self.databases.fetch_add(1, Ordering::Relaxed));
         succeed(psql(&self.url("postgres")).arg(format!("CREATE DATABASE {name}")));
-        Database { url: self.url(&name) }
+        Database {
+            url: self.url(&name),
+        }
     }
 }
 
@@ -153,6 +210,10 @@ impl Database {
 impl Drop for Database {
     fn drop(&mut self) {
         let (server, name) = self.url.rsplit_once('/').unwrap();
-        drop(psql(&format!("{server}/postgres")).arg(format!("DROP DATABASE {name} WITH (FORCE)")).output());
+        drop(
+            psql(&format!("{server}/postgres"))
+                .arg(format!("DROP DATABASE {name} WITH (FORCE)"))
+                .output(),
+        );
     }
 }

@@ -40,7 +40,12 @@ impl Process {
     fn memory_of_kind(&self, kind: &str) -> usize {
         let summary = fs::read_to_string(self.process_file("smaps_rollup")).unwrap();
         let line = summary.lines().find(|line| line.starts_with(kind)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() * 1024
+        line.split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse::<usize>()
+            .unwrap()
+            * 1024
     }
 
     pub fn open_descriptors(&self) -> usize {

@@ -30,7 +30,10 @@ pub fn row(name: &str, mut server: Value) -> Value {
 }
 
 pub fn page_number(request: &Seen) -> usize {
-    request.target.split_once("cursor=page%2F").map_or(0, |(_, number)| number.parse().unwrap())
+    request
+        .target
+        .split_once("cursor=page%2F")
+        .map_or(0, |(_, number)| number.parse().unwrap())
 }
 
 pub fn page(rows: &[Value], next: Option<usize>) -> Response {
@@ -42,14 +45,15 @@ impl Registry {
     pub fn start(rows: Vec<Value>) -> Self {
         let state = Arc::new(Mutex::new((rows, Box::new(|_| None) as Hook)));
         let shared = Arc::clone(&state);
-        let mock = Mock::start(move |request| {
-            assert!(request.target.starts_with("/v0.1/servers?"));
-            let (number, (rows, hook)) = (page_number(&request), &mut *shared.lock());
-            let next = ((number + 1) * PAGE < rows.len()).then_some(number + 1);
-            std::future::ready(
-                hook(number).unwrap_or_else(|| page(rows.chunks(PAGE).nth(number).unwrap_or_default(), next)),
-            )
-        });
+        let mock =
+            Mock::start(move |request| {
+                assert!(request.target.starts_with("/v0.1/servers?"));
+                let (number, (rows, hook)) = (page_number(&request), &mut *shared.lock());
+                let next = ((number + 1) * PAGE < rows.len()).then_some(number + 1);
+                std::future::ready(hook(number).unwrap_or_else(|| {
+                    page(rows.chunks(PAGE).nth(number).unwrap_or_default(), next)
+                }))
+            });
         Self { mock, state }
     }
 

@@ -48,11 +48,18 @@ pub fn tool(name: &str) -> Value {
 
 /// The JSON-RPC answer to `request`, as text.
 pub fn answer(request: &Seen, result: &str) -> String {
-    format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, request.json()["id"])
+    format!(
+        r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#,
+        request.json()["id"]
+    )
 }
 
 pub fn reply(request: &Seen, result: &str) -> Response {
-    ([("content-type", "application/json")], answer(request, result)).into_response()
+    (
+        [("content-type", "application/json")],
+        answer(request, result),
+    )
+        .into_response()
 }
 
 impl Upstream {
@@ -75,7 +82,10 @@ impl Upstream {
             on_call: Arc::new(say_name),
         }));
         let shared = Arc::clone(&state);
-        Self { mock: Mock::on(port, move |request| shared.lock().handle(era, request)), state }
+        Self {
+            mock: Mock::on(port, move |request| shared.lock().handle(era, request)),
+            state,
+        }
     }
 
     pub fn set_tools(&self, tools: &[Value]) {
@@ -121,7 +131,10 @@ impl Upstream {
     }
 
     pub fn received(&self, method: &str) -> Vec<Seen> {
-        self.seen().into_iter().filter(|request| request.json()["method"] == method).collect()
+        self.seen()
+            .into_iter()
+            .filter(|request| request.json()["method"] == method)
+            .collect()
     }
 }
 
@@ -143,7 +156,10 @@ impl State {
         let response = match (era, message["method"].as_str().unwrap_or_default()) {
             (Era::Modern, "server/discover") => {
                 self.handshakes += 1;
-                reply(&request, r#"{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}"#)
+                reply(
+                    &request,
+                    r#"{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}"#,
+                )
             }
             (Era::Legacy, "initialize") => {
                 self.handshakes += 1;
@@ -153,7 +169,9 @@ impl State {
                 ([("mcp-session-id", session)], reply(&request, result)).into_response()
             }
             (Era::Legacy, _) if session.is_empty() => StatusCode::BAD_REQUEST.into_response(),
-            (Era::Legacy, _) if !self.sessions.contains(session) => StatusCode::NOT_FOUND.into_response(),
+            (Era::Legacy, _) if !self.sessions.contains(session) => {
+                StatusCode::NOT_FOUND.into_response()
+            }
             (_, "tools/call") => return (self.on_call)(request),
             (_, "tools/list") => reply(&request, &self.page(message["params"]["cursor"].as_str())),
             _ => StatusCode::ACCEPTED.into_response(),

@@ -13,7 +13,11 @@ impl Provider for Greeter {
 
     fn list_tools(_: NoConfig) -> Result<Listing> {
         let schema = json!({ "type": "object", "properties": { "name": { "type": "string" } }, "required": ["name"] });
-        Ok([Tool::new("greet", "Greet somebody by name").input_schema(schema)].into_iter().collect())
+        Ok(
+            [Tool::new("greet", "Greet somebody by name").input_schema(schema)]
+                .into_iter()
+                .collect(),
+        )
     }
 
     fn call(call: Call) -> Result<Reply> {
@@ -33,7 +37,9 @@ mod tests {
 
     #[test]
     fn greets() {
-        let reply = FakeHost::new().call::<Greeter>("greet", &json!({ "name": "world" })).unwrap();
+        let reply = FakeHost::new()
+            .call::<Greeter>("greet", &json!({ "name": "world" }))
+            .unwrap();
         assert_eq!(reply.text(), r#"{"greeting":"Hello, world!"}"#);
     }
 }

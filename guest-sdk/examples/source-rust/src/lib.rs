@@ -65,6 +65,9 @@ mod tests {
         let host = FakeHost::new()
             .config(json!({ "url": "https://example.com", "pages": { "status": "/status" } }))
             .on_request(|_| FakeResponse::status(200).chunk("up"));
-        assert_eq!(host.call::<Pages>("status", &json!({})).unwrap().text(), r#"{"body":"up","status":200}"#);
+        assert_eq!(
+            host.call::<Pages>("status", &json!({})).unwrap().text(),
+            r#"{"body":"up","status":200}"#
+        );
     }
 }

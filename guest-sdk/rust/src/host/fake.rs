@@ -46,13 +46,16 @@ impl World {
 
     fn enqueue(&mut self, events: Vec<Event>) -> u32 {
         let operation = self.next_number();
-        self.events.extend(events.into_iter().map(|event| (operation, event)));
+        self.events
+            .extend(events.into_iter().map(|event| (operation, event)));
         operation
     }
 
     fn live_entry(&self, key: &str) -> Option<&Entry> {
         let (entry, expiry) = self.state.get(key)?;
-        expiry.is_none_or(|expiry| expiry > self.now).then_some(entry)
+        expiry
+            .is_none_or(|expiry| expiry > self.now)
+            .then_some(entry)
     }
 }
 
@@ -69,7 +72,10 @@ pub(crate) fn start_request(request: &Request) -> Result<u32> {
         world.requests.push(request.clone());
         let events = match &mut world.upstream {
             Some(upstream) => upstream(request),
-            None => vec![Event::Failed(Failure::new("egress_denied", "the fake host has no `on_request`"))],
+            None => vec![Event::Failed(Failure::new(
+                "egress_denied",
+                "the fake host has no `on_request`",
+            ))],
         };
         Ok(world.enqueue(events))
     })
@@ -78,10 +84,15 @@ pub(crate) fn start_request(request: &Request) -> Result<u32> {
 pub(crate) fn start_call(name: &str, arguments: &str) -> Result<u32> {
     with(|world| {
         let Some(tool) = world.tools.get_mut(name) else {
-            return Err(Failure::new("not_granted", format!("the fake host has no `on_tool` for `{name}`")));
+            return Err(Failure::new(
+                "not_granted",
+                format!("the fake host has no `on_tool` for `{name}`"),
+            ));
         };
         let event = match tool(serde_json::from_str(arguments)?) {
-            Ok(result) => Event::Done(Some(json!({ "result": result, "isError": false }).to_string())),
+            Ok(result) => Event::Done(Some(
+                json!({ "result": result, "isError": false }).to_string(),
+            )),
             Err(failure) => Event::Failed(failure),
         };
         Ok(world.enqueue(vec![event]))
@@ -90,13 +101,22 @@ pub(crate) fn start_call(name: &str, arguments: &str) -> Result<u32> {
 
 pub(crate) fn granted() -> Result<String> {
     let describe = |name: &String| json!({ "name": name, "description": "", "inputSchema": { "type": "object" } });
-    Ok(with(|world| world.tools.keys().map(describe).collect::<Value>().to_string()))
+    Ok(with(|world| {
+        world
+            .tools
+            .keys()
+            .map(describe)
+            .collect::<Value>()
+            .to_string()
+    }))
 }
 
 pub(crate) fn start_timer(milliseconds: u64) -> Result<u32> {
     with(|world| {
         let operation = world.next_number();
-        world.timers.push((world.now + Duration::from_millis(milliseconds), operation));
+        world
+            .timers
+            .push((world.now + Duration::from_millis(milliseconds), operation));
         world.timers.sort_by(|left, right| right.cmp(left));
         Ok(operation)
     })
@@ -124,7 +144,12 @@ pub(crate) fn get(key: &str) -> Result<Option<Entry>> {
     Ok(with(|world| world.live_entry(key).cloned()))
 }
 
-pub(crate) fn put(key: &str, value: &[u8], ttl: Option<u64>, only_if: Condition) -> Result<Option<u64>> {
+pub(crate) fn put(
+    key: &str,
+    value: &[u8],
+    ttl: Option<u64>,
+    only_if: Condition,
+) -> Result<Option<u64>> {
     Ok(with(|world| {
         let current = world.live_entry(key).map(|entry| entry.version);
         let holds = match only_if {
@@ -135,7 +160,16 @@ pub(crate) fn put(key: &str, value: &[u8], ttl: Option<u64>, only_if: Condition)
         holds.then(|| {
             let version = u64::from(world.next_number());
             let expiry = ttl.map(|ttl| world.now + Duration::from_millis(ttl));
-            world.state.insert(key.to_owned(), (Entry { value: value.to_vec(), version }, expiry));
+            world.state.insert(
+                key.to_owned(),
+                (
+                    Entry {
+                        value: value.to_vec(),
+                        version,
+                    },
+                    expiry,
+                ),
+            );
             version
         })
     }))
@@ -143,13 +177,19 @@ pub(crate) fn put(key: &str, value: &[u8], ttl: Option<u64>, only_if: Condition)
 
 pub(crate) fn delete(key: &str, only_version: Option<u64>) -> Result<bool> {
     Ok(with(|world| {
-        let holds = world.live_entry(key).is_some_and(|entry| only_version.is_none_or(|only| only == entry.version));
+        let holds = world
+            .live_entry(key)
+            .is_some_and(|entry| only_version.is_none_or(|only| only == entry.version));
         holds && world.state.remove(key).is_some()
     }))
 }
 
 pub(crate) fn report(progress: f64, total: Option<f64>, message: Option<&str>) {
-    with(|world| world.progress.push((progress, total, message.map(str::to_owned))));
+    with(|world| {
+        world
+            .progress
+            .push((progress, total, message.map(str::to_owned)))
+    });
 }
 
 pub(crate) fn write(level: &str, message: &str) {

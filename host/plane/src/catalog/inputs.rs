@@ -11,10 +11,15 @@ use serde::Serialize;
 use toolbay_model::catalog::{Declared, Remote};
 use toolbay_model::{Code, Result, Secret, SecretName, excerpt};
 
-pub(super) static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{([A-Za-z_][A-Za-z0-9_.-]{0,99})\}").expect("it is a valid pattern"));
+pub(super) static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\{([A-Za-z_][A-Za-z0-9_.-]{0,99})\}").expect("it is a valid pattern")
+});
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Input {
@@ -59,16 +64,25 @@ pub(crate) struct Filled {
 /// Publishers often forget `isSecret`, and what is not secret is shown to every member.
 fn sounds_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    ["auth", "key", "token", "secret", "password", "cookie"].iter().any(|word| name.contains(word))
+    ["auth", "key", "token", "secret", "password", "cookie"]
+        .iter()
+        .any(|word| name.contains(word))
 }
 
 impl Template {
     /// Without the header that `replaced` names.
     pub fn new(remote: &Remote, replaced: Option<&str>) -> Self {
-        let mut template = Self { url: String::new(), headers: Vec::new(), inputs: IndexMap::new() };
+        let mut template = Self {
+            url: String::new(),
+            headers: Vec::new(),
+            inputs: IndexMap::new(),
+        };
         let query_start = remote.url.find('?').unwrap_or(remote.url.len());
         let (place, query) = remote.url.split_at(query_start);
-        let needed = Declared { is_required: true, ..Declared::default() };
+        let needed = Declared {
+            is_required: true,
+            ..Declared::default()
+        };
         template.url = template.adopt(place, &remote.variables, &needed, false)
             + &template.adopt(query, &remote.variables, &needed, true);
         for header in &remote.headers {
@@ -100,13 +114,24 @@ impl Template {
         let replace = |found: &Captures| {
             let name = &found[1];
             match variables.get(name) {
-                Some(Declared { value: Some(value), .. }) => return value.clone(),
+                Some(Declared {
+                    value: Some(value), ..
+                }) => return value.clone(),
                 Some(variable) => {
-                    let secret = variable.is_secret || owner.is_secret || (may_hide && sounds_secret(name));
-                    self.ask_for(name, variable, variable.is_required || owner.is_required, secret);
+                    let secret =
+                        variable.is_secret || owner.is_secret || (may_hide && sounds_secret(name));
+                    self.ask_for(
+                        name,
+                        variable,
+                        variable.is_required || owner.is_required,
+                        secret,
+                    );
                 }
                 None => {
-                    let undeclared = Declared { description: owner.description.clone(), ..Declared::default() };
+                    let undeclared = Declared {
+                        description: owner.description.clone(),
+                        ..Declared::default()
+                    };
                     self.ask_for(name, &undeclared, true, may_hide);
                 }
             }
@@ -121,7 +146,10 @@ impl Template {
             description: declared.description.clone(),
             required: false,
             secret: false,
-            default: declared.default.clone().filter(|default| !default.is_empty()),
+            default: declared
+                .default
+                .clone()
+                .filter(|default| !default.is_empty()),
             choices: declared.choices.clone(),
         });
         input.required |= required && input.default.is_none();
@@ -131,58 +159,97 @@ impl Template {
     /// The input that a request's plain `secret` is meant for. A whole `Authorization` header is not one, as a
     /// plain secret goes there as a bearer token.
     pub fn only_open_secret(&self, given: &Given) -> Option<String> {
-        let is_given = |input: &Input| given.values.keys().any(|name| name.eq_ignore_ascii_case(&input.name));
-        let open: Vec<_> =
-            self.inputs.values().filter(|input| input.required && input.secret && !is_given(input)).collect();
+        let is_given = |input: &Input| {
+            given
+                .values
+                .keys()
+                .any(|name| name.eq_ignore_ascii_case(&input.name))
+        };
+        let open: Vec<_> = self
+            .inputs
+            .values()
+            .filter(|input| input.required && input.secret && !is_given(input))
+            .collect();
         let [only] = open[..] else { return None };
         (!only.name.eq_ignore_ascii_case("authorization")).then(|| only.name.clone())
     }
 
     pub fn fill(&self, given: Given) -> Result<Filled> {
         let mut answers = BTreeMap::new();
-        for (name, value) in given.values.into_iter().filter(|(_, value)| !value.expose().is_empty()) {
+        for (name, value) in given
+            .values
+            .into_iter()
+            .filter(|(_, value)| !value.expose().is_empty())
+        {
             answers.insert(self.accept(&name, value.expose())?, value);
         }
         let (mut texts, mut secrets, mut missing) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         for (name, input) in &self.inputs {
             match (answers.remove(name.as_str()), &input.default) {
-                (answer, _) if input.secret && (answer.is_some() || given.stored.contains(name)) => {
+                (answer, _)
+                    if input.secret && (answer.is_some() || given.stored.contains(name)) =>
+                {
                     secrets.insert(SecretName::parse(name)?, answer);
                     texts.insert(name.as_str(), None);
                 }
-                (Some(answer), _) => _ = texts.insert(name.as_str(), Some(answer.expose().to_owned())),
+                (Some(answer), _) => {
+                    _ = texts.insert(name.as_str(), Some(answer.expose().to_owned()))
+                }
                 (None, Some(default)) => _ = texts.insert(name.as_str(), Some(default.clone())),
                 (None, None) => missing.extend(input.required.then_some(name.as_str())),
             }
         }
         let url = self.fill_url(&texts);
         if !missing.is_empty() {
-            let detail = format!("this server needs `{}`: give it under `inputs`", missing.join("`, `"));
+            let detail = format!(
+                "this server needs `{}`: give it under `inputs`",
+                missing.join("`, `")
+            );
             return Err(Code::MissingInput.because(detail).with("missing", missing));
         }
         let headers = self.headers.iter().filter_map(|(name, value)| {
             let is_answered = |found: Captures| texts.contains_key(&found[1]);
-            let fill = |found: &Captures| texts[&found[1]].clone().unwrap_or_else(|| found[0].to_owned());
+            let fill = |found: &Captures| {
+                texts[&found[1]]
+                    .clone()
+                    .unwrap_or_else(|| found[0].to_owned())
+            };
             let is_whole = VARIABLE.captures_iter(value).all(is_answered);
             is_whole.then(|| (name.clone(), VARIABLE.replace_all(value, fill).into_owned()))
         });
-        Ok(Filled { url: url?, headers: headers.collect(), secrets })
+        Ok(Filled {
+            url: url?,
+            headers: headers.collect(),
+            secrets,
+        })
     }
 
     /// Gives the input's own spelling of the name.
     fn accept(&self, name: &str, value: &str) -> Result<&str> {
         let refuse = |detail: String| Err(Code::InvalidRequest.because(detail));
-        let found =
-            self.inputs.get(name).or_else(|| self.inputs.values().find(|input| input.name.eq_ignore_ascii_case(name)));
+        let found = self.inputs.get(name).or_else(|| {
+            self.inputs
+                .values()
+                .find(|input| input.name.eq_ignore_ascii_case(name))
+        });
         let Some(Input { name, choices, .. }) = found else {
             let known: Vec<_> = self.inputs.keys().collect();
-            return refuse(format!("this server has no input {:?}: it has {known:?}", excerpt(name, 100)));
+            return refuse(format!(
+                "this server has no input {:?}: it has {known:?}",
+                excerpt(name, 100)
+            ));
         };
         if value.contains(char::is_control) {
-            return refuse(format!("the input `{name}` holds a line break or a control character"));
+            return refuse(format!(
+                "the input `{name}` holds a line break or a control character"
+            ));
         }
         // Publishers list the choices of a comma-separated header one by one.
-        if !choices.is_empty() && !value.split(',').all(|part| choices.iter().any(|choice| choice == part.trim())) {
+        if !choices.is_empty()
+            && !value
+                .split(',')
+                .all(|part| choices.iter().any(|choice| choice == part.trim()))
+        {
             return refuse(format!("the input `{name}` must be one of {choices:?}"));
         }
         Ok(name)
@@ -194,21 +261,29 @@ impl Template {
         for found in VARIABLE.captures_iter(&self.url) {
             let (span, name) = (found.get_match().range(), &found[1]);
             url += &self.url[std::mem::replace(&mut copied, span.end)..span.start];
-            let (in_query, in_host) = (url.contains('?'), url.matches('/').count() == 2 && !url.contains('?'));
+            let (in_query, in_host) = (
+                url.contains('?'),
+                url.matches('/').count() == 2 && !url.contains('?'),
+            );
             let is_secret = self.inputs.get(name).is_some_and(|input| input.secret);
             if is_secret && !in_query {
                 return Err(Code::NotEnableable.because(format!(
                     "this server wants the secret `{name}` in its URL's host or path, where it cannot be kept secret"
                 )));
             }
-            let is_of_host = |letter: char| letter.is_ascii_alphanumeric() || "-.:".contains(letter);
+            let is_of_host =
+                |letter: char| letter.is_ascii_alphanumeric() || "-.:".contains(letter);
             match texts.get(name).and_then(Option::as_deref) {
                 None => url += &found[0],
                 Some(text) if in_host && text.chars().all(is_of_host) => url += text,
-                Some(text) if !in_host && !matches!(text, "." | "..") => url.extend(utf8_percent_encode(text, ESCAPED)),
+                Some(text) if !in_host && !matches!(text, "." | "..") => {
+                    url.extend(utf8_percent_encode(text, ESCAPED))
+                }
                 Some(_) => {
-                    return Err(Code::InvalidRequest
-                        .because(format!("the input `{name}` does not fit its place in {}", self.url)));
+                    return Err(Code::InvalidRequest.because(format!(
+                        "the input `{name}` does not fit its place in {}",
+                        self.url
+                    )));
                 }
             }
         }

@@ -13,8 +13,9 @@ use super::inputs::VARIABLE;
 const MAX_ROW_BYTES: usize = 256 * 1024;
 const MAX_NAME_BYTES: usize = 200;
 
-static NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$").expect("it is a valid pattern"));
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$").expect("it is a valid pattern")
+});
 
 /// `None` for a version that is not the latest. The error says what is wrong with the row.
 pub(super) fn read(text: &str) -> Result<Option<Entry>, String> {
@@ -23,12 +24,22 @@ pub(super) fn read(text: &str) -> Result<Option<Entry>, String> {
     }
     let mut row: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
     drop_nulls(&mut row);
-    let (server, official) = (&row["server"], &row["_meta"]["io.modelcontextprotocol.registry/official"]);
+    let (server, official) = (
+        &row["server"],
+        &row["_meta"]["io.modelcontextprotocol.registry/official"],
+    );
     if official["isLatest"] == false {
         return Ok(None);
     }
-    let name = server["name"].as_str().filter(|name| name.len() <= MAX_NAME_BYTES && NAME.is_match(name));
-    let name = name.ok_or_else(|| format!("{} is not a server's name", excerpt(&server["name"].to_string(), 100)))?;
+    let name = server["name"]
+        .as_str()
+        .filter(|name| name.len() <= MAX_NAME_BYTES && NAME.is_match(name));
+    let name = name.ok_or_else(|| {
+        format!(
+            "{} is not a server's name",
+            excerpt(&server["name"].to_string(), 100)
+        )
+    })?;
     let entry = || -> Result<Entry, serde_json::Error> {
         let mut remotes: Vec<Remote> = or_default(&server["remotes"])?;
         remotes.retain(|remote| parse_url(&VARIABLE.replace_all(&remote.url, "1")).is_ok());
@@ -39,14 +50,21 @@ pub(super) fn read(text: &str) -> Result<Option<Entry>, String> {
             version: or_default(&server["version"])?,
             repo: link(&server["repository"]["url"]),
             site: link(&server["websiteUrl"]),
-            icon: server["icons"].as_array().and_then(|icons| icons.iter().find_map(|icon| link(&icon["src"]))),
-            packages: or_default::<Vec<Value>>(&server["packages"])?.iter().map(package).collect(),
+            icon: server["icons"]
+                .as_array()
+                .and_then(|icons| icons.iter().find_map(|icon| link(&icon["src"]))),
+            packages: or_default::<Vec<Value>>(&server["packages"])?
+                .iter()
+                .map(package)
+                .collect(),
             remotes,
             status: or_default::<Standing>(&official["status"])?,
             status_message: text_of(&official["statusMessage"]),
         })
     };
-    entry().map(Some).map_err(|error| format!("in {name}, {}", excerpt(&error.to_string(), 200)))
+    entry()
+        .map(Some)
+        .map_err(|error| format!("in {name}, {}", excerpt(&error.to_string(), 200)))
 }
 
 /// Registries written in Go give an empty list as null.
@@ -66,7 +84,10 @@ fn or_default<'a, T: Deserialize<'a> + Default>(value: &'a Value) -> Result<T, s
 }
 
 fn text_of(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    value
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
 }
 
 fn link(value: &Value) -> Option<String> {

@@ -33,7 +33,10 @@ pub struct RegistrySettings {
 impl RegistrySettings {
     pub fn new(url: &str, interval: Option<Duration>) -> Result<Self> {
         parse_url(url)?;
-        Ok(Self { url: url.trim().trim_end_matches('/').to_owned(), interval })
+        Ok(Self {
+            url: url.trim().trim_end_matches('/').to_owned(),
+            interval,
+        })
     }
 }
 
@@ -60,7 +63,10 @@ pub(crate) struct Syncer {
 
 impl Syncer {
     pub fn new(settings: RegistrySettings) -> Self {
-        Self { settings, latest: Mutex::default() }
+        Self {
+            settings,
+            latest: Mutex::default(),
+        }
     }
 }
 
@@ -79,54 +85,96 @@ impl Plane {
 
     /// The sync under way, or else this host's latest.
     pub fn sync_progress(&self, _: &SuperAdmin) -> Option<SyncReport> {
-        self.syncer.latest.lock().as_ref().map(|report| report.borrow().clone())
+        self.syncer
+            .latest
+            .lock()
+            .as_ref()
+            .map(|report| report.borrow().clone())
     }
 
     pub(crate) async fn sync_changes(self: &Arc<Self>) -> Result<()> {
-        let since_ms = self.stores.catalog.synced_up_to(&self.syncer.settings.url).await?;
-        let fresh_for_ms = self.syncer.settings.interval.map_or(0, |interval| time::to_ms(interval / 2));
-        if self.stores.are_shared() && since_ms.is_some_and(|since_ms| time::now_ms() - since_ms < fresh_for_ms) {
+        let since_ms = self
+            .stores
+            .catalog
+            .synced_up_to(&self.syncer.settings.url)
+            .await?;
+        let fresh_for_ms = self
+            .syncer
+            .settings
+            .interval
+            .map_or(0, |interval| time::to_ms(interval / 2));
+        if self.stores.are_shared()
+            && since_ms.is_some_and(|since_ms| time::now_ms() - since_ms < fresh_for_ms)
+        {
             return Ok(());
         }
-        self.join_sync(since_ms.map(|since_ms| since_ms - OVERLAP_MS)).await.map(drop)
+        self.join_sync(since_ms.map(|since_ms| since_ms - OVERLAP_MS))
+            .await
+            .map(drop)
     }
 
     async fn join_sync(self: &Arc<Self>, since_ms: Option<i64>) -> Result<SyncReport> {
         let mut reports = {
             let mut latest = self.syncer.latest.lock();
-            let running = latest.take().filter(|report| report.borrow().finished_at_ms.is_none());
-            latest.insert(running.unwrap_or_else(|| self.start_sync(since_ms))).clone()
+            let running = latest
+                .take()
+                .filter(|report| report.borrow().finished_at_ms.is_none());
+            latest
+                .insert(running.unwrap_or_else(|| self.start_sync(since_ms)))
+                .clone()
         };
-        let report = reports.wait_for(|report| report.finished_at_ms.is_some()).await;
-        let report = report.map_err(|_| Code::Draining.because("this host stopped during the sync"))?.clone();
+        let report = reports
+            .wait_for(|report| report.finished_at_ms.is_some())
+            .await;
+        let report = report
+            .map_err(|_| Code::Draining.because("this host stopped during the sync"))?
+            .clone();
         report.error.clone().map_or(Ok(report), Err)
     }
 
     fn start_sync(self: &Arc<Self>, since_ms: Option<i64>) -> watch::Receiver<SyncReport> {
         let registry = self.syncer.settings.url.clone();
-        let (report, reports) =
-            watch::channel(SyncReport { registry, started_at_ms: time::now_ms(), ..SyncReport::default() });
+        let (report, reports) = watch::channel(SyncReport {
+            registry,
+            started_at_ms: time::now_ms(),
+            ..SyncReport::default()
+        });
         let plane = Arc::clone(self);
         self.in_background(async move {
-            let outcome = plane.replica.under_lease("catalog's sync", plane.copy_pages(since_ms, &report)).await;
+            let outcome = plane
+                .replica
+                .under_lease("catalog's sync", plane.copy_pages(since_ms, &report))
+                .await;
             report.send_modify(|report| {
-                (report.finished_at_ms, report.error) = (Some(time::now_ms()), outcome.clone().err());
+                (report.finished_at_ms, report.error) =
+                    (Some(time::now_ms()), outcome.clone().err());
             });
             outcome
         });
         reports
     }
 
-    async fn copy_pages(&self, since_ms: Option<i64>, report: &watch::Sender<SyncReport>) -> Result<()> {
+    async fn copy_pages(
+        &self,
+        since_ms: Option<i64>,
+        report: &watch::Sender<SyncReport>,
+    ) -> Result<()> {
         let (catalog, registry) = (&self.stores.catalog, &self.syncer.settings.url);
         let (mut cursor, mut cursors) = (None, HashSet::new());
         loop {
             let failed = |cause: String| {
                 let number = report.borrow().pages + 1;
-                Code::RegistryFailed.because(format!("at page {number}, {cause}. The pages before it are kept"))
+                Code::RegistryFailed.because(format!(
+                    "at page {number}, {cause}. The pages before it are kept"
+                ))
             };
-            let body = self.fetch_page(page_url(registry, since_ms, cursor.as_deref())).await.map_err(failed)?;
-            let page = off_thread(move || read_page(&body)).await?.map_err(failed)?;
+            let body = self
+                .fetch_page(page_url(registry, since_ms, cursor.as_deref()))
+                .await
+                .map_err(failed)?;
+            let page = off_thread(move || read_page(&body))
+                .await?
+                .map_err(failed)?;
             let (added, updated) = catalog.merge(registry, page.entries.into_values()).await?;
             report.send_modify(|report| {
                 (report.pages, report.skipped) = (report.pages + 1, report.skipped + page.skipped);
@@ -134,16 +182,25 @@ impl Plane {
             });
             let Some(next) = page.next_cursor else { break };
             if !cursors.insert(Digest::of(&next)) {
-                return Err(failed("the registry repeats a cursor, so its list never ends".to_owned()));
+                return Err(failed(
+                    "the registry repeats a cursor, so its list never ends".to_owned(),
+                ));
             }
             if cursors.len() == MAX_PAGES {
-                return Err(failed(format!("the registry is over the limit of {MAX_PAGES} pages")));
+                return Err(failed(format!(
+                    "the registry is over the limit of {MAX_PAGES} pages"
+                )));
             }
             cursor = Some(next);
         }
         let started_at_ms = report.borrow().started_at_ms;
         catalog.mark_synced(registry, started_at_ms).await?;
-        let total = catalog.count(&CatalogFilter { with_hidden: true, ..CatalogFilter::default() }).await?;
+        let total = catalog
+            .count(&CatalogFilter {
+                with_hidden: true,
+                ..CatalogFilter::default()
+            })
+            .await?;
         report.send_modify(|report| report.total = total);
         Ok(())
     }
@@ -153,16 +210,34 @@ impl Plane {
         let mut retries = 0;
         loop {
             let (request, limits) = (Request::get(url.clone()), &self.limits);
-            let answer = self.egress.exchange(request, Keyring::default(), limits.upload_bytes, limits.listing_timeout);
+            let answer = self.egress.exchange(
+                request,
+                Keyring::default(),
+                limits.upload_bytes,
+                limits.listing_timeout,
+            );
             let (cause, may_pass, asked_wait) = match answer.await {
-                Ok(Answer { status: 200, body, .. }) => return Ok(body),
-                Ok(Answer { status, retry_after, .. }) => {
-                    (format!("the registry answered HTTP {status}"), status == 429 || status >= 500, retry_after)
+                Ok(Answer {
+                    status: 200, body, ..
+                }) => return Ok(body),
+                Ok(Answer {
+                    status,
+                    retry_after,
+                    ..
+                }) => (
+                    format!("the registry answered HTTP {status}"),
+                    status == 429 || status >= 500,
+                    retry_after,
+                ),
+                Err(EgressError::NotGranted(origin)) => {
+                    (format!("the registry redirects to {origin}"), false, None)
                 }
-                Err(EgressError::NotGranted(origin)) => (format!("the registry redirects to {origin}"), false, None),
                 Err(error) => (
                     error.to_string(),
-                    matches!(error, EgressError::Unreachable(..) | EgressError::Interrupted(..)),
+                    matches!(
+                        error,
+                        EgressError::Unreachable(..) | EgressError::Interrupted(..)
+                    ),
                     None,
                 ),
             };
@@ -177,11 +252,14 @@ impl Plane {
 }
 
 fn page_url(registry: &str, since_ms: Option<i64>, cursor: Option<&str>) -> String {
-    let since = since_ms.map(|ms| SystemTime::UNIX_EPOCH + Duration::from_millis(ms.unsigned_abs()));
+    let since =
+        since_ms.map(|ms| SystemTime::UNIX_EPOCH + Duration::from_millis(ms.unsigned_abs()));
     let since = since.map(|since| humantime::format_rfc3339_seconds(since).to_string());
     let mut url = format!("{registry}/v0.1/servers?limit=100&version=latest&include_deleted=true");
     for (name, value) in [("updated_since", since.as_deref()), ("cursor", cursor)] {
-        url.extend(value.map(|value| format!("&{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))));
+        url.extend(
+            value.map(|value| format!("&{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC))),
+        );
     }
     url
 }
@@ -195,13 +273,25 @@ fn read_page(body: &[u8]) -> Result<RegistryPage, String> {
         #[serde(default)]
         metadata: serde_json::Value,
     }
-    let Page { servers, metadata } = serde_json::from_slice(body)
-        .map_err(|error| format!("the answer is not a registry's page: {}", excerpt(&error.to_string(), 200)))?;
-    let next_cursor = metadata["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()).map(str::to_owned);
-    let mut page = RegistryPage { next_cursor, ..RegistryPage::default() };
+    let Page { servers, metadata } = serde_json::from_slice(body).map_err(|error| {
+        format!(
+            "the answer is not a registry's page: {}",
+            excerpt(&error.to_string(), 200)
+        )
+    })?;
+    let next_cursor = metadata["nextCursor"]
+        .as_str()
+        .filter(|cursor| !cursor.is_empty())
+        .map(str::to_owned);
+    let mut page = RegistryPage {
+        next_cursor,
+        ..RegistryPage::default()
+    };
     for text in servers.unwrap_or_default() {
         match row::read(text.get()) {
-            Ok(entry) => page.entries.extend(entry.map(|entry| (entry.name.clone(), entry))),
+            Ok(entry) => page
+                .entries
+                .extend(entry.map(|entry| (entry.name.clone(), entry))),
             Err(fault) => {
                 tracing::debug!(?fault, "skipped a row of the registry");
                 page.skipped += 1;

@@ -7,7 +7,10 @@ use super::inputs::Filled;
 use super::{Given, Template, inputs_of, row};
 
 fn fill(remote: &Value, values: &Value) -> Result<Filled> {
-    let given = Given { values: serde_json::from_value(values.clone()).unwrap(), ..Given::default() };
+    let given = Given {
+        values: serde_json::from_value(values.clone()).unwrap(),
+        ..Given::default()
+    };
     Template::new(&serde_json::from_value(remote.clone()).unwrap(), None).fill(given)
 }
 
@@ -28,7 +31,10 @@ fn many_inputs() -> Value {
 #[test]
 fn a_remote_says_what_it_needs_even_where_it_declares_nothing() {
     let inputs = inputs_of(&serde_json::from_value(many_inputs()).unwrap());
-    let summary: Vec<_> = inputs.iter().map(|input| (input.name.as_str(), input.required, input.secret)).collect();
+    let summary: Vec<_> = inputs
+        .iter()
+        .map(|input| (input.name.as_str(), input.required, input.secret))
+        .collect();
     let expected = [
         ("region", false, false),
         ("team", true, false),
@@ -42,14 +48,20 @@ fn a_remote_says_what_it_needs_even_where_it_declares_nothing() {
 
 #[test]
 fn answers_fill_the_templates_and_secrets_stay_out_of_them() {
-    let filled =
-        fill(&many_inputs(), &json!({ "team": "a/b", "url_key": "k1", "api_key": "k2", "x-org": "acme" })).unwrap();
+    let filled = fill(
+        &many_inputs(),
+        &json!({ "team": "a/b", "url_key": "k1", "api_key": "k2", "x-org": "acme" }),
+    )
+    .unwrap();
     assert_eq!(filled.url, "https://eu.example.com/a%2Fb/mcp?key={url_key}");
     assert_eq!(
         json!(filled.headers),
         json!({ "Authorization": "Bearer {api_key}", "X-Mode": "fast", "X-Org": "acme" })
     );
-    assert_eq!(json!(filled.secrets.keys().collect::<Vec<_>>()), json!(["api_key", "url_key"]));
+    assert_eq!(
+        json!(filled.secrets.keys().collect::<Vec<_>>()),
+        json!(["api_key", "url_key"])
+    );
 }
 
 #[test]
@@ -64,8 +76,12 @@ fn a_bad_answer_is_named() {
         let detail = fill(&many_inputs(), &values).unwrap_err().detail;
         assert!(detail.contains(words), "{detail}");
     }
-    let in_path = json!({ "url": "https://example.com/{key}", "variables": { "key": { "isSecret": true } } });
-    assert_eq!(fill(&in_path, &json!({ "key": "k" })).unwrap_err().code, Code::NotEnableable);
+    let in_path =
+        json!({ "url": "https://example.com/{key}", "variables": { "key": { "isSecret": true } } });
+    assert_eq!(
+        fill(&in_path, &json!({ "key": "k" })).unwrap_err().code,
+        Code::NotEnableable
+    );
 }
 
 #[test]
@@ -75,11 +91,23 @@ fn a_row_loses_its_bad_links_and_a_malformed_one_is_named() {
         "icons": [{ "src": "data:image/png;base64,AA" }, { "src": "https://example.com/a.png" }],
         "remotes": [{ "type": "sse", "url": "file:///etc" }, { "type": "sse", "url": "https://{host}:{port}/", "headers": null }],
     });
-    let entry = row::read(&json!({ "server": server }).to_string()).unwrap().unwrap();
-    assert_eq!((entry.site, entry.repo, entry.remotes.len()), (None, None, 1));
+    let entry = row::read(&json!({ "server": server }).to_string())
+        .unwrap()
+        .unwrap();
+    assert_eq!(
+        (entry.site, entry.repo, entry.remotes.len()),
+        (None, None, 1)
+    );
     assert_eq!(entry.icon.unwrap(), "https://example.com/a.png");
-    for server in [json!(7), json!({ "name": "no slash" }), json!({ "name": "a/b", "remotes": "x" })] {
-        assert!(row::read(&json!({ "server": server }).to_string()).is_err(), "{server}");
+    for server in [
+        json!(7),
+        json!({ "name": "no slash" }),
+        json!({ "name": "a/b", "remotes": "x" }),
+    ] {
+        assert!(
+            row::read(&json!({ "server": server }).to_string()).is_err(),
+            "{server}"
+        );
     }
 }
 

@@ -40,9 +40,15 @@ impl Weigh for Access {
 
 impl Runnable {
     /// An install that requires a user's own credential gives them none of the org's beside it.
-    fn guest_secrets(&self, has_credential: bool) -> impl Iterator<Item = (&SecretName, &SecretRow)> {
+    fn guest_secrets(
+        &self,
+        has_credential: bool,
+    ) -> impl Iterator<Item = (&SecretName, &SecretRow)> {
         let are_withheld = has_credential && self.install.settings.require_user_credential;
-        self.secrets.rows.iter().filter(move |(name, _)| !are_withheld && name.as_str() != CLIENT_SECRET)
+        self.secrets
+            .rows
+            .iter()
+            .filter(move |(name, _)| !are_withheld && name.as_str() != CLIENT_SECRET)
     }
 
     fn state_name(&self, credential: Option<&CredentialRow>) -> String {
@@ -51,7 +57,11 @@ impl Runnable {
             .map(|(_, row)| &row.reference)
             .chain(credential.map(|row| &row.id))
             .collect();
-        if parts.is_empty() { String::new() } else { Digest::of_parts(&parts).to_string() }
+        if parts.is_empty() {
+            String::new()
+        } else {
+            Digest::of_parts(&parts).to_string()
+        }
     }
 
     /// Whether a call with no credential is known to be in vain.
@@ -64,7 +74,11 @@ impl Runnable {
 }
 
 impl Plane {
-    pub(crate) async fn access(self: &Arc<Self>, runnable: &Arc<Runnable>, who: For<'_>) -> Result<Arc<Access>> {
+    pub(crate) async fn access(
+        self: &Arc<Self>,
+        runnable: &Arc<Runnable>,
+        who: For<'_>,
+    ) -> Result<Arc<Access>> {
         let settings = &runnable.install.settings;
         let is_plain = !runnable.has_credentials
             && !settings.require_user_credential
@@ -75,16 +89,25 @@ impl Plane {
         }
         match Box::pin(self.find_access(runnable, who)).await {
             // A rotation can destroy a value between the reading of its row and of itself.
-            Err(error) if error.code == Code::SecretUnavailable && runnable.secrets.unsealed.is_empty() => {
+            Err(error)
+                if error.code == Code::SecretUnavailable
+                    && runnable.secrets.unsealed.is_empty() =>
+            {
                 let secrets = self.stored_secrets(&runnable.install).await?;
-                let again = self.prepare(runnable.install.clone(), runnable.config.clone(), secrets).await?;
+                let again = self
+                    .prepare(runnable.install.clone(), runnable.config.clone(), secrets)
+                    .await?;
                 Box::pin(self.find_access(&Arc::new(again), who)).await
             }
             found => found,
         }
     }
 
-    async fn find_access(self: &Arc<Self>, runnable: &Arc<Runnable>, who: For<'_>) -> Result<Arc<Access>> {
+    async fn find_access(
+        self: &Arc<Self>,
+        runnable: &Arc<Runnable>,
+        who: For<'_>,
+    ) -> Result<Arc<Access>> {
         match self.choose_credential(runnable, who).await? {
             Some(row) if row.renew_at_ms.is_some_and(|due| due <= time::now_ms()) => {
                 self.renewed_access(runnable, row).await
@@ -103,20 +126,38 @@ impl Plane {
         }
     }
 
-    async fn choose_credential(self: &Arc<Self>, runnable: &Runnable, who: For<'_>) -> Result<Option<CredentialRow>> {
+    async fn choose_credential(
+        self: &Arc<Self>,
+        runnable: &Runnable,
+        who: For<'_>,
+    ) -> Result<Option<CredentialRow>> {
         let (install, registry) = (&runnable.install, self.registry());
-        let needed = |cause: &str| Err(Code::NeedsCredential.because(format!("`{}` {cause}", install.name)));
+        let needed =
+            |cause: &str| Err(Code::NeedsCredential.because(format!("`{}` {cause}", install.name)));
         if let For::Caller(caller) = who {
-            match registry.credential(&install.id, &caller.identity().holder().to_string()).await? {
-                Some(own) if own.origins.is_disjoint(&runnable.origins) && !runnable.origins.is_empty() => {
+            match registry
+                .credential(&install.id, &caller.identity().holder().to_string())
+                .await?
+            {
+                Some(own)
+                    if own.origins.is_disjoint(&runnable.origins)
+                        && !runnable.origins.is_empty() =>
+                {
                     return needed("has moved to another origin since you gave your credential");
                 }
                 Some(own) => return Ok(Some(own)),
-                None if install.settings.require_user_credential => return needed("needs a credential of your own"),
+                None if install.settings.require_user_credential => {
+                    return needed("needs a credential of your own");
+                }
                 None => {}
             }
         }
-        if install.settings.oauth.as_ref().is_some_and(|oauth| oauth.grant == GrantType::ClientCredentials) {
+        if install
+            .settings
+            .oauth
+            .as_ref()
+            .is_some_and(|oauth| oauth.grant == GrantType::ClientCredentials)
+        {
             return self.machine_credential(runnable).await.map(Some);
         }
         match (registry.credential(&install.id, ORG).await?, who) {
@@ -134,13 +175,17 @@ impl Plane {
         runnable: &Arc<Runnable>,
         stale: CredentialRow,
     ) -> Result<Arc<Access>> {
-        self.access_with(runnable, self.renew(runnable, stale).await?).await
+        self.access_with(runnable, self.renew(runnable, stale).await?)
+            .await
     }
 
     async fn access_with(&self, runnable: &Runnable, row: CredentialRow) -> Result<Arc<Access>> {
         let key = (runnable.install.id.clone(), row.holder.clone());
         let is_current = |cached: &Arc<Access>| {
-            cached.credential.as_ref().is_some_and(|cached| cached.reference == row.reference)
+            cached
+                .credential
+                .as_ref()
+                .is_some_and(|cached| cached.reference == row.reference)
                 && cached.state_name == runnable.state_name(Some(&row))
         };
         if let Some(access) = self.caches.accesses.get(&key).filter(is_current) {
@@ -148,18 +193,26 @@ impl Plane {
         }
         let material = self.material(&runnable.install, &row).await?;
         let access = self.unseal_all(runnable, Some(row), material).await?;
-        Ok(if self.kms.allows_caching() { self.caches.accesses.insert(key, access) } else { Arc::new(access) })
+        Ok(if self.kms.allows_caching() {
+            self.caches.accesses.insert(key, access)
+        } else {
+            Arc::new(access)
+        })
     }
 
     pub(crate) async fn org_secret(
         &self,
-        Runnable { install, secrets, .. }: &Runnable,
+        Runnable {
+            install, secrets, ..
+        }: &Runnable,
         name: &SecretName,
         row: &SecretRow,
     ) -> Result<Secret> {
         let unreadable = |cause: &str| {
-            Code::SecretUnavailable
-                .because(format!("the secret `{name}` of `{}` cannot be read: {cause}", install.name))
+            Code::SecretUnavailable.because(format!(
+                "the secret `{name}` of `{}` cannot be read: {cause}",
+                install.name
+            ))
         };
         let value = match secrets.unsealed.get(name) {
             Some(value) => Some(value.clone()),
@@ -179,8 +232,9 @@ impl Plane {
         material: Material,
     ) -> Result<Access> {
         let mut bound = Vec::new();
-        for (name, row) in
-            runnable.guest_secrets(credential.is_some()).filter(|(name, _)| !material.secrets.contains_key(name))
+        for (name, row) in runnable
+            .guest_secrets(credential.is_some())
+            .filter(|(name, _)| !material.secrets.contains_key(name))
         {
             bound.push(BoundSecret {
                 name: name.clone(),
@@ -190,18 +244,35 @@ impl Plane {
         }
         let (own_names, origins) = (
             material.secrets.keys().cloned().collect(),
-            credential.as_ref().map(|row| row.origins.clone()).unwrap_or_default(),
+            credential
+                .as_ref()
+                .map(|row| row.origins.clone())
+                .unwrap_or_default(),
         );
         let own: Vec<_> = material
             .secrets
             .into_iter()
-            .map(|(name, value)| BoundSecret { name, value: value.into(), origins: origins.clone() })
+            .map(|(name, value)| BoundSecret {
+                name,
+                value: value.into(),
+                origins: origins.clone(),
+            })
             .collect();
-        bound.extend(self.model_lent_to(&runnable.install).map(Model::bound_key).transpose()?.flatten());
+        bound.extend(
+            self.model_lent_to(&runnable.install)
+                .map(Model::bound_key)
+                .transpose()?
+                .flatten(),
+        );
         Ok(Access {
-            secret_bytes: bound.iter().chain(&own).map(|secret| secret.value.expose().len()).sum(),
+            secret_bytes: bound
+                .iter()
+                .chain(&own)
+                .map(|secret| secret.value.expose().len())
+                .sum(),
             keyring: Arc::new(
-                Keyring::with_own(bound, own).map_err(|error| Code::InvalidRequest.because(error.to_string()))?,
+                Keyring::with_own(bound, own)
+                    .map_err(|error| Code::InvalidRequest.because(error.to_string()))?,
             ),
             state_name: runnable.state_name(credential.as_ref()),
             credential,

@@ -36,7 +36,12 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn new(caller: Caller, request_id: Arc<str>, name: String, arguments: Option<String>) -> Self {
+    pub fn new(
+        caller: Caller,
+        request_id: Arc<str>,
+        name: String,
+        arguments: Option<String>,
+    ) -> Self {
         let arguments = arguments.unwrap_or_else(|| "{}".to_owned());
         Self {
             caller,
@@ -88,7 +93,8 @@ impl Called {
         }
 
         self.in_mcp_form
-            && serde_json::from_str::<Kind>(&self.value).is_ok_and(|kind| kind.result_type == "input_required")
+            && serde_json::from_str::<Kind>(&self.value)
+                .is_ok_and(|kind| kind.result_type == "input_required")
     }
 }
 
@@ -108,7 +114,12 @@ impl Run {
             Ok(called) if called.needs_input() => Self::Never,
             Ok(_) => Self::Completed,
             Err(error) if !guest_started || error.code == Code::Unreachable => Self::Never,
-            Err(error) if error.code == Code::NeedsCredential && !error.extra.contains_key(MAY_HAVE_RUN) => Self::Never,
+            Err(error)
+                if error.code == Code::NeedsCredential
+                    && !error.extra.contains_key(MAY_HAVE_RUN) =>
+            {
+                Self::Never
+            }
             Err(_) => Self::Broken,
         }
     }

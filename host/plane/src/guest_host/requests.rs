@@ -23,9 +23,13 @@ struct Options {
 impl GuestHost {
     async fn fetch(&self, request: Request) -> Result<Response, Failure> {
         let runnable = self.runnable()?;
-        let options: Options = serde_json::from_str(request.options.as_deref().unwrap_or("{}")).map_err(|error| {
-            Failure::new("invalid_request", format!("the request's options are malformed: {error}"))
-        })?;
+        let options: Options = serde_json::from_str(request.options.as_deref().unwrap_or("{}"))
+            .map_err(|error| {
+                Failure::new(
+                    "invalid_request",
+                    format!("the request's options are malformed: {error}"),
+                )
+            })?;
         let request = toolbay_egress::Request {
             method: request.method,
             url: request.url,
@@ -37,9 +41,15 @@ impl GuestHost {
         self.used_network.store(true, Relaxed);
         self.before_effect().await?;
 
-        let renewed = self.renewed.get().and_then(|renewed| renewed.as_ref().ok()?.as_ref());
-        let spare = (self.access.scopes.is_some() && self.renewed.get().is_none()).then(|| request.clone());
-        let mut response = self.send_with(request, renewed.unwrap_or(&self.placeholders)).await?;
+        let renewed = self
+            .renewed
+            .get()
+            .and_then(|renewed| renewed.as_ref().ok()?.as_ref());
+        let spare =
+            (self.access.scopes.is_some() && self.renewed.get().is_none()).then(|| request.clone());
+        let mut response = self
+            .send_with(request, renewed.unwrap_or(&self.placeholders))
+            .await?;
         // A request that was turned away for its token has not run. After a redirect, it may have.
         if let Some((request, stale)) = spare.zip(self.access.credential.as_ref())
             && response.status == 401
@@ -76,17 +86,38 @@ impl GuestHost {
         let model = self.plane.model_lent_to(install);
         let grant = Grant {
             origins: model.map_or(&runnable.origins, |model| &model.origins),
-            reach: if model.is_some() { Reach::Operator } else { reach(install) },
+            reach: if model.is_some() {
+                Reach::Operator
+            } else {
+                reach(install)
+            },
             placeholders,
-            identity: self.call().ok().filter(|_| install.shared && install.settings.identity).map(|call| &call.caller),
-            max_reply_bytes: if self.call().is_ok() { limits.result_bytes } else { limits.upload_bytes },
+            identity: self
+                .call()
+                .ok()
+                .filter(|_| install.shared && install.settings.identity)
+                .map(|call| &call.caller),
+            max_reply_bytes: if self.call().is_ok() {
+                limits.result_bytes
+            } else {
+                limits.upload_bytes
+            },
         };
         let mut trace = self.call().ok().and_then(|call| call.trace.clone());
         let name = || toolbay_model::excerpt(&request.method, 16);
-        let span = if trace.is_some() { self.plane.tracer.start(&mut trace, SpanKind::Client, name) } else { None };
+        let span = if trace.is_some() {
+            self.plane.tracer.start(&mut trace, SpanKind::Client, name)
+        } else {
+            None
+        };
         trace.inspect(|trace| trace.write_to(&mut request.headers));
         let only_reads = request.method.eq_ignore_ascii_case("GET");
-        let response = self.plane.egress.send(request, &grant).await.map_err(Failure::from);
+        let response = self
+            .plane
+            .egress
+            .send(request, &grant)
+            .await
+            .map_err(Failure::from);
         let was_taken = response.as_ref().map_or_else(
             |failure| failure.code == "outcome_unknown",
             |response| response.is_redirected || !matches!(response.status, 401 | 403),
@@ -97,7 +128,10 @@ impl GuestHost {
                 span.note("toolbay.origin", response.origin.as_str());
                 span.note("toolbay.status", &response.status.to_string());
             }
-            self.plane.tracer.end(span, response.as_ref().err().map(|failure| failure.code.as_str()));
+            self.plane.tracer.end(
+                span,
+                response.as_ref().err().map(|failure| failure.code.as_str()),
+            );
         }
         response
     }
@@ -111,7 +145,11 @@ impl GuestHost {
     pub fn credential_fault(&self) -> Option<Error> {
         match self.renewed.get() {
             Some(Err(error)) => Some(error.clone()),
-            _ => self.refusal.lock().as_ref()?.explain(&self.runnable().ok()?.install, &self.access),
+            _ => self
+                .refusal
+                .lock()
+                .as_ref()?
+                .explain(&self.runnable().ok()?.install, &self.access),
         }
     }
 }
@@ -126,17 +164,33 @@ pub(super) struct Exchange {
 impl Exchange {
     pub fn new(host: Arc<GuestHost>, request: Request) -> Self {
         host.open_requests.fetch_add(1, Relaxed);
-        Self { host, request: Some(request), response: None }
+        Self {
+            host,
+            request: Some(request),
+            response: None,
+        }
     }
 
     pub async fn next(&mut self) -> Result<Event, Failure> {
         if let Some(request) = self.request.take() {
             let response = self.response.insert(self.host.fetch(request).await?);
-            let (headers, url) = (std::mem::take(&mut response.headers), std::mem::take(&mut response.url));
-            return Ok(Event::Head(Head { status: response.status, headers, url }));
+            let (headers, url) = (
+                std::mem::take(&mut response.headers),
+                std::mem::take(&mut response.url),
+            );
+            return Ok(Event::Head(Head {
+                status: response.status,
+                headers,
+                url,
+            }));
         }
-        let Some(response) = &mut self.response else { return Ok(Event::Done(None)) };
-        Ok(response.chunk().await?.map_or(Event::Done(None), Event::Chunk))
+        let Some(response) = &mut self.response else {
+            return Ok(Event::Done(None));
+        };
+        Ok(response
+            .chunk()
+            .await?
+            .map_or(Event::Done(None), Event::Chunk))
     }
 }
 

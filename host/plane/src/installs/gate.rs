@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use toolbay_model::{Admin, Code, Digest, Error, Health, Install, InstallId, Needs, Result, SecretName, time};
+use toolbay_model::{
+    Admin, Code, Digest, Error, Health, Install, InstallId, Needs, Result, SecretName, time,
+};
 use toolbay_sandbox::Program;
 use toolbay_store::{ListingUpdate, NewVersion, SecretRow};
 
@@ -41,10 +43,14 @@ impl Plane {
             }
             (Runs::CodeInConfig, _) => {
                 let turn = self.builds.take(admin.org()).await?;
-                (Some(self.code_in_config(request.config_text()).await?), Some(turn))
+                (
+                    Some(self.code_in_config(request.config_text()).await?),
+                    Some(turn),
+                )
             }
         };
-        self.write_version(admin, edit, request, code, edit.next_version()).await
+        self.write_version(admin, edit, request, code, edit.next_version())
+            .await
     }
 
     async fn code_in_config(&self, config: &str) -> Result<OwnCode> {
@@ -55,7 +61,8 @@ impl Plane {
             .check(config, "the config", Code::InvalidConfig)
             .await?;
         let config: serde_json::Value = serde_json::from_str(config).map_err(internal)?;
-        let authored = Authored::of_source(config["source"].as_str().unwrap_or_default().to_owned())?;
+        let authored =
+            Authored::of_source(config["source"].as_str().unwrap_or_default().to_owned())?;
         Ok(self.bundle(authored, Form::Function).await?.0)
     }
 
@@ -84,38 +91,81 @@ impl Plane {
             health: Health::default(),
         };
         let program = match &code {
-            Some(code) => self.own_program(&install, code.digest, code.content.as_deref()).await?,
+            Some(code) => {
+                self.own_program(&install, code.digest, code.content.as_deref())
+                    .await?
+            }
             None => self.program(&install).await?,
         };
         let _slot = self.admission.edits.enter(admin.org(), EDIT_WAIT).await?;
-        install.needs = self.accept_config(admin, &program, request.config_text()).await?;
+        install.needs = self
+            .accept_config(admin, &program, request.config_text())
+            .await?;
         let same_upstream = current.filter(|current| {
-            current.needs.resource == install.needs.resource && current.api_origins() == install.api_origins()
+            current.needs.resource == install.needs.resource
+                && current.api_origins() == install.api_origins()
         });
         install.needs.challenge = same_upstream.and_then(|current| current.needs.challenge.clone());
         self.fix_issuer(&mut install).await?;
         self.vet_origins(&install).await?;
         let secrets = self.merge_secrets(&install, &request).await?;
-        let runnable = Arc::new(self.prepare(install, request.config_text().to_owned(), secrets).await?);
+        let runnable = Arc::new(
+            self.prepare(install, request.config_text().to_owned(), secrets)
+                .await?,
+        );
         let attempt = self
-            .list(&program, Arc::clone(&runnable), if code.is_some() { Patience::Full } else { Patience::Brief })
+            .list(
+                &program,
+                Arc::clone(&runnable),
+                if code.is_some() {
+                    Patience::Full
+                } else {
+                    Patience::Brief
+                },
+            )
             .await;
         judge(&attempt, &runnable.install)?;
-        self.save(&runnable, current, code.as_ref(), &self.conclude(&runnable.install, attempt)).await
+        self.save(
+            &runnable,
+            current,
+            code.as_ref(),
+            &self.conclude(&runnable.install, attempt),
+        )
+        .await
     }
 
-    async fn accept_config(self: &Arc<Self>, admin: &Admin, program: &Program, config: &str) -> Result<Needs> {
-        self.config_schema(admin, program).await?.1.check(config, "the config", Code::InvalidConfig).await?;
+    async fn accept_config(
+        self: &Arc<Self>,
+        admin: &Admin,
+        program: &Program,
+        config: &str,
+    ) -> Result<Needs> {
+        self.config_schema(admin, program)
+            .await?
+            .1
+            .check(config, "the config", Code::InvalidConfig)
+            .await?;
         let described = self.describe(admin.org(), program, Some(config)).await;
-        Ok(described.map_err(|error| as_config_refusal(&error).unwrap_or(error))?.needs)
+        Ok(described
+            .map_err(|error| as_config_refusal(&error).unwrap_or(error))?
+            .needs)
     }
 
     /// A given client is one issuer's, and an upstream must not be able to name another for it later.
     async fn fix_issuer(&self, install: &mut Install) -> Result<()> {
-        if install.settings.oauth.as_ref().is_some_and(|oauth| oauth.client_id.is_some() && oauth.server().is_none()) {
-            let found = self.discover(install, install.needs.challenge.as_ref()).await;
+        if install
+            .settings
+            .oauth
+            .as_ref()
+            .is_some_and(|oauth| oauth.client_id.is_some() && oauth.server().is_none())
+        {
+            let found = self
+                .discover(install, install.needs.challenge.as_ref())
+                .await;
             let found = found.map_err(|error| {
-                Code::InvalidRequest.because(format!("`oauth` needs an `issuer` or a `tokenUrl` here. {error}"))
+                Code::InvalidRequest.because(format!(
+                    "`oauth` needs an `issuer` or a `tokenUrl` here. {error}"
+                ))
             })?;
             install.settings.oauth.get_or_insert_default().issuer = Some(found.server.issuer);
         }
@@ -124,9 +174,13 @@ impl Plane {
 
     async fn vet_origins(&self, install: &Install) -> Result<()> {
         let origins = install.granted_origins();
-        let checks = origins.iter().map(|origin| self.egress.vet(origin, reach(install)));
+        let checks = origins
+            .iter()
+            .map(|origin| self.egress.vet(origin, reach(install)));
         let checked = futures_util::future::try_join_all(checks).await;
-        checked.map(drop).map_err(|error| Code::AddressRefused.because(error.to_string()))
+        checked
+            .map(drop)
+            .map_err(|error| Code::AddressRefused.because(error.to_string()))
     }
 
     /// A secret that is left out stays bound where it was. One that is given is bound to the origins of now.
@@ -137,27 +191,46 @@ impl Plane {
             if let Some(value) = value {
                 secrets.rows.insert(
                     name.clone(),
-                    SecretRow { reference: Kms::new_reference(), origins: install.api_origins() },
+                    SecretRow {
+                        reference: Kms::new_reference(),
+                        origins: install.api_origins(),
+                    },
                 );
                 secrets.unsealed.insert(name.clone(), value.clone());
             }
         }
         let (name, oauth) = (
             SecretName::parse(CLIENT_SECRET)?,
-            install.settings.oauth.as_ref().filter(|oauth| oauth.client_id.is_some()),
+            install
+                .settings
+                .oauth
+                .as_ref()
+                .filter(|oauth| oauth.client_id.is_some()),
         );
-        match (oauth, request.oauth.as_ref().and_then(|oauth| oauth.client_secret.as_ref())) {
+        match (
+            oauth,
+            request
+                .oauth
+                .as_ref()
+                .and_then(|oauth| oauth.client_secret.as_ref()),
+        ) {
             (Some(oauth), Some(value)) => {
                 request::check_secret(&name, value.expose())?;
                 secrets.rows.insert(
                     name.clone(),
-                    SecretRow { reference: Kms::new_reference(), origins: install.api_origins() },
+                    SecretRow {
+                        reference: Kms::new_reference(),
+                        origins: install.api_origins(),
+                    },
                 );
-                secrets
-                    .unsealed
-                    .insert(name, format!("{}\n{}", oauth.server().unwrap_or_default(), value.expose()).into());
+                secrets.unsealed.insert(
+                    name,
+                    format!("{}\n{}", oauth.server().unwrap_or_default(), value.expose()).into(),
+                );
             }
-            (None, Some(_)) => return Err(Code::InvalidRequest.because("`oauth.clientSecret` needs a `clientId`")),
+            (None, Some(_)) => {
+                return Err(Code::InvalidRequest.because("`oauth.clientSecret` needs a `clientId`"));
+            }
             (None, None) => drop((secrets.rows.remove(&name), secrets.unsealed.remove(&name))),
             (Some(_), None) => {}
         }
@@ -167,7 +240,12 @@ impl Plane {
 
     async fn save(
         &self,
-        Runnable { install, config, secrets, .. }: &Runnable,
+        Runnable {
+            install,
+            config,
+            secrets,
+            ..
+        }: &Runnable,
         current: Option<&Install>,
         code: Option<&OwnCode>,
         listing: &ListingUpdate,
@@ -175,7 +253,9 @@ impl Plane {
         let mut sealed = Vec::new();
         for (name, value) in &secrets.unsealed {
             let reference = &secrets.rows[name].reference;
-            self.kms.seal(self.registry(), &install.org, reference, value).await?;
+            self.kms
+                .seal(self.registry(), &install.org, reference, value)
+                .await?;
             sealed.push(reference.clone());
         }
         let version = NewVersion {
@@ -189,11 +269,15 @@ impl Plane {
         };
         let Some(dropped) = self.registry().save_install(version).await? else {
             self.kms.destroy(self.registry(), &sealed).await?;
-            return Err(Code::Conflict
-                .because(format!("someone else changed `{}` meanwhile: read it, and try again", install.name)));
+            return Err(Code::Conflict.because(format!(
+                "someone else changed `{}` meanwhile: read it, and try again",
+                install.name
+            )));
         };
         self.caches.runnables.remove(&install.id);
-        self.caches.accesses.retain(|(cached, _)| *cached != install.id);
+        self.caches
+            .accesses
+            .retain(|(cached, _)| *cached != install.id);
         self.kms.destroy(self.registry(), &dropped).await
     }
 }
@@ -214,11 +298,18 @@ fn judge(attempt: &Attempt, install: &Install) -> Result<()> {
             .collect(),
         Ok(_) => Vec::new(),
     };
-    if install.code.is_none() || faults.is_empty() { Ok(()) } else { Err(Error::of_build(faults)) }
+    if install.code.is_none() || faults.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::of_build(faults))
+    }
 }
 
 /// A provider's own word that a config cannot work.
 fn as_config_refusal(error: &Error) -> Option<Error> {
-    let is_refusal = error.extra.get("sourceCode").is_some_and(|code| code == "invalid_config");
+    let is_refusal = error
+        .extra
+        .get("sourceCode")
+        .is_some_and(|code| code == "invalid_config");
     is_refusal.then(|| Code::InvalidConfig.because(error.detail.clone()))
 }

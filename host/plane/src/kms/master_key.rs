@@ -19,29 +19,54 @@ pub struct MasterKey {
 impl MasterKey {
     /// A new key, as the text that [`Self::parse`] takes.
     pub fn generate() -> Secret {
-        BASE64_STANDARD.encode(Zeroizing::new(rand::random::<[u8; 32]>())).into()
+        BASE64_STANDARD
+            .encode(Zeroizing::new(rand::random::<[u8; 32]>()))
+            .into()
     }
 
     pub fn parse(text: &Secret) -> Result<Self> {
-        let bytes = Zeroizing::new(BASE64_STANDARD.decode(text.expose().trim()).unwrap_or_default());
+        let bytes = Zeroizing::new(
+            BASE64_STANDARD
+                .decode(text.expose().trim())
+                .unwrap_or_default(),
+        );
         let cipher = XChaCha20Poly1305::new_from_slice(&bytes).map_err(|_| {
-            Code::InvalidRequest.because("a master key must be 32 bytes in base64, as from `openssl rand -base64 32`")
+            Code::InvalidRequest.because(
+                "a master key must be 32 bytes in base64, as from `openssl rand -base64 32`",
+            )
         })?;
-        Ok(Self { cipher, id: Digest::of_parts(&[b"toolbay master key id".as_slice(), &bytes]).to_string() })
+        Ok(Self {
+            cipher,
+            id: Digest::of_parts(&[b"toolbay master key id".as_slice(), &bytes]).to_string(),
+        })
     }
 
     pub(super) fn encrypt(&self, binding: Digest, plain: &[u8]) -> Result<Vec<u8>> {
         let nonce: [u8; NONCE_BYTES] = rand::random();
         let sealed = self
             .cipher
-            .encrypt(&XNonce::from(nonce), Payload { msg: plain, aad: binding.as_ref() })
+            .encrypt(
+                &XNonce::from(nonce),
+                Payload {
+                    msg: plain,
+                    aad: binding.as_ref(),
+                },
+            )
             .map_err(internal)?;
         Ok([nonce.as_slice(), &sealed].concat())
     }
 
     pub(super) fn decrypt(&self, binding: Digest, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, rest) = sealed.split_first_chunk::<NONCE_BYTES>()?;
-        self.cipher.decrypt(&XNonce::from(*nonce), Payload { msg: rest, aad: binding.as_ref() }).ok()
+        self.cipher
+            .decrypt(
+                &XNonce::from(*nonce),
+                Payload {
+                    msg: rest,
+                    aad: binding.as_ref(),
+                },
+            )
+            .ok()
     }
 }
 
@@ -55,7 +80,11 @@ mod tests {
     #[test]
     fn a_ciphertext_opens_only_for_its_key_org_and_reference() {
         let new_key = || MasterKey::parse(&MasterKey::generate()).unwrap();
-        let (key, acme, other) = (new_key(), OrgId::parse("acme").unwrap(), OrgId::parse("other").unwrap());
+        let (key, acme, other) = (
+            new_key(),
+            OrgId::parse("acme").unwrap(),
+            OrgId::parse("other").unwrap(),
+        );
         let mut sealed = key.encrypt(binding(&acme, "a"), b"value").unwrap();
         assert_eq!(key.decrypt(binding(&acme, "a"), &sealed).unwrap(), b"value");
         assert_eq!(key.decrypt(binding(&other, "a"), &sealed), None);

@@ -20,7 +20,9 @@ impl PublicFace {
     }
 
     fn document_url(&self) -> String {
-        self.client_id_url.clone().unwrap_or_else(|| format!("{}/v1/tools/oauth/client.json", self.url))
+        self.client_id_url
+            .clone()
+            .unwrap_or_else(|| format!("{}/v1/tools/oauth/client.json", self.url))
     }
 
     fn metadata(&self, auth_method: &str) -> Value {
@@ -43,7 +45,10 @@ impl PublicFace {
 
 impl ServerMetadata {
     fn first_supported<'a>(&self, methods: &[&'a str]) -> &'a str {
-        let supported = self.token_endpoint_auth_methods_supported.as_deref().unwrap_or_default();
+        let supported = self
+            .token_endpoint_auth_methods_supported
+            .as_deref()
+            .unwrap_or_default();
         methods
             .iter()
             .find(|method| supported.iter().any(|supported| supported == *method))
@@ -60,7 +65,11 @@ struct Registered {
 }
 
 impl Plane {
-    pub(super) async fn client_at(&self, install: &Install, server: &ServerMetadata) -> Result<Client> {
+    pub(super) async fn client_at(
+        &self,
+        install: &Install,
+        server: &ServerMetadata,
+    ) -> Result<Client> {
         let client = |id, is_given| Client {
             server: install
                 .settings
@@ -75,25 +84,43 @@ impl Plane {
             secret_in_body: server.first_supported(&["client_secret_basic", IN_BODY]) == IN_BODY,
             is_given,
         };
-        if let Some(id) = install.settings.oauth.as_ref().and_then(|oauth| oauth.client_id.clone()) {
+        if let Some(id) = install
+            .settings
+            .oauth
+            .as_ref()
+            .and_then(|oauth| oauth.client_id.clone())
+        {
             return Ok(client(id, true));
         }
-        if server.client_id_metadata_document_supported && self.face.document_url().starts_with("https://") {
+        if server.client_id_metadata_document_supported
+            && self.face.document_url().starts_with("https://")
+        {
             return Ok(client(self.face.document_url(), false));
         }
 
-        let _turn = self.renewals.take(&(install.id.clone(), CLIENT.to_owned())).await?;
-        let id = Digest::of_parts(&[&server.issuer, &server.token_endpoint, &self.face.callback_url()]).to_string();
+        let _turn = self
+            .renewals
+            .take(&(install.id.clone(), CLIENT.to_owned()))
+            .await?;
+        let id = Digest::of_parts(&[
+            &server.issuer,
+            &server.token_endpoint,
+            &self.face.callback_url(),
+        ])
+        .to_string();
         let stored = self.registry().credential(&install.id, CLIENT).await?;
-        if let Some(row) =
-            stored.filter(|row| row.id == id && row.renew_at_ms.is_none_or(|expiry| expiry > time::now_ms()))
-            && let Some(grant) = self.material(install, &row).await.unwrap_or_default().grant
+        if let Some(row) = stored.filter(|row| {
+            row.id == id && row.renew_at_ms.is_none_or(|expiry| expiry > time::now_ms())
+        }) && let Some(grant) = self.material(install, &row).await.unwrap_or_default().grant
         {
             return Ok(grant.client);
         }
         let method = server.first_supported(&["none", "client_secret_basic", IN_BODY]);
         let registered = self.register(install, server, method).await?;
-        let method = registered.token_endpoint_auth_method.as_deref().unwrap_or(method);
+        let method = registered
+            .token_endpoint_auth_method
+            .as_deref()
+            .unwrap_or(method);
         let client = Client {
             secret: registered.client_secret.filter(|_| method != "none"),
             secret_in_body: method == IN_BODY,
@@ -103,26 +130,58 @@ impl Plane {
             .client_secret_expires_at
             .filter(|seconds| *seconds > 0)
             .map(|seconds| seconds.saturating_mul(1000));
-        let row = toolbay_store::CredentialRow { id, renew_at_ms, ..new_row(CLIENT.to_owned(), BTreeSet::new()) };
-        let grant = Grant { client: client.clone(), resource: None, scopes: Vec::new(), refresh_token: None };
-        self.store_credential(install, &row, &Material { grant: Some(grant), ..Material::default() }).await?;
+        let row = toolbay_store::CredentialRow {
+            id,
+            renew_at_ms,
+            ..new_row(CLIENT.to_owned(), BTreeSet::new())
+        };
+        let grant = Grant {
+            client: client.clone(),
+            resource: None,
+            scopes: Vec::new(),
+            refresh_token: None,
+        };
+        self.store_credential(
+            install,
+            &row,
+            &Material {
+                grant: Some(grant),
+                ..Material::default()
+            },
+        )
+        .await?;
         Ok(client)
     }
 
-    async fn register(&self, install: &Install, server: &ServerMetadata, auth_method: &str) -> Result<Registered> {
+    async fn register(
+        &self,
+        install: &Install,
+        server: &ServerMetadata,
+        auth_method: &str,
+    ) -> Result<Registered> {
         let url = server.registration_endpoint.clone().ok_or_else(|| {
             failed(format!("the authorization server registers no clients: make one there that redirects to {}, and give it as the install's `oauth.clientId`", self.face.callback_url()))
         })?;
-        let answer =
-            self.ask_for(install, Request::post_json(url, self.face.metadata(auth_method).to_string())).await?;
-        serde_json::from_slice(&answer.body).ok().filter(|_| answer.status < 300).ok_or_else(|| {
-            let reply: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
-            let cause = reply["error_description"].as_str().or(reply["error"].as_str()).unwrap_or_default();
-            failed(format!(
-                "the authorization server answered HTTP {} to registering a client {:?}",
-                answer.status,
-                excerpt(cause, 200)
-            ))
-        })
+        let answer = self
+            .ask_for(
+                install,
+                Request::post_json(url, self.face.metadata(auth_method).to_string()),
+            )
+            .await?;
+        serde_json::from_slice(&answer.body)
+            .ok()
+            .filter(|_| answer.status < 300)
+            .ok_or_else(|| {
+                let reply: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+                let cause = reply["error_description"]
+                    .as_str()
+                    .or(reply["error"].as_str())
+                    .unwrap_or_default();
+                failed(format!(
+                    "the authorization server answered HTTP {} to registering a client {:?}",
+                    answer.status,
+                    excerpt(cause, 200)
+                ))
+            })
     }
 }

@@ -39,14 +39,20 @@ pub(crate) struct Discovered {
 }
 
 /// The first of the URLs that has such a document.
-async fn first_found<T: DeserializeOwned, F>(mut urls: Vec<String>, get: impl Fn(Request) -> F) -> Result<Option<T>>
+async fn first_found<T: DeserializeOwned, F>(
+    mut urls: Vec<String>,
+    get: impl Fn(Request) -> F,
+) -> Result<Option<T>>
 where
     F: Future<Output = Result<Answer>>,
 {
     urls.dedup();
     for url in urls {
         let answer = get(Request::get(url)).await?;
-        if let Some(document) = serde_json::from_slice(&answer.body).ok().filter(|_| answer.status == 200) {
+        if let Some(document) = serde_json::from_slice(&answer.body)
+            .ok()
+            .filter(|_| answer.status == 200)
+        {
             return Ok(Some(document));
         }
     }
@@ -57,7 +63,10 @@ fn origin_and_path(url: &Url) -> (Origin, &str) {
     (Origin::of(url), url.path().trim_end_matches('/'))
 }
 
-pub(crate) async fn server_metadata<F>(issuer: &str, get: impl Fn(Request) -> F) -> Result<ServerMetadata>
+pub(crate) async fn server_metadata<F>(
+    issuer: &str,
+    get: impl Fn(Request) -> F,
+) -> Result<ServerMetadata>
 where
     F: Future<Output = Result<Answer>>,
 {
@@ -68,9 +77,11 @@ where
         format!("{origin}/.well-known/openid-configuration{path}"),
         format!("{origin}{path}/.well-known/openid-configuration"),
     ];
-    let server: ServerMetadata = first_found(urls, get)
-        .await?
-        .ok_or_else(|| failed(format!("{shown} publishes no metadata of an authorization server")))?;
+    let server: ServerMetadata = first_found(urls, get).await?.ok_or_else(|| {
+        failed(format!(
+            "{shown} publishes no metadata of an authorization server"
+        ))
+    })?;
     if server.issuer != issuer {
         return Err(failed(format!(
             "the metadata of {shown} is that of another issuer, {:?}",
@@ -83,15 +94,25 @@ where
 /// Otherwise one upstream could have us fetch a token that is meant for another.
 fn covers(resource: &str, upstream: &Url) -> bool {
     parse_url(resource).is_ok_and(|resource| {
-        let ((origin, path), (own_origin, own_path)) = (origin_and_path(&resource), origin_and_path(upstream));
-        origin == own_origin && own_path.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        let ((origin, path), (own_origin, own_path)) =
+            (origin_and_path(&resource), origin_and_path(upstream));
+        origin == own_origin
+            && own_path
+                .strip_prefix(path)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     })
 }
 
 impl Plane {
-    pub(crate) async fn discover(&self, install: &Install, challenge: Option<&Challenge>) -> Result<Discovered> {
+    pub(crate) async fn discover(
+        &self,
+        install: &Install,
+        challenge: Option<&Challenge>,
+    ) -> Result<Discovered> {
         let settings = install.settings.oauth.clone().unwrap_or_default();
-        let asked = challenge.map(|challenge| challenge.scopes.clone()).unwrap_or_default();
+        let asked = challenge
+            .map(|challenge| challenge.scopes.clone())
+            .unwrap_or_default();
         let choose_scopes = |offered: Vec<String>| {
             [settings.scopes.clone(), asked.clone(), offered]
                 .into_iter()
@@ -109,7 +130,11 @@ impl Plane {
                     .then(|| vec!["client_secret_post".to_owned()]),
                 ..ServerMetadata::default()
             };
-            return Ok(Discovered { server, resource: settings.resource.clone(), scopes: choose_scopes(Vec::new()) });
+            return Ok(Discovered {
+                server,
+                resource: settings.resource.clone(),
+                scopes: choose_scopes(Vec::new()),
+            });
         }
 
         let origins = install.api_origins();
@@ -123,32 +148,55 @@ impl Plane {
             .clone()
             .or_else(|| parse_url(origins.first()?.as_str()).ok())
             .ok_or_else(|| failed("this install has no upstream"))?;
-        let ((origin, path), get) = (origin_and_path(&upstream), |request| self.ask_for(install, request));
+        let ((origin, path), get) = (origin_and_path(&upstream), |request| {
+            self.ask_for(install, request)
+        });
         let urls = match challenge.and_then(|challenge| challenge.metadata_url.clone()) {
             Some(url) => vec![url],
-            None => [path, ""].map(|path| format!("{origin}/.well-known/oauth-protected-resource{path}")).into(),
+            None => [path, ""]
+                .map(|path| format!("{origin}/.well-known/oauth-protected-resource{path}"))
+                .into(),
         };
-        let found = first_found::<ResourceMetadata, _>(urls, get).await?.filter(|found| !found.resource.is_empty());
-        if let Some(found) = found.as_ref().filter(|found| !covers(&found.resource, &upstream)) {
+        let found = first_found::<ResourceMetadata, _>(urls, get)
+            .await?
+            .filter(|found| !found.resource.is_empty());
+        if let Some(found) = found
+            .as_ref()
+            .filter(|found| !covers(&found.resource, &upstream))
+        {
             return Err(failed(format!(
                 "the upstream's metadata is that of another resource, {:?}",
                 excerpt(&found.resource, 200)
             )));
         }
-        let ResourceMetadata { resource, authorization_servers, scopes_supported } = found.unwrap_or_default();
+        let ResourceMetadata {
+            resource,
+            authorization_servers,
+            scopes_supported,
+        } = found.unwrap_or_default();
         // A server of MCP 2025-03-26 is its own authorization server.
-        let issuer =
-            settings.issuer.clone().or(authorization_servers.into_iter().next()).unwrap_or_else(|| origin.to_string());
+        let issuer = settings
+            .issuer
+            .clone()
+            .or(authorization_servers.into_iter().next())
+            .unwrap_or_else(|| origin.to_string());
         let server = server_metadata(&issuer, get).await?;
-        let is_in_the_clear = [&issuer, &server.authorization_endpoint, &server.token_endpoint]
-            .into_iter()
-            .chain(&server.registration_endpoint)
-            .any(|url| !url.is_empty() && !url.starts_with("https://"));
+        let is_in_the_clear = [
+            &issuer,
+            &server.authorization_endpoint,
+            &server.token_endpoint,
+        ]
+        .into_iter()
+        .chain(&server.registration_endpoint)
+        .any(|url| !url.is_empty() && !url.starts_with("https://"));
         if upstream.scheme() == "https" && is_in_the_clear {
-            return Err(failed("the authorization server must use https, as the upstream does"));
+            return Err(failed(
+                "the authorization server must use https, as the upstream does",
+            ));
         }
-        let resource =
-            Some(resource).filter(|resource| !resource.is_empty()).or(own.map(|_| format!("{origin}{path}")));
+        let resource = Some(resource)
+            .filter(|resource| !resource.is_empty())
+            .or(own.map(|_| format!("{origin}{path}")));
         Ok(Discovered {
             server,
             resource: settings.resource.clone().or(resource),

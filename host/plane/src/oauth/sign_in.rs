@@ -10,8 +10,8 @@ use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, Scope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolbay_model::{
-    Caller, Challenge, Code, Digest, Error, GrantType, Identity, Install, InstallId, Origin, Outcome, Result, Slug,
-    excerpt, parse_url,
+    Caller, Challenge, Code, Digest, Error, GrantType, Identity, Install, InstallId, Origin,
+    Outcome, Result, Slug, excerpt, parse_url,
 };
 use toolbay_store::CredentialRow;
 
@@ -61,7 +61,8 @@ pub struct SignedIn {
 }
 
 fn stale() -> Error {
-    Code::InvalidRequest.because("this sign-in has expired, was used or was replaced by a later one: begin again")
+    Code::InvalidRequest
+        .because("this sign-in has expired, was used or was replaced by a later one: begin again")
 }
 
 fn link_binding() -> Digest {
@@ -78,7 +79,12 @@ fn check_visitor(intent: &Intent, visitor: Option<&Identity>) -> Result<()> {
 
 impl Plane {
     /// Gives the authorization server's URL, for the caller to open.
-    pub async fn authorize(&self, caller: &Caller, install: Install, serving: Serving) -> Result<String> {
+    pub async fn authorize(
+        &self,
+        caller: &Caller,
+        install: Install,
+        serving: Serving,
+    ) -> Result<String> {
         self.begin(Intent {
             identity: caller.identity().clone(),
             install: install.id,
@@ -101,15 +107,26 @@ impl Plane {
             serving: Serving::default(),
             challenge,
         };
-        let ticket = BASE64_URL_SAFE_NO_PAD.encode(self.kms.wrap(link_binding(), &intent, LIFETIME)?);
-        Ok(format!("{}/v1/tools/oauth/start?ticket={ticket}", self.face.url))
+        let ticket =
+            BASE64_URL_SAFE_NO_PAD.encode(self.kms.wrap(link_binding(), &intent, LIFETIME)?);
+        Ok(format!(
+            "{}/v1/tools/oauth/start?ticket={ticket}",
+            self.face.url
+        ))
     }
 
     /// Gives the authorization server's URL.
-    pub async fn follow_sign_in_link(&self, ticket: &str, visitor: Option<&Identity>) -> Result<String> {
+    pub async fn follow_sign_in_link(
+        &self,
+        ticket: &str,
+        visitor: Option<&Identity>,
+    ) -> Result<String> {
         let intent = self
             .kms
-            .unwrapped(link_binding(), &BASE64_URL_SAFE_NO_PAD.decode(ticket).unwrap_or_default())
+            .unwrapped(
+                link_binding(),
+                &BASE64_URL_SAFE_NO_PAD.decode(ticket).unwrap_or_default(),
+            )
             .ok_or_else(stale)?;
         check_visitor(&intent, visitor)?;
         self.begin(intent).await
@@ -126,45 +143,86 @@ impl Plane {
         if self.is_revoked(&intent.identity).await? {
             return Err(stale());
         }
-        let holder = intent.serving.check(&intent.identity.clone().at_home(), &install)?;
+        let holder = intent
+            .serving
+            .check(&intent.identity.clone().at_home(), &install)?;
         Ok((install, holder))
     }
 
     async fn begin(&self, intent: Intent) -> Result<String> {
         let (install, holder) = self.vet(&intent).await?;
-        if install.settings.oauth.as_ref().is_some_and(|oauth| oauth.grant == GrantType::ClientCredentials) {
-            return Err(
-                Code::Conflict.because(format!("`{}` uses client credentials, so nobody signs in", install.name))
-            );
+        if install
+            .settings
+            .oauth
+            .as_ref()
+            .is_some_and(|oauth| oauth.grant == GrantType::ClientCredentials)
+        {
+            return Err(Code::Conflict.because(format!(
+                "`{}` uses client credentials, so nobody signs in",
+                install.name
+            )));
         }
-        let _slot = self.admission.edits.enter(&intent.identity.org, EDIT_WAIT).await?;
+        let _slot = self
+            .admission
+            .edits
+            .enter(&intent.identity.org, EDIT_WAIT)
+            .await?;
         let found = self.discover(&install, intent.challenge.as_ref()).await?;
-        if !found.server.code_challenge_methods_supported.iter().any(|method| method == "S256") {
-            return Err(failed("the authorization server does not declare PKCE with S256"));
+        if !found
+            .server
+            .code_challenge_methods_supported
+            .iter()
+            .any(|method| method == "S256")
+        {
+            return Err(failed(
+                "the authorization server does not declare PKCE with S256",
+            ));
         }
         let endpoint = parse_url(&found.server.authorization_endpoint)
             .map_err(|_| failed("the authorization server has no page to sign in at"))?;
         let client = self.client_at(&install, &found.server).await?;
 
-        let mut scopes: BTreeSet<_> =
-            found.scopes.into_iter().chain(intent.challenge.iter().flat_map(|asked| asked.scopes.clone())).collect();
+        let mut scopes: BTreeSet<_> = found
+            .scopes
+            .into_iter()
+            .chain(
+                intent
+                    .challenge
+                    .iter()
+                    .flat_map(|asked| asked.scopes.clone()),
+            )
+            .collect();
         if let Some(row) = self.registry().credential(&install.id, &holder).await?
-            && let Some(earlier) = self.material(&install, &row).await.unwrap_or_default().grant
+            && let Some(earlier) = self
+                .material(&install, &row)
+                .await
+                .unwrap_or_default()
+                .grant
             && earlier.client.server == client.server
         {
             scopes.extend(earlier.scopes);
         }
         // Alone, it would replace the server's default scopes.
-        if !scopes.is_empty() && found.server.scopes_supported.iter().any(|scope| scope == OFFLINE) {
+        if !scopes.is_empty()
+            && found
+                .server
+                .scopes_supported
+                .iter()
+                .any(|scope| scope == OFFLINE)
+        {
             scopes.insert(OFFLINE.to_owned());
         }
 
         let (proof, verifier) = PkceCodeChallenge::new_random_sha256();
-        let asker = BasicClient::new(ClientId::new(client.id.clone())).set_auth_uri(AuthUrl::from_url(endpoint));
+        let asker = BasicClient::new(ClientId::new(client.id.clone()))
+            .set_auth_uri(AuthUrl::from_url(endpoint));
         let extras = [
             ("redirect_uri", Some(self.face.callback_url())),
             ("resource", found.resource.clone()),
-            ("prompt", scopes.contains(OFFLINE).then(|| "consent".to_owned())),
+            (
+                "prompt",
+                scopes.contains(OFFLINE).then(|| "consent".to_owned()),
+            ),
         ];
         let request = asker
             .authorize_url(CsrfToken::new_random)
@@ -173,10 +231,15 @@ impl Plane {
         let (url, state) = extras
             .into_iter()
             .filter_map(|(name, value)| Some((name, value?)))
-            .fold(request, |request, (name, value)| request.add_extra_param(name, value))
+            .fold(request, |request, (name, value)| {
+                request.add_extra_param(name, value)
+            })
             .url();
 
-        let (state, beginner) = (Digest::of(state.secret()), intent.identity.holder().to_string());
+        let (state, beginner) = (
+            Digest::of(state.secret()),
+            intent.identity.holder().to_string(),
+        );
         let flow = Flow {
             intent,
             grant: Grant {
@@ -190,7 +253,14 @@ impl Plane {
             promises_issuer: found.server.authorization_response_iss_parameter_supported,
             origins: install.api_origins(),
         };
-        self.registry().put_sign_in(&beginner, &install.id, state, &self.kms.wrap(state, &flow, LIFETIME)?).await?;
+        self.registry()
+            .put_sign_in(
+                &beginner,
+                &install.id,
+                state,
+                &self.kms.wrap(state, &flow, LIFETIME)?,
+            )
+            .await?;
         Ok(url.into())
     }
 
@@ -224,16 +294,40 @@ impl Plane {
                 plane.redeem(install, holder, flow, callback).await
             }
             .await;
-            let done = Verdict { outcome: Outcome::Ok, status: 200, code: None };
-            let verdict = outcome.as_ref().map_or_else(|error| Verdict::refused(error.code), |()| done);
+            let done = Verdict {
+                outcome: Outcome::Ok,
+                status: 200,
+                code: None,
+            };
+            let verdict = outcome
+                .as_ref()
+                .map_or_else(|error| Verdict::refused(error.code), |()| done);
             (outcome, verdict, Note::default())
         };
-        self.record_change(&caller, request_id, "credentials.sign_in", &resource, change).await?.map(|()| signed_in)
+        self.record_change(
+            &caller,
+            request_id,
+            "credentials.sign_in",
+            &resource,
+            change,
+        )
+        .await?
+        .map(|()| signed_in)
     }
 
-    async fn redeem(self: &Arc<Self>, install: Install, holder: String, flow: Flow, callback: Callback) -> Result<()> {
-        if callback.iss.map_or(flow.promises_issuer, |named| !flow.issuer.is_empty() && named != flow.issuer) {
-            return Err(failed("the answer is not from the authorization server that was asked"));
+    async fn redeem(
+        self: &Arc<Self>,
+        install: Install,
+        holder: String,
+        flow: Flow,
+        callback: Callback,
+    ) -> Result<()> {
+        if callback.iss.map_or(flow.promises_issuer, |named| {
+            !flow.issuer.is_empty() && named != flow.issuer
+        }) {
+            return Err(failed(
+                "the answer is not from the authorization server that was asked",
+            ));
         }
         let Some(code) = callback.code.filter(|_| callback.error.is_none()) else {
             return Err(Code::Forbidden.because(format!(
@@ -242,17 +336,45 @@ impl Plane {
             )));
         };
         let runnable = self.read_runnable(install).await?;
-        let issued = self.exchange(&runnable, flow.grant, Exchange::Code { code, verifier: flow.verifier }).await;
-        if issued.as_ref().is_err_and(|error| error.detail.contains("invalid_client"))
-            && let Some(forgotten) = self.registry().credential(&runnable.install.id, CLIENT).await?
+        let issued = self
+            .exchange(
+                &runnable,
+                flow.grant,
+                Exchange::Code {
+                    code,
+                    verifier: flow.verifier,
+                },
+            )
+            .await;
+        if issued
+            .as_ref()
+            .is_err_and(|error| error.detail.contains("invalid_client"))
+            && let Some(forgotten) = self
+                .registry()
+                .credential(&runnable.install.id, CLIENT)
+                .await?
         {
-            self.discard_credential(&runnable.install, &forgotten).await?;
+            self.discard_credential(&runnable.install, &forgotten)
+                .await?;
         }
         let (material, renew_at_ms) = issued.map_err(|error| match error.code {
-            Code::NeedsCredential => Error { code: Code::SignInFailed, ..error },
+            Code::NeedsCredential => Error {
+                code: Code::SignInFailed,
+                ..error
+            },
             _ => error,
         })?;
-        let row = CredentialRow { renew_at_ms, ..new_row(holder, flow.origins) };
-        self.adopt_credential(&flow.intent.identity, runnable.install, row, flow.intent.serving.lend, &material).await
+        let row = CredentialRow {
+            renew_at_ms,
+            ..new_row(holder, flow.origins)
+        };
+        self.adopt_credential(
+            &flow.intent.identity,
+            runnable.install,
+            row,
+            flow.intent.serving.lend,
+            &material,
+        )
+        .await
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use oauth2::basic::{BasicClient, BasicErrorResponseType};
 use oauth2::{
-    AuthType, AuthorizationCode, ClientId, ClientSecret, HttpRequest, HttpResponse, PkceCodeVerifier, RefreshToken,
-    RequestTokenError, Scope, TokenResponse, TokenUrl,
+    AuthType, AuthorizationCode, ClientId, ClientSecret, HttpRequest, HttpResponse,
+    PkceCodeVerifier, RefreshToken, RequestTokenError, Scope, TokenResponse, TokenUrl,
 };
 use toolbay_egress::Request;
 use toolbay_model::{Code, Error, Install, Result, SecretName, excerpt, time};
@@ -36,13 +36,24 @@ impl Plane {
         let Some(row) = runnable.secrets.rows.get(&name).filter(|_| client.is_given) else {
             return Ok(client.secret.clone());
         };
-        match self.org_secret(runnable, &name, row).await?.expose().rsplit_once('\n') {
+        match self
+            .org_secret(runnable, &name, row)
+            .await?
+            .expose()
+            .rsplit_once('\n')
+        {
             Some((server, secret)) if server == client.server => Ok(Some(secret.to_owned())),
-            _ => Err(failed("the client's secret was stored for another authorization server: give it again")),
+            _ => Err(failed(
+                "the client's secret was stored for another authorization server: give it again",
+            )),
         }
     }
 
-    async fn post_form(self: Arc<Self>, install: Install, request: HttpRequest) -> Result<HttpResponse> {
+    async fn post_form(
+        self: Arc<Self>,
+        install: Install,
+        request: HttpRequest,
+    ) -> Result<HttpResponse> {
         let (head, body) = request.into_parts();
         let headers = head
             .headers
@@ -58,7 +69,10 @@ impl Plane {
             keep_method: true,
         };
         let answer = self.ask_for(&install, request).await?;
-        oauth2::http::Response::builder().status(answer.status).body(answer.body).map_err(failed)
+        oauth2::http::Response::builder()
+            .status(answer.status)
+            .body(answer.body)
+            .map_err(failed)
     }
 
     /// `needs_credential` says that the grant is of no more use.
@@ -73,7 +87,11 @@ impl Plane {
                 TokenUrl::new(grant.client.token_url.clone())
                     .map_err(|_| failed("the authorization server has no token endpoint"))?,
             )
-            .set_auth_type(if grant.client.secret_in_body { AuthType::RequestBody } else { AuthType::BasicAuth });
+            .set_auth_type(if grant.client.secret_in_body {
+                AuthType::RequestBody
+            } else {
+                AuthType::BasicAuth
+            });
         if let Some(secret) = self.client_secret(runnable, &grant.client).await? {
             client = client.set_client_secret(ClientSecret::new(secret));
         }
@@ -100,20 +118,41 @@ impl Plane {
                 send!(client.exchange_refresh_token(&token))
             }
             Exchange::ClientCredentials => {
-                send!(client.exchange_client_credentials().add_scopes(grant.scopes.iter().cloned().map(Scope::new)))
+                send!(
+                    client
+                        .exchange_client_credentials()
+                        .add_scopes(grant.scopes.iter().cloned().map(Scope::new))
+                )
             }
         };
         let token = answer.map_err(|error| match error {
             RequestTokenError::Request(error) => error,
-            RequestTokenError::ServerResponse(response) => refusal(response.error(), grant.client.is_given),
+            RequestTokenError::ServerResponse(response) => {
+                refusal(response.error(), grant.client.is_given)
+            }
             _ => failed("the token endpoint's reply is not OAuth's"),
         })?;
 
-        let (name, value) = (main_secret(&runnable.install)?, token.access_token().secret().clone());
-        check_secret(&name, &value).map_err(|_| failed("the access token cannot go in a header"))?;
-        grant.refresh_token = token.refresh_token().map(|token| token.secret().clone()).or(grant.refresh_token);
-        let renew_at_ms = token.expires_in().map(|life| time::ms_from_now(life - RENEWED_EARLY.min(life / 10)));
-        Ok((Material { secrets: [(name, value)].into(), grant: Some(grant) }, renew_at_ms))
+        let (name, value) = (
+            main_secret(&runnable.install)?,
+            token.access_token().secret().clone(),
+        );
+        check_secret(&name, &value)
+            .map_err(|_| failed("the access token cannot go in a header"))?;
+        grant.refresh_token = token
+            .refresh_token()
+            .map(|token| token.secret().clone())
+            .or(grant.refresh_token);
+        let renew_at_ms = token
+            .expires_in()
+            .map(|life| time::ms_from_now(life - RENEWED_EARLY.min(life / 10)));
+        Ok((
+            Material {
+                secrets: [(name, value)].into(),
+                grant: Some(grant),
+            },
+            renew_at_ms,
+        ))
     }
 }
 
@@ -121,6 +160,16 @@ impl Plane {
 fn refusal(error: &BasicErrorResponseType, is_given: bool) -> Error {
     let is_final = *error == BasicErrorResponseType::InvalidGrant
         || (*error == BasicErrorResponseType::InvalidClient && !is_given);
-    let failure = failed(format!("the authorization server answered {:?}", excerpt(error.as_ref(), 64)));
-    if is_final { Error { code: Code::NeedsCredential, ..failure } } else { failure }
+    let failure = failed(format!(
+        "the authorization server answered {:?}",
+        excerpt(error.as_ref(), 64)
+    ));
+    if is_final {
+        Error {
+            code: Code::NeedsCredential,
+            ..failure
+        }
+    } else {
+        failure
+    }
 }

@@ -57,32 +57,59 @@ struct Settled {
 }
 
 fn reason(given: Option<String>) -> String {
-    given.map_or_else(|| "no reason given".to_owned(), |reason| excerpt(&reason, 200))
+    given.map_or_else(
+        || "no reason given".to_owned(),
+        |reason| excerpt(&reason, 200),
+    )
 }
 
 pub(super) fn unavailable() -> Error {
-    Code::RailUnavailable.because("the payment facilitator is not answering: nothing was charged, so try again")
+    Code::RailUnavailable
+        .because("the payment facilitator is not answering: nothing was charged, so try again")
 }
 
 impl Facilitator {
-    pub fn new(url: &str, key: Option<Secret>, network: &str, asset: &str, timeout: Duration) -> Result<Self> {
+    pub fn new(
+        url: &str,
+        key: Option<Secret>,
+        network: &str,
+        asset: &str,
+        timeout: Duration,
+    ) -> Result<Self> {
         Origin::parse(url)?;
-        if network.strip_prefix("eip155:").is_none_or(|chain| chain.parse::<u64>().is_err()) {
-            return Err(Code::InvalidRequest.because("the network must be an EVM chain, such as eip155:8453"));
+        if network
+            .strip_prefix("eip155:")
+            .is_none_or(|chain| chain.parse::<u64>().is_err())
+        {
+            return Err(Code::InvalidRequest
+                .because("the network must be an EVM chain, such as eip155:8453"));
         }
         if !is_hex(asset, 40) {
-            return Err(Code::InvalidRequest.because("the asset must be the token's address: 0x and 40 hex digits"));
+            return Err(Code::InvalidRequest
+                .because("the asset must be the token's address: 0x and 40 hex digits"));
         }
         let url = url.trim().trim_end_matches('/').to_owned();
-        Ok(Self { url, key, network: network.to_owned(), asset: asset.to_owned(), timeout })
+        Ok(Self {
+            url,
+            key,
+            network: network.to_owned(),
+            asset: asset.to_owned(),
+            timeout,
+        })
     }
 
     /// What both of its routes take.
     pub(super) fn order(payload: Value, requirements: &Value) -> String {
-        json!({ "x402Version": 2, "paymentPayload": payload, "paymentRequirements": requirements }).to_string()
+        json!({ "x402Version": 2, "paymentPayload": payload, "paymentRequirements": requirements })
+            .to_string()
     }
 
-    async fn post(&self, egress: &Egress, route: &str, order: &str) -> Result<(u16, Vec<u8>), EgressError> {
+    async fn post(
+        &self,
+        egress: &Egress,
+        route: &str,
+        order: &str,
+    ) -> Result<(u16, Vec<u8>), EgressError> {
         let bound = |value| {
             Some(BoundSecret {
                 name: SecretName::parse("key").ok()?,
@@ -95,17 +122,26 @@ impl Facilitator {
             follow_redirects: false,
             ..Request::post_json(format!("{}/{route}", self.url), order.to_owned())
         };
-        let answer = egress.exchange(request, key, MAX_REPLY_BYTES, self.timeout).await;
-        let answer = answer.inspect_err(|error| tracing::warn!(%error, route, "the facilitator did not answer"))?;
+        let answer = egress
+            .exchange(request, key, MAX_REPLY_BYTES, self.timeout)
+            .await;
+        let answer = answer
+            .inspect_err(|error| tracing::warn!(%error, route, "the facilitator did not answer"))?;
         Ok((answer.status, answer.body))
     }
 
     /// Gives the reason when the payment is no good.
     pub(super) async fn verify(&self, egress: &Egress, order: &str) -> Result<Result<(), String>> {
-        let (status, body) = self.post(egress, "verify", order).await.map_err(|_| unavailable())?;
+        let (status, body) = self
+            .post(egress, "verify", order)
+            .await
+            .map_err(|_| unavailable())?;
         match serde_json::from_slice(&body) {
             Ok(Verified { is_valid: true, .. }) if status < 300 => Ok(Ok(())),
-            Ok(Verified { is_valid: false, invalid_reason }) if status < 500 => Ok(Err(reason(invalid_reason))),
+            Ok(Verified {
+                is_valid: false,
+                invalid_reason,
+            }) if status < 500 => Ok(Err(reason(invalid_reason))),
             _ => {
                 tracing::warn!(
                     status,
@@ -129,7 +165,10 @@ impl Facilitator {
     }
 
     async fn settle_once(&self, egress: &Egress, order: &str) -> Settlement {
-        let undecided = |reason| Settlement::Undecided { reason, transaction: None };
+        let undecided = |reason| Settlement::Undecided {
+            reason,
+            transaction: None,
+        };
         let (status, body) = match self.post(egress, "settle", order).await {
             Ok(answer) => answer,
             Err(EgressError::Interrupted(..) | EgressError::TooLarge(..)) => {
@@ -137,15 +176,29 @@ impl Facilitator {
             }
             Err(_) => return Settlement::NotSent,
         };
-        let Ok(Settled { success, error_reason, transaction }) = serde_json::from_slice(&body) else {
-            return undecided(format!("the facilitator answered HTTP {status} with no verdict"));
+        let Ok(Settled {
+            success,
+            error_reason,
+            transaction,
+        }) = serde_json::from_slice(&body)
+        else {
+            return undecided(format!(
+                "the facilitator answered HTTP {status} with no verdict"
+            ));
         };
-        let (reason, transaction) =
-            (reason(error_reason), transaction.filter(|hash| !hash.is_empty()).map(|hash| excerpt(&hash, 200)));
+        let (reason, transaction) = (
+            reason(error_reason),
+            transaction
+                .filter(|hash| !hash.is_empty())
+                .map(|hash| excerpt(&hash, 200)),
+        );
         match success {
             true if status < 300 => Settlement::Done(transaction.unwrap_or_default()),
             false if status < 500 && reason != UNDECIDED => Settlement::Refused(reason),
-            _ => Settlement::Undecided { reason, transaction },
+            _ => Settlement::Undecided {
+                reason,
+                transaction,
+            },
         }
     }
 }

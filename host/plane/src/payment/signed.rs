@@ -32,8 +32,9 @@ struct Transfer {
 }
 
 pub(super) fn is_hex(text: &str, digits: usize) -> bool {
-    text.strip_prefix("0x")
-        .is_some_and(|rest| rest.len() == digits && rest.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    text.strip_prefix("0x").is_some_and(|rest| {
+        rest.len() == digits && rest.bytes().all(|byte| byte.is_ascii_hexdigit())
+    })
 }
 
 /// An address is the same in either letter case.
@@ -47,21 +48,32 @@ fn same(left: &Value, right: &Value) -> bool {
 
 impl Signed {
     pub fn parse(tender: &[u8]) -> Result<Self> {
-        let malformed =
-            |cause: &str| Code::InvalidPayment.because(format!("the payment is malformed: {}", excerpt(cause, 300)));
+        let malformed = |cause: &str| {
+            Code::InvalidPayment
+                .because(format!("the payment is malformed: {}", excerpt(cause, 300)))
+        };
         if tender.len() > MAX_BYTES {
-            return Err(malformed(&format!("it is over the limit of {}", ByteSize(MAX_BYTES))));
+            return Err(malformed(&format!(
+                "it is over the limit of {}",
+                ByteSize(MAX_BYTES)
+            )));
         }
         let signed: Self = serde_json::from_slice(tender).map_err(|error| {
-            malformed(&format!("{error}; it must be an x402 version 2 payload, in base64 when in a header"))
+            malformed(&format!(
+                "{error}; it must be an x402 version 2 payload, in base64 when in a header"
+            ))
         })?;
         let Transfer { from, nonce, .. } = &signed.payload.authorization;
         if signed.x402_version != 2 || !signed.accepted.is_object() {
-            return Err(malformed("it needs `x402Version` 2, and the requirements that it meets in `accepted`"));
+            return Err(malformed(
+                "it needs `x402Version` 2, and the requirements that it meets in `accepted`",
+            ));
         }
         // Any other spelling that a facilitator took for the same bytes could be reserved a second time.
         if !is_hex(from, 40) || !is_hex(nonce, 64) {
-            return Err(malformed("`from` must be 0x and 40 hex digits, and `nonce` 0x and 64"));
+            return Err(malformed(
+                "`from` must be 0x and 40 hex digits, and `nonce` 0x and 64",
+            ));
         }
         Ok(signed)
     }
@@ -69,21 +81,44 @@ impl Signed {
     pub fn authorization(&self, network: &str, asset: &str) -> Authorization {
         let Transfer { from, nonce, .. } = &self.payload.authorization;
         let [asset, payer, nonce] = [asset, from, nonce].map(str::to_ascii_lowercase);
-        Authorization { network: network.to_owned(), asset, payer, nonce }
+        Authorization {
+            network: network.to_owned(),
+            asset,
+            payer,
+            nonce,
+        }
     }
 
     /// Why it does not meet the requirements, if it does not. It has to stay good until `needed_until`, in Unix seconds.
     pub fn mismatch(&self, requirements: &Value, needed_until: i64) -> Option<String> {
-        let Transfer { to, value, valid_before, .. } = &self.payload.authorization;
-        let terms = ["scheme", "network", "amount", "asset", "payTo", "maxTimeoutSeconds"];
-        if let Some(term) = terms.into_iter().find(|term| !same(&self.accepted[term], &requirements[term])) {
+        let Transfer {
+            to,
+            value,
+            valid_before,
+            ..
+        } = &self.payload.authorization;
+        let terms = [
+            "scheme",
+            "network",
+            "amount",
+            "asset",
+            "payTo",
+            "maxTimeoutSeconds",
+        ];
+        if let Some(term) = terms
+            .into_iter()
+            .find(|term| !same(&self.accepted[term], &requirements[term]))
+        {
             return Some(format!("its `accepted.{term}` is not what this tool asks"));
         }
         if !same(&json!(to), &requirements["payTo"]) || requirements["amount"] != **value {
             return Some("it is signed for another recipient or amount".to_owned());
         }
         // What does not parse is far off or nonsense, and that is for the facilitator to tell.
-        valid_before.parse().is_ok_and(|expiry: i64| expiry < needed_until).then(|| "it expires too soon".to_owned())
+        valid_before
+            .parse()
+            .is_ok_and(|expiry: i64| expiry < needed_until)
+            .then(|| "it expires too soon".to_owned())
     }
 
     /// Only what was checked goes on, so the facilitator cannot be led to settle anything but what was reserved.
@@ -100,10 +135,8 @@ mod tests {
     use super::*;
 
     fn authorization(from: &str, nonce: &str) -> Result<Authorization> {
-        let transfer =
-            json!({ "from": from, "to": "", "value": "", "validAfter": "", "validBefore": "", "nonce": nonce });
-        let payment =
-            json!({ "x402Version": 2, "accepted": {}, "payload": { "signature": "", "authorization": transfer } });
+        let transfer = json!({ "from": from, "to": "", "value": "", "validAfter": "", "validBefore": "", "nonce": nonce });
+        let payment = json!({ "x402Version": 2, "accepted": {}, "payload": { "signature": "", "authorization": transfer } });
         Ok(Signed::parse(payment.to_string().as_bytes())?.authorization("eip155:1", "0xA"))
     }
 

@@ -12,38 +12,52 @@ fn compile(schema: &Value) -> Schema {
 }
 
 fn pointers(schema: &Value, instance: &Value) -> Vec<String> {
-    let faults = compile(schema).faults(&instance.to_string(), Duration::from_secs(60)).unwrap();
+    let faults = compile(schema)
+        .faults(&instance.to_string(), Duration::from_secs(60))
+        .unwrap();
     faults.into_iter().map(|fault| fault.pointer).collect()
 }
 
 #[test]
 fn each_failing_place_is_named() {
     let schema = json!({ "required": ["a/b"], "properties": { "list": { "items": { "type": "integer" } } } });
-    assert_eq!(pointers(&schema, &json!({ "list": [1, "x", 2, null] })), ["/a~1b", "/list/1", "/list/3"]);
+    assert_eq!(
+        pointers(&schema, &json!({ "list": [1, "x", 2, null] })),
+        ["/a~1b", "/list/1", "/list/3"]
+    );
 }
 
 #[test]
 fn a_schema_is_read_by_its_own_draft_and_by_2020_12_when_it_names_none() {
     let tuple = json!({ "$schema": DRAFT_7, "items": [{ "type": "string" }] });
     assert_eq!(pointers(&tuple, &json!([1])), ["/0"]);
-    assert_eq!(pointers(&json!({ "prefixItems": [{ "type": "string" }] }), &json!([1])), ["/0"]);
-    let beside_a_reference =
-        |draft| json!({ "$schema": draft, "$ref": "#/definitions/any", "maximum": 1, "definitions": { "any": {} } });
+    assert_eq!(
+        pointers(
+            &json!({ "prefixItems": [{ "type": "string" }] }),
+            &json!([1])
+        ),
+        ["/0"]
+    );
+    let beside_a_reference = |draft| json!({ "$schema": draft, "$ref": "#/definitions/any", "maximum": 1, "definitions": { "any": {} } });
     assert!(pointers(&beside_a_reference(DRAFT_7), &json!(2)).is_empty());
     assert_eq!(pointers(&beside_a_reference(DRAFT_2020), &json!(2)), [""]);
 }
 
 #[test]
 fn a_reference_to_anywhere_else_is_refused() {
-    for target in ["http://127.0.0.1:9/schema.json", "file:///nothing/schema.json"] {
+    for target in [
+        "http://127.0.0.1:9/schema.json",
+        "file:///nothing/schema.json",
+    ] {
         assert!(Schema::compile(&json!({ "$ref": target }).to_string()).is_err());
     }
 }
 
 #[test]
 fn a_repeated_key_is_refused() {
-    let faults =
-        compile(&json!({ "properties": { "n": { "maximum": 1 } } })).faults(r#"{"n":9,"n":1}"#, MAX_TIME).unwrap();
+    let faults = compile(&json!({ "properties": { "n": { "maximum": 1 } } }))
+        .faults(r#"{"n":9,"n":1}"#, MAX_TIME)
+        .unwrap();
     assert_eq!(faults[0].message, "an object repeats a key");
 }
 
@@ -51,13 +65,18 @@ fn a_repeated_key_is_refused() {
 fn patterns_do_not_blow_up() {
     let bait = json!(format!("{}!", "a".repeat(200)));
     assert_eq!(pointers(&json!({ "pattern": "^(a+)+$" }), &bait), [""]);
-    assert_eq!(pointers(&json!({ "pattern": "^((?=a)a+)+\\1$" }), &bait), [""]);
+    assert_eq!(
+        pointers(&json!({ "pattern": "^((?=a)a+)+\\1$" }), &bait),
+        [""]
+    );
     assert!(pointers(&json!({ "pattern": "^(?!b)a+!$" }), &bait).is_empty());
 }
 
 fn ladder(draft: &str, rungs: usize, rung: impl Fn(Value) -> Value) -> Value {
     let link = |index: usize| json!({ "$ref": format!("#/definitions/n{index}") });
-    let mut definitions: Map<_, _> = (0..rungs).map(|index| (format!("n{index}"), rung(link(index + 1)))).collect();
+    let mut definitions: Map<_, _> = (0..rungs)
+        .map(|index| (format!("n{index}"), rung(link(index + 1))))
+        .collect();
     definitions.insert(format!("n{rungs}"), json!({ "type": "string" }));
     json!({ "$schema": draft, "allOf": [link(0)], "definitions": definitions })
 }
@@ -67,14 +86,22 @@ fn an_exponential_schema_is_stopped() {
     for draft in [DRAFT_7, DRAFT_2020] {
         let schema = compile(&ladder(draft, 60, |next| json!({ "anyOf": [next, next] })));
         assert_eq!(schema.faults("1", Duration::from_millis(20)), None);
-        assert_eq!(schema.faults("\"fine\"", Duration::from_secs(60)), Some(Vec::new()));
+        assert_eq!(
+            schema.faults("\"fine\"", Duration::from_secs(60)),
+            Some(Vec::new())
+        );
     }
 }
 
 #[test]
 fn a_chain_of_references_past_the_limit_is_refused() {
     let chain = ladder(DRAFT_2020, watch::MAX_REFERENCES, |next| next).to_string();
-    assert!(Schema::compile(&chain).err().unwrap().contains("references"));
+    assert!(
+        Schema::compile(&chain)
+            .err()
+            .unwrap()
+            .contains("references")
+    );
 }
 
 #[test]
@@ -90,7 +117,10 @@ fn a_pattern_that_backtracks_judges_only_short_text() {
 #[test]
 fn patterns_in_javascript_s_looser_spelling_work() {
     assert!(pointers(&json!({ "pattern": r"^[\w-.]+[^]$" }), &json!("a-b.c\n")).is_empty());
-    assert_eq!(pointers(&json!({ "pattern": r"^[\w-.]+$" }), &json!("a b")), [""]);
+    assert_eq!(
+        pointers(&json!({ "pattern": r"^[\w-.]+$" }), &json!("a b")),
+        [""]
+    );
 }
 
 fn schemas() -> impl Strategy<Value = Value> {
@@ -116,13 +146,15 @@ fn schemas() -> impl Strategy<Value = Value> {
 }
 
 fn instances() -> impl Strategy<Value = Value> {
-    (0..4).prop_map(Value::from).prop_recursive(3, 8, 2, |inner| {
-        (inner.clone(), inner, 0..3).prop_map(|(a, b, form)| match form {
-            0 => json!([a, b]),
-            1 => json!({ "a": a }),
-            _ => json!({ "a": a, "const": b }),
+    (0..4)
+        .prop_map(Value::from)
+        .prop_recursive(3, 8, 2, |inner| {
+            (inner.clone(), inner, 0..3).prop_map(|(a, b, form)| match form {
+                0 => json!([a, b]),
+                1 => json!({ "a": a }),
+                _ => json!({ "a": a, "const": b }),
+            })
         })
-    })
 }
 
 proptest! {

@@ -51,7 +51,8 @@ impl<'i> Keyword<'i> for Step {
 
     fn is_valid(&self, _: &'i Value) -> bool {
         let spent = |allowance: Allowance| {
-            Instant::now() > allowance.deadline || stack_position().abs_diff(allowance.stack_base) > MAX_STACK_BYTES
+            Instant::now() > allowance.deadline
+                || stack_position().abs_diff(allowance.stack_base) > MAX_STACK_BYTES
         };
         if ALLOWANCE.get().is_some_and(spent) {
             resume_unwind(Box::new(Exhausted));
@@ -67,7 +68,10 @@ fn stack_position() -> usize {
 
 /// `None` when `validate` ran out of time or stack.
 pub fn within<T>(time: Duration, validate: impl FnOnce() -> T) -> Option<T> {
-    ALLOWANCE.set(Some(Allowance { deadline: Instant::now() + time, stack_base: stack_position() }));
+    ALLOWANCE.set(Some(Allowance {
+        deadline: Instant::now() + time,
+        stack_base: stack_position(),
+    }));
     let outcome = catch_unwind(AssertUnwindSafe(validate));
     ALLOWANCE.set(None);
     outcome
@@ -81,7 +85,9 @@ pub fn within<T>(time: Duration, validate: impl FnOnce() -> T) -> Option<T> {
 
 pub fn instrument(schema: &mut Value) -> Result<(), String> {
     if references(schema) > MAX_REFERENCES {
-        return Err(format!("it has over {MAX_REFERENCES} references, which is the limit"));
+        return Err(format!(
+            "it has over {MAX_REFERENCES} references, which is the limit"
+        ));
     }
     visit(schema, Draft::Draft202012)
 }
@@ -89,9 +95,10 @@ pub fn instrument(schema: &mut Value) -> Result<(), String> {
 fn references(value: &Value) -> usize {
     match value {
         Value::Array(items) => items.iter().map(references).sum(),
-        Value::Object(members) => {
-            members.iter().map(|(key, value)| usize::from(REFERENCES.contains(&key.as_str())) + references(value)).sum()
-        }
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, value)| usize::from(REFERENCES.contains(&key.as_str())) + references(value))
+            .sum(),
         _ => 0,
     }
 }
@@ -102,19 +109,24 @@ fn visit(value: &mut Value, draft: Draft) -> Result<(), String> {
         Value::Object(schema) => schema,
         _ => return Ok(()),
     };
-    let draft = schema.get("$schema").map_or(draft, |declared| draft.detect(&json!({ "$schema": declared })));
+    let draft = schema.get("$schema").map_or(draft, |declared| {
+        draft.detect(&json!({ "$schema": declared }))
+    });
     for (keyword, member) in schema.iter_mut() {
         match member {
             _ if DATA.contains(&keyword.as_str()) => refuse_hidden_references(member)?,
-            Value::Object(named) if MAPS.contains(&keyword.as_str()) => {
-                named.values_mut().try_for_each(|value| visit(value, draft))?
-            }
+            Value::Object(named) if MAPS.contains(&keyword.as_str()) => named
+                .values_mut()
+                .try_for_each(|value| visit(value, draft))?,
             _ => visit(member, draft)?,
         }
     }
     let confined = patterns::confine(schema, draft);
     add_to_all_of(schema, confined);
-    if REFERENCES.iter().any(|keyword| schema.get(*keyword).is_some_and(Value::is_string)) {
+    if REFERENCES
+        .iter()
+        .any(|keyword| schema.get(*keyword).is_some_and(Value::is_string))
+    {
         step_before_reference(schema, draft);
     } else {
         schema.insert(KEYWORD.to_owned(), true.into());
@@ -127,10 +139,13 @@ fn step_before_reference(schema: &mut Map<String, Value>, draft: Draft) {
     let mut steps = vec![json!({ KEYWORD: true })];
     if matches!(draft, Draft::Draft4 | Draft::Draft6 | Draft::Draft7) {
         // These drafts ignore whatever stands beside a `$ref`, and would ignore the step too.
-        let Some(reference) = schema.remove("$ref") else { return };
+        let Some(reference) = schema.remove("$ref") else {
+            return;
+        };
         steps.push(json!({ "$ref": reference }));
         schema.retain(|keyword, _| {
-            !draft.is_known_keyword(keyword) || matches!(keyword.as_str(), "$schema" | "definitions")
+            !draft.is_known_keyword(keyword)
+                || matches!(keyword.as_str(), "$schema" | "definitions")
         });
     }
     add_to_all_of(schema, steps);
@@ -149,7 +164,9 @@ fn refuse_hidden_references(data: &Value) -> Result<(), String> {
     match data {
         Value::Array(items) => items.iter().try_for_each(refuse_hidden_references),
         Value::Object(members)
-            if REFERENCES.iter().any(|keyword| members.get(*keyword).is_some_and(Value::is_string)) =>
+            if REFERENCES
+                .iter()
+                .any(|keyword| members.get(*keyword).is_some_and(Value::is_string)) =>
         {
             Err("a `const` or `enum` holds a `$ref`, which is not supported".to_owned())
         }

@@ -5,47 +5,79 @@ use std::sync::Arc;
 use toolbay_model::catalog::{Entry, STREAMABLE_HTTP, Standing};
 use toolbay_model::{Admin, Code, Install, Result, SecretName, Slug};
 
-use super::{Config, LISTING_LABEL, MAX_NAME_BYTES, NAME_LABEL, SECRET, SOURCE, Server, ServerRequest};
+use super::{
+    Config, LISTING_LABEL, MAX_NAME_BYTES, NAME_LABEL, SECRET, SOURCE, Server, ServerRequest,
+};
 use crate::built_in::slug;
 use crate::catalog::{Given, Template};
 use crate::{InstallRequest, Plane, internal};
 
 impl Plane {
     /// A listing that the org has enabled already keeps its id, its settings and the secrets that are not given again.
-    pub(super) async fn enable_listing(self: &Arc<Self>, admin: &Admin, mut request: ServerRequest) -> Result<Server> {
+    pub(super) async fn enable_listing(
+        self: &Arc<Self>,
+        admin: &Admin,
+        mut request: ServerRequest,
+    ) -> Result<Server> {
         let entry = self.listing_by_id(&request.listing, false).await?.entry;
-        let turn = (admin.org().clone(), slug(LISTING_LABEL), Slug::from_display_name(&request.listing, LISTING_LABEL));
+        let turn = (
+            admin.org().clone(),
+            slug(LISTING_LABEL),
+            Slug::from_display_name(&request.listing, LISTING_LABEL),
+        );
         let _turn = self.edits.take(&turn).await?;
         let enabled = self.enabled_from(admin, &request.listing).await?;
         let stored = match &enabled {
-            Some(install) => self.registry().secrets(&install.id).await?.into_keys().collect(),
+            Some(install) => self
+                .registry()
+                .secrets(&install.id)
+                .await?
+                .into_keys()
+                .collect(),
             None if entry.status == Standing::Deleted => {
-                return Err(Code::NotEnableable
-                    .because(format!("the registry has deleted `{}`, so it cannot be enabled", entry.name)));
+                return Err(Code::NotEnableable.because(format!(
+                    "the registry has deleted `{}`, so it cannot be enabled",
+                    entry.name
+                )));
             }
             None => Vec::new(),
         };
-        if let Some(install) = enabled.as_ref().filter(|_| request.secret.is_none() && request.auth_header.is_empty()) {
+        if let Some(install) = enabled
+            .as_ref()
+            .filter(|_| request.secret.is_none() && request.auth_header.is_empty())
+        {
             // A secret that is kept stays in its header.
-            let earlier: Config = serde_json::from_str(&self.stored_config(install).await?).map_err(internal)?;
+            let earlier: Config =
+                serde_json::from_str(&self.stored_config(install).await?).map_err(internal)?;
             request.auth_header = earlier.auth_header.unwrap_or_default();
         }
         if request.name.trim().is_empty() {
-            let earlier = enabled.as_ref().and_then(|install| install.settings.labels.get(NAME_LABEL));
+            let earlier = enabled
+                .as_ref()
+                .and_then(|install| install.settings.labels.get(NAME_LABEL));
             let name = earlier.or(entry.title.as_ref()).unwrap_or(&entry.name);
             name[..name.floor_char_boundary(MAX_NAME_BYTES)].clone_into(&mut request.name);
         }
         let new = request.fill_from(&entry, &stored)?;
         let first_choice = request.check(&entry.vendor_domain())?;
         let Some(install) = enabled else {
-            return self.write_server(admin, &self.edit_free_id(admin, &first_choice).await?, new).await;
+            return self
+                .write_server(admin, &self.edit_free_id(admin, &first_choice).await?, new)
+                .await;
         };
-        let edit = self.edit(admin, &install.source.name, &install.name).await?;
+        let edit = self
+            .edit(admin, &install.source.name, &install.name)
+            .await?;
         let kept = self.request_for(&install).await?;
         self.write_server(
             admin,
             &edit,
-            InstallRequest { config: new.config, secrets: new.secrets, labels: new.labels, ..kept },
+            InstallRequest {
+                config: new.config,
+                secrets: new.secrets,
+                labels: new.labels,
+                ..kept
+            },
         )
         .await
     }
@@ -53,7 +85,11 @@ impl Plane {
     async fn enabled_from(&self, admin: &Admin, listing: &str) -> Result<Option<Install>> {
         Ok(self.installs(admin).await?.into_iter().find(|install| {
             (install.org == *admin.org() && install.source.name.as_str() == SOURCE)
-                && install.settings.labels.get(LISTING_LABEL).is_some_and(|label| label == listing)
+                && install
+                    .settings
+                    .labels
+                    .get(LISTING_LABEL)
+                    .is_some_and(|label| label == listing)
         }))
     }
 }
@@ -74,18 +110,36 @@ impl ServerRequest {
         if self.auth_header.is_empty()
             && let Some(input) = Template::new(remote, None).only_open_secret(&given)
         {
-            given.values.extend(self.secret.take().map(|secret| (input, secret)));
+            given
+                .values
+                .extend(self.secret.take().map(|secret| (input, secret)));
         }
-        let header = if self.auth_header.is_empty() { "authorization" } else { &self.auth_header };
-        let has_plain_secret = self.secret.is_some() || (given.values.is_empty() && given.stored.contains(SECRET));
+        let header = if self.auth_header.is_empty() {
+            "authorization"
+        } else {
+            &self.auth_header
+        };
+        let has_plain_secret =
+            self.secret.is_some() || (given.values.is_empty() && given.stored.contains(SECRET));
         let filled = Template::new(remote, has_plain_secret.then_some(header)).fill(given)?;
         self.url = filled.url;
         let mut request = self.install_request(filled.headers)?;
         request.secrets.retain(|_, secret| secret.is_some());
-        let is_used =
-            |name: &SecretName| filled.secrets.contains_key(name) || (has_plain_secret && name.as_str() == SECRET);
-        request.secrets.extend(stored.iter().filter(|name| !is_used(name)).map(|name| (name.clone(), None)));
-        request.secrets.extend(filled.secrets.into_iter().filter(|(_, secret)| secret.is_some()));
+        let is_used = |name: &SecretName| {
+            filled.secrets.contains_key(name) || (has_plain_secret && name.as_str() == SECRET)
+        };
+        request.secrets.extend(
+            stored
+                .iter()
+                .filter(|name| !is_used(name))
+                .map(|name| (name.clone(), None)),
+        );
+        request.secrets.extend(
+            filled
+                .secrets
+                .into_iter()
+                .filter(|(_, secret)| secret.is_some()),
+        );
         Ok(request)
     }
 }

@@ -30,40 +30,86 @@ pub struct PublishedFile {
 
 impl PublishedFile {
     fn new(path: String, bytes: Vec<u8>) -> Self {
-        Self { path, digest: Digest::of(&bytes), bytes }
+        Self {
+            path,
+            digest: Digest::of(&bytes),
+            bytes,
+        }
     }
 }
 
 impl Weigh for PublishedSkill {
     fn bytes(&self) -> usize {
-        2 * self.files.iter().map(|file| file.bytes.len()).sum::<usize>()
+        2 * self
+            .files
+            .iter()
+            .map(|file| file.bytes.len())
+            .sum::<usize>()
     }
 }
 
 impl PublishedSkill {
     /// Clients refuse a SKILL.md whose front matter differs from the list's. So where the author's does not give
     /// this name and description, or starts after a BOM, it is written again.
-    fn new(name: Slug, Config { description, content, files }: Config) -> Self {
+    fn new(
+        name: Slug,
+        Config {
+            description,
+            content,
+            files,
+        }: Config,
+    ) -> Self {
         let (mut front_matter, body): (Map<String, Value>, _) =
             front_matter::split(&content).unwrap_or((Map::new(), &content));
-        let description = if description.is_empty() { name.to_string() } else { description };
+        let description = if description.is_empty() {
+            name.to_string()
+        } else {
+            description
+        };
         let mut is_as_saved = content.starts_with("---");
         for (key, value) in [("name", name.as_str()), ("description", &description)] {
-            if front_matter.get(key).and_then(Value::as_str).is_none_or(|declared| declared.trim() != value) {
+            if front_matter
+                .get(key)
+                .and_then(Value::as_str)
+                .is_none_or(|declared| declared.trim() != value)
+            {
                 front_matter.insert(key.to_owned(), value.into());
                 is_as_saved = false;
             }
         }
         // JSON is YAML.
         let lines = front_matter.iter().map(|(key, value)| {
-            let is_word = key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-') && key.len() > 1;
-            format!("{}: {value}\n", if is_word { key.clone() } else { Value::from(key.as_str()).to_string() })
+            let is_word = key
+                .bytes()
+                .all(|byte| byte.is_ascii_lowercase() || byte == b'-')
+                && key.len() > 1;
+            format!(
+                "{}: {value}\n",
+                if is_word {
+                    key.clone()
+                } else {
+                    Value::from(key.as_str()).to_string()
+                }
+            )
         });
-        let main = if is_as_saved { content.clone() } else { format!("---\n{}---\n{body}", lines.collect::<String>()) };
-        let others = files.into_iter().map(|(path, file)| PublishedFile::new(path, file.into_bytes()));
-        let files =
-            std::iter::once(PublishedFile::new(MAIN_FILE.to_owned(), main.into_bytes())).chain(others).collect();
-        Self { name, description, front_matter, files, archive: OnceLock::new() }
+        let main = if is_as_saved {
+            content.clone()
+        } else {
+            format!("---\n{}---\n{body}", lines.collect::<String>())
+        };
+        let others = files
+            .into_iter()
+            .map(|(path, file)| PublishedFile::new(path, file.into_bytes()));
+        let files = std::iter::once(PublishedFile::new(MAIN_FILE.to_owned(), main.into_bytes()))
+            .chain(others)
+            .collect();
+        Self {
+            name,
+            description,
+            front_matter,
+            files,
+            archive: OnceLock::new(),
+        }
     }
 
     /// The whole skill as one file: its SKILL.md or, when it has more, a tar.gz of the same bytes every time.
@@ -75,8 +121,12 @@ impl PublishedSkill {
             return Ok(archive);
         }
         let skill = Arc::clone(self);
-        let bytes = off_thread(move || pack(&skill.files)).await?.map_err(internal)?;
-        Ok(self.archive.get_or_init(|| PublishedFile::new("skill.tar.gz".to_owned(), bytes)))
+        let bytes = off_thread(move || pack(&skill.files))
+            .await?
+            .map_err(internal)?;
+        Ok(self
+            .archive
+            .get_or_init(|| PublishedFile::new("skill.tar.gz".to_owned(), bytes)))
     }
 }
 
@@ -85,7 +135,11 @@ fn pack(files: &[PublishedFile]) -> std::io::Result<Vec<u8>> {
     for PublishedFile { path, bytes, .. } in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(bytes.len() as u64);
-        header.set_mode(if bytes.starts_with(b"#!") { 0o755 } else { 0o644 });
+        header.set_mode(if bytes.starts_with(b"#!") {
+            0o755
+        } else {
+            0o644
+        });
         header.set_mtime(0);
         archive.append_data(&mut header, path, bytes.as_slice())?;
     }
@@ -94,13 +148,23 @@ fn pack(files: &[PublishedFile]) -> std::io::Result<Vec<u8>> {
 
 impl Plane {
     /// Those that the project has activated, by their tools' names. `only` picks one.
-    pub async fn published_skills(&self, caller: &Caller, only: Option<&str>) -> Result<Vec<Arc<PublishedSkill>>> {
+    pub async fn published_skills(
+        &self,
+        caller: &Caller,
+        only: Option<&str>,
+    ) -> Result<Vec<Arc<PublishedSkill>>> {
         let toolbox = self.toolbox(caller).await?;
-        let query = ToolQuery { source: Some(SOURCE.to_owned()), only_activated: true, ..ToolQuery::default() };
+        let query = ToolQuery {
+            source: Some(SOURCE.to_owned()),
+            only_activated: true,
+            ..ToolQuery::default()
+        };
         let mut skills = Vec::new();
         for tool in toolbox.page(&query).await?.items {
             // A skill with a price is had only by calling it.
-            if tool.offer.price.is_none() && only.is_none_or(|name| name == tool.install.name.as_str()) {
+            if tool.offer.price.is_none()
+                && only.is_none_or(|name| name == tool.install.name.as_str())
+            {
                 skills.push(self.published(tool.install).await?);
             }
         }
@@ -113,7 +177,11 @@ impl Plane {
             return Ok(skill);
         }
         let (name, config) = (install.name.clone(), self.stored_config(install).await?);
-        let publish = move || serde_json::from_str(&config).map(|config| PublishedSkill::new(name, config));
-        Ok(self.caches.skills.insert(key, off_thread(publish).await?.map_err(internal)?))
+        let publish =
+            move || serde_json::from_str(&config).map(|config| PublishedSkill::new(name, config));
+        Ok(self
+            .caches
+            .skills
+            .insert(key, off_thread(publish).await?.map_err(internal)?))
     }
 }

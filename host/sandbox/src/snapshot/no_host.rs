@@ -12,7 +12,10 @@ use crate::{Condition, Entry, Event, Host, Progress, Request, Usage};
 pub struct NoHost;
 
 fn refusal() -> Failure {
-    Failure::new("not_granted", "top-level code runs once, at build time, and can reach nothing: do this in a handler")
+    Failure::new(
+        "not_granted",
+        "top-level code runs once, at build time, and can reach nothing: do this in a handler",
+    )
 }
 
 #[async_trait]
@@ -29,7 +32,11 @@ impl Host for NoHost {
         stream::iter([Event::Failed(refusal())]).boxed()
     }
 
-    fn call_tool(self: Arc<Self>, _: &str, _: String) -> Result<BoxFuture<'static, Event>, Failure> {
+    fn call_tool(
+        self: Arc<Self>,
+        _: &str,
+        _: String,
+    ) -> Result<BoxFuture<'static, Event>, Failure> {
         Err(refusal())
     }
 
@@ -41,7 +48,13 @@ impl Host for NoHost {
         Err(refusal())
     }
 
-    async fn put_state(&self, _: &str, _: Vec<u8>, _: Option<u64>, _: Condition) -> Result<Option<u64>, Failure> {
+    async fn put_state(
+        &self,
+        _: &str,
+        _: Vec<u8>,
+        _: Option<u64>,
+        _: Condition,
+    ) -> Result<Option<u64>, Failure> {
         Err(refusal())
     }
 

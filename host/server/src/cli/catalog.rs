@@ -41,32 +41,67 @@ pub enum Command {
 impl Command {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
-            Self::Search { text, official, limit } => {
+            Self::Search {
+                text,
+                official,
+                limit,
+            } => {
                 let path = query(
                     "/catalog",
-                    &[("q", text.as_deref()), ("official", official.then_some("1")), ("limit", Some(&limit))],
+                    &[
+                        ("q", text.as_deref()),
+                        ("official", official.then_some("1")),
+                        ("limit", Some(&limit)),
+                    ],
                 );
                 let hint = "Nothing matches. If the catalog is empty, run `toolbay catalog sync`.";
-                client.table(&client.get(&path).await?, "catalog", &["id", "official", "status", "description"], hint)
+                client.table(
+                    &client.get(&path).await?,
+                    "catalog",
+                    &["id", "official", "status", "description"],
+                    hint,
+                )
             }
-            Self::Show { id } => client.whole(&client.get(&format!("/catalog/{}", escaped(&id))).await?),
-            Self::Enable { id, inputs, secrets } => {
+            Self::Show { id } => {
+                client.whole(&client.get(&format!("/catalog/{}", escaped(&id))).await?)
+            }
+            Self::Enable {
+                id,
+                inputs,
+                secrets,
+            } => {
                 let mut values = secret::read_all(&secrets.secrets)?;
                 let secret = values.remove("secret");
                 for input in inputs {
-                    let (name, value) = input.split_once('=').context("--input takes NAME=VALUE")?;
+                    let (name, value) =
+                        input.split_once('=').context("--input takes NAME=VALUE")?;
                     values.insert(name.to_owned(), value.into());
                 }
                 let server = client
-                    .change("POST", "/mcp/servers", json!({ "listing": id, "inputs": values, "secret": secret }))
+                    .change(
+                        "POST",
+                        "/mcp/servers",
+                        json!({ "listing": id, "inputs": values, "secret": secret }),
+                    )
                     .await?;
-                Place::new("mcp", text(&server["id"]).to_owned()).report(client).await
+                Place::new("mcp", text(&server["id"]).to_owned())
+                    .report(client)
+                    .await
             }
             Self::Sync => {
-                let status =
-                    async || format!("Read {} pages", client.get("/catalog/sync").await.unwrap_or_default()["pages"]);
-                let done: Value = client
-                    .parse(&with_progress(client.send("POST", "/catalog/sync", &[], Vec::new()), status).await?)?;
+                let status = async || {
+                    format!(
+                        "Read {} pages",
+                        client.get("/catalog/sync").await.unwrap_or_default()["pages"]
+                    )
+                };
+                let done: Value = client.parse(
+                    &with_progress(
+                        client.send("POST", "/catalog/sync", &[], Vec::new()),
+                        status,
+                    )
+                    .await?,
+                )?;
                 client.report(
                     &done,
                     format!(

@@ -16,7 +16,12 @@ use toolbay_model::Diagnostic;
 #[command(next_help_heading = "The host, whose key is read from TOOLBAY_KEY")]
 pub struct Connection {
     /// Where it is
-    #[arg(long, env = "TOOLBAY_URL", default_value = "http://127.0.0.1:7700", global = true)]
+    #[arg(
+        long,
+        env = "TOOLBAY_URL",
+        default_value = "http://127.0.0.1:7700",
+        global = true
+    )]
     url: String,
     /// The project to work in [default: the key's own, or `default`]
     #[arg(long, env = "TOOLBAY_PROJECT", global = true, value_name = "NAME")]
@@ -41,26 +46,31 @@ pub fn escaped(text: &str) -> String {
 
 /// Leaves out what is `None`.
 pub fn query(path: &str, pairs: &[(&str, Option<&str>)]) -> String {
-    let given = pairs.iter().filter_map(|(name, value)| Some(format!("{name}={}", escaped((*value)?))));
+    let given = pairs
+        .iter()
+        .filter_map(|(name, value)| Some(format!("{name}={}", escaped((*value)?))));
     format!("{path}?{}", given.collect::<Vec<_>>().join("&"))
 }
 
 /// What the host or the bundler refused, with every diagnostic on a line of its own.
 pub fn explain(detail: &str, diagnostics: Option<&Value>) -> anyhow::Error {
-    let diagnostics: Vec<Diagnostic> =
-        diagnostics.and_then(|list| serde_json::from_value(list.clone()).ok()).unwrap_or_default();
+    let diagnostics: Vec<Diagnostic> = diagnostics
+        .and_then(|list| serde_json::from_value(list.clone()).ok())
+        .unwrap_or_default();
     if diagnostics.is_empty() {
         return anyhow!("{detail}");
     }
-    anyhow!(
-        diagnostics
-            .iter()
-            .fold("the code does not build".to_owned(), |text, diagnostic| format!("{text}\n  {diagnostic}"))
-    )
+    anyhow!(diagnostics.iter().fold(
+        "the code does not build".to_owned(),
+        |text, diagnostic| format!("{text}\n  {diagnostic}")
+    ))
 }
 
 /// Shows a person, on standard error, that work which takes long is going on.
-pub async fn with_progress<T>(work: impl Future<Output = T>, mut status: impl AsyncFnMut() -> String) -> T {
+pub async fn with_progress<T>(
+    work: impl Future<Output = T>,
+    mut status: impl AsyncFnMut() -> String,
+) -> T {
     if !std::io::stderr().is_terminal() {
         return work.await;
     }
@@ -78,8 +88,11 @@ pub async fn with_progress<T>(work: impl Future<Output = T>, mut status: impl As
 
 impl Client {
     pub fn new(Connection { url, project, json }: Connection) -> Result<Self> {
-        let key = std::env::var("TOOLBAY_KEY").ok().filter(|key| !key.trim().is_empty());
-        let key = key.context("set TOOLBAY_KEY to a key, such as the one in the host's data/admin.key")?;
+        let key = std::env::var("TOOLBAY_KEY")
+            .ok()
+            .filter(|key| !key.trim().is_empty());
+        let key =
+            key.context("set TOOLBAY_KEY to a key, such as the one in the host's data/admin.key")?;
         Ok(Self {
             egress: Egress::for_user(),
             url: url.trim_end_matches('/').to_owned(),
@@ -90,12 +103,31 @@ impl Client {
     }
 
     /// Gives the reply's text. `path` is under `/v1/tools`.
-    pub async fn send(&self, method: &str, path: &str, more_headers: &[(&str, &str)], body: Vec<u8>) -> Result<String> {
-        let content_type = if body.starts_with(b"\0") { "application/wasm" } else { "application/json" };
-        let (authorization, project) = (format!("Bearer {}", self.key), self.project.as_deref().unwrap_or_default());
-        let usual = [("authorization", authorization.as_str()), ("content-type", content_type)];
-        let mut headers: Vec<_> =
-            usual.iter().chain(more_headers).map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
+    pub async fn send(
+        &self,
+        method: &str,
+        path: &str,
+        more_headers: &[(&str, &str)],
+        body: Vec<u8>,
+    ) -> Result<String> {
+        let content_type = if body.starts_with(b"\0") {
+            "application/wasm"
+        } else {
+            "application/json"
+        };
+        let (authorization, project) = (
+            format!("Bearer {}", self.key),
+            self.project.as_deref().unwrap_or_default(),
+        );
+        let usual = [
+            ("authorization", authorization.as_str()),
+            ("content-type", content_type),
+        ];
+        let mut headers: Vec<_> = usual
+            .iter()
+            .chain(more_headers)
+            .map(|&(name, value)| (name.to_owned(), value.to_owned()))
+            .collect();
         if !more_headers.iter().any(|(name, _)| *name == PROJECT_HEADER) {
             headers.push((PROJECT_HEADER.to_owned(), project.to_owned()));
         }
@@ -107,15 +139,21 @@ impl Client {
             follow_redirects: false,
             keep_method: true,
         };
-        let answer = self.egress.exchange(request, Keyring::default(), usize::MAX, Duration::MAX).await?;
+        let answer = self
+            .egress
+            .exchange(request, Keyring::default(), usize::MAX, Duration::MAX)
+            .await?;
         let text = String::from_utf8(answer.body).unwrap_or_default();
         if answer.status < 300 {
             return Ok(text);
         }
         let problem: Value = serde_json::from_str(&text).unwrap_or_default();
-        let detail = problem["detail"]
-            .as_str()
-            .with_context(|| format!("{} answered HTTP {}, and not as toolbay would", self.url, answer.status))?;
+        let detail = problem["detail"].as_str().with_context(|| {
+            format!(
+                "{} answered HTTP {}, and not as toolbay would",
+                self.url, answer.status
+            )
+        })?;
         Err(explain(detail, problem.get("diagnostics")))
     }
 
@@ -130,9 +168,16 @@ impl Client {
 
     /// A null is no body.
     pub async fn change(&self, method: &str, path: &str, body: Value) -> Result<Value> {
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into()
+        };
         self.parse(
-            &with_progress(self.send(method, path, &[], body), async || "Waiting for the host".to_owned()).await?,
+            &with_progress(self.send(method, path, &[], body), async || {
+                "Waiting for the host".to_owned()
+            })
+            .await?,
         )
     }
 }

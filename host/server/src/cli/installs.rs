@@ -68,11 +68,18 @@ impl FromStr for Place {
 
 impl Place {
     pub fn new(source: &str, name: String) -> Self {
-        Self { source: source.to_owned(), name }
+        Self {
+            source: source.to_owned(),
+            name,
+        }
     }
 
     fn path(&self, rest: &str) -> String {
-        format!("/installs/{}/{}{rest}", escaped(&self.source), escaped(&self.name))
+        format!(
+            "/installs/{}/{}{rest}",
+            escaped(&self.source),
+            escaped(&self.name)
+        )
     }
 
     pub async fn report(&self, client: &Client) -> Result<()> {
@@ -85,24 +92,31 @@ impl Place {
         )];
         lines.extend(install["reason"].as_str().map(str::to_owned));
         lines.extend(
-            items(&install["withheld"]).map(|tool| format!("{} is withheld: {}", tool["name"], text(&tool["reason"]))),
+            items(&install["withheld"])
+                .map(|tool| format!("{} is withheld: {}", tool["name"], text(&tool["reason"]))),
         );
         if install["status"] == "needs_credential" {
-            lines.push(format!("To sign in: toolbay installs sign-in {source}/{name} --lend"));
+            lines.push(format!(
+                "To sign in: toolbay installs sign-in {source}/{name} --lend"
+            ));
         }
         client.report(&install, lines.join("\n"))
     }
 
     pub async fn delete(&self, client: &Client) -> Result<()> {
         client.change("DELETE", &self.path(""), Value::Null).await?;
-        client.report(&json!({ "deleted": self.name }), format!("Deleted {}/{}", self.source, self.name))
+        client.report(
+            &json!({ "deleted": self.name }),
+            format!("Deleted {}/{}", self.source, self.name),
+        )
     }
 }
 
 pub async fn list(client: &Client, source: Option<&str>) -> Result<()> {
     let all = client.get("/installs").await?;
-    let wanted: Vec<_> =
-        items(&all["installs"]).filter(|install| source.is_none_or(|source| install["source"] == source)).collect();
+    let wanted: Vec<_> = items(&all["installs"])
+        .filter(|install| source.is_none_or(|source| install["source"] == source))
+        .collect();
     client.table(
         &json!({ "installs": wanted }),
         "installs",
@@ -114,7 +128,9 @@ pub async fn list(client: &Client, source: Option<&str>) -> Result<()> {
 impl Command {
     pub async fn run(self, client: &Client) -> Result<()> {
         let post = async |install: Place, step| {
-            client.change("POST", &install.path(step), Value::Null).await?;
+            client
+                .change("POST", &install.path(step), Value::Null)
+                .await?;
             install.report(client).await
         };
         match self {
@@ -131,20 +147,46 @@ impl Command {
             Self::Delete { install } => install.delete(client).await,
             Self::SignIn { install, org, lend } => {
                 let begun = client
-                    .change("POST", &install.path("/authorize"), json!({ "org": org, "lend": lend.then_some(true) }))
+                    .change(
+                        "POST",
+                        &install.path("/authorize"),
+                        json!({ "org": org, "lend": lend.then_some(true) }),
+                    )
                     .await?;
-                client.report(&begun, format!("Open this within ten minutes:\n{}", text(&begun["url"])))
+                client.report(
+                    &begun,
+                    format!("Open this within ten minutes:\n{}", text(&begun["url"])),
+                )
             }
-            Self::Credential { install, delete: true, .. } => {
-                client.report(&client.change("DELETE", &install.path("/credential"), Value::Null).await?, "Destroyed")
-            }
-            Self::Credential { install, secrets: Secrets { secrets }, lend, .. } => {
-                let mut given =
-                    secret::read_all(&if secrets.is_empty() { vec!["prompt".to_owned()] } else { secrets })?;
+            Self::Credential {
+                install,
+                delete: true,
+                ..
+            } => client.report(
+                &client
+                    .change("DELETE", &install.path("/credential"), Value::Null)
+                    .await?,
+                "Destroyed",
+            ),
+            Self::Credential {
+                install,
+                secrets: Secrets { secrets },
+                lend,
+                ..
+            } => {
+                let mut given = secret::read_all(&if secrets.is_empty() {
+                    vec!["prompt".to_owned()]
+                } else {
+                    secrets
+                })?;
                 let only = (given.len() == 1).then(|| given.remove("secret")).flatten();
-                let request =
-                    json!({ "secrets": only.is_none().then_some(given), "secret": only, "lend": lend.then_some(true) });
-                client.report(&client.change("PUT", &install.path("/credential"), request).await?, "Stored")
+                let request = json!({ "secrets": only.is_none().then_some(given), "secret": only, "lend": lend.then_some(true) });
+                client.report(
+                    &client
+                        .change("PUT", &install.path("/credential"), request)
+                        .await?,
+                    "Stored",
+                )
             }
         }
     }

@@ -39,7 +39,9 @@ impl Command {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
             Self::List { org } => {
-                let reply = client.get(&query("/keys", &[("org", org.as_deref())])).await?;
+                let reply = client
+                    .get(&query("/keys", &[("org", org.as_deref())]))
+                    .await?;
                 client.table(
                     &reply,
                     "keys",
@@ -47,13 +49,21 @@ impl Command {
                     "No keys. Make one with `toolbay keys create`.",
                 )
             }
-            Self::Create { user, role, org, expires_in } => {
-                let expires_at = expires_in.map(|lifetime| time::to_seconds(time::ms_from_now(lifetime)));
+            Self::Create {
+                user,
+                role,
+                org,
+                expires_in,
+            } => {
+                let expires_at =
+                    expires_in.map(|lifetime| time::to_seconds(time::ms_from_now(lifetime)));
                 let made = client.change("POST", "/keys", json!({ "user": user, "role": role, "org": org, "project": client.project, "expiresAt": expires_at })).await?;
                 client.report(&made, text(&made["key"]))
             }
             Self::Revoke { id } => {
-                client.change("DELETE", &format!("/keys/{}", escaped(&id)), Value::Null).await?;
+                client
+                    .change("DELETE", &format!("/keys/{}", escaped(&id)), Value::Null)
+                    .await?;
                 client.report(&json!({ "revoked": id }), format!("Revoked {id}"))
             }
         }

@@ -11,7 +11,15 @@ use toolbay_model::time;
 use super::client::{Client, query};
 use super::output::{cell, emit, items, say, text};
 
-const COLUMNS: [&str; 7] = ["time", "actor", "action", "resource", "outcome", "code", "durationMs"];
+const COLUMNS: [&str; 7] = [
+    "time",
+    "actor",
+    "action",
+    "resource",
+    "outcome",
+    "code",
+    "durationMs",
+];
 /// A record appears when its call ends, under the time at which it began. So now and then a follower looks this far back.
 const LONGEST_CALL_SECONDS: i64 = 330;
 const POLLS_BETWEEN_LONG_LOOKS: u32 = 10;
@@ -55,7 +63,12 @@ pub struct Audit {
 
 impl Usage {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let since = self.last.map(|last| time::since_epoch().saturating_sub(last).as_secs().to_string());
+        let since = self.last.map(|last| {
+            time::since_epoch()
+                .saturating_sub(last)
+                .as_secs()
+                .to_string()
+        });
         let path = query(
             "/usage",
             &[
@@ -68,7 +81,12 @@ impl Usage {
         if self.csv {
             return emit(client.send("GET", &path, &[], Vec::new()).await?.trim_end());
         }
-        client.table(&client.get(&path).await?, "groups", &[&self.by, "calls", "cents"], "No calls yet.")
+        client.table(
+            &client.get(&path).await?,
+            "groups",
+            &[&self.by, "calls", "cents"],
+            "No calls yet.",
+        )
     }
 }
 
@@ -83,18 +101,28 @@ impl Audit {
         ];
         let path = query(
             "/audit",
-            &[&filters.map(|(name, value)| (name, value.as_deref()))[..], &[("changes", self.changes.then_some("1"))]]
-                .concat(),
+            &[
+                &filters.map(|(name, value)| (name, value.as_deref()))[..],
+                &[("changes", self.changes.then_some("1"))],
+            ]
+            .concat(),
         );
         let newest = client.get(&format!("{path}&limit={}", self.limit)).await?;
         if !self.follow {
             return client.table(&newest, "records", &COLUMNS, "No record matches.");
         }
         let mut records: Vec<Value> = items(&newest["records"]).cloned().collect();
-        let first = records.last().map(|oldest| text(&oldest["id"]).to_owned()).unwrap_or_default();
+        let first = records
+            .last()
+            .map(|oldest| text(&oldest["id"]).to_owned())
+            .unwrap_or_default();
         let (mut seen, mut latest) = (HashMap::new(), 0);
         for poll in 1u32.. {
-            for record in records.iter().rev().filter(|record| text(&record["id"]) >= first.as_str()) {
+            for record in records
+                .iter()
+                .rev()
+                .filter(|record| text(&record["id"]) >= first.as_str())
+            {
                 let time = record["time"].as_i64().unwrap_or(0);
                 latest = latest.max(time);
                 if seen.insert(text(&record["id"]).to_owned(), time).is_none() {
@@ -107,9 +135,24 @@ impl Audit {
             }
             seen.retain(|_, time| *time >= latest - LONGEST_CALL_SECONDS);
             tokio::time::sleep(Duration::from_secs(1)).await;
-            let since = latest - if poll.is_multiple_of(POLLS_BETWEEN_LONG_LOOKS) { LONGEST_CALL_SECONDS } else { 2 };
-            let lines = client.send("GET", &format!("{path}&format=jsonl&since={since}"), &[], Vec::new()).await?;
-            records = lines.lines().map(|line| client.parse(line)).collect::<Result<_>>()?;
+            let since = latest
+                - if poll.is_multiple_of(POLLS_BETWEEN_LONG_LOOKS) {
+                    LONGEST_CALL_SECONDS
+                } else {
+                    2
+                };
+            let lines = client
+                .send(
+                    "GET",
+                    &format!("{path}&format=jsonl&since={since}"),
+                    &[],
+                    Vec::new(),
+                )
+                .await?;
+            records = lines
+                .lines()
+                .map(|line| client.parse(line))
+                .collect::<Result<_>>()?;
         }
         Ok(())
     }

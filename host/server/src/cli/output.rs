@@ -55,12 +55,17 @@ pub fn cell(row: &Value, member: &str) -> String {
         Value::Bool(true) => return "yes".to_owned(),
         Value::Number(seconds) if TIMES.contains(&member) => {
             let seconds = seconds.as_u64().unwrap_or(0).min(253_402_300_799);
-            humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
+            humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
+                .to_string()
         }
         Value::String(text) => text.split_whitespace().collect::<Vec<_>>().join(" "),
         other => other.to_string(),
     };
-    harmless(&if member == "description" { excerpt(&whole, CELL_CHARACTERS) } else { whole })
+    harmless(&if member == "description" {
+        excerpt(&whole, CELL_CHARACTERS)
+    } else {
+        whole
+    })
 }
 
 impl Client {
@@ -74,16 +79,27 @@ impl Client {
             return Ok(());
         }
         let mut table = Table::new();
-        table.load_style(NOTHING).set_header(columns.iter().map(|column| column.to_uppercase()));
-        table.add_rows(
-            items(&reply[list]).map(|row| columns.iter().map(|column| cell(row, column)).collect::<Vec<_>>()),
-        );
-        table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+        table
+            .load_style(NOTHING)
+            .set_header(columns.iter().map(|column| column.to_uppercase()));
+        table.add_rows(items(&reply[list]).map(|row| {
+            columns
+                .iter()
+                .map(|column| cell(row, column))
+                .collect::<Vec<_>>()
+        }));
+        table
+            .column_iter_mut()
+            .for_each(|column| _ = column.set_padding((0, 2)));
         say(table.trim_fmt())
     }
 
     pub fn report(&self, reply: &Value, for_people: impl AsRef<str>) -> Result<()> {
-        if self.wants_json { emit(reply) } else { say(for_people) }
+        if self.wants_json {
+            emit(reply)
+        } else {
+            say(for_people)
+        }
     }
 
     pub fn whole(&self, reply: &Value) -> Result<()> {

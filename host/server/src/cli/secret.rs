@@ -23,7 +23,9 @@ impl TryFrom<String> for Reference {
             None if text == "prompt" => Self::Prompt,
             Some(("env", variable)) => Self::Variable(variable.to_owned()),
             Some(("file", path)) => Self::File(path.into()),
-            _ => bail!("say where a secret is, and not what: `prompt`, `env:VARIABLE` or `file:PATH`"),
+            _ => bail!(
+                "say where a secret is, and not what: `prompt`, `env:VARIABLE` or `file:PATH`"
+            ),
         })
     }
 }
@@ -40,9 +42,16 @@ impl From<Reference> for String {
 
 impl Reference {
     pub fn read(&self, name: &str) -> Result<String> {
-        let missing = || format!("the secret `{name}` cannot be read from {}", String::from(self.clone()));
+        let missing = || {
+            format!(
+                "the secret `{name}` cannot be read from {}",
+                String::from(self.clone())
+            )
+        };
         let text = match self {
-            Self::Prompt => rpassword::prompt_password(format!("{name}: ")).with_context(missing)?,
+            Self::Prompt => {
+                rpassword::prompt_password(format!("{name}: ")).with_context(missing)?
+            }
             Self::Variable(variable) => std::env::var(variable).ok().with_context(missing)?,
             Self::File(path) => super::read_text(path).with_context(missing)?,
         };
@@ -54,9 +63,14 @@ impl Reference {
 /// Each is `NAME=WHERE`, or only `WHERE` for the one that is named `secret`.
 pub fn read_all(given: &[String]) -> Result<Map<String, Value>> {
     let read = |given: &String| {
-        let (name, place) =
-            given.split_once('=').filter(|(name, _)| !name.starts_with("file:")).unwrap_or(("secret", given));
-        Ok((name.to_owned(), Reference::try_from(place.to_owned())?.read(name)?.into()))
+        let (name, place) = given
+            .split_once('=')
+            .filter(|(name, _)| !name.starts_with("file:"))
+            .unwrap_or(("secret", given));
+        Ok((
+            name.to_owned(),
+            Reference::try_from(place.to_owned())?.read(name)?.into(),
+        ))
     };
     given.iter().map(read).collect()
 }

@@ -73,13 +73,19 @@ pub struct Approved {
 
 /// The API's own types ignore a member that they do not know. In a file, that is a slip.
 fn first_unread(given: &Value, read: &Value) -> Option<String> {
-    let is_empty = |value: &Value| [json!(null), json!(false), json!([]), json!({})].contains(value);
+    let is_empty =
+        |value: &Value| [json!(null), json!(false), json!([]), json!({})].contains(value);
     match given {
-        Value::Object(members) => members.iter().find_map(|(name, value)| match read.get(name) {
-            None => (!is_empty(value)).then(|| name.clone()),
-            Some(read) => first_unread(value, read).map(|rest| format!("{name}.{rest}")),
-        }),
-        Value::Array(given) => given.iter().zip(items(read)).find_map(|(given, read)| first_unread(given, read)),
+        Value::Object(members) => members
+            .iter()
+            .find_map(|(name, value)| match read.get(name) {
+                None => (!is_empty(value)).then(|| name.clone()),
+                Some(read) => first_unread(value, read).map(|rest| format!("{name}.{rest}")),
+            }),
+        Value::Array(given) => given
+            .iter()
+            .zip(items(read))
+            .find_map(|(given, read)| first_unread(given, read)),
         _ => None,
     }
 }
@@ -94,8 +100,12 @@ impl Setup {
             with_snippet: false,
             budget: serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_depth: 128 },
         };
-        let given: Value = serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!("{error}"))?;
-        ensure!(given["toolbay"] == FORMAT, "it must start with `toolbay: {FORMAT}`, the version of its format");
+        let given: Value = serde_saphyr::from_str_with_options(text, options)
+            .map_err(|error| anyhow!("{error}"))?;
+        ensure!(
+            given["toolbay"] == FORMAT,
+            "it must start with `toolbay: {FORMAT}`, the version of its format"
+        );
         let setup: Self = serde_path_to_error::deserialize(&given)?;
         match first_unread(&given, &json!(setup)) {
             Some(path) => Err(anyhow!("{path} is not a setting")),
@@ -117,7 +127,9 @@ impl Setup {
         Ok(Self {
             toolbay: FORMAT,
             installs: None,
-            activation: serde_json::from_value(client.get("/activation/projects").await?["projects"].take())?,
+            activation: serde_json::from_value(
+                client.get("/activation/projects").await?["projects"].take(),
+            )?,
             prices: serde_json::from_value(client.get("/prices").await?["prices"].take())?,
             policy: serde_json::from_value(client.get("/policy").await?)?,
         })
@@ -130,10 +142,16 @@ pub async fn is_super_admin(client: &Client) -> Result<bool> {
 
 pub async fn installs_of_host(client: &Client) -> Result<BTreeMap<String, Install>> {
     let mut installs = BTreeMap::new();
-    for summary in items(&client.get("/installs").await?["installs"]).filter(|install| install.get("org").is_some()) {
+    for summary in items(&client.get("/installs").await?["installs"])
+        .filter(|install| install.get("org").is_some())
+    {
         let place = format!("{}/{}", text(&summary["source"]), text(&summary["name"]));
-        installs
-            .insert(place.clone(), read_install(client, &place).await.with_context(|| format!("cannot read {place}"))?);
+        installs.insert(
+            place.clone(),
+            read_install(client, &place)
+                .await
+                .with_context(|| format!("cannot read {place}"))?,
+        );
     }
     Ok(installs)
 }
@@ -144,12 +162,25 @@ async fn read_install(client: &Client, place: &str) -> Result<Install> {
         Some(name) => client.get(&format!("/plugins/authored/{name}")).await?,
         None => json!({}),
     };
-    for name in ["labels", "allow", "limits", "shared", "identity", "requireUserCredential", "oauth", "config"] {
+    for name in [
+        "labels",
+        "allow",
+        "limits",
+        "shared",
+        "identity",
+        "requireUserCredential",
+        "oauth",
+        "config",
+    ] {
         members[name] = shown[name].clone();
     }
     members["tools"] = shown["grantedTools"].clone();
     let reference = |name: &str| {
-        let word = if name == CLIENT_SECRET { "client_secret" } else { name };
+        let word = if name == CLIENT_SECRET {
+            "client_secret"
+        } else {
+            name
+        };
         (
             name.to_owned(),
             Reference::Variable(
@@ -160,20 +191,30 @@ async fn read_install(client: &Client, place: &str) -> Result<Install> {
         )
     };
     Ok(Install {
-        secrets: items(&shown["secretNames"]).map(text).map(reference).collect(),
+        secrets: items(&shown["secretNames"])
+            .map(text)
+            .map(reference)
+            .collect(),
         ..serde_json::from_value(members)?
     })
 }
 
 pub async fn export(client: &Client) -> Result<()> {
-    let mut setup = Setup { installs: Some(installs_of_host(client).await?), ..Setup::terms_of_host(client).await? };
+    let mut setup = Setup {
+        installs: Some(installs_of_host(client).await?),
+        ..Setup::terms_of_host(client).await?
+    };
     if let Some(policy) = setup.policy.as_mut()
         && !is_super_admin(client).await?
     {
         policy.budgets.retain(|rule| rule.imposed != Some(true));
         policy.rate_limits.retain(|rule| rule.imposed != Some(true));
     }
-    emit(if client.wants_json { serde_json::to_string_pretty(&setup)? } else { setup.to_yaml()?.trim_end().to_owned() })
+    emit(if client.wants_json {
+        serde_json::to_string_pretty(&setup)?
+    } else {
+        setup.to_yaml()?.trim_end().to_owned()
+    })
 }
 
 #[cfg(test)]
@@ -187,14 +228,31 @@ mod tests {
     fn a_slip_is_named_and_a_secret_in_the_file_is_not_repeated() {
         for (rest, words) in [
             ("Installs: {}", "Installs"),
-            ("policy: {ratelimits: [{calls: 1, seconds: 1}]}", "policy.ratelimits"),
-            ("policy: {budgets: [{calls: 1, Period: day}]}", "policy.budgets.Period"),
-            ("prices: {t: {amount: 0.10, recipient: r}}", "prices.t.amount"),
-            ("installs: {mcp/a: {secrets: {secret: hunter2}}}", "env:VARIABLE"),
+            (
+                "policy: {ratelimits: [{calls: 1, seconds: 1}]}",
+                "policy.ratelimits",
+            ),
+            (
+                "policy: {budgets: [{calls: 1, Period: day}]}",
+                "policy.budgets.Period",
+            ),
+            (
+                "prices: {t: {amount: 0.10, recipient: r}}",
+                "prices.t.amount",
+            ),
+            (
+                "installs: {mcp/a: {secrets: {secret: hunter2}}}",
+                "env:VARIABLE",
+            ),
             ("installs: {mcp/a: {}, mcp/a: {}}", "mcp/a"),
         ] {
-            let error = Setup::parse(&format!("toolbay: 1\n{rest}")).unwrap_err().to_string();
-            assert!(error.contains(words) && !error.contains("hunter2"), "{error}");
+            let error = Setup::parse(&format!("toolbay: 1\n{rest}"))
+                .unwrap_err()
+                .to_string();
+            assert!(
+                error.contains(words) && !error.contains("hunter2"),
+                "{error}"
+            );
         }
     }
 

@@ -34,7 +34,11 @@ impl<T: Addition> Of<T> {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
             Self::List => installs::list(client, Some(T::SOURCE)).await,
-            Self::Add(addition) => Place::new(T::SOURCE, addition.add(client).await?).report(client).await,
+            Self::Add(addition) => {
+                Place::new(T::SOURCE, addition.add(client).await?)
+                    .report(client)
+                    .await
+            }
             Self::Delete { name } => Place::new(T::SOURCE, name).delete(client).await,
         }
     }
@@ -65,9 +69,11 @@ impl Addition for Server {
     const SOURCE: &str = "mcp";
 
     async fn add(self, client: &Client) -> Result<String> {
-        let secret = self.secret.map(|place| secret::Reference::try_from(place)?.read("secret")).transpose()?;
-        let request =
-            json!({ "name": self.name, "url": self.endpoint, "secret": secret, "authHeader": self.auth_header });
+        let secret = self
+            .secret
+            .map(|place| secret::Reference::try_from(place)?.read("secret"))
+            .transpose()?;
+        let request = json!({ "name": self.name, "url": self.endpoint, "secret": secret, "authHeader": self.auth_header });
         Ok(text(&client.change("POST", "/mcp/servers", request).await?["id"]).to_owned())
     }
 }
@@ -98,15 +104,22 @@ async fn put(
     allow: Vec<String>,
     secrets: Secrets,
 ) -> Result<String> {
-    let is_it =
-        |install: &Value| install["source"] == source && install["name"] == name && install.get("org").is_some();
+    let is_it = |install: &Value| {
+        install["source"] == source && install["name"] == name && install.get("org").is_some()
+    };
     ensure!(
         !items(&client.get("/installs").await?["installs"]).any(is_it),
         "{source}/{name} exists: change it with `toolbay apply`, or delete it first"
     );
-    let request =
-        json!({ "config": without_nulls(config), "allow": allow, "secrets": secret::read_all(&secrets.secrets)? });
-    client.change("PUT", &format!("/installs/{source}/{}", escaped(&name)), request).await.map(|_| name)
+    let request = json!({ "config": without_nulls(config), "allow": allow, "secrets": secret::read_all(&secrets.secrets)? });
+    client
+        .change(
+            "PUT",
+            &format!("/installs/{source}/{}", escaped(&name)),
+            request,
+        )
+        .await
+        .map(|_| name)
 }
 
 impl Addition for Connector {
@@ -118,7 +131,15 @@ impl Addition for Connector {
             true => config["documentUrl"] = self.document.into(),
             false => config["document"] = read_text(self.document.as_ref())?.into(),
         }
-        put(client, Self::SOURCE, self.name, config, self.allow, self.secrets).await
+        put(
+            client,
+            Self::SOURCE,
+            self.name,
+            config,
+            self.allow,
+            self.secrets,
+        )
+        .await
     }
 }
 
@@ -157,7 +178,15 @@ impl Addition for Agent {
             }
             None => json!({ "url": self.remote }),
         };
-        put(client, Self::SOURCE, self.name, config, self.allow, self.secrets).await
+        put(
+            client,
+            Self::SOURCE,
+            self.name,
+            config,
+            self.allow,
+            self.secrets,
+        )
+        .await
     }
 }
 
@@ -172,9 +201,15 @@ pub struct Skill {
 
 /// Hidden files and links are left out, as one may lead to what is no part of the skill.
 fn read_folder(folder: &Path, prefix: &str, files: &mut Map<String, Value>) -> Result<()> {
-    for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {
+    for entry in folder
+        .read_dir()
+        .with_context(|| format!("cannot read {}", folder.display()))?
+    {
         let entry = entry?;
-        let (name, kind) = (entry.file_name().to_string_lossy().into_owned(), entry.file_type()?);
+        let (name, kind) = (
+            entry.file_name().to_string_lossy().into_owned(),
+            entry.file_type()?,
+        );
         if name.starts_with('.') || kind.is_symlink() {
             eprintln!("warning: left out {:?}", entry.path());
         } else if kind.is_dir() {
@@ -183,7 +218,10 @@ fn read_folder(folder: &Path, prefix: &str, files: &mut Map<String, Value>) -> R
             let text = String::from_utf8(std::fs::read(entry.path())?);
             files.insert(
                 format!("{prefix}{name}"),
-                text.map_or_else(|error| json!({ "base64": BASE64_STANDARD.encode(error.as_bytes()) }), Value::from),
+                text.map_or_else(
+                    |error| json!({ "base64": BASE64_STANDARD.encode(error.as_bytes()) }),
+                    Value::from,
+                ),
             );
         }
     }
@@ -200,7 +238,13 @@ impl Addition for Skill {
             false => _ = files.insert("SKILL.md".to_owned(), read_text(&self.path)?.into()),
         }
         Ok(text(
-            &client.change("POST", "/skills", json!({ "name": self.name, "files": files })).await?["skill"]["name"],
+            &client
+                .change(
+                    "POST",
+                    "/skills",
+                    json!({ "name": self.name, "files": files }),
+                )
+                .await?["skill"]["name"],
         )
         .to_owned())
     }

@@ -74,10 +74,18 @@ impl Command {
         match self {
             Self::List { source, activated } => {
                 let reply = client
-                    .get(&query("", &[("source", source.as_deref()), ("activated", activated.then_some("1"))]))
+                    .get(&query(
+                        "",
+                        &[
+                            ("source", source.as_deref()),
+                            ("activated", activated.then_some("1")),
+                        ],
+                    ))
                     .await?;
                 items(&reply["incomplete"]).for_each(|name| {
-                    eprintln!("warning: the latest listing of {name} failed: see `toolbay installs list`")
+                    eprintln!(
+                        "warning: the latest listing of {name} failed: see `toolbay installs list`"
+                    )
                 });
                 client.table(
                     &reply,
@@ -87,13 +95,22 @@ impl Command {
                 )
             }
             Self::Search { words, limit } => {
-                let reply = client.get(&query("", &[("q", Some(&words.join(" "))), ("limit", Some(&limit))])).await?;
+                let reply = client
+                    .get(&query(
+                        "",
+                        &[("q", Some(&words.join(" "))), ("limit", Some(&limit))],
+                    ))
+                    .await?;
                 client.table(&reply, "tools", &COLUMNS, "No tool has any of those words.")
             }
             Self::Show { name } => {
-                let reply = client.get(&query("", &[("q", Some(&name)), ("limit", Some("1"))])).await?;
+                let reply = client
+                    .get(&query("", &[("q", Some(&name)), ("limit", Some("1"))]))
+                    .await?;
                 let tool = items(&reply["tools"]).find(|tool| tool["name"] == name);
-                client.whole(tool.with_context(|| format!("no tool is named {name:?}: try `toolbay tools search`"))?)
+                client.whole(tool.with_context(|| {
+                    format!("no tool is named {name:?}: try `toolbay tools search`")
+                })?)
             }
             Self::Changes => client.whole(&client.get("/activation/changes").await?),
         }
@@ -110,13 +127,19 @@ pub async fn switch(
 ) -> Result<()> {
     let headers = Vec::from_iter(project.map(|project| (PROJECT_HEADER, project)));
     for (number, batch) in names.chunks(NAMES_IN_A_CHANGE).enumerate() {
-        let body = json!({ verb: batch.iter().map(AsRef::as_ref).collect::<Vec<_>>(), "pin": pin }).to_string();
-        let sent = client.send("PUT", "/activation", &headers, body.into()).await;
+        let body = json!({ verb: batch.iter().map(AsRef::as_ref).collect::<Vec<_>>(), "pin": pin })
+            .to_string();
+        let sent = client
+            .send("PUT", "/activation", &headers, body.into())
+            .await;
         sent.map_err(|error| {
             if number == 0 {
                 error
             } else {
-                error.context(format!("only the first {} names were changed", number * NAMES_IN_A_CHANGE))
+                error.context(format!(
+                    "only the first {} names were changed",
+                    number * NAMES_IN_A_CHANGE
+                ))
             }
         })?;
     }
@@ -127,13 +150,19 @@ impl Names {
     /// A glob has to match, and a plain name need not.
     async fn among(&self, client: &Client, also: &Value) -> Result<Vec<String>> {
         let (listed, mut names) = (client.get("").await?, BTreeSet::new());
-        let known: BTreeSet<_> =
-            items(&listed["tools"]).map(|tool| &tool["name"]).chain(items(also)).map(text).collect();
+        let known: BTreeSet<_> = items(&listed["tools"])
+            .map(|tool| &tool["name"])
+            .chain(items(also))
+            .map(text)
+            .collect();
         for given in &self.names {
             if given.contains(['*', '?', '[', '{']) {
                 let glob = Glob::new(given)?.compile_matcher();
-                let matches: Vec<_> =
-                    known.iter().filter(|name| glob.is_match(name)).map(|name| (*name).to_owned()).collect();
+                let matches: Vec<_> = known
+                    .iter()
+                    .filter(|name| glob.is_match(name))
+                    .map(|name| (*name).to_owned())
+                    .collect();
                 ensure!(!matches.is_empty(), "no tool matches {given:?}");
                 names.extend(matches);
             } else if names.insert(given.clone()) && !known.contains(given.as_str()) {
@@ -144,17 +173,27 @@ impl Names {
     }
 
     pub async fn deactivate(self, client: &Client) -> Result<()> {
-        let names = self.among(client, &client.get("/activation").await?["enabled"]).await?;
+        let names = self
+            .among(client, &client.get("/activation").await?["enabled"])
+            .await?;
         switch(client, None, "deactivate", &names, None).await?;
-        client.report(&json!({ "deactivated": names }), format!("Switched off {}", counted(&names)))
+        client.report(
+            &json!({ "deactivated": names }),
+            format!("Switched off {}", counted(&names)),
+        )
     }
 }
 
 impl Activation {
     pub async fn run(self, client: &Client) -> Result<()> {
         let mut names = self.names.among(client, &Value::Null).await?;
-        for changed in items(&client.get("/activation/changes").await?["changes"]).map(|change| text(&change["name"])) {
-            if let Some(index) = names.iter().position(|name| name == changed && !self.names.names.contains(name)) {
+        for changed in items(&client.get("/activation/changes").await?["changes"])
+            .map(|change| text(&change["name"]))
+        {
+            if let Some(index) = names
+                .iter()
+                .position(|name| name == changed && !self.names.names.contains(name))
+            {
                 eprintln!(
                     "warning: {} has changed since it was pinned: see `toolbay tools changes`, and activate it by name",
                     names.remove(index)
@@ -162,12 +201,19 @@ impl Activation {
             }
         }
         switch(client, None, "activate", &names, self.pin.then_some(true)).await?;
-        client.report(&json!({ "activated": names }), format!("Switched on {}", counted(&names)))
+        client.report(
+            &json!({ "activated": names }),
+            format!("Switched on {}", counted(&names)),
+        )
     }
 }
 
 fn counted(names: &[String]) -> String {
-    if names.len() <= 3 { names.join(", ") } else { format!("{} tools", names.len()) }
+    if names.len() <= 3 {
+        names.join(", ")
+    } else {
+        format!("{} tools", names.len())
+    }
 }
 
 impl Call {
@@ -177,26 +223,47 @@ impl Call {
         struct Reply {
             result: Box<RawValue>,
         }
-        let arguments = if self.arguments == "-" { super::read_text("-".as_ref())? } else { self.arguments };
-        let arguments: &RawValue = serde_json::from_str(&arguments).context("the arguments are not JSON")?;
-        let body = json_text::object(|body| _ = body.string("name", &self.name).raw("arguments", arguments.get()));
-        let headers = Vec::from_iter(self.idempotency_key.as_deref().map(|key| ("idempotency-key", key)));
-        let reply = with_progress(client.send("POST", "/call", &headers, body.into()), async || {
-            format!("Calling {}", self.name)
-        })
+        let arguments = if self.arguments == "-" {
+            super::read_text("-".as_ref())?
+        } else {
+            self.arguments
+        };
+        let arguments: &RawValue =
+            serde_json::from_str(&arguments).context("the arguments are not JSON")?;
+        let body = json_text::object(|body| {
+            _ = body
+                .string("name", &self.name)
+                .raw("arguments", arguments.get())
+        });
+        let headers = Vec::from_iter(
+            self.idempotency_key
+                .as_deref()
+                .map(|key| ("idempotency-key", key)),
+        );
+        let reply = with_progress(
+            client.send("POST", "/call", &headers, body.into()),
+            async || format!("Calling {}", self.name),
+        )
         .await?;
         let Reply { result } = client.parse(&reply)?;
         let parsed: Value = serde_json::from_str(result.get()).unwrap_or_default();
-        match parsed["content"]
-            .as_array()
-            .filter(|blocks| !blocks.is_empty() && blocks.iter().all(|block| block["type"] == "text"))
-        {
+        match parsed["content"].as_array().filter(|blocks| {
+            !blocks.is_empty() && blocks.iter().all(|block| block["type"] == "text")
+        }) {
             _ if client.wants_json => emit(reply)?,
-            Some(blocks) => blocks.iter().try_for_each(|block| say(text(&block["text"])))?,
+            Some(blocks) => blocks
+                .iter()
+                .try_for_each(|block| say(text(&block["text"])))?,
             None => emit(result)?,
         }
-        let is_refused = parsed.get("body").is_some() && parsed["status"].as_u64().is_some_and(|status| status >= 300);
-        if parsed["isError"] == true || (parsed["ok"] == false && parsed.get("statusCode").is_some()) || is_refused {
+        let is_refused = parsed.get("body").is_some()
+            && parsed["status"]
+                .as_u64()
+                .is_some_and(|status| status >= 300);
+        if parsed["isError"] == true
+            || (parsed["ok"] == false && parsed.get("statusCode").is_some())
+            || is_refused
+        {
             eprintln!("error: the tool ran, and reports a failure");
             return Ok(ExitCode::FAILURE);
         }

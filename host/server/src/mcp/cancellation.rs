@@ -32,15 +32,30 @@ fn key(caller: &Caller, headers: &HeaderMap, id: &str) -> Digest {
 }
 
 impl InFlight {
-    pub fn register(&self, caller: &Caller, headers: &HeaderMap, id: &str, cancel: CancellationToken) -> Registration {
+    pub fn register(
+        &self,
+        caller: &Caller,
+        headers: &HeaderMap,
+        id: &str,
+        cancel: CancellationToken,
+    ) -> Registration {
         let key = key(caller, headers, id);
         self.0.lock().entry(key).or_default().push(cancel.clone());
-        Registration { calls: self.clone(), key, cancel }
+        Registration {
+            calls: self.clone(),
+            key,
+            cancel,
+        }
     }
 
     /// Clients that share a key and send no session can clash. Then nothing is cancelled.
     pub fn cancel(&self, caller: &Caller, headers: &HeaderMap, id: &str) {
-        if let Some([only]) = self.0.lock().get(&key(caller, headers, id)).map(Vec::as_slice) {
+        if let Some([only]) = self
+            .0
+            .lock()
+            .get(&key(caller, headers, id))
+            .map(Vec::as_slice)
+        {
             only.cancel();
         }
     }

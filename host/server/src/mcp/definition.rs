@@ -20,12 +20,18 @@ pub fn members(object: &str) -> Members<'_> {
 /// The same object, with one member of its `_meta` set to that JSON text.
 pub fn with_meta(object: &str, name: &str, value: &str) -> String {
     let mut given = members(object);
-    let mut meta = given.shift_remove("_meta").map(|meta| members(meta.get())).unwrap_or_default();
+    let mut meta = given
+        .shift_remove("_meta")
+        .map(|meta| members(meta.get()))
+        .unwrap_or_default();
     meta.shift_remove(name);
     json::object(|object| {
-        given.iter().for_each(|(key, value)| _ = object.raw(key, value.get()));
+        given
+            .iter()
+            .for_each(|(key, value)| _ = object.raw(key, value.get()));
         let mut written = ObjectWriter::new(object.key("_meta"));
-        meta.iter().for_each(|(key, value)| _ = written.raw(key, value.get()));
+        meta.iter()
+            .for_each(|(key, value)| _ = written.raw(key, value.get()));
         written.raw(name, value);
     })
 }
@@ -33,8 +39,10 @@ pub fn with_meta(object: &str, name: &str, value: &str) -> String {
 pub fn write(text: &mut String, offer: &Offer, era: Era) {
     let mut tool = ObjectWriter::new(text);
     tool.string("name", offer.name.as_str());
-    let priced =
-        offer.price.as_ref().map(|price| with_meta(&offer.definition.members, "toolbay/price", &price.to_json()));
+    let priced = offer
+        .price
+        .as_ref()
+        .map(|price| with_meta(&offer.definition.members, "toolbay/price", &price.to_json()));
     for (key, value) in members(priced.as_ref().unwrap_or(&offer.definition.members)) {
         match key.as_str() {
             // We offer no tasks, whatever the upstream does.
@@ -49,17 +57,26 @@ pub fn write(text: &mut String, offer: &Offer, era: Era) {
             _ => _ = tool.raw(&key, value.get()),
         }
     }
-    tool.raw("inputSchema", &object_schema(offer.definition.input_schema.as_deref().unwrap_or("{}"), era));
+    tool.raw(
+        "inputSchema",
+        &object_schema(
+            offer.definition.input_schema.as_deref().unwrap_or("{}"),
+            era,
+        ),
+    );
 }
 
 /// They compile each output schema as they list, with OpenAPI's `nullable` and JavaScript's strict patterns.
 fn trips_old_clients(schema: &Value) -> bool {
     let is_loose = |pattern: &str| {
-        let has_odd_escape = pattern
-            .split('\\')
-            .skip(1)
-            .any(|rest| rest.starts_with(|next| !"^$.*+?()[]{}|/bBdDsSwWfnrtvpuxk0123456789".contains(next)));
-        has_odd_escape || pattern.split("(?").skip(1).any(|rest| !rest.starts_with([':', '=', '!', '<']))
+        let has_odd_escape = pattern.split('\\').skip(1).any(|rest| {
+            rest.starts_with(|next| !"^$.*+?()[]{}|/bBdDsSwWfnrtvpuxk0123456789".contains(next))
+        });
+        has_odd_escape
+            || pattern
+                .split("(?")
+                .skip(1)
+                .any(|rest| !rest.starts_with([':', '=', '!', '<']))
     };
     match schema {
         Value::Array(items) => items.iter().any(trips_old_clients),
@@ -75,10 +92,15 @@ fn trips_old_clients(schema: &Value) -> bool {
 /// The same schema with `type` spelled out and, for the legacy era, with no property that is a bare `true` or `false`.
 fn object_schema(text: &str, era: Era) -> Cow<'_, str> {
     let schema = members(text);
-    let properties =
-        schema.get("properties").filter(|_| era == Era::Legacy).map(|properties| members(properties.get()));
-    let properties =
-        properties.filter(|properties| properties.values().any(|property| !property.get().starts_with('{')));
+    let properties = schema
+        .get("properties")
+        .filter(|_| era == Era::Legacy)
+        .map(|properties| members(properties.get()));
+    let properties = properties.filter(|properties| {
+        properties
+            .values()
+            .any(|property| !property.get().starts_with('{'))
+    });
     if schema.contains_key("type") && properties.is_none() {
         return text.into();
     }

@@ -19,7 +19,9 @@ pub enum Era {
 }
 
 pub fn supported_versions() -> Value {
-    std::iter::once(MODERN_VERSION).chain(LEGACY_VERSIONS).collect()
+    std::iter::once(MODERN_VERSION)
+        .chain(LEGACY_VERSIONS)
+        .collect()
 }
 
 /// The oldest clients send no version.
@@ -29,7 +31,11 @@ pub fn is_legacy(version: &str) -> bool {
 
 pub fn check(headers: &HeaderMap, method: &str, params: &Params) -> Result<Era, RpcError> {
     let (version, meta) = (header(headers, VERSION_HEADER), params.meta());
-    if meta.version.as_ref().is_some_and(|in_body| in_body != version) {
+    if meta
+        .version
+        .as_ref()
+        .is_some_and(|in_body| in_body != version)
+    {
         return Err(mismatch("MCP-Protocol-Version", "the version in `_meta`"));
     }
     // `initialize` bargains in its body, whatever header a client sent along.
@@ -39,21 +45,35 @@ pub fn check(headers: &HeaderMap, method: &str, params: &Params) -> Result<Era, 
     if version != MODERN_VERSION {
         let refusal = RpcError::bad_request(
             UNSUPPORTED_VERSION,
-            format!("the protocol version {:?} is not supported", excerpt(version, 40)),
+            format!(
+                "the protocol version {:?} is not supported",
+                excerpt(version, 40)
+            ),
         );
-        return Err(refusal.with_data(json!({ "supported": supported_versions(), "requested": version })));
+        return Err(
+            refusal.with_data(json!({ "supported": supported_versions(), "requested": version }))
+        );
     }
-    if meta.version.is_none() || !meta.capabilities.is_some_and(|capabilities| capabilities.get().starts_with('{')) {
+    if meta.version.is_none()
+        || !meta
+            .capabilities
+            .is_some_and(|capabilities| capabilities.get().starts_with('{'))
+    {
         let needed = "`params._meta` needs io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities";
         return Err(RpcError::bad_request(INVALID_PARAMS, needed));
     }
     if header(headers, "mcp-method") != method {
         return Err(mismatch("Mcp-Method", "`method`"));
     }
-    if method == "tools/call" && params.name.is_some() && mirrored::decode(header(headers, "mcp-name")) != params.name {
+    if method == "tools/call"
+        && params.name.is_some()
+        && mirrored::decode(header(headers, "mcp-name")) != params.name
+    {
         return Err(mismatch("Mcp-Name", "`params.name`"));
     }
-    if method == "resources/read" && params.uri.is_some() && mirrored::decode(header(headers, "mcp-name")) != params.uri
+    if method == "resources/read"
+        && params.uri.is_some()
+        && mirrored::decode(header(headers, "mcp-name")) != params.uri
     {
         return Err(mismatch("Mcp-Name", "`params.uri`"));
     }
@@ -61,5 +81,8 @@ pub fn check(headers: &HeaderMap, method: &str, params: &Params) -> Result<Era, 
 }
 
 pub fn mismatch(header: &str, in_body: &str) -> RpcError {
-    RpcError::bad_request(HEADER_MISMATCH, format!("the {header} header must repeat {in_body}"))
+    RpcError::bad_request(
+        HEADER_MISMATCH,
+        format!("the {header} header must repeat {in_body}"),
+    )
 }

@@ -12,7 +12,10 @@ pub const KEYWORD: &str = "x-mcp-header";
 
 /// A header's value, out of the wrapper that carries text which is not plain ASCII.
 pub fn decode(value: &str) -> Option<String> {
-    match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+    match value
+        .strip_prefix("=?base64?")
+        .and_then(|rest| rest.strip_suffix("?="))
+    {
         Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
         None => Some(value.to_owned()),
     }
@@ -22,23 +25,33 @@ pub fn check(headers: &HeaderMap, schema: &Value, arguments: &Value) -> Result<(
     for (property, schema) in schema["properties"].as_object().into_iter().flatten() {
         let argument = &arguments[property];
         check(headers, schema, argument)?;
-        let Some(Ok(name)) = schema[KEYWORD].as_str().map(|name| HeaderName::try_from(format!("mcp-param-{name}")))
+        let Some(Ok(name)) = schema[KEYWORD]
+            .as_str()
+            .map(|name| HeaderName::try_from(format!("mcp-param-{name}")))
         else {
             continue;
         };
-        let sent: Vec<_> = headers.get_all(&name).iter().map(|value| value.to_str().ok().and_then(decode)).collect();
+        let sent: Vec<_> = headers
+            .get_all(&name)
+            .iter()
+            .map(|value| value.to_str().ok().and_then(decode))
+            .collect();
         let agrees = match (argument, sent.as_slice()) {
             (Value::Null | Value::Array(_) | Value::Object(_), []) => true,
             (Value::String(text), [Some(sent)]) => sent == text,
             (Value::Bool(flag), [Some(sent)]) => sent.parse() == Ok(*flag),
-            (Value::Number(number), [Some(sent)]) => match (sent.parse::<i128>(), number.as_i128()) {
+            (Value::Number(number), [Some(sent)]) => match (sent.parse::<i128>(), number.as_i128())
+            {
                 (Ok(sent), Some(number)) => sent == number,
                 _ => sent.parse().ok() == number.as_f64(),
             },
             _ => false,
         };
         if !agrees {
-            return Err(mismatch(name.as_str(), &format!("the argument {property:?}")));
+            return Err(mismatch(
+                name.as_str(),
+                &format!("the argument {property:?}"),
+            ));
         }
     }
     Ok(())
@@ -54,15 +67,35 @@ mod tests {
 
     fn agrees(argument: Value, sent: &[&str]) -> bool {
         let schema = json!({ "properties": { "outer": { "properties": { "region": { KEYWORD: "Region" } } } } });
-        let headers =
-            sent.iter().map(|value| (HeaderName::from_static("mcp-param-region"), value.parse().unwrap())).collect();
-        check(&headers, &schema, &json!({ "outer": { "region": argument } })).is_ok()
+        let headers = sent
+            .iter()
+            .map(|value| {
+                (
+                    HeaderName::from_static("mcp-param-region"),
+                    value.parse().unwrap(),
+                )
+            })
+            .collect();
+        check(
+            &headers,
+            &schema,
+            &json!({ "outer": { "region": argument } }),
+        )
+        .is_ok()
     }
 
     #[test]
     fn a_header_comes_once_and_only_with_its_argument() {
-        assert!(agrees(json!(null), &[]) && agrees(json!(true), &["true"]) && agrees(json!(42), &["42.0"]));
-        assert!(!agrees(json!("eu"), &[]) && !agrees(json!(null), &["eu"]) && !agrees(json!("eu"), &["eu", "us"]));
+        assert!(
+            agrees(json!(null), &[])
+                && agrees(json!(true), &["true"])
+                && agrees(json!(42), &["42.0"])
+        );
+        assert!(
+            !agrees(json!("eu"), &[])
+                && !agrees(json!(null), &["eu"])
+                && !agrees(json!("eu"), &["eu", "us"])
+        );
         assert!(
             !agrees(json!(9_007_199_254_740_993_u64), &["9007199254740992"])
                 && !agrees(json!("Hello"), &["=?base64?SGVsbG8?="])

@@ -35,7 +35,9 @@ pub struct Message<'a> {
     params: Option<&'a RawValue>,
 }
 
-fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
+fn even_if_null<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<&'de RawValue>, D::Error> {
     Deserialize::deserialize(deserializer).map(Some)
 }
 
@@ -84,24 +86,31 @@ impl<'a> Params<'a> {
 /// What an id or a progress token may be.
 pub fn is_token(value: &RawValue) -> bool {
     let text = value.get();
-    text.len() <= 1024 && text.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit())
+    text.len() <= 1024
+        && text.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit())
 }
 
 impl<'a> Message<'a> {
     pub fn parse(body: &'a [u8], limits: &Limits) -> Result<Self, RpcError> {
         let invalid = |detail: &str| RpcError::bad_request(INVALID_REQUEST, detail);
         if body.trim_ascii_start().starts_with(b"[") {
-            return Err(invalid("batches are not supported: send one message in each POST"));
+            return Err(invalid(
+                "batches are not supported: send one message in each POST",
+            ));
         }
         let message: Self = parse_json(body, limits).map_err(|error| match error.code {
             Code::InvalidJson => RpcError::bad_request(PARSE_ERROR, error.detail),
             _ => invalid(&error.detail),
         })?;
         if message.jsonrpc != "2.0" || (message.id.is_none() && message.method.is_none()) {
-            return Err(invalid("a message needs `\"jsonrpc\": \"2.0\"` and a `method`"));
+            return Err(invalid(
+                "a message needs `\"jsonrpc\": \"2.0\"` and a `method`",
+            ));
         }
         if message.method.is_some() && !message.id.is_none_or(is_token) {
-            return Err(invalid("`id` must be a string or a number, of 1024 bytes at most"));
+            return Err(invalid(
+                "`id` must be a string or a number, of 1024 bytes at most",
+            ));
         }
         Ok(message)
     }
@@ -118,7 +127,10 @@ impl<'a> Message<'a> {
             Err("it is not an object".to_owned())
         };
         parsed.map_err(|cause| {
-            RpcError::bad_request(INVALID_PARAMS, format!("`params` is malformed: {}", excerpt(&cause, 300)))
+            RpcError::bad_request(
+                INVALID_PARAMS,
+                format!("`params` is malformed: {}", excerpt(&cause, 300)),
+            )
         })
     }
 }
@@ -133,27 +145,45 @@ pub struct RpcError {
 
 impl RpcError {
     pub fn new(code: i64, message: impl Into<String>) -> Self {
-        Self { status: StatusCode::OK, code, message: message.into(), data: None }
+        Self {
+            status: StatusCode::OK,
+            code,
+            message: message.into(),
+            data: None,
+        }
     }
 
     pub fn bad_request(code: i64, message: impl Into<String>) -> Self {
-        Self { status: StatusCode::BAD_REQUEST, ..Self::new(code, message) }
+        Self {
+            status: StatusCode::BAD_REQUEST,
+            ..Self::new(code, message)
+        }
     }
 
     pub fn method_not_found(method: &str, era: Era) -> Self {
         // To a legacy client a 404 would mean that its session has ended.
-        let status = if era == Era::Modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
+        let status = if era == Era::Modern {
+            StatusCode::NOT_FOUND
+        } else {
+            StatusCode::OK
+        };
         Self {
             status,
             ..Self::new(
                 METHOD_NOT_FOUND,
-                format!("there is no method {:?}: this server offers tools and skills", excerpt(method, 100)),
+                format!(
+                    "there is no method {:?}: this server offers tools and skills",
+                    excerpt(method, 100)
+                ),
             )
         }
     }
 
     pub fn with_data(self, data: Value) -> Self {
-        Self { data: Some(Box::new(data)), ..self }
+        Self {
+            data: Some(Box::new(data)),
+            ..self
+        }
     }
 
     /// As the audit log records it.
@@ -162,7 +192,9 @@ impl RpcError {
     }
 
     pub fn text(&self, id: Option<&str>) -> String {
-        let error = reply::without_nulls(json!({ "code": self.code, "message": self.message, "data": self.data }));
+        let error = reply::without_nulls(
+            json!({ "code": self.code, "message": self.message, "data": self.data }),
+        );
         json_text::object(|message| {
             message.string("jsonrpc", "2.0");
             if let Some(id) = id {
@@ -179,16 +211,33 @@ impl RpcError {
 
 impl From<Error> for RpcError {
     fn from(error: Error) -> Self {
-        Self::new(if error.code.status() < 500 { INVALID_PARAMS } else { INTERNAL_ERROR }, error.detail)
+        Self::new(
+            if error.code.status() < 500 {
+                INVALID_PARAMS
+            } else {
+                INTERNAL_ERROR
+            },
+            error.detail,
+        )
     }
 }
 
 pub fn result_text(id: &str, result: &str) -> String {
-    json_text::object(|message| _ = message.string("jsonrpc", "2.0").raw("id", id).raw("result", result))
+    json_text::object(|message| {
+        _ = message
+            .string("jsonrpc", "2.0")
+            .raw("id", id)
+            .raw("result", result)
+    })
 }
 
 pub fn notification_text(method: &str, params: &str) -> String {
-    json_text::object(|message| _ = message.string("jsonrpc", "2.0").string("method", method).raw("params", params))
+    json_text::object(|message| {
+        _ = message
+            .string("jsonrpc", "2.0")
+            .string("method", method)
+            .raw("params", params)
+    })
 }
 
 pub fn respond(id: &str, result: &str) -> Response {
@@ -198,8 +247,13 @@ pub fn respond(id: &str, result: &str) -> Response {
 /// One event for each message.
 pub fn event_stream(messages: impl Stream<Item = String> + Send + 'static) -> Response {
     // A line break in JSON text can only be space between tokens.
-    let events = messages
-        .map(|message| Ok::<_, Infallible>(Event::default().event("message").data(message.replace(['\r', '\n'], " "))));
+    let events = messages.map(|message| {
+        Ok::<_, Infallible>(
+            Event::default()
+                .event("message")
+                .data(message.replace(['\r', '\n'], " ")),
+        )
+    });
     let stream = Sse::new(events).keep_alive(KeepAlive::new().interval(Duration::from_secs(15)));
     // nginx would otherwise hold the events back.
     ([("x-accel-buffering", "no")], stream).into_response()

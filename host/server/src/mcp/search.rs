@@ -10,8 +10,7 @@ use super::{Request, callable, definition, result};
 
 pub const SEARCH_TOOLS: &str = "search_tools";
 pub const CALL_TOOL: &str = "call_tool";
-pub const INSTRUCTIONS: &str =
-    "This server has more tools than it lists. Find the one for a task with search_tools, then run it with call_tool.";
+pub const INSTRUCTIONS: &str = "This server has more tools than it lists. Find the one for a task with search_tools, then run it with call_tool.";
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
 
@@ -55,8 +54,9 @@ pub struct Inner<'a> {
 }
 
 pub fn parse<'a, T: Deserialize<'a>>(arguments: &'a str) -> Result<T> {
-    serde_json::from_str(arguments)
-        .map_err(|error| Code::InvalidArguments.because(toolbay_model::excerpt(&error.to_string(), 300)))
+    serde_json::from_str(arguments).map_err(|error| {
+        Code::InvalidArguments.because(toolbay_model::excerpt(&error.to_string(), 300))
+    })
 }
 
 /// Gives the JSON text of the result.
@@ -69,7 +69,14 @@ pub async fn search_tools(request: &Request<'_>, arguments: &str) -> Result<Stri
     let Arguments { query, limit } = parse(arguments)?;
     let limit = limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT);
     let toolbox = request.app.plane.toolbox(&request.caller).await?;
-    let found = toolbox.page(&ToolQuery { search: Some(query), limit: Some(limit), ..callable() }).await?.items;
+    let found = toolbox
+        .page(&ToolQuery {
+            search: Some(query),
+            limit: Some(limit),
+            ..callable()
+        })
+        .await?
+        .items;
     let value = json_text::object(|value| {
         if found.is_empty() {
             value.string("hint", "No activated tool has any of those words. Try others, or an empty query to browse.");

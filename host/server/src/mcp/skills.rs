@@ -16,19 +16,36 @@ use crate::reply::without_nulls;
 
 const LEGACY_NOT_FOUND: i64 = -32002;
 const CURSOR_START: &str = "after:";
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
-pub async fn answer(request: &Request<'_>, method: &str, params: &Params<'_>) -> Result<Response, RpcError> {
+pub async fn answer(
+    request: &Request<'_>,
+    method: &str,
+    params: &Params<'_>,
+) -> Result<Response, RpcError> {
     let members = match method {
         "skills/list" => page(request, params, "skills", entry).await?,
         "resources/list" => page(request, params, "resources", resource).await?,
         "skills/get" => {
-            let found = find(request, params).await?.filter(|(_, index)| *index == 0);
+            let found = find(request, params)
+                .await?
+                .filter(|(_, index)| *index == 0);
             json!({ "skill": entry(&found.ok_or_else(|| not_found(params, INVALID_PARAMS))?.0) })
         }
         "resources/read" => {
-            let code = if request.era == Era::Legacy { LEGACY_NOT_FOUND } else { INVALID_PARAMS };
-            let (skill, index) = find(request, params).await?.ok_or_else(|| not_found(params, code))?;
+            let code = if request.era == Era::Legacy {
+                LEGACY_NOT_FOUND
+            } else {
+                INVALID_PARAMS
+            };
+            let (skill, index) = find(request, params)
+                .await?
+                .ok_or_else(|| not_found(params, code))?;
             json!({ "contents": [contents(&skill, &skill.files[index])] })
         }
         _ => json!({ "resourceTemplates": [] }),
@@ -53,8 +70,13 @@ async fn page(
         .as_deref()
         .filter(|cursor| !cursor.is_empty())
         .map_or(Some(""), |cursor| cursor.strip_prefix(CURSOR_START));
-    let after = after.ok_or_else(|| RpcError::new(INVALID_PARAMS, "`cursor` is not one that this list gave"))?;
-    let mut skills = request.app.plane.published_skills(&request.caller, None).await?;
+    let after = after
+        .ok_or_else(|| RpcError::new(INVALID_PARAMS, "`cursor` is not one that this list gave"))?;
+    let mut skills = request
+        .app
+        .plane
+        .published_skills(&request.caller, None)
+        .await?;
     skills.retain(|skill| skill.name.as_str() > after);
     skills.sort_by(|left, right| left.name.cmp(&right.name));
     let next = (skills.len() > PAGE).then(|| format!("{CURSOR_START}{}", skills[PAGE - 1].name));
@@ -64,25 +86,50 @@ async fn page(
 }
 
 /// The skill that `params.uri` is in, and the place of that file among its own.
-async fn find(request: &Request<'_>, params: &Params<'_>) -> Result<Option<(Arc<PublishedSkill>, usize)>, RpcError> {
-    let Some((name, path)) = params.uri.as_ref().and_then(|uri| uri.strip_prefix("skill://")?.split_once('/')) else {
+async fn find(
+    request: &Request<'_>,
+    params: &Params<'_>,
+) -> Result<Option<(Arc<PublishedSkill>, usize)>, RpcError> {
+    let Some((name, path)) = params
+        .uri
+        .as_ref()
+        .and_then(|uri| uri.strip_prefix("skill://")?.split_once('/'))
+    else {
         return Ok(None);
     };
     let (skill, path) = (
-        request.app.plane.published_skills(&request.caller, Some(name)).await?.pop(),
+        request
+            .app
+            .plane
+            .published_skills(&request.caller, Some(name))
+            .await?
+            .pop(),
         percent_decode_str(path).decode_utf8_lossy(),
     );
-    Ok(skill.and_then(|skill| skill.files.iter().position(|file| file.path == path).map(|index| (skill, index))))
+    Ok(skill.and_then(|skill| {
+        skill
+            .files
+            .iter()
+            .position(|file| file.path == path)
+            .map(|index| (skill, index))
+    }))
 }
 
 fn not_found(params: &Params, code: i64) -> RpcError {
     let uri = excerpt(params.uri.as_deref().unwrap_or_default(), 1000);
-    RpcError::new(code, format!("no activated skill is at {uri:?}: skills/list gives the URIs"))
-        .with_data(json!({ "uri": uri }))
+    RpcError::new(
+        code,
+        format!("no activated skill is at {uri:?}: skills/list gives the URIs"),
+    )
+    .with_data(json!({ "uri": uri }))
 }
 
 fn uri(skill: &PublishedSkill, path: &str) -> String {
-    format!("skill://{}/{}", skill.name, utf8_percent_encode(path, ESCAPED))
+    format!(
+        "skill://{}/{}",
+        skill.name,
+        utf8_percent_encode(path, ESCAPED)
+    )
 }
 
 fn entry(skill: &PublishedSkill) -> Value {

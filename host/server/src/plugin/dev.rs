@@ -38,14 +38,24 @@ struct Workbench {
 
 /// Reads calls from standard input until it ends. The exit code is that of the last build or call.
 pub async fn run(Options { project }: Options) -> Result<ExitCode> {
-    let (data, cache, stopping) = (tempfile::tempdir()?, project::cache_folder()?, stop_on_signal()?);
+    let (data, cache, stopping) = (
+        tempfile::tempdir()?,
+        project::cache_folder()?,
+        stop_on_signal()?,
+    );
     let mut settings = Settings::try_parse_from(["toolbay", "--egress-allow", "127.0.0.0/8,::1"])?;
     (settings.store.data, settings.cache_dir) = (data.path().to_owned(), Some(cache.clone()));
     let plane = open_plane(&settings, ([127, 0, 0, 1], 0).into()).await?;
-    let mut bench = Workbench { admin: plane.first_admin()?, plane, bundler: Bundler::new(cache), name: None };
+    let mut bench = Workbench {
+        admin: plane.first_admin()?,
+        plane,
+        bundler: Bundler::new(cache),
+        name: None,
+    };
 
     let work = async {
-        let (mut lines, mut files, mut last_call) = (read_lines(), modification_times(&project.path), None);
+        let (mut lines, mut files, mut last_call) =
+            (read_lines(), modification_times(&project.path), None);
         let mut succeeded = report(bench.rebuild(&project).await);
         if std::io::stdin().is_terminal() {
             println!(
@@ -68,16 +78,27 @@ pub async fn run(Options { project }: Options) -> Result<ExitCode> {
         }
     };
     let succeeded = stopping.run_until_cancelled(work).await.unwrap_or(true);
-    Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if succeeded {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn report(outcome: Result<()>) -> bool {
-    outcome.inspect_err(|error| println!("error: {error:#}")).is_ok()
+    outcome
+        .inspect_err(|error| println!("error: {error:#}"))
+        .is_ok()
 }
 
 fn read_lines() -> mpsc::Receiver<String> {
     let (sender, lines) = mpsc::channel(1);
-    let typed = || std::io::stdin().lines().map_while(Result::ok).filter(|line| !line.trim().is_empty());
+    let typed = || {
+        std::io::stdin()
+            .lines()
+            .map_while(Result::ok)
+            .filter(|line| !line.trim().is_empty())
+    };
     std::thread::spawn(move || typed().try_for_each(|line| sender.blocking_send(line)));
     lines
 }
@@ -86,12 +107,22 @@ fn modification_times(root: &Path) -> BTreeMap<PathBuf, SystemTime> {
     let (mut times, mut pending) = (BTreeMap::new(), vec![root.to_owned()]);
     while let Some(path) = pending.pop() {
         let Ok(entries) = std::fs::read_dir(&path) else {
-            times.extend(path.metadata().and_then(|file| file.modified()).map(|time| (path, time)));
+            times.extend(
+                path.metadata()
+                    .and_then(|file| file.modified())
+                    .map(|time| (path, time)),
+            );
             continue;
         };
         let is_watched = |name: &str| !name.starts_with('.') && !UNWATCHED.contains(&name);
-        let watched = entries.flatten().filter(|entry| is_watched(&entry.file_name().to_string_lossy()));
-        pending.extend(watched.map(|entry| entry.path()).filter(|path| !(path.is_symlink() && path.is_dir())));
+        let watched = entries
+            .flatten()
+            .filter(|entry| is_watched(&entry.file_name().to_string_lossy()));
+        pending.extend(
+            watched
+                .map(|entry| entry.path())
+                .filter(|path| !(path.is_symlink() && path.is_dir())),
+        );
     }
     times
 }
@@ -99,11 +130,13 @@ fn modification_times(root: &Path) -> BTreeMap<PathBuf, SystemTime> {
 impl Workbench {
     async fn rebuild(&mut self, options: &project::Options) -> Result<()> {
         let (started, project) = (Instant::now(), Project::read(options)?);
-        let settings =
-            serde_json::from_str(&project.settings.to_string()).context("the plugin's settings are malformed")?;
+        let settings = serde_json::from_str(&project.settings.to_string())
+            .context("the plugin's settings are malformed")?;
         let built = match project.build(&self.bundler).await? {
             Artifact::Component(component) => {
-                self.plane.upload_plugin(&self.admin, &project.name, component, settings).await
+                self.plane
+                    .upload_plugin(&self.admin, &project.name, component, settings)
+                    .await
             }
             Artifact::Script(code) => {
                 let request = BuildRequest {
@@ -111,7 +144,9 @@ impl Workbench {
                     files: [("index.js".to_owned(), code)].into(),
                     ..BuildRequest::default()
                 };
-                self.plane.build_plugin(&self.admin, request, settings).await
+                self.plane
+                    .build_plugin(&self.admin, request, settings)
+                    .await
             }
         };
         let report = built.map_err(explain_error)?.report;
@@ -120,17 +155,25 @@ impl Workbench {
             self.plane
                 .change_activation(
                     &self.admin,
-                    ActivationChange { activate: Some(names.to_vec()), ..ActivationChange::default() },
+                    ActivationChange {
+                        activate: Some(names.to_vec()),
+                        ..ActivationChange::default()
+                    },
                 )
                 .await?;
         }
-        println!("built in {:.1} s: {}", started.elapsed().as_secs_f64(), names.join(", "));
-        report.withheld.iter().for_each(|tool| println!("warning: `{}` is withheld: {}", tool.name, tool.reason));
+        println!(
+            "built in {:.1} s: {}",
+            started.elapsed().as_secs_f64(),
+            names.join(", ")
+        );
         report
-            .install
-            .missing_grants()
+            .withheld
             .iter()
-            .for_each(|grant| println!("warning: it asks for {grant}, which `allow` or `tools` must name"));
+            .for_each(|tool| println!("warning: `{}` is withheld: {}", tool.name, tool.reason));
+        report.install.missing_grants().iter().for_each(|grant| {
+            println!("warning: it asks for {grant}, which `allow` or `tools` must name")
+        });
         self.name = Some(project.name);
         Ok(())
     }
@@ -138,12 +181,26 @@ impl Workbench {
     /// `line` is a tool, with or without the plugin's prefix, and then its arguments.
     async fn call(&self, line: &str) -> Result<()> {
         let plugin = self.name.as_ref().context("no build has succeeded yet")?;
-        let (tool, arguments) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), "{}"));
-        let arguments: &RawValue = serde_json::from_str(arguments).context("the arguments are not valid JSON")?;
+        let (tool, arguments) = line
+            .trim()
+            .split_once(char::is_whitespace)
+            .unwrap_or((line.trim(), "{}"));
+        let arguments: &RawValue =
+            serde_json::from_str(arguments).context("the arguments are not valid JSON")?;
         let is_listed = self.plane.toolbox(&self.admin).await?.get(tool).is_some();
-        let name = if is_listed { tool.to_owned() } else { ToolName::listed(plugin, tool).to_string() };
-        let mut call = Call::new((*self.admin).clone(), "dev".into(), name, Some(arguments.get().to_owned()));
-        let ((observer, mut observations), (reporter, mut reports)) = (mpsc::unbounded_channel(), mpsc::channel(64));
+        let name = if is_listed {
+            tool.to_owned()
+        } else {
+            ToolName::listed(plugin, tool).to_string()
+        };
+        let mut call = Call::new(
+            (*self.admin).clone(),
+            "dev".into(),
+            name,
+            Some(arguments.get().to_owned()),
+        );
+        let ((observer, mut observations), (reporter, mut reports)) =
+            (mpsc::unbounded_channel(), mpsc::channel(64));
         (call.observer, call.progress) = (Some(observer), Some(reporter));
         let show = async {
             loop {

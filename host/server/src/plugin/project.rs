@@ -72,18 +72,24 @@ pub enum Artifact {
 
 impl Project {
     pub fn read(options: &Options) -> Result<Self> {
-        let path = options.path.canonicalize().with_context(|| format!("cannot find {}", options.path.display()))?;
+        let path = options
+            .path
+            .canonicalize()
+            .with_context(|| format!("cannot find {}", options.path.display()))?;
         let mut manifest = read_manifest(&path.join("toolbay.toml"))?;
         for secret in &options.secrets {
-            let (name, variable) =
-                secret.split_once('=').context("--secret takes NAME=VARIABLE, where the variable holds the value")?;
-            manifest.secrets.insert(name.to_owned(), variable.to_owned());
+            let (name, variable) = secret
+                .split_once('=')
+                .context("--secret takes NAME=VARIABLE, where the variable holds the value")?;
+            manifest
+                .secrets
+                .insert(name.to_owned(), variable.to_owned());
         }
         // The variable's name is left out, in case somebody put the value there.
         let value_of = |(name, variable): (String, String)| {
-            let value = std::env::var(variable)
-                .ok()
-                .with_context(|| format!("the environment variable for the secret `{name}` is not set"))?;
+            let value = std::env::var(variable).ok().with_context(|| {
+                format!("the environment variable for the secret `{name}` is not set")
+            })?;
             Ok((name, value))
         };
         let config = options
@@ -100,11 +106,12 @@ impl Project {
             "limits": manifest.limits,
             "secrets": manifest.secrets.into_iter().map(value_of).collect::<Result<BTreeMap<_, _>>>()?,
         }));
-        let name = options
-            .name
-            .clone()
-            .or(manifest.name)
-            .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+        let name = options.name.clone().or(manifest.name).unwrap_or_else(|| {
+            path.file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        });
         Ok(Self {
             name: Slug::parse(&name).context("give the plugin a --name")?,
             entry: manifest.entry,
@@ -114,13 +121,22 @@ impl Project {
     }
 
     pub async fn build(&self, bundler: &Bundler) -> Result<Artifact> {
-        if self.path.extension().is_some_and(|extension| extension == "wasm") {
+        if self
+            .path
+            .extension()
+            .is_some_and(|extension| extension == "wasm")
+        {
             return Ok(Artifact::Component(std::fs::read(&self.path)?));
         }
         if self.entry.is_none() && self.path.join("Cargo.toml").exists() {
             return build_crate(&self.path).await.map(Artifact::Component);
         }
-        let usual = || ENTRIES.iter().map(PathBuf::from).find(|entry| self.path.join(entry).exists());
+        let usual = || {
+            ENTRIES
+                .iter()
+                .map(PathBuf::from)
+                .find(|entry| self.path.join(entry).exists())
+        };
         let Some(entry) = self.entry.clone().or_else(usual) else {
             bail!(
                 "{} has no Cargo.toml and none of {}: start with `toolbay plugin new`",
@@ -128,8 +144,13 @@ impl Project {
                 ENTRIES.join(", ")
             );
         };
-        let job = Job::Folder { folder: &self.path, entry: &Path::new(".").join(entry) };
-        Ok(Artifact::Script(bundler.bundle(&job).await.map_err(explain_error)?.code))
+        let job = Job::Folder {
+            folder: &self.path,
+            entry: &Path::new(".").join(entry),
+        };
+        Ok(Artifact::Script(
+            bundler.bundle(&job).await.map_err(explain_error)?.code,
+        ))
     }
 }
 
@@ -137,13 +158,21 @@ fn read_manifest(file: &Path) -> Result<Manifest> {
     if !file.exists() {
         return Ok(Manifest::default());
     }
-    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let text =
+        std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
     toml::from_str(&text).with_context(|| format!("{} is malformed", file.display()))
 }
 
 async fn build_crate(folder: &Path) -> Result<Vec<u8>> {
     let mut cargo = Command::new("cargo");
-    cargo.args(["build", "--release", "--target", "wasm32-wasip2", "--message-format", "json-render-diagnostics"]);
+    cargo.args([
+        "build",
+        "--release",
+        "--target",
+        "wasm32-wasip2",
+        "--message-format",
+        "json-render-diagnostics",
+    ]);
     let child = cargo
         .current_dir(folder)
         .stdin(Stdio::null())
@@ -151,10 +180,17 @@ async fn build_crate(folder: &Path) -> Result<Vec<u8>> {
         .spawn()
         .context("cannot run cargo: install Rust")?;
     let output = child.wait_with_output().await?;
-    ensure!(output.status.success(), "cargo failed. If it lacks the target, run `rustup target add wasm32-wasip2`");
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map_while(Result::ok);
+    ensure!(
+        output.status.success(),
+        "cargo failed. If it lacks the target, run `rustup target add wasm32-wasip2`"
+    );
+    let messages = serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter::<Value>()
+        .map_while(Result::ok);
     let files = messages
-        .filter_map(|mut message| serde_json::from_value::<Vec<String>>(message["filenames"].take()).ok())
+        .filter_map(|mut message| {
+            serde_json::from_value::<Vec<String>>(message["filenames"].take()).ok()
+        })
         .flatten();
     let component = files
         .filter(|file| file.ends_with(".wasm"))
@@ -165,9 +201,21 @@ async fn build_crate(folder: &Path) -> Result<Vec<u8>> {
 
 /// Where an author's machine keeps compiled code between runs.
 pub fn cache_folder() -> Result<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let usual = || Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("toolbay"));
-    let folder = variable("TOOLBAY_CACHE_DIR").or_else(usual).context("set HOME or TOOLBAY_CACHE_DIR")?;
+    let variable = |name| {
+        std::env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let usual = || {
+        Some(
+            variable("XDG_CACHE_HOME")
+                .or_else(|| Some(variable("HOME")?.join(".cache")))?
+                .join("toolbay"),
+        )
+    };
+    let folder = variable("TOOLBAY_CACHE_DIR")
+        .or_else(usual)
+        .context("set HOME or TOOLBAY_CACHE_DIR")?;
     std::fs::DirBuilder::new()
         .recursive(true)
         .mode(0o700)

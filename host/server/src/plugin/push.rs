@@ -32,14 +32,25 @@ pub async fn run(options: Options, client: &Client) -> Result<()> {
     let project = Project::read(&options.project)?;
     let send = async |method, path: &str, headers: &[(&str, &str)], body| {
         client.parse::<Value>(
-            &with_progress(client.send(method, path, headers, body), async || "Building".to_owned()).await?,
+            &with_progress(client.send(method, path, headers, body), async || {
+                "Building".to_owned()
+            })
+            .await?,
         )
     };
     let name = &project.name;
-    let built = match project.build(&Bundler::new(project::cache_folder()?)).await? {
-        Artifact::Script(_) if options.source => bail!("a source has to be a component: push TypeScript as a plugin"),
+    let built = match project
+        .build(&Bundler::new(project::cache_folder()?))
+        .await?
+    {
+        Artifact::Script(_) if options.source => {
+            bail!("a source has to be a component: push TypeScript as a plugin")
+        }
         Artifact::Component(component) if options.source => {
-            let rank = options.rank.map(|rank| format!("?rank={rank}")).unwrap_or_default();
+            let rank = options
+                .rank
+                .map(|rank| format!("?rank={rank}"))
+                .unwrap_or_default();
             let mounted = send("PUT", &format!("/sources/{name}{rank}"), &[], component).await?;
             println!(
                 "Mounted the source `{name}` at rank {}. An org installs it with PUT /v1/tools/installs/{name}/<name>",
@@ -49,7 +60,13 @@ pub async fn run(options: Options, client: &Client) -> Result<()> {
         }
         Artifact::Component(component) => {
             let settings = project.settings.to_string();
-            send("PUT", &format!("/plugins/authored/{name}"), &[(SETTINGS_HEADER, &settings)], component).await?
+            send(
+                "PUT",
+                &format!("/plugins/authored/{name}"),
+                &[(SETTINGS_HEADER, &settings)],
+                component,
+            )
+            .await?
         }
         Artifact::Script(code) => {
             let mut request = project.settings.clone();
@@ -57,9 +74,15 @@ pub async fn run(options: Options, client: &Client) -> Result<()> {
             send("POST", "/plugins/build", &[], request.to_string().into()).await?
         }
     };
-    let (tools, each) = (items(&built["tools"]).map(text).collect::<Vec<_>>(), |member| items(&built[member]));
-    each("withheld").for_each(|tool| eprintln!("warning: {} is withheld: {}", tool["name"], tool["reason"]));
-    each("missing").for_each(|grant| eprintln!("warning: it asks for {grant}, which `allow` or `tools` must name"));
+    let (tools, each) = (
+        items(&built["tools"]).map(text).collect::<Vec<_>>(),
+        |member| items(&built[member]),
+    );
+    each("withheld")
+        .for_each(|tool| eprintln!("warning: {} is withheld: {}", tool["name"], tool["reason"]));
+    each("missing").for_each(|grant| {
+        eprintln!("warning: it asks for {grant}, which `allow` or `tools` must name")
+    });
     if options.activate {
         switch(client, None, "activate", &tools, None).await?;
     }
@@ -68,6 +91,13 @@ pub async fn run(options: Options, client: &Client) -> Result<()> {
     } else {
         "New tools start off: push with --activate to switch them on."
     };
-    let (version, bytes, tools) = (&built["plugin"]["version"], &built["bytes"], tools.join("\n  "));
-    client.report(&built, format!("Pushed version {version} of `{name}`, {bytes} bytes\n  {tools}\n{state}"))
+    let (version, bytes, tools) = (
+        &built["plugin"]["version"],
+        &built["bytes"],
+        tools.join("\n  "),
+    );
+    client.report(
+        &built,
+        format!("Pushed version {version} of `{name}`, {bytes} bytes\n  {tools}\n{state}"),
+    )
 }

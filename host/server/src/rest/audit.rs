@@ -71,12 +71,18 @@ pub async fn list(
     Query(window): Query<Window>,
     Query(options): Query<Options>,
 ) -> Reply<Shown<AuditRecords>> {
-    let query = AuditQuery { only_changes: options.changes.0, ..query };
+    let query = AuditQuery {
+        only_changes: options.changes.0,
+        ..query
+    };
     if let Format::Jsonl = options.format {
         return Shown::of_response(export(Arc::clone(&app.plane), admin, query, window).await?);
     }
     let page = app.plane.audit(&admin, query, &window).await?;
-    show(&AuditRecords { records: page.items.into_iter().map(shown).collect(), next_cursor: page.next_cursor })
+    show(&AuditRecords {
+        records: page.items.into_iter().map(shown).collect(),
+        next_cursor: page.next_cursor,
+    })
 }
 
 /// Every match, read a page at a time as the client takes it. A failure midway breaks the connection.
@@ -84,10 +90,18 @@ async fn export(plane: Arc<Plane>, admin: Admin, query: AuditQuery, window: Wind
     let start = window.cursor.clone();
     let read = move |cursor| {
         let (plane, admin, query) = (Arc::clone(&plane), admin.clone(), query.clone());
-        let window = Window { cursor, limit: Some(Window::MAX_SIZE), ..window };
+        let window = Window {
+            cursor,
+            limit: Some(Window::MAX_SIZE),
+            ..window
+        };
         async move {
             let page = plane.audit(&admin, query, &window).await?;
-            let lines: String = page.items.into_iter().map(|record| json!(shown(record)).to_string() + "\n").collect();
+            let lines: String = page
+                .items
+                .into_iter()
+                .map(|record| json!(shown(record)).to_string() + "\n")
+                .collect();
             Ok::<_, Error>((lines, page.next_cursor))
         }
     };
@@ -101,6 +115,9 @@ async fn export(plane: Arc<Plane>, admin: Admin, query: AuditQuery, window: Wind
             }
         }
     });
-    Ok(([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(stream::iter([Ok(first)]).chain(rest)))
+    Ok((
+        [(CONTENT_TYPE, "application/x-ndjson")],
+        Body::from_stream(stream::iter([Ok(first)]).chain(rest)),
+    )
         .into_response())
 }

@@ -42,7 +42,14 @@ view! {
     }
 }
 
-fn shown(catalog::Listing { entry, registry, synced_at_ms, curation }: catalog::Listing) -> Listing {
+fn shown(
+    catalog::Listing {
+        entry,
+        registry,
+        synced_at_ms,
+        curation,
+    }: catalog::Listing,
+) -> Listing {
     let remote = |remote: catalog::Remote| Remote {
         inputs: unless_empty(inputs_of(&remote)),
         transport: remote.transport,
@@ -84,20 +91,48 @@ fn shown_sync(report: Option<SyncReport>) -> SyncState {
         added: report.map(|report| report.added),
         updated: report.map(|report| report.updated),
         skipped: report.map(|report| report.skipped),
-        total: report.map(|report| report.total).filter(|_| state == "done"),
+        total: report
+            .map(|report| report.total)
+            .filter(|_| state == "done"),
         registry: report.map(|report| report.registry.clone()),
         pages: report.map(|report| report.pages),
         started_at: report.map(|report| time::to_seconds(report.started_at_ms)),
-        finished_at: report.and_then(|report| report.finished_at_ms).map(time::to_seconds),
-        reason: report.and_then(|report| report.error.as_ref()).map(ToString::to_string),
+        finished_at: report
+            .and_then(|report| report.finished_at_ms)
+            .map(time::to_seconds),
+        reason: report
+            .and_then(|report| report.error.as_ref())
+            .map(ToString::to_string),
     }
 }
 
-pub async fn list(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query<ListQuery>) -> Reply<Shown<Listings>> {
-    let ListQuery { q: text, featured: Flag(only_featured), official: Flag(only_official), status, limit, offset } =
-        query;
-    let page =
-        app.plane.catalog(&caller, CatalogQuery { text, only_featured, only_official, status, limit, offset }).await?;
+pub async fn list(
+    app: AppState,
+    Auth(caller): Auth<Caller>,
+    Query(query): Query<ListQuery>,
+) -> Reply<Shown<Listings>> {
+    let ListQuery {
+        q: text,
+        featured: Flag(only_featured),
+        official: Flag(only_official),
+        status,
+        limit,
+        offset,
+    } = query;
+    let page = app
+        .plane
+        .catalog(
+            &caller,
+            CatalogQuery {
+                text,
+                only_featured,
+                only_official,
+                status,
+                limit,
+                offset,
+            },
+        )
+        .await?;
     show(&Listings {
         catalog: page.listings.into_iter().map(shown).collect(),
         total: page.total,
@@ -106,7 +141,11 @@ pub async fn list(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query
     })
 }
 
-pub async fn get(app: AppState, Auth(caller): Auth<Caller>, Segments(id): Segments<String>) -> Reply<Shown<Listing>> {
+pub async fn get(
+    app: AppState,
+    Auth(caller): Auth<Caller>,
+    Segments(id): Segments<String>,
+) -> Reply<Shown<Listing>> {
     show(&shown(app.plane.catalog_listing(&caller, &id).await?))
 }
 

@@ -25,8 +25,16 @@ pub async fn ready(app: AppState) -> Reply<Shown<Health>> {
 /// For the key that is set apart for it, or a SuperAdmin.
 pub async fn metrics(app: AppState, headers: HeaderMap) -> Reply {
     if !extract::credential(&headers).is_ok_and(|key| app.metrics_key == Some(Digest::of(key))) {
-        extract::authenticate(&app.plane, &headers).await?.into_super_admin()?;
+        extract::authenticate(&app.plane, &headers)
+            .await?
+            .into_super_admin()?;
     }
-    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], app.plane.metrics()?)
+    Ok((
+        [(
+            CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        app.plane.metrics()?,
+    )
         .into_response())
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolbay_model::{
-    Admin, Caller, Install, InstallLimits, OAuthSettings, OrgId, Origin, ProjectId, SecretName, Slug, Status, ToolName,
-    Withheld, time,
+    Admin, Caller, Install, InstallLimits, OAuthSettings, OrgId, Origin, ProjectId, SecretName,
+    Slug, Status, ToolName, Withheld, time,
 };
 use toolbay_plane::{InstallReport, InstallRequest};
 
@@ -62,35 +62,53 @@ fn summary(install: &Install, caller: &Caller) -> InstallSummary {
         granted_tools: own.map(|own| own.settings.tools.clone()),
         missing: own.map(Install::missing_grants).and_then(unless_empty),
         oauth: own.and_then(|own| own.settings.oauth.clone()),
-        labels: own.map(|own| own.settings.labels.clone()).filter(|labels| !labels.is_empty()),
+        labels: own
+            .map(|own| own.settings.labels.clone())
+            .filter(|labels| !labels.is_empty()),
     }
 }
 
 /// The powers that a version was given, for the audit log.
-pub fn noted(InstallReport { install, secrets, .. }: &InstallReport) -> Value {
+pub fn noted(
+    InstallReport {
+        install, secrets, ..
+    }: &InstallReport,
+) -> Value {
     let (origins, tools) = (install.granted_origins(), install.granted_tools());
     json!({ "version": install.version, "shared": install.shared, "origins": origins, "grantedTools": tools, "secretNames": secrets })
 }
 
-pub fn in_full<const OR: u16>(report: InstallReport, caller: &Caller) -> Reply<Shown<WholeInstall, 200, OR>> {
+pub fn in_full<const OR: u16>(
+    report: InstallReport,
+    caller: &Caller,
+) -> Reply<Shown<WholeInstall, 200, OR>> {
     let details = noted(&report);
     let whole = WholeInstall {
         summary: summary(&report.install, caller),
         tools: report.tools,
         withheld: report.withheld,
         has_org_sign_in: report.has_org_sign_in,
-        credential: report
-            .credential
-            .map(|own| OwnCredential { created_at: time::to_seconds(own.created_at_ms), lent: own.lent }),
+        credential: report.credential.map(|own| OwnCredential {
+            created_at: time::to_seconds(own.created_at_ms),
+            lent: own.lent,
+        }),
         secret_names: report.config.is_some().then_some(report.secrets),
-        config: report.config.and_then(|config| RawValue::from_string(config).ok()),
+        config: report
+            .config
+            .and_then(|config| RawValue::from_string(config).ok()),
     };
     show(&whole).noting(details)
 }
 
 pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Installs>> {
     show(&Installs {
-        installs: app.plane.installs(&caller).await?.iter().map(|install| summary(install, &caller)).collect(),
+        installs: app
+            .plane
+            .installs(&caller)
+            .await?
+            .iter()
+            .map(|install| summary(install, &caller))
+            .collect(),
     })
 }
 
@@ -108,7 +126,10 @@ pub async fn put(
     Segments((source, name)): Place,
     Upload(request): Upload<InstallRequest>,
 ) -> Reply<Stored<WholeInstall>> {
-    let (is_new, report) = app.plane.put_install(&admin, &source, &name, request).await?;
+    let (is_new, report) = app
+        .plane
+        .put_install(&admin, &source, &name, request)
+        .await?;
     Ok(in_full(report, &admin)?.created_if(is_new))
 }
 
@@ -117,7 +138,10 @@ pub async fn refresh(
     Auth(admin): Auth<Admin>,
     Segments((source, name)): Place,
 ) -> Reply<Shown<WholeInstall>> {
-    in_full(app.plane.refresh_install(&admin, &source, &name).await?, &admin)
+    in_full(
+        app.plane.refresh_install(&admin, &source, &name).await?,
+        &admin,
+    )
 }
 
 pub async fn roll_back(
@@ -125,10 +149,17 @@ pub async fn roll_back(
     Auth(admin): Auth<Admin>,
     Segments((source, name)): Place,
 ) -> Reply<Shown<WholeInstall>> {
-    in_full(app.plane.roll_back_install(&admin, &source, &name).await?, &admin)
+    in_full(
+        app.plane.roll_back_install(&admin, &source, &name).await?,
+        &admin,
+    )
 }
 
-pub async fn delete(app: AppState, Auth(admin): Auth<Admin>, Segments((source, name)): Place) -> Reply<Shown<(), 204>> {
+pub async fn delete(
+    app: AppState,
+    Auth(admin): Auth<Admin>,
+    Segments((source, name)): Place,
+) -> Reply<Shown<(), 204>> {
     app.plane.delete_install(&admin, &source, &name).await?;
     no_content()
 }
@@ -139,7 +170,11 @@ pub async fn logs(
     Segments((source, name)): Place,
     Query(Whose { org }): Query<Whose>,
 ) -> Reply<Shown<LogLines>> {
-    let lines = app.plane.log_lines(&admin, &source, &name, org.as_ref()).await?.into_iter();
+    let lines = app
+        .plane
+        .log_lines(&admin, &source, &name, org.as_ref())
+        .await?
+        .into_iter();
     let lines = lines.map(|line| LogLine {
         time: time::to_seconds(line.time_ms),
         level: line.level,
@@ -147,5 +182,7 @@ pub async fn logs(
         project: line.project,
         request_id: line.request_id,
     });
-    show(&LogLines { lines: lines.collect() })
+    show(&LogLines {
+        lines: lines.collect(),
+    })
 }

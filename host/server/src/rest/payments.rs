@@ -1,7 +1,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use toolbay_model::{Admin, Caller, OrgId, PaymentState, Price, ProjectId, Slug, SuperAdmin, ToolName, UserId, time};
+use toolbay_model::{
+    Admin, Caller, OrgId, PaymentState, Price, ProjectId, Slug, SuperAdmin, ToolName, UserId, time,
+};
 use toolbay_plane::{PaymentQuery, Resolution, Window};
 
 use crate::changes::Noting;
@@ -22,7 +24,12 @@ view! { PricedTool { #[serde(flatten)] price: Price, tool: ToolName, source: Slu
 view! { Prices { prices: BTreeMap<ToolName, Price> } }
 
 fn shown(payment: toolbay_model::Payment) -> Payment {
-    let toolbay_model::Authorization { network, asset, payer, nonce } = payment.authorization;
+    let toolbay_model::Authorization {
+        network,
+        asset,
+        payer,
+        nonce,
+    } = payment.authorization;
     Payment {
         id: payment.id.to_string(),
         state: payment.state,
@@ -46,7 +53,9 @@ fn shown(payment: toolbay_model::Payment) -> Payment {
 }
 
 pub async fn prices(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Prices>> {
-    show(&Prices { prices: app.plane.prices(&caller).await?.into_iter().collect() })
+    show(&Prices {
+        prices: app.plane.prices(&caller).await?.into_iter().collect(),
+    })
 }
 
 pub async fn put_price(
@@ -56,7 +65,12 @@ pub async fn put_price(
     JsonBody(price): JsonBody<Price>,
 ) -> Reply<Shown<PricedTool>> {
     let install = app.plane.set_price(&admin, &tool, Some(&price)).await?;
-    let priced = PricedTool { price, tool, source: install.source.name, install: install.name };
+    let priced = PricedTool {
+        price,
+        tool,
+        source: install.source.name,
+        install: install.name,
+    };
     show(&priced).noting(json!(priced))
 }
 
@@ -76,7 +90,10 @@ pub async fn list(
     Query(window): Query<Window>,
 ) -> Reply<Shown<Payments>> {
     let page = app.plane.payments(&admin, query, &window).await?;
-    show(&Payments { payments: page.items.into_iter().map(shown).collect(), next_cursor: page.next_cursor })
+    show(&Payments {
+        payments: page.items.into_iter().map(shown).collect(),
+        next_cursor: page.next_cursor,
+    })
 }
 
 pub async fn resolve(
@@ -85,6 +102,10 @@ pub async fn resolve(
     Segments(id): Segments<String>,
     JsonBody(resolution): JsonBody<Resolution>,
 ) -> Reply<Shown<Payment>> {
-    let payment = shown(app.plane.resolve_payment(&operator, &id, resolution).await?);
+    let payment = shown(
+        app.plane
+            .resolve_payment(&operator, &id, resolution)
+            .await?,
+    );
     show(&payment).noting(json!({ "state": payment.state, "org": payment.org }))
 }

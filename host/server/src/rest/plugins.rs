@@ -49,7 +49,14 @@ view! {
     }
 }
 
-fn shown(toolbay_plane::Plugin { id, install, provider, source }: toolbay_plane::Plugin) -> Plugin {
+fn shown(
+    toolbay_plane::Plugin {
+        id,
+        install,
+        provider,
+        source,
+    }: toolbay_plane::Plugin,
+) -> Plugin {
     Plugin {
         id,
         org: install.org,
@@ -62,9 +69,18 @@ fn shown(toolbay_plane::Plugin { id, install, provider, source }: toolbay_plane:
 }
 
 fn built<const STATUS: u16, const OR: u16>(
-    toolbay_plane::Built { bytes, generated, plugin, report, .. }: toolbay_plane::Built,
+    toolbay_plane::Built {
+        bytes,
+        generated,
+        plugin,
+        report,
+        ..
+    }: toolbay_plane::Built,
 ) -> Reply<Shown<Built, STATUS, OR>> {
-    let (details, missing) = (super::installs::noted(&report), unless_empty(report.install.missing_grants()));
+    let (details, missing) = (
+        super::installs::noted(&report),
+        unless_empty(report.install.missing_grants()),
+    );
     let built = Built {
         bytes,
         generated,
@@ -81,18 +97,49 @@ pub async fn mounted(
     Auth(caller): Auth<Caller>,
     Query(query): Query<ListQuery>,
 ) -> Reply<Shown<Mounts>> {
-    let mounted = app.plane.mounted(&caller).await?.into_iter().filter(|(_, enabled)| *enabled || query.all.0);
-    show(&Mounts { plugins: mounted.map(|(name, enabled)| Mount { name, enabled, prefixes: Vec::new() }).collect() })
+    let mounted = app
+        .plane
+        .mounted(&caller)
+        .await?
+        .into_iter()
+        .filter(|(_, enabled)| *enabled || query.all.0);
+    show(&Mounts {
+        plugins: mounted
+            .map(|(name, enabled)| Mount {
+                name,
+                enabled,
+                prefixes: Vec::new(),
+            })
+            .collect(),
+    })
 }
 
 pub async fn authored(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Plugins>> {
-    show(&Plugins { plugins: app.plane.plugins(&caller).await?.into_iter().map(shown).collect() })
+    show(&Plugins {
+        plugins: app
+            .plane
+            .plugins(&caller)
+            .await?
+            .into_iter()
+            .map(shown)
+            .collect(),
+    })
 }
 
-pub async fn code(app: AppState, Auth(admin): Auth<Admin>, Segments(name): Segments<Slug>) -> Reply<Shown<Code>> {
+pub async fn code(
+    app: AppState,
+    Auth(admin): Auth<Admin>,
+    Segments(name): Segments<Slug>,
+) -> Reply<Shown<Code>> {
     show(&match app.plane.plugin_code(&admin, &name).await? {
-        PluginCode::Files(files) => Code { files: Some(files), component: None },
-        PluginCode::Component(bytes) => Code { files: None, component: Some(BASE64_STANDARD.encode(bytes)) },
+        PluginCode::Files(files) => Code {
+            files: Some(files),
+            component: None,
+        },
+        PluginCode::Component(bytes) => Code {
+            files: None,
+            component: Some(BASE64_STANDARD.encode(bytes)),
+        },
     })
 }
 
@@ -103,8 +150,15 @@ pub async fn build(
 ) -> Reply<Created<Built>> {
     let limits = app.plane.limits();
     let body = read_upload(request.into_body(), limits).await?;
-    let build = Build { code: parse_json(&body, limits)?, settings: parse_json(&body, limits)? };
-    built(app.plane.build_plugin(&admin, build.code, build.settings).await?)
+    let build = Build {
+        code: parse_json(&body, limits)?,
+        settings: parse_json(&body, limits)?,
+    };
+    built(
+        app.plane
+            .build_plugin(&admin, build.code, build.settings)
+            .await?,
+    )
 }
 
 pub async fn upload(
@@ -114,17 +168,30 @@ pub async fn upload(
     headers: HeaderMap,
     Component(component): Component,
 ) -> Reply<Stored<Built>> {
-    let settings =
-        headers.get(SETTINGS_HEADER).map(|value| parse_json(value.as_bytes(), app.plane.limits())).transpose();
+    let settings = headers
+        .get(SETTINGS_HEADER)
+        .map(|value| parse_json(value.as_bytes(), app.plane.limits()))
+        .transpose();
     let settings = settings
-        .map_err(|error| error.code.because(error.detail.replacen("the body", "X-Plugin-Settings", 1)))?
+        .map_err(|error| {
+            error
+                .code
+                .because(error.detail.replacen("the body", "X-Plugin-Settings", 1))
+        })?
         .unwrap_or_default();
-    let uploaded = app.plane.upload_plugin(&admin, &name, component.into(), settings).await?;
+    let uploaded = app
+        .plane
+        .upload_plugin(&admin, &name, component.into(), settings)
+        .await?;
     let is_new = uploaded.is_new;
     Ok(built(uploaded)?.created_if(is_new))
 }
 
-pub async fn delete(app: AppState, Auth(admin): Auth<Admin>, Segments(id): Segments<String>) -> Reply<Shown<Deleted>> {
+pub async fn delete(
+    app: AppState,
+    Auth(admin): Auth<Admin>,
+    Segments(id): Segments<String>,
+) -> Reply<Shown<Deleted>> {
     app.plane.delete_plugin(&admin, &id).await?;
     show(&Deleted::from(id))
 }

@@ -29,5 +29,7 @@ pub async fn put(
     JsonBody(asked): JsonBody<Policy>,
 ) -> Reply<Shown<Policy>> {
     let policy = app.plane.put_policy(&admin, org.as_ref(), asked).await?;
-    show(&policy).naming(org.as_ref().unwrap_or(admin.org())).noting(json!(policy))
+    show(&policy)
+        .naming(org.as_ref().unwrap_or(admin.org()))
+        .noting(json!(policy))
 }

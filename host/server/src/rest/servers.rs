@@ -17,7 +17,14 @@ view! {
 view! { Servers { servers: Vec<Server> } }
 
 fn shown(
-    toolbay_plane::Server { listing, install, name, url, auth_header, has_secret }: toolbay_plane::Server,
+    toolbay_plane::Server {
+        listing,
+        install,
+        name,
+        url,
+        auth_header,
+        has_secret,
+    }: toolbay_plane::Server,
 ) -> Server {
     Server {
         id: install.name,
@@ -36,7 +43,15 @@ fn shown(
 }
 
 pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Servers>> {
-    show(&Servers { servers: app.plane.servers(&caller).await?.into_iter().map(shown).collect() })
+    show(&Servers {
+        servers: app
+            .plane
+            .servers(&caller)
+            .await?
+            .into_iter()
+            .map(shown)
+            .collect(),
+    })
 }
 
 pub async fn add(
@@ -50,7 +65,11 @@ pub async fn add(
     show(&server).naming(server.id).noting(details)
 }
 
-pub async fn delete(app: AppState, Auth(admin): Auth<Admin>, Segments(id): Segments<String>) -> Reply<Shown<(), 204>> {
+pub async fn delete(
+    app: AppState,
+    Auth(admin): Auth<Admin>,
+    Segments(id): Segments<String>,
+) -> Reply<Shown<(), 204>> {
     app.plane.delete_server(&admin, &id).await?;
     no_content()
 }

@@ -25,7 +25,11 @@ pub async fn index(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
             "digest": format!("sha256:{}", artifact.digest),
         }));
     }
-    Ok(([(CACHE_CONTROL, PRIVATE)], axum::Json(json!({ "$schema": SCHEMA, "skills": skills }))).into_response())
+    Ok((
+        [(CACHE_CONTROL, PRIVATE)],
+        axum::Json(json!({ "$schema": SCHEMA, "skills": skills })),
+    )
+        .into_response())
 }
 
 pub async fn artifact(
@@ -39,11 +43,28 @@ pub async fn artifact(
             excerpt(&format!("{name}/{path}"), 140)
         ))
     };
-    let skill = app.plane.published_skills(&caller, Some(&name)).await?.pop().ok_or_else(missing)?;
+    let skill = app
+        .plane
+        .published_skills(&caller, Some(&name))
+        .await?
+        .pop()
+        .ok_or_else(missing)?;
     let (file, kind) = match path.as_str() {
         MAIN_FILE => (&skill.files[0], "text/markdown; charset=utf-8"),
-        _ => (Some(skill.artifact().await?).filter(|file| file.path == path).ok_or_else(missing)?, "application/gzip"),
+        _ => (
+            Some(skill.artifact().await?)
+                .filter(|file| file.path == path)
+                .ok_or_else(missing)?,
+            "application/gzip",
+        ),
     };
-    Ok(([(CONTENT_TYPE, kind), (CACHE_CONTROL, PRIVATE), (X_CONTENT_TYPE_OPTIONS, "nosniff")], file.bytes.clone())
+    Ok((
+        [
+            (CONTENT_TYPE, kind),
+            (CACHE_CONTROL, PRIVATE),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        ],
+        file.bytes.clone(),
+    )
         .into_response())
 }

@@ -32,7 +32,14 @@ impl From<String> for Deleted {
     }
 }
 
-fn shown(toolbay_plane::Skill { install, description, content, files }: toolbay_plane::Skill) -> Skill {
+fn shown(
+    toolbay_plane::Skill {
+        install,
+        description,
+        content,
+        files,
+    }: toolbay_plane::Skill,
+) -> Skill {
     Skill {
         id: install.name.clone(),
         org: install.org,
@@ -58,12 +65,24 @@ pub async fn as_tools(
         })
         .await?;
     Shown::of_text(json_text::object(|body| {
-        json_text::write_array(body.string("source", "skill").key("tools"), page.items, write_tool)
+        json_text::write_array(
+            body.string("source", "skill").key("tools"),
+            page.items,
+            write_tool,
+        )
     }))
 }
 
 pub async fn authored(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Skills>> {
-    show(&Skills { skills: app.plane.skills(&caller).await?.into_iter().map(shown).collect() })
+    show(&Skills {
+        skills: app
+            .plane
+            .skills(&caller)
+            .await?
+            .into_iter()
+            .map(shown)
+            .collect(),
+    })
 }
 
 pub async fn put(
@@ -73,10 +92,18 @@ pub async fn put(
 ) -> Reply<Created<StoredSkill>> {
     let skill = app.plane.put_skill(&admin, request).await?;
     let (name, version) = (skill.install.name.clone(), skill.install.version);
-    show(&StoredSkill { skill: shown(skill) }).naming(name).noting(json!({ "version": version }))
+    show(&StoredSkill {
+        skill: shown(skill),
+    })
+    .naming(name)
+    .noting(json!({ "version": version }))
 }
 
-pub async fn delete(app: AppState, Auth(admin): Auth<Admin>, Segments(id): Segments<String>) -> Reply<Shown<Deleted>> {
+pub async fn delete(
+    app: AppState,
+    Auth(admin): Auth<Admin>,
+    Segments(id): Segments<String>,
+) -> Reply<Shown<Deleted>> {
     app.plane.delete_skill(&admin, &id).await?;
     show(&Deleted::from(id.clone())).naming(id)
 }

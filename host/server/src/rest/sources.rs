@@ -18,7 +18,12 @@ pub struct MountQuery {
 view! { Source { source: Slug, rank: Rank, built_in: bool, digest: String, config_schema: Box<RawValue> } }
 view! { Sources { sources: Vec<Source> } }
 
-fn shown(SourceReport { source, config_schema }: SourceReport) -> Source {
+fn shown(
+    SourceReport {
+        source,
+        config_schema,
+    }: SourceReport,
+) -> Source {
     Source {
         source: source.name,
         rank: source.rank,
@@ -29,7 +34,15 @@ fn shown(SourceReport { source, config_schema }: SourceReport) -> Source {
 }
 
 pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Sources>> {
-    show(&Sources { sources: app.plane.sources(&caller).await?.into_iter().map(shown).collect() })
+    show(&Sources {
+        sources: app
+            .plane
+            .sources(&caller)
+            .await?
+            .into_iter()
+            .map(shown)
+            .collect(),
+    })
 }
 
 pub async fn mount(
@@ -39,9 +52,14 @@ pub async fn mount(
     Query(query): Query<MountQuery>,
     Component(component): Component,
 ) -> Reply<Stored<Source>> {
-    let (is_new, report) = app.plane.mount_source(&operator, name, query.rank, &component).await?;
+    let (is_new, report) = app
+        .plane
+        .mount_source(&operator, name, query.rank, &component)
+        .await?;
     let source = shown(report);
-    Ok(show(&source).noting(json!({ "rank": source.rank, "digest": source.digest }))?.created_if(is_new))
+    Ok(show(&source)
+        .noting(json!({ "rank": source.rank, "digest": source.digest }))?
+        .created_if(is_new))
 }
 
 pub async fn unmount(

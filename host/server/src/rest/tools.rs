@@ -44,7 +44,11 @@ view! { Changes { changes: Vec<Change> } }
 view! { #[derive(Default)] Approved { enabled: Vec<ToolName>, pinned: Vec<ToolName> } }
 view! { Projects { projects: BTreeMap<ProjectId, Approved> } }
 
-pub async fn list(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query<ListQuery>) -> Reply<Shown<Tools>> {
+pub async fn list(
+    app: AppState,
+    Auth(caller): Auth<Caller>,
+    Query(query): Query<ListQuery>,
+) -> Reply<Shown<Tools>> {
     let query = ToolQuery {
         search: query.q,
         source: query.source,
@@ -67,7 +71,15 @@ pub async fn list(app: AppState, Auth(caller): Auth<Caller>, Query(query): Query
     Shown::of_text(body)
 }
 
-pub fn write_tool(text: &mut String, Listed { offer, install, shadows, activated }: Listed) {
+pub fn write_tool(
+    text: &mut String,
+    Listed {
+        offer,
+        install,
+        shadows,
+        activated,
+    }: Listed,
+) {
     let mut tool = ObjectWriter::new(text);
     tool.string("name", offer.name.as_str())
         .string("source", install.source.name.as_str())
@@ -78,7 +90,9 @@ pub fn write_tool(text: &mut String, Listed { offer, install, shadows, activated
     if let Some(price) = &offer.price {
         tool.raw("price", &price.to_json());
     }
-    tool.flag("dispatchable", offer.dispatchable).flag("activated", activated).string("install", install.name.as_str());
+    tool.flag("dispatchable", offer.dispatchable)
+        .flag("activated", activated)
+        .string("install", install.name.as_str());
     if !shadows.is_empty() {
         json::write_array(tool.key("shadows"), shadows, |text, shadowed| {
             ObjectWriter::new(text)
@@ -105,33 +119,50 @@ pub async fn call(
     let mut caller = extract::authenticate(plane, &parts.headers).await?;
     let entered = extract::enter_project(&mut caller, &parts.headers);
     let body = extract::read_body(body, plane.limits()).await;
-    let CallRequest { name, arguments } =
-        match (entered, body.and_then(|body| extract::parse_json::<CallRequest>(&body, plane.limits()))) {
-            (Ok(()), Ok(request)) => request,
-            (Err(refusal), Ok(request)) => {
-                return Err(plane.refuse_call(&caller, request_id, &request.name, refusal).await.into());
-            }
-            (Err(refusal), _) | (_, Err(refusal)) => {
-                return Err(plane.refuse_call(&caller, request_id, "", refusal).await.into());
-            }
-        };
+    let CallRequest { name, arguments } = match (
+        entered,
+        body.and_then(|body| extract::parse_json::<CallRequest>(&body, plane.limits())),
+    ) {
+        (Ok(()), Ok(request)) => request,
+        (Err(refusal), Ok(request)) => {
+            return Err(plane
+                .refuse_call(&caller, request_id, &request.name, refusal)
+                .await
+                .into());
+        }
+        (Err(refusal), _) | (_, Err(refusal)) => {
+            return Err(plane
+                .refuse_call(&caller, request_id, "", refusal)
+                .await
+                .into());
+        }
+    };
     let arguments = arguments.map(|arguments| Box::<str>::from(arguments).into());
     let mut call = Call::new(caller, request_id, name.clone(), arguments);
     call.trace = extract::trace(&parts.headers);
     call.idempotency_key = extract::idempotency_key(&parts.headers);
-    call.tender =
-        parts.headers.get("payment-signature").map(|header| BASE64_STANDARD.decode(header).unwrap_or_default());
+    call.tender = parts
+        .headers
+        .get("payment-signature")
+        .map(|header| BASE64_STANDARD.decode(header).unwrap_or_default());
     let called = plane.call(call).await.map_err(|mut error| {
         if let Some(challenge) = error.extra.get_mut(CHALLENGE) {
-            challenge["resource"]["url"] = format!("{}{}", app.plane.face().url, parts.uri.path()).into();
+            challenge["resource"]["url"] =
+                format!("{}{}", app.plane.face().url, parts.uri.path()).into();
         }
         error
     })?;
-    let mut response =
-        json_text(StatusCode::OK, json::object(|body| _ = body.string("name", &name).raw("result", &called.value)));
-    response.headers_mut().extend(called.receipt.as_ref().and_then(receipt_header));
+    let mut response = json_text(
+        StatusCode::OK,
+        json::object(|body| _ = body.string("name", &name).raw("result", &called.value)),
+    );
+    response
+        .headers_mut()
+        .extend(called.receipt.as_ref().and_then(receipt_header));
     if called.is_repeat {
-        response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
+        response
+            .headers_mut()
+            .insert("idempotent-replayed", HeaderValue::from_static("true"));
     }
     Shown::of_response(response)
 }
@@ -151,12 +182,21 @@ pub async fn activation(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Show
 
 pub async fn changed(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Changes>> {
     let changes = app.plane.changed_tools(&caller).await?;
-    let write = |text: &mut String, ChangedTool { name, approved, current }| {
+    let write = |text: &mut String,
+                 ChangedTool {
+                     name,
+                     approved,
+                     current,
+                 }| {
         let mut change = ObjectWriter::new(text);
-        change.string("name", name.as_str()).raw("current", &current);
+        change
+            .string("name", name.as_str())
+            .raw("current", &current);
         approved.inspect(|approved| _ = change.raw("approved", approved));
     };
-    Shown::of_text(json::object(|body| json::write_array(body.key("changes"), changes, write)))
+    Shown::of_text(json::object(|body| {
+        json::write_array(body.key("changes"), changes, write)
+    }))
 }
 
 pub async fn change_activation(
@@ -164,11 +204,17 @@ pub async fn change_activation(
     Auth(admin): Auth<Admin>,
     JsonBody(change): JsonBody<ActivationChange>,
 ) -> Reply<Shown<Enabled>> {
-    let details = json!({ "activate": change.activate, "deactivate": change.deactivate, "pin": change.pin });
+    let details =
+        json!({ "activate": change.activate, "deactivate": change.deactivate, "pin": change.pin });
     app.plane.change_activation(&admin, change).await?;
-    enabled(&app.plane, &admin).await.naming(&admin.scope().project).noting(details)
+    enabled(&app.plane, &admin)
+        .await
+        .naming(&admin.scope().project)
+        .noting(details)
 }
 
 async fn enabled(plane: &Plane, caller: &Caller) -> Reply<Shown<Enabled>> {
-    show(&Enabled { enabled: plane.enabled_names(caller).await? })
+    show(&Enabled {
+        enabled: plane.enabled_names(caller).await?,
+    })
 }

@@ -36,15 +36,29 @@ view! {
 
 /// A spreadsheet would run a cell that starts like a formula, and make a number or a date of `007` or `1-2`.
 fn as_text(name: &str) -> String {
-    if name.starts_with(char::is_alphabetic) { name.to_owned() } else { format!("'{name}") }
+    if name.starts_with(char::is_alphabetic) {
+        name.to_owned()
+    } else {
+        format!("'{name}")
+    }
 }
 
 fn to_csv(grouping: Grouping, heading: &str, report: &UsageReport) -> csv::Result<Vec<u8>> {
     let mut text = Vec::new();
-    let mut table = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(&mut text);
+    let mut table = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::NonNumeric)
+        .from_writer(&mut text);
     table.write_record([heading, "calls", "cents"])?;
     for (name, Tally { calls, cents }) in &report.groups {
-        table.serialize((if grouping == Grouping::Day { name.clone() } else { as_text(name) }, calls, cents))?;
+        table.serialize((
+            if grouping == Grouping::Day {
+                name.clone()
+            } else {
+                as_text(name)
+            },
+            calls,
+            cents,
+        ))?;
     }
     drop(table);
     Ok(text)
@@ -57,13 +71,19 @@ pub async fn report(
     Query(form): Query<Form>,
 ) -> Reply<Shown<Usage>> {
     let asked = query.group_by;
-    let (grouping, report) = (asked.unwrap_or(Grouping::Project), app.plane.usage(&caller, query).await?);
+    let (grouping, report) = (
+        asked.unwrap_or(Grouping::Project),
+        app.plane.usage(&caller, query).await?,
+    );
     let heading = json!(grouping);
     let heading = heading.as_str().unwrap_or_default();
     if let Format::Csv = form.format {
-        let text = to_csv(grouping, heading, &report).map_err(|error| Code::Internal.because(error.to_string()))?;
-        let headers =
-            [(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, "attachment; filename=usage.csv")];
+        let text = to_csv(grouping, heading, &report)
+            .map_err(|error| Code::Internal.because(error.to_string()))?;
+        let headers = [
+            (CONTENT_TYPE, "text/csv; charset=utf-8"),
+            (CONTENT_DISPOSITION, "attachment; filename=usage.csv"),
+        ];
         return Shown::of_response((headers, text));
     }
     let group = |(name, Tally { calls, cents }): (String, _)| UsageGroup {
@@ -72,5 +92,10 @@ pub async fn report(
         cents,
     };
     let Tally { calls, cents } = report.total;
-    show(&Usage { kind: "call", calls, cents, groups: asked.map(|_| report.groups.into_iter().map(group).collect()) })
+    show(&Usage {
+        kind: "call",
+        calls,
+        cents,
+        groups: asked.map(|_| report.groups.into_iter().map(group).collect()),
+    })
 }

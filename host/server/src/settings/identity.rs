@@ -21,19 +21,39 @@ pub struct IdentitySettings {
     #[arg(long, env = "TOOLBAY_OIDC_AUDIENCE", value_name = "NAMES")]
     oidc_audience: Option<String>,
     /// The claim that names the user. Each claim is a name, or a JSON pointer such as /realm_access/roles
-    #[arg(long, env = "TOOLBAY_OIDC_USER_CLAIM", default_value = "sub", value_name = "CLAIM")]
+    #[arg(
+        long,
+        env = "TOOLBAY_OIDC_USER_CLAIM",
+        default_value = "sub",
+        value_name = "CLAIM"
+    )]
     oidc_user_claim: String,
     /// The claim that names the org
-    #[arg(long, env = "TOOLBAY_OIDC_ORG_CLAIM", default_value = "org", value_name = "CLAIM")]
+    #[arg(
+        long,
+        env = "TOOLBAY_OIDC_ORG_CLAIM",
+        default_value = "org",
+        value_name = "CLAIM"
+    )]
     oidc_org_claim: String,
     /// The org of a token that lacks that claim [default: such a token is refused]
     #[arg(long, env = "TOOLBAY_OIDC_DEFAULT_ORG", value_name = "ORG")]
     oidc_default_org: Option<String>,
     /// The claim that holds a role, or a list of them
-    #[arg(long, env = "TOOLBAY_OIDC_ROLE_CLAIM", default_value = "roles", value_name = "CLAIM")]
+    #[arg(
+        long,
+        env = "TOOLBAY_OIDC_ROLE_CLAIM",
+        default_value = "roles",
+        value_name = "CLAIM"
+    )]
     oidc_role_claim: String,
     /// Comma-separated roles that make an admin
-    #[arg(long, env = "TOOLBAY_OIDC_ADMIN_ROLES", default_value = "admin", value_name = "ROLES")]
+    #[arg(
+        long,
+        env = "TOOLBAY_OIDC_ADMIN_ROLES",
+        default_value = "admin",
+        value_name = "ROLES"
+    )]
     oidc_admin_roles: String,
     /// Comma-separated roles that make a SuperAdmin
     #[arg(long, env = "TOOLBAY_OIDC_SUPERADMIN_ROLES", value_name = "ROLES")]
@@ -53,10 +73,20 @@ pub struct IdentitySettings {
 #[command(next_help_heading = "Secrets")]
 pub struct SecretSettings {
     /// Base64 of the 32 bytes that secrets are sealed with [default: master.key, in the data folder]
-    #[arg(long, env = "TOOLBAY_MASTER_KEY", hide_env_values = true, value_name = "KEY")]
+    #[arg(
+        long,
+        env = "TOOLBAY_MASTER_KEY",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
     pub master_key: Option<String>,
     /// The key that it replaces. What is under this one is sealed afresh at the start
-    #[arg(long, env = "TOOLBAY_PREVIOUS_MASTER_KEY", hide_env_values = true, value_name = "KEY")]
+    #[arg(
+        long,
+        env = "TOOLBAY_PREVIOUS_MASTER_KEY",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
     previous_master_key: Option<String>,
     /// Start although the master key is lost, and destroy the secrets that were under it
     #[arg(long, env = "TOOLBAY_DISCARD_UNREADABLE_SECRETS")]
@@ -65,7 +95,12 @@ pub struct SecretSettings {
     #[arg(long, env = "TOOLBAY_VAULT_URL", value_name = "URL")]
     vault_url: Option<String>,
     /// Its token
-    #[arg(long, env = "TOOLBAY_VAULT_TOKEN", hide_env_values = true, value_name = "KEY")]
+    #[arg(
+        long,
+        env = "TOOLBAY_VAULT_TOKEN",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
     vault_token: Option<String>,
     /// A file that holds its token, and that an agent keeps fresh
     #[arg(long, env = "TOOLBAY_VAULT_TOKEN_FILE", value_name = "FILE")]
@@ -74,10 +109,20 @@ pub struct SecretSettings {
     #[arg(long, env = "TOOLBAY_VAULT_NAMESPACE", value_name = "NAME")]
     vault_namespace: Option<String>,
     /// Where its key-value engine, of version 2, is mounted
-    #[arg(long, env = "TOOLBAY_VAULT_MOUNT", default_value = "secret", value_name = "PATH")]
+    #[arg(
+        long,
+        env = "TOOLBAY_VAULT_MOUNT",
+        default_value = "secret",
+        value_name = "PATH"
+    )]
     vault_mount: String,
     /// The folder in that engine
-    #[arg(long, env = "TOOLBAY_VAULT_PREFIX", default_value = "toolbay", value_name = "PATH")]
+    #[arg(
+        long,
+        env = "TOOLBAY_VAULT_PREFIX",
+        default_value = "toolbay",
+        value_name = "PATH"
+    )]
     vault_prefix: String,
 }
 
@@ -95,9 +140,15 @@ impl IdentitySettings {
     }
 
     pub fn oidc(&self, public_url: &str) -> Result<Option<OidcSettings>> {
-        let Some(issuer) = self.issuer() else { return Ok(None) };
+        let Some(issuer) = self.issuer() else {
+            return Ok(None);
+        };
         parse_url(&issuer).context("TOOLBAY_OIDC_ISSUER is not usable")?;
-        let own = || ["/v1/mcp", "/mcp", ""].map(|path| format!("{public_url}{path}")).into();
+        let own = || {
+            ["/v1/mcp", "/mcp", ""]
+                .map(|path| format!("{public_url}{path}"))
+                .into()
+        };
         Ok(Some(OidcSettings {
             issuer,
             audiences: given(&self.oidc_audience).map_or_else(own, |list| words(Some(list))),
@@ -119,7 +170,9 @@ impl IdentitySettings {
 
     pub fn client_id_url(&self) -> Result<Option<String>> {
         match given(&self.oauth_client_id_url) {
-            Some(url) if !url.starts_with("https://") => bail!("TOOLBAY_OAUTH_CLIENT_ID_URL must start with https://"),
+            Some(url) if !url.starts_with("https://") => {
+                bail!("TOOLBAY_OAUTH_CLIENT_ID_URL must start with https://")
+            }
             url => Ok(url.map(str::to_owned)),
         }
     }
@@ -128,8 +181,11 @@ impl IdentitySettings {
 impl SecretSettings {
     pub fn kms(&self, master_key: MasterKey) -> Result<KmsSettings> {
         let previous = key_files::given(self.previous_master_key.as_deref());
-        let previous_key =
-            previous.as_ref().map(MasterKey::parse).transpose().context("TOOLBAY_PREVIOUS_MASTER_KEY is not usable")?;
+        let previous_key = previous
+            .as_ref()
+            .map(MasterKey::parse)
+            .transpose()
+            .context("TOOLBAY_PREVIOUS_MASTER_KEY is not usable")?;
         Ok(KmsSettings {
             master_key,
             previous_key,
@@ -139,11 +195,18 @@ impl SecretSettings {
     }
 
     fn vault(&self) -> Result<Option<Vault>> {
-        let Some(url) = given(&self.vault_url) else { return Ok(None) };
-        let token = match (key_files::given(self.vault_token.as_deref()), self.vault_token_file.clone()) {
+        let Some(url) = given(&self.vault_url) else {
+            return Ok(None);
+        };
+        let token = match (
+            key_files::given(self.vault_token.as_deref()),
+            self.vault_token_file.clone(),
+        ) {
             (Some(token), None) => VaultToken::Given(token),
             (None, Some(file)) => VaultToken::File(file),
-            _ => bail!("TOOLBAY_VAULT_URL needs exactly one of TOOLBAY_VAULT_TOKEN and TOOLBAY_VAULT_TOKEN_FILE"),
+            _ => bail!(
+                "TOOLBAY_VAULT_URL needs exactly one of TOOLBAY_VAULT_TOKEN and TOOLBAY_VAULT_TOKEN_FILE"
+            ),
         };
         let namespace = given(&self.vault_namespace).map(str::to_owned);
         let vault = Vault {
@@ -153,6 +216,9 @@ impl SecretSettings {
             mount: self.vault_mount.clone(),
             prefix: self.vault_prefix.clone(),
         };
-        vault.checked().map(Some).context("TOOLBAY_VAULT_URL is not usable")
+        vault
+            .checked()
+            .map(Some)
+            .context("TOOLBAY_VAULT_URL is not usable")
     }
 }

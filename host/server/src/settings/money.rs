@@ -19,7 +19,12 @@ pub struct MoneySettings {
     #[arg(long, env = either("TOOLBAY_FEE_CENTS", "CLOUD_TOOLS_FEE_CENTS"), default_value = "0", value_parser = fee, value_name = "N")]
     fee_cents: u32,
     /// How long audit records are kept; 0 is for ever. Usage and payments are always kept
-    #[arg(long, env = "TOOLBAY_AUDIT_RETENTION_DAYS", default_value = "0", value_name = "N")]
+    #[arg(
+        long,
+        env = "TOOLBAY_AUDIT_RETENTION_DAYS",
+        default_value = "0",
+        value_name = "N"
+    )]
     audit_retention_days: u32,
     /// How long an idempotency key is remembered
     #[arg(long, env = "TOOLBAY_IDEMPOTENCY_SECONDS", default_value = "86400", value_parser = up_to(1 << 25), value_name = "N")]
@@ -31,7 +36,12 @@ pub struct MoneySettings {
     #[arg(long, env = "TOOLBAY_X402_FACILITATOR", value_name = "URL")]
     x402_facilitator: Option<String>,
     /// A bearer token for it
-    #[arg(long, env = "TOOLBAY_X402_KEY", hide_env_values = true, value_name = "KEY")]
+    #[arg(
+        long,
+        env = "TOOLBAY_X402_KEY",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
     x402_key: Option<String>,
     /// The chain, such as eip155:8453
     #[arg(long, env = "TOOLBAY_X402_NETWORK", value_name = "ID")]
@@ -40,10 +50,20 @@ pub struct MoneySettings {
     #[arg(long, env = "TOOLBAY_X402_ASSET", value_name = "ADDRESS")]
     x402_asset: Option<String>,
     /// The name in the token's EIP-712 domain
-    #[arg(long, env = "TOOLBAY_X402_ASSET_NAME", default_value = "USD Coin", value_name = "NAME")]
+    #[arg(
+        long,
+        env = "TOOLBAY_X402_ASSET_NAME",
+        default_value = "USD Coin",
+        value_name = "NAME"
+    )]
     x402_asset_name: String,
     /// The version in that domain
-    #[arg(long, env = "TOOLBAY_X402_ASSET_VERSION", default_value = "2", value_name = "TEXT")]
+    #[arg(
+        long,
+        env = "TOOLBAY_X402_ASSET_VERSION",
+        default_value = "2",
+        value_name = "TEXT"
+    )]
     x402_asset_version: String,
     /// The token's decimals
     #[arg(long, env = "TOOLBAY_X402_ASSET_DECIMALS", default_value = "6", value_parser = clap::value_parser!(u8).range(..=i64::from(Amount::MAX_DECIMALS)), value_name = "N")]
@@ -54,7 +74,11 @@ pub struct MoneySettings {
 }
 
 fn fee(text: &str) -> Result<u32, String> {
-    let cents = if text.trim().is_empty() { Some(0) } else { text.trim().parse().ok() };
+    let cents = if text.trim().is_empty() {
+        Some(0)
+    } else {
+        text.trim().parse().ok()
+    };
     cents.filter(|cents| *cents <= MAX_FEE_CENTS).ok_or_else(|| {
         format!("the fee (TOOLBAY_FEE_CENTS or CLOUD_TOOLS_FEE_CENTS) must be a whole number of cents from 0 to {MAX_FEE_CENTS}")
     })
@@ -64,7 +88,8 @@ impl MoneySettings {
     pub fn accounting(&self) -> Accounting {
         Accounting {
             fee_cents: self.fee_cents.into(),
-            retention: (self.audit_retention_days > 0).then(|| Duration::from_hours(24) * self.audit_retention_days),
+            retention: (self.audit_retention_days > 0)
+                .then(|| Duration::from_hours(24) * self.audit_retention_days),
             idempotency_lifetime: Duration::from_secs(self.idempotency_seconds as u64),
             idempotency_bytes_per_org: self.idempotency_mb * MIB,
         }
@@ -79,11 +104,17 @@ impl MoneySettings {
     }
 
     pub fn facilitator(&self) -> Result<Option<Facilitator>> {
-        let Some(url) = given(&self.x402_facilitator) else { return Ok(None) };
-        let (Some(network), Some(asset)) = (given(&self.x402_network), given(&self.x402_asset)) else {
+        let Some(url) = given(&self.x402_facilitator) else {
+            return Ok(None);
+        };
+        let (Some(network), Some(asset)) = (given(&self.x402_network), given(&self.x402_asset))
+        else {
             bail!("TOOLBAY_X402_FACILITATOR needs TOOLBAY_X402_NETWORK and TOOLBAY_X402_ASSET too");
         };
-        let (key, timeout) = (key_files::given(self.x402_key.as_deref()), milliseconds(self.x402_timeout_ms));
+        let (key, timeout) = (
+            key_files::given(self.x402_key.as_deref()),
+            milliseconds(self.x402_timeout_ms),
+        );
         Facilitator::new(url, key, network, asset, timeout)
             .map(Some)
             .context("the TOOLBAY_X402 settings are not usable")

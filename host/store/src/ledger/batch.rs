@@ -35,7 +35,10 @@ impl Batcher {
                 commit(&*database, &mut writes, &latest).await;
             }
         });
-        Self { queue: sender, has_failed }
+        Self {
+            queue: sender,
+            has_failed,
+        }
     }
 
     pub fn has_failed(&self) -> bool {
@@ -45,14 +48,24 @@ impl Batcher {
     /// Returns once the statements and the unit are durable together. Writes keep their order.
     pub async fn write(&self, statements: Vec<Statement>, unit: Option<Unit>) -> Result<()> {
         let (done, outcome) = oneshot::channel();
-        drop(self.queue.send(Write { statements, unit, done }));
-        outcome.await.unwrap_or_else(|_| Err(StoreError::Failed("the ledger has stopped".to_owned())))
+        drop(self.queue.send(Write {
+            statements,
+            unit,
+            done,
+        }));
+        outcome
+            .await
+            .unwrap_or_else(|_| Err(StoreError::Failed("the ledger has stopped".to_owned())))
     }
 }
 
 async fn commit(database: &dyn Database, writes: &mut Vec<Write>, has_failed: &AtomicBool) {
     let sums = Sums::of(writes.iter().filter_map(|write| write.unit.as_ref())).statements();
-    let statements = writes.iter_mut().flat_map(|write| write.statements.drain(..)).chain(sums).collect();
+    let statements = writes
+        .iter_mut()
+        .flat_map(|write| write.statements.drain(..))
+        .chain(sums)
+        .collect();
     let outcome = database.write_all(statements).await.map(drop);
     has_failed.store(outcome.is_err(), Relaxed);
     for write in writes.drain(..) {

@@ -26,23 +26,42 @@ pub struct LogLine {
 impl Ledger {
     /// Leaves the newest `kept` of each install and org.
     pub async fn add_log_lines(&self, lines: &[LogLine], kept: usize) -> Result<()> {
-        let add = lines.iter().map(|LogLine { install, org, id, time_ms, project, request_id, level, message }| {
-            sql!(
-                "INSERT INTO guest_logs VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-                install,
-                org,
-                id,
-                time_ms,
-                project,
-                request_id,
-                level,
-                message
-            )
-        });
+        let add = lines.iter().map(
+            |LogLine {
+                 install,
+                 org,
+                 id,
+                 time_ms,
+                 project,
+                 request_id,
+                 level,
+                 message,
+             }| {
+                sql!(
+                    "INSERT INTO guest_logs VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+                    install,
+                    org,
+                    id,
+                    time_ms,
+                    project,
+                    request_id,
+                    level,
+                    message
+                )
+            },
+        );
         let trim = "DELETE FROM guest_logs WHERE install = $1 AND org = $2
                     AND id <= (SELECT id FROM guest_logs WHERE install = $1 AND org = $2 ORDER BY id DESC LIMIT 1 OFFSET $3)";
-        let logs: BTreeSet<_> = lines.iter().map(|line| (&line.install, &line.org)).collect();
-        let statements = add.chain(logs.into_iter().map(|(install, org)| sql!(trim, install, org, kept))).collect();
+        let logs: BTreeSet<_> = lines
+            .iter()
+            .map(|line| (&line.install, &line.org))
+            .collect();
+        let statements = add
+            .chain(
+                logs.into_iter()
+                    .map(|(install, org)| sql!(trim, install, org, kept)),
+            )
+            .collect();
         self.database.write_all(statements).await.map(drop)
     }
 
@@ -53,7 +72,11 @@ impl Ledger {
         org: &OrgId,
         project: Option<&ProjectId>,
     ) -> Result<Vec<LogLine>> {
-        let mut statement = sql!("SELECT * FROM guest_logs WHERE install = $1 AND org = $2", install, org);
+        let mut statement = sql!(
+            "SELECT * FROM guest_logs WHERE install = $1 AND org = $2",
+            install,
+            org
+        );
         statement.and_equals("project", project);
         statement.append(" ORDER BY id DESC");
         self.database.scan(statement).await?.read_all(|row| {
@@ -71,6 +94,9 @@ impl Ledger {
     }
 
     pub async fn prune_log_lines(&self, before_ms: i64) -> Result<()> {
-        self.database.write(sql!("DELETE FROM guest_logs WHERE time < $1", before_ms)).await.map(drop)
+        self.database
+            .write(sql!("DELETE FROM guest_logs WHERE time < $1", before_ms))
+            .await
+            .map(drop)
     }
 }

@@ -1,4 +1,6 @@
-use toolbay_model::{Authorization, Digest, OrgId, Payment, PaymentState, ProjectId, RecordId, Scope, time};
+use toolbay_model::{
+    Authorization, Digest, OrgId, Payment, PaymentState, ProjectId, RecordId, Scope, time,
+};
 
 use super::{Ledger, Whose};
 use crate::Result;
@@ -37,7 +39,10 @@ fn read(row: &mut Row) -> Result<Payment> {
         record: row.take()?,
         created_at_ms: row.take()?,
         updated_at_ms: row.take()?,
-        scope: Scope { org: row.take()?, project: row.take()? },
+        scope: Scope {
+            org: row.take()?,
+            project: row.take()?,
+        },
         actor: row.take()?,
         buyer: row.take()?,
         request: row.take()?,
@@ -68,13 +73,25 @@ pub(super) fn recover(whose: Whose) -> [Statement; 2] {
         "state IN ('reserved', 'settling', 'running')",
         "state || '' = 'settled' AND record IN (SELECT id FROM records WHERE in_flight = 1)",
     ]
-    .map(|which| sql!(format!("{change} WHERE record % $2 = $3 AND {which}"), time::now_ms(), divisor, remainder))
+    .map(|which| {
+        sql!(
+            format!("{change} WHERE record % $2 = $3 AND {which}"),
+            time::now_ms(),
+            divisor,
+            remainder
+        )
+    })
 }
 
 impl Ledger {
     /// Gives false, and writes nothing, when its authorization is already spoken for.
     pub async fn reserve(&self, payment: &Payment) -> Result<bool> {
-        let Authorization { network, asset, payer, nonce } = &payment.authorization;
+        let Authorization {
+            network,
+            asset,
+            payer,
+            nonce,
+        } = &payment.authorization;
         let statement = sql!(
             concat!(
                 "INSERT INTO payments (",
@@ -120,18 +137,29 @@ impl Ledger {
     }
 
     pub async fn payment(&self, id: RecordId) -> Result<Option<Payment>> {
-        self.database.lookup(sql!(select!("WHERE id = $1"), id)).await?.read_first(read)
+        self.database
+            .lookup(sql!(select!("WHERE id = $1"), id))
+            .await?
+            .read_first(read)
     }
 
     /// The payment that has spoken for it.
     pub async fn payment_under(
         &self,
-        Authorization { network, asset, payer, nonce }: &Authorization,
+        Authorization {
+            network,
+            asset,
+            payer,
+            nonce,
+        }: &Authorization,
     ) -> Result<Option<Payment>> {
         let text = select!(
             "WHERE network = $1 AND asset = $2 AND payer = $3 AND nonce = $4 AND state NOT IN ('void', 'failed')"
         );
-        self.database.lookup(sql!(text, network, asset, payer, nonce)).await?.read_first(read)
+        self.database
+            .lookup(sql!(text, network, asset, payer, nonce))
+            .await?
+            .read_first(read)
     }
 
     /// One for this request that was paid and not used or, failing that, may have been paid.
@@ -139,12 +167,22 @@ impl Ledger {
         let text = select!(
             "WHERE request = $1 AND state IN ('unspent', 'pending', 'settling') AND (state <> 'settling' OR updated_at < $2) ORDER BY state DESC LIMIT 1"
         );
-        self.database.lookup(sql!(text, request, time::now_ms() - SETTLING_IS_SLOW_AFTER_MS)).await?.read_first(read)
+        self.database
+            .lookup(sql!(
+                text,
+                request,
+                time::now_ms() - SETTLING_IS_SLOW_AFTER_MS
+            ))
+            .await?
+            .read_first(read)
     }
 
     /// Newest first.
     pub async fn payments(&self, filter: &PaymentFilter, limit: usize) -> Result<Vec<Payment>> {
-        let (from, before) = (filter.from.unwrap_or(RecordId(i64::MIN)), filter.before.unwrap_or(RecordId(i64::MAX)));
+        let (from, before) = (
+            filter.from.unwrap_or(RecordId(i64::MIN)),
+            filter.before.unwrap_or(RecordId(i64::MAX)),
+        );
         let mut statement = sql!(select!("WHERE id >= $1 AND id < $2"), from, before, limit);
         statement.and_equals("org", filter.org.as_ref());
         statement.and_equals("project", filter.project.as_ref());

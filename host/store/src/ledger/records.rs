@@ -69,7 +69,10 @@ fn read(row: &mut Row) -> Result<Record> {
     Ok(Record {
         id: row.take()?,
         time_ms: row.take()?,
-        scope: Scope { org: row.take()?, project: row.take()? },
+        scope: Scope {
+            org: row.take()?,
+            project: row.take()?,
+        },
         actor: row.take()?,
         auth: row.take()?,
         action: row.take()?,
@@ -83,30 +86,53 @@ fn read(row: &mut Row) -> Result<Record> {
         duration_ms: row.take()?,
         metered: row.take::<Option<String>>()?.is_some(),
         cents: row.take()?,
-        details: row.take::<Option<Json<_>>>()?.map(|Json(details)| details).unwrap_or_default(),
+        details: row
+            .take::<Option<Json<_>>>()?
+            .map(|Json(details)| details)
+            .unwrap_or_default(),
     })
 }
 
 impl Ledger {
     pub async fn newest(&self) -> Result<Option<RecordId>> {
-        self.database.lookup(sql!("SELECT id FROM records ORDER BY id DESC LIMIT 1")).await?.read_first(Row::take)
+        self.database
+            .lookup(sql!("SELECT id FROM records ORDER BY id DESC LIMIT 1"))
+            .await?
+            .read_first(Row::take)
     }
 
     /// Writes a record as in flight.
     pub async fn open(&self, record: &Record) -> Result<()> {
-        self.batcher.write(vec![with_values(insert!("1 WHERE 1 = 1 ON CONFLICT (id) DO NOTHING"), record)], None).await
+        self.batcher
+            .write(
+                vec![with_values(
+                    insert!("1 WHERE 1 = 1 ON CONFLICT (id) DO NOTHING"),
+                    record,
+                )],
+                None,
+            )
+            .await
     }
 
     /// Opens a call's record if every budget has room for it beside the calls in flight, and gives whether it did.
     /// So the record is the hold, and ends with it.
-    pub async fn open_within(&self, record: &Record, budgets: &[&Budget], fee_cents: i64) -> Result<bool> {
+    pub async fn open_within(
+        &self,
+        record: &Record,
+        budgets: &[&Budget],
+        fee_cents: i64,
+    ) -> Result<bool> {
         let mut statement = with_values(insert!("1 WHERE 1 = 1"), record);
         for budget in budgets {
             usage::and_has_room(&mut statement, record, budget, fee_cents);
         }
         statement.append(" RETURNING id");
         let lock = "INSERT INTO budget_locks (org, record) VALUES ($1, $2) ON CONFLICT (org) DO UPDATE SET record = $2";
-        Ok(!self.database.write_all(vec![sql!(lock, record.scope.org, record.id), statement]).await?.is_empty())
+        Ok(!self
+            .database
+            .write_all(vec![sql!(lock, record.scope.org, record.id), statement])
+            .await?
+            .is_empty())
     }
 
     /// Writes a record's end, its unit and its idempotency key's result in one commit. Once for each record.
@@ -121,9 +147,18 @@ impl Ledger {
     }
 
     /// Finished records, newest first.
-    pub async fn search(&self, org: &OrgId, filter: &AuditFilter, limit: usize) -> Result<Vec<Record>> {
+    pub async fn search(
+        &self,
+        org: &OrgId,
+        filter: &AuditFilter,
+        limit: usize,
+    ) -> Result<Vec<Record>> {
         let mut statement = sql!(
-            concat!("SELECT ", columns!(), " FROM records WHERE org = $1 AND id >= $2 AND id < $3 AND in_flight = 0"),
+            concat!(
+                "SELECT ",
+                columns!(),
+                " FROM records WHERE org = $1 AND id >= $2 AND id < $3 AND in_flight = 0"
+            ),
             org,
             filter.from.unwrap_or(RecordId(i64::MIN)),
             filter.before.unwrap_or(RecordId(i64::MAX)),
@@ -135,7 +170,12 @@ impl Ledger {
         statement.and_equals("outcome", filter.outcome);
         statement.and_equals("actor", filter.actor.as_ref());
         // Spelled as the index is, which finds the few changes among the many calls.
-        if filter.only_changes || filter.action.as_ref().is_some_and(|action| action != CALL_ACTION) {
+        if filter.only_changes
+            || filter
+                .action
+                .as_ref()
+                .is_some_and(|action| action != CALL_ACTION)
+        {
             statement.append(" AND action <> 'tools.call'");
         }
         statement.append(" ORDER BY id DESC LIMIT $4");
@@ -146,7 +186,13 @@ impl Ledger {
     pub async fn prune(&self, before: RecordId) -> Result<()> {
         let text = "DELETE FROM records WHERE id IN (SELECT id FROM records WHERE id < $1 AND in_flight = 0 ORDER BY id LIMIT $2)
                     RETURNING 1";
-        while self.database.write(sql!(text, before, PRUNED_AT_ONCE)).await?.len() == PRUNED_AT_ONCE {}
+        while self
+            .database
+            .write(sql!(text, before, PRUNED_AT_ONCE))
+            .await?
+            .len()
+            == PRUNED_AT_ONCE
+        {}
         Ok(())
     }
 }

@@ -48,7 +48,11 @@ impl RepeatEnding {
                 result,
                 result.len(),
             ),
-            Self::Release(name) => sql!("DELETE FROM repeats WHERE name = $1 AND record = $2", name, record),
+            Self::Release(name) => sql!(
+                "DELETE FROM repeats WHERE name = $1 AND record = $2",
+                name,
+                record
+            ),
         }
     }
 }
@@ -67,11 +71,18 @@ pub(super) fn recover(whose: Whose) -> impl Iterator<Item = Statement> {
 
 impl Ledger {
     pub async fn claimed(&self, name: Digest) -> Result<Option<Claimed>> {
-        let text =
-            "SELECT request, record, running, result FROM repeats WHERE name = $1 AND (expires_at > $2 OR running = 1)";
-        self.database.lookup(sql!(text, name, time::now_ms())).await?.read_first(|row| {
-            Ok(Claimed { request: row.take()?, record: row.take()?, is_running: row.take()?, result: row.take()? })
-        })
+        let text = "SELECT request, record, running, result FROM repeats WHERE name = $1 AND (expires_at > $2 OR running = 1)";
+        self.database
+            .lookup(sql!(text, name, time::now_ms()))
+            .await?
+            .read_first(|row| {
+                Ok(Claimed {
+                    request: row.take()?,
+                    record: row.take()?,
+                    is_running: row.take()?,
+                    result: row.take()?,
+                })
+            })
     }
 
     /// Gives whether the key was free.
@@ -95,8 +106,22 @@ impl Ledger {
     pub async fn sweep_repeats(&self) -> Result<HashMap<OrgId, usize>> {
         let text = "DELETE FROM repeats WHERE name IN (SELECT name FROM repeats WHERE expires_at <= $1 AND running = 0 LIMIT $2)
                     AND expires_at <= $1 RETURNING 1";
-        while self.database.write(sql!(text, time::now_ms(), SWEPT_AT_ONCE)).await?.len() == SWEPT_AT_ONCE {}
-        let held = self.database.scan(sql!("SELECT org, CAST(SUM(bytes) AS BIGINT) FROM repeats GROUP BY org")).await?;
-        Ok(held.read_all(|row| Ok((row.take()?, row.take()?)))?.into_iter().collect())
+        while self
+            .database
+            .write(sql!(text, time::now_ms(), SWEPT_AT_ONCE))
+            .await?
+            .len()
+            == SWEPT_AT_ONCE
+        {}
+        let held = self
+            .database
+            .scan(sql!(
+                "SELECT org, CAST(SUM(bytes) AS BIGINT) FROM repeats GROUP BY org"
+            ))
+            .await?;
+        Ok(held
+            .read_all(|row| Ok((row.take()?, row.take()?)))?
+            .into_iter()
+            .collect())
     }
 }

@@ -39,7 +39,10 @@ impl Ledger {
             divisor,
             remainder
         );
-        let statements = payments::recover(whose).into_iter().chain(repeats::recover(whose)).chain([records]);
+        let statements = payments::recover(whose)
+            .into_iter()
+            .chain(repeats::recover(whose))
+            .chain([records]);
         Ok(database.write_all(statements.collect()).await?.len())
     }
 
@@ -47,7 +50,11 @@ impl Ledger {
     pub async fn beat(&self, number: i64, token: &str) -> Result<bool> {
         let text = "INSERT INTO replicas (number, token, beat) VALUES ($1, $2, 0)
                     ON CONFLICT (number) DO UPDATE SET beat = replicas.beat + 1 WHERE replicas.token = $2 RETURNING 1";
-        Ok(!self.database.write(sql!(text, number, token)).await?.is_empty())
+        Ok(!self
+            .database
+            .write(sql!(text, number, token))
+            .await?
+            .is_empty())
     }
 
     /// Each one's number and beat.
@@ -61,7 +68,11 @@ impl Ledger {
     /// Frees the number, unless its beat has moved on from that one.
     pub async fn forget_replica(&self, number: i64, beat: Option<i64>) -> Result<()> {
         self.database
-            .write(sql!("DELETE FROM replicas WHERE number = $1 AND beat = COALESCE($2, beat)", number, beat))
+            .write(sql!(
+                "DELETE FROM replicas WHERE number = $1 AND beat = COALESCE($2, beat)",
+                number,
+                beat
+            ))
             .await
             .map(drop)
     }
@@ -70,6 +81,10 @@ impl Ledger {
     pub async fn lease(&self, name: &str, holder: &str, until_ms: i64) -> Result<bool> {
         let text = "INSERT INTO leases (name, holder, expires_at) VALUES ($1, $2, $3) ON CONFLICT (name)
                     DO UPDATE SET holder = $2, expires_at = $3 WHERE leases.holder = $2 OR leases.expires_at <= $4 RETURNING 1";
-        Ok(!self.database.write(sql!(text, name, holder, until_ms, time::now_ms())).await?.is_empty())
+        Ok(!self
+            .database
+            .write(sql!(text, name, holder, until_ms, time::now_ms()))
+            .await?
+            .is_empty())
     }
 }

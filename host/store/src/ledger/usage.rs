@@ -64,10 +64,22 @@ pub struct Sums<'a>(BTreeMap<(&'a OrgId, &'static str, i64, &'a ProjectId, &'a s
 impl<'a> Sums<'a> {
     pub fn of(units: impl Iterator<Item = &'a Unit>) -> Self {
         let mut sums = BTreeMap::<_, Tally>::new();
-        for Unit { scope, day, tool, user, cents } in units {
+        for Unit {
+            scope,
+            day,
+            tool,
+            user,
+            cents,
+        } in units
+        {
             for (dimension, name) in [("project", ""), ("tool", tool), ("user", user.as_str())] {
-                let sum = sums.entry((&scope.org, dimension, *day, &scope.project, name)).or_default();
-                *sum = Tally { calls: sum.calls + 1, cents: sum.cents + cents };
+                let sum = sums
+                    .entry((&scope.org, dimension, *day, &scope.project, name))
+                    .or_default();
+                *sum = Tally {
+                    calls: sum.calls + 1,
+                    cents: sum.cents + cents,
+                };
             }
         }
         Self(sums)
@@ -79,18 +91,38 @@ impl<'a> Sums<'a> {
                     ON CONFLICT (org, dimension, day, project, name)
                     DO UPDATE SET calls = usage.calls + $6, cents = usage.cents + $7";
         let add = |((org, dimension, day, project, name), sum): ((_, _, i64, _, _), Tally)| {
-            sql!(text, org, dimension, time::utc_day(day * DAY_MS), project, name, sum.calls, sum.cents)
+            sql!(
+                text,
+                org,
+                dimension,
+                time::utc_day(day * DAY_MS),
+                project,
+                name,
+                sum.calls,
+                sum.cents
+            )
         };
         self.0.into_iter().map(add).collect()
     }
 }
 
 /// Adds the condition that a budget can take this call and those in flight.
-pub(super) fn and_has_room(statement: &mut Statement, record: &Record, budget: &Budget, fee_cents: i64) {
-    let (org, project) = (statement.bind(&record.scope.org), statement.bind(&budget.project));
+pub(super) fn and_has_room(
+    statement: &mut Statement,
+    record: &Record,
+    budget: &Budget,
+    fee_cents: i64,
+) {
+    let (org, project) = (
+        statement.bind(&record.scope.org),
+        statement.bind(&budget.project),
+    );
     let first_day = statement.bind(budget.period.first_day(record.time_ms));
     let in_project = format!("project = COALESCE({project}, project)");
-    for (column, limit, each) in [("calls", budget.calls, 1), ("cents", budget.cents, fee_cents)] {
+    for (column, limit, each) in [
+        ("calls", budget.calls, 1),
+        ("cents", budget.cents, fee_cents),
+    ] {
         let Some(limit) = limit else { continue };
         let (limit, each) = (statement.bind(limit), statement.bind(each));
         // `|| ''` keeps a planner from reading all of the org's records in place of the few in flight.
@@ -112,7 +144,12 @@ impl Ledger {
     }
 
     /// By name.
-    pub async fn usage(&self, org: &OrgId, filter: &UsageFilter, grouping: Grouping) -> Result<Vec<(String, Tally)>> {
+    pub async fn usage(
+        &self,
+        org: &OrgId,
+        filter: &UsageFilter,
+        grouping: Grouping,
+    ) -> Result<Vec<(String, Tally)>> {
         let (dimension, column) = match grouping {
             Grouping::Tool => ("tool", "name"),
             Grouping::User => ("user", "name"),
@@ -124,11 +161,22 @@ impl Ledger {
              WHERE org = $1 AND dimension = $2 AND day >= $3 AND day <= $4 AND project = COALESCE($5, project)
              GROUP BY {column} ORDER BY {column}"
         );
-        let statement =
-            sql!(text, org, dimension, time::utc_day(filter.from_ms), time::utc_day(filter.to_ms), filter.project);
-        self.database
-            .scan(statement)
-            .await?
-            .read_all(|row| Ok((row.take()?, Tally { calls: row.take()?, cents: row.take()? })))
+        let statement = sql!(
+            text,
+            org,
+            dimension,
+            time::utc_day(filter.from_ms),
+            time::utc_day(filter.to_ms),
+            filter.project
+        );
+        self.database.scan(statement).await?.read_all(|row| {
+            Ok((
+                row.take()?,
+                Tally {
+                    calls: row.take()?,
+                    cents: row.take()?,
+                },
+            ))
+        })
     }
 }

@@ -23,7 +23,10 @@ fn unusable(cause: impl std::fmt::Display) -> StoreError {
 fn is_local(host: &Host) -> bool {
     match host {
         Host::Tcp(name) => {
-            name == "localhost" || name.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+            name == "localhost"
+                || name
+                    .parse()
+                    .is_ok_and(|address: std::net::IpAddr| address.is_loopback())
         }
         Host::Unix(_) => true,
     }
@@ -32,8 +35,9 @@ fn is_local(host: &Host) -> bool {
 /// The driver knows neither the modes that verify nor `sslrootcert`, which this gives apart.
 fn parse(url: &str) -> Result<(Config, Option<String>)> {
     let (place, query) = url.trim().split_once('?').unwrap_or((url.trim(), ""));
-    let (tls, rest): (Vec<_>, Vec<_>) =
-        query.split('&').partition(|pair| pair.starts_with("sslmode=") || pair.starts_with("sslrootcert="));
+    let (tls, rest): (Vec<_>, Vec<_>) = query
+        .split('&')
+        .partition(|pair| pair.starts_with("sslmode=") || pair.starts_with("sslrootcert="));
     let tls = tls.join("&");
     let asked = |wanted: &str| {
         url::form_urlencoded::parse(tls.as_bytes())
@@ -44,7 +48,9 @@ fn parse(url: &str) -> Result<(Config, Option<String>)> {
         .parse()
         .map_err(|_| unusable("write it as postgres://user:password@host/database"))?;
     let mode = match asked("sslmode").as_deref() {
-        None if config.get_hosts().iter().all(is_local) && asked("sslrootcert").is_none() => SslMode::Disable,
+        None if config.get_hosts().iter().all(is_local) && asked("sslrootcert").is_none() => {
+            SslMode::Disable
+        }
         Some("disable") => SslMode::Disable,
         None | Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
         Some(_) => return Err(unusable("`sslmode` must be `disable` or `verify-full`")),
@@ -62,17 +68,26 @@ fn parse(url: &str) -> Result<(Config, Option<String>)> {
 
 fn tls(root_file: Option<String>) -> Result<MakeRustlsConnect> {
     let read = |path: String| {
-        let roots = CertificateDer::pem_file_iter(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let roots =
+            CertificateDer::pem_file_iter(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         roots.map_err(|error| unusable(format!("cannot read {path}: {error}")))
     };
-    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-        .with_safe_default_protocol_versions()
+    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(
+        rustls::crypto::aws_lc_rs::default_provider(),
+    ))
+    .with_safe_default_protocol_versions()
+    .map_err(unusable)?;
+    let (roots, provider) = (
+        root_file.map(read).transpose()?.unwrap_or_default(),
+        Arc::clone(builder.crypto_provider()),
+    );
+    let verifier = rustls_platform_verifier::Verifier::new_with_extra_roots(roots, provider)
         .map_err(unusable)?;
-    let (roots, provider) =
-        (root_file.map(read).transpose()?.unwrap_or_default(), Arc::clone(builder.crypto_provider()));
-    let verifier = rustls_platform_verifier::Verifier::new_with_extra_roots(roots, provider).map_err(unusable)?;
     Ok(MakeRustlsConnect::new(
-        builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth(),
+        builder
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier))
+            .with_no_client_auth(),
     ))
 }
 
@@ -99,13 +114,22 @@ mod tests {
         for (url, mode) in [
             ("postgres://u@db.example/d", SslMode::Require),
             ("postgres://u@127.0.0.1,db.example/d", SslMode::Require),
-            ("postgres://u@db.example/d?sslmode=disable", SslMode::Disable),
+            (
+                "postgres://u@db.example/d?sslmode=disable",
+                SslMode::Disable,
+            ),
             ("postgresql://u@/d?host=/run/postgresql", SslMode::Disable),
-            ("postgres://u@localhost/d?connect_timeout=1&sslmode=verify-full", SslMode::Require),
+            (
+                "postgres://u@localhost/d?connect_timeout=1&sslmode=verify-full",
+                SslMode::Require,
+            ),
         ] {
             assert_eq!(parse(url).unwrap().0.get_ssl_mode(), mode, "{url}");
         }
-        for url in ["postgres://u:hunter2@h/d?sslmode=prefer", "mysql://u:hunter2@h"] {
+        for url in [
+            "postgres://u:hunter2@h/d?sslmode=prefer",
+            "mysql://u:hunter2@h",
+        ] {
             assert!(!parse(url).unwrap_err().to_string().contains("hunter2"));
         }
     }

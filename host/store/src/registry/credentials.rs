@@ -52,14 +52,25 @@ impl Registry {
     pub async fn has_credentials(&self, install: &InstallId) -> Result<bool> {
         Ok(!self
             .database
-            .lookup(sql!("SELECT 1 FROM credentials WHERE install = $1 LIMIT 1", install))
+            .lookup(sql!(
+                "SELECT 1 FROM credentials WHERE install = $1 LIMIT 1",
+                install
+            ))
             .await?
             .is_empty())
     }
 
-    pub async fn credential(&self, install: &InstallId, holder: &str) -> Result<Option<CredentialRow>> {
+    pub async fn credential(
+        &self,
+        install: &InstallId,
+        holder: &str,
+    ) -> Result<Option<CredentialRow>> {
         self.database
-            .lookup(sql!(select!("WHERE install = $1 AND holder = $2"), install, holder))
+            .lookup(sql!(
+                select!("WHERE install = $1 AND holder = $2"),
+                install,
+                holder
+            ))
             .await?
             .read_first(read)
     }
@@ -67,17 +78,28 @@ impl Registry {
     /// The newest.
     pub async fn lent_credential(&self, install: &InstallId) -> Result<Option<CredentialRow>> {
         let text = select!("WHERE install = $1 AND lent = 1 ORDER BY created_at DESC LIMIT 1");
-        self.database.lookup(sql!(text, install)).await?.read_first(read)
+        self.database
+            .lookup(sql!(text, install))
+            .await?
+            .read_first(read)
     }
 
     /// Gives the reference that is of no more use: the one that this replaces, or its own if the install is gone.
-    pub async fn put_credential(&self, install: &Install, new: &CredentialRow) -> Result<Option<String>> {
+    pub async fn put_credential(
+        &self,
+        install: &Install,
+        new: &CredentialRow,
+    ) -> Result<Option<String>> {
         let mut transaction = self.database.begin().await?;
         let others = sql!(
             "SELECT (SELECT COUNT(*) FROM (SELECT 1 FROM credentials WHERE install = $1 LIMIT 1) one) FROM installs WHERE id = $1",
             install.id
         );
-        let Some(has_others) = transaction.run(vec![others]).await?.read_first(Row::take::<bool>)? else {
+        let Some(has_others) = transaction
+            .run(vec![others])
+            .await?
+            .read_first(Row::take::<bool>)?
+        else {
             return Ok(Some(new.reference.clone()));
         };
         let old = sql!(
@@ -97,43 +119,77 @@ impl Registry {
     }
 
     pub async fn delete_credential(&self, reference: &str) -> Result<()> {
-        self.database.write(sql!("DELETE FROM credentials WHERE reference = $1", reference)).await.map(drop)
+        self.database
+            .write(sql!(
+                "DELETE FROM credentials WHERE reference = $1",
+                reference
+            ))
+            .await
+            .map(drop)
     }
 
     /// Gives whether it is the caller's to renew until then.
     pub async fn lease_credential(&self, reference: &str, until_ms: i64) -> Result<bool> {
         let text = "UPDATE credentials SET leased_until = $2, renewal_error = NULL WHERE reference = $1 AND leased_until <= $3 RETURNING 1";
-        Ok(!self.database.write(sql!(text, reference, until_ms, time::now_ms())).await?.is_empty())
+        Ok(!self
+            .database
+            .write(sql!(text, reference, until_ms, time::now_ms()))
+            .await?
+            .is_empty())
     }
 
     pub async fn fail_renewal(&self, reference: &str, error: &str, until_ms: i64) -> Result<()> {
-        let text = "UPDATE credentials SET leased_until = $2, renewal_error = $3 WHERE reference = $1";
-        self.database.write(sql!(text, reference, until_ms, error)).await.map(drop)
+        let text =
+            "UPDATE credentials SET leased_until = $2, renewal_error = $3 WHERE reference = $1";
+        self.database
+            .write(sql!(text, reference, until_ms, error))
+            .await
+            .map(drop)
     }
 
     /// Gives false when it was deleted or replaced meanwhile.
     pub async fn finish_renewal(&self, reference: &str, new: &CredentialRow) -> Result<bool> {
-        let text =
-            "UPDATE credentials SET reference = $2, renew_at = $3, leased_until = 0 WHERE reference = $1 RETURNING 1";
-        Ok(!self.database.write(sql!(text, reference, new.reference, new.renew_at_ms)).await?.is_empty())
+        let text = "UPDATE credentials SET reference = $2, renew_at = $3, leased_until = 0 WHERE reference = $1 RETURNING 1";
+        Ok(!self
+            .database
+            .write(sql!(text, reference, new.reference, new.renew_at_ms))
+            .await?
+            .is_empty())
     }
 
     /// A holder has one at a time for each install, which bounds them.
-    pub async fn put_sign_in(&self, holder: &str, install: &InstallId, state: Digest, flow: &[u8]) -> Result<()> {
+    pub async fn put_sign_in(
+        &self,
+        holder: &str,
+        install: &InstallId,
+        state: Digest,
+        flow: &[u8],
+    ) -> Result<()> {
         let text =
             "INSERT INTO sign_ins (holder, install, state, flow) SELECT $1, id, $3, $4 FROM installs WHERE id = $2
                     ON CONFLICT (holder, install) DO UPDATE SET state = $3, flow = $4";
-        self.database.write(sql!(text, holder, install, state, flow)).await.map(drop)
+        self.database
+            .write(sql!(text, holder, install, state, flow))
+            .await
+            .map(drop)
     }
 
     /// Each is given once.
     pub async fn take_sign_in(&self, state: Digest) -> Result<Option<Vec<u8>>> {
         // Anybody can ask, so a guess must not cost a commit.
-        if self.database.lookup(sql!("SELECT 1 FROM sign_ins WHERE state = $1", state)).await?.is_empty() {
+        if self
+            .database
+            .lookup(sql!("SELECT 1 FROM sign_ins WHERE state = $1", state))
+            .await?
+            .is_empty()
+        {
             return Ok(None);
         }
         self.database
-            .write(sql!("DELETE FROM sign_ins WHERE state = $1 RETURNING flow", state))
+            .write(sql!(
+                "DELETE FROM sign_ins WHERE state = $1 RETURNING flow",
+                state
+            ))
             .await?
             .read_first(Row::take)
     }

@@ -28,17 +28,38 @@ pub enum StateCondition {
 
 impl Registry {
     pub async fn state(&self, space: StateSpace<'_>, key: &str) -> Result<Option<StateEntry>> {
-        let StateSpace { install, org, credential } = space;
+        let StateSpace {
+            install,
+            org,
+            credential,
+        } = space;
         let read = async {
             let text = "SELECT value, version, expires_at FROM guest_state WHERE install = $1 AND org = $2 AND credential = $3 AND name = $4";
-            let rows = self.database.lookup(sql!(text, install, org, credential, key)).await?;
-            rows.read_first(|row| Ok((StateEntry { value: row.take()?, version: row.take()? }, row.take()?)))
+            let rows = self
+                .database
+                .lookup(sql!(text, install, org, credential, key))
+                .await?;
+            rows.read_first(|row| {
+                Ok((
+                    StateEntry {
+                        value: row.take()?,
+                        version: row.take()?,
+                    },
+                    row.take()?,
+                ))
+            })
         };
         let found = self
             .state
-            .get_or_read(&*self.database, Digest::of_parts(&[install.as_str(), org.as_str(), credential, key]), read)
+            .get_or_read(
+                &*self.database,
+                Digest::of_parts(&[install.as_str(), org.as_str(), credential, key]),
+                read,
+            )
             .await?;
-        Ok(found.filter(|(_, expires_at_ms)| *expires_at_ms > time::now_ms()).map(|(entry, _)| entry))
+        Ok(found
+            .filter(|(_, expires_at_ms)| *expires_at_ms > time::now_ms())
+            .map(|(entry, _)| entry))
     }
 
     /// How many live keys there are, apart from `key`.
@@ -51,7 +72,12 @@ impl Registry {
             key,
             time::now_ms(),
         );
-        Ok(self.database.lookup(statement).await?.read_first(Row::take)?.unwrap_or(0))
+        Ok(self
+            .database
+            .lookup(statement)
+            .await?
+            .read_first(Row::take)?
+            .unwrap_or(0))
     }
 
     /// Gives whether the condition held.
@@ -80,13 +106,32 @@ impl Registry {
             ),
         };
         let expires_at_ms = expires_at_ms.unwrap_or(i64::MAX);
-        let StateSpace { install, org, credential } = space;
-        let statement =
-            sql!(text, install, org, credential, key, entry.version, time::now_ms(), expires_at_ms, entry.value, guard);
+        let StateSpace {
+            install,
+            org,
+            credential,
+        } = space;
+        let statement = sql!(
+            text,
+            install,
+            org,
+            credential,
+            key,
+            entry.version,
+            time::now_ms(),
+            expires_at_ms,
+            entry.value,
+            guard
+        );
         Ok(!self.database.write(statement).await?.is_empty())
     }
 
-    pub async fn delete_state(&self, space: StateSpace<'_>, key: &str, only_version: Option<i64>) -> Result<bool> {
+    pub async fn delete_state(
+        &self,
+        space: StateSpace<'_>,
+        key: &str,
+        only_version: Option<i64>,
+    ) -> Result<bool> {
         let statement = sql!(
             "DELETE FROM guest_state
              WHERE install = $1 AND org = $2 AND credential = $3 AND name = $4 AND expires_at > $5 AND version = COALESCE($6, version)
@@ -104,6 +149,9 @@ impl Registry {
     /// Removes what has expired, and what was written before then by an install that does not exist.
     pub async fn sweep_state(&self, orphaned_before_ms: i64) -> Result<()> {
         let text = "DELETE FROM guest_state WHERE expires_at <= $1 OR (written_at < $2 AND install NOT IN (SELECT id FROM installs))";
-        self.database.write(sql!(text, time::now_ms(), orphaned_before_ms)).await.map(drop)
+        self.database
+            .write(sql!(text, time::now_ms(), orphaned_before_ms))
+            .await
+            .map(drop)
     }
 }

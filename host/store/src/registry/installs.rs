@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 
-use toolbay_model::{Health, Install, InstallId, OrgId, Precedence, SecretName, Slug, ToolName, take_winner, time};
+use toolbay_model::{
+    Health, Install, InstallId, OrgId, Precedence, SecretName, Slug, ToolName, take_winner, time,
+};
 
 use super::{Change, ListingUpdate, Registry, SecretRow, audience, bump, listings, sources};
 use crate::Result;
@@ -62,8 +64,19 @@ pub struct NewVersion<'a> {
 
 impl Registry {
     /// The org's install of that name or, if `or_shared`, one that another org shares.
-    pub async fn install(&self, org: &OrgId, source: &Slug, name: &Slug, or_shared: bool) -> Result<Option<Install>> {
-        let own = sql!(select_installs!(; "WHERE i.org = $1 AND i.source = $2 AND i.name = $3"), org, source, name);
+    pub async fn install(
+        &self,
+        org: &OrgId,
+        source: &Slug,
+        name: &Slug,
+        or_shared: bool,
+    ) -> Result<Option<Install>> {
+        let own = sql!(
+            select_installs!(; "WHERE i.org = $1 AND i.source = $2 AND i.name = $3"),
+            org,
+            source,
+            name
+        );
         match self.database.lookup(own).await?.read_first(read)? {
             None if or_shared => self.shared_install(source, name).await,
             found => Ok(found),
@@ -72,23 +85,40 @@ impl Registry {
 
     pub async fn shared_install(&self, source: &Slug, name: &Slug) -> Result<Option<Install>> {
         let text = select_installs!(; "WHERE i.audience = '' AND i.source = $1 AND i.name = $2 ORDER BY i.created_at");
-        self.database.lookup(sql!(text, source, name)).await?.read_first(read)
+        self.database
+            .lookup(sql!(text, source, name))
+            .await?
+            .read_first(read)
     }
 
     pub async fn install_by_id(&self, id: &InstallId) -> Result<Option<Install>> {
-        self.database.lookup(sql!(select_installs!(; "WHERE i.id = $1"), id)).await?.read_first(read)
+        self.database
+            .lookup(sql!(select_installs!(; "WHERE i.id = $1"), id))
+            .await?
+            .read_first(read)
     }
 
     /// The org's own installs and the shared ones.
     pub async fn installs_offered_to(&self, org: &OrgId) -> Result<Vec<Install>> {
-        let statement = sql!(select_installs!(; "WHERE i.audience IN ($1, '') ORDER BY i.source, i.name"), org);
+        let statement = sql!(
+            select_installs!(; "WHERE i.audience IN ($1, '') ORDER BY i.source, i.name"),
+            org
+        );
         self.database.scan(statement).await?.read_all(read)
     }
 
     /// The org's own installs of one source, by name, each with its config.
-    pub async fn installs_with_config(&self, org: &OrgId, source: &Slug) -> Result<Vec<(Install, String)>> {
-        let text = select_installs!("v.config", ; "WHERE i.org = $1 AND i.source = $2 ORDER BY i.name");
-        self.database.scan(sql!(text, org, source)).await?.read_all(|row| Ok((read(row)?, row.take()?)))
+    pub async fn installs_with_config(
+        &self,
+        org: &OrgId,
+        source: &Slug,
+    ) -> Result<Vec<(Install, String)>> {
+        let text =
+            select_installs!("v.config", ; "WHERE i.org = $1 AND i.source = $2 ORDER BY i.name");
+        self.database
+            .scan(sql!(text, org, source))
+            .await?
+            .read_all(|row| Ok((read(row)?, row.take()?)))
     }
 
     pub async fn config(&self, install: &Install) -> Result<Option<String>> {
@@ -106,7 +136,12 @@ impl Registry {
             install.id,
             install.version
         );
-        Ok(self.database.scan(statement).await?.read_first(Row::take)?.flatten())
+        Ok(self
+            .database
+            .scan(statement)
+            .await?
+            .read_first(Row::take)?
+            .flatten())
     }
 
     /// The install as it was one version ago.
@@ -118,7 +153,12 @@ impl Registry {
             install.version,
         );
         self.database.lookup(statement).await?.read_first(|row| {
-            Ok(Install { version: row.take()?, settings: row.take_json()?, code: row.take()?, ..install.clone() })
+            Ok(Install {
+                version: row.take()?,
+                settings: row.take_json()?,
+                code: row.take()?,
+                ..install.clone()
+            })
         })
     }
 
@@ -133,17 +173,28 @@ impl Registry {
             install.source.name,
             install.name,
         );
-        let current: Option<(InstallId, i64, String)> =
-            transaction.run(vec![current]).await?.read_first(|row| Ok((row.take()?, row.take()?, row.take()?)))?;
-        if current.as_ref().map(|(id, version, _)| (id, *version)) != new.replaces.map(|version| (&install.id, version))
+        let current: Option<(InstallId, i64, String)> = transaction
+            .run(vec![current])
+            .await?
+            .read_first(|row| Ok((row.take()?, row.take()?, row.take()?)))?;
+        if current.as_ref().map(|(id, version, _)| (id, *version))
+            != new.replaces.map(|version| (&install.id, version))
         {
             return Ok(None);
         }
         let mut dropped = take_secrets(&mut *transaction, &install.id).await?;
-        dropped.retain(|reference| new.secrets.values().all(|kept| kept.reference != *reference));
+        dropped.retain(|reference| {
+            new.secrets
+                .values()
+                .all(|kept| kept.reference != *reference)
+        });
 
         let mut statements = write_version(&new);
-        statements.extend(new.secrets.iter().map(|(name, secret)| secret.insert(&install.id, name)));
+        statements.extend(
+            new.secrets
+                .iter()
+                .map(|(name, secret)| secret.insert(&install.id, name)),
+        );
         statements.extend(listings::apply(install, new.listing));
         statements.extend(current.map(|(.., old_audience)| bump(&old_audience, Change::Listing)));
         statements.push(bump(audience(install), Change::Listing));
@@ -153,7 +204,11 @@ impl Registry {
 
     /// Also switches off the names that it had won, and those under its `prefix` that nothing offers any
     /// more. Gives the references of its secrets.
-    pub async fn delete_install(&self, install: &Install, prefix: Option<&str>) -> Result<Vec<String>> {
+    pub async fn delete_install(
+        &self,
+        install: &Install,
+        prefix: Option<&str>,
+    ) -> Result<Vec<String>> {
         let mut transaction = self.database.begin().await?;
         let mut statements = deactivate_won_names(&mut *transaction, install).await?;
         statements.extend(prefix.map(|prefix| {
@@ -165,8 +220,16 @@ impl Registry {
             )
         }));
         let mut dropped = take_secrets(&mut *transaction, &install.id).await?;
-        let credentials = sql!("DELETE FROM credentials WHERE install = $1 RETURNING reference", install.id);
-        dropped.extend(transaction.run(vec![credentials]).await?.read_all(Row::take::<String>)?);
+        let credentials = sql!(
+            "DELETE FROM credentials WHERE install = $1 RETURNING reference",
+            install.id
+        );
+        dropped.extend(
+            transaction
+                .run(vec![credentials])
+                .await?
+                .read_all(Row::take::<String>)?,
+        );
         statements.extend([
             sql!("DELETE FROM installs WHERE id = $1", install.id),
             sql!("DELETE FROM guest_state WHERE install = $1", install.id),
@@ -221,14 +284,23 @@ fn write_version(new: &NewVersion) -> Vec<Statement> {
     statements
 }
 
-async fn take_secrets(transaction: &mut dyn Transaction, install: &InstallId) -> Result<Vec<String>> {
+async fn take_secrets(
+    transaction: &mut dyn Transaction,
+    install: &InstallId,
+) -> Result<Vec<String>> {
     transaction
-        .run(vec![sql!("DELETE FROM secrets WHERE install = $1 RETURNING reference", install)])
+        .run(vec![sql!(
+            "DELETE FROM secrets WHERE install = $1 RETURNING reference",
+            install
+        )])
         .await?
         .read_all(Row::take)
 }
 
-async fn deactivate_won_names(transaction: &mut dyn Transaction, install: &Install) -> Result<Vec<Statement>> {
+async fn deactivate_won_names(
+    transaction: &mut dyn Transaction,
+    install: &Install,
+) -> Result<Vec<Statement>> {
     let claims = sql!(
         "SELECT DISTINCT a.org, a.name, s.rank, i.audience, i.created_at, i.id
          FROM tools own
@@ -241,13 +313,23 @@ async fn deactivate_won_names(transaction: &mut dyn Transaction, install: &Insta
     let mut by_name: BTreeMap<(OrgId, ToolName), Vec<(Precedence, InstallId)>> = BTreeMap::new();
     for mut row in transaction.run(vec![claims]).await? {
         let key = (row.take()?, row.take()?);
-        let (rank, shared, created_at_ms) = (row.take()?, row.take::<String>()?.is_empty(), row.take()?);
+        let (rank, shared, created_at_ms) =
+            (row.take()?, row.take::<String>()?.is_empty(), row.take()?);
         let id: InstallId = row.take()?;
-        by_name.entry(key).or_default().push((Precedence::new(rank, shared, created_at_ms, id.clone()), id));
+        by_name
+            .entry(key)
+            .or_default()
+            .push((Precedence::new(rank, shared, created_at_ms, id.clone()), id));
     }
     let won = by_name.into_iter().filter_map(|((org, name), mut claims)| {
         let (_, winner) = take_winner(&mut claims, |(precedence, _)| precedence.clone())?;
-        (winner == install.id).then(|| sql!("DELETE FROM activations WHERE org = $1 AND name = $2", org, name))
+        (winner == install.id).then(|| {
+            sql!(
+                "DELETE FROM activations WHERE org = $1 AND name = $2",
+                org,
+                name
+            )
+        })
     });
     Ok(won.collect())
 }

@@ -7,7 +7,10 @@ use crate::value::{Row, Rows};
 
 macro_rules! select_keys {
     ($rest:literal) => {
-        concat!("SELECT id, org, user_name, role, project, expires_at, created_at FROM api_keys ", $rest)
+        concat!(
+            "SELECT id, org, user_name, role, project, expires_at, created_at FROM api_keys ",
+            $rest
+        )
     };
 }
 
@@ -29,11 +32,23 @@ fn read(row: &mut Row) -> Result<Key> {
         project: row.take()?,
         expires_at_ms: row.take()?,
     };
-    Ok(Key { id, identity, created_at_ms: row.take()? })
+    Ok(Key {
+        id,
+        identity,
+        created_at_ms: row.take()?,
+    })
 }
 
 impl Registry {
-    pub async fn add_key(&self, hash: Digest, Key { id, identity, created_at_ms }: &Key) -> Result<()> {
+    pub async fn add_key(
+        &self,
+        hash: Digest,
+        Key {
+            id,
+            identity,
+            created_at_ms,
+        }: &Key,
+    ) -> Result<()> {
         let statement = sql!(
             "INSERT INTO api_keys (hash, id, org, user_name, role, project, expires_at, created_at)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
@@ -50,23 +65,40 @@ impl Registry {
     }
 
     pub async fn key_by_hash(&self, hash: Digest) -> Result<Option<Key>> {
-        let read = async { self.database.lookup(sql!(select_keys!("WHERE hash = $1"), hash)).await?.read_first(read) };
+        let read = async {
+            self.database
+                .lookup(sql!(select_keys!("WHERE hash = $1"), hash))
+                .await?
+                .read_first(read)
+        };
         self.keys.get_or_read(&*self.database, hash, read).await
     }
 
     pub async fn key_by_id(&self, id: &str) -> Result<Option<Key>> {
-        self.database.lookup(sql!(select_keys!("WHERE id = $1"), id)).await?.read_first(read)
+        self.database
+            .lookup(sql!(select_keys!("WHERE id = $1"), id))
+            .await?
+            .read_first(read)
     }
 
     pub async fn keys(&self, org: &OrgId) -> Result<Vec<Key>> {
-        self.database.scan(sql!(select_keys!("WHERE org = $1 ORDER BY created_at, id"), org)).await?.read_all(read)
+        self.database
+            .scan(sql!(
+                select_keys!("WHERE org = $1 ORDER BY created_at, id"),
+                org
+            ))
+            .await?
+            .read_all(read)
     }
 
     /// Also deletes its credentials, and gives their references.
     pub async fn delete_key(&self, key: &Key) -> Result<Vec<String>> {
         let (mut transaction, holder) = (self.database.begin().await?, key.identity.holder());
         let references = transaction
-            .run(vec![sql!("DELETE FROM credentials WHERE holder = $1 RETURNING reference", holder)])
+            .run(vec![sql!(
+                "DELETE FROM credentials WHERE holder = $1 RETURNING reference",
+                holder
+            )])
             .await?;
         let rest = vec![
             sql!("DELETE FROM sign_ins WHERE holder = $1", holder),

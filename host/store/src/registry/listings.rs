@@ -1,7 +1,9 @@
 //! The stored listings, and when each is due again.
 
 use toolbay_model::Definition;
-use toolbay_model::{Digest, Install, InstallId, Needs, Offer, OrgId, Status, Tool, ToolName, Withheld, time};
+use toolbay_model::{
+    Digest, Install, InstallId, Needs, Offer, OrgId, Status, Tool, ToolName, Withheld, time,
+};
 
 use super::installs::{self, select_installs};
 use super::{Change, Registry, audience, bump};
@@ -42,7 +44,10 @@ fn read_offer(row: &mut Row) -> Result<Offer> {
         name: row.take()?,
         dispatchable: row.take()?,
         fingerprint: row.take()?,
-        definition: Definition { members: row.take()?, input_schema: row.take()? },
+        definition: Definition {
+            members: row.take()?,
+            input_schema: row.take()?,
+        },
         price: row.take::<Option<Json<_>>>()?.map(|Json(price)| price),
     })
 }
@@ -60,7 +65,9 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
         update.refresh_at_ms,
         (update.status == Status::Ok).then(time::now_ms),
     )];
-    let Some(listing) = &update.listing else { return statements };
+    let Some(listing) = &update.listing else {
+        return statements;
+    };
     statements.push(sql!("DELETE FROM tools WHERE install = $1", install.id));
     statements.extend(listing.tools.iter().map(|Tool { offer, original, binding }| {
         sql!(
@@ -95,10 +102,20 @@ impl Registry {
             "JOIN tools t ON t.install = i.id LEFT JOIN prices p ON p.install = t.install AND p.name = t.name
                WHERE t.audience IN ($1, '') AND t.name = $2"
         );
-        self.database.lookup(sql!(text, org, name)).await?.read_all(|row| {
-            let install = installs::read(row)?;
-            Ok(Claim { install, tool: Tool { offer: read_offer(row)?, original: row.take()?, binding: row.take()? } })
-        })
+        self.database
+            .lookup(sql!(text, org, name))
+            .await?
+            .read_all(|row| {
+                let install = installs::read(row)?;
+                Ok(Claim {
+                    install,
+                    tool: Tool {
+                        offer: read_offer(row)?,
+                        original: row.take()?,
+                        binding: row.take()?,
+                    },
+                })
+            })
     }
 
     /// Every tool offered to the org, shadowed ones too, in no order.
@@ -113,39 +130,74 @@ impl Registry {
 
     pub async fn tool_names(&self, install: &InstallId) -> Result<Vec<ToolName>> {
         self.database
-            .scan(sql!("SELECT name FROM tools WHERE install = $1 ORDER BY name", install))
+            .scan(sql!(
+                "SELECT name FROM tools WHERE install = $1 ORDER BY name",
+                install
+            ))
             .await?
             .read_all(Row::take)
     }
 
     pub async fn withheld(&self, install: &InstallId) -> Result<Vec<Withheld>> {
-        let rows = self.database.lookup(sql!("SELECT withheld FROM installs WHERE id = $1", install)).await?;
+        let rows = self
+            .database
+            .lookup(sql!("SELECT withheld FROM installs WHERE id = $1", install))
+            .await?;
         Ok(rows.read_first(Row::take_json)?.unwrap_or_default())
     }
 
     pub async fn listing_digest(&self, install: &InstallId) -> Result<Option<Digest>> {
-        let rows = self.database.lookup(sql!("SELECT listing_digest FROM installs WHERE id = $1", install)).await?;
+        let rows = self
+            .database
+            .lookup(sql!(
+                "SELECT listing_digest FROM installs WHERE id = $1",
+                install
+            ))
+            .await?;
         Ok(rows.read_first(Row::take)?.flatten())
     }
 
     /// Does nothing when the install or its source has been replaced or deleted since it was read.
     pub async fn save_listing(&self, install: &Install, update: &ListingUpdate) -> Result<()> {
         let mut transaction = self.database.begin().await?;
-        let rows = transaction.run(vec![sql!(select_installs!(; "WHERE i.id = $1"), install.id)]).await?;
-        let Some(current) = rows.read_first(installs::read)?.filter(|current| current.runs_as(install)) else {
+        let rows = transaction
+            .run(vec![sql!(
+                select_installs!(; "WHERE i.id = $1"),
+                install.id
+            )])
+            .await?;
+        let Some(current) = rows
+            .read_first(installs::read)?
+            .filter(|current| current.runs_as(install))
+        else {
             return Ok(());
         };
         let mut statements = apply(&current, update);
-        if update.listing.is_some() || update.status != current.health.status || update.needs != current.needs {
+        if update.listing.is_some()
+            || update.status != current.health.status
+            || update.needs != current.needs
+        {
             statements.push(bump(audience(&current), Change::Listing));
         }
         self.commit(transaction, statements).await
     }
 
     /// Takes up to `limit` installs that are due. Nobody else gets them before `lease_until_ms`.
-    pub async fn lease_due_installs(&self, limit: usize, lease_until_ms: i64) -> Result<Vec<InstallId>> {
+    pub async fn lease_due_installs(
+        &self,
+        limit: usize,
+        lease_until_ms: i64,
+    ) -> Result<Vec<InstallId>> {
         let now = time::now_ms();
-        if self.database.lookup(sql!("SELECT 1 FROM installs WHERE refresh_at <= $1 LIMIT 1", now)).await?.is_empty() {
+        if self
+            .database
+            .lookup(sql!(
+                "SELECT 1 FROM installs WHERE refresh_at <= $1 LIMIT 1",
+                now
+            ))
+            .await?
+            .is_empty()
+        {
             return Ok(Vec::new());
         }
         let statement = sql!(
@@ -161,8 +213,11 @@ impl Registry {
 
     /// Makes an install due now, if its listing comes from an upstream.
     pub async fn hasten_refresh(&self, install: &InstallId) -> Result<()> {
-        let statement =
-            sql!("UPDATE installs SET refresh_at = $2 WHERE id = $1 AND refresh_at > $2", install, time::now_ms());
+        let statement = sql!(
+            "UPDATE installs SET refresh_at = $2 WHERE id = $1 AND refresh_at > $2",
+            install,
+            time::now_ms()
+        );
         self.database.write(statement).await.map(drop)
     }
 }

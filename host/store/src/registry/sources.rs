@@ -6,11 +6,20 @@ use crate::database::{Statement, sql};
 use crate::value::{Row, Rows};
 
 pub(super) fn read(row: &mut Row) -> Result<Source> {
-    Ok(Source { name: row.take()?, rank: row.take()?, component: row.take()?, built_in: row.take()? })
+    Ok(Source {
+        name: row.take()?,
+        rank: row.take()?,
+        component: row.take()?,
+        built_in: row.take()?,
+    })
 }
 
 pub(super) fn add_blob(digest: Digest, content: &[u8]) -> Statement {
-    sql!("INSERT INTO blobs (digest, content) VALUES ($1, $2) ON CONFLICT (digest) DO NOTHING", digest, content)
+    sql!(
+        "INSERT INTO blobs (digest, content) VALUES ($1, $2) ON CONFLICT (digest) DO NOTHING",
+        digest,
+        content
+    )
 }
 
 pub(super) fn drop_unused_blobs() -> Statement {
@@ -24,19 +33,25 @@ impl Registry {
     /// In order of precedence.
     pub async fn sources(&self) -> Result<Vec<Source>> {
         self.database
-            .scan(sql!("SELECT name, rank, component, built_in FROM sources ORDER BY rank, name"))
+            .scan(sql!(
+                "SELECT name, rank, component, built_in FROM sources ORDER BY rank, name"
+            ))
             .await?
             .read_all(read)
     }
 
     pub async fn source(&self, name: &Slug) -> Result<Option<Source>> {
-        let statement = sql!("SELECT name, rank, component, built_in FROM sources WHERE name = $1", name);
+        let statement = sql!(
+            "SELECT name, rank, component, built_in FROM sources WHERE name = $1",
+            name
+        );
         self.database.lookup(statement).await?.read_first(read)
     }
 
     /// Mounts or replaces a source, and has its installs listed again.
     pub async fn save_source(&self, source: &Source, content: Option<&[u8]>) -> Result<()> {
-        let mut statements = Vec::from_iter(content.map(|content| add_blob(source.component, content)));
+        let mut statements =
+            Vec::from_iter(content.map(|content| add_blob(source.component, content)));
         statements.extend([
             sql!(
                 "INSERT INTO sources (name, rank, component, built_in) VALUES ($1, $2, $3, $4)
@@ -46,7 +61,10 @@ impl Registry {
                 source.component,
                 source.built_in,
             ),
-            sql!("UPDATE installs SET refresh_at = 0 WHERE source = $1", source.name),
+            sql!(
+                "UPDATE installs SET refresh_at = 0 WHERE source = $1",
+                source.name
+            ),
             drop_unused_blobs(),
             bump(EVERYONE, Change::Listing),
         ]);
@@ -56,16 +74,30 @@ impl Registry {
     /// Removes the source unless it has installs, and gives how many it has.
     pub async fn delete_unused_source(&self, name: &Slug) -> Result<usize> {
         let mut transaction = self.database.begin().await?;
-        let counted = transaction.run(vec![sql!("SELECT COUNT(*) FROM installs WHERE source = $1", name)]).await?;
+        let counted = transaction
+            .run(vec![sql!(
+                "SELECT COUNT(*) FROM installs WHERE source = $1",
+                name
+            )])
+            .await?;
         let installs = counted.read_first(Row::take)?.unwrap_or(0);
         if installs == 0 {
-            self.commit(transaction, vec![sql!("DELETE FROM sources WHERE name = $1", name), drop_unused_blobs()])
-                .await?;
+            self.commit(
+                transaction,
+                vec![
+                    sql!("DELETE FROM sources WHERE name = $1", name),
+                    drop_unused_blobs(),
+                ],
+            )
+            .await?;
         }
         Ok(installs)
     }
 
     pub async fn blob(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
-        self.database.scan(sql!("SELECT content FROM blobs WHERE digest = $1", digest)).await?.read_first(Row::take)
+        self.database
+            .scan(sql!("SELECT content FROM blobs WHERE digest = $1", digest))
+            .await?
+            .read_first(Row::take)
     }
 }

@@ -4,16 +4,35 @@ use std::collections::BTreeSet;
 
 use toolbay_sdk::{Value, json};
 
-const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
-const BOUNDS: [&str; 5] = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
-const COUNTS: [&str; 6] = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
+const TYPES: [&str; 7] = [
+    "string", "number", "integer", "boolean", "array", "object", "null",
+];
+const BOUNDS: [&str; 5] = [
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+];
+const COUNTS: [&str; 6] = [
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+    "minProperties",
+    "maxProperties",
+];
 
 pub fn plain(source: &Value) -> Value {
     let mut schema = json!({});
     for (keyword, value) in source.as_object().into_iter().flatten() {
         // Documents that were converted from another format often have their numbers in quotes.
         let is_numeric = BOUNDS.contains(&keyword.as_str()) || COUNTS.contains(&keyword.as_str());
-        let unquoted = value.as_str().filter(|_| is_numeric).and_then(|text| text.parse().ok()).map(Value::Number);
+        let unquoted = value
+            .as_str()
+            .filter(|_| is_numeric)
+            .and_then(|text| text.parse().ok())
+            .map(Value::Number);
         let value = unquoted.as_ref().unwrap_or(value);
         let fits = match keyword.as_str() {
             "format" | "pattern" => value.is_string(),
@@ -29,21 +48,34 @@ pub fn plain(source: &Value) -> Value {
         }
     }
     // Before OpenAPI 3.1 these were flags on the bounds.
-    for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
-        if let Some(limit) =
-            schema.as_object_mut().filter(|_| source[flag] == true).and_then(|schema| schema.remove(bound))
+    for (flag, bound) in [
+        ("exclusiveMinimum", "minimum"),
+        ("exclusiveMaximum", "maximum"),
+    ] {
+        if let Some(limit) = schema
+            .as_object_mut()
+            .filter(|_| source[flag] == true)
+            .and_then(|schema| schema.remove(bound))
         {
             schema[flag] = limit;
         }
     }
-    let declared = source["type"].as_array().map_or(std::slice::from_ref(&source["type"]), Vec::as_slice);
-    let types: Vec<_> = TYPES.into_iter().filter(|known| declared.iter().any(|declared| declared == known)).collect();
+    let declared = source["type"]
+        .as_array()
+        .map_or(std::slice::from_ref(&source["type"]), Vec::as_slice);
+    let types: Vec<_> = TYPES
+        .into_iter()
+        .filter(|known| declared.iter().any(|declared| declared == known))
+        .collect();
     match types.as_slice() {
         [] => {}
         [only] => schema["type"] = json!(only),
         several => schema["type"] = json!(several),
     }
-    if let Some(values) = source["enum"].as_array().filter(|values| !values.is_empty()) {
+    if let Some(values) = source["enum"]
+        .as_array()
+        .filter(|values| !values.is_empty())
+    {
         // YAML makes numbers and booleans of an enum's unquoted strings.
         let as_declared = |value: &Value| {
             if types == ["string"] && (value.is_number() || value.is_boolean()) {
@@ -53,17 +85,27 @@ pub fn plain(source: &Value) -> Value {
             }
         };
         let mut seen = BTreeSet::new();
-        schema["enum"] = values.iter().map(as_declared).filter(|value| seen.insert(value.to_string())).collect();
+        schema["enum"] = values
+            .iter()
+            .map(as_declared)
+            .filter(|value| seen.insert(value.to_string()))
+            .collect();
     }
     schema
 }
 
 pub fn may_be(schema: &Value, kind: &str) -> bool {
-    schema["type"] == kind || schema["type"].as_array().is_some_and(|types| types.iter().any(|each| each == kind))
+    schema["type"] == kind
+        || schema["type"]
+            .as_array()
+            .is_some_and(|types| types.iter().any(|each| each == kind))
 }
 
 pub fn allow_null(schema: &mut Value) {
-    if ["$ref", "allOf", "anyOf", "const"].iter().any(|keyword| schema.get(keyword).is_some()) {
+    if ["$ref", "allOf", "anyOf", "const"]
+        .iter()
+        .any(|keyword| schema.get(keyword).is_some())
+    {
         *schema = json!({ "anyOf": [schema.take(), { "type": "null" }] });
         return;
     }
