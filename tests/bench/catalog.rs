@@ -49,9 +49,11 @@ async fn measure(listings: usize) {
     host.activate_all().await;
     // The built-in providers load in the background, and are no part of the growth.
     host.get("sources").await.expect(200);
-    let (before, started) = (host.process().memory_bytes(), Instant::now());
+    let before = host.process().memory_bytes();
+    let started = Instant::now();
     let sync = tokio::spawn(host.request("POST", "catalog/sync").send());
-    let (mut peak, mut calls) = (before, Vec::new());
+    let mut peak = before;
+    let mut calls = Vec::new();
     while !sync.is_finished() {
         let asked = Instant::now();
         host.call("p_run", json!({})).await.expect(200);

@@ -13,7 +13,8 @@ use crate::load::Work;
 use crate::table;
 
 pub async fn run(corpus: &Path) {
-    let (host, port) = (Toolbay::start(), Port::reserve());
+    let host = Toolbay::start();
+    let port = Port::reserve();
     let api = port.url();
     port.serve(Router::new().fallback(async || axum::Json(json!({ "found": true }))));
     let mut rows = Vec::new();
@@ -42,10 +43,8 @@ pub async fn run(corpus: &Path) {
             text.len() as f64 / 1e6,
             answer.expect(201)["toolCount"]
         );
-        let (tool, arguments) = (
-            format!("{name}_{operation}"),
-            json!({ parameter: "a" }).to_string(),
-        );
+        let tool = format!("{name}_{operation}");
+        let arguments = json!({ parameter: "a" }).to_string();
         rows.push(table::row(
             name,
             host.process(),

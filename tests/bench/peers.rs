@@ -46,15 +46,14 @@ fn forward(caller: &Api, name: &str) -> Work {
 }
 
 pub async fn run() {
-    let (upstream, folder) = (upstream::start(1), tempfile::tempdir().unwrap());
+    let upstream = upstream::start(1);
+    let folder = tempfile::tempdir().unwrap();
     let (host, member) = host_with_everything(&upstream, &[]).await;
-    let (workerd, echo) = (
-        rivals::workerd(&plugins::scripts()[0].1, &upstream).await,
-        rivals::echo(),
-    );
-    let (ours, theirs, endpoint) = (host.process(), Api::new(&workerd.url, "none"), || {
-        format!("{}/v1/mcp", host.url)
-    });
+    let workerd = rivals::workerd(&plugins::scripts()[0].1, &upstream).await;
+    let echo = rivals::echo();
+    let ours = host.process();
+    let theirs = Api::new(&workerd.url, "none");
+    let endpoint = || format!("{}/v1/mcp", host.url);
     let greetings = [
         row(
             "workerd, a kept isolate",
@@ -127,7 +126,8 @@ pub async fn run() {
 }
 
 pub async fn on_postgres() {
-    let (upstream, server) = (upstream::start(1), Server::start(&[]));
+    let upstream = upstream::start(1);
+    let server = Server::start(&[]);
     let database = server.new_database();
     let (alone, on_sqlite) = host_with_everything(&upstream, &[]).await;
     let (replica, on_postgres) =

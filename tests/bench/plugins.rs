@@ -76,7 +76,8 @@ fn fresh_call_ms(host: &Toolbay, author: &Author, path: &str) -> f64 {
 }
 
 pub async fn run() {
-    let (host, author) = (Toolbay::start(), Author::new());
+    let host = Toolbay::start();
+    let author = Author::new();
     println!("\n| Plugin | build, s | fresh call, ms |\n|---|--:|--:|");
     std::fs::write(
         author.path("rust.wasm"),

@@ -10,11 +10,9 @@ use crate::table::{self, milliseconds, row};
 use crate::upstream::{self, ARGUMENTS, EXPECTED};
 
 async fn host_of(orgs: usize, tools: usize) -> (Toolbay, Vec<Api>) {
-    let (host, upstream, mut admins) = (
-        Toolbay::start_with(&[("REFRESH_SECONDS", "86400")]),
-        upstream::start(tools),
-        Vec::new(),
-    );
+    let host = Toolbay::start_with(&[("REFRESH_SECONDS", "86400")]);
+    let upstream = upstream::start(tools);
+    let mut admins = Vec::new();
     for number in 0..orgs {
         let admin = host.key_for(&format!("org{number}"), "admin").await;
         assert_eq!(admin.add_server("up", &upstream).await["tools"], tools);

@@ -17,11 +17,9 @@ const NOUNS: &str = "invoice customer file folder issue comment message user pay
 fn definition(number: usize) -> serde_json::Value {
     let word =
         |words: &'static str, index: usize| words.split(' ').cycle().nth(index % 97).unwrap();
-    let (verb, noun, owner) = (
-        word(VERBS, number),
-        word(NOUNS, number / 10),
-        word(NOUNS, number / 250),
-    );
+    let verb = word(VERBS, number);
+    let noun = word(NOUNS, number / 10);
+    let owner = word(NOUNS, number / 250);
     let related: Vec<_> = (1..=12)
         .map(|step| word(NOUNS, number * step + step))
         .collect();
@@ -33,10 +31,8 @@ fn definition(number: usize) -> serde_json::Value {
 }
 
 pub async fn run() {
-    let (host, upstream) = (
-        Toolbay::start(),
-        Upstream::start(Era::Modern, &(0..TOOLS).map(definition).collect::<Vec<_>>()),
-    );
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &(0..TOOLS).map(definition).collect::<Vec<_>>());
     assert_eq!(host.add_server("big", &upstream.url).await["tools"], TOOLS);
     let time = async |query: &str, tools: usize| {
         let started = Instant::now();

@@ -48,11 +48,10 @@ async fn quiet_latency(caller: &Api) -> f64 {
 
 pub async fn fairness() {
     let silent = silent_upstream();
-    let (host, mut worst) = (host_with_probe(&[&silent]).await, 0f64);
-    let (quiet, greedy) = (
-        host.key_for("default", "member").await,
-        host.key_for("greedy", "admin").await,
-    );
+    let host = host_with_probe(&[&silent]).await;
+    let mut worst = 0f64;
+    let quiet = host.key_for("default", "member").await;
+    let greedy = host.key_for("greedy", "admin").await;
     greedy.activate_all().await;
     println!(
         "\n| Another org keeps 160 calls open, which | a quiet org's p50, alone | beside it | ratio |\n|---|--:|--:|--:|"
@@ -62,12 +61,11 @@ pub async fn fairness() {
         ("hang on an upstream", "p_fetch"),
         ("return at once", "p_echo"),
     ] {
-        let (usual, stop) = (quiet_latency(&quiet).await, CancellationToken::new());
-        let (caller, arguments, stopped) = (
-            Api::new(&greedy.url, &greedy.key),
-            json!({ "url": silent }),
-            stop.clone(),
-        );
+        let usual = quiet_latency(&quiet).await;
+        let stop = CancellationToken::new();
+        let caller = Api::new(&greedy.url, &greedy.key);
+        let arguments = json!({ "url": silent });
+        let stopped = stop.clone();
         let load = std::thread::spawn(move || {
             // Its clients would be on other machines.
             rustix::process::setpriority_process(None, 10).unwrap();
@@ -98,11 +96,9 @@ pub async fn fairness() {
 }
 
 pub async fn kills() {
-    let (mut host, upstream, mut answered) = (
-        Toolbay::start(),
-        Upstream::start(Era::Legacy, &[tool("work")]),
-        Vec::new(),
-    );
+    let mut host = Toolbay::start();
+    let upstream = Upstream::start(Era::Legacy, &[tool("work")]);
+    let mut answered = Vec::new();
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;
     for round in 0..100 {
@@ -142,7 +138,8 @@ pub async fn kills() {
             .map(|(id, _)| id.as_str())
             .collect::<HashSet<_>>()
     };
-    let (completed, unknown) = (with("ok"), with("unknown"));
+    let completed = with("ok");
+    let unknown = with("unknown");
     assert!(
         answered.iter().all(|id| completed.contains(id.as_str())),
         "an answered call has no record"
@@ -225,7 +222,8 @@ async fn one_of_everything(host: &Toolbay, silent: &str, caller: usize, round: u
 }
 
 pub async fn leaks() {
-    let (silent, stop) = (silent_upstream(), CancellationToken::new());
+    let silent = silent_upstream();
+    let stop = CancellationToken::new();
     let host = host_with_probe(&[&silent]).await;
     host.add_server("up", &upstream::start(100)).await;
     host.activate_all().await;

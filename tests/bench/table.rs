@@ -73,15 +73,13 @@ pub async fn compare(title: &str, connections: usize, rows: &[Row]) {
 
 async fn measure(Row { server, work, .. }: &Row, connections: usize) -> [f64; 5] {
     load::run(work, connections, WARM_UP).await;
-    let (started, cpu_before) = (Instant::now(), server.cpu_time());
+    let started = Instant::now();
+    let cpu_before = server.cpu_time();
     let latencies = load::run(work, connections, ROUND).await;
-    let (calls, percentile) = (latencies.len() as f64, |percent: usize| {
-        milliseconds(latencies[latencies.len() * percent / 100])
-    });
-    let (rate, cpu) = (
-        calls / started.elapsed().as_secs_f64(),
-        milliseconds(server.cpu_time() - cpu_before) / calls,
-    );
+    let calls = latencies.len() as f64;
+    let percentile = |percent: usize| milliseconds(latencies[latencies.len() * percent / 100]);
+    let rate = calls / started.elapsed().as_secs_f64();
+    let cpu = milliseconds(server.cpu_time() - cpu_before) / calls;
     [
         rate,
         percentile(50),

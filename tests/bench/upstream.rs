@@ -21,7 +21,8 @@ pub fn start(tools: usize) -> String {
     ));
     let answer = move |body: Bytes| async move {
         let request: Value = serde_json::from_slice(&body).unwrap();
-        let (params, capabilities) = (&request["params"], || json!({ "tools": {} }));
+        let params = &request["params"];
+        let capabilities = || json!({ "tools": {} });
         let mut result = match request["method"].as_str().unwrap() {
             "tools/call" => {
                 json!({ "content": [{ "type": "text", "text": format!("Echo: {}", params["arguments"]["message"].as_str().unwrap()) }] })

@@ -7,8 +7,10 @@ use crate::table;
 
 /// Calls would take a quarter of an hour, and could not be spread over a year.
 fn fill(host: &Toolbay, records: i64) {
-    let (year_ms, first_ms) = (365 * 86_400_000, time::now_ms() - 366 * 86_400_000);
-    let (first_id, step_ms) = (RecordId::at(first_ms * 1000).0, year_ms / records);
+    let year_ms = 365 * 86_400_000;
+    let first_ms = time::now_ms() - 366 * 86_400_000;
+    let first_id = RecordId::at(first_ms * 1000).0;
+    let step_ms = year_ms / records;
     let id_step = RecordId::at((first_ms + step_ms) * 1000).0 - first_id;
     let ledger = rusqlite::Connection::open(host.data_folder().join("tools-ledger.db")).unwrap();
     let mut script = format!(

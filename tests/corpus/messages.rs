@@ -44,11 +44,9 @@ impl Revision {
 }
 
 async fn check_era(era: Era) {
-    let (revision, host, upstream) = (
-        Revision::of(era),
-        Toolbay::start(),
-        Upstream::start(era, &[tool("work")]),
-    );
+    let revision = Revision::of(era);
+    let host = Toolbay::start();
+    let upstream = Upstream::start(era, &[tool("work")]);
     register_all(&host).await;
     host.add_server("up", &upstream.url).await;
     host.mount_probe().await;

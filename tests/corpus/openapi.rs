@@ -50,7 +50,8 @@ fn has_array_without_items(schema: &Value) -> bool {
 
 #[tokio::test]
 async fn every_operation_becomes_a_tool_with_a_valid_schema() {
-    let (host, nobody) = (Toolbay::start(), Port::reserve());
+    let host = Toolbay::start();
+    let nobody = Port::reserve();
     for path in entries("openapi") {
         let text = std::fs::read_to_string(&path).unwrap();
         let install = host
@@ -84,13 +85,11 @@ async fn every_operation_becomes_a_tool_with_a_valid_schema() {
             );
         }
         let texts: Vec<_> = schemas.iter().map(|schema| schema.to_string()).collect();
-        let (cut, largest) = (
-            texts
-                .iter()
-                .filter(|text| text.contains("Not spelled out"))
-                .count(),
-            texts.iter().map(String::len).max().unwrap(),
-        );
+        let cut = texts
+            .iter()
+            .filter(|text| text.contains("Not spelled out"))
+            .count();
+        let largest = texts.iter().map(String::len).max().unwrap();
         println!(
             "{}: {} tools, {cut} cut, the largest schema {largest} bytes",
             path.file_name().unwrap().display(),

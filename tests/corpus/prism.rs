@@ -75,16 +75,12 @@ async fn every_operation_is_accepted(file: &str, secrets: Value, incomplete_requ
         .into_iter()
         .find(|path| path.ends_with(file))
         .unwrap();
-    let (document, folder) = (
-        std::fs::read_to_string(&path).unwrap(),
-        tempfile::tempdir().unwrap(),
-    );
+    let document = std::fs::read_to_string(&path).unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let copy = folder.path().join(file);
     std::fs::write(&copy, with_default_form_styles(document.clone())).unwrap();
-    let (host, prism) = (
-        Toolbay::start(),
-        Peer::start(peer_command("node", None).arg("prism.js").arg(copy)),
-    );
+    let host = Toolbay::start();
+    let prism = Peer::start(peer_command("node", None).arg("prism.js").arg(copy));
     let config = json!({ "document": document, "baseUrl": prism.url });
     host.put(
         "installs/connector/api",
@@ -93,7 +89,8 @@ async fn every_operation_is_accepted(file: &str, secrets: Value, incomplete_requ
     .await
     .expect(201);
     host.activate_all().await;
-    let (tools, mut refused) = (host.tools().await, Vec::new());
+    let tools = host.tools().await;
+    let mut refused = Vec::new();
     for tool in tools.as_array().unwrap() {
         let result = host
             .call(tool["name"].as_str().unwrap(), sample(&tool["inputSchema"]))

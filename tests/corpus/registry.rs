@@ -27,7 +27,8 @@ async fn a_real_registry_syncs_whole_and_then_changes_nothing() {
         host.post("catalog/sync", json!({}))
             .await
             .refused(502, "registry_failed");
-        let (kept, all) = (latest_in(&rows[..5 * PAGE]), latest_in(rows));
+        let kept = latest_in(&rows[..5 * PAGE]);
+        let all = latest_in(rows);
         assert_eq!(host.get("catalog").await.expect(200)["total"], kept);
         registry.intercept(|_| None);
         assert_eq!(

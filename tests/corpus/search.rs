@@ -9,7 +9,8 @@ async fn the_right_tool_is_in_the_top_five_for_nine_in_ten(labelled: &str) {
         .lines()
         .filter_map(|line| line.split_once('\t'))
         .collect();
-    let (mut first, mut top_five) = (0, 0);
+    let mut first = 0;
+    let mut top_five = 0;
     for (query, right) in &queries {
         let encoded: String = url::form_urlencoded::byte_serialize(query.as_bytes()).collect();
         let found = column(

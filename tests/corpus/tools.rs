@@ -18,10 +18,8 @@ type Definitions = Vec<BTreeMap<String, Box<RawValue>>>;
 pub async fn register_all(host: &Toolbay) -> Vec<(String, String)> {
     let mut registered = Vec::new();
     for path in entries("tools") {
-        let (name, text) = (
-            path.file_stem().unwrap().to_str().unwrap(),
-            std::fs::read_to_string(&path).unwrap(),
-        );
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let text = std::fs::read_to_string(&path).unwrap();
         let upstream = Upstream::start(Era::Legacy, &[]);
         upstream.set_pages(vec![
             serde_json::from_str::<List<&RawValue>>(&text)

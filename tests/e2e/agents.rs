@@ -70,10 +70,8 @@ async fn an_agent_calls_a_connector_and_a_plugin_and_is_refused_what_it_was_not_
         ("skill_secret", "{}"),
         ("skill_off", "{}"),
     ]);
-    let (host, api) = (
-        host_with(&model, &[("EXAMPLE", "true")]),
-        Mock::start(async |_| "pong"),
-    );
+    let host = host_with(&model, &[("EXAMPLE", "true")]);
+    let api = Mock::start(async |_| "pong");
     let document =
         json!({ "openapi": "3.0.0", "paths": { "/ping": { "get": { "operationId": "ping" } } } });
     host.put(

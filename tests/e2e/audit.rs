@@ -116,10 +116,8 @@ async fn the_log_is_filtered_and_paged_newest_first() {
         ["p_count"]
     );
     let times = host.records().await;
-    let (first, last) = (
-        times[0]["time"].as_i64().unwrap(),
-        times[2]["time"].as_i64().unwrap(),
-    );
+    let first = times[0]["time"].as_i64().unwrap();
+    let last = times[2]["time"].as_i64().unwrap();
     assert_eq!(found(&format!("since={first}&until={last}")).await.len(), 3);
     assert!(
         found(&format!("since={}", last + 1)).await.is_empty()

@@ -9,7 +9,8 @@ use toolbay_harness::{Author, Toolbay};
 
 #[tokio::test]
 async fn a_typescript_starter_goes_from_new_to_a_call_whose_errors_point_at_its_files() {
-    let (host, author) = (Toolbay::start(), Author::new());
+    let host = Toolbay::start();
+    let author = Author::new();
     author.run(&host, ".", &["new", "hi"]);
     assert!(
         author
@@ -65,7 +66,8 @@ async fn a_typescript_starter_goes_from_new_to_a_call_whose_errors_point_at_its_
 
 #[test]
 fn dev_shows_logs_usage_and_results_and_reloads_on_a_change() {
-    let (host, author) = (Toolbay::start(), Author::new());
+    let host = Toolbay::start();
+    let author = Author::new();
     author.run(&host, ".", &["new", "hi"]);
     let mut dev = author
         .command(&host, "hi", &["dev"])

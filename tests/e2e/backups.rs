@@ -20,7 +20,8 @@ async fn belongings(host: &Api) -> Vec<Value> {
 
 #[tokio::test]
 async fn a_backup_taken_under_load_restores_whole() {
-    let (api, folder) = (Mock::start(async |_| "ok"), tempfile::tempdir().unwrap());
+    let api = Mock::start(async |_| "ok");
+    let folder = tempfile::tempdir().unwrap();
     let host =
         host_with_probe(json!({ "allow": [api.url], "secrets": { "token": "kept-secret" } })).await;
     let member = host.key_for("default", "member").await;
@@ -32,8 +33,9 @@ async fn a_backup_taken_under_load_restores_whole() {
         .await
         .result();
 
-    let (backup, answered, is_done) =
-        (folder.path().join("backup"), Cell::new(0), Cell::new(false));
+    let backup = folder.path().join("backup");
+    let answered = Cell::new(0);
+    let is_done = Cell::new(false);
     let load = join_all((0..8).map(async |_| {
         while !is_done.get() {
             member
@@ -45,8 +47,9 @@ async fn a_backup_taken_under_load_restores_whole() {
     }));
     let take = async {
         eventually("the load is on", async || answered.get() > 50).await;
-        let (before, mut command, backup) =
-            (answered.get(), host.command("backup"), backup.clone());
+        let before = answered.get();
+        let mut command = host.command("backup");
+        let backup = backup.clone();
         let taken = tokio::task::spawn_blocking(move || succeed(command.arg(backup))).await;
         is_done.set(true);
         taken.map(|_| before).unwrap()
@@ -98,10 +101,8 @@ async fn a_backup_taken_under_load_restores_whole() {
 
 #[tokio::test]
 async fn a_full_disk_refuses_calls_cleanly_and_the_host_recovers_unaided() {
-    let (host, upstream) = (
-        Toolbay::start_with(&[("DATABASE_URL", "")]),
-        Upstream::start(Era::Modern, &[tool("work")]),
-    );
+    let host = Toolbay::start_with(&[("DATABASE_URL", "")]);
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;
     let (release, released) = tokio::sync::watch::channel(false);

@@ -21,10 +21,8 @@ fn host_of(issuer: &Issuer, more: &[(&str, &str)]) -> Toolbay {
 
 #[tokio::test]
 async fn claims_give_the_org_user_and_role_and_the_token_goes_no_further() {
-    let (issuer, upstream) = (
-        Issuer::start(),
-        Upstream::start(Era::Modern, &[tool("work")]),
-    );
+    let issuer = Issuer::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     let host = host_of(
         &issuer,
         &[
@@ -63,12 +61,11 @@ async fn claims_give_the_org_user_and_role_and_the_token_goes_no_further() {
 
 #[tokio::test]
 async fn a_token_that_is_not_right_in_every_way_is_refused() {
-    let (issuer, stranger) = (Issuer::start(), Issuer::start());
+    let issuer = Issuer::start();
+    let stranger = Issuer::start();
     let host = host_of(&issuer, &[]);
-    let (good, raised) = (
-        issuer.token(json!({})),
-        issuer.token(json!({ "roles": "admin" })),
-    );
+    let good = issuer.token(json!({}));
+    let raised = issuer.token(json!({ "roles": "admin" }));
     let spliced = format!(
         "{}.{}",
         raised.rsplit_once('.').unwrap().0,

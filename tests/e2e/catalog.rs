@@ -192,7 +192,8 @@ async fn one_sync_runs_at_a_time_shows_its_progress_and_outlives_its_caller() {
     let gate = Arc::new(Semaphore::new(1));
     let waiting = Arc::clone(&gate);
     let registry = Mock::start(move |request| {
-        let (gate, number) = (Arc::clone(&waiting), page_number(&request));
+        let gate = Arc::clone(&waiting);
+        let number = page_number(&request);
         async move {
             gate.acquire().await.unwrap().forget();
             page(&rows(2)[number..=number], (number == 0).then_some(1))
@@ -238,10 +239,8 @@ async fn a_schedule_reads_everything_once_and_then_asks_for_changes() {
 
 #[tokio::test]
 async fn calls_flow_during_a_sync_with_one_record_each() {
-    let (registry, upstream) = (
-        Registry::start(rows(3000)),
-        Upstream::start(Era::Modern, &[tool("work")]),
-    );
+    let registry = Registry::start(rows(3000));
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     let host = registry.host();
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;

@@ -15,7 +15,8 @@ use crate::host_with_probe;
 async fn a_server_is_added_switched_on_by_a_glob_and_called() {
     let mut tools: Vec<_> = (0..300).map(|number| tool(&format!("t{number}"))).collect();
     tools[0]["description"] = "Clears \u{1b}[2J the screen".into();
-    let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Modern, &tools));
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &tools);
     let run = |arguments: &[&str]| succeed(host.cli(arguments).env("TOKEN", "from-a-variable"));
     let refusal =
         fail(&mut host.cli(&["servers", "add", "up", &upstream.url, "--secret", "hunter2"]));
@@ -76,13 +77,12 @@ async fn a_server_is_added_switched_on_by_a_glob_and_called() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn connectors_skills_agents_listings_and_keys_are_each_one_command() {
-    let (upstream, api) = (
-        Upstream::start(Era::Modern, &[tool("work")]),
-        Mock::start(async |_| "{}"),
-    );
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
+    let api = Mock::start(async |_| "{}");
     let remote = json!({ "type": "streamable-http", "url": upstream.url, "headers": [{ "name": "x-key", "value": "{key}", "isSecret": true }] });
     let registry = Registry::start(vec![row("com.acme/mcp", json!({ "remotes": [remote] }))]);
-    let (host, author) = (registry.host(), toolbay_harness::Author::new());
+    let host = registry.host();
+    let author = toolbay_harness::Author::new();
     let run = |arguments: &[&str]| succeed(host.cli(arguments).current_dir(author.path(".")));
     author.write(
         "api.yaml",

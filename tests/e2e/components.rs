@@ -45,11 +45,9 @@ async fn the_rust_example_runs_as_a_plugin() {
 
 #[tokio::test]
 async fn a_source_is_granted_what_it_derives_and_the_same_code_as_a_plugin_is_not() {
-    let (host, service, component) = (
-        Toolbay::start(),
-        Mock::start(async |_| "up"),
-        guests::component("example-source"),
-    );
+    let host = Toolbay::start();
+    let service = Mock::start(async |_| "up");
+    let component = guests::component("example-source");
     let config = json!({ "url": service.url, "pages": { "status": "/status" } });
     host.send("PUT", "sources/pages", component.clone())
         .await
@@ -97,7 +95,8 @@ async fn stock_wasi_http_is_under_the_same_grants_secrets_and_redaction() {
             request.header("x-key")
         )
     });
-    let (host, stranger) = (Toolbay::start(), Mock::start(async |_| "reached"));
+    let host = Toolbay::start();
+    let stranger = Mock::start(async |_| "reached");
     upload(
         &host,
         "w",

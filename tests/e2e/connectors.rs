@@ -29,7 +29,8 @@ fn api() -> Mock {
 
 #[tokio::test]
 async fn an_operation_is_a_tool_whose_credential_comes_from_the_secret_named_after_its_scheme() {
-    let (host, api) = (Toolbay::start(), api());
+    let host = Toolbay::start();
+    let api = api();
     let request = json!({ "config": { "document": document(&format!("{}/v1", api.url)) }, "secrets": { "key": "a key+value", "basic": "me:password" } });
     assert_eq!(
         host.put("installs/connector/pets", request)
@@ -84,7 +85,8 @@ async fn an_operation_is_a_tool_whose_credential_comes_from_the_secret_named_aft
 
 #[tokio::test]
 async fn a_server_found_in_a_fetched_document_is_not_granted_and_the_status_says_so() {
-    let (host, api) = (Toolbay::start(), api());
+    let host = Toolbay::start();
+    let api = api();
     let text = document(&api.url);
     let documents = Mock::start(move |_| std::future::ready(text.clone()));
     let mut request =
@@ -136,11 +138,10 @@ async fn a_config_that_cannot_work_is_refused_with_the_cause() {
 
 #[tokio::test]
 async fn a_service_serves_every_org_and_learns_who_calls_from_the_host_alone() {
-    let (host, service) = (Toolbay::start_with(&[("EGRESS_ALLOW", "")]), api());
-    let (request, acme) = (
-        json!({ "config": { "document": document(&service.url) } }),
-        host.key_for("acme", "admin").await.in_project("blue"),
-    );
+    let host = Toolbay::start_with(&[("EGRESS_ALLOW", "")]);
+    let service = api();
+    let request = json!({ "config": { "document": document(&service.url) } });
+    let acme = host.key_for("acme", "admin").await.in_project("blue");
     acme.put("installs/zap-service/own", request.clone())
         .await
         .refused_with(403, "forbidden", "superadmin");

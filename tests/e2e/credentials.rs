@@ -21,10 +21,8 @@ fn authority_of(accounts: &[&str]) -> Authority {
 
 #[tokio::test]
 async fn two_users_of_one_install_each_reach_the_upstream_as_themselves_interleaved() {
-    let (host, upstream) = (
-        Toolbay::start(),
-        authority_of(&["the org", "first", "second"]).guarded_server(Era::Legacy),
-    );
+    let host = Toolbay::start();
+    let upstream = authority_of(&["the org", "first", "second"]).guarded_server(Era::Legacy);
     host.post(
         "mcp/servers",
         json!({ "name": "up", "url": upstream.url, "secret": "token-of-the org" }),
@@ -79,10 +77,8 @@ async fn two_users_of_one_install_each_reach_the_upstream_as_themselves_interlea
 
 #[tokio::test]
 async fn an_install_may_require_a_user_s_own_and_lists_only_with_one_that_is_lent() {
-    let (host, upstream) = (
-        Toolbay::start(),
-        authority_of(&["first"]).guarded_server(Era::Modern),
-    );
+    let host = Toolbay::start();
+    let upstream = authority_of(&["first"]).guarded_server(Era::Modern);
     let install = host
         .put(
             "installs/mcp/up",
@@ -139,12 +135,11 @@ async fn an_install_may_require_a_user_s_own_and_lists_only_with_one_that_is_len
 
 #[tokio::test]
 async fn state_is_kept_apart_by_credential_and_a_credential_stays_at_its_origins() {
-    let (old, new) = (Mock::start(async |_| "old"), Mock::start(async |_| "new"));
+    let old = Mock::start(async |_| "old");
+    let new = Mock::start(async |_| "new");
     let host = host_with_probe(json!({ "allow": [old.url], "shared": true })).await;
-    let (user, other) = (
-        host.key_for("acme", "admin").await,
-        host.key_for("acme", "member").await,
-    );
+    let user = host.key_for("acme", "admin").await;
+    let other = host.key_for("acme", "member").await;
     user.activate_all().await;
     user.put(
         "installs/probe/p/credential",
@@ -191,7 +186,8 @@ async fn state_is_kept_apart_by_credential_and_a_credential_stays_at_its_origins
 
 #[tokio::test]
 async fn a_connector_prefers_the_scheme_that_acts_as_the_caller() {
-    let (host, api) = (Toolbay::start(), Mock::start(async |_| "{}"));
+    let host = Toolbay::start();
+    let api = Mock::start(async |_| "{}");
     let document = json!({
         "openapi": "3.0.0", "paths": { "/me": { "get": { "operationId": "me" } } }, "security": [{ "key": [] }, { "user": [] }],
         "components": { "securitySchemes": { "key": { "type": "apiKey", "in": "header", "name": "x-key" }, "user": { "type": "oauth2" } } },

@@ -17,10 +17,8 @@ use crate::host_with_upstream;
 #[tokio::test]
 async fn after_kill_9_under_load_every_effect_has_its_record_and_no_secret_is_readable() {
     const SECRET: &str = "upstream-secret-0123456789";
-    let (mut host, upstream) = (
-        Toolbay::start_with(&[("LOG", "trace")]),
-        Upstream::start(Era::Legacy, &[tool("work")]),
-    );
+    let mut host = Toolbay::start_with(&[("LOG", "trace")]);
+    let upstream = Upstream::start(Era::Legacy, &[tool("work")]);
     host.post(
         "mcp/servers",
         json!({ "name": "up", "url": upstream.url, "secret": SECRET }),
@@ -37,7 +35,8 @@ async fn after_kill_9_under_load_every_effect_has_its_record_and_no_secret_is_re
     let member = host.key_for("default", "member").await;
     let answered = Arc::new(Mutex::new(Vec::new()));
     let callers = (0..32).map(|caller| {
-        let (member, answered) = (member.clone(), Arc::clone(&answered));
+let member = member.clone();
+let answered = Arc::clone(&answered);
         tokio::spawn(async move {
             for id in (0..).map(|number| format!("c{caller}-{number}")) {
                 let call = json!({ "name": "up_work", "arguments": { "id": id, "private": "argument-text" } });
@@ -68,7 +67,8 @@ async fn after_kill_9_under_load_every_effect_has_its_record_and_no_secret_is_re
             .map(|record| record["requestId"].as_str().unwrap().to_owned())
             .collect()
     };
-    let (completed, unknown) = (with_outcome("ok"), with_outcome("unknown"));
+    let completed = with_outcome("ok");
+    let unknown = with_outcome("unknown");
     assert_eq!(
         completed.len() + unknown.len(),
         records.as_array().unwrap().len()

@@ -92,11 +92,10 @@ async fn a_secret_goes_to_no_origin_that_came_later_and_to_no_document() {
 
 #[tokio::test]
 async fn a_redirect_is_checked_again_and_drops_credentials() {
-    let (granted, stranger) = (
-        Mock::start(async |_| "landed"),
-        Mock::start(async |_| "reached"),
-    );
-    let (to_granted, to_stranger) = (redirecting_to(&granted.url), redirecting_to(&stranger.url));
+    let granted = Mock::start(async |_| "landed");
+    let stranger = Mock::start(async |_| "reached");
+    let to_granted = redirecting_to(&granted.url);
+    let to_stranger = redirecting_to(&stranger.url);
     let host = host_with_probe(
         json!({ "allow": [granted.url, to_granted.url, to_stranger.url], "secrets": { "token": SECRET } }),
     )
@@ -116,10 +115,8 @@ async fn a_redirect_is_checked_again_and_drops_credentials() {
 
 #[tokio::test]
 async fn loopback_is_closed_to_tenants_unless_opened_but_not_to_a_shared_install() {
-    let (host, upstream) = (
-        Toolbay::start_with(&[("EGRESS_ALLOW", "")]),
-        Upstream::start(Era::Modern, &[tool("work")]),
-    );
+    let host = Toolbay::start_with(&[("EGRESS_ALLOW", "")]);
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     let port = upstream.url.rsplit(':').next().unwrap();
     for address in ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]", "2130706433"] {
         let refusal = host
@@ -181,10 +178,8 @@ async fn only_the_host_says_who_is_calling() {
 async fn two_orgs_with_a_server_of_one_name_each_reach_only_their_own() {
     let host = Toolbay::start();
     for org in ["acme", "globex"] {
-        let (admin, upstream) = (
-            host.key_for(org, "admin").await,
-            Upstream::start(Era::Legacy, &[tool("log")]),
-        );
+        let admin = host.key_for(org, "admin").await;
+        let upstream = Upstream::start(Era::Legacy, &[tool("log")]);
         admin
             .post(
                 "mcp/servers",
@@ -206,10 +201,8 @@ async fn two_orgs_with_a_server_of_one_name_each_reach_only_their_own() {
 
 #[tokio::test]
 async fn two_orgs_calling_a_shared_server_have_a_handshake_each() {
-    let (host, upstream) = (
-        Toolbay::start(),
-        Upstream::start(Era::Legacy, &[tool("work")]),
-    );
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Legacy, &[tool("work")]);
     host.put(
         "installs/mcp/up",
         json!({ "config": { "url": upstream.url }, "shared": true }),

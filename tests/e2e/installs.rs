@@ -78,7 +78,8 @@ async fn a_config_is_checked_and_a_refused_one_leaves_the_old_install_live() {
 
 #[tokio::test]
 async fn another_org_sees_a_shared_install_but_not_where_it_points() {
-    let (host, internal) = (Toolbay::start(), Port::reserve());
+    let host = Toolbay::start();
+    let internal = Port::reserve();
     host.put(
         "installs/mcp/inner",
         json!({ "config": { "url": internal.url() }, "shared": true }),

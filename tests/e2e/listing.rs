@@ -60,10 +60,8 @@ async fn a_second_server_leaves_the_first_one_s_names_and_activation_alone() {
 
 #[tokio::test]
 async fn list_call_and_filter_agree_on_the_winner_of_a_name() {
-    let (host, upstream) = (
-        Toolbay::start(),
-        Upstream::start(Era::Modern, &[tool("triage")]),
-    );
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("triage")]);
     host.add_server("skill", &upstream.url).await;
     host.activate(&["skill_triage"]).await;
     assert_eq!(
@@ -126,7 +124,8 @@ async fn within_a_rank_a_shared_install_wins_and_deleting_a_loser_switches_nothi
 
 #[tokio::test]
 async fn every_page_of_an_upstream_is_read_even_past_an_empty_one() {
-    let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Legacy, &[]));
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Legacy, &[]);
     upstream.set_pages(
         [json!([tool("a")]), json!([]), json!([tool("b")])]
             .map(|page| page.to_string())
@@ -155,10 +154,8 @@ async fn all_that_a_source_declares_survives_a_restart_but_it_cannot_speak_for_t
     ] {
         definition[key] = value;
     }
-    let (mut host, upstream) = (
-        Toolbay::start(),
-        Upstream::start(Era::Modern, &[definition]),
-    );
+    let mut host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[definition]);
     host.add_server("up", &upstream.url).await;
     host.restart().unwrap();
     let mut expected = json!({ "name": "up_rich", "source": "mcp", "install": "up", "dispatchable": true, "activated": false });
@@ -202,7 +199,8 @@ async fn a_broken_tool_is_withheld_with_its_reason_and_the_others_are_listed() {
         .map(|index| tool(&format!("t{index}")))
         .chain(broken.iter().map(|(tool, _)| tool.clone()))
         .collect();
-    let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Legacy, &tools));
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Legacy, &tools);
     assert_eq!(host.add_server("up", &upstream.url).await["tools"], 9);
     let reasons = column(
         &host.get("installs/mcp/up").await.expect(200)["withheld"],
@@ -260,10 +258,8 @@ async fn a_refresh_switches_nothing_on() {
 
 #[tokio::test]
 async fn the_background_finds_new_tools_and_keeps_the_last_good_listing() {
-    let (host, upstream) = (
-        Toolbay::start_with(&[("REFRESH_SECONDS", "1")]),
-        Upstream::start(Era::Modern, &[tool("a")]),
-    );
+    let host = Toolbay::start_with(&[("REFRESH_SECONDS", "1")]);
+    let upstream = Upstream::start(Era::Modern, &[tool("a")]);
     host.add_server("up", &upstream.url).await;
     upstream.set_tools(&[tool("a"), tool("b")]);
     eventually("the new tool is listed", async || {
@@ -281,14 +277,13 @@ async fn the_background_finds_new_tools_and_keeps_the_last_good_listing() {
 #[tokio::test]
 async fn silent_and_stopped_upstreams_are_named_hold_up_no_list_and_recover_unaided() {
     let host = Toolbay::start();
-    let (healthy, behind_the_gate) = (
-        Upstream::start(Era::Modern, &[tool("a")]),
-        Upstream::start(Era::Modern, &[tool("b")]),
-    );
+    let healthy = Upstream::start(Era::Modern, &[tool("a")]);
+    let behind_the_gate = Upstream::start(Era::Modern, &[tool("b")]);
     let (open_the_gate, gate) = tokio::sync::watch::channel(false);
     let forward = toolbay_harness::Api::new(&behind_the_gate.url, "");
     let silent = Mock::start(move |request| {
-        let (mut gate, forward) = (gate.clone(), forward.clone());
+        let mut gate = gate.clone();
+        let forward = forward.clone();
         async move {
             drop(gate.wait_for(|open| *open).await);
             (
@@ -333,7 +328,8 @@ async fn silent_and_stopped_upstreams_are_named_hold_up_no_list_and_recover_unai
 #[tokio::test]
 async fn pages_cover_the_list_once_and_a_foreign_cursor_is_refused() {
     let host = host_with_probe(json!({})).await;
-    let (mut names, mut cursor) = (Vec::new(), Some(String::new()));
+    let mut names = Vec::new();
+    let mut cursor = Some(String::new());
     while let Some(next) = cursor {
         let page = host
             .get(&format!("/v1/tools?limit=7&cursor={next}"))
@@ -352,10 +348,8 @@ async fn pages_cover_the_list_once_and_a_foreign_cursor_is_refused() {
 
 #[tokio::test]
 async fn too_many_tools_is_an_error_that_names_the_limit() {
-    let (host, upstream) = (
-        Toolbay::start_with(&[("MAX_TOOLS", "2")]),
-        Upstream::start(Era::Modern, &["a", "b", "c"].map(tool)),
-    );
+    let host = Toolbay::start_with(&[("MAX_TOOLS", "2")]);
+    let upstream = Upstream::start(Era::Modern, &["a", "b", "c"].map(tool));
     let server = host.add_server("up", &upstream.url).await;
     assert_eq!(server["status"], "error");
     assert!(server["reason"].as_str().unwrap().contains("limit is 2"));

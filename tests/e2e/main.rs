@@ -60,7 +60,8 @@ async fn host_with_probe(request: Value) -> Toolbay {
 
 /// A host whose one tool, `up_work`, is activated.
 async fn host_with_upstream(era: Era) -> (Toolbay, Upstream) {
-    let (host, upstream) = (Toolbay::start(), Upstream::start(era, &[tool("work")]));
+    let host = Toolbay::start();
+    let upstream = Upstream::start(era, &[tool("work")]);
     assert_eq!(
         host.add_server("up", &upstream.url).await["status"],
         json!("ok")
@@ -74,10 +75,8 @@ async fn host_with_paid_tool(
     settle: &str,
     settings: &[(&str, &str)],
 ) -> (Toolbay, Upstream, Facilitator) {
-    let (facilitator, upstream) = (
-        Facilitator::start(),
-        Upstream::start(Era::Modern, &[tool("work")]),
-    );
+    let facilitator = Facilitator::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     let host = facilitator.host(settings);
     host.add_server("up", &upstream.url).await;
     host.activate(&["up_work"]).await;

@@ -70,10 +70,8 @@ async fn the_list_is_the_project_s_callable_tools_in_private_pages() {
     let tools: Vec<_> = (0..620)
         .map(|number| tool(&format!("t{number:03}")))
         .collect();
-    let (host, upstream) = (
-        host_with_probe(json!({})).await,
-        Upstream::start(Era::Modern, &tools),
-    );
+    let host = host_with_probe(json!({})).await;
+    let upstream = Upstream::start(Era::Modern, &tools);
     host.add_server("up", &upstream.url).await;
     host.in_project("blue").activate_all().await;
     host.in_project("blue")
@@ -133,7 +131,8 @@ async fn schemas_that_an_old_client_would_choke_on_are_spelled_out_for_it() {
             .await["result"]["tools"]
             .take()
     };
-    let (old, new) = (listed(Era::Legacy).await, listed(Era::Modern).await);
+    let old = listed(Era::Legacy).await;
+    let new = listed(Era::Modern).await;
     assert_eq!(
         [&old[0]["inputSchema"], &new[0]["inputSchema"]],
         [&json!({ "type": "object" }); 2]
@@ -317,10 +316,8 @@ async fn an_input_required_round_trip_passes_through_for_its_own_caller_and_call
     assert_eq!(first["inputRequests"], question);
 
     host.restart().unwrap();
-    let (client, other) = (
-        McpClient::connect(&host, Era::Modern, "").await,
-        host.key_for("default", "member").await,
-    );
+    let client = McpClient::connect(&host, Era::Modern, "").await;
+    let other = host.key_for("default", "member").await;
     (params["requestState"], params["inputResponses"]) = (
         first["requestState"].clone(),
         json!({ "name": { "action": "decline" } }),

@@ -133,10 +133,8 @@ async fn one_client_cannot_cancel_another_s_request_of_the_same_id() {
             Duration::from_millis(400),
         )
     });
-    let (caller, meddler) = (
-        McpClient::connect(&host, Era::Legacy, "").await,
-        McpClient::connect(&host, Era::Legacy, "").await,
-    );
+    let caller = McpClient::connect(&host, Era::Legacy, "").await;
+    let meddler = McpClient::connect(&host, Era::Legacy, "").await;
     let events = Events::of(caller.request("tools/call", call_with_token(&json!(1)))).await;
     Answer::to(meddler.request_with_id(None, "notifications/cancelled", json!({ "requestId": 1 })))
         .await
@@ -242,7 +240,8 @@ async fn twenty_thousand_handshakes_that_are_never_closed_cost_nothing_lasting()
             host.process().open_descriptors(),
         )
     };
-    let (warm, after) = (handshakes(4_000).await, handshakes(16_000).await);
+    let warm = handshakes(4_000).await;
+    let after = handshakes(16_000).await;
     assert!(
         after.0 < warm.0 + (2 << 20) && after.1 <= warm.1 + 16,
         "from {warm:?} to {after:?}"

@@ -8,7 +8,8 @@ use toolbay_harness::{Toolbay, column, eventually};
 
 /// The first admin is signed in to `up` as `first`, and has lent that for listing.
 async fn signed_in(authority: &Authority) -> (Toolbay, Upstream) {
-    let (host, upstream) = (Toolbay::start(), authority.guarded_server(Era::Legacy));
+    let host = Toolbay::start();
+    let upstream = authority.guarded_server(Era::Legacy);
     assert_eq!(
         host.add_server("up", &upstream.url).await["status"],
         "needs_credential"
@@ -169,7 +170,9 @@ async fn an_outage_loses_no_sign_in_and_a_withdrawn_one_asks_for_another() {
 
 #[tokio::test]
 async fn client_credentials_need_nobody_and_the_client_s_secret_stays_with_its_issuer() {
-    let (host, authority, another) = (Toolbay::start(), Authority::start(), Authority::start());
+    let host = Toolbay::start();
+    let authority = Authority::start();
+    let another = Authority::start();
     let upstream = authority.guarded_server(Era::Modern);
     let oauth =
         json!({ "grant": "client_credentials", "clientId": "id", "clientSecret": "client-secret" });
@@ -213,10 +216,8 @@ async fn client_credentials_need_nobody_and_the_client_s_secret_stays_with_its_i
 #[tokio::test]
 async fn any_install_signs_in_at_endpoints_that_an_admin_gives_and_its_guest_never_holds_the_client_s_secret()
  {
-    let (authority, api) = (
-        Authority::start(),
-        toolbay_harness::mock::Mock::start(async |_| "ok"),
-    );
+    let authority = Authority::start();
+    let api = toolbay_harness::mock::Mock::start(async |_| "ok");
     let [authorize, token] =
         ["authorize", "token"].map(|path| format!("{}/{path}", authority.mock.url));
     let oauth = json!({ "clientId": "id", "clientSecret": "client-secret", "secretInBody": true, "authorizationUrl": authorize, "tokenUrl": token });
@@ -253,10 +254,8 @@ async fn any_install_signs_in_at_endpoints_that_an_admin_gives_and_its_guest_nev
 
 #[tokio::test]
 async fn an_upstream_cannot_send_the_host_to_an_address_that_its_org_may_not_reach() {
-    let (host, authority) = (
-        Toolbay::start_with(&[("EGRESS_ALLOW", "")]),
-        Authority::start(),
-    );
+    let host = Toolbay::start_with(&[("EGRESS_ALLOW", "")]);
+    let authority = Authority::start();
     let upstream = authority.guarded_server(Era::Modern);
     host.put(
         "installs/mcp/up",

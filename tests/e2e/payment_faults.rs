@@ -60,7 +60,8 @@ async fn a_facilitator_that_settles_and_never_answers_leaves_a_pending_payment_a
 #[tokio::test]
 async fn a_payment_whose_tool_surely_did_not_run_serves_its_buyer_again_and_nobody_else() {
     let facilitator = Facilitator::start();
-    let (host, closed) = (facilitator.host(&[]), Port::reserve());
+    let host = facilitator.host(&[]);
+    let closed = Port::reserve();
     host.mount_probe().await;
     host.install_probe("p", json!({ "allow": [closed.url()] }))
         .await;

@@ -37,10 +37,8 @@ async fn a_price_is_listed_asked_and_paid_once() {
         .refused_with(402, "payment_failed", "has been used");
     assert_eq!((upstream.runs(), facilitator.settlements()), (1, 1));
 
-    let (payment, records) = (
-        host.get("payments").await.expect(200)["payments"][0].take(),
-        host.records().await,
-    );
+    let payment = host.get("payments").await.expect(200)["payments"][0].take();
+    let records = host.records().await;
     assert_eq!(
         column(&records, "outcome"),
         ["payment_required", "ok", "payment_required"]

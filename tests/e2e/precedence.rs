@@ -5,10 +5,8 @@ use toolbay_harness::{Toolbay, column, guests};
 
 #[tokio::test]
 async fn list_and_call_agree_on_the_winner_of_one_name_as_each_source_is_removed() {
-    let (host, upstream) = (
-        Toolbay::start(),
-        Upstream::start(Era::Modern, &[tool("run")]),
-    );
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("run")]);
     let api = Mock::start(async |request: toolbay_harness::mock::Seen| request.target);
     let described = |path: &str| json!({ "config": { "baseUrl": api.url, "document": { "openapi": "3.0.0", "paths": { path: { "get": { "operationId": "run" } } } } } });
     // The last in line is the oldest, so that age cannot pass for rank.

@@ -10,10 +10,8 @@ use crate::host_with_probe;
 
 #[tokio::test]
 async fn each_kind_of_misbehaviour_has_its_own_error_and_harms_no_later_call() {
-    let (host, stranger) = (
-        host_with_probe(json!({})).await,
-        Mock::start(async |_| "reached"),
-    );
+    let host = host_with_probe(json!({})).await;
+    let stranger = Mock::start(async |_| "reached");
     let cases = [
         (
             "p_hoard",
@@ -107,10 +105,8 @@ async fn loops_on_every_thread_do_not_stop_other_calls() {
 
 #[tokio::test]
 async fn nothing_survives_in_memory_and_there_are_no_files_sockets_or_variables() {
-    let (host, listening) = (
-        host_with_probe(json!({})).await,
-        Mock::start(async |_| "reached"),
-    );
+    let host = host_with_probe(json!({})).await;
+    let listening = Mock::start(async |_| "reached");
     for _ in 0..3 {
         assert_eq!(host.call("p_count", json!({})).await.result(), 1);
     }

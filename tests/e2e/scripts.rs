@@ -32,7 +32,8 @@ async fn the_web_s_globals_behave_as_they_do_in_node() {
                 "/together" => _ = together.wait().await,
                 _ => {}
             }
-            let (key, kind) = (request.header("x-key"), request.header("content-type"));
+            let key = request.header("x-key");
+            let kind = request.header("content-type");
             axum::Json(json!({ "line": format!("{} {}", request.method, request.target), "key": key, "type": kind, "body": request.body })).into_response()
         }
     });
@@ -292,10 +293,9 @@ async fn a_function_s_outcome_is_its_result_even_when_it_throws() {
 
 #[tokio::test]
 async fn an_activepieces_piece_runs_with_its_auth_props_store_and_http_client() {
-    let (host, notebook) = (
-        Toolbay::start(),
-        Mock::start(async |request: Seen| axum::Json(json!({ "stored": request.json() }))),
-    );
+    let host = Toolbay::start();
+    let notebook =
+        Mock::start(async |request: Seen| axum::Json(json!({ "stored": request.json() })));
     let settings = json!({ "name": "notes", "provider": "notebook", "secrets": { "notebook": "token-value" }, "allow": [notebook.url] });
     host.build_and_activate(
         include_str!("../../guest-sdk/examples/piece/index.ts"),

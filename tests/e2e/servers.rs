@@ -4,10 +4,8 @@ use toolbay_harness::{Toolbay, column};
 
 #[tokio::test]
 async fn a_server_is_shown_without_its_secret_which_goes_verbatim_into_its_header() {
-    let (host, upstream) = (
-        Toolbay::start(),
-        Upstream::start(Era::Modern, &[tool("work")]),
-    );
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     let request = json!({ "name": "My Server!", "url": upstream.url, "authHeader": "X-Api-Key", "secret": "Token abc-123" });
     let server = host.post("/v1/mcp/servers", request).await.expect(201);
     let expected = json!({
@@ -44,7 +42,8 @@ async fn a_server_is_shown_without_its_secret_which_goes_verbatim_into_its_heade
 
 #[tokio::test]
 async fn a_bad_registration_names_its_fault_and_stores_nothing() {
-    let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Modern, &[]));
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[]);
     let faults = [
         ("url", json!(null), "invalid_request", "exactly one"),
         (
@@ -103,7 +102,8 @@ async fn a_bad_registration_names_its_fault_and_stores_nothing() {
 
 #[tokio::test]
 async fn servers_registered_at_once_under_one_name_each_get_an_id() {
-    let (host, upstream) = (Toolbay::start(), Upstream::start(Era::Modern, &[]));
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[]);
     let added =
         futures_util::future::join_all((0..4).map(|_| host.add_server("up", &upstream.url))).await;
     let mut ids = column(&json!(added), "id");

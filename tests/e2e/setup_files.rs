@@ -11,11 +11,9 @@ const PLUGIN: &str = "import { definePlugin } from 'toolbay';\r\nexport default 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_export_applied_to_an_empty_host_gives_the_same_org_and_a_second_apply_changes_nothing()
 {
-    let (old, upstream, author) = (
-        Toolbay::start(),
-        Upstream::start(Era::Modern, &[tool("work"), tool("off")]),
-        Author::new(),
-    );
+    let old = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("work"), tool("off")]);
+    let author = Author::new();
     old.post(
         "mcp/servers",
         json!({ "name": "My Server", "url": upstream.url, "secret": "never-exported" }),
@@ -142,7 +140,8 @@ async fn only_prune_deletes_and_only_in_the_sections_that_the_file_has() {
 
 #[tokio::test]
 async fn a_name_that_changes_hands_in_one_apply_keeps_its_price_and_stays_on() {
-    let (host, author) = (Toolbay::start(), Author::new());
+    let host = Toolbay::start();
+    let author = Author::new();
     host.mount_probe().await;
     let rest = "activation: {default: {enabled: [skill_s]}}\nprices: {skill_s: {amount: '1', recipient: r}}";
     for install in [

@@ -54,10 +54,8 @@ async fn an_event_stream_sent_a_byte_at_a_time_gives_the_same_result() {
 
 #[tokio::test]
 async fn a_large_event_passes_and_one_above_the_limit_is_refused_by_name() {
-    let (host, upstream) = (
-        Toolbay::start_with(&[("MAX_RESULT_MB", "4")]),
-        Upstream::start(Era::Modern, &[tool("work")]),
-    );
+    let host = Toolbay::start_with(&[("MAX_RESULT_MB", "4")]);
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;
     upstream.on_call(async |request| {
@@ -219,10 +217,8 @@ async fn a_legacy_upstream_is_told_of_a_timeout() {
 
 #[tokio::test]
 async fn a_secret_inside_json_inside_a_result_s_text_is_redacted() {
-    let (host, upstream) = (
-        Toolbay::start(),
-        Upstream::start(Era::Modern, &[tool("work")]),
-    );
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     host.post(
         "mcp/servers",
         json!({ "name": "up", "url": upstream.url, "secret": "left/\"middle\"/right" }),

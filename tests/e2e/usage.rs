@@ -67,10 +67,8 @@ async fn usage_is_the_sum_of_the_records_whatever_their_outcomes() {
         ),
     ];
     let attempt = (0..callers.len(), 0..calls.len(), proptest::option::of(0..8));
-    let (burst, mut runner) = (
-        proptest::collection::vec(attempt, 1..60),
-        TestRunner::deterministic(),
-    );
+    let burst = proptest::collection::vec(attempt, 1..60);
+    let mut runner = TestRunner::deterministic();
 
     for _ in 0..8 {
         let requests = burst
@@ -89,7 +87,8 @@ async fn usage_is_the_sum_of_the_records_whatever_their_outcomes() {
         join_all(requests).await;
         // A child of a call that timed out may end after its parent's reply.
         eventually("usage is the sum of the records", async || {
-            let (records, mut agrees) = (host.records().await, true);
+            let records = host.records().await;
+            let mut agrees = true;
             for grouping in ["tool", "user", "project", "day"] {
                 agrees &= host
                     .get(&format!("usage?groupBy={grouping}"))

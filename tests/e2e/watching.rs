@@ -63,7 +63,8 @@ async fn with_no_collector_a_caller_s_trace_reaches_the_upstream_as_it_came() {
 
 #[tokio::test]
 async fn spans_join_the_caller_a_nested_call_and_the_upstream() {
-    let (collector, api) = (Mock::start(async |_| ""), Mock::start(async |_| "ok"));
+    let collector = Mock::start(async |_| "");
+    let api = Mock::start(async |_| "ok");
     let host = Toolbay::start_with(&[
         ("$OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url),
         ("OTLP_HEADERS", "x-key=a%20b"),

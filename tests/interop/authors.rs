@@ -8,7 +8,8 @@ use toolbay_harness::{Author, Toolbay, peer_command, project_path, succeed, targ
 
 #[tokio::test]
 async fn a_typescript_plugin_with_npm_dependencies() {
-    let (host, author) = (Toolbay::start(), Author::new());
+    let host = Toolbay::start();
+    let author = Author::new();
     author.run(&host, ".", &["new", "dates", "--lang", "ts"]);
     succeed(
         Command::new("npm")
@@ -40,7 +41,9 @@ async fn a_typescript_plugin_with_npm_dependencies() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_rust_plugin_and_then_a_rust_source() {
-    let (host, author, service) = (Toolbay::start(), Author::new(), Mock::start(async |_| "up"));
+    let host = Toolbay::start();
+    let author = Author::new();
+    let service = Mock::start(async |_| "up");
     author.run(&host, ".", &["new", "crab", "--lang", "rust"]);
     succeed(
         Command::new("cargo")
@@ -80,10 +83,8 @@ async fn a_rust_plugin_and_then_a_rust_source() {
 
 #[tokio::test]
 async fn a_python_component_made_from_the_wit_alone() {
-    let (host, author) = (
-        Toolbay::start_with(&[("COMPILE_TIMEOUT_MS", "600000")]),
-        Author::new(),
-    );
+    let host = Toolbay::start_with(&[("COMPILE_TIMEOUT_MS", "600000")]);
+    let author = Author::new();
     author.write(
         "app.py",
         include_str!("../../guest-sdk/examples/plugin-python/app.py"),

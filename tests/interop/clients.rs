@@ -4,11 +4,9 @@ use serde_json::{Value, json};
 use toolbay_harness::{Peer, Toolbay, peer_command};
 
 async fn lists_and_calls(program: &str, arguments: &[&str], version: &str) {
-    let (host, old, new) = (
-        Toolbay::start(),
-        Peer::node("everything.js"),
-        Peer::node("modern-server.js"),
-    );
+    let host = Toolbay::start();
+    let old = Peer::node("everything.js");
+    let new = Peer::node("modern-server.js");
     host.add_server("old", &old.url).await;
     host.add_server("new", &new.url).await;
     host.post(

@@ -7,10 +7,8 @@ use toolbay_harness::{Peer, peer_command, succeed};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_admin_signs_in_enables_a_listing_calls_its_tool_and_finds_the_record() {
-    let (real, mock) = (
-        Peer::node("everything.js"),
-        Upstream::start(Era::Modern, &[tool("lookup")]),
-    );
+    let real = Peer::node("everything.js");
+    let mock = Upstream::start(Era::Modern, &[tool("lookup")]);
     let listing = |name, title: &str, description: &str, remote| {
         row(
             name,

@@ -27,7 +27,8 @@ async fn the_pinned_version_drives_all_19_routes() {
 
 #[tokio::test]
 async fn the_newest_version_lists_and_calls() {
-    let (host, upstream) = (Toolbay::start(), Peer::node("modern-server.js"));
+    let host = Toolbay::start();
+    let upstream = Peer::node("modern-server.js");
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;
     assert_eq!(

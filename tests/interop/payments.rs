@@ -6,7 +6,8 @@ use toolbay_harness::{Api, Peer, Toolbay, peer_command};
 
 #[tokio::test]
 async fn one_org_pays_for_a_shared_tool_and_the_balances_move_by_exactly_the_price() {
-    let (chain, upstream) = (Peer::node("x402-chain.js"), Peer::node("modern-server.js"));
+    let chain = Peer::node("x402-chain.js");
+    let upstream = Peer::node("modern-server.js");
     let read_chain = async || {
         Api::new(&chain.url, "")
             .get(&format!("/state?recipient={RECIPIENT}"))
@@ -14,10 +15,8 @@ async fn one_org_pays_for_a_shared_tool_and_the_balances_move_by_exactly_the_pri
             .expect(200)
     };
     let before = read_chain().await;
-    let (asset, funds) = (
-        before["asset"].as_str().unwrap(),
-        before["payer"].as_u64().unwrap(),
-    );
+    let asset = before["asset"].as_str().unwrap();
+    let funds = before["payer"].as_u64().unwrap();
     let host = Toolbay::start_with(&[
         ("X402_FACILITATOR", &chain.url),
         ("X402_NETWORK", NETWORK),

@@ -45,7 +45,8 @@ fn push(host: &Toolbay, author: &Author, folder: &str, name: &str, service: &Moc
 
 #[tokio::test]
 async fn mastodon_posts_a_status() {
-    let (host, service) = (Toolbay::start(), service());
+    let host = Toolbay::start();
+    let service = service();
     push(
         &host,
         &Author::new(),
@@ -70,7 +71,8 @@ async fn mastodon_posts_a_status() {
 
 #[tokio::test]
 async fn freshdesk_gets_tickets_and_makes_a_custom_call() {
-    let (host, service) = (Toolbay::start(), service());
+    let host = Toolbay::start();
+    let service = service();
     push(
         &host,
         &Author::new(),
@@ -104,7 +106,9 @@ async fn freshdesk_gets_tickets_and_makes_a_custom_call() {
 
 #[tokio::test]
 async fn todoist_creates_a_task() {
-    let (host, author, service) = (Toolbay::start(), Author::new(), service());
+    let host = Toolbay::start();
+    let author = Author::new();
+    let service = service();
     push(&host, &author, &package("todoist"), "todo", &service);
     assert_eq!(host.tool_names().await, ["todo_create_task"]);
 

@@ -17,10 +17,8 @@ make() {
 
 #[test]
 fn the_first_screen_leads_to_a_result() {
-    let (folder, readme) = (
-        tempfile::tempdir().unwrap(),
-        std::fs::read_to_string(project_path("README.md")).unwrap(),
-    );
+    let folder = tempfile::tempdir().unwrap();
+    let readme = std::fs::read_to_string(project_path("README.md")).unwrap();
     std::fs::create_dir(folder.path().join("target")).unwrap();
     symlink(
         binary().parent().unwrap(),

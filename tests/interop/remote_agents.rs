@@ -4,10 +4,8 @@ use serde_json::json;
 use toolbay_harness::{Peer, Toolbay, peer_command};
 
 async fn answers_pauses_and_resumes(offered: &[&str], spoken: &str) {
-    let (host, agent) = (
-        Toolbay::start(),
-        Peer::start(peer_command("node", None).arg("a2a-agent.js").args(offered)),
-    );
+    let host = Toolbay::start();
+    let agent = Peer::start(peer_command("node", None).arg("a2a-agent.js").args(offered));
     let install = host
         .put(
             "installs/agent/greeter",

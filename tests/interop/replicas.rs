@@ -30,11 +30,9 @@ fn three_replicas(database: &Database, facilitator: &Facilitator) -> [Toolbay; 3
 
 #[tokio::test]
 async fn a_change_holds_on_the_next_call_at_another_replica_and_limits_hold_across_all() {
-    let (server, facilitator, upstream) = (
-        Server::start(&[]),
-        Facilitator::start(),
-        Upstream::start(Era::Legacy, &[tool("work"), tool("paid")]),
-    );
+    let server = Server::start(&[]);
+    let facilitator = Facilitator::start();
+    let upstream = Upstream::start(Era::Legacy, &[tool("work"), tool("paid")]);
     let database = server.new_database();
     let hosts = three_replicas(&database, &facilitator);
     let [first, second, _] = &hosts;
@@ -76,9 +74,8 @@ async fn a_change_holds_on_the_next_call_at_another_replica_and_limits_hold_acro
     );
 
     first.set_price("up_paid", "1", "upfront").await.expect(200);
-    let (payment, everywhere) = (sign(&second.challenge("up_paid").await, 1), || {
-        hosts.iter().cycle()
-    });
+    let payment = sign(&second.challenge("up_paid").await, 1);
+    let everywhere = || hosts.iter().cycle();
     join_all(
         everywhere()
             .take(12)
@@ -114,10 +111,8 @@ async fn a_change_holds_on_the_next_call_at_another_replica_and_limits_hold_acro
     assert_eq!((upstream.runs(), upstream.handshakes()), (100, 1));
 
     let authority = Authority::start();
-    let (guarded, key) = (
-        authority.guarded_server(Era::Modern),
-        first.key_for("acme", "admin").await.key,
-    );
+    let guarded = authority.guarded_server(Era::Modern);
+    let key = first.key_for("acme", "admin").await.key;
     first.with_key(&key).add_server("own", &guarded.url).await;
     first
         .with_key(&key)
@@ -186,11 +181,9 @@ impl Load {
 
 #[tokio::test]
 async fn killing_any_replica_or_the_database_loses_no_answered_call_and_charges_nothing_twice() {
-    let (mut server, facilitator, upstream) = (
-        Server::start(&[]),
-        Facilitator::start(),
-        Upstream::start(Era::Modern, &[tool("work"), tool("slow")]),
-    );
+    let mut server = Server::start(&[]);
+    let facilitator = Facilitator::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("work"), tool("slow")]);
     let database = server.new_database();
     let mut hosts = three_replicas(&database, &facilitator);
     hosts[0].add_server("up", &upstream.url).await;

@@ -33,10 +33,8 @@ async fn start_vault(folder: &std::path::Path) -> (Peer, Api, Value) {
         )
         .await
         .expect(200);
-    let (root, key) = (
-        anybody.with_key(made["root_token"].as_str().unwrap()),
-        json!({ "key": made["keys"][0] }),
-    );
+    let root = anybody.with_key(made["root_token"].as_str().unwrap());
+    let key = json!({ "key": made["keys"][0] });
     root.put("/v1/sys/unseal", key.clone()).await.expect(200);
     root.post(
         "/v1/sys/mounts/secret",
@@ -62,11 +60,9 @@ async fn paths_in(vault: &Api) -> usize {
 
 #[tokio::test]
 async fn secrets_move_to_vault_stop_with_its_seal_and_are_erased_whole() {
-    let (folder, api, mut host) = (
-        tempfile::tempdir().unwrap(),
-        Mock::start(async |_| "ok"),
-        Toolbay::start(),
-    );
+    let folder = tempfile::tempdir().unwrap();
+    let api = Mock::start(async |_| "ok");
+    let mut host = Toolbay::start();
     let (server, vault, unseal_key) = start_vault(folder.path()).await;
     let with_secret = |value: &str| json!({ "allow": [api.url], "secrets": { "token": value } });
     let fetch = async |caller: &Api| -> Answer {

@@ -27,7 +27,8 @@ pub struct Answer {
 impl Answer {
     pub async fn to(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         Self {
             status,
             headers,
@@ -218,7 +219,8 @@ impl Api {
 
     /// The calls' records, oldest first.
     pub async fn records(&self) -> Value {
-        let (mut records, mut cursor) = (Vec::new(), String::new());
+        let mut records = Vec::new();
+        let mut cursor = String::new();
         loop {
             let page = self
                 .get(&format!(

@@ -53,10 +53,8 @@ impl Books {
     }
 
     fn issue(&mut self, request: &Seen) -> Response {
-        let (grant, spent) = (
-            request.parameter("grant_type"),
-            request.parameter("refresh_token"),
-        );
+        let grant = request.parameter("grant_type");
+        let spent = request.parameter("refresh_token");
         let account = match grant.as_str() {
             "authorization_code" => Some(request.parameter("code")),
             "client_credentials" => Some("machine".to_owned()),
@@ -71,10 +69,8 @@ impl Books {
                 .into_response();
         };
         self.issued += 1;
-        let (access, refresh) = (
-            format!("access-token-{}", self.issued),
-            format!("refresh-token-{}", self.issued),
-        );
+        let access = format!("access-token-{}", self.issued);
+        let refresh = format!("refresh-token-{}", self.issued);
         self.access_tokens.insert(access.clone(), account.clone());
         let refresh = (spent.is_empty() || !self.keeps_refresh_tokens).then_some(refresh);
         self.refresh_tokens
@@ -113,11 +109,9 @@ impl Authority {
 
     /// Its tool `whoami` says whose token it was called with.
     pub fn guarded_server(&self, era: Era) -> Upstream {
-        let (upstream, books, issuer) = (
-            Upstream::start(era, &[tool("whoami")]),
-            Arc::clone(&self.books),
-            self.mock.url.clone(),
-        );
+        let upstream = Upstream::start(era, &[tool("whoami")]);
+        let books = Arc::clone(&self.books);
+        let issuer = self.mock.url.clone();
         upstream.guard(move |request| {
             if request.path().starts_with("/.well-known") {
                 return Some(

@@ -244,7 +244,8 @@ fn launch(
         .stdout(Stdio::piped())
         .stderr(log);
     let mut child = command.spawn().unwrap();
-    let (mut stdout, mut line) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+    let mut stdout = BufReader::new(child.stdout.take().unwrap());
+    let mut line = String::new();
     stdout.read_line(&mut line).unwrap();
     let Some(url) = line.trim().strip_prefix("toolbay is listening on ") else {
         assert!(!child.wait().unwrap().success());

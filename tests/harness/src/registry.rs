@@ -48,7 +48,8 @@ impl Registry {
         let mock =
             Mock::start(move |request| {
                 assert!(request.target.starts_with("/v0.1/servers?"));
-                let (number, (rows, hook)) = (page_number(&request), &mut *shared.lock());
+                let number = page_number(&request);
+                let (rows, hook) = &mut *shared.lock();
                 let next = ((number + 1) * PAGE < rows.len()).then_some(number + 1);
                 std::future::ready(hook(number).unwrap_or_else(|| {
                     page(rows.chunks(PAGE).nth(number).unwrap_or_default(), next)
