@@ -68,16 +68,18 @@ format: $(PEERS) $(PYTHON)
 	target/python/bin/ruff format --no-cache
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
+# The suite runs by itself, since some of its checks are on a clock.
 interop: guests debug postgres chromium $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/vault/bin/vault
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
-	cargo test --locked --workspace --test interop -- --nocapture --test-threads 1
+	cargo test --locked --workspace --test interop -- --show-output --skip conformance::
+	cargo test --locked --workspace --test interop -- --show-output conformance::
 	TEST_BACKEND=postgres cargo test --locked --workspace --lib --test e2e
 
 corpus: guests debug $(PEERS)
 	@test -d "$(CORPUS)" || { echo "name the folder of real inputs: make corpus CORPUS=dir"; exit 1; }
-	CORPUS="$(abspath $(CORPUS))" cargo test --locked --workspace --test corpus -- --nocapture --test-threads 1
+	CORPUS="$(abspath $(CORPUS))" cargo test --locked --workspace --test corpus -- --show-output
 
 bench: guests build postgres tests/bench/rivals/node_modules/.package-lock.json $(RIVALS)
 	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --workspace --bench calls
