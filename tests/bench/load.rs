@@ -43,10 +43,11 @@ impl Work {
         expected: &'static str,
     ) -> Self {
         let meta = r#","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}"#;
-        let (version, meta) = if session.is_some() {
-            ("2025-11-25", "")
+        let meta = if session.is_some() { "" } else { meta };
+        let version = if session.is_some() {
+            "2025-11-25"
         } else {
-            ("2026-07-28", meta)
+            "2026-07-28"
         };
         let usual = [
             ("accept", "application/json, text/event-stream"),
@@ -95,13 +96,13 @@ async fn call_until(work: Arc<Work>, number: usize, until: Instant) -> Vec<Durat
         .await
         .unwrap();
     tokio::spawn(connection);
-    let head = Request::post(url.path())
+    let mut head = Request::post(url.path())
         .header("host", authority)
         .header("content-type", "application/json");
-    let head = work
-        .headers
-        .iter()
-        .fold(head, |head, (name, value)| head.header(*name, value));
+
+    for (name, value) in &work.headers {
+        head = head.header(*name, value);
+    }
     let head = head.header(
         "authorization",
         format!("Bearer {}", work.keys[number % work.keys.len()]),
@@ -126,11 +127,8 @@ async fn call_until(work: Arc<Work>, number: usize, until: Instant) -> Vec<Durat
             .into_parts();
         let body = body.collect().await.unwrap().to_bytes();
         let text = String::from_utf8_lossy(&body);
-        assert!(
-            head.status == 200 && text.contains(work.expected),
-            "{} {text}",
-            head.status
-        );
+        assert_eq!(head.status, 200, "{} {text}", head.status);
+        assert!(text.contains(work.expected), "{} {text}", head.status);
         latencies.push(started.elapsed());
     }
     latencies

@@ -30,9 +30,11 @@ async fn run() {
     let only = std::env::var("BENCH").unwrap_or_default();
     let named = |name: &str| only.split(',').any(|asked| asked == name);
     let wanted = |name: &str| {
-        (only.is_empty() || named(name))
-            .then(|| println!("\n## {name}"))
-            .is_some()
+        let is_wanted = only.is_empty() || named(name);
+        if is_wanted {
+            println!("\n## {name}");
+        }
+        is_wanted
     };
     if wanted("peers") {
         peers::run().await;
@@ -46,8 +48,9 @@ async fn run() {
     if wanted("plugins") {
         plugins::run().await;
     }
-    if let Some(corpus) =
-        std::env::var_os("CORPUS").filter(|corpus| !corpus.is_empty() && wanted("connectors"))
+    if let Some(corpus) = std::env::var_os("CORPUS")
+        && !corpus.is_empty()
+        && wanted("connectors")
     {
         connectors::run(corpus.as_ref()).await;
     }

@@ -46,7 +46,7 @@ async fn build_seconds(host: &Toolbay, name: &str, source: &str) -> f64 {
     for _ in 0..BUILDS {
         let source = format!(
             "{source} globalThis.nonce = '{}';",
-            toolbay_model::random_hex(8)
+            hex::encode(rand::random::<[u8; 8]>())
         );
         let started = Instant::now();
         host.post("plugins/build", json!({ "name": name, "source": source }))

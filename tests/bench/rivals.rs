@@ -30,8 +30,9 @@ pub fn echo() -> Peer {
 
 /// `command` is given the port to listen on.
 async fn start(command: impl FnOnce(&str) -> Command) -> Peer {
-    let url = Port::reserve().url();
-    let peer = Peer::at(url.clone(), &mut command(url.rsplit(':').next().unwrap()));
+    let port = Port::reserve().number();
+    let url = format!("http://127.0.0.1:{port}");
+    let peer = Peer::at(url.clone(), &mut command(&port.to_string()));
     eventually("a rival listens", async || {
         tokio::net::TcpStream::connect(url.trim_start_matches("http://"))
             .await
@@ -118,7 +119,12 @@ pub async fn context_forge(upstream: &str, folder: &std::path::Path) -> (Peer, W
         "DEFAULT_USER_PASSWORD",
         "BASIC_AUTH_PASSWORD",
     ]
-    .map(|name| (name, format!("Aa!{}", toolbay_model::random_hex(24))));
+    .map(|name| {
+        (
+            name,
+            format!("Aa!{}", hex::encode(rand::random::<[u8; 24]>())),
+        )
+    });
     let python = || {
         let mut command = Command::new(project_path("target/contextforge/bin/python"));
         let on = [

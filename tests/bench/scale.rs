@@ -23,11 +23,9 @@ async fn host_of(orgs: usize, tools: usize) -> (Toolbay, Vec<Api>) {
 }
 
 async fn many_tools() {
-    let [(small, few), (_middling, some), (large, many)] = [
-        host_of(64, 10).await,
-        host_of(1, 1000).await,
-        host_of(100, 10_000).await,
-    ];
+    let (small, few) = host_of(64, 10).await;
+    let (_middling, some) = host_of(1, 1000).await;
+    let (large, many) = host_of(100, 10_000).await;
     let by = |admins: &[Api]| Work {
         keys: admins.iter().map(|admin| admin.key.clone()).collect(),
         ..Work::over_rest(&admins[0], "up_echo", ARGUMENTS, EXPECTED)

@@ -221,6 +221,10 @@ async fn one_of_everything(host: &Toolbay, silent: &str, caller: usize, round: u
     }
 }
 
+struct Footprint {
+    mebibytes: f64,
+    descriptors: f64,
+}
 pub async fn leaks() {
     let silent = silent_upstream();
     let stop = CancellationToken::new();
@@ -239,15 +243,18 @@ pub async fn leaks() {
             let mut samples = Vec::new();
             for _ in 0..30 {
                 sleep(Duration::from_secs(2)).await;
-                samples.push([
-                    host.process().memory_bytes() as f64 / 1_048_576.0,
-                    host.process().open_descriptors() as f64,
-                ]);
+                samples.push(Footprint {
+                    mebibytes: host.process().memory_bytes() as f64 / 1_048_576.0,
+                    descriptors: host.process().open_descriptors() as f64,
+                });
             }
-            let [memory, descriptors] =
-                [0, 1].map(|figure| median(samples.iter().map(|sample| sample[figure])));
-            println!("| {minute} | {memory:.0} | {descriptors} |");
-            minutes.push([memory, descriptors]);
+            let mebibytes = median(samples.iter().map(|sample| sample.mebibytes));
+            let descriptors = median(samples.iter().map(|sample| sample.descriptors));
+            println!("| {minute} | {mebibytes:.0} | {descriptors} |");
+            minutes.push(Footprint {
+                mebibytes,
+                descriptors,
+            });
         }
         stop.cancel();
         minutes
@@ -257,10 +264,14 @@ pub async fn leaks() {
         "\n{} calls reached a source.",
         host.get("usage").await.expect(200)["calls"]
     );
+    let fourth = &minutes[3];
+    let last = &minutes[9];
     assert!(
-        [0, 1]
-            .iter()
-            .all(|&figure| minutes[9][figure] <= 1.15 * minutes[3][figure]),
-        "it grew after the fourth minute"
+        last.mebibytes <= 1.15 * fourth.mebibytes,
+        "memory grew after the fourth minute"
+    );
+    assert!(
+        last.descriptors <= 1.15 * fourth.descriptors,
+        "descriptors grew after the fourth minute"
     );
 }

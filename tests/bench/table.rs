@@ -47,6 +47,27 @@ pub fn row(name: &str, server: Process, work: Work) -> Row {
     }
 }
 
+#[derive(Clone)]
+struct Figures {
+    calls_a_second: f64,
+    p50_ms: f64,
+    p99_ms: f64,
+    cpu_ms_a_call: f64,
+    mebibytes: f64,
+}
+
+impl Figures {
+    fn median_of(samples: &[Self]) -> Self {
+        let of = |figure: fn(&Self) -> f64| median(samples.iter().map(figure));
+        Self {
+            calls_a_second: of(|sample| sample.calls_a_second),
+            p50_ms: of(|sample| sample.p50_ms),
+            p99_ms: of(|sample| sample.p99_ms),
+            cpu_ms_a_call: of(|sample| sample.cpu_ms_a_call),
+            mebibytes: of(|sample| sample.mebibytes),
+        }
+    }
+}
 /// Rates are also given as a multiple of the first row's.
 pub async fn compare(title: &str, connections: usize, rows: &[Row]) {
     let mut samples = vec![Vec::new(); rows.len()];
@@ -58,33 +79,34 @@ pub async fn compare(title: &str, connections: usize, rows: &[Row]) {
     println!(
         "\n| {title}, {connections} at a time | calls/s | ratio | p50 ms | p99 ms | CPU ms a call | MiB |\n|---|--:|--:|--:|--:|--:|--:|"
     );
-    let medians = |samples: &[[f64; 5]]| {
-        [0, 1, 2, 3, 4].map(|figure| median(samples.iter().map(|sample| sample[figure])))
-    };
-    let [first_rate, ..] = medians(&samples[0]);
-    for (Row { name, .. }, samples) in rows.iter().zip(&samples) {
-        let [rate, p50, p99, cpu, memory] = medians(samples);
+    let first = Figures::median_of(&samples[0]);
+    for (row, samples) in rows.iter().zip(&samples) {
+        let figures = Figures::median_of(samples);
         println!(
-            "| {name} | {rate:.0} | {:.2} | {p50:.2} | {p99:.2} | {cpu:.3} | {memory:.0} |",
-            rate / first_rate
+            "| {} | {:.0} | {:.2} | {:.2} | {:.2} | {:.3} | {:.0} |",
+            row.name,
+            figures.calls_a_second,
+            figures.calls_a_second / first.calls_a_second,
+            figures.p50_ms,
+            figures.p99_ms,
+            figures.cpu_ms_a_call,
+            figures.mebibytes
         );
     }
 }
 
-async fn measure(Row { server, work, .. }: &Row, connections: usize) -> [f64; 5] {
+async fn measure(Row { server, work, .. }: &Row, connections: usize) -> Figures {
     load::run(work, connections, WARM_UP).await;
     let started = Instant::now();
     let cpu_before = server.cpu_time();
     let latencies = load::run(work, connections, ROUND).await;
     let calls = latencies.len() as f64;
     let percentile = |percent: usize| milliseconds(latencies[latencies.len() * percent / 100]);
-    let rate = calls / started.elapsed().as_secs_f64();
-    let cpu = milliseconds(server.cpu_time() - cpu_before) / calls;
-    [
-        rate,
-        percentile(50),
-        percentile(99),
-        cpu,
-        server.memory_bytes() as f64 / 1_048_576.0,
-    ]
+    Figures {
+        calls_a_second: calls / started.elapsed().as_secs_f64(),
+        cpu_ms_a_call: milliseconds(server.cpu_time() - cpu_before) / calls,
+        p50_ms: percentile(50),
+        p99_ms: percentile(99),
+        mebibytes: server.memory_bytes() as f64 / 1_048_576.0,
+    }
 }

@@ -1,17 +1,16 @@
 //! Reports on a ledger of a year's calls: 200 tools, 50 users and 5 projects, all in use every day.
 
-use toolbay_harness::Toolbay;
-use toolbay_model::{RecordId, time};
+use toolbay_harness::{Toolbay, clock};
 
 use crate::table;
 
 /// Calls would take a quarter of an hour, and could not be spread over a year.
 fn fill(host: &Toolbay, records: i64) {
     let year_ms = 365 * 86_400_000;
-    let first_ms = time::now_ms() - 366 * 86_400_000;
-    let first_id = RecordId::at(first_ms * 1000).0;
+    let first_ms = clock::now_ms() - 366 * 86_400_000;
+    let first_id = clock::first_record_id_at(first_ms);
     let step_ms = year_ms / records;
-    let id_step = RecordId::at((first_ms + step_ms) * 1000).0 - first_id;
+    let id_step = clock::first_record_id_at(first_ms + step_ms) - first_id;
     let ledger = rusqlite::Connection::open(host.data_folder().join("tools-ledger.db")).unwrap();
     let mut script = format!(
         "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF;

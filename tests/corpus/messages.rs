@@ -146,11 +146,9 @@ async fn check_era(era: Era) {
         .expect(200);
     revision.check("ToolListChangedNotification", &events.next().await.unwrap());
     host.send_sigterm();
-    events
-        .rest()
-        .await
-        .iter()
-        .for_each(|last| revision.check_result("SubscriptionsListenResult", last));
+    for last in events.rest().await {
+        revision.check_result("SubscriptionsListenResult", &last);
+    }
 
     // A legacy server is first asked in the modern way, which its revision does not describe.
     for message in upstream

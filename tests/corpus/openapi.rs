@@ -62,8 +62,15 @@ async fn every_operation_becomes_a_tool_with_a_valid_schema() {
             .await
             .expect(201);
         assert_eq!(
-            (&install["status"], &install["withheld"]),
-            (&json!("ok"), &json!([])),
+            install["status"],
+            "ok",
+            "{}: {}",
+            path.display(),
+            install["reason"]
+        );
+        assert_eq!(
+            install["withheld"],
+            json!([]),
             "{}: {}",
             path.display(),
             install["reason"]
@@ -77,12 +84,9 @@ async fn every_operation_becomes_a_tool_with_a_valid_schema() {
             .collect();
         assert_eq!(schemas.len(), operations_in(&text), "{}", path.display());
         for schema in &schemas {
-            assert!(
-                jsonschema::draft202012::meta::is_valid(schema)
-                    && schema["type"] == "object"
-                    && !has_array_without_items(schema),
-                "{schema}"
-            );
+            assert!(jsonschema::draft202012::meta::is_valid(schema), "{schema}");
+            assert_eq!(schema["type"], "object", "{schema}");
+            assert!(!has_array_without_items(schema), "{schema}");
         }
         let texts: Vec<_> = schemas.iter().map(|schema| schema.to_string()).collect();
         let cut = texts

@@ -70,7 +70,13 @@ fn with_default_form_styles(text: String) -> String {
     document.to_string()
 }
 
-async fn every_operation_is_accepted(file: &str, secrets: Value, incomplete_request: (&str, &str)) {
+/// A request that the document does not allow, to show that the validator refuses something.
+struct IncompleteRequest {
+    method: &'static str,
+    target: &'static str,
+}
+
+async fn every_operation_is_accepted(file: &str, secrets: Value, incomplete: IncompleteRequest) {
     let path = entries("openapi")
         .into_iter()
         .find(|path| path.ends_with(file))
@@ -106,9 +112,8 @@ async fn every_operation_is_accepted(file: &str, secrets: Value, incomplete_requ
         refused.len()
     );
     assert!(refused.is_empty(), "{}", refused.join("\n"));
-    let (method, target) = incomplete_request;
     assert!(
-        Answer::to(Api::new(&prism.url, "").request(method, target))
+        Answer::to(Api::new(&prism.url, "").request(incomplete.method, incomplete.target))
             .await
             .status
             >= 400,
@@ -121,7 +126,10 @@ async fn petstore() {
     every_operation_is_accepted(
         "petstore.yaml",
         json!({ "api_key": "key-value", "petstore_auth": "token-value" }),
-        ("GET", "/store/order/x"),
+        IncompleteRequest {
+            method: "GET",
+            target: "/store/order/x",
+        },
     )
     .await;
 }
@@ -131,7 +139,10 @@ async fn twilio() {
     every_operation_is_accepted(
         "twilio-verify.json",
         json!({ "accountSid_authToken": "account:token-value" }),
-        ("POST", "/v2/Services"),
+        IncompleteRequest {
+            method: "POST",
+            target: "/v2/Services",
+        },
     )
     .await;
 }
@@ -141,7 +152,10 @@ async fn slack() {
     every_operation_is_accepted(
         "slack.json",
         json!({ "slackAuth": "token-value" }),
-        ("POST", "/chat.postMessage"),
+        IncompleteRequest {
+            method: "POST",
+            target: "/chat.postMessage",
+        },
     )
     .await;
 }

@@ -1,16 +1,24 @@
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use toolbay_harness::registry::{OFFICIAL, PAGE, Registry};
 
 use crate::entries;
 
+#[derive(Debug, PartialEq, Deserialize)]
+struct Counts {
+    added: usize,
+    updated: usize,
+    skipped: usize,
+    total: usize,
+}
 fn is_latest(row: &Value) -> bool {
     row["_meta"][OFFICIAL]["isLatest"] == true
 }
 
 #[tokio::test]
-async fn a_real_registry_syncs_whole_and_then_changes_nothing() {
+async fn syncs_of_a_real_registry_converge_on_its_latest_rows() {
     for path in entries("registry") {
         let dump: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
         let rows = dump["servers"].as_array().unwrap();
@@ -19,8 +27,7 @@ async fn a_real_registry_syncs_whole_and_then_changes_nothing() {
         let host = registry.host();
         let sync = async || {
             let report = host.post("catalog/sync", json!({})).await.expect(200);
-            ["added", "updated", "skipped", "total"]
-                .map(|count| report[count].as_u64().unwrap() as usize)
+            serde_json::from_value::<Counts>(report).unwrap()
         };
 
         registry.intercept(|number| (number == 5).then(|| StatusCode::NOT_FOUND.into_response()));
@@ -32,8 +39,22 @@ async fn a_real_registry_syncs_whole_and_then_changes_nothing() {
         assert_eq!(host.get("catalog").await.expect(200)["total"], kept);
         registry.intercept(|_| None);
         assert_eq!(
-            [sync().await, sync().await],
-            [[all - kept, 0, 0, all], [0, 0, 0, all]]
+            sync().await,
+            Counts {
+                added: all - kept,
+                updated: 0,
+                skipped: 0,
+                total: all
+            }
+        );
+        assert_eq!(
+            sync().await,
+            Counts {
+                added: 0,
+                updated: 0,
+                skipped: 0,
+                total: all
+            }
         );
 
         let path_of = |row: &Value| {
@@ -47,10 +68,10 @@ async fn a_real_registry_syncs_whole_and_then_changes_nothing() {
             for member in ["name", "version", "description"] {
                 assert_eq!(listing[member], row["server"][member]);
             }
-            let count = |of: &Value| {
-                ["packages", "remotes"].map(|member| of[member].as_array().map_or(0, Vec::len))
-            };
-            assert_eq!(count(&listing), count(&row["server"]), "{row}");
+            for member in ["packages", "remotes"] {
+                let count = |of: &Value| of[member].as_array().map_or(0, Vec::len);
+                assert_eq!(count(&listing), count(&row["server"]), "{row}");
+            }
         }
 
         let last = rows.iter().rposition(is_latest).unwrap();
@@ -58,7 +79,15 @@ async fn a_real_registry_syncs_whole_and_then_changes_nothing() {
             .await
             .expect(200);
         registry.edit(|rows| rows[last]["server"]["description"] = "Edited".into());
-        assert_eq!(sync().await, [0, 1, 0, all]);
+        assert_eq!(
+            sync().await,
+            Counts {
+                added: 0,
+                updated: 1,
+                skipped: 0,
+                total: all
+            }
+        );
         assert_eq!(
             host.get("catalog?limit=1").await.expect(200)["catalog"][0]["description"],
             "Edited"

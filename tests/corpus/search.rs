@@ -24,7 +24,11 @@ async fn the_right_tool_is_in_the_top_five_for_nine_in_ten(labelled: &str) {
             .iter()
             .position(|name| right.split(' ').any(|right| right == name))
         {
-            Some(place) => (first, top_five) = (first + usize::from(place == 0), top_five + 1),
+            Some(0) => {
+                first += 1;
+                top_five += 1;
+            }
+            Some(_) => top_five += 1,
             None => println!("missed {query:?}: {found:?}"),
         }
     }

@@ -4,7 +4,7 @@ use toolbay_harness::{Toolbay, peer_command, succeed};
 use crate::entries;
 
 #[tokio::test]
-async fn every_skill_file_names_and_describes_itself_and_comes_back_whole() {
+async fn every_skill_file_comes_back_whole_under_its_own_front_matter() {
     let host = Toolbay::start();
     for folder in entries("skills") {
         let content = std::fs::read_to_string(folder.join("SKILL.md")).unwrap();

@@ -34,7 +34,7 @@ pub async fn register_all(host: &Toolbay) -> Vec<(String, String)> {
 }
 
 #[tokio::test]
-async fn every_tool_lists_with_the_very_text_of_its_schema_and_other_members() {
+async fn every_tool_lists_with_the_very_text_of_each_of_its_members() {
     let host = Toolbay::start();
     let servers = register_all(&host).await;
     let listed: List<Definitions> =

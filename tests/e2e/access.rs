@@ -1,15 +1,14 @@
 //! Keys, roles and projects.
 
 use serde_json::json;
-use toolbay_harness::{Toolbay, column, eventually};
-use toolbay_model::time;
+use toolbay_harness::{Toolbay, clock, column, eventually};
 
 use crate::host_with_probe;
 
 #[tokio::test]
 async fn a_new_key_is_never_wider_than_its_maker() {
     let host = Toolbay::start();
-    let expiry = time::to_seconds(time::now_ms()) + 3600;
+    let expiry = clock::now_seconds() + 3600;
     let narrow = json!({ "org": "acme", "user": "u", "role": "admin", "project": "blue", "expiresAt": expiry });
     let maker = host.mint(narrow.clone()).await;
     maker.post("keys", narrow.clone()).await.expect(201);
@@ -32,7 +31,7 @@ async fn a_new_key_is_never_wider_than_its_maker() {
 }
 
 #[tokio::test]
-async fn a_key_is_shown_once_and_stops_when_revoked_or_expired() {
+async fn a_key_is_shown_only_when_it_is_made() {
     let host = Toolbay::start();
     let made = host
         .post("keys", json!({ "user": "u", "role": "member" }))
@@ -41,9 +40,19 @@ async fn a_key_is_shown_once_and_stops_when_revoked_or_expired() {
     let member = host.with_key(made["key"].as_str().unwrap());
     member.get("/v1/tools").await.expect(200);
     let listed = host.get("keys").await;
-    assert!(
-        listed.text.contains(made["id"].as_str().unwrap()) && !listed.text.contains(&member.key)
-    );
+    assert!(listed.text.contains(made["id"].as_str().unwrap()));
+    assert!(!listed.text.contains(&member.key));
+}
+
+#[tokio::test]
+async fn a_key_stops_when_it_is_revoked() {
+    let host = Toolbay::start();
+    let made = host
+        .post("keys", json!({ "user": "u", "role": "member" }))
+        .await
+        .expect(201);
+    let member = host.with_key(made["key"].as_str().unwrap());
+    member.get("/v1/tools").await.expect(200);
     host.delete(&format!("keys/{}", made["id"].as_str().unwrap()))
         .await
         .expect(204);
@@ -51,9 +60,15 @@ async fn a_key_is_shown_once_and_stops_when_revoked_or_expired() {
         .get("/v1/tools")
         .await
         .refused_with(401, "unauthenticated", "revoked");
+}
 
-    let brief =
-        host.mint(json!({ "user": "u", "role": "member", "expiresAt": time::to_seconds(time::now_ms()) + 3 })).await;
+#[tokio::test]
+async fn a_key_stops_when_it_expires() {
+    let host = Toolbay::start();
+    let expiry = clock::now_seconds() + 3;
+    let brief = host
+        .mint(json!({ "user": "u", "role": "member", "expiresAt": expiry }))
+        .await;
     eventually("it has expired", async || {
         brief.get("/v1/tools").await.text.contains("expired")
     })
@@ -99,7 +114,7 @@ async fn an_admin_cannot_revoke_or_change_what_is_the_operator_s() {
 }
 
 #[tokio::test]
-async fn projects_inherit_nothing_and_a_bound_key_stays_in_its_own() {
+async fn each_project_is_a_scope_of_its_own_that_a_bound_key_cannot_leave() {
     let host = host_with_probe(json!({})).await;
     for same in ["", "default"] {
         host.in_project(same)

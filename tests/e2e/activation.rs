@@ -5,13 +5,23 @@ use toolbay_harness::upstream::{Era, tool};
 use crate::host_with_upstream;
 
 #[tokio::test]
-async fn a_change_is_atomic_sorted_and_takes_names_that_nothing_offers() {
+async fn a_change_gives_the_sorted_names_even_those_that_nothing_offers() {
     let host = Toolbay::start();
     let changed = host
         .put(
             "activation",
             json!({ "activate": ["b", "a:1/x.y", "c"], "deactivate": ["c"] }),
         )
+        .await
+        .expect(200);
+    assert_eq!(changed, json!({ "enabled": ["a:1/x.y", "b"] }));
+}
+
+#[tokio::test]
+async fn a_refused_change_changes_nothing() {
+    let host = Toolbay::start();
+    let changed = host
+        .put("activation", json!({ "activate": ["b", "a:1/x.y"] }))
         .await
         .expect(200);
     assert_eq!(changed, json!({ "enabled": ["a:1/x.y", "b"] }));

@@ -63,7 +63,7 @@ async fn add_agent(host: &Toolbay, name: &str, mut config: Value) {
 }
 
 #[tokio::test]
-async fn an_agent_calls_a_connector_and_a_plugin_and_is_refused_what_it_was_not_given() {
+async fn an_agent_reaches_only_the_tools_that_it_was_given() {
     let model = model_calling(&[
         ("api_ping", ""),
         ("hello_greet", r#"{"name":"you"}"#),
@@ -110,23 +110,14 @@ async fn an_agent_calls_a_connector_and_a_plugin_and_is_refused_what_it_was_not_
             r#"{"greeting":"Hello, you!"}"#
         ]
     );
-    assert!(
-        lines[2].contains("not_granted") && lines[3].contains("not_activated"),
-        "{lines:?}"
-    );
-    assert_eq!(
-        json!([result["status"], result["usage"]["total_tokens"]]),
-        json!(["completed", 22])
-    );
+    assert!(lines[2].contains("not_granted"), "{lines:?}");
+    assert!(lines[3].contains("not_activated"), "{lines:?}");
+    assert_eq!(result["status"], "completed");
+    assert_eq!(result["usage"]["total_tokens"], 22);
 
     let first = &model.seen()[0];
-    assert_eq!(
-        (first.target.as_str(), first.header("authorization")),
-        (
-            "/v1/chat/completions",
-            format!("Bearer {MODEL_KEY}").as_str()
-        )
-    );
+    assert_eq!(first.target, "/v1/chat/completions");
+    assert_eq!(first.header("authorization"), format!("Bearer {MODEL_KEY}"));
     assert_eq!(
         first.json()["messages"][0]["content"],
         "Be brief\n\n# Skill: style\n\nThe style text"
@@ -188,7 +179,7 @@ async fn agents_that_call_themselves_stop_at_the_depth_limit_even_with_every_slo
 }
 
 #[tokio::test]
-async fn the_model_and_its_key_are_for_hosted_agents_alone() {
+async fn the_model_s_key_is_for_the_host_s_own_requests_alone() {
     let model = Mock::start(async |request: Seen| {
         (
             StatusCode::UNAUTHORIZED,
@@ -215,7 +206,10 @@ async fn the_model_and_its_key_are_for_hosted_agents_alone() {
             .iter()
             .all(|request| request.header("authorization").is_empty())
     );
+}
 
+#[tokio::test]
+async fn with_no_model_a_hosted_agent_names_the_missing_setting() {
     let without = Toolbay::start();
     add_agent(&without, "helper", json!({})).await;
     without
@@ -244,14 +238,9 @@ async fn a_spec_is_repaired_from_diagnostics_a_bounded_number_of_times() {
         )
         .await;
     failed.refused(422, "build_failed");
-    assert_eq!(
-        json!([
-            failed.json()["generated"],
-            failed.json()["source"],
-            model.seen().len()
-        ]),
-        json!([true, "import 'left-pad'\n", 3])
-    );
+    assert_eq!(failed.json()["generated"], true);
+    assert_eq!(failed.json()["source"], "import 'left-pad'\n");
+    assert_eq!(model.seen().len(), 3);
     assert_eq!(host.tools().await, json!([]));
 
     let built = host
@@ -261,10 +250,8 @@ async fn a_spec_is_repaired_from_diagnostics_a_bounded_number_of_times() {
         )
         .await
         .expect(201);
-    assert_eq!(
-        json!([built["generated"], built["plugin"]["source"]]),
-        json!([true, GOOD])
-    );
+    assert_eq!(built["generated"], true);
+    assert_eq!(built["plugin"]["source"], GOOD);
     assert!(
         model
             .seen()

@@ -20,30 +20,97 @@ async fn each_attempt_leaves_one_record_with_its_true_outcome() {
         .await
         .expect(200);
     host.set_price("p_count", "1", "upfront").await.expect(200);
+    struct Attempt {
+        name: &'static str,
+        status: u16,
+        outcome: &'static str,
+        code: &'static str,
+        metered: bool,
+    }
     let attempts = [
-        ("p_echo", 200, "ok", "", true),
-        ("not a name", 400, "invalid", "invalid_name", false),
-        ("nothing", 404, "invalid", "unknown_tool", false),
-        ("strict_off", 403, "denied", "not_activated", false),
-        ("p_shelved", 422, "invalid", "not_dispatchable", false),
-        ("strict_on", 400, "invalid", "invalid_arguments", false),
-        ("p_count", 402, "payment_required", "not_payable", false),
-        ("p_spin", 424, "error", "timeout", true),
-        ("p_trap", 424, "error", "trap", true),
-        ("up_work", 200, "tool_error", "", true),
+        Attempt {
+            name: "p_echo",
+            status: 200,
+            outcome: "ok",
+            code: "",
+            metered: true,
+        },
+        Attempt {
+            name: "not a name",
+            status: 400,
+            outcome: "invalid",
+            code: "invalid_name",
+            metered: false,
+        },
+        Attempt {
+            name: "nothing",
+            status: 404,
+            outcome: "invalid",
+            code: "unknown_tool",
+            metered: false,
+        },
+        Attempt {
+            name: "strict_off",
+            status: 403,
+            outcome: "denied",
+            code: "not_activated",
+            metered: false,
+        },
+        Attempt {
+            name: "p_shelved",
+            status: 422,
+            outcome: "invalid",
+            code: "not_dispatchable",
+            metered: false,
+        },
+        Attempt {
+            name: "strict_on",
+            status: 400,
+            outcome: "invalid",
+            code: "invalid_arguments",
+            metered: false,
+        },
+        Attempt {
+            name: "p_count",
+            status: 402,
+            outcome: "payment_required",
+            code: "not_payable",
+            metered: false,
+        },
+        Attempt {
+            name: "p_spin",
+            status: 424,
+            outcome: "error",
+            code: "timeout",
+            metered: true,
+        },
+        Attempt {
+            name: "p_trap",
+            status: 424,
+            outcome: "error",
+            code: "trap",
+            metered: true,
+        },
+        Attempt {
+            name: "up_work",
+            status: 200,
+            outcome: "tool_error",
+            code: "",
+            metered: true,
+        },
     ];
     let mut expected = Vec::new();
-    for (name, status, outcome, code, metered) in attempts {
-        let answer = host.call(name, json!({})).await;
-        answer.expect(status);
-        expected.push(json!([
-            name,
-            status,
-            outcome,
-            code,
-            metered,
-            answer.headers["x-request-id"].to_str().unwrap()
-        ]));
+    for attempt in attempts {
+        let answer = host.call(attempt.name, json!({})).await;
+        answer.expect(attempt.status);
+        expected.push(json!({
+            "resource": attempt.name,
+            "status": attempt.status,
+            "outcome": attempt.outcome,
+            "code": attempt.code,
+            "metered": attempt.metered,
+            "requestId": answer.headers["x-request-id"].to_str().unwrap(),
+        }));
     }
     host.with_key("tb_unknown")
         .call("p_echo", json!({}))
@@ -51,23 +118,21 @@ async fn each_attempt_leaves_one_record_with_its_true_outcome() {
         .refused(401, "unauthenticated");
     let records = host.records().await;
     let summary = records.as_array().unwrap().iter().map(|record| {
-        let code = record["code"].as_str().unwrap_or_default();
-        json!([
-            record["resource"],
-            record["status"],
-            record["outcome"],
-            code,
-            record["metered"],
-            record["requestId"]
-        ])
+        json!({
+            "resource": record["resource"],
+            "status": record["status"],
+            "outcome": record["outcome"],
+            "code": record["code"].as_str().unwrap_or_default(),
+            "metered": record["metered"],
+            "requestId": record["requestId"],
+        })
     });
     assert_eq!(summary.collect::<Vec<_>>(), expected);
-    let who = ["org", "project", "actor", "auth", "action"]
-        .map(|member| records[0][member].as_str().unwrap());
-    assert_eq!(
-        who,
-        ["default", "default", "admin", "key:admin", "tools.call"]
-    );
+    assert_eq!(records[0]["org"], "default");
+    assert_eq!(records[0]["project"], "default");
+    assert_eq!(records[0]["actor"], "admin");
+    assert_eq!(records[0]["auth"], "key:admin");
+    assert_eq!(records[0]["action"], "tools.call");
 }
 
 #[tokio::test]
@@ -89,7 +154,7 @@ async fn a_body_that_is_no_call_is_recorded_too() {
 }
 
 #[tokio::test]
-async fn the_log_is_filtered_and_paged_newest_first() {
+async fn a_query_selects_pages_of_the_log_newest_first() {
     let host = host_with_probe(json!({})).await;
     let member = host.key_for("default", "member").await;
     host.call("p_echo", json!({})).await.expect(200);
@@ -119,10 +184,8 @@ async fn the_log_is_filtered_and_paged_newest_first() {
     let first = times[0]["time"].as_i64().unwrap();
     let last = times[2]["time"].as_i64().unwrap();
     assert_eq!(found(&format!("since={first}&until={last}")).await.len(), 3);
-    assert!(
-        found(&format!("since={}", last + 1)).await.is_empty()
-            && found(&format!("until={}", first - 1)).await.is_empty()
-    );
+    assert!(found(&format!("since={}", last + 1)).await.is_empty());
+    assert!(found(&format!("until={}", first - 1)).await.is_empty());
     let cursor = host
         .get("audit?action=tools.call&limit=2")
         .await
@@ -138,7 +201,7 @@ async fn the_log_is_filtered_and_paged_newest_first() {
 }
 
 #[tokio::test]
-async fn every_change_is_recorded_with_what_it_was_and_the_log_exports_as_lines() {
+async fn the_exported_log_holds_every_change_with_what_it_was() {
     let host = host_with_probe(json!({ "secrets": { "token": "never-in-the-log" } })).await;
     let member = host.key_for("default", "member").await;
     host.set_price("p_count", "0.5", "upfront")
@@ -157,7 +220,8 @@ async fn every_change_is_recorded_with_what_it_was_and_the_log_exports_as_lines(
     }
 
     let export = host.get("audit?format=jsonl").await;
-    assert!(!export.text.contains("never-in-the-log") && !export.text.contains(&member.key));
+    assert!(!export.text.contains("never-in-the-log"));
+    assert!(!export.text.contains(&member.key));
     let lines: Vec<Value> = export
         .text
         .lines()
@@ -178,14 +242,10 @@ async fn every_change_is_recorded_with_what_it_was_and_the_log_exports_as_lines(
     ];
     assert_eq!(column(&json!(changes), "action"), expected);
     assert_eq!(changes[1]["details"]["secretNames"], json!(["token"]));
-    assert_eq!(
-        (&changes[4]["resource"], &changes[4]["details"]["amount"]),
-        (&json!("p_count"), &json!("0.5"))
-    );
-    assert_eq!(
-        (&changes[5]["outcome"], &changes[5]["actor"]),
-        (&json!("denied"), &json!("member-of-default"))
-    );
+    assert_eq!(changes[4]["resource"], "p_count");
+    assert_eq!(changes[4]["details"]["amount"], "0.5");
+    assert_eq!(changes[5]["outcome"], "denied");
+    assert_eq!(changes[5]["actor"], "member-of-default");
     assert_eq!(changes[6]["details"], json!({ "deactivate": ["p_echo"] }));
     let newest_first: Value = changes.iter().rev().cloned().collect();
     assert_eq!(

@@ -65,7 +65,7 @@ async fn a_typescript_starter_goes_from_new_to_a_call_whose_errors_point_at_its_
 }
 
 #[test]
-fn dev_shows_logs_usage_and_results_and_reloads_on_a_change() {
+fn dev_reports_each_call_again_when_a_file_changes() {
     let host = Toolbay::start();
     let author = Author::new();
     author.run(&host, ".", &["new", "hi"]);

@@ -61,11 +61,11 @@ async fn a_backup_taken_under_load_restores_whole() {
     assert_eq!(belongings(&restored).await, belongings(&host).await);
     let outcomes = column(&restored.records().await, "outcome");
     let completed = outcomes.iter().filter(|outcome| *outcome == "ok").count();
+    assert!(completed > answered_before);
     assert!(
-        completed > answered_before
-            && outcomes
-                .iter()
-                .all(|outcome| outcome == "ok" || outcome == "unknown")
+        outcomes
+            .iter()
+            .all(|outcome| outcome == "ok" || outcome == "unknown")
     );
     assert_eq!(restored.get("usage").await.expect(200)["calls"], completed);
     let member = restored.with_key(&member.key);
@@ -100,7 +100,7 @@ async fn a_backup_taken_under_load_restores_whole() {
 }
 
 #[tokio::test]
-async fn a_full_disk_refuses_calls_cleanly_and_the_host_recovers_unaided() {
+async fn a_full_disk_refuses_calls_cleanly_until_there_is_room_again() {
     let host = Toolbay::start_with(&[("DATABASE_URL", "")]);
     let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     host.add_server("up", &upstream.url).await;
@@ -118,9 +118,8 @@ async fn a_full_disk_refuses_calls_cleanly_and_the_host_recovers_unaided() {
         host.set_disk_full(true);
         release.send_replace(true);
     };
-    tokio::join!(host.call("up_work", json!({})), fill)
-        .0
-        .refused_with(503, "store_unavailable", "may have run");
+    let (in_flight, ()) = tokio::join!(host.call("up_work", json!({})), fill);
+    in_flight.refused_with(503, "store_unavailable", "may have run");
     host.call("up_work", json!({}))
         .await
         .refused_with(503, "store_unavailable", "no effect");
@@ -128,7 +127,8 @@ async fn a_full_disk_refuses_calls_cleanly_and_the_host_recovers_unaided() {
         .await
         .refused(503, "store_unavailable");
     host.get("/readyz").await.refused(503, "store_unavailable");
-    assert_eq!((upstream.runs(), host.tool_names().await.len()), (1, 1));
+    assert_eq!(upstream.runs(), 1);
+    assert_eq!(host.tool_names().await.len(), 1);
 
     host.set_disk_full(false);
     host.get("/readyz").await.expect(200);
@@ -137,8 +137,7 @@ async fn a_full_disk_refuses_calls_cleanly_and_the_host_recovers_unaided() {
         column(&host.records().await, "outcome") == ["unknown", "ok"]
     })
     .await;
-    assert_eq!(
-        ["ledger", "registry"].map(|store| host.run_sql(store, "PRAGMA integrity_check")),
-        ["ok"; 2]
-    );
+    for store in ["ledger", "registry"] {
+        assert_eq!(host.run_sql(store, "PRAGMA integrity_check"), "ok");
+    }
 }

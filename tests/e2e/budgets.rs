@@ -16,7 +16,7 @@ async fn statuses(caller: &Api, tool: &str, calls: usize) -> Vec<u16> {
 }
 
 #[tokio::test]
-async fn with_a_budget_of_100_calls_and_64_parallel_callers_exactly_100_run() {
+async fn a_budget_of_100_calls_lets_exactly_100_run_among_64_parallel_callers() {
     let (mut host, upstream) = host_with_upstream(Era::Modern).await;
     host.put(
         "policy",
@@ -28,7 +28,9 @@ async fn with_a_budget_of_100_calls_and_64_parallel_callers_exactly_100_run() {
         .await
         .concat();
     let count = |wanted| all.iter().filter(|status| **status == wanted).count();
-    assert_eq!((count(200), count(402), upstream.runs()), (100, 156, 100));
+    assert_eq!(count(200), 100);
+    assert_eq!(count(402), 156);
+    assert_eq!(upstream.runs(), 100);
     assert_eq!(host.get("usage").await.expect(200)["calls"], 100);
     host.restart().unwrap();
     host.call("up_work", json!({}))
@@ -37,7 +39,7 @@ async fn with_a_budget_of_100_calls_and_64_parallel_callers_exactly_100_run() {
 }
 
 #[tokio::test]
-async fn a_project_s_budget_in_cents_binds_that_project_and_refusals_cost_nothing() {
+async fn a_project_s_budget_in_cents_counts_only_that_project_s_metered_calls() {
     let host = Toolbay::start_with(&[("$CLOUD_TOOLS_FEE_CENTS", "3")]);
     host.mount_probe().await;
     host.install_probe("p", json!({})).await;
@@ -62,9 +64,15 @@ async fn a_project_s_budget_in_cents_binds_that_project_and_refusals_cost_nothin
 }
 
 #[tokio::test]
-async fn rate_limits_count_by_org_key_and_tool() {
+async fn a_rate_limit_counts_by_org_key_or_tool() {
     let host = host_with_probe(json!({})).await;
     let member = host.key_for("default", "member").await;
+    /// The statuses of two calls, once the first admin has used up the limit on `p_echo`.
+    #[derive(Debug, PartialEq)]
+    struct Statuses {
+        another_key: u16,
+        another_tool: u16,
+    }
     let limit = async |per| {
         host.put(
             "policy",
@@ -73,14 +81,31 @@ async fn rate_limits_count_by_org_key_and_tool() {
         .await
         .expect(200);
         assert_eq!(statuses(&host, "p_echo", 3).await, [200, 200, 429]);
-        [
-            member.call("p_echo", json!({})).await.status,
-            host.call("p_count", json!({})).await.status,
-        ]
+        Statuses {
+            another_key: member.call("p_echo", json!({})).await.status,
+            another_tool: host.call("p_count", json!({})).await.status,
+        }
     };
     assert_eq!(
-        [limit("key").await, limit("tool").await, limit("org").await],
-        [[200, 429], [429, 200], [429, 429]]
+        limit("key").await,
+        Statuses {
+            another_key: 200,
+            another_tool: 429
+        }
+    );
+    assert_eq!(
+        limit("tool").await,
+        Statuses {
+            another_key: 429,
+            another_tool: 200
+        }
+    );
+    assert_eq!(
+        limit("org").await,
+        Statuses {
+            another_key: 429,
+            another_tool: 429
+        }
     );
     let refusal = host.call("p_echo", json!({})).await;
     refusal.refused_with(429, "rate_limited", "2 calls in 86400 s");

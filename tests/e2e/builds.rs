@@ -18,8 +18,7 @@ async fn stored(host: &Toolbay) -> Value {
 }
 
 #[tokio::test]
-async fn a_rebuild_swaps_under_calls_in_flight_a_failed_one_changes_nothing_and_rollback_goes_back()
-{
+async fn the_live_version_changes_only_by_a_successful_build_or_a_rollback() {
     let gate = Arc::new(Notify::new());
     let held = Arc::clone(&gate);
     let slow = Mock::start(move |_| Arc::clone(&held).notified_owned());
@@ -38,17 +37,12 @@ async fn a_rebuild_swaps_under_calls_in_flight_a_failed_one_changes_nothing_and_
         plugin["id"]
             .as_str()
             .is_some_and(|id| id.len() == 13 && id.starts_with('p'))
-            && first["bytes"].as_u64() > Some(50)
     );
-    assert_eq!(
-        json!([
-            first["generated"],
-            first["tools"],
-            plugin["provider"],
-            plugin["source"]
-        ]),
-        json!([false, ["v_run"], "acme", version(1)])
-    );
+    assert!(first["bytes"].as_u64() > Some(50));
+    assert_eq!(first["generated"], false);
+    assert_eq!(first["tools"], json!(["v_run"]));
+    assert_eq!(plugin["provider"], "acme");
+    assert_eq!(plugin["source"], version(1));
 
     let rebuild = async {
         eventually("the old version is in a call", async || {
@@ -63,19 +57,14 @@ async fn a_rebuild_swaps_under_calls_in_flight_a_failed_one_changes_nothing_and_
             .await
             .expect(201)["plugin"]
             .take();
-        assert_eq!(
-            json!([second["id"], second["version"], second["provider"]]),
-            json!([plugin["id"], 2, "acme"])
-        );
+        assert_eq!(second["id"], plugin["id"]);
+        assert_eq!(second["version"], 2);
+        assert_eq!(second["provider"], "acme");
         assert_eq!(host.call("v_run", json!({})).await.result(), 2);
         gate.notify_one();
     };
-    assert_eq!(
-        tokio::join!(host.call("v_run", json!({ "url": slow.url })), rebuild)
-            .0
-            .result(),
-        1
-    );
+    let (in_flight, ()) = tokio::join!(host.call("v_run", json!({ "url": slow.url })), rebuild);
+    assert_eq!(in_flight.result(), 1);
     host.post(
         "plugins/build",
         json!({ "name": "v", "source": "throw new Error('no')" }),
@@ -104,12 +93,10 @@ async fn a_rebuild_swaps_under_calls_in_flight_a_failed_one_changes_nothing_and_
 
     let mounted = host.get("/v1/plugins").await.expect(200)["plugins"].take();
     assert_eq!(
-        (column(&mounted, "name").join(" "), &mounted[7]["prefixes"]),
-        (
-            "connector function zap-service agent skill plugin mcp v".to_owned(),
-            &json!([])
-        )
+        column(&mounted, "name").join(" "),
+        "connector function zap-service agent skill plugin mcp v"
     );
+    assert_eq!(mounted[7]["prefixes"], json!([]));
     let path = format!("plugins/authored/{}", plugin["id"].as_str().unwrap());
     assert_eq!(
         host.delete(&path).await.expect(200)["deleted"],
@@ -138,40 +125,64 @@ async fn files_import_each_other_however_they_were_saved() {
 }
 
 #[tokio::test]
-async fn a_failed_build_has_diagnostics_at_the_author_s_line_and_stores_nothing() {
+async fn a_failed_build_leaves_only_diagnostics_at_the_author_s_line() {
     let host = Toolbay::start_with(&[("LISTING_TIMEOUT_MS", "3000")]);
+    struct Case {
+        source: &'static str,
+        line: u32,
+        words: &'static str,
+    }
     let cases = [
-        ("const a = 1;\nconst b = ;", 2, "Unexpected"),
-        ("\n\nimport 'left-pad';", 3, "cannot import \"left-pad\""),
-        (
-            "type T = 1;\n\nconst a: any = null;\na.b.c;",
-            4,
-            "TypeError",
-        ),
-        ("await fetch('http://127.0.0.1:9');", 1, "build time"),
-        ("for (;;);", 0, "time limit"),
-        ("export default 1", 0, "definePlugin"),
-        (
-            "export default { tools: { t: { input: { type: 'object', required: 1 }, run() {} } } }",
-            0,
-            "in the tool `t`",
-        ),
+        Case {
+            source: "const a = 1;\nconst b = ;",
+            line: 2,
+            words: "Unexpected",
+        },
+        Case {
+            source: "\n\nimport 'left-pad';",
+            line: 3,
+            words: "cannot import \"left-pad\"",
+        },
+        Case {
+            source: "type T = 1;\n\nconst a: any = null;\na.b.c;",
+            line: 4,
+            words: "TypeError",
+        },
+        Case {
+            source: "await fetch('http://127.0.0.1:9');",
+            line: 1,
+            words: "build time",
+        },
+        Case {
+            source: "for (;;);",
+            line: 0,
+            words: "time limit",
+        },
+        Case {
+            source: "export default 1",
+            line: 0,
+            words: "definePlugin",
+        },
+        Case {
+            source: "export default { tools: { t: { input: { type: 'object', required: 1 }, run() {} } } }",
+            line: 0,
+            words: "in the tool `t`",
+        },
     ];
-    for (source, line, words) in cases {
+    for Case {
+        source,
+        line,
+        words,
+    } in cases
+    {
         let answer = host
             .post("plugins/build", json!({ "name": "bad", "source": source }))
             .await;
         answer.refused_with(422, "build_failed", words);
         let problem = answer.json();
-        assert_eq!(
-            json!([
-                problem["source"],
-                problem["generated"],
-                problem["diagnostics"][0]["line"]
-            ]),
-            json!([source, false, line]),
-            "{problem}"
-        );
+        assert_eq!(problem["source"], source, "{problem}");
+        assert_eq!(problem["generated"], false, "{problem}");
+        assert_eq!(problem["diagnostics"][0]["line"], line, "{problem}");
     }
     assert_eq!(stored(&host).await, json!([]));
 }
@@ -267,7 +278,7 @@ async fn a_bad_request_is_refused_before_anything_is_built() {
 }
 
 #[tokio::test]
-async fn without_node_the_host_starts_and_a_build_says_what_to_install() {
+async fn on_a_host_without_node_a_build_says_what_to_install() {
     let host = Toolbay::start_with(&[("$PATH", "/nonexistent"), ("EXAMPLE", "true")]);
     host.post("plugins/build", json!({ "name": "a", "source": "1" }))
         .await
@@ -275,7 +286,7 @@ async fn without_node_the_host_starts_and_a_build_says_what_to_install() {
 }
 
 #[tokio::test]
-async fn the_example_is_callable_at_the_first_start_and_stays_deleted() {
+async fn the_example_is_installed_at_the_first_start_only() {
     let mut host = Toolbay::start_with(&[("EXAMPLE", "true")]);
     assert_eq!(
         host.call("hello_greet", json!({ "name": "world" }))

@@ -20,7 +20,7 @@ fn host_of(issuer: &Issuer, more: &[(&str, &str)]) -> Toolbay {
 }
 
 #[tokio::test]
-async fn claims_give_the_org_user_and_role_and_the_token_goes_no_further() {
+async fn a_caller_acts_as_the_claims_of_a_token_that_goes_no_further() {
     let issuer = Issuer::start();
     let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     let host = host_of(
@@ -46,10 +46,8 @@ async fn claims_give_the_org_user_and_role_and_the_token_goes_no_further() {
     member.call("up_work", json!({})).await.result();
 
     let record = admin.records().await[0].take();
-    assert_eq!(
-        [&record["org"], &record["actor"]],
-        ["acme", "m@acme.example"]
-    );
+    assert_eq!(record["org"], "acme");
+    assert_eq!(record["actor"], "m@acme.example");
     assert!(record["auth"].as_str().unwrap().ends_with(":s2"));
     assert!(
         upstream
@@ -146,25 +144,19 @@ async fn the_endpoint_tells_a_stranger_where_to_sign_in() {
         )
     );
     let metadata = host.with_key("").get(path).await.expect(200);
-    assert_eq!(
-        (&metadata["resource"], &metadata["authorization_servers"]),
-        (
-            &json!("https://tools.example/v1/mcp"),
-            &json!([issuer.mock.url])
-        )
-    );
+    assert_eq!(metadata["resource"], "https://tools.example/v1/mcp");
+    assert_eq!(metadata["authorization_servers"], json!([issuer.mock.url]));
 }
 
 async fn vouched(caller: &Api, path: &str, headers: &[(&str, &str)]) -> Answer {
-    let all = [("x-user-id", "u1"), ("x-org-id", "acme")]
-        .iter()
-        .chain(headers);
-    Answer::to(
-        all.fold(caller.request("GET", path), |request, (name, value)| {
-            request.header(*name, *value)
-        }),
-    )
-    .await
+    let mut request = caller
+        .request("GET", path)
+        .header("x-user-id", "u1")
+        .header("x-org-id", "acme");
+    for (name, value) in headers {
+        request = request.header(*name, *value);
+    }
+    Answer::to(request).await
 }
 
 #[tokio::test]

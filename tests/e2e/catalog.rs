@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use toolbay_harness::mock::Mock;
@@ -17,10 +18,17 @@ fn rows(count: usize) -> Vec<Value> {
         .collect()
 }
 
-/// Gives `added`, `updated`, `skipped` and `total`.
-async fn sync(host: &Api) -> [u64; 4] {
+#[derive(Debug, PartialEq, Deserialize)]
+struct Counts {
+    added: u64,
+    updated: u64,
+    skipped: u64,
+    total: u64,
+}
+
+async fn sync(host: &Api) -> Counts {
     let report = host.post("catalog/sync", json!({})).await.expect(200);
-    ["added", "updated", "skipped", "total"].map(|count| report[count].as_u64().unwrap())
+    serde_json::from_value(report).unwrap()
 }
 
 async fn found(caller: &Api, query: &str) -> Vec<String> {
@@ -31,7 +39,7 @@ async fn found(caller: &Api, query: &str) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn a_listing_has_the_contract_s_shape_and_a_malformed_row_is_counted() {
+async fn a_sync_turns_each_well_formed_row_into_a_listing_of_the_contract_s_shape() {
     let package = |transport| json!({ "registryType": "npm", "identifier": "pay", "runtimeHint": "npx", "transport": { "type": transport } });
     let server = json!({
         "title": "Pay", "websiteUrl": "https://pay.com", "repository": { "url": "git@example.com:pay" },
@@ -47,7 +55,15 @@ async fn a_listing_has_the_contract_s_shape_and_a_malformed_row_is_counted() {
         row("no-slash", json!({})),
     ]);
     let host = registry.host();
-    assert_eq!(sync(&host).await, [1, 0, 2, 1]);
+    assert_eq!(
+        sync(&host).await,
+        Counts {
+            added: 1,
+            updated: 0,
+            skipped: 2,
+            total: 1
+        }
+    );
 
     let listing = host.get("catalog/com.pay_mcp").await.expect(200);
     let package = |transport| json!({ "registry": "npm", "identifier": "pay", "runtime": "npx", "transport": transport });
@@ -66,17 +82,42 @@ async fn a_listing_has_the_contract_s_shape_and_a_malformed_row_is_counted() {
     );
 }
 
-#[tokio::test]
-async fn search_is_literal_and_curation_orders_hides_and_outlives_a_sync() {
+/// One of the 250 listings, `s0007`, has a description full of wildcards.
+async fn host_with_250_listings() -> (Toolbay, Registry) {
     let mut all = rows(250);
     all[7]["server"]["description"] = "100% ÉCLAIR_fast".into();
     let registry = Registry::start(all);
     let host = registry.host();
-    let member = host.key_for("acme", "member").await;
     assert_eq!(
-        (sync(&host).await, sync(&host).await),
-        ([250, 0, 0, 250], [0, 0, 0, 250])
+        sync(&host).await,
+        Counts {
+            added: 250,
+            updated: 0,
+            skipped: 0,
+            total: 250
+        }
     );
+    (host, registry)
+}
+
+#[tokio::test]
+async fn a_second_sync_of_the_same_rows_changes_nothing() {
+    let (host, _registry) = host_with_250_listings().await;
+    assert_eq!(
+        sync(&host).await,
+        Counts {
+            added: 0,
+            updated: 0,
+            skipped: 0,
+            total: 250
+        }
+    );
+}
+
+#[tokio::test]
+async fn a_search_matches_literally_in_bounded_pages() {
+    let (host, _registry) = host_with_250_listings().await;
+    let member = host.key_for("acme", "member").await;
     for query in ["q=%25", "q=%C3%A9clair", "q=_", "q=S0007"] {
         assert_eq!(
             found(&member, query).await,
@@ -97,6 +138,12 @@ async fn search_is_literal_and_curation_orders_hides_and_outlives_a_sync() {
     ] {
         assert_eq!(found(&member, query).await.len(), length, "{query}");
     }
+}
+
+#[tokio::test]
+async fn curation_outlives_a_sync() {
+    let (host, registry) = host_with_250_listings().await;
+    let member = host.key_for("acme", "member").await;
 
     let curation =
         json!({ "featured": true, "official": true, "logo": "https://example.com/own.png" });
@@ -113,23 +160,24 @@ async fn search_is_literal_and_curation_orders_hides_and_outlives_a_sync() {
         .await
         .refused(404, "not_found");
     registry.edit(|rows| rows[200]["server"]["version"] = "2.0.0".into());
-    assert_eq!(sync(&host).await, [0, 1, 0, 250]);
+    assert_eq!(
+        sync(&host).await,
+        Counts {
+            added: 0,
+            updated: 1,
+            skipped: 0,
+            total: 250
+        }
+    );
 
     let first = member.get("catalog?limit=2").await.expect(200);
     assert_eq!(
-        (column(&first["catalog"], "name"), &first["total"]),
-        (
-            vec!["org.example/s0200".into(), "org.example/s0001".into()],
-            &json!(249)
-        )
+        column(&first["catalog"], "name"),
+        ["org.example/s0200", "org.example/s0001"]
     );
-    assert_eq!(
-        [
-            &first["catalog"][0]["version"],
-            &first["catalog"][0]["logo"]
-        ],
-        ["2.0.0", "https://example.com/own.png"]
-    );
+    assert_eq!(first["total"], 249);
+    assert_eq!(first["catalog"][0]["version"], "2.0.0");
+    assert_eq!(first["catalog"][0]["logo"], "https://example.com/own.png");
     assert_eq!(found(&member, "official=true").await, ["org.example/s0200"]);
     member
         .get("catalog/org.example_s0000")
@@ -142,7 +190,7 @@ async fn search_is_literal_and_curation_orders_hides_and_outlives_a_sync() {
 }
 
 #[tokio::test]
-async fn a_passing_fault_is_retried_and_a_lasting_one_keeps_the_pages_before_it() {
+async fn a_sync_keeps_every_page_up_to_a_fault_that_retries_cannot_pass() {
     let registry = Registry::start(rows(350));
     let host = registry.host();
     let mut faults = vec![StatusCode::TOO_MANY_REQUESTS, StatusCode::BAD_GATEWAY];
@@ -159,13 +207,8 @@ async fn a_passing_fault_is_retried_and_a_lasting_one_keeps_the_pages_before_it(
         "registry_failed",
         "page 3, the registry answered HTTP 403",
     );
-    assert_eq!(
-        (
-            host.get("catalog").await.expect(200)["total"].take(),
-            registry.seen().len()
-        ),
-        (json!(200), 5)
-    );
+    assert_eq!(host.get("catalog").await.expect(200)["total"], 200);
+    assert_eq!(registry.seen().len(), 5);
     assert_eq!(
         host.get("catalog/sync").await.expect(200)["state"],
         "failed"
@@ -184,11 +227,19 @@ async fn a_passing_fault_is_retried_and_a_lasting_one_keeps_the_pages_before_it(
         "not a registry's page",
     );
     registry.intercept(|_| None);
-    assert_eq!(sync(&host).await, [150, 0, 0, 350]);
+    assert_eq!(
+        sync(&host).await,
+        Counts {
+            added: 150,
+            updated: 0,
+            skipped: 0,
+            total: 350
+        }
+    );
 }
 
 #[tokio::test]
-async fn one_sync_runs_at_a_time_shows_its_progress_and_outlives_its_caller() {
+async fn callers_share_one_sync_that_outlives_them() {
     let gate = Arc::new(Semaphore::new(1));
     let waiting = Arc::clone(&gate);
     let registry = Mock::start(move |request| {
@@ -208,11 +259,11 @@ async fn one_sync_runs_at_a_time_shows_its_progress_and_outlives_its_caller() {
     })
     .await;
     let midway = progress().await;
-    assert_eq!(
-        (&midway["state"], &midway["added"]),
-        (&json!("running"), &json!(1))
-    );
-    callers.iter().for_each(tokio::task::JoinHandle::abort);
+    assert_eq!(midway["state"], "running");
+    assert_eq!(midway["added"], 1);
+    for caller in callers {
+        caller.abort();
+    }
     gate.add_permits(1);
     eventually("it is done", async || progress().await["total"] == 2).await;
     assert_eq!(
@@ -222,7 +273,7 @@ async fn one_sync_runs_at_a_time_shows_its_progress_and_outlives_its_caller() {
 }
 
 #[tokio::test]
-async fn a_schedule_reads_everything_once_and_then_asks_for_changes() {
+async fn a_schedule_asks_only_for_changes_after_its_first_sync() {
     let registry = Registry::start(rows(1));
     let host = Toolbay::start_with(&[("REGISTRY", &registry.url), ("CATALOG_SYNC_SECONDS", "1")]);
     eventually("it has synced twice", async || registry.seen().len() >= 2).await;
@@ -231,10 +282,8 @@ async fn a_schedule_reads_everything_once_and_then_asks_for_changes() {
         .iter()
         .map(|request| request.target.contains("updated_since=20"))
         .collect();
-    assert_eq!(
-        (&asks_for_changes[..2], found(&host, "").await.len()),
-        (&[false, true][..], 1)
-    );
+    assert_eq!(asks_for_changes[..2], [false, true]);
+    assert_eq!(found(&host, "").await.len(), 1);
 }
 
 #[tokio::test]
@@ -250,8 +299,6 @@ async fn calls_flow_during_a_sync_with_one_record_each() {
         }
     });
     let (counts, _) = tokio::join!(sync(&host), futures_util::future::join_all(callers));
-    assert_eq!(
-        (counts[3], column(&host.records().await, "outcome")),
-        (3000, vec!["ok".to_owned(); 320])
-    );
+    assert_eq!(counts.total, 3000);
+    assert_eq!(column(&host.records().await, "outcome"), ["ok"; 320]);
 }

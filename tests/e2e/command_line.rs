@@ -1,18 +1,18 @@
 //! The commands that are clients of the API. Mocks run beside them, as each blocks its test's thread.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use toolbay_harness::mock::Mock;
 use toolbay_harness::registry::{Registry, row};
 use toolbay_harness::upstream::{Era, Upstream, tool};
-use toolbay_harness::{Toolbay, fail, succeed};
+use toolbay_harness::{Toolbay, binary, fail, succeed};
 
 use crate::host_with_probe;
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_server_is_added_switched_on_by_a_glob_and_called() {
+async fn commands_take_a_server_through_its_whole_life() {
     let mut tools: Vec<_> = (0..300).map(|number| tool(&format!("t{number}"))).collect();
     tools[0]["description"] = "Clears \u{1b}[2J the screen".into();
     let host = Toolbay::start();
@@ -20,7 +20,8 @@ async fn a_server_is_added_switched_on_by_a_glob_and_called() {
     let run = |arguments: &[&str]| succeed(host.cli(arguments).env("TOKEN", "from-a-variable"));
     let refusal =
         fail(&mut host.cli(&["servers", "add", "up", &upstream.url, "--secret", "hunter2"]));
-    assert!(refusal.contains("env:VARIABLE") && !refusal.contains("hunter2"));
+    assert!(refusal.contains("env:VARIABLE"));
+    assert!(!refusal.contains("hunter2"));
     assert_eq!(
         run(&[
             "servers",
@@ -76,7 +77,7 @@ async fn a_server_is_added_switched_on_by_a_glob_and_called() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn connectors_skills_agents_listings_and_keys_are_each_one_command() {
+async fn each_kind_of_install_takes_one_command() {
     let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     let api = Mock::start(async |_| "{}");
     let remote = json!({ "type": "streamable-http", "url": upstream.url, "headers": [{ "name": "x-key", "value": "{key}", "isSecret": true }] });
@@ -134,7 +135,19 @@ async fn connectors_skills_agents_listings_and_keys_are_each_one_command() {
         host.get("skills/authored").await.expect(200)["skills"][0]["files"],
         json!(["notes/more.md"])
     );
+}
 
+#[tokio::test(flavor = "multi_thread")]
+async fn commands_take_a_key_through_its_whole_life() {
+    let host = Toolbay::start();
+    let api = Mock::start(async |_| "{}");
+    let document =
+        json!({ "openapi": "3.0.0", "paths": { "/me": { "get": { "operationId": "me" } } } });
+    let config = json!({ "document": document, "baseUrl": api.url });
+    host.put("installs/connector/c", json!({ "config": config }))
+        .await
+        .expect(201);
+    let run = |arguments: &[&str]| succeed(&mut host.cli(arguments));
     let member = host.with_key(
         run(&[
             "keys",
@@ -148,7 +161,8 @@ async fn connectors_skills_agents_listings_and_keys_are_each_one_command() {
         .trim(),
     );
     let me = member.get("me").await.expect(200);
-    assert!(me["project"] == "blue" && me["expiresAt"].is_number());
+    assert_eq!(me["project"], "blue");
+    assert!(me["expiresAt"].is_number());
     succeed(
         member
             .cli(&[
@@ -173,7 +187,12 @@ async fn connectors_skills_agents_listings_and_keys_are_each_one_command() {
             .unwrap(),
     ]);
     assert!(fail(&mut member.cli(&["tools", "list"])).contains("revoked"));
-    assert!(run(&["completions", "bash"]).contains("--dry-run"));
+}
+
+#[test]
+fn completions_name_the_flags() {
+    let script = succeed(Command::new(binary()).args(["completions", "bash"]));
+    assert!(script.contains("--dry-run"));
 }
 
 #[tokio::test]

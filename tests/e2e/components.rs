@@ -44,7 +44,7 @@ async fn the_rust_example_runs_as_a_plugin() {
 }
 
 #[tokio::test]
-async fn a_source_is_granted_what_it_derives_and_the_same_code_as_a_plugin_is_not() {
+async fn only_a_source_is_granted_the_origins_that_its_code_derives() {
     let host = Toolbay::start();
     let service = Mock::start(async |_| "up");
     let component = guests::component("example-source");
@@ -86,7 +86,7 @@ async fn a_source_is_granted_what_it_derives_and_the_same_code_as_a_plugin_is_no
 }
 
 #[tokio::test]
-async fn stock_wasi_http_is_under_the_same_grants_secrets_and_redaction() {
+async fn stock_wasi_http_is_under_the_same_egress_rules() {
     let mirror = Mock::start(async |request: Seen| {
         format!(
             "{} {} {}",

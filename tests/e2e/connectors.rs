@@ -40,13 +40,8 @@ async fn an_operation_is_a_tool_whose_credential_comes_from_the_secret_named_aft
     );
     host.activate_all().await;
     let hints = async |name| host.tool(name).await["annotations"].take();
-    assert_eq!(
-        (
-            hints("pets_read").await["readOnlyHint"].take(),
-            hints("pets_remove").await["destructiveHint"].take()
-        ),
-        (json!(true), json!(true))
-    );
+    assert_eq!(hints("pets_read").await["readOnlyHint"], true);
+    assert_eq!(hints("pets_remove").await["destructiveHint"], true);
 
     let read = host
         .call("pets_read", json!({ "id": "../a?b" }))
@@ -72,7 +67,8 @@ async fn an_operation_is_a_tool_whose_credential_comes_from_the_secret_named_aft
         .await
         .refused_with(400, "invalid_arguments", "typo");
     let seen = api.seen();
-    assert!(seen.len() == 2 && seen[0].target.ends_with("?key=a%20key%2Bvalue"));
+    assert_eq!(seen.len(), 2);
+    assert!(seen[0].target.ends_with("?key=a%20key%2Bvalue"));
     assert_eq!(
         seen[1].header("authorization"),
         format!("Basic {}", BASE64_STANDARD.encode("me:password"))
@@ -84,7 +80,7 @@ async fn an_operation_is_a_tool_whose_credential_comes_from_the_secret_named_aft
 }
 
 #[tokio::test]
-async fn a_server_found_in_a_fetched_document_is_not_granted_and_the_status_says_so() {
+async fn a_server_found_in_a_fetched_document_is_refused_until_it_is_granted() {
     let host = Toolbay::start();
     let api = api();
     let text = document(&api.url);
@@ -95,10 +91,8 @@ async fn a_server_found_in_a_fetched_document_is_not_granted_and_the_status_says
         .put("installs/connector/pets", request.clone())
         .await
         .expect(201);
-    assert_eq!(
-        (&install["status"], &install["missing"]),
-        (&json!("refused"), &json!([api.url]))
-    );
+    assert_eq!(install["status"], "refused");
+    assert_eq!(install["missing"], json!([api.url]));
     host.activate_all().await;
     host.call("pets_read", json!({ "id": 1 }))
         .await
@@ -137,7 +131,7 @@ async fn a_config_that_cannot_work_is_refused_with_the_cause() {
 }
 
 #[tokio::test]
-async fn a_service_serves_every_org_and_learns_who_calls_from_the_host_alone() {
+async fn a_service_learns_who_calls_from_the_host_alone() {
     let host = Toolbay::start_with(&[("EGRESS_ALLOW", "")]);
     let service = api();
     let request = json!({ "config": { "document": document(&service.url) } });
@@ -156,9 +150,8 @@ async fn a_service_serves_every_org_and_learns_who_calls_from_the_host_alone() {
         .await
         .expect(200);
     let seen = &service.seen()[0];
-    assert_eq!(
-        ["x-org-id", "x-project-id", "x-user-id"].map(|name| seen.header(name)),
-        ["acme", "blue", "admin-of-acme"]
-    );
+    assert_eq!(seen.header("x-org-id"), "acme");
+    assert_eq!(seen.header("x-project-id"), "blue");
+    assert_eq!(seen.header("x-user-id"), "admin-of-acme");
     assert_eq!(seen.headers.get_all("x-org-id").iter().count(), 1);
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use toolbay_harness::authority::Authority;
 use toolbay_harness::mock::Mock;
 use toolbay_harness::upstream::Era;
-use toolbay_harness::{Toolbay, eventually};
+use toolbay_harness::{Api, Toolbay, eventually};
 
 use crate::host_with_probe;
 
@@ -42,7 +42,8 @@ async fn two_users_of_one_install_each_reach_the_upstream_as_themselves_interlea
                 json!({ "secret": format!("token-of-{account}") }),
             )
             .await;
-        assert!(stored.expect(200)["credential"].is_object() && !stored.text.contains("token-of"));
+        assert!(stored.expect(200)["credential"].is_object());
+        assert!(!stored.text.contains("token-of"));
     }
     join_all(
         callers
@@ -58,25 +59,17 @@ async fn two_users_of_one_install_each_reach_the_upstream_as_themselves_interlea
         .received("tools/call")
         .into_iter()
         .map(|call| ["authorization", "mcp-session-id"].map(|name| call.header(name).to_owned()));
-    assert_eq!(
-        (
-            pairs.collect::<std::collections::HashSet<_>>().len(),
-            upstream.handshakes()
-        ),
-        (3, 3)
-    );
+    assert_eq!(pairs.collect::<std::collections::HashSet<_>>().len(), 3);
+    assert_eq!(upstream.handshakes(), 3);
 
-    callers[0]
-        .1
-        .delete("installs/mcp/up/credential")
-        .await
-        .expect(204);
-    assert_eq!(callers[0].1.text_from("up_whoami").await, "the org");
+    let (_, first) = &callers[0];
+    first.delete("installs/mcp/up/credential").await.expect(204);
+    assert_eq!(first.text_from("up_whoami").await, "the org");
     assert_eq!(host.files_holding("token-of-second"), [""; 0]);
 }
 
 #[tokio::test]
-async fn an_install_may_require_a_user_s_own_and_lists_only_with_one_that_is_lent() {
+async fn an_install_that_requires_a_user_s_own_lists_only_with_one_that_is_lent() {
     let host = Toolbay::start();
     let upstream = authority_of(&["first"]).guarded_server(Era::Modern);
     let install = host
@@ -112,10 +105,8 @@ async fn an_install_may_require_a_user_s_own_and_lists_only_with_one_that_is_len
         )
         .await
         .expect(200);
-    assert_eq!(
-        (&lent["status"], &lent["tools"]),
-        (&json!("ok"), &json!(["up_whoami"]))
-    );
+    assert_eq!(lent["status"], "ok");
+    assert_eq!(lent["tools"], json!(["up_whoami"]));
 
     host.activate_all().await;
     assert_eq!(owner.text_from("up_whoami").await, "first");
@@ -133,13 +124,24 @@ async fn an_install_may_require_a_user_s_own_and_lists_only_with_one_that_is_len
     .await;
 }
 
-#[tokio::test]
-async fn state_is_kept_apart_by_credential_and_a_credential_stays_at_its_origins() {
-    let old = Mock::start(async |_| "old");
-    let new = Mock::start(async |_| "new");
-    let host = host_with_probe(json!({ "allow": [old.url], "shared": true })).await;
+/// The probe is shared and granted `origin`. Also gives an admin of `acme` with a `token` of their own.
+async fn host_with_a_user_s_token(origin: &Mock) -> (Toolbay, Api) {
+    let host = host_with_probe(json!({ "allow": [origin.url], "shared": true })).await;
     let user = host.key_for("acme", "admin").await;
-    let other = host.key_for("acme", "member").await;
+    user.activate_all().await;
+    user.put(
+        "installs/probe/p/credential",
+        json!({ "secrets": { "token": "my-own-token" } }),
+    )
+    .await
+    .expect(200);
+    (host, user)
+}
+
+#[tokio::test]
+async fn a_credential_cannot_be_lent_to_another_org_s_install() {
+    let host = host_with_probe(json!({ "shared": true })).await;
+    let user = host.key_for("acme", "admin").await;
     user.activate_all().await;
     user.put(
         "installs/probe/p/credential",
@@ -147,12 +149,13 @@ async fn state_is_kept_apart_by_credential_and_a_credential_stays_at_its_origins
     )
     .await
     .refused(403, "forbidden");
-    user.put(
-        "installs/probe/p/credential",
-        json!({ "secrets": { "token": "my-own-token" } }),
-    )
-    .await
-    .expect(200);
+}
+
+#[tokio::test]
+async fn state_is_kept_apart_by_credential() {
+    let origin = Mock::start(async |_| "ok");
+    let (host, user) = host_with_a_user_s_token(&origin).await;
+    let other = host.key_for("acme", "member").await;
     user.call("p_remember", json!({ "key": "k", "value": 1 }))
         .await
         .result();
@@ -164,6 +167,13 @@ async fn state_is_kept_apart_by_credential_and_a_credential_stays_at_its_origins
         user.call("p_recall", json!({ "key": "k" })).await.result(),
         json!(1)
     );
+}
+
+#[tokio::test]
+async fn a_credential_goes_to_no_origin_that_came_later() {
+    let old = Mock::start(async |_| "old");
+    let new = Mock::start(async |_| "new");
+    let (host, user) = host_with_a_user_s_token(&old).await;
 
     host.install_probe("p", json!({ "allow": [old.url, new.url], "shared": true }))
         .await;
@@ -178,10 +188,8 @@ async fn state_is_kept_apart_by_credential_and_a_credential_stays_at_its_origins
     fetch(&new.url)
         .await
         .refused_with(424, "egress_denied", "`token`");
-    assert_eq!(
-        (old.seen()[0].header("x-token"), new.seen().len()),
-        ("my-own-token", 0)
-    );
+    assert_eq!(old.seen()[0].header("x-token"), "my-own-token");
+    assert_eq!(new.seen().len(), 0);
 }
 
 #[tokio::test]
@@ -208,12 +216,12 @@ async fn a_connector_prefers_the_scheme_that_acts_as_the_caller() {
     .await
     .expect(200);
     host.call("c_me", json!({})).await.result();
-    let sent: Vec<_> = api
-        .seen()
-        .iter()
-        .map(|request| [request.header("x-key"), request.header("authorization")].join("|"))
-        .collect();
-    assert_eq!(sent, ["of-the-org|", "|Bearer my-own"]);
+    let seen = api.seen();
+    assert_eq!(seen.len(), 2);
+    assert_eq!(seen[0].header("x-key"), "of-the-org");
+    assert_eq!(seen[0].header("authorization"), "");
+    assert_eq!(seen[1].header("x-key"), "");
+    assert_eq!(seen[1].header("authorization"), "Bearer my-own");
 }
 
 #[tokio::test]

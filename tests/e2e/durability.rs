@@ -15,7 +15,7 @@ use toolbay_harness::{Toolbay, column, eventually};
 use crate::host_with_upstream;
 
 #[tokio::test]
-async fn after_kill_9_under_load_every_effect_has_its_record_and_no_secret_is_readable() {
+async fn kill_9_under_load_leaves_every_effect_recorded_with_no_secret_readable() {
     const SECRET: &str = "upstream-secret-0123456789";
     let mut host = Toolbay::start_with(&[("LOG", "trace")]);
     let upstream = Upstream::start(Era::Legacy, &[tool("work")]);
@@ -35,13 +35,16 @@ async fn after_kill_9_under_load_every_effect_has_its_record_and_no_secret_is_re
     let member = host.key_for("default", "member").await;
     let answered = Arc::new(Mutex::new(Vec::new()));
     let callers = (0..32).map(|caller| {
-let member = member.clone();
-let answered = Arc::clone(&answered);
+        let member = member.clone();
+        let answered = Arc::clone(&answered);
         tokio::spawn(async move {
             for id in (0..).map(|number| format!("c{caller}-{number}")) {
-                let call = json!({ "name": "up_work", "arguments": { "id": id, "private": "argument-text" } });
-                let Ok(response) = member.request("POST", "call").header("x-request-id", &id).json(&call).send().await
-                else {
+                let arguments = json!({ "id": id, "private": "argument-text" });
+                let request = member
+                    .request("POST", "call")
+                    .header("x-request-id", &id)
+                    .json(&json!({ "name": "up_work", "arguments": arguments }));
+                let Ok(response) = request.send().await else {
                     return;
                 };
                 assert_eq!(response.status(), 200);
@@ -52,7 +55,9 @@ let answered = Arc::clone(&answered);
     let callers: Vec<_> = callers.collect();
     eventually("the load is on", async || answered.lock().len() > 300).await;
     host.restart().unwrap();
-    join_all(callers).await.into_iter().for_each(Result::unwrap);
+    for caller in callers {
+        caller.await.unwrap();
+    }
     host.until_recovered().await;
 
     let records = host.records().await;
@@ -113,16 +118,15 @@ async fn sigterm_lets_a_call_in_flight_finish() {
         .await;
         host.send_sigterm();
     };
-    tokio::join!(host.call("up_work", json!({})), stop)
-        .0
-        .expect(200);
+    let (in_flight, ()) = tokio::join!(host.call("up_work", json!({})), stop);
+    in_flight.expect(200);
     assert!(host.exit_status().await.success());
     host.restart().unwrap();
     assert_eq!(column(&host.records().await, "outcome"), ["ok"]);
 }
 
 #[tokio::test]
-async fn a_call_that_cannot_be_recorded_is_refused_and_has_no_effect() {
+async fn a_call_that_cannot_be_recorded_is_refused_before_any_effect() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
     host.run_sql("ledger", "ALTER TABLE records RENAME TO away");
     host.call("up_work", json!({}))
@@ -134,7 +138,7 @@ async fn a_call_that_cannot_be_recorded_is_refused_and_has_no_effect() {
 }
 
 #[tokio::test]
-async fn a_restart_with_fifty_installs_and_a_truncated_cache_lists_and_calls_at_once() {
+async fn fifty_installs_serve_at_once_after_a_restart_on_a_truncated_cache() {
     let cache = tempfile::tempdir().unwrap();
     let mut host = Toolbay::start_with(&[("CACHE_DIR", cache.path().to_str().unwrap())]);
     for number in 0..50 {
@@ -174,10 +178,9 @@ async fn a_restart_with_fifty_installs_and_a_truncated_cache_lists_and_calls_at_
             .into_iter()
             .map(async |name| host.call(&name, json!({})).await.result()),
     );
-    assert_eq!(
-        tokio::join!(host.tools(), calls),
-        (before, vec![json!(true); 50])
-    );
+    let (tools, results) = tokio::join!(host.tools(), calls);
+    assert_eq!(tools, before);
+    assert_eq!(results, vec![json!(true); 50]);
 }
 
 #[tokio::test]

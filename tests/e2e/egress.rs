@@ -19,7 +19,7 @@ fn redirecting_to(target: &str) -> Mock {
 }
 
 #[tokio::test]
-async fn a_secret_reaches_its_origin_and_never_the_guest() {
+async fn a_secret_reaches_its_origin_but_never_the_guest() {
     let mirror = Mock::start(async |request: Seen| {
         let echo = format!(
             "{} {} {} {}",
@@ -41,15 +41,12 @@ async fn a_secret_reaches_its_origin_and_never_the_guest() {
 
     let request = &mirror.seen()[0];
     let basic = BASE64_STANDARD.encode(format!("me:{SECRET}"));
-    assert_eq!(
-        (request.header("x-key"), request.header("authorization")),
-        (SECRET, format!("Basic {basic}").as_str())
-    );
+    assert_eq!(request.header("x-key"), SECRET);
+    assert_eq!(request.header("authorization"), format!("Basic {basic}"));
     assert!(request.target.starts_with("/?key=s3cr3t%2Fwith%2Bodd"));
-    assert!(
-        !body.contains("s3cr3t") && !body.contains("0123456789") && !body.contains(&basic[8..24]),
-        "{body}"
-    );
+    assert!(!body.contains("s3cr3t"), "{body}");
+    assert!(!body.contains("0123456789"), "{body}");
+    assert!(!body.contains(&basic[8..24]), "{body}");
     assert!(
         !host
             .call("p_context", json!({}))
@@ -61,8 +58,10 @@ async fn a_secret_reaches_its_origin_and_never_the_guest() {
 }
 
 #[tokio::test]
-async fn a_secret_goes_to_no_origin_that_came_later_and_to_no_document() {
-    let [first, later, documents] = [(); 3].map(|()| Mock::start(async |_| "ok"));
+async fn a_secret_goes_only_to_the_origins_that_it_was_supplied_for() {
+    let first = Mock::start(async |_| "ok");
+    let later = Mock::start(async |_| "ok");
+    let documents = Mock::start(async |_| "ok");
     let config = json!({ "origins": [first.url], "documents": [documents.url] });
     let host = host_with_probe(json!({ "config": config, "secrets": { "token": SECRET } })).await;
     host.install_probe("p", json!({ "config": config, "allow": [later.url] }))
@@ -79,7 +78,8 @@ async fn a_secret_goes_to_no_origin_that_came_later_and_to_no_document() {
         .await
         .refused_with(424, "egress_denied", "supply it again");
     fetch(&documents).await.refused(424, "egress_denied");
-    assert!(later.seen().is_empty() && documents.seen().is_empty());
+    assert!(later.seen().is_empty());
+    assert!(documents.seen().is_empty());
 
     host.install_probe(
         "p",
@@ -91,7 +91,7 @@ async fn a_secret_goes_to_no_origin_that_came_later_and_to_no_document() {
 }
 
 #[tokio::test]
-async fn a_redirect_is_checked_again_and_drops_credentials() {
+async fn a_redirect_is_a_new_request_that_needs_its_own_grant() {
     let granted = Mock::start(async |_| "landed");
     let stranger = Mock::start(async |_| "reached");
     let to_granted = redirecting_to(&granted.url);
@@ -163,15 +163,15 @@ async fn only_the_host_says_who_is_calling() {
     let forged = json!({ "url": service.url, "headers": { "X-Org-Id": "forged", "X-User-IsAdmin": "true" } });
     host.call("p_fetch", forged.clone()).await.expect(200);
     acme.call("inner_fetch", forged).await.expect(200);
-    let told = |request: &Seen| {
-        ["x-org-id", "x-project-id", "x-user-id", "x-user-isadmin"]
-            .map(|name| request.header(name))
-            .join(",")
-    };
-    assert_eq!(
-        service.seen().iter().map(told).collect::<Vec<_>>(),
-        [",,,", "acme,blue,admin-of-acme,"]
-    );
+    let seen = service.seen();
+    assert_eq!(seen.len(), 2);
+    for name in ["x-org-id", "x-project-id", "x-user-id", "x-user-isadmin"] {
+        assert_eq!(seen[0].header(name), "", "{name}");
+    }
+    assert_eq!(seen[1].header("x-org-id"), "acme");
+    assert_eq!(seen[1].header("x-project-id"), "blue");
+    assert_eq!(seen[1].header("x-user-id"), "admin-of-acme");
+    assert_eq!(seen[1].header("x-user-isadmin"), "");
 }
 
 #[tokio::test]
@@ -222,7 +222,7 @@ async fn two_orgs_calling_a_shared_server_have_a_handshake_each() {
 }
 
 #[tokio::test]
-async fn a_secret_that_cannot_be_read_is_named_and_nothing_is_sent() {
+async fn a_secret_that_cannot_be_read_is_named_before_anything_is_sent() {
     let service = Mock::start(async |_| "ok");
     let mut host =
         host_with_probe(json!({ "allow": [service.url], "secrets": { "token": SECRET } })).await;

@@ -29,7 +29,7 @@ async fn shelf(path: &str, headers: Value) -> (Toolbay, Upstream, Registry) {
 }
 
 #[tokio::test]
-async fn inputs_fill_the_url_and_the_headers_and_secret_ones_are_sealed() {
+async fn inputs_fill_the_listing_s_templates_with_the_secret_ones_sealed() {
     let headers =
         json!([{ "name": "Authorization", "value": "Bearer {api_key}" }, { "name": "X-Optional" }]);
     let (host, upstream, _registry) = shelf("/{team}/mcp?token={token}", headers).await;
@@ -59,58 +59,68 @@ async fn inputs_fill_the_url_and_the_headers_and_secret_ones_are_sealed() {
         "work"
     );
     let call = upstream.received("tools/call").remove(0);
-    assert_eq!(
-        (call.target.as_str(), call.header("authorization")),
-        ("/blue/mcp?token=query%20secret", "Bearer header-secret")
-    );
+    assert_eq!(call.target, "/blue/mcp?token=query%20secret");
+    assert_eq!(call.header("authorization"), "Bearer header-secret");
     assert!(!call.headers.contains_key("x-optional"));
-    assert!(
-        host.files_holding("header-secret").is_empty()
-            && host.files_holding("query secret").is_empty()
-    );
+    assert!(host.files_holding("header-secret").is_empty());
+    assert!(host.files_holding("query secret").is_empty());
 
     let again = enable(json!({ "team": "red" })).await.expect(201);
-    assert_eq!(
-        (&again["id"], &again["createdAt"]),
-        (&server["id"], &server["createdAt"])
-    );
+    assert_eq!(again["id"], server["id"]);
+    assert_eq!(again["createdAt"], server["createdAt"]);
     host.call("pay-com_work", json!({})).await.expect(200);
     let call = upstream.received("tools/call").remove(1);
-    assert!(
-        call.target.starts_with("/red/") && call.header("authorization") == "Bearer header-secret"
-    );
+    assert!(call.target.starts_with("/red/"));
+    assert_eq!(call.header("authorization"), "Bearer header-secret");
 }
 
 #[tokio::test]
 async fn a_plain_secret_goes_where_the_listing_or_the_request_says() {
+    struct Case {
+        headers: Value,
+        auth_header: Value,
+        name: &'static str,
+        value: &'static str,
+    }
     let cases = [
-        (json!([]), json!(null), "authorization", "Bearer plain"),
-        (
-            json!([{ "name": "Authorization", "isRequired": true }]),
-            json!(null),
-            "authorization",
-            "Bearer plain",
-        ),
-        (
-            json!([{ "name": "Authorization", "value": "App {key}" }]),
-            json!(null),
-            "authorization",
-            "App plain",
-        ),
-        (
-            json!([{ "name": "X-Api-Key", "isRequired": true }]),
-            json!(null),
-            "x-api-key",
-            "plain",
-        ),
-        (
-            json!([{ "name": "X-Api-Key", "value": "Key {key}" }]),
-            json!("x-api-key"),
-            "x-api-key",
-            "plain",
-        ),
+        Case {
+            headers: json!([]),
+            auth_header: json!(null),
+            name: "authorization",
+            value: "Bearer plain",
+        },
+        Case {
+            headers: json!([{ "name": "Authorization", "isRequired": true }]),
+            auth_header: json!(null),
+            name: "authorization",
+            value: "Bearer plain",
+        },
+        Case {
+            headers: json!([{ "name": "Authorization", "value": "App {key}" }]),
+            auth_header: json!(null),
+            name: "authorization",
+            value: "App plain",
+        },
+        Case {
+            headers: json!([{ "name": "X-Api-Key", "isRequired": true }]),
+            auth_header: json!(null),
+            name: "x-api-key",
+            value: "plain",
+        },
+        Case {
+            headers: json!([{ "name": "X-Api-Key", "value": "Key {key}" }]),
+            auth_header: json!("x-api-key"),
+            name: "x-api-key",
+            value: "plain",
+        },
     ];
-    for (headers, auth_header, name, value) in cases {
+    for Case {
+        headers,
+        auth_header,
+        name,
+        value,
+    } in cases
+    {
         let (host, upstream, _registry) = shelf("", headers).await;
         host.post(
             "mcp/servers",
@@ -135,8 +145,8 @@ async fn a_plain_secret_goes_where_the_listing_or_the_request_says() {
 async fn what_is_hidden_deleted_or_not_remote_cannot_be_newly_enabled() {
     let (host, _upstream, registry) = shelf("", json!([])).await;
     let acme = host.key_for("acme", "admin").await;
-    let [pay, other] =
-        ["com.pay_mcp", "com.pay_other"].map(|listing| json!({ "listing": listing }));
+    let pay = json!({ "listing": "com.pay_mcp" });
+    let other = json!({ "listing": "com.pay_other" });
     futures_util::future::join_all(
         [&pay, &pay, &other].map(|request| host.post("mcp/servers", request.clone())),
     )
@@ -165,13 +175,8 @@ async fn what_is_hidden_deleted_or_not_remote_cannot_be_newly_enabled() {
         2
     );
     let shelved = acme.get("catalog").await.expect(200)["catalog"].take();
-    assert_eq!(
-        [
-            column(&shelved, "status"),
-            column(&shelved, "statusMessage")
-        ],
-        [["deprecated"], ["Use another"]]
-    );
+    assert_eq!(column(&shelved, "status"), ["deprecated"]);
+    assert_eq!(column(&shelved, "statusMessage"), ["Use another"]);
     assert_eq!(
         column(
             &acme.get("catalog?status=deleted").await.expect(200)["catalog"],

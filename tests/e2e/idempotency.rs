@@ -24,11 +24,10 @@ async fn a_repeat_gets_the_first_result_with_no_second_run_or_unit() {
     let first = Answer::to(keyed(&host, "k", "up_work", r#"{"a":1,"b":2}"#)).await;
     host.restart().unwrap();
     let repeat = Answer::to(keyed(&host, "k", "up_work", r#"{ "b": 2, "a": 1 }"#)).await;
-    assert_eq!((repeat.status, &repeat.text), (200, &first.text));
-    assert!(
-        repeat.headers.contains_key("idempotent-replayed")
-            && !first.headers.contains_key("idempotent-replayed")
-    );
+    assert_eq!(repeat.status, 200);
+    assert_eq!(repeat.text, first.text);
+    assert!(repeat.headers.contains_key("idempotent-replayed"));
+    assert!(!first.headers.contains_key("idempotent-replayed"));
     let params = json!({ "name": "up_work", "arguments": { "a": 1, "b": 2 }, "_meta": { "toolbay/idempotencyKey": "k" } });
     assert_eq!(
         McpClient::connect(&host, Era::Modern, "")
@@ -44,13 +43,8 @@ async fn a_repeat_gets_the_first_result_with_no_second_run_or_unit() {
     Answer::to(keyed(&host, &"k".repeat(256), "up_work", "{}"))
         .await
         .refused_with(400, "invalid_request", "255");
-    assert_eq!(
-        (
-            upstream.runs(),
-            host.get("usage").await.json()["calls"].take()
-        ),
-        (1, json!(1))
-    );
+    assert_eq!(upstream.runs(), 1);
+    assert_eq!(host.get("usage").await.json()["calls"], 1);
     assert_eq!(host.files_holding("sealed-result"), [""; 0]);
 
     Answer::to(keyed(
@@ -65,8 +59,8 @@ async fn a_repeat_gets_the_first_result_with_no_second_run_or_unit() {
 }
 
 #[tokio::test]
-async fn concurrent_repeats_and_a_crash_never_make_a_second_run() {
-    let (mut host, upstream) = host_with_upstream(Era::Modern).await;
+async fn concurrent_repeats_make_one_run() {
+    let (host, upstream) = host_with_upstream(Era::Modern).await;
     let answers =
         join_all((0..16).map(|_| Answer::to(keyed(&host, "race", "up_work", "{}")))).await;
     assert!(
@@ -76,10 +70,15 @@ async fn concurrent_repeats_and_a_crash_never_make_a_second_run() {
         "{answers:?}"
     );
     assert_eq!(upstream.runs(), 1);
+}
+
+#[tokio::test]
+async fn a_repeat_after_a_crash_makes_no_second_run() {
+    let (mut host, upstream) = host_with_upstream(Era::Modern).await;
 
     upstream.never_answer();
     tokio::spawn(keyed(&host, "hung", "up_work", "{}").send());
-    eventually("the call has arrived", async || upstream.runs() == 2).await;
+    eventually("the call has arrived", async || upstream.runs() == 1).await;
     Answer::to(keyed(&host, "hung", "up_work", "{}"))
         .await
         .refused(409, "in_progress");
@@ -88,11 +87,11 @@ async fn concurrent_repeats_and_a_crash_never_make_a_second_run() {
     Answer::to(keyed(&host, "hung", "up_work", "{}"))
         .await
         .refused(424, "outcome_unknown");
-    assert_eq!(upstream.runs(), 2);
+    assert_eq!(upstream.runs(), 1);
 }
 
 #[tokio::test]
-async fn a_402_leaves_the_key_free_and_a_paid_call_is_not_charged_again() {
+async fn a_key_that_met_a_402_is_charged_once_however_often_it_is_paid() {
     let (host, upstream, facilitator) = host_with_paid_tool("upfront", &[]).await;
     Answer::to(keyed(&host, "k", "up_work", "{}"))
         .await
@@ -104,20 +103,23 @@ async fn a_402_leaves_the_key_free_and_a_paid_call_is_not_charged_again() {
                 .header("idempotency-key", "k"),
         )
         .await;
-        assert!(answer.status == 200 && answer.headers.contains_key("payment-response"));
+        assert_eq!(answer.status, 200);
+        assert!(answer.headers.contains_key("payment-response"));
     }
-    assert_eq!((upstream.runs(), facilitator.settlements()), (1, 1));
+    assert_eq!(upstream.runs(), 1);
+    assert_eq!(facilitator.settlements(), 1);
+}
+
+async fn host_with_probe_under(settings: &[(&str, &str)]) -> Toolbay {
+    let host = Toolbay::start_with(settings);
+    host.mount_probe().await;
+    host.install_probe("p", json!({})).await;
+    host
 }
 
 #[tokio::test]
-async fn keys_are_bounded_in_size_and_time() {
-    let start = async |settings| {
-        let host = Toolbay::start_with(settings);
-        host.mount_probe().await;
-        host.install_probe("p", json!({})).await;
-        host
-    };
-    let host = start(&[("IDEMPOTENCY_MB", "1")]).await;
+async fn kept_results_are_bounded_in_size() {
+    let host = host_with_probe_under(&[("IDEMPOTENCY_MB", "1")]).await;
     let huge = async |key, bytes: usize| {
         Answer::to(keyed(
             &host,
@@ -137,8 +139,11 @@ async fn keys_are_bounded_in_size_and_time() {
     huge("c", 1)
         .await
         .refused_with(429, "rate_limited", "idempotency keys");
+}
 
-    let host = start(&[("IDEMPOTENCY_SECONDS", "1")]).await;
+#[tokio::test]
+async fn a_key_is_free_again_once_it_expires() {
+    let host = host_with_probe_under(&[("IDEMPOTENCY_SECONDS", "1")]).await;
     Answer::to(keyed(&host, "k", "p_echo", "{}")).await.result();
     eventually("the key has expired", async || {
         Answer::to(keyed(&host, "k", "p_count", "{}")).await.status == 200

@@ -7,7 +7,7 @@ use toolbay_harness::{Toolbay, column, eventually, guests};
 use crate::host_with_probe;
 
 #[tokio::test]
-async fn a_team_s_source_is_mounted_ranked_replaced_and_removed_with_no_restart() {
+async fn a_team_s_source_goes_through_its_whole_life_with_no_restart() {
     let host = host_with_probe(json!({})).await;
     let sources = host.get("sources").await.expect(200)["sources"].take();
     let names = column(&sources, "source");
@@ -42,7 +42,7 @@ async fn a_team_s_source_is_mounted_ranked_replaced_and_removed_with_no_restart(
 }
 
 #[tokio::test]
-async fn a_config_is_checked_and_a_refused_one_leaves_the_old_install_live() {
+async fn a_refused_config_leaves_the_old_install_live() {
     let host =
         host_with_probe(json!({ "secrets": { "a": "first-value", "b": "second-value" } })).await;
     host.put("installs/probe/p", json!({ "config": { "origins": 3 } }))
@@ -66,14 +66,9 @@ async fn a_config_is_checked_and_a_refused_one_leaves_the_old_install_live() {
         .put("installs/probe/p", json!({ "secrets": { "b": null } }))
         .await
         .expect(200);
-    assert_eq!(
-        (
-            &replaced["version"],
-            &replaced["secretNames"],
-            &replaced["status"]
-        ),
-        (&json!(2), &json!(["a"]), &json!("ok"))
-    );
+    assert_eq!(replaced["version"], 2);
+    assert_eq!(replaced["secretNames"], json!(["a"]));
+    assert_eq!(replaced["status"], "ok");
 }
 
 #[tokio::test]
@@ -89,11 +84,8 @@ async fn another_org_sees_a_shared_install_but_not_where_it_points() {
     let acme = host.key_for("acme", "admin").await;
     for path in ["installs", "installs/mcp/inner"] {
         let answer = acme.get(path).await;
-        assert!(
-            answer.text.contains("unreachable") && !answer.text.contains("127.0.0.1"),
-            "{}",
-            answer.text
-        );
+        assert!(answer.text.contains("unreachable"), "{}", answer.text);
+        assert!(!answer.text.contains("127.0.0.1"), "{}", answer.text);
     }
     acme.delete("installs/mcp/inner")
         .await

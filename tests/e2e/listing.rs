@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolbay_harness::mock::{Mock, Port};
 use toolbay_harness::upstream::{Era, Upstream, tool};
-use toolbay_harness::{Toolbay, column, eventually};
+use toolbay_harness::{Api, Toolbay, column, eventually};
 
 use crate::{host_with_probe, host_with_upstream};
 
@@ -32,11 +32,10 @@ async fn awkward_names_become_distinct_stable_names_that_reach_their_own_tools()
 
     let mut reached = Vec::new();
     for name in &names {
+        assert!(name.len() <= 64, "{name}");
         assert!(
-            name.len() <= 64
-                && name
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)),
+            name.bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)),
             "{name}"
         );
         reached.extend(column(
@@ -50,7 +49,7 @@ async fn awkward_names_become_distinct_stable_names_that_reach_their_own_tools()
 }
 
 #[tokio::test]
-async fn a_second_server_leaves_the_first_one_s_names_and_activation_alone() {
+async fn a_second_server_leaves_the_first_one_s_tools_alone() {
     let (host, upstream) = host_with_upstream(Era::Legacy).await;
     assert_eq!(host.add_server("up", &upstream.url).await["id"], "up-2");
     assert_eq!(host.tool_names().await, ["up-2_work", "up_work"]);
@@ -59,7 +58,7 @@ async fn a_second_server_leaves_the_first_one_s_names_and_activation_alone() {
 }
 
 #[tokio::test]
-async fn list_call_and_filter_agree_on_the_winner_of_a_name() {
+async fn every_view_agrees_on_the_winner_of_a_name() {
     let host = Toolbay::start();
     let upstream = Upstream::start(Era::Modern, &[tool("triage")]);
     host.add_server("skill", &upstream.url).await;
@@ -97,8 +96,8 @@ async fn list_call_and_filter_agree_on_the_winner_of_a_name() {
         .refused(403, "not_activated");
 }
 
-#[tokio::test]
-async fn within_a_rank_a_shared_install_wins_and_deleting_a_loser_switches_nothing_off() {
+/// The org's own `style` is activated, and then a shared one of that name arrives.
+async fn org_with_a_shadowed_skill() -> (Toolbay, Api) {
     let host = Toolbay::start();
     let acme = host.key_for("acme", "admin").await;
     acme.put(
@@ -114,10 +113,21 @@ async fn within_a_rank_a_shared_install_wins_and_deleting_a_loser_switches_nothi
     )
     .await
     .expect(201);
+    (host, acme)
+}
+
+#[tokio::test]
+async fn within_a_rank_a_shared_install_wins() {
+    let (_host, acme) = org_with_a_shadowed_skill().await;
     assert_eq!(
         acme.call("skill_style", json!({})).await.result()["content"],
         "everyone's"
     );
+}
+
+#[tokio::test]
+async fn deleting_a_shadowed_install_switches_nothing_off() {
+    let (_host, acme) = org_with_a_shadowed_skill().await;
     acme.delete("installs/skill/style").await.expect(204);
     assert_eq!(acme.tool("skill_style").await["activated"], true);
 }
@@ -167,7 +177,7 @@ async fn all_that_a_source_declares_survives_a_restart_but_it_cannot_speak_for_t
 }
 
 #[tokio::test]
-async fn a_broken_tool_is_withheld_with_its_reason_and_the_others_are_listed() {
+async fn only_a_broken_tool_is_withheld_with_its_reason() {
     let with_schema = |name: &str, schema: Value| json!({ "name": name, "inputSchema": schema });
     let broken = [
         (
@@ -213,7 +223,7 @@ async fn a_broken_tool_is_withheld_with_its_reason_and_the_others_are_listed() {
 }
 
 #[tokio::test]
-async fn a_schema_that_refers_to_itself_is_passed_on_and_checks_nested_arguments() {
+async fn a_schema_that_refers_to_itself_works_as_written() {
     let node = json!({ "type": "object", "properties": { "value": { "type": "integer" }, "next": { "$ref": "#/$defs/node" } } });
     let schema = json!({ "type": "object", "properties": { "head": { "$ref": "#/$defs/node" } }, "$defs": { "node": node } });
     let host = host_with_probe(
@@ -257,7 +267,7 @@ async fn a_refresh_switches_nothing_on() {
 }
 
 #[tokio::test]
-async fn the_background_finds_new_tools_and_keeps_the_last_good_listing() {
+async fn the_background_keeps_the_newest_good_listing() {
     let host = Toolbay::start_with(&[("REFRESH_SECONDS", "1")]);
     let upstream = Upstream::start(Era::Modern, &[tool("a")]);
     host.add_server("up", &upstream.url).await;
@@ -275,12 +285,12 @@ async fn the_background_finds_new_tools_and_keeps_the_last_good_listing() {
 }
 
 #[tokio::test]
-async fn silent_and_stopped_upstreams_are_named_hold_up_no_list_and_recover_unaided() {
+async fn an_unreachable_upstream_is_reported_until_it_recovers_without_holding_up_the_list() {
     let host = Toolbay::start();
     let healthy = Upstream::start(Era::Modern, &[tool("a")]);
     let behind_the_gate = Upstream::start(Era::Modern, &[tool("b")]);
     let (open_the_gate, gate) = tokio::sync::watch::channel(false);
-    let forward = toolbay_harness::Api::new(&behind_the_gate.url, "");
+    let forward = Api::new(&behind_the_gate.url, "");
     let silent = Mock::start(move |request| {
         let mut gate = gate.clone();
         let forward = forward.clone();
@@ -302,10 +312,8 @@ async fn silent_and_stopped_upstreams_are_named_hold_up_no_list_and_recover_unai
     }
     // The silent one is still holding its requests, so a list that waited for it would never come.
     let list = host.get("/v1/tools").await.expect(200);
-    assert_eq!(
-        (column(&list["tools"], "name"), &list["incomplete"]),
-        (vec!["healthy_a".to_owned()], &json!(["silent", "stopped"]))
-    );
+    assert_eq!(column(&list["tools"], "name"), ["healthy_a"]);
+    assert_eq!(list["incomplete"], json!(["silent", "stopped"]));
     let servers = host.get("mcp/servers").await.expect(200)["servers"].take();
     assert_eq!(
         column(&servers, "status"),
@@ -326,7 +334,7 @@ async fn silent_and_stopped_upstreams_are_named_hold_up_no_list_and_recover_unai
 }
 
 #[tokio::test]
-async fn pages_cover_the_list_once_and_a_foreign_cursor_is_refused() {
+async fn pages_cover_the_list_once() {
     let host = host_with_probe(json!({})).await;
     let mut names = Vec::new();
     let mut cursor = Some(String::new());
@@ -339,8 +347,14 @@ async fn pages_cover_the_list_once_and_a_foreign_cursor_is_refused() {
         names.extend(column(&page["tools"], "name"));
         cursor = page["nextCursor"].as_str().map(str::to_owned);
     }
-    assert!(names.len() > 14 && names.is_sorted());
+    assert!(names.len() > 14);
+    assert!(names.is_sorted());
     assert_eq!(names, host.tool_names().await);
+}
+
+#[tokio::test]
+async fn a_foreign_cursor_is_refused() {
+    let host = host_with_probe(json!({})).await;
     host.get("/v1/tools?cursor=made-up")
         .await
         .refused_with(400, "invalid_request", "cursor");

@@ -11,7 +11,7 @@ use toolbay_harness::{Toolbay, eventually};
 use crate::host_with_probe;
 
 #[tokio::test]
-async fn calls_past_an_org_s_slots_get_a_retryable_429_and_no_slot_leaks() {
+async fn calls_past_an_org_s_slots_get_a_retryable_429_until_the_slots_are_free() {
     let (open_the_gate, gate) = watch::channel(false);
     let slow = Mock::start(move |_| {
         let mut gate = gate.clone();
@@ -43,12 +43,10 @@ async fn calls_past_an_org_s_slots_get_a_retryable_429_and_no_slot_leaks() {
             other_org.call("p_echo", json!({})).await.expect(200);
             open_the_gate.send_replace(true);
         };
-        assert!(
-            tokio::join!(holders, meanwhile)
-                .0
-                .iter()
-                .all(|reply| reply.status == 200)
-        );
+        let (held, ()) = tokio::join!(holders, meanwhile);
+        for answer in held {
+            answer.expect(200);
+        }
         for _ in 0..5 {
             host.call("p_trap", json!({})).await.refused(424, "trap");
         }
@@ -83,7 +81,7 @@ async fn sixty_four_callers_beside_changes_get_one_record_each() {
 }
 
 #[tokio::test]
-async fn a_client_that_stops_sending_is_told_so_and_gives_up_its_connection() {
+async fn a_client_that_stops_sending_loses_its_connection_with_a_408() {
     let host = Toolbay::start_with(&[("CLIENT_TIMEOUT_MS", "300"), ("MAX_CONNECTIONS", "1")]);
     let mut slow = tokio::net::TcpStream::connect(host.url.trim_start_matches("http://"))
         .await
@@ -99,8 +97,6 @@ async fn a_client_that_stops_sending_is_told_so_and_gives_up_its_connection() {
     );
     let mut reply = String::new();
     slow.read_to_string(&mut reply).await.unwrap();
-    assert!(
-        reply.starts_with("HTTP/1.1 408") && reply.contains("300 ms"),
-        "{reply}"
-    );
+    assert!(reply.starts_with("HTTP/1.1 408"), "{reply}");
+    assert!(reply.contains("300 ms"), "{reply}");
 }

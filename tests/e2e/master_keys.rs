@@ -8,7 +8,7 @@ use crate::host_with_probe;
 const NEW_KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 
 #[tokio::test]
-async fn a_wrong_key_stops_the_start_and_with_the_old_one_beside_it_every_secret_moves() {
+async fn a_new_master_key_works_only_once_the_old_one_has_stood_beside_it() {
     let api = Mock::start(async |_| "ok");
     let mut host =
         host_with_probe(json!({ "allow": [api.url], "secrets": { "a": "of-the-org" } })).await;

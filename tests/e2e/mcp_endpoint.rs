@@ -8,7 +8,7 @@ use toolbay_harness::{Answer, Toolbay, column};
 use crate::{host_with_probe, host_with_upstream};
 
 #[tokio::test]
-async fn old_and_new_clients_get_old_and_new_upstreams_results_intact() {
+async fn a_result_passes_intact_between_any_two_eras() {
     let members = r#""content":[{"type":"image","data":"AAAA","mimeType":"image/png","x":1},{"type":"resource_link","uri":"file:///a","name":"a"}],"structuredContent":{"id":9007199254740993,"exact":1.10},"_meta":{"k":"v"},"unknown":[]"#;
     for upstream_era in ERAS {
         let (host, upstream) = host_with_upstream(upstream_era).await;
@@ -42,7 +42,7 @@ async fn old_and_new_clients_get_old_and_new_upstreams_results_intact() {
 }
 
 #[tokio::test]
-async fn another_source_s_value_comes_as_text_and_as_structured_content() {
+async fn another_source_s_value_comes_in_both_forms_of_content() {
     let host = host_with_probe(json!({})).await;
     for (era, structured) in [
         (Era::Legacy, json!({ "result": "xxx" })),
@@ -51,17 +51,13 @@ async fn another_source_s_value_comes_as_text_and_as_structured_content() {
         let client = McpClient::connect(&host, era, "").await;
         let object = client.call("p_echo", json!({ "a": "é\n" })).await;
         assert_eq!(
-            (&object["content"], &object["structuredContent"]),
-            (
-                &json!([{ "type": "text", "text": r#"{"a":"é\n"}"# }]),
-                &json!({ "a": "é\n" })
-            )
+            object["content"],
+            json!([{ "type": "text", "text": r#"{"a":"é\n"}"# }])
         );
+        assert_eq!(object["structuredContent"], json!({ "a": "é\n" }));
         let text = client.call("p_huge", json!({ "amount": 3 })).await;
-        assert_eq!(
-            (&text["content"][0]["text"], &text["structuredContent"]),
-            (&json!("xxx"), &structured)
-        );
+        assert_eq!(text["content"][0]["text"], "xxx");
+        assert_eq!(text["structuredContent"], structured);
     }
 }
 
@@ -84,14 +80,9 @@ async fn the_list_is_the_project_s_callable_tools_in_private_pages() {
         .ask("tools/list", json!({ "cursor": first["nextCursor"] }))
         .await["result"]
         .take();
-    assert_eq!(
-        (
-            &first["cacheScope"],
-            &second["cacheScope"],
-            second.get("nextCursor")
-        ),
-        (&json!("private"), &json!("private"), None)
-    );
+    assert_eq!(first["cacheScope"], "private");
+    assert_eq!(second["cacheScope"], "private");
+    assert_eq!(second.get("nextCursor"), None);
     let mut expected = host.tool_names().await;
     expected.retain(|name| name != "p_shelved" && name != "up_t000");
     assert_eq!(
@@ -133,10 +124,8 @@ async fn schemas_that_an_old_client_would_choke_on_are_spelled_out_for_it() {
     };
     let old = listed(Era::Legacy).await;
     let new = listed(Era::Modern).await;
-    assert_eq!(
-        [&old[0]["inputSchema"], &new[0]["inputSchema"]],
-        [&json!({ "type": "object" }); 2]
-    );
+    assert_eq!(old[0]["inputSchema"], json!({ "type": "object" }));
+    assert_eq!(new[0]["inputSchema"], json!({ "type": "object" }));
     assert_eq!(
         old[1]["inputSchema"],
         json!({ "type": "object", "properties": { "any": {}, "none": { "not": {} } } })
@@ -145,14 +134,12 @@ async fn schemas_that_an_old_client_would_choke_on_are_spelled_out_for_it() {
         new[1]["inputSchema"],
         json!({ "type": "object", "properties": { "any": true, "none": false } })
     );
-    assert_eq!(
-        (old[1].get("outputSchema"), &new[1]["outputSchema"]),
-        (None, &json!({ "type": "array" }))
-    );
+    assert_eq!(old[1].get("outputSchema"), None);
+    assert_eq!(new[1]["outputSchema"], json!({ "type": "array" }));
 }
 
 #[tokio::test]
-async fn a_refusal_tells_the_model_what_to_do_and_is_recorded_as_over_rest() {
+async fn each_refusal_that_the_model_is_told_of_is_recorded_as_over_rest() {
     let host = host_with_probe(json!({})).await;
     host.install_probe(
         "strict",
@@ -173,13 +160,8 @@ async fn a_refusal_tells_the_model_what_to_do_and_is_recorded_as_over_rest() {
         ("p_trap", "trap", "will not help"),
     ] {
         let result = client.call(name, json!({})).await;
-        assert_eq!(
-            (
-                &result["isError"],
-                &result["_meta"]["toolbay/error"]["code"]
-            ),
-            (&json!(true), &json!(code))
-        );
+        assert_eq!(result["isError"], true);
+        assert_eq!(result["_meta"]["toolbay/error"]["code"], code);
         assert!(
             result["content"][0]["text"]
                 .as_str()
@@ -245,36 +227,49 @@ async fn a_foreign_site_or_a_foreign_project_is_turned_away() {
 #[tokio::test]
 async fn what_is_no_request_gets_its_json_rpc_error() {
     let host = Toolbay::start();
+    struct Case {
+        body: &'static str,
+        status: u16,
+        code: Value,
+    }
     let cases = [
-        ("{nope", 400, json!(-32700)),
-        (
-            r#"[{"jsonrpc":"2.0","id":1,"method":"ping"}]"#,
-            400,
-            json!(-32600),
-        ),
-        (
-            r#"{"jsonrpc":"2.0","id":null,"method":"ping"}"#,
-            400,
-            json!(-32600),
-        ),
-        (
-            r#"{"jsonrpc":"2.0","id":1,"method":"ping","params":[]}"#,
-            400,
-            json!(-32602),
-        ),
-        (
-            r#"{"jsonrpc":"2.0","id":1,"method":"prompts/list"}"#,
-            200,
-            json!(-32601),
-        ),
-        (
-            r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#,
-            202,
-            Value::Null,
-        ),
-        (r#"{"jsonrpc":"2.0","id":1,"result":{}}"#, 202, Value::Null),
+        Case {
+            body: "{nope",
+            status: 400,
+            code: json!(-32700),
+        },
+        Case {
+            body: r#"[{"jsonrpc":"2.0","id":1,"method":"ping"}]"#,
+            status: 400,
+            code: json!(-32600),
+        },
+        Case {
+            body: r#"{"jsonrpc":"2.0","id":null,"method":"ping"}"#,
+            status: 400,
+            code: json!(-32600),
+        },
+        Case {
+            body: r#"{"jsonrpc":"2.0","id":1,"method":"ping","params":[]}"#,
+            status: 400,
+            code: json!(-32602),
+        },
+        Case {
+            body: r#"{"jsonrpc":"2.0","id":1,"method":"prompts/list"}"#,
+            status: 200,
+            code: json!(-32601),
+        },
+        Case {
+            body: r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#,
+            status: 202,
+            code: Value::Null,
+        },
+        Case {
+            body: r#"{"jsonrpc":"2.0","id":1,"result":{}}"#,
+            status: 202,
+            code: Value::Null,
+        },
     ];
-    for (body, status, code) in cases {
+    for Case { body, status, code } in cases {
         assert_eq!(
             host.send("POST", "/mcp", body).await.expect(status)["error"]["code"],
             code,
@@ -290,7 +285,7 @@ async fn what_is_no_request_gets_its_json_rpc_error() {
 }
 
 #[tokio::test]
-async fn an_input_required_round_trip_passes_through_for_its_own_caller_and_call_alone() {
+async fn an_input_required_round_trip_passes_through_only_for_the_call_that_began_it() {
     let (mut host, upstream) = host_with_upstream(Era::Modern).await;
     let question = json!({ "name": { "method": "elicitation/create", "params": { "message": "Who?", "requestedSchema": { "type": "object" } } } });
     let asking = json!({ "resultType": "input_required", "inputRequests": question, "requestState": "upstream-state" })
@@ -318,10 +313,8 @@ async fn an_input_required_round_trip_passes_through_for_its_own_caller_and_call
     host.restart().unwrap();
     let client = McpClient::connect(&host, Era::Modern, "").await;
     let other = host.key_for("default", "member").await;
-    (params["requestState"], params["inputResponses"]) = (
-        first["requestState"].clone(),
-        json!({ "name": { "action": "decline" } }),
-    );
+    params["requestState"] = first["requestState"].clone();
+    params["inputResponses"] = json!({ "name": { "action": "decline" } });
     assert_eq!(
         McpClient::connect(&other, Era::Modern, "")
             .await
@@ -340,10 +333,8 @@ async fn an_input_required_round_trip_passes_through_for_its_own_caller_and_call
         "complete"
     );
     let sent = upstream.received("tools/call")[1].json()["params"].take();
-    assert_eq!(
-        (&sent["requestState"], &sent["inputResponses"]),
-        (&json!("upstream-state"), &params["inputResponses"])
-    );
+    assert_eq!(sent["requestState"], "upstream-state");
+    assert_eq!(sent["inputResponses"], params["inputResponses"]);
     assert_eq!(
         sent["_meta"]["io.modelcontextprotocol/clientCapabilities"],
         json!({ "elicitation": {} })

@@ -51,14 +51,10 @@ async fn progress_reaches_each_caller_under_its_own_token_before_the_result() {
                 .rest()
                 .await;
             let report = |step| json!({ "progressToken": token, "progress": step, "total": 2, "message": "a\nb" });
-            assert_eq!(
-                (&messages[0]["params"], &messages[1]["params"]),
-                (&report(1), &report(2))
-            );
-            assert_eq!(
-                (messages.len(), &messages[2]["result"]["content"]),
-                (3, &json!([]))
-            );
+            assert_eq!(messages[0]["params"], report(1));
+            assert_eq!(messages[1]["params"], report(2));
+            assert_eq!(messages.len(), 3);
+            assert_eq!(messages[2]["result"]["content"], json!([]));
         };
         tokio::join!(
             watch(Era::Legacy, json!("mine")),
@@ -109,13 +105,13 @@ async fn a_cancellation_goes_from_either_client_to_either_upstream() {
             .iter()
             .map(|notice| notice.json()["params"]["requestId"].take())
             .collect();
-        assert_eq!(
-            told,
-            Vec::from_iter(
-                (upstream_era == Era::Legacy)
-                    .then(|| upstream.received("tools/call")[0].json()["id"].take())
-            )
-        );
+        match upstream_era {
+            Era::Legacy => {
+                let call = upstream.received("tools/call")[0].json();
+                assert_eq!(told, [call["id"].clone()]);
+            }
+            Era::Modern => assert!(told.is_empty(), "{told:?}"),
+        }
     }
 }
 
@@ -143,7 +139,7 @@ async fn one_client_cannot_cancel_another_s_request_of_the_same_id() {
 }
 
 #[tokio::test]
-async fn a_change_is_told_to_that_project_s_clients_and_no_others() {
+async fn a_change_is_told_only_to_that_project_s_clients() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
     let other_org = host.key_for("acme", "admin").await.in_project("blue");
     let listen = async |api, era, query| {
@@ -197,7 +193,7 @@ async fn a_change_is_told_to_that_project_s_clients_and_no_others() {
 }
 
 #[tokio::test]
-async fn listeners_are_limited_and_a_revoked_key_s_stream_ends() {
+async fn a_revoked_key_s_stream_gives_up_its_place_among_the_limited_listeners() {
     let host = Toolbay::start_with(&[("MAX_LISTENERS", "4")]);
     let key = host
         .post("keys", json!({ "user": "u", "role": "member" }))
@@ -226,6 +222,11 @@ async fn listeners_are_limited_and_a_revoked_key_s_stream_ends() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn twenty_thousand_handshakes_that_are_never_closed_cost_nothing_lasting() {
+    #[derive(Debug)]
+    struct Footprint {
+        bytes: usize,
+        descriptors: usize,
+    }
     let (host, _upstream) = host_with_upstream(Era::Modern).await;
     // The built-in providers load in the background, and are no part of the growth.
     host.get("sources").await.expect(200);
@@ -235,15 +236,19 @@ async fn twenty_thousand_handshakes_that_are_never_closed_cost_nothing_lasting()
             .buffer_unordered(8)
             .count()
             .await;
-        (
-            host.process().allocated_bytes(),
-            host.process().open_descriptors(),
-        )
+        Footprint {
+            bytes: host.process().allocated_bytes(),
+            descriptors: host.process().open_descriptors(),
+        }
     };
     let warm = handshakes(4_000).await;
     let after = handshakes(16_000).await;
     assert!(
-        after.0 < warm.0 + (2 << 20) && after.1 <= warm.1 + 16,
+        after.bytes < warm.bytes + (2 << 20),
+        "from {warm:?} to {after:?}"
+    );
+    assert!(
+        after.descriptors <= warm.descriptors + 16,
         "from {warm:?} to {after:?}"
     );
 }

@@ -15,7 +15,7 @@ fn chain(links: usize) -> Value {
 }
 
 #[tokio::test]
-async fn a_child_needs_its_grant_and_its_activation_and_its_record_names_the_parent() {
+async fn a_child_is_checked_like_any_call_under_a_record_that_names_its_parent() {
     let host = host_with_probe(json!({ "tools": ["p_echo", "p_count"] })).await;
     host.put("activation", json!({ "deactivate": ["p_count"] }))
         .await
@@ -46,7 +46,7 @@ async fn a_child_needs_its_grant_and_its_activation_and_its_record_names_the_par
 }
 
 #[tokio::test]
-async fn depth_and_count_are_limited() {
+async fn the_depth_of_a_tree_is_limited() {
     let host = host_with_probe(json!({ "tools": ["p_echo", "p_nested"] })).await;
     assert_eq!(
         host.call("p_nested", chain(3)).await.result(),
@@ -56,6 +56,11 @@ async fn depth_and_count_are_limited() {
         host.call("p_nested", chain(4)).await.result(),
         json!([[[[["nesting_limit"]]]]])
     );
+}
+
+#[tokio::test]
+async fn the_number_of_children_is_limited() {
+    let host = host_with_probe(json!({ "tools": ["p_echo", "p_nested"] })).await;
     let results = host
         .call(
             "p_nested",

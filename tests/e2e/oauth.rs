@@ -21,7 +21,7 @@ async fn signed_in(authority: &Authority) -> (Toolbay, Upstream) {
 }
 
 #[tokio::test]
-async fn a_call_that_needs_a_sign_in_gives_a_link_that_works_once_and_only_for_its_caller() {
+async fn a_sign_in_link_works_once_for_its_own_caller_alone() {
     let authority = Authority::start();
     let (host, upstream) = signed_in(&authority).await;
     let member = host.key_for("default", "member").await;
@@ -44,21 +44,16 @@ async fn a_call_that_needs_a_sign_in_gives_a_link_that_works_once_and_only_for_i
     open(&callback, "")
         .await
         .refused_with(400, "invalid_request", "was used");
-    assert_eq!(
-        [
-            member.text_from("up_whoami").await,
-            host.text_from("up_whoami").await
-        ],
-        ["second", "first"]
-    );
+    assert_eq!(member.text_from("up_whoami").await, "second");
+    assert_eq!(host.text_from("up_whoami").await, "first");
 
     let exchanges = authority.grants("authorization_code");
+    assert_eq!(exchanges.len(), 2);
     assert!(
-        exchanges.len() == 2
-            && exchanges
-                .iter()
-                .all(|each| each.parameter("resource") == upstream.url
-                    && each.parameter("code_verifier").len() >= 43)
+        exchanges
+            .iter()
+            .all(|each| each.parameter("resource") == upstream.url
+                && each.parameter("code_verifier").len() >= 43)
     );
     assert_eq!(
         authority
@@ -75,14 +70,8 @@ async fn a_call_that_needs_a_sign_in_gives_a_link_that_works_once_and_only_for_i
         .expect(200)["records"]
         .take();
     assert_eq!(column(&records, "outcome"), ["ok", "error", "denied", "ok"]);
-    assert_eq!(
-        [
-            host.files_holding("access-token-"),
-            host.files_holding("refresh-token-")
-        ]
-        .concat(),
-        [""; 0]
-    );
+    assert_eq!(host.files_holding("access-token-"), [""; 0]);
+    assert_eq!(host.files_holding("refresh-token-"), [""; 0]);
 }
 
 #[tokio::test]
@@ -102,8 +91,7 @@ async fn twenty_calls_on_a_dead_token_make_one_refresh_whose_outcome_survives_a_
 }
 
 #[tokio::test]
-async fn an_expired_token_is_renewed_before_use_and_the_refresh_token_is_kept_when_no_new_one_comes()
- {
+async fn an_expired_token_is_renewed_before_use_even_when_no_new_refresh_token_comes() {
     let authority = Authority::start();
     authority.books().expires_in = Some(0);
     authority.books().keeps_refresh_tokens = true;
@@ -119,14 +107,13 @@ async fn an_expired_token_is_renewed_before_use_and_the_refresh_token_is_kept_wh
         .iter()
         .map(|request| request.parameter("refresh_token"))
         .collect();
-    assert_eq!(
-        (before, spent, upstream.runs()),
-        (1, vec!["refresh-token-1".to_owned(); 2], 20)
-    );
+    assert_eq!(before, 1);
+    assert_eq!(spent, ["refresh-token-1"; 2]);
+    assert_eq!(upstream.runs(), 20);
 }
 
 #[tokio::test]
-async fn an_outage_loses_no_sign_in_and_a_withdrawn_one_asks_for_another() {
+async fn a_sign_in_outlasts_an_outage_but_not_its_withdrawal() {
     let authority = Authority::start();
     let (host, _upstream) = signed_in(&authority).await;
     host.key_for("default", "admin")
@@ -169,7 +156,7 @@ async fn an_outage_loses_no_sign_in_and_a_withdrawn_one_asks_for_another() {
 }
 
 #[tokio::test]
-async fn client_credentials_need_nobody_and_the_client_s_secret_stays_with_its_issuer() {
+async fn client_credentials_sign_in_unattended_at_their_own_issuer_alone() {
     let host = Toolbay::start();
     let authority = Authority::start();
     let another = Authority::start();
@@ -214,12 +201,12 @@ async fn client_credentials_need_nobody_and_the_client_s_secret_stays_with_its_i
 }
 
 #[tokio::test]
-async fn any_install_signs_in_at_endpoints_that_an_admin_gives_and_its_guest_never_holds_the_client_s_secret()
+async fn any_install_signs_in_at_an_admin_s_endpoints_without_its_guest_holding_the_client_s_secret()
  {
     let authority = Authority::start();
     let api = toolbay_harness::mock::Mock::start(async |_| "ok");
-    let [authorize, token] =
-        ["authorize", "token"].map(|path| format!("{}/{path}", authority.mock.url));
+    let authorize = format!("{}/authorize", authority.mock.url);
+    let token = format!("{}/token", authority.mock.url);
     let oauth = json!({ "clientId": "id", "clientSecret": "client-secret", "secretInBody": true, "authorizationUrl": authorize, "tokenUrl": token });
     let host = crate::host_with_probe(json!({ "allow": [api.url], "oauth": oauth })).await;
     host.call("p_context", json!({}))

@@ -1,6 +1,6 @@
 //! Paid calls during which the tool, the facilitator or the host fails.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use toolbay_harness::facilitator::{Conduct, Facilitator, sign};
 use toolbay_harness::mock::{Port, drop_connection};
 use toolbay_harness::{Answer, Toolbay, eventually};
@@ -17,8 +17,7 @@ async fn resolve_newest(host: &Toolbay, outcome: &str) -> Answer {
 }
 
 #[tokio::test]
-async fn a_facilitator_that_settles_and_never_answers_leaves_a_pending_payment_and_no_second_charge()
- {
+async fn a_settlement_that_is_never_answered_stays_pending_with_no_second_charge() {
     let (host, upstream, facilitator) =
         host_with_paid_tool("upfront", &[("X402_TIMEOUT_MS", "2000")]).await;
     let challenge = host.challenge("up_work").await;
@@ -53,12 +52,13 @@ async fn a_facilitator_that_settles_and_never_answers_leaves_a_pending_payment_a
         "unspent"
     );
     host.pay("up_work", &sign(&challenge, 3)).await.result();
-    assert_eq!((upstream.runs(), facilitator.settlements()), (1, 1));
+    assert_eq!(upstream.runs(), 1);
+    assert_eq!(facilitator.settlements(), 1);
     assert_eq!(host.payment_states().await, ["settled"]);
 }
 
 #[tokio::test]
-async fn a_payment_whose_tool_surely_did_not_run_serves_its_buyer_again_and_nobody_else() {
+async fn a_payment_whose_tool_surely_did_not_run_serves_only_its_buyer_again() {
     let facilitator = Facilitator::start();
     let host = facilitator.host(&[]);
     let closed = Port::reserve();
@@ -85,10 +85,8 @@ async fn a_payment_whose_tool_surely_did_not_run_serves_its_buyer_again_and_nobo
 
     let _open = closed.serve(axum::Router::new());
     attempt().await.result();
-    assert_eq!(
-        (facilitator.settlements(), host.payment_states().await),
-        (1, vec!["settled".to_owned()])
-    );
+    assert_eq!(facilitator.settlements(), 1);
+    assert_eq!(host.payment_states().await, ["settled"]);
 }
 
 #[tokio::test]
@@ -102,19 +100,25 @@ async fn a_paid_call_that_may_have_run_is_marked_for_a_refund() {
     host.pay("up_work", &payment)
         .await
         .refused(402, "payment_failed");
-    assert_eq!(
-        (upstream.runs(), host.payment_states().await),
-        (1, vec!["refund_due".to_owned()])
-    );
+    assert_eq!(upstream.runs(), 1);
+    assert_eq!(host.payment_states().await, ["refund_due"]);
     assert_eq!(
         resolve_newest(&host, "refunded").await.expect(200)["refundTransaction"],
         "0x9"
     );
 }
 
-/// Kills the host while it waits at that step, or on the tool. Gives the payments' states after the restart, the
-/// status of a retry, and the runs and settlements in all.
-async fn crash(settle: &str, conduct: Conduct) -> Value {
+#[derive(Debug, PartialEq)]
+struct Aftermath {
+    /// After the restart, and before the retry.
+    payment_states: Vec<String>,
+    retry_status: u16,
+    /// Over both attempts, as are `settlements`.
+    runs: usize,
+    settlements: usize,
+}
+/// Kills the host while it waits at that step, or on the tool, and then presents the payment again.
+async fn crash(settle: &str, conduct: Conduct) -> Aftermath {
     let (mut host, upstream, facilitator) = host_with_paid_tool(settle, &[]).await;
     let payment = sign(&host.challenge("up_work").await, 1);
     facilitator.behave(conduct);
@@ -135,51 +139,115 @@ async fn crash(settle: &str, conduct: Conduct) -> Value {
 
     facilitator.behave(Conduct::Honest);
     upstream.always_answer(r#"{"content":[]}"#);
-    json!([
-        host.payment_states().await,
-        host.pay("up_work", &payment).await.status,
-        upstream.runs(),
-        facilitator.settlements()
-    ])
+    Aftermath {
+        payment_states: host.payment_states().await,
+        retry_status: host.pay("up_work", &payment).await.status,
+        runs: upstream.runs(),
+        settlements: facilitator.settlements(),
+    }
 }
 
 #[tokio::test]
-async fn kill_9_at_each_step_of_an_upfront_call_charges_once_at_most_and_runs_nothing_unpaid() {
+async fn kill_9_while_an_upfront_payment_is_verified_leaves_it_good_for_the_retry() {
     assert_eq!(
         crash("upfront", Conduct::SilentAtVerifying).await,
-        json!([[], 200, 1, 1])
-    );
-    assert_eq!(
-        crash("upfront", Conduct::SilentBeforeSettling).await,
-        json!([["pending"], 503, 0, 0])
-    );
-    assert_eq!(
-        crash("upfront", Conduct::SilentAfterSettling).await,
-        json!([["pending"], 503, 0, 1])
-    );
-    assert_eq!(
-        crash("upfront", Conduct::Honest).await,
-        json!([["refund_due"], 402, 1, 1])
+        Aftermath {
+            payment_states: vec![],
+            retry_status: 200,
+            runs: 1,
+            settlements: 1
+        }
     );
 }
 
 #[tokio::test]
-async fn kill_9_at_each_step_of_an_on_success_call_charges_once_at_most() {
+async fn kill_9_before_an_upfront_payment_settles_runs_nothing_unpaid() {
+    assert_eq!(
+        crash("upfront", Conduct::SilentBeforeSettling).await,
+        Aftermath {
+            payment_states: vec!["pending".into()],
+            retry_status: 503,
+            runs: 0,
+            settlements: 0
+        }
+    );
+}
+
+#[tokio::test]
+async fn kill_9_after_an_upfront_payment_settles_makes_no_second_charge() {
+    assert_eq!(
+        crash("upfront", Conduct::SilentAfterSettling).await,
+        Aftermath {
+            payment_states: vec!["pending".into()],
+            retry_status: 503,
+            runs: 0,
+            settlements: 1
+        }
+    );
+}
+
+#[tokio::test]
+async fn kill_9_while_an_upfront_call_runs_leaves_a_refund_due() {
+    assert_eq!(
+        crash("upfront", Conduct::Honest).await,
+        Aftermath {
+            payment_states: vec!["refund_due".into()],
+            retry_status: 402,
+            runs: 1,
+            settlements: 1
+        }
+    );
+}
+
+#[tokio::test]
+async fn kill_9_while_an_on_success_payment_is_verified_leaves_it_good_for_the_retry() {
     assert_eq!(
         crash("on-success", Conduct::SilentAtVerifying).await,
-        json!([[], 200, 1, 1])
+        Aftermath {
+            payment_states: vec![],
+            retry_status: 200,
+            runs: 1,
+            settlements: 1
+        }
     );
+}
+
+#[tokio::test]
+async fn kill_9_while_an_on_success_call_runs_charges_only_for_the_retry() {
     assert_eq!(
         crash("on-success", Conduct::Honest).await,
-        json!([["void"], 200, 2, 1])
+        Aftermath {
+            payment_states: vec!["void".into()],
+            retry_status: 200,
+            runs: 2,
+            settlements: 1
+        }
     );
+}
+
+#[tokio::test]
+async fn kill_9_before_an_on_success_payment_settles_leaves_it_pending() {
     assert_eq!(
         crash("on-success", Conduct::SilentBeforeSettling).await,
-        json!([["pending"], 503, 1, 0])
+        Aftermath {
+            payment_states: vec!["pending".into()],
+            retry_status: 503,
+            runs: 1,
+            settlements: 0
+        }
     );
+}
+
+#[tokio::test]
+async fn kill_9_after_an_on_success_payment_settles_makes_no_second_charge() {
     assert_eq!(
         crash("on-success", Conduct::SilentAfterSettling).await,
-        json!([["pending"], 503, 1, 1])
+        Aftermath {
+            payment_states: vec!["pending".into()],
+            retry_status: 503,
+            runs: 1,
+            settlements: 1
+        }
     );
 }
 

@@ -10,7 +10,7 @@ use toolbay_harness::{Answer, column};
 use crate::{host_with_paid_tool, host_with_upstream};
 
 #[tokio::test]
-async fn a_price_is_listed_asked_and_paid_once() {
+async fn a_listed_price_is_paid_once_for_a_call() {
     let (host, upstream, facilitator) = host_with_paid_tool("upfront", &[]).await;
     assert_eq!(
         host.tool("up_work").await["price"],
@@ -24,10 +24,9 @@ async fn a_price_is_listed_asked_and_paid_once() {
     .expect(200);
     let challenge = host.challenge("up_work").await;
     let asked = &challenge["accepts"][0];
-    assert_eq!(
-        [&asked["amount"], &asked["asset"], &asked["payTo"]],
-        ["2500", ASSET, RECIPIENT]
-    );
+    assert_eq!(asked["amount"], "2500");
+    assert_eq!(asked["asset"], ASSET);
+    assert_eq!(asked["payTo"], RECIPIENT);
 
     let paid = host.pay("up_work", &sign(&challenge, 1)).await;
     paid.result();
@@ -35,7 +34,8 @@ async fn a_price_is_listed_asked_and_paid_once() {
     host.pay("up_work", &sign(&challenge, 1))
         .await
         .refused_with(402, "payment_failed", "has been used");
-    assert_eq!((upstream.runs(), facilitator.settlements()), (1, 1));
+    assert_eq!(upstream.runs(), 1);
+    assert_eq!(facilitator.settlements(), 1);
 
     let payment = host.get("payments").await.expect(200)["payments"][0].take();
     let records = host.records().await;
@@ -43,18 +43,11 @@ async fn a_price_is_listed_asked_and_paid_once() {
         column(&records, "outcome"),
         ["payment_required", "ok", "payment_required"]
     );
-    assert_eq!(
-        [
-            &payment["state"],
-            &payment["units"],
-            &payment["transaction"]
-        ],
-        ["settled", "2500", "0x1"]
-    );
-    assert_eq!(
-        (&payment["record"], &payment["id"]),
-        (&records[1]["id"], &records[1]["details"]["payment"])
-    );
+    assert_eq!(payment["state"], "settled");
+    assert_eq!(payment["units"], "2500");
+    assert_eq!(payment["transaction"], "0x1");
+    assert_eq!(payment["record"], records[1]["id"]);
+    assert_eq!(payment["id"], records[1]["details"]["payment"]);
     assert_eq!(
         host.key_for("other", "admin").await.payment_states().await,
         [""; 0]
@@ -65,7 +58,7 @@ async fn a_price_is_listed_asked_and_paid_once() {
 }
 
 #[tokio::test]
-async fn ten_parallel_calls_with_one_payment_make_one_run_and_one_settlement() {
+async fn ten_parallel_calls_with_one_payment_spend_it_once() {
     for settle in ["upfront", "on-success"] {
         let (host, upstream, facilitator) = host_with_paid_tool(settle, &[]).await;
         let payment = sign(&host.challenge("up_work").await, 1);
@@ -80,10 +73,8 @@ async fn ten_parallel_calls_with_one_payment_make_one_run_and_one_settlement() {
                 .all(|answer| matches!(answer.status, 200 | 402 | 409)),
             "{answers:?}"
         );
-        assert_eq!(
-            (upstream.runs(), facilitator.requests_to("/settle")),
-            (1, 1)
-        );
+        assert_eq!(upstream.runs(), 1);
+        assert_eq!(facilitator.requests_to("/settle"), 1);
     }
 }
 
@@ -91,24 +82,57 @@ async fn ten_parallel_calls_with_one_payment_make_one_run_and_one_settlement() {
 async fn a_payment_for_something_else_never_reaches_the_facilitator() {
     let (host, upstream, facilitator) = host_with_paid_tool("upfront", &[]).await;
     let good = sign(&host.challenge("up_work").await, 1);
-    for (pointer, value, status, words) in [
-        ("/accepted/amount", "1", 402, "accepted.amount"),
-        ("/accepted/network", "eip155:1", 402, "accepted.network"),
-        (
-            "/payload/authorization/value",
-            "1",
-            402,
-            "another recipient or amount",
-        ),
-        (
-            "/payload/authorization/to",
-            ASSET,
-            402,
-            "another recipient or amount",
-        ),
-        ("/payload/authorization/validBefore", "1", 402, "expires"),
-        ("/payload/authorization/nonce", "0x1", 400, "nonce"),
-    ] {
+    struct Case {
+        pointer: &'static str,
+        value: &'static str,
+        status: u16,
+        words: &'static str,
+    }
+    let cases = [
+        Case {
+            pointer: "/accepted/amount",
+            value: "1",
+            status: 402,
+            words: "accepted.amount",
+        },
+        Case {
+            pointer: "/accepted/network",
+            value: "eip155:1",
+            status: 402,
+            words: "accepted.network",
+        },
+        Case {
+            pointer: "/payload/authorization/value",
+            value: "1",
+            status: 402,
+            words: "another recipient or amount",
+        },
+        Case {
+            pointer: "/payload/authorization/to",
+            value: ASSET,
+            status: 402,
+            words: "another recipient or amount",
+        },
+        Case {
+            pointer: "/payload/authorization/validBefore",
+            value: "1",
+            status: 402,
+            words: "expires",
+        },
+        Case {
+            pointer: "/payload/authorization/nonce",
+            value: "0x1",
+            status: 400,
+            words: "nonce",
+        },
+    ];
+    for Case {
+        pointer,
+        value,
+        status,
+        words,
+    } in cases
+    {
         let mut payment = good.clone();
         *payment.pointer_mut(pointer).unwrap() = value.into();
         let code = if status == 400 {
@@ -127,10 +151,8 @@ async fn a_payment_for_something_else_never_reaches_the_facilitator() {
     Answer::to(garbled)
         .await
         .refused_with(400, "invalid_payment", "base64");
-    assert_eq!(
-        (upstream.runs(), facilitator.requests_to("/verify")),
-        (0, 0)
-    );
+    assert_eq!(upstream.runs(), 0);
+    assert_eq!(facilitator.requests_to("/verify"), 0);
 }
 
 #[tokio::test]
@@ -158,7 +180,7 @@ async fn with_no_rail_or_one_that_is_down_a_priced_tool_does_not_run() {
 }
 
 #[tokio::test]
-async fn on_success_charges_only_for_success_and_gives_nothing_that_is_not_paid_for() {
+async fn on_success_trades_only_a_successful_result_for_a_settled_payment() {
     let (host, upstream, facilitator) = host_with_paid_tool("on-success", &[]).await;
     let challenge = host.challenge("up_work").await;
     upstream.always_answer(r#"{"content":[],"isError":true}"#);
@@ -199,19 +221,14 @@ async fn mcp_clients_pay_in_meta() {
             .ask("tools/call", json!({ "name": "up_work", "_meta": meta }))
             .await["result"]
             .take();
-        assert_eq!(
-            (
-                &paid["content"][0]["text"],
-                &paid["_meta"]["x402/payment-response"]["success"]
-            ),
-            (&json!("work"), &json!(true))
-        );
+        assert_eq!(paid["content"][0]["text"], "work");
+        assert_eq!(paid["_meta"]["x402/payment-response"]["success"], true);
     }
     assert_eq!(facilitator.settlements(), 2);
 }
 
 #[tokio::test]
-async fn a_price_is_its_owner_s_and_stays_with_the_install_when_the_name_changes_hands() {
+async fn a_price_must_be_an_amount_that_the_asset_can_express() {
     let (host, _upstream, _facilitator) = host_with_paid_tool("upfront", &[]).await;
     host.set_price("up_work", "0.0000001", "upfront")
         .await
@@ -219,6 +236,15 @@ async fn a_price_is_its_owner_s_and_stays_with_the_install_when_the_name_changes
     host.set_price("up_work", "1e3", "upfront")
         .await
         .refused_with(400, "invalid_request", "not an amount");
+    assert_eq!(
+        host.challenge("up_work").await["accepts"][0]["amount"],
+        "2500"
+    );
+}
+
+#[tokio::test]
+async fn a_price_stays_with_its_owner_s_install_when_the_name_changes_hands() {
+    let (host, _upstream, _facilitator) = host_with_paid_tool("upfront", &[]).await;
 
     host.mount_probe().await;
     host.install_probe(

@@ -4,7 +4,7 @@ use toolbay_harness::upstream::{Era, Upstream, tool};
 use toolbay_harness::{Toolbay, column, guests};
 
 #[tokio::test]
-async fn list_and_call_agree_on_the_winner_of_one_name_as_each_source_is_removed() {
+async fn a_call_reaches_the_listed_winner_of_a_name_as_each_source_is_removed() {
     let host = Toolbay::start();
     let upstream = Upstream::start(Era::Modern, &[tool("run")]);
     let api = Mock::start(async |request: toolbay_harness::mock::Seen| request.target);

@@ -24,7 +24,7 @@ async fn a_valid_body_one_byte_over_the_limit_gets_413_with_the_limit() {
 }
 
 #[tokio::test]
-async fn nesting_passes_up_to_the_limit_and_is_refused_past_it() {
+async fn nesting_passes_only_up_to_the_limit() {
     let host = host_with_probe(
         json!({ "config": { "definitions": [{ "name": "echo", "inputSchema": { "type": "object" } }] } }),
     )
@@ -45,7 +45,7 @@ async fn nesting_passes_up_to_the_limit_and_is_refused_past_it() {
 }
 
 #[tokio::test]
-async fn flags_take_words_in_any_case_and_digits() {
+async fn a_flag_is_a_digit_or_a_word_in_any_case() {
     let host = host_with_probe(json!({})).await;
     host.put("activation", json!({ "deactivate": ["p_echo"] }))
         .await

@@ -2,46 +2,73 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use toolbay_harness::mock::{Mock, in_pieces};
 use toolbay_harness::{Toolbay, guests};
 
 use crate::host_with_probe;
 
 #[tokio::test]
-async fn each_kind_of_misbehaviour_has_its_own_error_and_harms_no_later_call() {
+async fn each_kind_of_misbehaviour_fails_alone_with_its_own_error() {
     let host = host_with_probe(json!({})).await;
     let stranger = Mock::start(async |_| "reached");
+    struct Case {
+        tool: &'static str,
+        arguments: Value,
+        code: &'static str,
+        words: &'static str,
+    }
     let cases = [
-        (
-            "p_hoard",
-            json!({ "amount": 4000 }),
-            "memory_limit",
-            "128 MiB",
-        ),
-        ("p_trap", json!({}), "trap", "the probe gave up"),
-        ("p_recurse", json!({}), "trap", "recursion"),
-        (
-            "p_huge",
-            json!({ "amount": 17 << 20 }),
-            "result_too_large",
-            "16 MiB",
-        ),
-        ("p_garbage", json!({}), "invalid_result", "must be JSON"),
-        (
-            "p_fetch",
-            json!({ "url": stranger.url }),
-            "egress_denied",
-            "was not granted",
-        ),
-        (
-            "p_fail",
-            json!({ "key": "not_activated" }),
-            "tool_failed",
-            "failed on request",
-        ),
+        Case {
+            tool: "p_hoard",
+            arguments: json!({ "amount": 4000 }),
+            code: "memory_limit",
+            words: "128 MiB",
+        },
+        Case {
+            tool: "p_trap",
+            arguments: json!({}),
+            code: "trap",
+            words: "the probe gave up",
+        },
+        Case {
+            tool: "p_recurse",
+            arguments: json!({}),
+            code: "trap",
+            words: "recursion",
+        },
+        Case {
+            tool: "p_huge",
+            arguments: json!({ "amount": 17 << 20 }),
+            code: "result_too_large",
+            words: "16 MiB",
+        },
+        Case {
+            tool: "p_garbage",
+            arguments: json!({}),
+            code: "invalid_result",
+            words: "must be JSON",
+        },
+        Case {
+            tool: "p_fetch",
+            arguments: json!({ "url": stranger.url }),
+            code: "egress_denied",
+            words: "was not granted",
+        },
+        Case {
+            tool: "p_fail",
+            arguments: json!({ "key": "not_activated" }),
+            code: "tool_failed",
+            words: "failed on request",
+        },
     ];
-    for (tool, arguments, code, words) in cases {
+    for Case {
+        tool,
+        arguments,
+        code,
+        words,
+    } in cases
+    {
         host.call(tool, arguments)
             .await
             .refused_with(424, code, words);
@@ -54,7 +81,7 @@ async fn each_kind_of_misbehaviour_has_its_own_error_and_harms_no_later_call() {
 }
 
 #[tokio::test]
-async fn a_loop_a_sleep_and_a_trickle_all_time_out_beside_a_healthy_call() {
+async fn every_way_to_stall_times_out_beside_a_healthy_call() {
     let trickle = Mock::start(async |_| {
         in_pieces(
             "text/plain",
@@ -104,12 +131,17 @@ async fn loops_on_every_thread_do_not_stop_other_calls() {
 }
 
 #[tokio::test]
-async fn nothing_survives_in_memory_and_there_are_no_files_sockets_or_variables() {
+async fn nothing_survives_in_memory_between_calls() {
     let host = host_with_probe(json!({})).await;
-    let listening = Mock::start(async |_| "reached");
     for _ in 0..3 {
         assert_eq!(host.call("p_count", json!({})).await.result(), 1);
     }
+}
+
+#[tokio::test]
+async fn a_guest_has_no_files_sockets_or_variables() {
+    let host = host_with_probe(json!({})).await;
+    let listening = Mock::start(async |_| "reached");
     let found = host
         .call(
             "p_escape",
@@ -152,23 +184,26 @@ async fn memory_is_summed_over_all_of_a_component_s_memories() {
     assert_eq!(host.call("roomy_run", json!({})).await.result(), true);
 }
 
+fn importing(name: &str) -> Vec<u8> {
+    let import =
+        format!(r#"(import "{name}" (instance (export "get-random-u64" (func (result u64)))))"#);
+    guests::handwritten(&import, "")
+}
+
 #[tokio::test]
-async fn an_import_of_the_oldest_wasi_runs_and_one_that_we_lack_is_refused_by_name() {
+async fn an_import_of_the_oldest_wasi_runs() {
     let host = Toolbay::start();
-    let importing = |name: &str| {
-        guests::handwritten(
-            &format!(
-                r#"(import "{name}" (instance (export "get-random-u64" (func (result u64)))))"#
-            ),
-            "",
-        )
-    };
     host.send("PUT", "sources/old", importing("wasi:random/random@0.2.0"))
         .await
         .expect(201);
     host.put("installs/old/old", json!({})).await.expect(201);
     host.activate_all().await;
     assert_eq!(host.call("old_run", json!({})).await.result(), true);
+}
+
+#[tokio::test]
+async fn an_import_that_the_host_lacks_is_refused_by_name() {
+    let host = Toolbay::start();
 
     let refusal = host
         .send("PUT", "sources/needy", importing("example:dice/roll@1.0.0"))
@@ -195,17 +230,21 @@ async fn what_is_no_provider_is_refused_with_the_reason() {
     }
 }
 
-#[tokio::test]
-async fn state_is_durable_compare_and_set_and_kept_apart_by_org_and_credential() {
-    let mut host = host_with_probe(json!({ "shared": true })).await;
-    let acme_key = host.key_for("acme", "admin").await.key;
-    host.with_key(&acme_key).activate_all().await;
+/// The probe is shared, and has remembered 1 under `k` for the default org.
+async fn host_that_remembers() -> Toolbay {
+    let host = host_with_probe(json!({ "shared": true })).await;
     assert_eq!(
         host.call("p_remember", json!({ "key": "k", "value": 1 }))
             .await
             .result(),
         true
     );
+    host
+}
+
+#[tokio::test]
+async fn state_keeps_the_first_of_two_writes_across_a_restart() {
+    let mut host = host_that_remembers().await;
     assert_eq!(
         host.call("p_remember", json!({ "key": "k", "value": 2 }))
             .await
@@ -217,13 +256,22 @@ async fn state_is_durable_compare_and_set_and_kept_apart_by_org_and_credential()
         host.call("p_recall", json!({ "key": "k" })).await.result(),
         1
     );
+}
+
+#[tokio::test]
+async fn state_is_kept_apart_by_org() {
+    let host = host_that_remembers().await;
+    let acme = host.key_for("acme", "admin").await;
+    acme.activate_all().await;
     assert_eq!(
-        host.with_key(&acme_key)
-            .call("p_recall", json!({ "key": "k" }))
-            .await
-            .result(),
+        acme.call("p_recall", json!({ "key": "k" })).await.result(),
         json!(null)
     );
+}
+
+#[tokio::test]
+async fn state_is_left_behind_when_the_install_s_secrets_change() {
+    let host = host_that_remembers().await;
     host.install_probe(
         "p",
         json!({ "shared": true, "secrets": { "token": "another account" } }),
@@ -233,6 +281,11 @@ async fn state_is_durable_compare_and_set_and_kept_apart_by_org_and_credential()
         host.call("p_recall", json!({ "key": "k" })).await.result(),
         json!(null)
     );
+}
+
+#[tokio::test]
+async fn a_value_of_state_is_limited_in_size() {
+    let host = host_with_probe(json!({ "shared": true })).await;
     host.call(
         "p_remember",
         json!({ "key": "big", "value": "x".repeat(70_000) }),

@@ -76,7 +76,7 @@ async fn the_web_s_globals_behave_as_they_do_in_node() {
 }
 
 #[tokio::test]
-async fn nothing_leaks_between_calls_randomness_differs_and_a_secret_cannot_be_read() {
+async fn a_script_learns_nothing_of_another_call_or_of_a_secret() {
     const SECRET: &str = "the-real-value-0123456789";
     let mirror = Mock::start(async |request: Seen| {
         format!(
@@ -89,25 +89,21 @@ async fn nothing_leaks_between_calls_randomness_differs_and_a_secret_cannot_be_r
         json!({ "provider": "mirror", "secrets": { "mirror": SECRET }, "allow": [mirror.url] }),
     )
     .await;
-    let twice = async |tool: &str| {
-        (
-            host.call(tool, json!({})).await.result(),
-            host.call(tool, json!({})).await.result(),
-        )
-    };
-    assert_eq!(
-        twice("u_count").await,
-        (json!([1, null, null]), json!([1, null, null]))
-    );
-    let (first, second) = twice("u_random").await;
-    assert!(first[0] != second[0] && first[1] != second[1] && first[0].as_f64().unwrap() < 1.0);
+    let call = async |tool: &str| host.call(tool, json!({})).await.result();
+    for _ in 0..2 {
+        assert_eq!(call("u_count").await, json!([1, null, null]));
+    }
+    let first = call("u_random").await;
+    let second = call("u_random").await;
+    assert_ne!(first[0], second[0]);
+    assert_ne!(first[1], second[1]);
+    assert!(first[0].as_f64().unwrap() < 1.0);
 
     let context = host.call("u_context", json!({})).await.result();
-    assert_eq!(
-        (&context["auth"], &context["config"]),
-        (&context["secrets"]["mirror"], &json!({ "region": "eu" }))
-    );
-    assert!(context["auth"].is_string() && !context.to_string().contains(SECRET));
+    assert_eq!(context["auth"], context["secrets"]["mirror"]);
+    assert_eq!(context["config"], json!({ "region": "eu" }));
+    assert!(context["auth"].is_string());
+    assert!(!context.to_string().contains(SECRET));
     let echo = host
         .call("u_echoSecret", json!({ "url": mirror.url }))
         .await
@@ -158,7 +154,7 @@ async fn each_kind_of_bad_script_fails_alone_with_a_clear_error() {
 }
 
 #[tokio::test]
-async fn a_handler_has_typed_arguments_config_state_progress_a_log_and_other_tools() {
+async fn a_handler_has_all_that_the_sdk_s_context_promises() {
     let host =
         host_with_unruly(json!({ "config": { "region": "us" }, "tools": ["u_big", "absent"] }))
             .await;
@@ -194,10 +190,8 @@ async fn a_handler_has_typed_arguments_config_state_progress_a_log_and_other_too
         .call("u_nested", json!({ "name": "u_big" }))
         .await
         .result();
-    assert_eq!(
-        (&nested[0], &nested[1]["raw"]),
-        (&json!(["u_big"]), &json!(r#"{"a":1}"#))
-    );
+    assert_eq!(nested[0], json!(["u_big"]));
+    assert_eq!(nested[1]["raw"], r#"{"a":1}"#);
     host.call("u_nested", json!({ "name": "u_count" }))
         .await
         .refused_with(424, "tool_failed", "was not granted the tool `u_count`");
@@ -270,10 +264,8 @@ async fn a_function_s_outcome_is_its_result_even_when_it_throws() {
         .await
         .refused(400, "invalid_arguments");
     let thrown = host.call("function_bad", json!({ "a": 1 })).await.result();
-    assert_eq!(
-        (&thrown["ok"], &thrown["statusCode"]),
-        (&json!(false), &json!(500))
-    );
+    assert_eq!(thrown["ok"], false);
+    assert_eq!(thrown["statusCode"], 500);
     assert!(
         thrown["error"].as_str().unwrap().contains("index.ts:2:"),
         "{thrown}"
@@ -292,7 +284,7 @@ async fn a_function_s_outcome_is_its_result_even_when_it_throws() {
 }
 
 #[tokio::test]
-async fn an_activepieces_piece_runs_with_its_auth_props_store_and_http_client() {
+async fn an_activepieces_piece_runs_with_what_its_framework_provides() {
     let host = Toolbay::start();
     let notebook =
         Mock::start(async |request: Seen| axum::Json(json!({ "stored": request.json() })));
@@ -320,8 +312,6 @@ async fn an_activepieces_piece_runs_with_its_auth_props_store_and_http_client() 
         );
     }
     let request = &notebook.seen()[0];
-    assert_eq!(
-        (request.target.as_str(), request.header("authorization")),
-        ("/notes?pinned=false", "Bearer token-value")
-    );
+    assert_eq!(request.target, "/notes?pinned=false");
+    assert_eq!(request.header("authorization"), "Bearer token-value");
 }

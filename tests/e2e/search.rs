@@ -19,21 +19,20 @@ async fn host_with_invoices() -> Toolbay {
     host
 }
 
+async fn found(host: &Toolbay, query: &str) -> Vec<String> {
+    let page = host.get(&format!("/v1/tools?{query}")).await.expect(200);
+    column(&page["tools"], "name")
+}
+
 #[tokio::test]
-async fn a_query_ranks_filters_pages_and_follows_changes() {
+async fn a_query_gives_ranked_pages_that_filters_narrow() {
     let host = host_with_invoices().await;
-    let found = async |query: &str| {
-        column(
-            &host.get(&format!("/v1/tools?{query}")).await.expect(200)["tools"],
-            "name",
-        )
-    };
     assert_eq!(
-        found("q=creating+invoices").await,
+        found(&host, "q=creating+invoices").await,
         ["p_createInvoice", "p_void_invoice", "p_sendEmail"]
     );
     assert_eq!(
-        found("q=creating+invoices&activated=1").await,
+        found(&host, "q=creating+invoices&activated=1").await,
         ["p_createInvoice", "p_sendEmail"]
     );
     let cursor = host
@@ -42,21 +41,29 @@ async fn a_query_ranks_filters_pages_and_follows_changes() {
         .expect(200)["nextCursor"]
         .take();
     assert_eq!(
-        found(&format!(
-            "q=creating+invoices&limit=2&cursor={}",
-            cursor.as_str().unwrap()
-        ))
+        found(
+            &host,
+            &format!(
+                "q=creating+invoices&limit=2&cursor={}",
+                cursor.as_str().unwrap()
+            )
+        )
         .await,
         ["p_sendEmail"]
     );
-    assert!(found("q=%22zebra%22+OR+%25*(").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_query_finds_a_tool_that_came_after_the_last_search() {
+    let host = host_with_invoices().await;
+    assert!(found(&host, "q=%22zebra%22+OR+%25*(").await.is_empty());
     host.post(
         "skills",
         json!({ "name": "zoo", "description": "Feeding zebras", "content": "c" }),
     )
     .await
     .expect(201);
-    assert_eq!(found("q=zebra").await, ["skill_zoo"]);
+    assert_eq!(found(&host, "q=zebra").await, ["skill_zoo"]);
 }
 
 #[tokio::test]

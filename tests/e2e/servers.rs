@@ -1,4 +1,4 @@
-use serde_json::json;
+use serde_json::{Value, json};
 use toolbay_harness::upstream::{Era, Upstream, tool};
 use toolbay_harness::{Toolbay, column};
 
@@ -30,10 +30,8 @@ async fn a_server_is_shown_without_its_secret_which_goes_verbatim_into_its_heade
         false
     );
     let servers = host.get("mcp/servers").await.expect(200)["servers"].take();
-    assert_eq!(
-        (column(&servers, "id"), &servers[1]),
-        (vec!["zed".to_owned(), "my-server".to_owned()], &expected)
-    );
+    assert_eq!(column(&servers, "id"), ["zed", "my-server"]);
+    assert_eq!(servers[1], expected);
     host.delete("mcp/servers/zed").await.expect(204);
     host.delete("mcp/servers/zed")
         .await
@@ -41,53 +39,90 @@ async fn a_server_is_shown_without_its_secret_which_goes_verbatim_into_its_heade
 }
 
 #[tokio::test]
-async fn a_bad_registration_names_its_fault_and_stores_nothing() {
+async fn a_bad_registration_is_refused_whole_with_its_fault_named() {
     let host = Toolbay::start();
     let upstream = Upstream::start(Era::Modern, &[]);
+    struct Fault {
+        field: &'static str,
+        value: Value,
+        code: &'static str,
+        words: &'static str,
+    }
     let faults = [
-        ("url", json!(null), "invalid_request", "exactly one"),
-        (
-            "listing",
-            json!("com.example_x"),
-            "invalid_request",
-            "exactly one",
-        ),
-        ("name", json!(" "), "invalid_request", "1-128"),
-        ("name", json!("n".repeat(129)), "invalid_request", "1-128"),
-        ("id", json!("a_b"), "invalid_name", "a-z 0-9 -"),
-        (
-            "url",
-            json!(format!("{}/{}", upstream.url, "p".repeat(2048))),
-            "invalid_url",
-            "2048",
-        ),
-        ("url", json!("ftp://127.0.0.1/"), "invalid_url", "http"),
-        (
-            "url",
-            json!(upstream.url.replace("//", "//me:pw@")),
-            "invalid_url",
-            "userinfo",
-        ),
-        (
-            "authHeader",
-            json!("X Key"),
-            "invalid_config",
-            "/authHeader",
-        ),
-        (
-            "secret",
-            json!("s".repeat(8193)),
-            "invalid_request",
-            "8 KiB",
-        ),
-        (
-            "secret",
-            json!("line\nbreak"),
-            "invalid_request",
-            "line break",
-        ),
+        Fault {
+            field: "url",
+            value: json!(null),
+            code: "invalid_request",
+            words: "exactly one",
+        },
+        Fault {
+            field: "listing",
+            value: json!("com.example_x"),
+            code: "invalid_request",
+            words: "exactly one",
+        },
+        Fault {
+            field: "name",
+            value: json!(" "),
+            code: "invalid_request",
+            words: "1-128",
+        },
+        Fault {
+            field: "name",
+            value: json!("n".repeat(129)),
+            code: "invalid_request",
+            words: "1-128",
+        },
+        Fault {
+            field: "id",
+            value: json!("a_b"),
+            code: "invalid_name",
+            words: "a-z 0-9 -",
+        },
+        Fault {
+            field: "url",
+            value: json!(format!("{}/{}", upstream.url, "p".repeat(2048))),
+            code: "invalid_url",
+            words: "2048",
+        },
+        Fault {
+            field: "url",
+            value: json!("ftp://127.0.0.1/"),
+            code: "invalid_url",
+            words: "http",
+        },
+        Fault {
+            field: "url",
+            value: json!(upstream.url.replace("//", "//me:pw@")),
+            code: "invalid_url",
+            words: "userinfo",
+        },
+        Fault {
+            field: "authHeader",
+            value: json!("X Key"),
+            code: "invalid_config",
+            words: "/authHeader",
+        },
+        Fault {
+            field: "secret",
+            value: json!("s".repeat(8193)),
+            code: "invalid_request",
+            words: "8 KiB",
+        },
+        Fault {
+            field: "secret",
+            value: json!("line\nbreak"),
+            code: "invalid_request",
+            words: "line break",
+        },
     ];
-    for (field, value, code, words) in faults {
+    for Fault {
+        field,
+        value,
+        code,
+        words,
+    } in faults
+    {
         let mut request = json!({ "name": "up", "url": upstream.url });
         request[field] = value;
         host.post("mcp/servers", request)

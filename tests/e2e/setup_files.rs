@@ -9,8 +9,7 @@ use crate::host_with_probe;
 const PLUGIN: &str = "import { definePlugin } from 'toolbay';\r\nexport default definePlugin({ tools: { hi: { description: 'Hi', run: (_, ctx) => typeof ctx.auth } } });\n";
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_export_applied_to_an_empty_host_gives_the_same_org_and_a_second_apply_changes_nothing()
-{
+async fn an_export_applied_to_an_empty_host_gives_the_same_org_with_nothing_left_to_change() {
     let old = Toolbay::start();
     let upstream = Upstream::start(Era::Modern, &[tool("work"), tool("off")]);
     let author = Author::new();
@@ -54,10 +53,8 @@ async fn an_export_applied_to_an_empty_host_gives_the_same_org_and_a_second_appl
     .await
     .expect(200);
     let file = succeed(&mut old.cli(&["export"]));
-    assert!(
-        !file.contains("never-exported") && file.contains("env:SECRET_MCP_MY_SERVER_SECRET"),
-        "{file}"
-    );
+    assert!(!file.contains("never-exported"), "{file}");
+    assert!(file.contains("env:SECRET_MCP_MY_SERVER_SECRET"), "{file}");
     author.write(
         "org.yaml",
         &format!("\u{feff}{}", file.replace('\n', "\r\n")),
@@ -107,8 +104,9 @@ async fn an_export_applied_to_an_empty_host_gives_the_same_org_and_a_second_appl
 }
 
 #[tokio::test]
-async fn only_prune_deletes_and_only_in_the_sections_that_the_file_has() {
-    let (host, author) = (host_with_probe(json!({})).await, Author::new());
+async fn an_apply_deletes_only_with_prune_in_the_sections_that_the_file_has() {
+    let host = host_with_probe(json!({})).await;
+    let author = Author::new();
     host.post(
         "skills",
         json!({ "name": "s", "description": "d", "content": "old words" }),
@@ -139,7 +137,7 @@ async fn only_prune_deletes_and_only_in_the_sections_that_the_file_has() {
 }
 
 #[tokio::test]
-async fn a_name_that_changes_hands_in_one_apply_keeps_its_price_and_stays_on() {
+async fn a_name_that_changes_hands_in_one_apply_stays_on_at_its_price() {
     let host = Toolbay::start();
     let author = Author::new();
     host.mount_probe().await;

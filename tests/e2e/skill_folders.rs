@@ -3,10 +3,10 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use toolbay_harness::mcp::McpClient;
 use toolbay_harness::upstream::ERAS;
 use toolbay_harness::{Toolbay, column, succeed};
-use toolbay_model::Digest;
 
 const MAIN: &str = "---\r\nname: pdf\r\ndescription: >\r\n  Read\r\n  forms\r\nlicense: MIT\r\n---\r\nSee the notes.\r\n";
 
@@ -20,10 +20,8 @@ async fn host_with_skills() -> Toolbay {
         .await
         .expect(201)["skill"]
         .take();
-    assert_eq!(
-        (&skill["content"], &skill["files"]),
-        (&json!(MAIN), &json!(["logo.png", "notes/a b.md"]))
-    );
+    assert_eq!(skill["content"], MAIN);
+    assert_eq!(skill["files"], json!(["logo.png", "notes/a b.md"]));
     for name in ["bare", "off"] {
         host.post(
             "skills",
@@ -37,11 +35,11 @@ async fn host_with_skills() -> Toolbay {
 }
 
 fn digest(bytes: impl AsRef<[u8]>) -> Value {
-    format!("sha256:{}", Digest::of(bytes)).into()
+    format!("sha256:{}", hex::encode(Sha256::digest(bytes))).into()
 }
 
 #[tokio::test]
-async fn the_tool_names_the_other_files_and_gives_each() {
+async fn the_tool_gives_each_of_the_other_files_that_it_names() {
     let host = host_with_skills().await;
     assert_eq!(
         host.call("skill_pdf", json!({})).await.result()["files"],
@@ -65,7 +63,7 @@ async fn the_tool_names_the_other_files_and_gives_each() {
 }
 
 #[tokio::test]
-async fn activated_skills_are_listed_and_read_over_mcp() {
+async fn mcp_serves_the_activated_skills_as_resources() {
     let host = host_with_skills().await;
     for era in ERAS {
         let client = McpClient::connect(&host, era, "").await;
@@ -95,13 +93,8 @@ async fn activated_skills_are_listed_and_read_over_mcp() {
         );
 
         let files = &skills[1]["resources"];
-        assert_eq!(
-            (
-                read(&files[0]["uri"]).await["text"].take(),
-                &files[0]["digest"]
-            ),
-            (json!(MAIN), &digest(MAIN))
-        );
+        assert_eq!(read(&files[0]["uri"]).await["text"], MAIN);
+        assert_eq!(files[0]["digest"], digest(MAIN));
         assert_eq!(
             read(&files[1]["uri"]).await,
             json!({ "uri": "skill://pdf/logo.png", "mimeType": "image/png", "blob": "/wA=" })
@@ -158,9 +151,10 @@ async fn the_index_leads_to_files_that_match_its_digests() {
             .args(["xzf", "fetched"])
             .current_dir(&folder),
     );
-    let unpacked = ["SKILL.md", "notes/a b.md", "logo.png"]
-        .map(|path| std::fs::read(folder.path().join(path)).unwrap());
-    assert_eq!(unpacked, [MAIN.as_bytes(), b"Notes", &[255, 0]]);
+    let unpacked = |path: &str| std::fs::read(folder.path().join(path)).unwrap();
+    assert_eq!(unpacked("SKILL.md"), MAIN.as_bytes());
+    assert_eq!(unpacked("notes/a b.md"), b"Notes");
+    assert_eq!(unpacked("logo.png"), [255, 0]);
     host.get("/.well-known/agent-skills/off/SKILL.md")
         .await
         .refused(404, "not_found");

@@ -2,7 +2,7 @@ use serde_json::json;
 use toolbay_harness::{Toolbay, column};
 
 #[tokio::test]
-async fn a_skill_is_written_listed_called_overwritten_and_deleted() {
+async fn a_skill_serves_its_latest_text_until_it_is_deleted() {
     let host = Toolbay::start();
     let write = async |content: &str| {
         host.post(
@@ -12,10 +12,8 @@ async fn a_skill_is_written_listed_called_overwritten_and_deleted() {
         .await
     };
     let first = write("Read the <report>").await.expect(201)["skill"].take();
-    assert_eq!(
-        (&first["id"], &first["org"]),
-        (&json!("triage"), &json!("default"))
-    );
+    assert_eq!(first["id"], "triage");
+    assert_eq!(first["org"], "default");
     assert_eq!(
         host.get("skills?activated=1").await.expect(200),
         json!({ "source": "skill", "tools": [] })
@@ -27,13 +25,8 @@ async fn a_skill_is_written_listed_called_overwritten_and_deleted() {
     );
 
     let tools = host.get("skills?activated=1").await.expect(200)["tools"].take();
-    assert_eq!(
-        (
-            column(&tools, "description"),
-            &tools[0]["inputSchema"]["type"]
-        ),
-        (vec!["Sort bugs".to_owned()], &json!("object"))
-    );
+    assert_eq!(column(&tools, "description"), ["Sort bugs"]);
+    assert_eq!(tools[0]["inputSchema"]["type"], "object");
     let result = host
         .post("call", json!({ "name": "skill_triage" }))
         .await
@@ -68,16 +61,15 @@ async fn front_matter_supplies_what_the_request_leaves_out() {
         .await
         .expect(201)["skill"]
         .take();
-    assert_eq!(
-        [&skill["name"], &skill["description"], &skill["content"]],
-        ["authored", "From the file", content]
-    );
+    assert_eq!(skill["name"], "authored");
+    assert_eq!(skill["description"], "From the file");
+    assert_eq!(skill["content"], content);
     host.delete("skills/authored").await.expect(200);
     assert_eq!(host.tools().await, json!([]));
 }
 
 #[tokio::test]
-async fn a_bad_skill_is_refused_and_the_stored_one_is_kept() {
+async fn a_refused_skill_leaves_the_stored_one_alone() {
     let host = Toolbay::start();
     let write = async |name: &str, content: String| {
         host.post("skills", json!({ "name": name, "content": content }))

@@ -26,7 +26,7 @@ fn refusal_to_start(settings_file: &str) -> String {
 }
 
 #[tokio::test]
-async fn a_variable_beats_the_settings_file_which_may_have_a_bom_crlf_and_any_case() {
+async fn a_variable_beats_the_settings_file_however_that_was_saved() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(
         &file,
@@ -48,7 +48,7 @@ async fn a_variable_beats_the_settings_file_which_may_have_a_bom_crlf_and_any_ca
 }
 
 #[test]
-fn a_bad_setting_stops_the_start_and_is_named() {
+fn a_bad_setting_stops_the_start_with_its_name() {
     let cases = [
         ("lissten = 1", "unknown setting \"lissten\""),
         ("\nadmin-key = tb_unquoted", "line 2"),
@@ -64,10 +64,8 @@ fn a_bad_setting_stops_the_start_and_is_named() {
     ];
     for (file, words) in cases {
         let message = refusal_to_start(file);
-        assert!(
-            message.contains(words) && !message.contains("tb_unquoted"),
-            "{message}"
-        );
+        assert!(message.contains(words), "{message}");
+        assert!(!message.contains("tb_unquoted"), "{message}");
     }
 }
 
@@ -81,7 +79,7 @@ async fn a_second_host_on_one_folder_is_refused() {
 }
 
 #[tokio::test]
-async fn a_store_from_a_newer_version_is_refused_and_left_as_it_is() {
+async fn a_store_from_a_newer_version_is_refused_untouched() {
     let mut host = Toolbay::start();
     host.run_sql(
         "ledger",

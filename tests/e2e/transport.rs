@@ -13,7 +13,7 @@ use toolbay_harness::{Toolbay, column, eventually};
 use crate::host_with_upstream;
 
 #[tokio::test]
-async fn a_result_and_its_big_numbers_pass_untouched_in_both_eras() {
+async fn a_result_with_big_numbers_passes_untouched_in_both_eras() {
     let result = r#"{"content":[{"type":"image","data":"AAAA","mimeType":"image/png"},{"type":"resource_link","uri":"file:///a","name":"a"}],
         "structuredContent":{"id":9007199254740993,"exact":1.10,"huge":123456789012345678901234567890},"_meta":{"k":"é\u00e9"},"x":1}"#;
     let arguments = r#"{"id":9007199254740993, "exact":1.10}"#;
@@ -53,7 +53,7 @@ async fn an_event_stream_sent_a_byte_at_a_time_gives_the_same_result() {
 }
 
 #[tokio::test]
-async fn a_large_event_passes_and_one_above_the_limit_is_refused_by_name() {
+async fn a_large_event_passes_only_up_to_the_limit() {
     let host = Toolbay::start_with(&[("MAX_RESULT_MB", "4")]);
     let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     host.add_server("up", &upstream.url).await;
@@ -88,7 +88,7 @@ async fn a_large_event_passes_and_one_above_the_limit_is_refused_by_name() {
 }
 
 #[tokio::test]
-async fn a_call_whose_connection_drops_ran_once_and_says_that_its_outcome_is_unknown() {
+async fn a_call_whose_connection_drops_is_reported_as_unknown_with_no_retry() {
     for era in ERAS {
         let (host, upstream) = host_with_upstream(era).await;
         upstream.on_call(async |_| drop_connection());
@@ -114,7 +114,7 @@ async fn a_call_whose_connection_drops_ran_once_and_says_that_its_outcome_is_unk
 }
 
 #[tokio::test]
-async fn a_thousand_calls_share_one_handshake_and_renew_it_once_when_it_is_forgotten() {
+async fn a_thousand_calls_share_a_handshake_until_the_upstream_forgets_it() {
     let (host, upstream) = host_with_upstream(Era::Legacy).await;
     let burst = async || {
         let calls = stream::iter(0..500).map(|_| host.call("up_work", json!({})));
@@ -189,10 +189,8 @@ async fn a_call_that_was_answered_with_see_other_is_not_sent_again() {
     host.call("up_work", json!({}))
         .await
         .refused_with(424, "upstream_error", "303");
-    assert_eq!(
-        (upstream.received("tools/call").len(), upstream.handshakes()),
-        (1, 1)
-    );
+    assert_eq!(upstream.received("tools/call").len(), 1);
+    assert_eq!(upstream.handshakes(), 1);
 }
 
 #[tokio::test]

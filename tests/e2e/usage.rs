@@ -6,13 +6,18 @@ use futures_util::future::join_all;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
-use toolbay_harness::{Answer, Toolbay, eventually};
-use toolbay_model::{RecordId, time};
+use toolbay_harness::{Answer, Toolbay, clock, eventually};
 
 use crate::host_with_probe;
 
+#[derive(Default)]
+struct Sum {
+    calls: i64,
+    cents: i64,
+}
+
 fn sums_of(records: &Value, grouping: &str) -> Value {
-    let mut sums = BTreeMap::<String, (i64, i64)>::new();
+    let mut sums = BTreeMap::<String, Sum>::new();
     for record in records
         .as_array()
         .unwrap()
@@ -24,13 +29,14 @@ fn sums_of(records: &Value, grouping: &str) -> Value {
             "tool" => text("resource"),
             "user" => text("actor"),
             "project" => text("project"),
-            _ => time::utc_day(record["time"].as_i64().unwrap() * 1000),
+            _ => clock::utc_day(record["time"].as_u64().unwrap()),
         };
-        let (calls, cents) = sums.entry(name).or_default();
-        (*calls, *cents) = (*calls + 1, *cents + record["cents"].as_i64().unwrap());
+        let sum = sums.entry(name).or_default();
+        sum.calls += 1;
+        sum.cents += record["cents"].as_i64().unwrap();
     }
     sums.into_iter()
-        .map(|(name, (calls, cents))| json!({ grouping: name, "calls": calls, "cents": cents }))
+        .map(|(name, sum)| json!({ grouping: name, "calls": sum.calls, "cents": sum.cents }))
         .collect()
 }
 
@@ -77,12 +83,14 @@ async fn usage_is_the_sum_of_the_records_whatever_their_outcomes() {
             .current()
             .into_iter()
             .map(|(caller, call, key)| {
-                let request = callers[caller]
+                let (name, arguments) = &calls[call];
+                let mut request = callers[caller]
                     .request("POST", "call")
-                    .json(&json!({ "name": calls[call].0, "arguments": calls[call].1 }));
-                Answer::to(key.iter().fold(request, |request, key| {
-                    request.header("idempotency-key", format!("{call}-{key}"))
-                }))
+                    .json(&json!({ "name": name, "arguments": arguments }));
+                if let Some(key) = key {
+                    request = request.header("idempotency-key", format!("{call}-{key}"));
+                }
+                Answer::to(request)
             });
         join_all(requests).await;
         // A child of a call that timed out may end after its parent's reply.
@@ -101,9 +109,10 @@ async fn usage_is_the_sum_of_the_records_whatever_their_outcomes() {
         .await;
     }
     let total = host.get("usage").await.expect(200);
-    assert!(
-        total["calls"].as_i64().unwrap() > 50
-            && total["cents"] == 7 * total["calls"].as_i64().unwrap(),
+    assert!(total["calls"].as_i64().unwrap() > 50, "{total}");
+    assert_eq!(
+        total["cents"],
+        7 * total["calls"].as_i64().unwrap(),
         "{total}"
     );
     assert_eq!(
@@ -145,14 +154,14 @@ async fn names_stay_text_in_a_spreadsheet() {
 }
 
 #[tokio::test]
-async fn retention_deletes_old_records_and_keeps_their_usage() {
+async fn usage_outlives_the_records_that_retention_deletes() {
     let mut host = Toolbay::start_with(&[("AUDIT_RETENTION_DAYS", "30")]);
     host.mount_probe().await;
     host.install_probe("p", json!({})).await;
     for tool in ["p_echo", "p_count"] {
         host.call(tool, json!({})).await.result();
     }
-    let long_ago = RecordId::at((time::now_ms() - 31 * 86_400_000) * 1000).0;
+    let long_ago = clock::first_record_id_at(clock::now_ms() - 31 * 86_400_000);
     host.run_sql(
         "ledger",
         &format!("UPDATE records SET id = {long_ago} WHERE resource = 'p_echo'"),

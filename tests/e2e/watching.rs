@@ -14,7 +14,7 @@ use crate::{host_with_probe, host_with_upstream};
 const PARENT: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
 
 #[tokio::test]
-async fn metrics_count_calls_and_name_nothing_of_a_tenant_s() {
+async fn metrics_count_calls_without_naming_anything_of_a_tenant_s() {
     let host = Toolbay::start_with(&[("METRICS_KEY", "for-the-scraper")]);
     host.mount_probe().await;
     host.install_probe("p", json!({})).await;
@@ -55,14 +55,12 @@ async fn with_no_collector_a_caller_s_trace_reaches_the_upstream_as_it_came() {
         .ask("tools/call", params)
         .await;
     let call = &upstream.received("tools/call")[0];
-    assert_eq!(
-        [call.header("traceparent"), call.header("tracestate")],
-        [PARENT, "a=1"]
-    );
+    assert_eq!(call.header("traceparent"), PARENT);
+    assert_eq!(call.header("tracestate"), "a=1");
 }
 
 #[tokio::test]
-async fn spans_join_the_caller_a_nested_call_and_the_upstream() {
+async fn spans_chain_from_the_caller_through_a_nested_call_to_the_upstream() {
     let collector = Mock::start(async |_| "");
     let api = Mock::start(async |_| "ok");
     let host = Toolbay::start_with(&[
@@ -105,13 +103,8 @@ async fn spans_join_the_caller_a_nested_call_and_the_upstream() {
         );
     }
     assert_eq!(api.seen()[0].header("traceparent"), parent);
-    assert_eq!(
-        [
-            collector.seen()[0].path(),
-            collector.seen()[0].header("x-key")
-        ],
-        ["/v1/traces", "a b"]
-    );
+    assert_eq!(collector.seen()[0].path(), "/v1/traces");
+    assert_eq!(collector.seen()[0].header("x-key"), "a b");
 }
 
 #[tokio::test]

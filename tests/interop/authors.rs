@@ -40,7 +40,7 @@ async fn a_typescript_plugin_with_npm_dependencies() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_rust_plugin_and_then_a_rust_source() {
+async fn a_rust_starter_serves_as_a_plugin_or_as_a_source() {
     let host = Toolbay::start();
     let author = Author::new();
     let service = Mock::start(async |_| "up");

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolbay_harness::{Peer, Toolbay, peer_command};
 
-async fn lists_and_calls(program: &str, arguments: &[&str], version: &str) {
+async fn check_a_client(program: &str, arguments: &[&str], version: &str) {
     let host = Toolbay::start();
     let old = Peer::node("everything.js");
     let new = Peer::node("modern-server.js");
@@ -44,20 +44,20 @@ async fn lists_and_calls(program: &str, arguments: &[&str], version: &str) {
 
 #[tokio::test]
 async fn typescript_1() {
-    lists_and_calls("node", &["client.js", "1"], "2025-11-25").await;
+    check_a_client("node", &["client.js", "1"], "2025-11-25").await;
 }
 
 #[tokio::test]
 async fn typescript_2() {
-    lists_and_calls("node", &["client.js", "2"], "2026-07-28").await;
+    check_a_client("node", &["client.js", "2"], "2026-07-28").await;
 }
 
 #[tokio::test]
 async fn python_in_the_legacy_era() {
-    lists_and_calls("python", &["client.py", "legacy"], "2025-11-25").await;
+    check_a_client("python", &["client.py", "legacy"], "2025-11-25").await;
 }
 
 #[tokio::test]
 async fn python_in_the_modern_era() {
-    lists_and_calls("python", &["client.py", "auto"], "2026-07-28").await;
+    check_a_client("python", &["client.py", "auto"], "2026-07-28").await;
 }

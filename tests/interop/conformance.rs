@@ -54,7 +54,7 @@ fn the_provider(revision: &str) {
     );
 }
 
-/// One after another, since some of the suite's checks are on a clock.
+/// One after another, with no other test beside it, since some of the suite's checks are on a clock.
 #[test]
 fn both_sides_conform_in_both_revisions() {
     for revision in ["2025-11-25", "2026-07-28"] {

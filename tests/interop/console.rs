@@ -6,7 +6,7 @@ use toolbay_harness::upstream::{Era, Upstream, tool};
 use toolbay_harness::{Peer, peer_command, succeed};
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_admin_signs_in_enables_a_listing_calls_its_tool_and_finds_the_record() {
+async fn an_admin_goes_from_signing_in_to_the_record_of_a_listed_tool_s_call() {
     let real = Peer::node("everything.js");
     let mock = Upstream::start(Era::Modern, &[tool("lookup")]);
     let listing = |name, title: &str, description: &str, remote| {

@@ -26,7 +26,7 @@ async fn the_pinned_version_drives_all_19_routes() {
 }
 
 #[tokio::test]
-async fn the_newest_version_lists_and_calls() {
+async fn the_newest_version_calls_a_tool_that_it_listed() {
     let host = Toolbay::start();
     let upstream = Peer::node("modern-server.js");
     host.add_server("up", &upstream.url).await;

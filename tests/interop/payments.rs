@@ -5,7 +5,7 @@ use toolbay_harness::facilitator::{NETWORK, RECIPIENT};
 use toolbay_harness::{Api, Peer, Toolbay, peer_command};
 
 #[tokio::test]
-async fn one_org_pays_for_a_shared_tool_and_the_balances_move_by_exactly_the_price() {
+async fn paying_for_a_shared_tool_moves_the_balances_by_exactly_the_price() {
     let chain = Peer::node("x402-chain.js");
     let upstream = Peer::node("modern-server.js");
     let read_chain = async || {
@@ -56,9 +56,7 @@ async fn one_org_pays_for_a_shared_tool_and_the_balances_move_by_exactly_the_pri
             json!({ "asset": asset, "payer": funds - paid_so_far, "recipient": paid_so_far })
         );
         let payment = buyer.get("payments").await.expect(200)["payments"][0].take();
-        assert_eq!(
-            (&payment["state"], &payment["transaction"]),
-            (&json!("settled"), &seen["receipt"]["transaction"])
-        );
+        assert_eq!(payment["state"], "settled");
+        assert_eq!(payment["transaction"], seen["receipt"]["transaction"]);
     }
 }

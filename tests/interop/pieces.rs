@@ -70,7 +70,7 @@ async fn mastodon_posts_a_status() {
 }
 
 #[tokio::test]
-async fn freshdesk_gets_tickets_and_makes_a_custom_call() {
+async fn freshdesk_runs_its_actions_including_the_custom_call() {
     let host = Toolbay::start();
     let service = service();
     push(

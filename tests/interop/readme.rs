@@ -32,8 +32,10 @@ fn the_first_screen_leads_to_a_result() {
         )
         .unwrap();
     }
-    let [host, server] =
-        [Port::reserve(), Port::reserve()].map(|port| port.url().replace("http://", ""));
+    let host_port = Port::reserve_for_a_program();
+    let server_port = Port::reserve_for_a_program();
+    let host = format!("127.0.0.1:{}", host_port.number());
+    let server = format!("127.0.0.1:{}", server_port.number());
     let blocks = readme
         .split("```sh\n")
         .skip(1)
@@ -58,7 +60,7 @@ fn the_first_screen_leads_to_a_result() {
         .env("npm_config_offline", "true");
     let printed = succeed(
         shell
-            .env("PORT", server.rsplit(':').next().unwrap())
+            .env("PORT", server_port.number().to_string())
             .env_remove("MAKEFLAGS"),
     );
     for words in [

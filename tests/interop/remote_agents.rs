@@ -3,7 +3,7 @@
 use serde_json::json;
 use toolbay_harness::{Peer, Toolbay, peer_command};
 
-async fn answers_pauses_and_resumes(offered: &[&str], spoken: &str) {
+async fn check_a_conversation(offered: &[&str], spoken: &str) {
     let host = Toolbay::start();
     let agent = Peer::start(peer_command("node", None).arg("a2a-agent.js").args(offered));
     let install = host
@@ -30,10 +30,8 @@ async fn answers_pauses_and_resumes(offered: &[&str], spoken: &str) {
         .call("agent_greeter", json!({ "input": "Greet somebody" }))
         .await
         .result();
-    assert_eq!(
-        [&paused["status"], &paused["output"]],
-        ["input-required", "Who is it?"]
-    );
+    assert_eq!(paused["status"], "input-required");
+    assert_eq!(paused["output"], "Who is it?");
     let done = host
         .call(
             "agent_greeter",
@@ -41,10 +39,8 @@ async fn answers_pauses_and_resumes(offered: &[&str], spoken: &str) {
         )
         .await
         .result();
-    assert_eq!(
-        [&done["status"], &done["output"]],
-        ["completed", "Hello, world!"]
-    );
+    assert_eq!(done["status"], "completed");
+    assert_eq!(done["output"], "Hello, world!");
     host.call(
         "agent_greeter",
         json!({ "input": "x", "taskId": "unknown" }),
@@ -55,10 +51,10 @@ async fn answers_pauses_and_resumes(offered: &[&str], spoken: &str) {
 
 #[tokio::test]
 async fn in_1_0_when_it_offers_both() {
-    answers_pauses_and_resumes(&["0.3", "1.0"], "1.0").await;
+    check_a_conversation(&["0.3", "1.0"], "1.0").await;
 }
 
 #[tokio::test]
 async fn in_0_3() {
-    answers_pauses_and_resumes(&["0.3"], "0.3").await;
+    check_a_conversation(&["0.3"], "0.3").await;
 }

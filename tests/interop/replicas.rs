@@ -29,7 +29,7 @@ fn three_replicas(database: &Database, facilitator: &Facilitator) -> [Toolbay; 3
 }
 
 #[tokio::test]
-async fn a_change_holds_on_the_next_call_at_another_replica_and_limits_hold_across_all() {
+async fn a_change_holds_on_the_next_call_at_another_replica() {
     let server = Server::start(&[]);
     let facilitator = Facilitator::start();
     let upstream = Upstream::start(Era::Legacy, &[tool("work"), tool("paid")]);
@@ -72,7 +72,23 @@ async fn a_change_holds_on_the_next_call_at_another_replica_and_limits_hold_acro
         notices.next().await.unwrap()["method"],
         "notifications/tools/list_changed"
     );
+    assert_eq!(upstream.runs(), 5);
+    assert_eq!(upstream.handshakes(), 1);
+}
 
+#[tokio::test]
+async fn what_may_happen_only_so_often_is_counted_across_all_replicas() {
+    let server = Server::start(&[]);
+    let facilitator = Facilitator::start();
+    let upstream = Upstream::start(Era::Legacy, &[tool("work"), tool("paid")]);
+    let database = server.new_database();
+    let hosts = three_replicas(&database, &facilitator);
+    let [first, second, _] = &hosts;
+    first.add_server("up", &upstream.url).await;
+    first.activate(&["up_work", "up_paid"]).await;
+    for _ in 0..5 {
+        second.call("up_work", json!({})).await.result();
+    }
     first.set_price("up_paid", "1", "upfront").await.expect(200);
     let payment = sign(&second.challenge("up_paid").await, 1);
     let everywhere = || hosts.iter().cycle();
@@ -82,10 +98,8 @@ async fn a_change_holds_on_the_next_call_at_another_replica_and_limits_hold_acro
             .map(|host| host.pay("up_paid", &payment)),
     )
     .await;
-    assert_eq!(
-        (upstream.runs(), facilitator.requests_to("/settle")),
-        (6, 1)
-    );
+    assert_eq!(upstream.runs(), 6);
+    assert_eq!(facilitator.requests_to("/settle"), 1);
     let keyed = |host: &Toolbay| {
         Answer::to(
             host.request("POST", "call")
@@ -108,7 +122,8 @@ async fn a_change_holds_on_the_next_call_at_another_replica_and_limits_hold_acro
             .map(|host| host.call("up_work", json!({}))),
     )
     .await;
-    assert_eq!((upstream.runs(), upstream.handshakes()), (100, 1));
+    assert_eq!(upstream.runs(), 100);
+    assert_eq!(upstream.handshakes(), 1);
 
     let authority = Authority::start();
     let guarded = authority.guarded_server(Era::Modern);
@@ -180,7 +195,7 @@ impl Load {
 }
 
 #[tokio::test]
-async fn killing_any_replica_or_the_database_loses_no_answered_call_and_charges_nothing_twice() {
+async fn each_paid_call_counts_exactly_once_when_any_replica_or_the_database_is_killed() {
     let mut server = Server::start(&[]);
     let facilitator = Facilitator::start();
     let upstream = Upstream::start(Era::Modern, &[tool("work"), tool("slow")]);
@@ -245,15 +260,14 @@ async fn killing_any_replica_or_the_database_loses_no_answered_call_and_charges_
         .into_iter()
         .zip(column(&records, "outcome"))
         .collect();
-    assert!(
-        load.answered.borrow().iter().all(|id| outcomes[id] == "ok")
-            && outcomes.values().any(|outcome| outcome == "unknown")
-    );
+    assert!(load.answered.borrow().iter().all(|id| outcomes[id] == "ok"));
+    assert!(outcomes.values().any(|outcome| outcome == "unknown"));
     let nonces: HashSet<_> = runs
         .iter()
         .map(|run| run.json()["params"]["arguments"]["nonce"].to_string())
         .collect();
-    assert!(nonces.len() == runs.len() && runs.len() <= facilitator.settlements());
+    assert_eq!(nonces.len(), runs.len());
+    assert!(runs.len() <= facilitator.settlements());
     assert_eq!(
         facilitator.requests_to("/settle"),
         facilitator.settlements()
@@ -302,10 +316,8 @@ async fn a_data_folder_is_copied_into_a_database_whose_certificate_is_checked() 
         &old.data_folder(),
         &[("DATABASE_URL", &trusting), ("MASTER_KEY", MASTER_KEY)],
     );
-    assert_eq!(
-        (new.tools().await, new.records().await),
-        (old.tools().await, old.records().await)
-    );
+    assert_eq!(new.tools().await, old.tools().await);
+    assert_eq!(new.records().await, old.records().await);
     new.call("p_echo", json!({})).await.result();
     assert_eq!(
         database.run(

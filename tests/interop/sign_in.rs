@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolbay_harness::{Api, Peer, Toolbay, column, peer_command, succeed};
 
 #[tokio::test]
-async fn the_official_client_signs_in_to_the_host_and_its_user_to_an_upstream() {
+async fn a_user_of_the_official_client_signs_in_on_both_sides_of_the_host() {
     let authority = Peer::node("oidc-server.js");
     let guarded = async || {
         Api::new(&authority.url, "")

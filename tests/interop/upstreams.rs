@@ -3,7 +3,7 @@
 use serde_json::json;
 use toolbay_harness::{Peer, Toolbay, column};
 
-async fn register_refuse_activate_call_and_audit(peer: &Peer) -> Toolbay {
+async fn take_the_first_steps(peer: &Peer) -> Toolbay {
     let host = Toolbay::start();
     assert_eq!(host.add_server("demo", &peer.url).await["status"], "ok");
     assert_eq!(host.tool("demo_get-sum").await["activated"], false);
@@ -23,7 +23,7 @@ async fn register_refuse_activate_call_and_audit(peer: &Peer) -> Toolbay {
 #[tokio::test]
 async fn the_reference_server() {
     let peer = Peer::node("everything.js");
-    let host = register_refuse_activate_call_and_audit(&peer).await;
+    let host = take_the_first_steps(&peer).await;
     assert_eq!(
         host.get("installs/mcp/demo").await.expect(200)["withheld"],
         json!([])
@@ -46,5 +46,5 @@ async fn the_reference_server() {
 
 #[tokio::test]
 async fn a_server_that_speaks_only_the_2026_revision() {
-    register_refuse_activate_call_and_audit(&Peer::node("modern-server.js")).await;
+    take_the_first_steps(&Peer::node("modern-server.js")).await;
 }

@@ -4,9 +4,16 @@ use serde_json::{Value, json};
 use toolbay_harness::mock::{Mock, Port};
 use toolbay_harness::{Answer, Api, Peer, Toolbay, eventually, peer_command};
 
-/// Initialised and unsealed, with a key-value engine at `secret`. Also gives the key that unseals it.
-async fn start_vault(folder: &std::path::Path) -> (Peer, Api, Value) {
-    let url = Port::reserve().url();
+struct Vault {
+    server: Peer,
+    root: Api,
+    unseal_key: Value,
+}
+
+/// Initialised and unsealed, with a key-value engine at `secret`.
+async fn start_vault(folder: &std::path::Path) -> Vault {
+    let port = Port::reserve_for_a_program();
+    let url = port.url();
     let listener =
         json!({ "tcp": { "address": url.trim_start_matches("http://"), "tls_disable": true } });
     let config = json!({ "storage": { "inmem": {} }, "listener": listener, "disable_mlock": true, "disable_clustering": true });
@@ -46,7 +53,11 @@ async fn start_vault(folder: &std::path::Path) -> (Peer, Api, Value) {
         root.get("/v1/secret/config").await.status == 200
     })
     .await;
-    (server, root, key)
+    Vault {
+        server,
+        root,
+        unseal_key: key,
+    }
 }
 
 async fn paths_in(vault: &Api) -> usize {
@@ -59,11 +70,15 @@ async fn paths_in(vault: &Api) -> usize {
 }
 
 #[tokio::test]
-async fn secrets_move_to_vault_stop_with_its_seal_and_are_erased_whole() {
+async fn secrets_live_in_vault_from_their_move_to_their_erasure() {
     let folder = tempfile::tempdir().unwrap();
     let api = Mock::start(async |_| "ok");
     let mut host = Toolbay::start();
-    let (server, vault, unseal_key) = start_vault(folder.path()).await;
+    let Vault {
+        server,
+        root: vault,
+        unseal_key,
+    } = start_vault(folder.path()).await;
     let with_secret = |value: &str| json!({ "allow": [api.url], "secrets": { "token": value } });
     let fetch = async |caller: &Api| -> Answer {
         caller

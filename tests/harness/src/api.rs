@@ -62,10 +62,9 @@ impl Answer {
         let problem = self.expect(status);
         assert_eq!(self.headers["content-type"], "application/problem+json");
         assert_eq!(problem["code"], code, "{}", self.start());
-        assert_eq!(
-            (&problem["type"], &problem["status"], &problem["error"]),
-            (&json!("about:blank"), &json!(status), &problem["detail"])
-        );
+        assert_eq!(problem["type"], "about:blank");
+        assert_eq!(problem["status"], status);
+        assert_eq!(problem["error"], problem["detail"]);
         assert!(problem["title"].is_string());
         problem["detail"].as_str().unwrap().to_owned()
     }
@@ -120,9 +119,10 @@ impl Api {
         if !self.key.is_empty() {
             request = request.bearer_auth(&self.key);
         }
-        self.project.iter().fold(request, |request, project| {
-            request.header("x-project-id", project)
-        })
+        if let Some(project) = &self.project {
+            request = request.header("x-project-id", project);
+        }
+        request
     }
 
     pub async fn send(&self, method: &str, path: &str, body: impl Into<reqwest::Body>) -> Answer {

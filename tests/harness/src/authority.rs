@@ -36,8 +36,9 @@ impl Books {
             _ if self.is_down => StatusCode::BAD_GATEWAY.into_response(),
             "/register" => Json(json!({ "client_id": "registered" })).into_response(),
             "/authorize" => {
-                let [back, account, state] =
-                    ["redirect_uri", "account", "state"].map(|name| request.parameter(name));
+                let back = request.parameter("redirect_uri");
+                let account = request.parameter("account");
+                let state = request.parameter("state");
                 Redirect::to(&format!("{back}?code={account}&state={state}")).into_response()
             }
             "/token" => self.issue(request),
@@ -73,8 +74,9 @@ impl Books {
         let refresh = format!("refresh-token-{}", self.issued);
         self.access_tokens.insert(access.clone(), account.clone());
         let refresh = (spent.is_empty() || !self.keeps_refresh_tokens).then_some(refresh);
-        self.refresh_tokens
-            .extend(refresh.clone().map(|token| (token, account)));
+        if let Some(token) = &refresh {
+            self.refresh_tokens.insert(token.clone(), account);
+        }
         Json(json!({ "access_token": access, "token_type": "Bearer", "refresh_token": refresh, "expires_in": self.expires_in })).into_response()
     }
 

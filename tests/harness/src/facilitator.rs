@@ -53,8 +53,10 @@ impl Chain {
             }
             (_, conduct) => {
                 self.settled.push(nonce);
-                (conduct != Conduct::SilentAfterSettling)
-                    .then(|| json!({ "success": true, "transaction": format!("0x{}", self.settled.len()) }))?
+                if conduct == Conduct::SilentAfterSettling {
+                    return None;
+                }
+                json!({ "success": true, "transaction": format!("0x{}", self.settled.len()) })
             }
         };
         Some(Json(verdict).into_response())

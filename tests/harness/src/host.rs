@@ -11,29 +11,22 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use tempfile::TempDir;
 
 use crate::postgres::{Database, database_under_test};
-use crate::{Api, Process, eventually, target_folder};
-
-/// The one that was built beside the tests, unless `TEST_BINARY` names another, such as a release's.
-pub fn binary() -> PathBuf {
-    match std::env::var_os("TEST_BINARY") {
-        Some(path) => path.into(),
-        None => std::env::current_exe()
-            .unwrap()
-            .ancestors()
-            .nth(2)
-            .unwrap()
-            .join("toolbay"),
-    }
-}
+use crate::{Api, Process, binary, eventually, target_folder};
 
 /// Dereferences to the API as the first admin sees it.
 pub struct Toolbay {
-    root: Api,
-    child: Child,
-    _stdout: BufReader<ChildStdout>,
+    running: Running,
     folder: TempDir,
     settings: BTreeMap<String, String>,
     database: Option<Database>,
+}
+
+/// What a restart replaces.
+struct Running {
+    root: Api,
+    child: Child,
+    /// Held open, so that the host can go on writing to it.
+    _stdout: BufReader<ChildStdout>,
 }
 
 impl Toolbay {
@@ -60,9 +53,9 @@ impl Toolbay {
             ("$CLOUD_TOOLS_REGISTRY", "http://127.0.0.1:0"),
             ("$npm_config_offline", "true"),
         ];
-        let variable = |name: &str| {
-            name.strip_prefix('$')
-                .map_or_else(|| format!("TOOLBAY_{name}"), str::to_owned)
+        let variable = |name: &str| match name.strip_prefix('$') {
+            Some(other) => other.to_owned(),
+            None => format!("TOOLBAY_{name}"),
         };
         let database = if overrides.iter().any(|(name, _)| *name == "DATABASE_URL") {
             None
@@ -91,11 +84,8 @@ impl Toolbay {
                     .envs(&settings),
             );
         }
-        let (root, child, stdout) = launch(folder.path(), &settings).unwrap();
         Self {
-            root,
-            child,
-            _stdout: stdout,
+            running: launch(folder.path(), &settings).unwrap(),
             folder,
             settings,
             database,
@@ -105,7 +95,7 @@ impl Toolbay {
     /// Kills it without warning, and starts it on the same data. The error is the log of a failed start.
     pub fn restart(&mut self) -> Result<(), String> {
         self.kill();
-        (self.root, self.child, self._stdout) = launch(self.folder.path(), &self.settings)?;
+        self.running = launch(self.folder.path(), &self.settings)?;
         Ok(())
     }
 
@@ -117,26 +107,31 @@ impl Toolbay {
 
     /// What a second host says when it is started on the same data.
     pub fn refusal_of_a_second_host(&self) -> String {
-        launch(self.folder.path(), &self.settings)
-            .map(|(_, mut child, _)| child.kill())
-            .unwrap_err()
+        match launch(self.folder.path(), &self.settings) {
+            Err(log) => log,
+            Ok(mut second) => {
+                second.child.kill().unwrap();
+                second.child.wait().unwrap();
+                panic!("a second host started on the same data");
+            }
+        }
     }
 
     pub fn kill(&mut self) {
-        self.child.kill().unwrap();
-        self.child.wait().unwrap();
+        self.running.child.kill().unwrap();
+        self.running.child.wait().unwrap();
     }
 
     pub fn send_sigterm(&self) {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        kill_process(Pid::from_child(&self.running.child), Signal::TERM).unwrap();
     }
 
     pub async fn exit_status(&mut self) -> ExitStatus {
         eventually("the host has stopped", async || {
-            self.child.try_wait().unwrap().is_some()
+            self.running.child.try_wait().unwrap().is_some()
         })
         .await;
-        self.child.wait().unwrap()
+        self.running.child.wait().unwrap()
     }
 
     /// Runs SQL behind the host's back, and gives the first value of any answer. `store` is `registry` or `ledger`.
@@ -153,18 +148,16 @@ impl Toolbay {
 
     /// On a shared store it takes some seconds to tell that a host has died.
     pub async fn until_recovered(&self) {
-        let is_alone = async || {
-            self.database
-                .as_ref()
-                .is_none_or(|database| database.run("SELECT COUNT(*) FROM replicas") == "1")
-        };
-        eventually("the dead host's calls are closed", is_alone).await;
+        if let Some(database) = &self.database {
+            let is_alone = async || database.run("SELECT COUNT(*) FROM replicas") == "1";
+            eventually("the dead host's calls are closed", is_alone).await;
+        }
     }
 
     /// Makes every write to a file fail, as on a full disk, or work again.
     pub fn set_disk_full(&self, is_full: bool) {
         prlimit(
-            Some(Pid::from_child(&self.child)),
+            Some(Pid::from_child(&self.running.child)),
             Resource::Fsize,
             Rlimit {
                 current: is_full.then_some(0),
@@ -196,12 +189,12 @@ impl Toolbay {
     /// The names of the files, the log among them, in which `text` can be read.
     pub fn files_holding(&self, text: &str) -> Vec<String> {
         let mut pending = vec![self.folder.path().to_owned()];
-        let mut found = Vec::from_iter(
-            self.database
-                .iter()
-                .filter(|database| database.dump().contains(text))
-                .map(|_| "the database".to_owned()),
-        );
+        let mut found = Vec::new();
+        if let Some(database) = &self.database
+            && database.dump().contains(text)
+        {
+            found.push("the database".to_owned());
+        }
         while let Some(path) = pending.pop() {
             if path.is_dir() {
                 pending.extend(
@@ -217,14 +210,11 @@ impl Toolbay {
     }
 
     pub fn process(&self) -> Process {
-        Process(self.child.id())
+        Process(self.running.child.id())
     }
 }
 
-fn launch(
-    folder: &Path,
-    settings: &BTreeMap<String, String>,
-) -> Result<(Api, Child, BufReader<ChildStdout>), String> {
+fn launch(folder: &Path, settings: &BTreeMap<String, String>) -> Result<Running, String> {
     let log = File::options()
         .create(true)
         .append(true)
@@ -251,18 +241,22 @@ fn launch(
         assert!(!child.wait().unwrap().success());
         return Err(fs::read_to_string(folder.join("log")).unwrap());
     };
-    let key = settings
-        .get("TOOLBAY_ADMIN_KEY")
-        .cloned()
-        .unwrap_or_else(|| fs::read_to_string(folder.join("data/admin.key")).unwrap());
-    Ok((Api::new(url, key.trim()), child, stdout))
+    let key = match settings.get("TOOLBAY_ADMIN_KEY") {
+        Some(given) => given.clone(),
+        None => fs::read_to_string(folder.join("data/admin.key")).unwrap(),
+    };
+    Ok(Running {
+        root: Api::new(url, key.trim()),
+        child,
+        _stdout: stdout,
+    })
 }
 
 impl Deref for Toolbay {
     type Target = Api;
 
     fn deref(&self) -> &Api {
-        &self.root
+        &self.running.root
     }
 }
 
@@ -271,9 +265,10 @@ impl Drop for Toolbay {
         self.kill();
         if std::thread::panicking() {
             let log = self.log();
-            log.lines()
-                .skip(log.lines().count().saturating_sub(20))
-                .for_each(|line| eprintln!("toolbay: {line}"));
+            let earlier = log.lines().count().saturating_sub(20);
+            for line in log.lines().skip(earlier) {
+                eprintln!("toolbay: {line}");
+            }
         }
     }
 }

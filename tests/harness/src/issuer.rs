@@ -53,13 +53,9 @@ impl Issuer {
         let signed = [header, claims]
             .map(|part| BASE64.encode(part.to_string()))
             .join(".");
-        format!(
-            "{signed}.{}",
-            if algorithm == "none" {
-                String::new()
-            } else {
-                BASE64.encode(key.sign(signed.as_bytes()))
-            }
-        )
+        if algorithm == "none" {
+            return format!("{signed}.");
+        }
+        format!("{signed}.{}", BASE64.encode(key.sign(signed.as_bytes())))
     }
 }

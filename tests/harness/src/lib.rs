@@ -5,6 +5,8 @@
 mod api;
 mod author;
 pub mod authority;
+mod binary;
+pub mod clock;
 pub mod facilitator;
 pub mod guests;
 mod host;
@@ -22,7 +24,8 @@ use std::time::Duration;
 
 pub use api::{Answer, Api};
 pub use author::{Author, fail, succeed};
-pub use host::{Toolbay, binary};
+pub use binary::binary;
+pub use host::Toolbay;
 pub use peer::{Peer, peer_command};
 pub use process::Process;
 use serde_json::Value;

@@ -42,12 +42,11 @@ impl McpClient {
     /// `initialize` or `server/discover`.
     pub async fn greet(&self) -> Answer {
         let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
-        Answer::to(if self.era == Era::Legacy {
-            self.request("initialize", hello)
-        } else {
-            self.request("server/discover", json!({}))
-        })
-        .await
+        let request = match self.era {
+            Era::Legacy => self.request("initialize", hello),
+            Era::Modern => self.request("server/discover", json!({})),
+        };
+        Answer::to(request).await
     }
 
     fn http(&self, method: &str) -> RequestBuilder {
@@ -56,14 +55,15 @@ impl McpClient {
         } else {
             "2026-07-28"
         };
-        let request = self
+        let mut request = self
             .api
             .request(method, &self.path)
-            .header("accept", "application/json, text/event-stream");
-        self.session.iter().fold(
-            request.header("mcp-protocol-version", version),
-            |request, id| request.header("mcp-session-id", id),
-        )
+            .header("accept", "application/json, text/event-stream")
+            .header("mcp-protocol-version", version);
+        if let Some(session) = &self.session {
+            request = request.header("mcp-session-id", session);
+        }
+        request
     }
 
     /// Its id is 1.
@@ -86,13 +86,10 @@ impl McpClient {
                 .unwrap()
                 .entry("io.modelcontextprotocol/clientCapabilities")
                 .or_insert(json!({}));
-            request = params["name"]
-                .as_str()
-                .or(params["uri"].as_str())
-                .iter()
-                .fold(request.header("mcp-method", method), |request, name| {
-                    request.header("mcp-name", *name)
-                });
+            request = request.header("mcp-method", method);
+            if let Some(name) = params["name"].as_str().or(params["uri"].as_str()) {
+                request = request.header("mcp-name", name);
+            }
         }
         let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
         request.body(format!(

@@ -63,9 +63,24 @@ pub struct Port(TcpSocket);
 
 impl Port {
     pub fn reserve() -> Self {
+        Self::bind(TcpSocket::new_v4().unwrap())
+    }
+
+    /// A port for another program to listen on, with `SO_REUSEADDR` as servers do.
+    /// While this value lives, the system gives the port to no other test.
+    pub fn reserve_for_a_program() -> Self {
         let socket = TcpSocket::new_v4().unwrap();
+        socket.set_reuseaddr(true).unwrap();
+        Self::bind(socket)
+    }
+
+    fn bind(socket: TcpSocket) -> Self {
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
         Self(socket)
+    }
+
+    pub fn number(&self) -> u16 {
+        self.0.local_addr().unwrap().port()
     }
 
     pub fn url(&self) -> String {

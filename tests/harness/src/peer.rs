@@ -12,6 +12,8 @@ pub struct Peer {
 
 /// Runs in `tests/peers`, with the programs that `make interop` installs, and is told where `host` is.
 pub fn peer_command(program: &str, host: Option<&Api>) -> Command {
+    // A stale binary ends the whole run, which must not leave a peer behind.
+    crate::binary();
     let installed =
         ["target/python/bin", "target/node22/bin", "target/vault/bin"].map(project_path);
     let inherited = std::env::var_os("PATH").unwrap_or_default();
@@ -26,10 +28,10 @@ pub fn peer_command(program: &str, host: Option<&Api>) -> Command {
         .unwrap(),
     );
     command.current_dir(project_path("tests/peers"));
-    command.envs(
-        host.into_iter()
-            .flat_map(|host| [("TOOLBAY_URL", &host.url), ("TOOLBAY_KEY", &host.key)]),
-    );
+    if let Some(host) = host {
+        command.env("TOOLBAY_URL", &host.url);
+        command.env("TOOLBAY_KEY", &host.key);
+    }
     command
 }
 

@@ -14,7 +14,7 @@ use crate::succeed;
 
 pub struct Server {
     folder: TempDir,
-    port: String,
+    port: Port,
     options: Vec<String>,
     running: Option<Child>,
     databases: AtomicUsize,
@@ -32,17 +32,19 @@ fn program(name: &str) -> PathBuf {
         .flatten()
         .map(|version| version.unwrap().path())
         .max();
-    newest.map_or_else(|| name.into(), |version| version.join("bin").join(name))
+    match newest {
+        Some(version) => version.join("bin").join(name),
+        None => name.into(),
+    }
 }
 
 /// The server refuses to run as root.
 fn owner() -> Option<u32> {
-    rustix::process::getuid().is_root().then(|| {
-        succeed(Command::new("id").args(["-u", "postgres"]))
-            .trim()
-            .parse()
-            .unwrap()
-    })
+    if !rustix::process::getuid().is_root() {
+        return None;
+    }
+    let id = succeed(Command::new("id").args(["-u", "postgres"]));
+    Some(id.trim().parse().unwrap())
 }
 
 fn psql(url: &str) -> Command {
@@ -61,16 +63,17 @@ fn psql(url: &str) -> Command {
 
 pub fn database_under_test() -> Option<Database> {
     static SHARED: LazyLock<Server> = LazyLock::new(|| Server::start(&["fsync=off"]));
-    std::env::var("TEST_BACKEND")
-        .is_ok_and(|backend| backend == "postgres")
-        .then(|| SHARED.new_database())
+    match std::env::var("TEST_BACKEND").as_deref() {
+        Ok("postgres") => Some(SHARED.new_database()),
+        _ => None,
+    }
 }
 
 impl Server {
     pub fn start(options: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         std::os::unix::fs::chown(&folder, owner(), None).unwrap();
-        let port = Port::reserve().url().rsplit(':').next().unwrap().to_owned();
+        let port = Port::reserve_for_a_program();
         let usual = [
             "listen_addresses=127.0.0.1",
             "unix_socket_directories=",
@@ -108,7 +111,9 @@ impl Server {
     /// Runs as the server's user, in its folder.
     pub fn command(&self, program: PathBuf) -> Command {
         let mut command = Command::new(program);
-        owner().map(|user| command.uid(user));
+        if let Some(user) = owner() {
+            command.uid(user);
+        }
         command.current_dir(&self.folder);
         command
     }
@@ -143,7 +148,7 @@ impl Server {
         shell
             .args(["-c", script, "sh"])
             .arg(program("postgres"))
-            .args(["-D", "data", "-p", &self.port])
+            .args(["-D", "data", "-p", &self.port.number().to_string()])
             .args(&self.options);
         self.running = Some(
             shell
@@ -161,13 +166,13 @@ impl Server {
                 .status
                 .success()
         };
-        assert!(
-            (0..600).any(|_| answers() || {
-                std::thread::sleep(Duration::from_millis(100));
-                false
-            }),
-            "PostgreSQL did not start"
-        );
+        for _ in 0..600 {
+            if answers() {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        panic!("PostgreSQL did not start");
     }
 
     /// At once, as in a crash.
@@ -179,7 +184,8 @@ impl Server {
     }
 
     fn url(&self, database: &str) -> String {
-        format!("postgres://postgres@127.0.0.1:{}/{database}", self.port)
+        let port = self.port.number();
+        format!("postgres://postgres@127.0.0.1:{port}/{database}")
     }
 
     pub fn new_database(&self) -> Database {

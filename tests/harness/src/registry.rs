@@ -15,9 +15,27 @@ pub const PAGE: usize = 100;
 
 type Hook = Box<dyn FnMut(usize) -> Option<Response> + Send>;
 
+struct State {
+    rows: Vec<Value>,
+    hook: Hook,
+}
+
+impl State {
+    fn handle(&mut self, request: &Seen) -> Response {
+        assert!(request.target.starts_with("/v0.1/servers?"));
+        let number = page_number(request);
+        if let Some(response) = (self.hook)(number) {
+            return response;
+        }
+        let rows = self.rows.chunks(PAGE).nth(number).unwrap_or_default();
+        let next = ((number + 1) * PAGE < self.rows.len()).then_some(number + 1);
+        page(rows, next)
+    }
+}
+
 pub struct Registry {
     mock: Mock,
-    state: Arc<Mutex<(Vec<Value>, Hook)>>,
+    state: Arc<Mutex<State>>,
 }
 
 /// The latest, active version of a server with these members.
@@ -43,18 +61,12 @@ pub fn page(rows: &[Value], next: Option<usize>) -> Response {
 
 impl Registry {
     pub fn start(rows: Vec<Value>) -> Self {
-        let state = Arc::new(Mutex::new((rows, Box::new(|_| None) as Hook)));
+        let state = Arc::new(Mutex::new(State {
+            rows,
+            hook: Box::new(|_| None),
+        }));
         let shared = Arc::clone(&state);
-        let mock =
-            Mock::start(move |request| {
-                assert!(request.target.starts_with("/v0.1/servers?"));
-                let number = page_number(&request);
-                let (rows, hook) = &mut *shared.lock();
-                let next = ((number + 1) * PAGE < rows.len()).then_some(number + 1);
-                std::future::ready(hook(number).unwrap_or_else(|| {
-                    page(rows.chunks(PAGE).nth(number).unwrap_or_default(), next)
-                }))
-            });
+        let mock = Mock::start(move |request| std::future::ready(shared.lock().handle(&request)));
         Self { mock, state }
     }
 
@@ -63,12 +75,12 @@ impl Registry {
     }
 
     pub fn edit(&self, change: impl FnOnce(&mut Vec<Value>)) {
-        change(&mut self.state.lock().0);
+        change(&mut self.state.lock().rows);
     }
 
     /// The hook is given each page's number, from 0, and may answer in its place.
     pub fn intercept(&self, hook: impl FnMut(usize) -> Option<Response> + Send + 'static) {
-        self.state.lock().1 = Box::new(hook);
+        self.state.lock().hook = Box::new(hook);
     }
 }
 
