@@ -5,16 +5,20 @@
 mod api;
 mod author;
 pub mod authority;
+pub mod ciphertext;
 pub mod facilitator;
+pub mod gate;
 pub mod guests;
 mod host;
 pub mod issuer;
 pub mod mcp;
+pub mod member;
 pub mod mock;
 mod peer;
 pub mod postgres;
 mod process;
 pub mod registry;
+pub mod slot;
 pub mod upstream;
 
 use std::path::{Path, PathBuf};
