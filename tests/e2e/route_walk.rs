@@ -1,328 +1,332 @@
-//! Every route that the binary has, with no key, a member's key and another org's key.
+//! Every route that the binary has, as each kind of caller who must be kept from something.
+
+mod expectations;
 
 use std::collections::BTreeSet;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use toolbay_harness::upstream::{Era, Upstream, tool};
-use toolbay_harness::{Api, Toolbay, binary, guests};
+use toolbay_harness::upstream::{Era, Upstream};
+use toolbay_harness::{Answer, Api, Toolbay, binary, guests, succeed};
 
-/// Everything that the owning org has is named with this, so a leak shows in any reply.
+use self::expectations::Expectation;
+
+/// The name of each install of the owning org. Requests say it, so a reply may repeat it.
 const PRIVATE: &str = "private";
+/// A name that nothing has.
+const ABSENT: &str = "missing";
+/// Is in the content of what the owning org has. No request says it.
+const CONFIDENTIAL: &str = "confidential";
+const OWNING_PROJECT: &str = "production";
+const MEMBER_NAME: &str = "unlisted-member";
 
-struct Expectation {
-    route: &'static str,
-    body: Value,
-    /// The statuses with no key, with a member's key, and with the key of another org's admin.
-    statuses: [u16; 3],
+/// An org that has a server, a skill and a plugin, all in use in one project.
+struct Owner {
+    host: Toolbay,
+    upstream: Upstream,
+    admin: Api,
+    member: Api,
+    member_key_id: String,
 }
 
-fn expectations() -> Vec<Expectation> {
-    let row = |route, body, statuses| Expectation {
-        route,
-        body,
-        statuses,
-    };
-    let none = || Value::Null;
-    vec![
-        row("GET /healthz", none(), [200, 200, 200]),
-        row("GET /readyz", none(), [200, 200, 200]),
-        row(
-            "POST /v1/mcp",
-            json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" }),
-            [401, 200, 200],
-        ),
-        row("GET /v1/mcp", none(), [401, 405, 405]),
-        row("GET /v1/tools", none(), [401, 200, 200]),
-        row(
-            "POST /v1/tools/call",
-            json!({ "name": "private_work" }),
-            [401, 200, 404],
-        ),
-        row("GET /v1/tools/activation", none(), [401, 200, 200]),
-        row(
-            "PUT /v1/tools/activation",
-            json!({ "deactivate": ["private_work"] }),
-            [401, 403, 200],
-        ),
-        row(
-            "GET /.well-known/agent-skills/index.json",
-            none(),
-            [401, 200, 200],
-        ),
-        row(
-            "GET /.well-known/agent-skills/{name}/{file}",
-            none(),
-            [401, 200, 404],
-        ),
-        row("GET /v1/tools/catalog", none(), [401, 200, 200]),
-        row("GET /v1/tools/catalog/{id}", none(), [401, 404, 404]),
-        row("PATCH /v1/tools/catalog/{id}", json!({}), [401, 403, 403]),
-        row("GET /v1/tools/catalog/sync", none(), [401, 403, 403]),
-        row("POST /v1/tools/catalog/sync", none(), [401, 403, 403]),
-        row("GET /v1/tools/skills", none(), [401, 200, 200]),
-        row(
-            "POST /v1/tools/skills",
-            json!({ "name": "theirs", "description": "d", "content": "c" }),
-            [401, 403, 201],
-        ),
-        row("GET /v1/tools/skills/authored", none(), [401, 200, 200]),
-        row("DELETE /v1/tools/skills/authored", none(), [401, 403, 200]),
-        row("DELETE /v1/tools/skills/{id}", none(), [401, 403, 200]),
-        row("GET /v1/tools/plugins", none(), [401, 200, 200]),
-        row(
-            "POST /v1/tools/plugins/build",
-            json!({ "name": "no-code" }),
-            [401, 403, 400],
-        ),
-        row("GET /v1/tools/plugins/authored", none(), [401, 200, 200]),
-        row(
-            "PUT /v1/tools/plugins/authored/{name}",
-            none(),
-            [401, 403, 422],
-        ),
-        row(
-            "DELETE /v1/tools/plugins/authored/{name}",
-            none(),
-            [401, 403, 404],
-        ),
-        row(
-            "POST /v1/tools/installs/{source}/{name}/rollback",
-            none(),
-            [401, 403, 404],
-        ),
-        row("GET /v1/tools/mcp/servers", none(), [401, 200, 200]),
-        row(
-            "POST /v1/tools/mcp/servers",
-            json!({ "name": "no url" }),
-            [401, 403, 400],
-        ),
-        row("DELETE /v1/tools/mcp/servers/{id}", none(), [401, 403, 404]),
-        row("GET /v1/tools/keys", none(), [401, 403, 200]),
-        row(
-            "POST /v1/tools/keys",
-            json!({ "org": "owner", "user": "u", "role": "member" }),
-            [401, 403, 403],
-        ),
-        row("DELETE /v1/tools/keys/{id}", none(), [401, 403, 404]),
-        row("GET /v1/tools/sources", none(), [401, 200, 200]),
-        row("PUT /v1/tools/sources/{source}", none(), [401, 403, 403]),
-        row("DELETE /v1/tools/sources/{source}", none(), [401, 403, 403]),
-        row("GET /v1/tools/installs", none(), [401, 200, 200]),
-        row(
-            "GET /v1/tools/installs/{source}/{name}",
-            none(),
-            [401, 200, 404],
-        ),
-        row(
-            "PUT /v1/tools/installs/{source}/{name}",
-            json!({ "config": {} }),
-            [401, 403, 400],
-        ),
-        row(
-            "DELETE /v1/tools/installs/{source}/{name}",
-            none(),
-            [401, 403, 404],
-        ),
-        row(
-            "POST /v1/tools/installs/{source}/{name}/refresh",
-            none(),
-            [401, 403, 404],
-        ),
-        row("GET /v1/tools/audit", none(), [401, 403, 200]),
-        row("GET /v1/tools/activation/changes", none(), [401, 200, 200]),
-        row(
-            "PUT /v1/tools/installs/{source}/{name}/credential",
-            json!({ "secret": "mine" }),
-            [401, 200, 404],
-        ),
-        row(
-            "DELETE /v1/tools/installs/{source}/{name}/credential",
-            none(),
-            [401, 204, 404],
-        ),
-        row(
-            "POST /v1/tools/installs/{source}/{name}/authorize",
-            json!({ "org": true }),
-            [401, 403, 404],
-        ),
-        row("GET /v1/tools/oauth/start", none(), [400, 400, 400]),
-        row("GET /v1/tools/oauth/callback", none(), [400, 400, 400]),
-        row("GET /v1/tools/oauth/client.json", none(), [200, 200, 200]),
-        row(
-            "GET /.well-known/oauth-protected-resource",
-            none(),
-            [404, 404, 404],
-        ),
-        row(
-            "GET /.well-known/oauth-protected-resource/mcp",
-            none(),
-            [404, 404, 404],
-        ),
-        row(
-            "GET /.well-known/oauth-protected-resource/v1/mcp",
-            none(),
-            [404, 404, 404],
-        ),
-        row("GET /metrics", none(), [401, 403, 403]),
-        row(
-            "GET /v1/tools/installs/{source}/{name}/logs",
-            none(),
-            [401, 403, 404],
-        ),
-        row("GET /", none(), [200, 200, 200]),
-        row("GET /console.js", none(), [200, 200, 200]),
-        row("GET /console.css", none(), [200, 200, 200]),
-        row("GET /openapi.json", none(), [200, 200, 200]),
-        row("GET /v1/tools/me", none(), [401, 200, 200]),
-        row("GET /v1/tools/prices", none(), [401, 200, 200]),
-        row("GET /v1/tools/activation/projects", none(), [401, 200, 200]),
-        row(
-            "GET /v1/tools/plugins/authored/{name}",
-            none(),
-            [401, 403, 404],
-        ),
-        row("GET /v1/tools/usage", none(), [401, 200, 200]),
-        row("GET /v1/tools/policy", none(), [401, 200, 200]),
-        row("PUT /v1/tools/policy", json!({}), [401, 403, 200]),
-        row(
-            "PUT /v1/tools/prices/{tool}",
-            json!({ "amount": "1", "recipient": "r" }),
-            [401, 403, 404],
-        ),
-        row("DELETE /v1/tools/prices/{tool}", none(), [401, 403, 404]),
-        row("GET /v1/tools/payments", none(), [401, 403, 200]),
-        row(
-            "POST /v1/tools/payments/{id}/resolve",
-            json!({ "outcome": "failed" }),
-            [401, 403, 403],
-        ),
-    ]
+/// One request of the walk.
+struct Visit {
+    method: String,
+    path: String,
+    body: String,
+    expectation: Expectation,
 }
 
-/// The route that an alias stands for.
-fn canonical(route: &str) -> String {
-    let aliased = [" /v1/skills", " /v1/plugins", " /v1/mcp/servers"]
-        .iter()
-        .any(|view| route.contains(view));
-    match route.split_once(" /v1/tool") {
-        Some((method, rest)) if !rest.starts_with('s') => format!("{method} /v1/tools{rest}"),
-        _ if aliased => route.replacen(" /v1/", " /v1/tools/", 1),
-        _ => route.replace(" /mcp", " /v1/mcp"),
+impl Visit {
+    async fn send(&self, caller: &Api) -> Answer {
+        caller
+            .send(&self.method, &self.path, self.body.clone())
+            .await
     }
-}
 
-async fn belongings(owner: &Api) -> Vec<String> {
-    let mut replies = Vec::new();
-    for path in [
-        "/v1/tools",
-        "activation",
-        "installs",
-        "keys",
-        "skills/authored",
-    ] {
-        replies.push(owner.get(path).await.expect(200).to_string());
-    }
-    replies
-}
-
-#[tokio::test]
-async fn every_route_turns_away_whoever_it_should() {
-    let (host, upstream) = (
-        Toolbay::start(),
-        Upstream::start(Era::Modern, &[tool("work")]),
-    );
-    let owner = host.key_for("owner", "admin").await;
-    owner.add_server(PRIVATE, &upstream.url).await;
-    owner
-        .post(
-            "skills",
-            json!({ "name": PRIVATE, "description": PRIVATE, "content": PRIVATE }),
-        )
-        .await
-        .expect(201);
-    owner
-        .send(
-            "PUT",
-            &format!("plugins/authored/{PRIVATE}"),
-            guests::handwritten("", ""),
-        )
-        .await
-        .expect(201);
-    owner.activate_all().await;
-    let member_key = owner
-        .post("keys", json!({ "user": PRIVATE, "role": "member" }))
-        .await
-        .expect(201);
-    let callers = [
-        host.with_key(""),
-        host.with_key(member_key["key"].as_str().unwrap()),
-        host.key_for("other", "admin").await,
-    ];
-    let before = belongings(&owner).await;
-
-    let printed = String::from_utf8(
-        Command::new(binary())
-            .arg("routes")
-            .output()
-            .unwrap()
-            .stdout,
-    )
-    .unwrap();
-    let expectations = expectations();
-    let covered: BTreeSet<_> = expectations
-        .iter()
-        .map(|expectation| expectation.route.to_owned())
-        .collect();
-    assert_eq!(
-        printed.lines().map(canonical).collect::<BTreeSet<_>>(),
-        covered,
-        "each route needs a row in `expectations`"
-    );
-
-    for route in printed.lines() {
-        let expectation = expectations
-            .iter()
-            .find(|expectation| expectation.route == canonical(route))
-            .unwrap();
-        let (method, path) = route.split_once(' ').unwrap();
-        let id = if path.contains("/keys/") {
-            member_key["id"].as_str().unwrap()
-        } else {
-            PRIVATE
-        };
-        let path = path
-            .replace("{id}", id)
-            .replace("{source}", "mcp")
-            .replace("{tool}", "private_work")
-            .replace("{name}", PRIVATE)
-            .replace("{file}", "SKILL.md");
-        let body = expectation.body.to_string();
-        for (index, (caller, status)) in callers.iter().zip(expectation.statuses).enumerate() {
-            let answer = caller.send(method, &path, body.clone()).await;
-            assert_eq!(
-                answer.status, status,
-                "{route} as caller {index}: {}",
-                answer.text
-            );
-            assert_eq!(
-                status == 401,
-                answer.headers.contains_key("www-authenticate"),
-                "{route}"
-            );
-            // A stranger's own attempt, with the name that it asked for, is rightly in its own audit log.
-            let said_by_caller = path.contains(PRIVATE) || body.contains(PRIVATE);
-            let leaks = if path.ends_with("/audit") {
-                "\"owner\""
-            } else {
-                PRIVATE
-            };
+    #[track_caller]
+    fn assert_hides(&self, answer: &Answer, hidden: &[&str]) {
+        for text in hidden {
             assert!(
-                index == 1 || said_by_caller || !answer.text.contains(leaks),
-                "{route} leaks: {}",
+                !answer.text.contains(text),
+                "{self} leaks {text}: {}",
                 answer.text
             );
         }
     }
-    assert_eq!(belongings(&owner).await, before);
+}
+
+impl std::fmt::Display for Visit {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} {}", self.method, self.path)
+    }
+}
+
+fn served_routes() -> Vec<String> {
+    let printed = succeed(Command::new(binary()).arg("routes"));
+    printed.lines().map(str::to_owned).collect()
+}
+
+/// The route that an alias stands for.
+fn canonical(route: &str) -> String {
+    let is_view = [" /v1/skills", " /v1/plugins", " /v1/mcp/servers"]
+        .iter()
+        .any(|view| route.contains(view));
+    match route.split_once(" /v1/tool") {
+        Some((method, rest)) if !rest.starts_with('s') => format!("{method} /v1/tools{rest}"),
+        _ if is_view => route.replacen(" /v1/", " /v1/tools/", 1),
+        _ => route.replace(" /mcp", " /v1/mcp"),
+    }
+}
+
+fn visit(route: &str, key_id: &str) -> Visit {
+    let expectation = expectations::all()
+        .into_iter()
+        .find(|expectation| expectation.route == canonical(route))
+        .unwrap_or_else(|| panic!("{route} needs a row in `expectations`"));
+    let (method, path) = route.split_once(' ').unwrap();
+    let id = if path.contains("/keys/") {
+        key_id
+    } else {
+        PRIVATE
+    };
+    let path = path
+        .replace("{id}", id)
+        .replace("{source}", "mcp")
+        .replace("{tool}", "private_work")
+        .replace("{name}", PRIVATE)
+        .replace("{file}", "SKILL.md");
+    Visit {
+        method: method.to_owned(),
+        path,
+        body: expectation.body.to_string(),
+        expectation,
+    }
+}
+
+impl Owner {
+    async fn start() -> Self {
+        let host = Toolbay::start();
+        let work = json!({ "name": "work", "description": CONFIDENTIAL });
+        let upstream = Upstream::start(Era::Modern, &[work]);
+        let admin = host
+            .key_for("owner", "admin")
+            .await
+            .in_project(OWNING_PROJECT);
+        let server = json!({ "id": PRIVATE, "name": CONFIDENTIAL, "url": upstream.url });
+        admin.post("mcp/servers", server).await.expect(201);
+        // With a second version, there is something to roll back to.
+        let second_version = json!({ "config": { "url": upstream.url } });
+        admin
+            .put("installs/mcp/private", second_version)
+            .await
+            .expect(200);
+        let skill =
+            json!({ "name": PRIVATE, "description": CONFIDENTIAL, "content": CONFIDENTIAL });
+        admin.post("skills", skill).await.expect(201);
+        let plugin = guests::handwritten("", "");
+        admin
+            .send("PUT", "plugins/authored/private", plugin)
+            .await
+            .expect(201);
+        admin.activate_all().await;
+        admin
+            .set_price("private_run", "1", "upfront")
+            .await
+            .expect(200);
+        let policy = json!({ "rateLimits": [{ "tool": CONFIDENTIAL, "calls": 1, "seconds": 1 }] });
+        admin.put("policy", policy).await.expect(200);
+
+        let key = json!({ "user": MEMBER_NAME, "role": "member" });
+        let key = admin.post("keys", key).await.expect(201);
+        let member = admin.with_key(key["key"].as_str().unwrap());
+        // The call leaves a record and usage, which could leak too.
+        member.call("private_work", json!({})).await.expect(200);
+        Self {
+            host,
+            upstream,
+            admin,
+            member,
+            member_key_id: key["id"].as_str().unwrap().to_owned(),
+        }
+    }
+
+    async fn project_admin(&self) -> Api {
+        let key = json!({ "org": "owner", "user": "lab-admin", "role": "admin", "project": "lab" });
+        self.host.mint(key).await
+    }
+
+    async fn stranger(&self) -> Api {
+        self.host.key_for("other", "admin").await
+    }
+
+    fn visits(&self) -> Vec<Visit> {
+        let routes = served_routes();
+        routes
+            .iter()
+            .map(|route| visit(route, &self.member_key_id))
+            .collect()
+    }
+
+    async fn belongings(&self) -> Vec<Value> {
+        let paths = [
+            "/v1/tools?activated=true",
+            "installs/mcp/private",
+            "installs/skill/private",
+            "installs/plugin/private",
+            "activation",
+            "keys",
+            "policy",
+            "prices",
+        ];
+        let mut belongings = Vec::new();
+        for path in paths {
+            let mut reply = self.admin.get(path).await.expect(200);
+            // A refresh may move this time, and changes nothing else.
+            reply.as_object_mut().unwrap().remove("listedAt");
+            belongings.push(reply);
+        }
+        belongings
+    }
+
+    /// Checks the status of every route, and that the walk has changed nothing of the owner's.
+    async fn walk(&self, caller: &Api, expected: fn(&Expectation) -> u16) {
+        let before = self.belongings().await;
+        for visit in self.visits() {
+            let answer = visit.send(caller).await;
+            assert_eq!(
+                answer.status,
+                expected(&visit.expectation),
+                "{visit}: {}",
+                answer.text
+            );
+            let has_challenge = answer.headers.contains_key("www-authenticate");
+            assert_eq!(has_challenge, answer.status == 401, "{visit}");
+        }
+        assert_eq!(self.belongings().await, before);
+    }
+
+    /// Checks that no reply shows what the request itself did not say. `query` is added to each path.
+    async fn walk_as_outsider(&self, caller: &Api, query: &str) {
+        for mut visit in self.visits() {
+            visit.path.push_str(query);
+            let answer = visit.send(caller).await;
+            let content = [
+                CONFIDENTIAL,
+                OWNING_PROJECT,
+                MEMBER_NAME,
+                &self.upstream.url,
+            ];
+            visit.assert_hides(&answer, &content);
+            visit.assert_hides(&answer, &["\"owner\""]);
+            // The audit log rightly holds the names that the caller's own earlier requests said.
+            let was_said = visit.path.contains(PRIVATE)
+                || visit.body.contains(PRIVATE)
+                || visit.path.contains("/audit");
+            if !was_said {
+                visit.assert_hides(&answer, &[PRIVATE]);
+            }
+        }
+    }
+}
+
+#[test]
+fn every_route_has_an_expectation() {
+    let served: BTreeSet<_> = served_routes()
+        .iter()
+        .map(|route| canonical(route))
+        .collect();
+    let expected: BTreeSet<_> = expectations::all()
+        .iter()
+        .map(|expectation| expectation.route.to_owned())
+        .collect();
+    let unmatched: Vec<_> = served.symmetric_difference(&expected).collect();
+    assert!(
+        unmatched.is_empty(),
+        "only served or only expected: {unmatched:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_caller_without_a_key_reaches_only_public_routes() {
+    let owner = Owner::start().await;
+    let caller = owner.host.with_key("");
+    owner.walk(&caller, |route| route.without_key).await;
+}
+
+#[tokio::test]
+async fn a_member_reaches_no_admin_s_route() {
+    let owner = Owner::start().await;
+    owner.walk(&owner.member, |route| route.member).await;
+}
+
+#[tokio::test]
+async fn a_project_s_admin_changes_nothing_of_another_project() {
+    let owner = Owner::start().await;
+    let caller = owner.project_admin().await;
+    owner.walk(&caller, |route| route.project_admin).await;
+}
+
+#[tokio::test]
+async fn another_org_s_admin_changes_nothing_of_the_owner() {
+    let owner = Owner::start().await;
+    let caller = owner.stranger().await;
+    owner.walk(&caller, |route| route.stranger).await;
+}
+
+#[tokio::test]
+async fn no_reply_shows_an_outsider_what_the_owner_has() {
+    let owner = Owner::start().await;
+    owner.walk_as_outsider(&owner.host.with_key(""), "").await;
+    owner.walk_as_outsider(&owner.stranger().await, "").await;
+}
+
+#[tokio::test]
+async fn naming_the_owner_in_a_query_gains_another_org_nothing() {
+    let owner = Owner::start().await;
+    let before = owner.belongings().await;
+    owner
+        .walk_as_outsider(&owner.stranger().await, "?org=owner")
+        .await;
+    assert_eq!(owner.belongings().await, before);
+}
+
+#[tokio::test]
+async fn another_org_cannot_tell_the_owner_s_things_from_things_that_do_not_exist() {
+    let owner = Owner::start().await;
+    let stranger = owner.stranger().await;
+    let absent_key_id = "0".repeat(owner.member_key_id.len());
+    let swap_names = |text: &str| {
+        text.replace(PRIVATE, ABSENT)
+            .replace(&owner.member_key_id, &absent_key_id)
+    };
+
+    let mut compared = 0;
+    for visit in owner.visits() {
+        let path = swap_names(&visit.path);
+        let body = swap_names(&visit.body);
+        if path == visit.path && body == visit.body {
+            continue;
+        }
+        let about_owned = visit.send(&stranger).await;
+        let about_absent = stranger.send(&visit.method, &path, body).await;
+        assert_eq!(about_owned.status, about_absent.status, "{visit}");
+        assert_eq!(swap_names(&about_owned.text), about_absent.text, "{visit}");
+        compared += 1;
+    }
+    assert!(compared > 0);
+}
+
+#[tokio::test]
+async fn no_reply_shows_a_project_s_admin_who_works_in_another_project() {
+    let owner = Owner::start().await;
+    let project_admin = owner.project_admin().await;
+    for visit in owner.visits() {
+        let answer = visit.send(&project_admin).await;
+        // A refused change may name the project that stands in its way.
+        if answer.status != 403 {
+            visit.assert_hides(&answer, &[OWNING_PROJECT]);
+        }
+        visit.assert_hides(&answer, &[MEMBER_NAME]);
+    }
 }
