@@ -10,7 +10,7 @@ HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 RIVALS := target/fastmcp/installed target/contextforge/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run build dist chromium setup guests debug e2e test lint format interop corpus bench soak postgres
+.PHONY: run build dist chromium setup guests debug e2e test lint format interop corpus freeze bench soak postgres
 
 run: build
 	target/release/toolbay serve --example
@@ -54,7 +54,7 @@ lint: setup $(PEERS) $(PYTHON)
 	cargo fmt --all --check --manifest-path providers/Cargo.toml
 	cargo clippy --locked $(GUESTS) --all-targets -- -D warnings
 	cargo clippy --locked $(GUESTS) --target wasm32-wasip2 -- -D warnings
-	cargo clippy --locked --workspace --all-targets --test interop --test corpus -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test interop --test corpus --test freeze -- -D warnings
 	tests/peers/node_modules/.bin/biome ci --error-on-warnings
 	guest-sdk/typescript/node_modules/.bin/tsc --project guest-sdk/typescript
 	guest-sdk/typescript/node_modules/.bin/tsc --project host/server/console
@@ -78,6 +78,11 @@ interop: guests debug postgres chromium $(PEERS) tests/pieces/node_modules/.pack
 corpus: guests debug $(PEERS)
 	@test -d "$(CORPUS)" || { echo "name the folder of real inputs: make corpus CORPUS=dir"; exit 1; }
 	CORPUS="$(abspath $(CORPUS))" cargo test --locked --workspace --test corpus -- --nocapture --test-threads 1
+
+# Adds tests/releases/RELEASE, with what BINARY stores. Run it in a checkout of that release.
+freeze: guests postgres
+	@test -x "$(BINARY)" -a -n "$(RELEASE)" || { echo "name the binary and the release: make freeze BINARY=path RELEASE=name"; exit 1; }
+	TEST_BINARY="$(abspath $(BINARY))" RELEASE="$(RELEASE)" cargo test --locked --workspace --test freeze -- --nocapture
 
 bench: guests build postgres tests/bench/rivals/node_modules/.package-lock.json $(RIVALS)
 	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --workspace --bench calls

@@ -31,6 +31,7 @@ mod payment_faults;
 mod payments;
 mod pins;
 mod precedence;
+mod releases;
 mod requests;
 mod route_walk;
 mod sandbox;

@@ -77,6 +77,10 @@ impl Facilitator {
         Self { mock, chain }
     }
 
+    pub fn url(&self) -> &str {
+        &self.mock.url
+    }
+
     /// A host that takes payments through it.
     pub fn host(&self, more_settings: &[(&str, &str)]) -> Toolbay {
         let rail = [

@@ -43,14 +43,23 @@ impl Toolbay {
 
     /// Each setting is named as its variable is, without `TOOLBAY_`. `$NAME` is any other variable.
     pub fn start_with(overrides: &[(&str, &str)]) -> Self {
-        Self::start_from(None, overrides)
+        Self::start_from(None, |_| {}, overrides)
+    }
+
+    /// `prepare` is given the path of the data folder, which does not exist yet.
+    pub fn start_prepared(prepare: impl FnOnce(&Path), overrides: &[(&str, &str)]) -> Self {
+        Self::start_from(None, prepare, overrides)
     }
 
     pub fn restored_from(backup: &Path, overrides: &[(&str, &str)]) -> Self {
-        Self::start_from(Some(backup), overrides)
+        Self::start_from(Some(backup), |_| {}, overrides)
     }
 
-    fn start_from(backup: Option<&Path>, overrides: &[(&str, &str)]) -> Self {
+    fn start_from(
+        backup: Option<&Path>,
+        prepare: impl FnOnce(&Path),
+        overrides: &[(&str, &str)],
+    ) -> Self {
         let cache = target_folder().join("tmp/compile-cache");
         let defaults = [
             ("EGRESS_ALLOW", "127.0.0.1/32"),
@@ -81,6 +90,7 @@ impl Toolbay {
         // Beside the build, as the system's temporary folder may be in memory.
         fs::create_dir_all(target_folder().join("tmp")).unwrap();
         let folder = TempDir::new_in(target_folder().join("tmp")).unwrap();
+        prepare(&folder.path().join("data"));
         if let Some(backup) = backup {
             crate::succeed(
                 Command::new(binary())

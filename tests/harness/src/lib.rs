@@ -15,6 +15,7 @@ mod peer;
 pub mod postgres;
 mod process;
 pub mod registry;
+pub mod release;
 pub mod upstream;
 
 use std::path::{Path, PathBuf};

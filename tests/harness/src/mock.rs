@@ -72,6 +72,15 @@ impl Port {
         format!("http://{}", self.0.local_addr().unwrap())
     }
 
+    /// A fixed address. It fails while something else listens there.
+    pub fn at(address: std::net::SocketAddr) -> std::io::Result<Self> {
+        let socket = TcpSocket::new_v4()?;
+        // The connections of the last server at this address may still be closing.
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        Ok(Self(socket))
+    }
+
     pub fn serve(self, router: Router) -> JoinHandle<()> {
         let listener = self
             .0

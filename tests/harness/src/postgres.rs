@@ -205,6 +205,15 @@ impl Database {
     pub fn dump(&self) -> String {
         succeed(Command::new(program("pg_dump")).args([&self.url, "--exclude-table=blobs"]))
     }
+
+    /// All of it, as SQL that [`Self::load`] takes.
+    pub fn whole_dump(&self) -> String {
+        succeed(Command::new(program("pg_dump")).args([&self.url, "--no-owner"]))
+    }
+
+    pub fn load(&self, dump: &std::path::Path) {
+        self.run(&format!("\\include '{}'", dump.display()));
+    }
 }
 
 impl Drop for Database {
