@@ -45,6 +45,7 @@ mod plugin_state;
 mod precedence;
 mod project_admins;
 mod rate_refunds;
+mod releases;
 mod requests;
 mod revocation;
 mod route_walk;

@@ -21,6 +21,7 @@ pub mod postgres;
 mod process;
 pub mod registry;
 pub mod slot;
+pub mod release;
 pub mod upstream;
 
 use std::path::{Path, PathBuf};
