@@ -20,6 +20,7 @@ mod egress;
 mod enabling;
 mod idempotency;
 mod installs;
+mod interleavings;
 mod listing;
 mod load;
 mod master_keys;
