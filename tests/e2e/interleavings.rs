@@ -26,7 +26,7 @@ use self::invariants::Violation;
 use self::report::Report;
 use self::steps::Step;
 
-const DEFAULT_SEED: u64 = 1;
+const DEFAULT_SEED: u64 = 2;
 const DEFAULT_CASES: usize = 40;
 
 #[tokio::test]

@@ -113,13 +113,14 @@ fn is_at_its_gate(history: &History, attempt: &Attempt) -> bool {
 async fn close_the_books(scene: &Scene, api: &Api) -> Outcome {
     let mut outcome = None;
     eventually("every record and payment is closed", async || {
-        // A record is written before its call's first request, so the books cover all of this history.
         let history = scene.history().clone();
         let books = Books {
             records: rows(api.records().await),
             payments: rows(api.get("payments").await.expect(200)["payments"].take()),
         };
-        let is_closed = is_closed(&books) && scene.history().settled == history.settled;
+        let is_closed = has_recorded_cancelled_calls(&history, &books)
+            && !books.payments.iter().any(is_under_way)
+            && scene.history().settled == history.settled;
         outcome = Some(Outcome { history, books });
         is_closed
     })
@@ -127,18 +128,20 @@ async fn close_the_books(scene: &Scene, api: &Api) -> Outcome {
     outcome.unwrap()
 }
 
-fn is_closed(books: &Books) -> bool {
-    let has_open_record = books
-        .records
+/// The audit log shows a record only once it is closed. For other calls that comes before the answer.
+fn has_recorded_cancelled_calls(history: &History, books: &Books) -> bool {
+    history
+        .requests
         .iter()
-        .any(|record| record["outcome"] == "unknown");
-    let has_open_payment = books.payments.iter().any(|payment| {
-        matches!(
-            payment["state"].as_str(),
-            Some("reserved" | "settling" | "running")
-        )
-    });
-    !has_open_record && !has_open_payment
+        .filter(|request| history.attempts[&request.call.number].cancelled.is_some())
+        .all(|request| !books.records_for(request).is_empty())
+}
+
+fn is_under_way(payment: &Value) -> bool {
+    matches!(
+        payment["state"].as_str(),
+        Some("reserved" | "settling" | "running")
+    )
 }
 
 fn rows(array: Value) -> Vec<Value> {

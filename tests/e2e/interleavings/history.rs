@@ -214,6 +214,19 @@ impl Books {
         self.records_of(call)
             .filter(|record| record["parent"].is_null())
     }
+
+    /// Those of the call that sent the request, which may be a nested one.
+    pub fn records_for(&self, request: &Request) -> Vec<&Value> {
+        let call = request.call.number;
+        if !request.is_nested() {
+            return self.own_records_of(call).collect();
+        }
+        let is_a_child = |record: &&Value| {
+            self.own_records_of(call)
+                .any(|parent| parent["id"] == record["parent"])
+        };
+        self.records_of(call).filter(is_a_child).collect()
+    }
 }
 
 pub fn request_id(call: usize) -> String {

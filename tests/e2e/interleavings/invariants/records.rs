@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Findings, Invariant};
-use crate::interleavings::history::{Books, Outcome, Request};
+use crate::interleavings::history::{Outcome, Request};
 
 pub fn check(outcome: &Outcome, findings: &mut Findings) {
     let Outcome { history, books } = outcome;
@@ -23,7 +23,7 @@ pub fn check(outcome: &Outcome, findings: &mut Findings) {
         }
     }
     for request in &history.requests {
-        let records = records_for(books, request);
+        let records = books.records_for(request);
         let is_accounted_for = matches!(records[..], [record] if accounts_for(record, request));
         if request.is_an_effect() && !is_accounted_for {
             let call = request.call.number;
@@ -33,19 +33,6 @@ pub fn check(outcome: &Outcome, findings: &mut Findings) {
             );
         }
     }
-}
-
-fn records_for<'a>(books: &'a Books, request: &Request) -> Vec<&'a Value> {
-    let call = request.call.number;
-    if !request.is_nested() {
-        return books.own_records_of(call).collect();
-    }
-    let is_a_child = |record: &&Value| {
-        books
-            .own_records_of(call)
-            .any(|parent| parent["id"] == record["parent"])
-    };
-    books.records_of(call).filter(is_a_child).collect()
 }
 
 fn accounts_for(record: &Value, request: &Request) -> bool {
