@@ -6,6 +6,7 @@ mod connectors;
 mod load;
 mod peers;
 mod plugins;
+mod release;
 mod rivals;
 mod scale;
 mod search;
@@ -59,6 +60,11 @@ async fn run() {
     }
     if wanted("usage") {
         usage::run().await;
+    }
+    match std::env::var_os("BASELINE").filter(|baseline| !baseline.is_empty()) {
+        Some(baseline) if wanted("release") => release::run(baseline.as_ref()).await,
+        Some(_) => {}
+        None => assert!(!named("release"), "BASELINE must name another binary"),
     }
     if named("fairness") {
         soak::fairness().await;
