@@ -28,6 +28,7 @@ mod idempotency;
 mod imposed_policy;
 mod installs;
 mod lent_credentials;
+mod interleavings;
 mod listing;
 mod load;
 mod master_keys;
