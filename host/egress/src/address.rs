@@ -40,14 +40,13 @@ impl AddressPolicy {
         if on_listener_port && self.listens_on(address) {
             return Err(Refusal::OwnListener);
         }
-        match special_use(address) {
-            Some(name)
-                if reach == Reach::Tenant
-                    && !self.allowed.iter().any(|range| range.contains(&address)) =>
-            {
-                Err(Refusal::NotPublic(name))
-            }
-            _ => Ok(()),
+        let Some(purpose) = special_use(address) else {
+            return Ok(());
+        };
+        let is_opened = self.allowed.iter().any(|range| range.contains(&address));
+        match reach {
+            Reach::Tenant if !is_opened => Err(Refusal::NotPublic(purpose)),
+            Reach::Tenant | Reach::Operator => Ok(()),
         }
     }
 
@@ -119,7 +118,10 @@ fn special_use(address: IpAddr) -> Option<&'static str> {
                 .iter()
                 .find(|(range, _)| range.contains(&address))
                 .map(|(_, name)| *name);
-            named.or((!GLOBAL_UNICAST.contains(&address)).then_some("reserved"))
+            match named {
+                None if !GLOBAL_UNICAST.contains(&address) => Some("reserved"),
+                named => named,
+            }
         }
     }
 }
@@ -135,6 +137,10 @@ mod tests {
             allowed: allowed.iter().map(|range| range.parse().unwrap()).collect(),
             listener: listener.parse().unwrap(),
         }
+    }
+
+    fn check_on_port_of(listener: &str, address: &str) -> Result<(), Refusal> {
+        policy(&["0.0.0.0/0"], listener).check(address.parse().unwrap(), true, Reach::Operator)
     }
 
     #[test]
@@ -166,8 +172,8 @@ mod tests {
             ),
         ] {
             for address in addresses.split(' ') {
-                let verdict = closed.check(address.parse().unwrap(), false, Reach::Tenant);
-                assert_eq!(verdict.err(), refusal.map(Refusal::NotPublic), "{address}");
+                let checked = closed.check(address.parse().unwrap(), false, Reach::Tenant);
+                assert_eq!(checked.err(), refusal.map(Refusal::NotPublic), "{address}");
             }
         }
     }
@@ -188,25 +194,22 @@ mod tests {
 
     #[test]
     fn the_own_listener_is_refused_to_everyone() {
-        for (listener, address, own) in [
-            ("127.0.0.1:7700", "127.0.0.1", true),
-            ("127.0.0.1:7700", "::ffff:127.0.0.1", true),
-            ("127.0.0.1:7700", "0.0.0.0", true),
-            ("127.0.0.1:7700", "127.0.0.2", false),
-            ("0.0.0.0:7700", "127.0.0.2", true),
-            ("[::]:7700", "::1", true),
-        ] {
-            let verdict = policy(&["0.0.0.0/0"], listener).check(
-                address.parse().unwrap(),
-                true,
-                Reach::Operator,
-            );
-            assert_eq!(
-                verdict.err(),
-                own.then_some(Refusal::OwnListener),
-                "{listener} {address}"
-            );
+        for address in ["127.0.0.1", "::ffff:127.0.0.1", "0.0.0.0"] {
+            let checked = check_on_port_of("127.0.0.1:7700", address);
+            assert_eq!(checked, Err(Refusal::OwnListener), "{address}");
         }
+    }
+
+    #[test]
+    fn the_listeners_port_is_open_on_another_address() {
+        assert_eq!(check_on_port_of("127.0.0.1:7700", "127.0.0.2"), Ok(()));
+    }
+
+    #[test]
+    fn a_listener_on_every_address_is_refused_on_each_local_one() {
+        let refused = Err(Refusal::OwnListener);
+        assert_eq!(check_on_port_of("0.0.0.0:7700", "127.0.0.2"), refused);
+        assert_eq!(check_on_port_of("[::]:7700", "::1"), refused);
     }
 
     proptest! {
@@ -214,10 +217,12 @@ mod tests {
 
         #[test]
         fn wrapping_an_address_in_ipv6_changes_nothing(bits: u32, rest: u64) {
-            let check = |address: IpAddr| policy(&[], "127.0.0.1:7700").check(address, false, Reach::Tenant);
+            let closed = policy(&[], "127.0.0.1:7700");
+            let check = |address: IpAddr| closed.check(address, false, Reach::Tenant);
             let plain = Ipv4Addr::from_bits(bits);
             let nat64 = Ipv6Addr::from_bits(NAT64.addr().to_bits() | u128::from(bits));
-            let six_to_four = Ipv6Addr::from_bits(SIX_TO_FOUR.addr().to_bits() | u128::from(bits) << 80 | u128::from(rest));
+            let site = SIX_TO_FOUR.addr().to_bits() | u128::from(bits) << 80;
+            let six_to_four = Ipv6Addr::from_bits(site | u128::from(rest));
             for wrapped in [plain.to_ipv6_mapped(), nat64, six_to_four] {
                 prop_assert_eq!(check(wrapped.into()), check(plain.into()));
             }

@@ -1,9 +1,9 @@
 //! What of a guest's headers leaves the host.
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use toolbay_model::{Caller, Origin};
+use toolbay_model::{Origin, excerpt};
 
-use crate::{EgressError, Placeholders};
+use crate::{EgressError, Grant};
 
 /// Framing is the host's, and a guest that chose the encoding could get a reply past redaction.
 const HOST_OWNED: [&str; 10] = [
@@ -39,56 +39,57 @@ pub fn is_stripped(name: &str) -> bool {
 pub(crate) fn outgoing(
     headers: &[(String, String)],
     origin: &Origin,
-    placeholders: &Placeholders,
-    identity: Option<&Caller>,
+    grant: &Grant,
     keeps_identity_headers: bool,
 ) -> Result<HeaderMap, EgressError> {
     let mut outgoing = HeaderMap::new();
-    let mut add = |name: HeaderName, value: &str, is_credential: bool| {
-        let invalid = || {
-            EgressError::Invalid(format!(
-                "the value of the header `{name}` holds a line break or a control character"
-            ))
-        };
-        let mut value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| invalid())?;
-        value.set_sensitive(is_credential);
-        outgoing
-            .try_append(name, value)
-            .map_err(|_| EgressError::Invalid("the request has too many headers".to_owned()))
-    };
     for (name, value) in headers {
-        let invalid = |_| {
-            EgressError::Invalid(format!(
-                "{:?} is not a header name",
-                toolbay_model::excerpt(name, 64)
-            ))
-        };
-        let name = HeaderName::try_from(name).map_err(invalid)?;
-        if keeps_identity_headers || !is_stripped(name.as_str()) {
-            let filled = placeholders.fill_header(value, origin)?;
-            let is_credential =
-                filled.is_some() || matches!(name.as_str(), "authorization" | "cookie");
-            add(name, filled.as_deref().unwrap_or(value), is_credential)?;
+        let name = HeaderName::try_from(name).map_err(|_| {
+            EgressError::Invalid(format!("{:?} is not a header name", excerpt(name, 64)))
+        })?;
+        if !keeps_identity_headers && is_stripped(name.as_str()) {
+            continue;
+        }
+        let filled = grant.placeholders.fill_header(value, origin)?;
+        let is_credential = filled.is_some() || matches!(name.as_str(), "authorization" | "cookie");
+        let mut value = parse_value(&name, filled.as_deref().unwrap_or(value))?;
+        value.set_sensitive(is_credential);
+        append(&mut outgoing, name, value)?;
+    }
+    if let Some(caller) = grant.identity {
+        for (name, value) in [
+            ("x-org-id", caller.org().as_str()),
+            ("x-project-id", caller.scope().project.as_str()),
+            ("x-user-id", caller.identity().user.as_str()),
+        ] {
+            let name = HeaderName::from_static(name);
+            let mut value = parse_value(&name, value)?;
+            value.set_sensitive(true);
+            append(&mut outgoing, name, value)?;
         }
     }
-    if let Some(caller) = identity {
-        add(
-            HeaderName::from_static("x-org-id"),
-            caller.org().as_str(),
-            true,
-        )?;
-        add(
-            HeaderName::from_static("x-project-id"),
-            caller.scope().project.as_str(),
-            true,
-        )?;
-        add(
-            HeaderName::from_static("x-user-id"),
-            caller.identity().user.as_str(),
-            true,
-        )?;
-    }
     Ok(outgoing)
+}
+
+fn parse_value(name: &HeaderName, value: &str) -> Result<HeaderValue, EgressError> {
+    HeaderValue::from_bytes(value.as_bytes()).map_err(|_| {
+        EgressError::Invalid(format!(
+            "the value of the header `{name}` holds a line break or a control character"
+        ))
+    })
+}
+
+fn append(
+    headers: &mut HeaderMap,
+    name: HeaderName,
+    value: HeaderValue,
+) -> Result<(), EgressError> {
+    match headers.try_append(name, value) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(EgressError::Invalid(
+            "the request has too many headers".to_owned(),
+        )),
+    }
 }
 
 pub(crate) fn without_credentials(headers: &HeaderMap) -> HeaderMap {

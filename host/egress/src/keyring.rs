@@ -8,7 +8,11 @@ use percent_encoding::utf8_percent_encode;
 use toolbay_model::{Origin, Secret, SecretName, random_hex};
 
 use crate::EgressError;
-use crate::redaction::{Redactor, UNRESERVED};
+use crate::encodings::UNRESERVED;
+use crate::redaction::Redactor;
+
+/// Repeating a short placeholder must not make the host build a huge request.
+const MAX_USES_IN_ONE_VALUE: usize = 8;
 
 pub struct BoundSecret {
     pub name: SecretName,
@@ -27,16 +31,12 @@ impl Keyring {
         Self::with_own(secrets, Vec::new())
     }
 
-    /// A caller's own are looked for second, or one could be chosen to overlap another secret, and bare the rest of it.
+    /// A caller's own secrets are looked for second. Otherwise a caller could choose one that
+    /// overlaps another secret, and so lay bare the rest of that secret.
     pub fn with_own(
         mut secrets: Vec<BoundSecret>,
         own: Vec<BoundSecret>,
     ) -> Result<Self, EgressError> {
-        let redactor_of = |secrets: &[BoundSecret]| {
-            Redactor::new(secrets.iter().map(|secret| secret.value.expose())).map_err(|_| {
-                EgressError::Invalid("the secrets are too large to look for in replies".to_owned())
-            })
-        };
         let second = redactor_of(&own)?.map(Arc::new);
         let redactor = match redactor_of(&secrets)? {
             Some(mut first) => {
@@ -48,6 +48,12 @@ impl Keyring {
         secrets.extend(own);
         Ok(Self { secrets, redactor })
     }
+}
+
+fn redactor_of(secrets: &[BoundSecret]) -> Result<Option<Redactor>, EgressError> {
+    Redactor::new(secrets.iter().map(|secret| secret.value.expose())).map_err(|_| {
+        EgressError::Invalid("the secrets are too large to look for in replies".to_owned())
+    })
 }
 
 /// Placeholders are random for each instance. Were they not, a caller could put one in an argument,
@@ -70,12 +76,12 @@ impl Placeholders {
 
     /// The same placeholders, for new values of the same secrets.
     pub fn for_values_of(&self, keyring: Arc<Keyring>) -> Option<Self> {
-        let has_same_names = keyring
-            .secrets
-            .iter()
-            .map(|secret| &secret.name)
-            .eq(self.by_name().map(|(name, _)| name));
-        has_same_names.then(|| Self {
+        let new_names = keyring.secrets.iter().map(|secret| &secret.name);
+        let old_names = self.keyring.secrets.iter().map(|secret| &secret.name);
+        if !new_names.eq(old_names) {
+            return None;
+        }
+        Some(Self {
             keyring,
             tokens: self.tokens.clone(),
         })
@@ -125,20 +131,11 @@ impl Placeholders {
         value: &str,
         origin: &Origin,
     ) -> Result<Option<String>, EgressError> {
-        let basic = value
-            .split_once(' ')
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
-        let decoded = basic.and_then(|(_, encoded)| {
-            String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()
-        });
-        match decoded {
-            Some(credentials) => {
-                let filled = self.fill(&credentials, origin, str::to_owned)?;
-                Ok(filled
-                    .map(|credentials| format!("Basic {}", BASE64_STANDARD.encode(credentials))))
-            }
-            None => self.fill(value, origin, str::to_owned),
-        }
+        let Some(credentials) = decode_basic(value) else {
+            return self.fill(value, origin, str::to_owned);
+        };
+        let filled = self.fill(&credentials, origin, str::to_owned)?;
+        Ok(filled.map(|credentials| format!("Basic {}", BASE64_STANDARD.encode(credentials))))
     }
 
     fn fill(
@@ -155,20 +152,25 @@ impl Placeholders {
                     origin.clone(),
                 ));
             }
-            // Repeating a short placeholder must not make the host build a huge request.
-            if text.matches(token).nth(8).is_some() {
+            if text.matches(token).count() > MAX_USES_IN_ONE_VALUE {
                 return Err(EgressError::Invalid(format!(
-                    "the secret `{}` is used over 8 times in one value",
+                    "the secret `{}` is used over {MAX_USES_IN_ONE_VALUE} times in one value",
                     secret.name
                 )));
             }
-            filled = Some(
-                filled
-                    .as_deref()
-                    .unwrap_or(text)
-                    .replace(token, &encode(secret.value.expose())),
-            );
+            let so_far = filled.as_deref().unwrap_or(text);
+            filled = Some(so_far.replace(token, &encode(secret.value.expose())));
         }
         Ok(filled)
     }
+}
+
+/// The `user:password` of a header that holds Basic credentials.
+fn decode_basic(value: &str) -> Option<String> {
+    let (scheme, encoded) = value.split_once(' ')?;
+    if !scheme.eq_ignore_ascii_case("basic") {
+        return None;
+    }
+    let decoded = BASE64_STANDARD.decode(encoded.trim()).ok()?;
+    String::from_utf8(decoded).ok()
 }

@@ -5,60 +5,26 @@
 
 mod address;
 mod client;
+mod encodings;
+mod error;
+mod exchange;
 mod headers;
+mod hop;
 mod keyring;
-mod own;
+mod pools;
 mod redaction;
+mod request;
+mod resolver;
+mod response;
 
 pub use address::{AddressPolicy, Reach, Refusal};
-pub use client::{Egress, Grant, Request, Response};
+pub use client::Egress;
+pub use error::{EgressError, SendError};
+pub use exchange::Answer;
 pub use headers::is_stripped;
 pub use keyring::{BoundSecret, Keyring, Placeholders};
-pub use own::Answer;
-use toolbay_model::{ByteSize, Failure, Origin};
-
-#[derive(Debug, thiserror::Error)]
-pub enum EgressError {
-    #[error("{0}")]
-    Invalid(String),
-    #[error("this install was not granted {0}: an admin can add it to the install's `allow`")]
-    NotGranted(Origin),
-    #[error("{0} is refused: {1}")]
-    Address(Origin, Refusal),
-    #[error("the secret `{0}` was not stored for {1}: supply it again to use it there")]
-    SecretNotBound(String, Origin),
-    #[error("the secret `{0}` can go only in a header, a query or Basic credentials")]
-    SecretMisplaced(String),
-    #[error("a redirect from {0} would have carried a secret to another origin")]
-    RedirectLeaksSecret(Origin),
-    #[error("cannot reach {0}: {1}")]
-    Unreachable(Origin, String),
-    #[error(
-        "the connection to {0} broke ({1}), so the outcome is unknown: it may have run, and it was not retried"
-    )]
-    Interrupted(Origin, String),
-    #[error("{0} redirected more than {max} times", max = client::MAX_REDIRECTS)]
-    TooManyRedirects(Origin),
-    #[error("the reply from {origin} is over the limit of {limit}", origin = .0, limit = ByteSize(*.1))]
-    TooLarge(Origin, usize),
-}
-
-impl From<EgressError> for Failure {
-    fn from(error: EgressError) -> Self {
-        let code = match error {
-            EgressError::Invalid(_) | EgressError::SecretMisplaced(_) => "invalid_request",
-            EgressError::NotGranted(_)
-            | EgressError::Address(..)
-            | EgressError::SecretNotBound(..)
-            | EgressError::RedirectLeaksSecret(_) => "egress_denied",
-            EgressError::Unreachable(..) => "unreachable",
-            EgressError::Interrupted(..) => "outcome_unknown",
-            EgressError::TooManyRedirects(_) => "upstream_error",
-            EgressError::TooLarge(..) => "too_large",
-        };
-        Self::new(code, error.to_string())
-    }
-}
+pub use request::{Grant, Request};
+pub use response::Response;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

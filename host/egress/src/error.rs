@@ -1,0 +1,106 @@
+//! Why a request failed, and whether an upstream may have seen it.
+
+use std::error::Error;
+
+use toolbay_model::{ByteSize, Failure, Origin};
+
+use crate::Refusal;
+use crate::client::MAX_REDIRECTS;
+
+#[derive(Debug, thiserror::Error)]
+pub enum EgressError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("this install was not granted {0}: an admin can add it to the install's `allow`")]
+    NotGranted(Origin),
+    #[error("{0} is refused: {1}")]
+    Address(Origin, Refusal),
+    #[error("the secret `{0}` was not stored for {1}: supply it again to use it there")]
+    SecretNotBound(String, Origin),
+    #[error("the secret `{0}` can go only in a header, a query or Basic credentials")]
+    SecretMisplaced(String),
+    #[error("a redirect from {0} would have carried a secret to another origin")]
+    RedirectLeaksSecret(Origin),
+    #[error("cannot reach {0}: {1}")]
+    Unreachable(Origin, String),
+    #[error(
+        "the connection to {0} broke ({1}), so the outcome is unknown: it may have run, and it was not retried"
+    )]
+    Interrupted(Origin, String),
+    #[error("{0} redirected more than {MAX_REDIRECTS} times")]
+    TooManyRedirects(Origin),
+    #[error("the reply from {origin} is over the limit of {limit}", origin = .0, limit = ByteSize(*.1))]
+    TooLarge(Origin, usize),
+}
+
+impl From<EgressError> for Failure {
+    fn from(error: EgressError) -> Self {
+        let code = match error {
+            EgressError::Invalid(_) | EgressError::SecretMisplaced(_) => "invalid_request",
+            EgressError::NotGranted(_)
+            | EgressError::Address(..)
+            | EgressError::SecretNotBound(..)
+            | EgressError::RedirectLeaksSecret(_) => "egress_denied",
+            EgressError::Unreachable(..) => "unreachable",
+            EgressError::Interrupted(..) => "outcome_unknown",
+            EgressError::TooManyRedirects(_) => "upstream_error",
+            EgressError::TooLarge(..) => "too_large",
+        };
+        Self::new(code, error.to_string())
+    }
+}
+
+/// A request that got no final reply.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct SendError {
+    pub cause: EgressError,
+    /// False only when no byte of any hop can have reached an upstream. The cause does not tell
+    /// this, because a redirect can be refused after the first hop has had its effect.
+    pub may_have_arrived: bool,
+}
+
+impl SendError {
+    pub(crate) fn before_sending(cause: EgressError) -> Self {
+        Self {
+            cause,
+            may_have_arrived: false,
+        }
+    }
+
+    pub(crate) fn after_sending(cause: EgressError) -> Self {
+        Self {
+            cause,
+            may_have_arrived: true,
+        }
+    }
+
+    pub(crate) fn of_transport(error: reqwest::Error, origin: &Origin) -> Self {
+        // The URL may hold a secret.
+        let error = error.without_url();
+        let origin = origin.clone();
+        let cause = root_cause(&error);
+        if let Some(refusal) = cause.downcast_ref::<Refusal>() {
+            Self::before_sending(EgressError::Address(origin, *refusal))
+        } else if error.is_connect() {
+            Self::before_sending(EgressError::Unreachable(origin, cause.to_string()))
+        } else {
+            Self::after_sending(EgressError::Interrupted(origin, cause.to_string()))
+        }
+    }
+
+    /// The same failure on a later hop. An earlier hop was answered, so something may have run.
+    pub(crate) fn after_redirect(self) -> Self {
+        Self::after_sending(match self.cause {
+            EgressError::Unreachable(origin, cause) => EgressError::Interrupted(origin, cause),
+            cause => cause,
+        })
+    }
+}
+
+pub(crate) fn root_cause<'a>(mut error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error
+}

@@ -1,0 +1,116 @@
+//! One request as it goes on the wire, with its secrets in it, and how a redirect changes it.
+
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use http::{HeaderMap, Method, StatusCode};
+use toolbay_model::{Origin, parse_url};
+use url::Url;
+
+use crate::redaction::Redactor;
+use crate::{EgressError, Grant, Request, headers};
+
+pub(crate) struct Hop {
+    method: Method,
+    pub url: Url,
+    pub origin: Origin,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+impl Hop {
+    pub fn first(
+        request: &Request,
+        grant: &Grant,
+        keeps_identity_headers: bool,
+    ) -> Result<Self, EgressError> {
+        let method = parse_method(&request.method)?;
+        let mut url =
+            parse_url(&request.url).map_err(|error| EgressError::Invalid(error.to_string()))?;
+        let origin = Origin::of(&url);
+        if !grant.origins.contains(&origin) {
+            return Err(EgressError::NotGranted(origin));
+        }
+        let placeholders = grant.placeholders;
+        placeholders.refuse_in(url.path().as_bytes())?;
+        placeholders.refuse_in(&request.body)?;
+        if let Some(query) = placeholders.fill_query(url.query().unwrap_or_default(), &origin)? {
+            url.set_query(Some(&query));
+        }
+        let headers = headers::outgoing(&request.headers, &origin, grant, keeps_identity_headers)?;
+        Ok(Self {
+            method,
+            url,
+            origin,
+            headers,
+            body: request.body.clone(),
+        })
+    }
+
+    pub fn to_request(&self) -> reqwest::Request {
+        let mut request = reqwest::Request::new(self.method.clone(), self.url.clone());
+        request.headers_mut().clone_from(&self.headers);
+        if !self.body.is_empty() {
+            *request.body_mut() = Some(self.body.clone().into());
+        } else if matches!(self.method, Method::POST | Method::PUT | Method::PATCH) {
+            request.headers_mut().insert(CONTENT_LENGTH, 0.into());
+        }
+        request
+    }
+
+    /// Where `reply` redirects to, unless the sender asked to be handed such a reply.
+    pub fn redirect_to_follow(&self, request: &Request, reply: &reqwest::Response) -> Option<Url> {
+        let status = reply.status();
+        let is_redirect = matches!(status.as_u16(), 301..=303 | 307 | 308);
+        if !is_redirect || !request.follow_redirects {
+            return None;
+        }
+        if request.keep_method && self.becomes_get(status) {
+            return None;
+        }
+        let location = reply.headers().get(LOCATION)?.to_str().ok()?;
+        reply.url().join(location).ok()
+    }
+
+    pub fn follow(
+        &mut self,
+        status: StatusCode,
+        target: &Url,
+        redactor: Option<&Redactor>,
+    ) -> Result<(), EgressError> {
+        self.url = parse_url(target.as_str())
+            .map_err(|error| EgressError::Invalid(format!("in a redirect, {error}")))?;
+        let origin = Origin::of(&self.url);
+        if origin != self.origin {
+            if redactor.is_some_and(|redactor| redactor.finds(self.url.as_str())) {
+                return Err(EgressError::RedirectLeaksSecret(self.origin.clone()));
+            }
+            self.headers = headers::without_credentials(&self.headers);
+            self.origin = origin;
+        }
+        if self.becomes_get(status) {
+            self.method = Method::GET;
+            self.body = Bytes::new();
+            self.headers.remove(CONTENT_TYPE);
+        }
+        Ok(())
+    }
+
+    fn becomes_get(&self, status: StatusCode) -> bool {
+        match status {
+            StatusCode::SEE_OTHER => !matches!(self.method, Method::GET | Method::HEAD),
+            StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => self.method == Method::POST,
+            _ => false,
+        }
+    }
+}
+
+fn parse_method(text: &str) -> Result<Method, EgressError> {
+    let method = Method::from_bytes(text.to_ascii_uppercase().as_bytes())
+        .map_err(|_| EgressError::Invalid("the method is not an HTTP token".to_owned()))?;
+    if matches!(method, Method::CONNECT | Method::TRACE) {
+        return Err(EgressError::Invalid(format!(
+            "the method {method} is not allowed"
+        )));
+    }
+    Ok(method)
+}
