@@ -51,30 +51,36 @@ impl NativeCache {
     /// `None` when it is missing or damaged: either way it is made again. A file's time says when it was last read.
     pub fn read(&self, digest: Digest) -> Option<Vec<u8>> {
         let path = self.path(digest);
-        let (mut file, mut content) = (File::open(&path).ok()?, Vec::new());
+        let mut file = File::open(&path).ok()?;
+        let mut content = Vec::new();
         file.read_to_end(&mut content).ok()?;
         file.set_modified(SystemTime::now()).ok()?;
-        (fs::read(checksum_path(&path)).ok()? == Digest::of(&content).as_ref()).then_some(content)
+        let checksum = fs::read(checksum_path(&path)).ok()?;
+        if checksum != Digest::of(&content).as_ref() {
+            return None;
+        }
+        Some(content)
     }
 
     /// `content` is what this host's compiler has just made.
     pub fn write(&self, digest: Digest, content: &[u8]) -> io::Result<()> {
-        self.write_by_rename(&self.path(digest), content)?;
-        self.write_by_rename(
-            &checksum_path(&self.path(digest)),
-            Digest::of(content).as_ref(),
-        )
+        let path = self.path(digest);
+        self.write_by_rename(&path, content)?;
+        self.write_by_rename(&checksum_path(&path), Digest::of(content).as_ref())
     }
 
     /// The temporary file is beside its target, as a rename cannot cross file systems.
     fn write_by_rename(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let mut temporary = tempfile::NamedTempFile::new_in(&self.folder)?;
         temporary.write_all(content)?;
-        Ok(temporary.persist(path).map(drop)?)
+        temporary.persist(path)?;
+        Ok(())
     }
 
     pub fn load(&self, digest: Digest) -> Option<Component> {
-        self.read(digest).and_then(|_| self.map(digest).ok())
+        // Reading the file checks that it is whole.
+        self.read(digest)?;
+        self.map(digest).ok()
     }
 
     /// The outer error is the disk's, and the inner one the component's.
@@ -83,7 +89,8 @@ impl NativeCache {
         digest: Digest,
         native: &[u8],
     ) -> io::Result<wasmtime::Result<Component>> {
-        self.write(digest, native).map(|()| self.map(digest))
+        self.write(digest, native)?;
+        Ok(self.map(digest))
     }
 
     #[expect(
@@ -99,7 +106,8 @@ impl NativeCache {
     /// Held until dropped, against every other process.
     pub fn lock(&self) -> io::Result<File> {
         let file = File::create(self.folder.join("lock"))?;
-        file.lock().map(|()| file)
+        file.lock()?;
+        Ok(file)
     }
 
     pub fn prune(&self) -> io::Result<()> {
@@ -108,13 +116,11 @@ impl NativeCache {
             let is_native = path
                 .extension()
                 .is_some_and(|extension| extension == "cwasm");
-            if is_native
-                && path
-                    .metadata()?
-                    .modified()?
-                    .elapsed()
-                    .is_ok_and(|unused| unused > KEPT_UNUSED)
-            {
+            if !is_native {
+                continue;
+            }
+            let last_read = path.metadata()?.modified()?;
+            if last_read.elapsed().is_ok_and(|unused| unused > KEPT_UNUSED) {
                 fs::remove_file(&path)?;
                 fs::remove_file(checksum_path(&path))?;
             }

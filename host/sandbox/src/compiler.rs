@@ -1,22 +1,24 @@
 //! Compiling can take any time and memory, so it happens in a child process that is given neither.
 
-use std::io::{BufRead, Read, Write};
+mod child;
+
+use std::ffi::OsString;
+use std::io;
 use std::path::PathBuf;
-use std::process::{ExitCode, Output, Stdio};
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
-use toolbay_model::{ByteSize, Code, Diagnostic, Error, Result, excerpt};
-use wasmtime::Engine;
+use toolbay_model::{ByteSize, excerpt};
 
-use crate::snapshot::{self, Script};
-use crate::{engine, internal};
+pub use self::child::serve_compile;
+use crate::SandboxError;
+use crate::snapshot::Script;
 
-/// The binary must answer this one argument with [`serve_compile`].
+/// The argument that [`CompileCommand::this_binary`] passes.
 pub const COMPILE_COMMAND: &str = "compile-component";
 const COMPILES_AT_ONCE: usize = 2;
 const COMPONENT_PREAMBLE: &[u8] = b"\0asm\x0d\0\x01\0";
@@ -28,6 +30,30 @@ const SCRIPT_FAILED: u8 = 2;
 pub struct CompileLimits {
     pub timeout: Duration,
     pub memory_bytes: usize,
+}
+
+/// How to start a process that calls [`serve_compile`]. What it writes is loaded as native code, so
+/// it must be trusted, and built from the same source as this crate.
+#[derive(Debug, Clone)]
+pub struct CompileCommand {
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+}
+
+impl CompileCommand {
+    /// The running binary, which must answer [`COMPILE_COMMAND`] with [`serve_compile`].
+    pub fn this_binary() -> io::Result<Self> {
+        // On Linux this stays the running binary even after an upgrade has replaced the file.
+        let program = if cfg!(target_os = "linux") {
+            PathBuf::from("/proc/self/exe")
+        } else {
+            std::env::current_exe()?
+        };
+        Ok(Self {
+            program,
+            arguments: vec![COMPILE_COMMAND.into()],
+        })
+    }
 }
 
 /// What a program is made from.
@@ -42,7 +68,7 @@ pub enum Recipe {
 
 /// The first line of the child's input. A component follows it.
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct Job {
     memory_bytes: usize,
     seconds: u64,
     cache_folder: PathBuf,
@@ -57,151 +83,96 @@ pub(crate) enum Task {
 }
 
 pub(crate) struct Compiler {
+    command: CompileCommand,
     limits: CompileLimits,
     cache_folder: PathBuf,
-    turns: Semaphore,
+    slots: Semaphore,
 }
 
 impl Compiler {
-    pub fn new(limits: CompileLimits, cache_folder: PathBuf) -> Self {
+    pub fn new(command: CompileCommand, limits: CompileLimits, cache_folder: PathBuf) -> Self {
         Self {
+            command,
             limits,
             cache_folder,
-            turns: Semaphore::new(COMPILES_AT_ONCE),
+            slots: Semaphore::new(COMPILES_AT_ONCE),
         }
     }
 
-    pub async fn run(&self, task: Task, component: &[u8]) -> Result<Vec<u8>> {
-        let refuse = |cause: String| Err(Code::InvalidComponent.because(cause));
-        if !component.starts_with(COMPONENT_PREAMBLE) {
-            let what = if component.starts_with(b"\0asm") {
-                "a core WebAssembly module"
-            } else {
-                "not WebAssembly"
-            };
-            return refuse(format!(
-                "this is {what}, and a component is needed: build for wasm32-wasip2"
-            ));
-        }
-        let CompileLimits {
-            timeout,
-            memory_bytes,
-        } = self.limits;
-        let order = Order {
-            memory_bytes,
+    pub async fn run(&self, task: Task, component: &[u8]) -> Result<Vec<u8>, SandboxError> {
+        check_preamble(component)?;
+        let timeout = self.limits.timeout;
+        let job = Job {
+            memory_bytes: self.limits.memory_bytes,
             seconds: timeout.as_secs(),
             cache_folder: self.cache_folder.clone(),
             task,
         };
-        let order = serde_json::to_vec(&order).map_err(internal)?;
-        let _turn = self.turns.acquire().await.map_err(internal)?;
-        let Ok(output) =
-            tokio::time::timeout(timeout, run_child(&[&order, b"\n", component])).await
-        else {
-            return refuse(format!(
+        let job = serde_json::to_vec(&job).map_err(SandboxError::internal)?;
+        let _slot = self.slots.acquire().await.map_err(SandboxError::internal)?;
+        match tokio::time::timeout(timeout, self.run_child(&job, component)).await {
+            Ok(Ok(output)) => self.native_code_of(output),
+            Ok(Err(error)) => Err(SandboxError::internal(error)),
+            Err(_) => Err(SandboxError::InvalidComponent(format!(
                 "compiling took longer than the limit of {} ms",
                 timeout.as_millis()
-            ));
-        };
-        let output = output.map_err(internal)?;
-        match output
+            ))),
+        }
+    }
+
+    async fn run_child(&self, job: &[u8], component: &[u8]) -> io::Result<Output> {
+        let mut child = Command::new(&self.command.program)
+            .args(&self.command.arguments)
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        if let Some(mut stdin) = child.stdin.take() {
+            for part in [job, b"\n", component] {
+                // A child that stops reading has died, and its status says why.
+                drop(stdin.write_all(part).await);
+            }
+        }
+        child.wait_with_output().await
+    }
+
+    fn native_code_of(&self, output: Output) -> Result<Vec<u8>, SandboxError> {
+        let exit_code = output
             .status
             .code()
-            .and_then(|code| u8::try_from(code).ok())
-        {
+            .and_then(|code| u8::try_from(code).ok());
+        match exit_code {
             Some(0) => Ok(output.stdout),
-            Some(REFUSED) => refuse(excerpt(
-                String::from_utf8_lossy(&output.stderr).trim(),
-                2000,
-            )),
-            Some(SCRIPT_FAILED) => Err(Error::of_build(vec![
-                serde_json::from_slice(&output.stderr).map_err(internal)?,
-            ])),
-            _ => refuse(format!(
+            Some(REFUSED) => {
+                let reason = String::from_utf8_lossy(&output.stderr);
+                Err(SandboxError::InvalidComponent(excerpt(reason.trim(), 2000)))
+            }
+            Some(SCRIPT_FAILED) => {
+                let diagnostic =
+                    serde_json::from_slice(&output.stderr).map_err(SandboxError::internal)?;
+                Err(SandboxError::ScriptFailed(diagnostic))
+            }
+            _ => Err(SandboxError::InvalidComponent(format!(
                 "the compiler died ({}); its memory limit is {}",
                 output.status,
-                ByteSize(memory_bytes)
-            )),
+                ByteSize(self.limits.memory_bytes)
+            ))),
         }
     }
 }
 
-async fn run_child(input: &[&[u8]]) -> std::io::Result<Output> {
-    let mut child = Command::new(this_binary()?)
-        .arg(COMPILE_COMMAND)
-        .env_clear()
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true)
-        .spawn()?;
-    if let Some(mut stdin) = child.stdin.take() {
-        for part in input {
-            // A child that stops reading has died, and its status says why.
-            drop(stdin.write_all(part).await);
-        }
+fn check_preamble(component: &[u8]) -> Result<(), SandboxError> {
+    if component.starts_with(COMPONENT_PREAMBLE) {
+        return Ok(());
     }
-    child.wait_with_output().await
-}
-
-/// On Linux this stays the running binary even after an upgrade has replaced the file.
-fn this_binary() -> std::io::Result<PathBuf> {
-    if cfg!(target_os = "linux") {
-        Ok("/proc/self/exe".into())
+    let what = if component.starts_with(b"\0asm") {
+        "a core WebAssembly module"
     } else {
-        std::env::current_exe()
-    }
-}
-
-/// The child's side: an order and a component on standard input, native code on standard output.
-pub fn serve_compile() -> ExitCode {
-    match work().map(|outcome| outcome.map_err(|diagnostic| serde_json::json!(diagnostic))) {
-        Ok(Ok(())) => ExitCode::SUCCESS,
-        Ok(Err(diagnostic)) => {
-            eprintln!("{diagnostic}");
-            SCRIPT_FAILED.into()
-        }
-        Err(error) => {
-            eprintln!("the component does not compile: {error:#}");
-            REFUSED.into()
-        }
-    }
-}
-
-fn work() -> wasmtime::Result<Result<(), Diagnostic>> {
-    let (mut input, mut line, mut component) = (std::io::stdin().lock(), String::new(), Vec::new());
-    input.read_line(&mut line)?;
-    input.read_to_end(&mut component)?;
-    let order: Order = serde_json::from_str(&line)?;
-    confine(&order)?;
-    let native = match order.task {
-        Task::Compile => Ok(Engine::new(&engine::config())?.precompile_component(&component)?),
-        Task::PrepareEngine => {
-            snapshot::prepare(order.cache_folder, &component).map(|()| Ok(Vec::new()))?
-        }
-        Task::Snapshot(script) => snapshot::compile(order.cache_folder, &component, &script)?,
+        "not WebAssembly"
     };
-    Ok(match native {
-        Ok(native) => Ok(std::io::stdout().write_all(&native)?),
-        Err(diagnostic) => Err(diagnostic),
-    })
-}
-
-fn confine(order: &Order) -> std::io::Result<()> {
-    let limit = |resource, amount| {
-        setrlimit(
-            resource,
-            Rlimit {
-                current: Some(amount),
-                maximum: Some(amount),
-            },
-        )
-    };
-    limit(Resource::Data, order.memory_bytes as u64)?;
-    limit(Resource::Core, 0)?;
-    // Calls come first.
-    rustix::process::nice(10)?;
-    // The parent keeps the clock. This ends a child whose parent was killed.
-    let cores = std::thread::available_parallelism()?.get() as u64;
-    Ok(limit(Resource::Cpu, (order.seconds + 2) * cores)?)
+    Err(SandboxError::InvalidComponent(format!(
+        "this is {what}, and a component is needed: build for wasm32-wasip2"
+    )))
 }

@@ -23,10 +23,17 @@ pub(crate) fn config() -> Config {
 }
 
 pub(crate) fn for_running(instances: usize) -> Result<Engine> {
-    let engine = Engine::new(config().allocation_strategy(pool(u32::try_from(instances)?))).or_else(|error| {
-        tracing::warn!(error = %format!("{error:#}"), "no address space for the instance pool, so calls will be slower");
-        Engine::new(&config())
-    })?;
+    let pool = pool(u32::try_from(instances)?);
+    let engine = match Engine::new(config().allocation_strategy(pool)) {
+        Ok(engine) => engine,
+        Err(error) => {
+            tracing::warn!(
+                error = %format!("{error:#}"),
+                "no address space for the instance pool, so calls will be slower"
+            );
+            Engine::new(&config())?
+        }
+    };
     start_ticking(&engine)?;
     Ok(engine)
 }
@@ -54,11 +61,14 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
 }
 
 pub(crate) fn start_ticking(engine: &Engine) -> Result<()> {
-    let engine = engine.weak();
+    let weak = engine.weak();
     std::thread::Builder::new()
         .name("epoch".to_owned())
         .spawn(move || {
-            while engine.upgrade().inspect(Engine::increment_epoch).is_some() {
+            while let Some(engine) = weak.upgrade() {
+                engine.increment_epoch();
+                // The thread must not keep the engine alive while it sleeps.
+                drop(engine);
                 std::thread::sleep(TICK);
             }
         })?;

@@ -10,9 +10,9 @@ use toolbay_model::Failure;
 
 pub use crate::imports::toolbay::provider::events::Head;
 pub use crate::imports::toolbay::provider::http::Request;
-pub use crate::imports::toolbay::provider::state::{Condition, Entry};
+pub use crate::imports::toolbay::provider::state::{Condition, Entry as StateEntry};
 
-/// News of an operation. `Done` and `Failed` are its last.
+/// What an operation reports. `Done` and `Failed` are its last.
 #[derive(Debug)]
 pub enum Event {
     Head(Head),
@@ -30,7 +30,7 @@ pub struct Progress {
 
 /// What a call spent, from before its instance was made until after it was dropped, beside what it might have.
 #[derive(Debug, Clone, Copy)]
-pub struct Usage {
+pub struct RunUsage {
     pub time: Duration,
     pub time_limit: Duration,
     pub memory_bytes: usize,
@@ -56,7 +56,7 @@ pub trait Host: Send + Sync {
 
     async fn granted_tools(&self) -> Result<String, Failure>;
 
-    async fn get_state(&self, key: &str) -> Result<Option<Entry>, Failure>;
+    async fn get_state(&self, key: &str) -> Result<Option<StateEntry>, Failure>;
 
     async fn put_state(
         &self,
@@ -73,5 +73,5 @@ pub trait Host: Send + Sync {
     fn log(&self, level: &str, message: &str);
 
     /// A call is over, and its instance is gone.
-    fn finished(&self, usage: Usage);
+    fn finished(&self, usage: RunUsage);
 }

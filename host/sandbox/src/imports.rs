@@ -32,33 +32,21 @@ pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Instance>> {
 }
 
 impl From<toolbay_model::Failure> for Failure {
-    fn from(
-        toolbay_model::Failure {
-            code,
-            message,
-            data,
-        }: toolbay_model::Failure,
-    ) -> Self {
+    fn from(failure: toolbay_model::Failure) -> Self {
         Self {
-            code,
-            message,
-            data,
+            code: failure.code,
+            message: failure.message,
+            data: failure.data,
         }
     }
 }
 
 impl From<Failure> for toolbay_model::Failure {
-    fn from(
-        Failure {
-            code,
-            message,
-            data,
-        }: Failure,
-    ) -> Self {
+    fn from(failure: Failure) -> Self {
         Self {
-            code,
-            message,
-            data,
+            code: failure.code,
+            message: failure.message,
+            data: failure.data,
         }
     }
 }
@@ -105,7 +93,7 @@ impl http::Host for Instance {
         let header_bytes: usize = request
             .headers
             .iter()
-            .map(|header| size_of_val(header) + header.0.len() + header.1.len())
+            .map(|(name, value)| size_of::<(String, String)>() + name.len() + value.len())
             .sum();
         let other_bytes = request.method.len()
             + request.url.len()

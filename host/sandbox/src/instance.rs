@@ -12,7 +12,7 @@ use crate::limiter::Limiter;
 use crate::operations::Operations;
 use crate::output::Output;
 use crate::wasi_http::Outgoing;
-use crate::{Budget, Host};
+use crate::{Host, RunLimits};
 
 /// Streams, pollables and the like, which live in the host's memory.
 const MAX_HANDLES: usize = 1024;
@@ -24,28 +24,33 @@ pub(crate) struct Instance {
     pub output: Output,
     /// Made on first use, as most calls never touch WASI.
     wasi: Option<Box<WasiCtx>>,
-    wasi_http: Option<(WasiHttpCtx, Outgoing)>,
+    wasi_http: Option<WasiHttp>,
     memory_bytes: usize,
     handles: ResourceTable,
 }
 
+struct WasiHttp {
+    context: WasiHttpCtx,
+    hooks: Outgoing,
+}
+
 impl Instance {
-    pub fn store(engine: &Engine, host: Arc<dyn Host>, budget: &Budget) -> Store<Self> {
+    pub fn store(engine: &Engine, host: Arc<dyn Host>, limits: &RunLimits) -> Store<Self> {
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
         let instance = Self {
             host,
-            operations: Operations::new(budget.cancel.clone(), budget.memory_bytes),
-            limiter: Limiter::new(budget.memory_bytes),
+            operations: Operations::new(limits.cancel.clone(), limits.memory_bytes),
+            limiter: Limiter::new(limits.memory_bytes),
             output: Output::default(),
             wasi: None,
             wasi_http: None,
-            memory_bytes: budget.memory_bytes,
+            memory_bytes: limits.memory_bytes,
             handles,
         };
         let mut store = Store::new(engine, instance);
         store.limiter(|instance| &mut instance.limiter);
-        store.set_hostcall_fuel(budget.memory_bytes);
+        store.set_hostcall_fuel(limits.memory_bytes);
         store.set_max_component_handles(64 * MAX_HANDLES);
         store.set_epoch_deadline(1);
         // Tokio's own yield lets it poll sockets and timers before a spinning guest goes on.
@@ -82,16 +87,13 @@ impl WasiView for Instance {
 
 impl WasiHttpView for Instance {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        let make = || {
-            (
-                WasiHttpCtx::new(),
-                Outgoing::new(Arc::clone(&self.host), self.memory_bytes),
-            )
-        };
-        let (ctx, hooks) = self.wasi_http.get_or_insert_with(make);
+        let http = self.wasi_http.get_or_insert_with(|| WasiHttp {
+            context: WasiHttpCtx::new(),
+            hooks: Outgoing::new(Arc::clone(&self.host), self.memory_bytes),
+        });
         WasiHttpCtxView {
-            ctx,
-            hooks,
+            ctx: &mut http.context,
+            hooks: &mut http.hooks,
             table: &mut self.handles,
         }
     }

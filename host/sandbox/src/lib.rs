@@ -1,11 +1,12 @@
 //! The only wasmtime. Compiles components in a child process, keeps the native code on disk, and
-//! runs each export in a fresh instance under a [`Budget`].
+//! runs each export in a fresh instance under its [`RunLimits`].
 //!
 //! Depends on `toolbay-model` alone. What a guest asks of the world goes to a [`Host`].
 
 mod cache;
 mod compiler;
 mod engine;
+mod error;
 mod host;
 mod imports;
 mod instance;
@@ -13,17 +14,21 @@ mod limiter;
 mod operations;
 mod output;
 mod program;
+mod run;
 mod snapshot;
 mod wasi_http;
 
 use std::path::PathBuf;
 
-pub use compiler::{COMPILE_COMMAND, CompileLimits, Recipe, serve_compile};
-pub use host::{Condition, Entry, Event, Head, Host, Progress, Request, Usage};
-pub use program::{Budget, Program, Reply};
+pub use compiler::{COMPILE_COMMAND, CompileCommand, CompileLimits, Recipe, serve_compile};
+pub use error::{RunError, SandboxError};
+use futures_util::future::BoxFuture;
+pub use host::{Condition, Event, Head, Host, Progress, Request, RunUsage, StateEntry};
+pub use program::{Program, Reply};
+pub use run::RunLimits;
 pub use snapshot::Script;
-use toolbay_model::{Code, Digest, Error, Result};
-use wasmtime::component::{Component, Linker};
+use toolbay_model::Digest;
+use wasmtime::component::Linker;
 
 use crate::cache::NativeCache;
 use crate::compiler::{Compiler, Task};
@@ -37,6 +42,7 @@ pub struct SandboxSettings {
     /// The most instances that will ever run at once.
     pub instances: usize,
     pub compile: CompileLimits,
+    pub compile_command: CompileCommand,
 }
 
 pub struct Sandbox {
@@ -47,29 +53,36 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new(settings: SandboxSettings) -> Result<Self> {
-        let engine = engine::for_running(settings.instances).map_err(internal)?;
+    pub fn new(settings: SandboxSettings) -> Result<Self, SandboxError> {
+        let engine = engine::for_running(settings.instances).map_err(SandboxError::internal)?;
+        let linker = imports::linker(&engine).map_err(SandboxError::internal)?;
+        let cache = NativeCache::open(settings.cache_folder.clone(), &engine)
+            .map_err(SandboxError::internal)?;
         Ok(Self {
-            linker: imports::linker(&engine).map_err(internal)?,
-            cache: NativeCache::open(settings.cache_folder.clone(), &engine).map_err(internal)?,
-            compiler: Compiler::new(settings.compile, settings.cache_folder),
+            linker,
+            cache,
+            compiler: Compiler::new(
+                settings.compile_command,
+                settings.compile,
+                settings.cache_folder,
+            ),
             loaded: quick_cache::sync::Cache::new(PROGRAMS_KEPT_LOADED),
         })
     }
 
     /// The program that `digest` stands for, ready to run. `fetch` is awaited only when it has to be
     /// compiled, and callers that ask at the same time share one compile.
-    pub async fn program(
+    pub async fn program<E: From<SandboxError>>(
         &self,
         digest: Digest,
-        fetch: impl Future<Output = Result<Recipe>>,
-    ) -> Result<Program> {
+        fetch: impl Future<Output = Result<Recipe, E>>,
+    ) -> Result<Program, E> {
         let load = async {
-            let component = match self.on_disk(move |cache| cache.load(digest)).await? {
-                Some(component) => component,
-                None => self.compile(digest, fetch.await?).await?,
-            };
-            Program::link(&self.linker, &component)
+            if let Some(program) = self.load_from_disk(digest).await? {
+                return Ok(program);
+            }
+            let recipe = fetch.await?;
+            Ok(self.compile(digest, recipe).await?)
         };
         self.loaded
             .get_or_insert_async(&digest, Box::pin(load))
@@ -81,49 +94,71 @@ impl Sandbox {
         self.loaded.get(&digest)
     }
 
-    async fn compile(&self, digest: Digest, recipe: Recipe) -> Result<Component> {
-        let native = match recipe {
-            Recipe::Component(component) => self.compiler.run(Task::Compile, &component).await?,
-            Recipe::Snapshot { engine, script } => {
-                self.compiler.run(Task::Snapshot(script), engine).await?
+    /// Does ahead of time what the first snapshot of that engine would have to.
+    pub fn prepare_engine(&self, engine: &'static [u8]) -> BoxFuture<'_, Result<(), SandboxError>> {
+        Box::pin(async move {
+            let is_prepared = self
+                .on_disk(|cache| cache.has(snapshot::functions_key(engine)))
+                .await?;
+            if !is_prepared {
+                self.compiler.run(Task::PrepareEngine, engine).await?;
             }
-        };
-        let loaded = self
-            .on_disk(move |cache| cache.write_and_load(digest, &native))
-            .await?
-            .map_err(internal)?;
-        loaded.map_err(|error| {
-            Code::InvalidComponent.because(format!("the component does not load: {error:#}"))
+            Ok(())
         })
     }
 
-    /// Does ahead of time what the first snapshot of that engine would have to.
-    pub async fn prepare_engine(&self, engine: &'static [u8]) -> Result<()> {
-        if !self
-            .on_disk(|cache| cache.has(snapshot::functions_key(engine)))
-            .await?
-        {
-            self.compiler.run(Task::PrepareEngine, engine).await?;
-        }
-        Ok(())
+    /// Deletes native code that nothing has loaded for a long time.
+    pub fn prune_cache(&self) -> BoxFuture<'_, Result<(), SandboxError>> {
+        Box::pin(async move {
+            let pruned = self.on_disk(NativeCache::prune).await?;
+            pruned.map_err(SandboxError::internal)
+        })
     }
 
-    /// Deletes native code that nothing has loaded for a long time.
-    pub async fn prune_cache(&self) -> Result<()> {
-        self.on_disk(NativeCache::prune).await?.map_err(internal)
+    fn load_from_disk(
+        &self,
+        digest: Digest,
+    ) -> BoxFuture<'_, Result<Option<Program>, SandboxError>> {
+        Box::pin(async move {
+            match self.on_disk(move |cache| cache.load(digest)).await? {
+                Some(component) => Ok(Some(Program::link(&self.linker, &component)?)),
+                None => Ok(None),
+            }
+        })
+    }
+
+    fn compile(
+        &self,
+        digest: Digest,
+        recipe: Recipe,
+    ) -> BoxFuture<'_, Result<Program, SandboxError>> {
+        Box::pin(async move {
+            let native = match recipe {
+                Recipe::Component(component) => {
+                    self.compiler.run(Task::Compile, &component).await?
+                }
+                Recipe::Snapshot { engine, script } => {
+                    self.compiler.run(Task::Snapshot(script), engine).await?
+                }
+            };
+            let loaded = self
+                .on_disk(move |cache| cache.write_and_load(digest, &native))
+                .await?
+                .map_err(SandboxError::internal)?;
+            let component = loaded.map_err(|error| {
+                SandboxError::InvalidComponent(format!("the component does not load: {error:#}"))
+            })?;
+            Program::link(&self.linker, &component)
+        })
     }
 
     async fn on_disk<T: Send + 'static>(
         &self,
         work: impl FnOnce(&NativeCache) -> T + Send + 'static,
-    ) -> Result<T> {
+    ) -> Result<T, SandboxError> {
         let cache = self.cache.clone();
         tokio::task::spawn_blocking(move || work(&cache))
             .await
-            .map_err(internal)
+            .map_err(SandboxError::internal)
     }
-}
-
-fn internal(error: impl std::fmt::Display) -> Error {
-    Code::Internal.because(format!("the sandbox failed: {error:#}"))
 }

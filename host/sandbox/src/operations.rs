@@ -49,14 +49,8 @@ impl Operations {
             );
             return Err(Failure::new("too_many_operations", message));
         }
-        if bytes
-            + self
-                .open
-                .iter()
-                .map(|operation| operation.bytes)
-                .sum::<usize>()
-            > self.max_bytes
-        {
+        let held_bytes: usize = self.open.iter().map(|operation| operation.bytes).sum();
+        if held_bytes + bytes > self.max_bytes {
             let message = format!(
                 "the open requests would hold over {}, which is the limit",
                 ByteSize(self.max_bytes)
@@ -78,12 +72,9 @@ impl Operations {
 
     pub async fn next(&mut self) -> Option<(u32, Event)> {
         if let Some(cancel) = &self.cancel {
-            let open = &mut self.open;
-            if let Some(news) = cancel
-                .run_until_cancelled(poll_fn(|context| poll_in_turn(open, context)))
-                .await
-            {
-                return news;
+            let next = poll_fn(|context| poll_in_turn(&mut self.open, context));
+            if let Some(next) = cancel.run_until_cancelled(next).await {
+                return next;
             }
             self.cancel = None;
             for operation in &mut self.open {
@@ -95,7 +86,7 @@ impl Operations {
     }
 }
 
-/// The one that has news goes to the back, so a fast stream cannot starve the others.
+/// The operation that has an event goes to the back, so a fast stream cannot starve the others.
 fn poll_in_turn(
     open: &mut VecDeque<Operation>,
     context: &mut Context,
@@ -106,10 +97,12 @@ fn poll_in_turn(
         };
         let event = event.unwrap_or(Event::Done(None));
         let number = open[index].number;
-        let unfinished = open
-            .remove(index)
-            .filter(|_| matches!(event, Event::Head(_) | Event::Chunk(_)));
-        open.extend(unfinished);
+        let is_last = matches!(event, Event::Done(_) | Event::Failed(_));
+        if let Some(operation) = open.remove(index)
+            && !is_last
+        {
+            open.push_back(operation);
+        }
         return Poll::Ready(Some((number, event)));
     }
     if open.is_empty() {

@@ -4,6 +4,7 @@
 mod function_cache;
 mod no_host;
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +20,7 @@ use wasmtime_wizer::{ComponentInstanceState, Wizer};
 use self::function_cache::FunctionCache;
 use crate::cache::NativeCache;
 use crate::instance::Instance;
-use crate::{Budget, engine, imports, program};
+use crate::{RunLimits, engine, imports, run};
 
 /// The arguments of the engine's `load`, and what that may spend.
 #[derive(Serialize, Deserialize)]
@@ -31,18 +32,36 @@ pub struct Script {
     pub memory_bytes: usize,
 }
 
+pub(crate) enum BuildError {
+    /// The script is at fault.
+    Script(Diagnostic),
+    Compiler(wasmtime::Error),
+}
+
+impl From<wasmtime::Error> for BuildError {
+    fn from(error: wasmtime::Error) -> Self {
+        Self::Compiler(error)
+    }
+}
+
+impl From<io::Error> for BuildError {
+    fn from(error: io::Error) -> Self {
+        Self::Compiler(error.into())
+    }
+}
+
 /// What the cache knows the engine's compiled functions by.
 pub(crate) fn functions_key(engine: &[u8]) -> Digest {
     Digest::of_parts(&[b"functions", engine])
 }
 
 /// An engine that shows its memory, with a compiler that already knows each of its functions.
-struct Workshop {
+struct InstrumentedEngine {
     compiler: Engine,
-    instrumented: Component,
+    component: Component,
 }
 
-impl Workshop {
+impl InstrumentedEngine {
     fn open(cache_folder: PathBuf, engine: &[u8], instrumented: &[u8]) -> Result<Self> {
         let functions = Arc::new(FunctionCache::default());
         let mut config = engine::config();
@@ -51,97 +70,85 @@ impl Workshop {
             .memory_guaranteed_dense_image_size(256 * MIB as u64)
             .enable_incremental_compilation(Arc::clone(&functions) as _)?;
         let compiler = Engine::new(&config)?;
-        let (cache, functions_key, component_key) = (
-            NativeCache::open(cache_folder, &compiler)?,
-            functions_key(engine),
-            Digest::of(instrumented),
-        );
-        let _only_builder = cache.lock()?;
-        if let Some((component, known)) = cache.load(component_key).zip(cache.read(functions_key)) {
-            functions.restore(&known)?;
+        let cache = NativeCache::open(cache_folder, &compiler)?;
+        let functions_key = functions_key(engine);
+        let component_key = Digest::of(instrumented);
+        let _lock = cache.lock()?;
+        if let Some(component) = cache.load(component_key)
+            && let Some(saved) = cache.read(functions_key)
+        {
+            functions.restore(&saved)?;
             return Ok(Self {
                 compiler,
-                instrumented: component,
+                component,
             });
         }
-        let component = cache
-            .write_and_load(component_key, &compiler.precompile_component(instrumented)?)??;
+        let native = compiler.precompile_component(instrumented)?;
+        let component = cache.write_and_load(component_key, &native)??;
         // No script has run yet, so the cache never holds anything of a tenant's.
         cache.write(functions_key, &functions.save()?)?;
         Ok(Self {
             compiler,
-            instrumented: component,
+            component,
         })
+    }
+
+    async fn load(&self, script: &Script) -> Result<Loaded, BuildError> {
+        let limits = RunLimits {
+            deadline: Instant::now() + script.timeout,
+            timeout: script.timeout,
+            memory_bytes: script.memory_bytes,
+            cancel: CancellationToken::new(),
+        };
+        let mut store = Instance::store(&self.compiler, Arc::new(no_host::NoHost), &limits);
+        let instance = imports::linker(&self.compiler)?
+            .instantiate_async(&mut store, &self.component)
+            .await?;
+        let export = instance
+            .get_typed_func::<(&str, &str, &str), (Result<(), String>,)>(&mut store, "load")?;
+        let arguments = (
+            script.form.as_str(),
+            script.code.as_str(),
+            script.places.as_str(),
+        );
+        let ending = run::within(&limits, export.call_async(&mut store, arguments)).await;
+        let (returned,) = run::conclude(&store, &limits, ending).map_err(|stopped| {
+            BuildError::Script(format!("while its top level ran, {stopped}").into())
+        })?;
+        if let Err(diagnostic) = returned {
+            let diagnostic = serde_json::from_str(&diagnostic).map_err(wasmtime::Error::from)?;
+            return Err(BuildError::Script(diagnostic));
+        }
+        store.set_hostcall_fuel(usize::MAX);
+        Ok(Loaded { store, instance })
     }
 }
 
 /// Does once what every later snapshot of this engine would otherwise do.
 pub(crate) fn prepare(cache_folder: PathBuf, engine: &[u8]) -> Result<()> {
-    Workshop::open(
-        cache_folder,
-        engine,
-        &Wizer::new().instrument_component(engine)?.1,
-    )
-    .map(drop)
+    let (_, instrumented) = Wizer::new().instrument_component(engine)?;
+    InstrumentedEngine::open(cache_folder, engine, &instrumented)?;
+    Ok(())
 }
 
-/// Gives native code, or what is wrong with the script.
+/// Gives the native code of the engine with the script loaded.
 pub(crate) fn compile(
     cache_folder: PathBuf,
     engine: &[u8],
     script: &Script,
-) -> Result<Result<Vec<u8>, Diagnostic>> {
+) -> Result<Vec<u8>, BuildError> {
     let wizer = Wizer::new();
     let (context, instrumented) = wizer.instrument_component(engine)?;
-    let workshop = Workshop::open(cache_folder, engine, &instrumented)?;
-    engine::start_ticking(&workshop.compiler)?;
-    tokio::runtime::Builder::new_current_thread()
+    let instrumented = InstrumentedEngine::open(cache_folder, engine, &instrumented)?;
+    engine::start_ticking(&instrumented.compiler)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
-        .build()?
-        .block_on(async {
-            Ok(match load(&workshop, script).await? {
-                Ok(mut loaded) => Ok(workshop.compiler.precompile_component(
-                    &wizer.snapshot_component(&context, &mut loaded).await?,
-                )?),
-                Err(diagnostic) => Err(diagnostic),
-            })
-        })
-}
-
-async fn load(workshop: &Workshop, script: &Script) -> Result<Result<Loaded, Diagnostic>> {
-    let Script {
-        form,
-        code,
-        places,
-        timeout,
-        memory_bytes,
-    } = script;
-    let budget = Budget {
-        deadline: Instant::now() + *timeout,
-        timeout: *timeout,
-        memory_bytes: *memory_bytes,
-        cancel: CancellationToken::new(),
-    };
-    let mut store = Instance::store(&workshop.compiler, Arc::new(no_host::NoHost), &budget);
-    let instance = imports::linker(&workshop.compiler)?
-        .instantiate_async(&mut store, &workshop.instrumented)
-        .await?;
-    let export =
-        instance.get_typed_func::<(&str, &str, &str), (Result<(), String>,)>(&mut store, "load")?;
-    let answer =
-        program::within(&budget, export.call_async(&mut store, (form, code, places))).await;
-    Ok(
-        match program::conclude(&store, &budget, answer.map(|answer| answer.map(Ok))) {
-            Ok((Ok(()),)) => {
-                store.set_hostcall_fuel(usize::MAX);
-                Ok(Loaded { store, instance })
-            }
-            Ok((Err(diagnostic),)) => Err(serde_json::from_str(&diagnostic)?),
-            Err(stopped) => Err(Diagnostic::from(format!(
-                "while its top level ran, {stopped}"
-            ))),
-        },
-    )
+        .build()?;
+    runtime.block_on(async {
+        let mut loaded = instrumented.load(script).await?;
+        let snapshot = wizer.snapshot_component(&context, &mut loaded).await?;
+        Ok(instrumented.compiler.precompile_component(&snapshot)?)
+    })
 }
 
 struct Loaded {
@@ -162,11 +169,11 @@ impl Loaded {
             .instance
             .get_typed_func::<(), (T,)>(&mut self.store, export)
             .expect("wizer chose this type");
-        accessor
+        let (value,) = accessor
             .call_async(&mut self.store, ())
             .await
-            .expect("an accessor cannot trap")
-            .0
+            .expect("an accessor cannot trap");
+        value
     }
 }
 

@@ -38,37 +38,50 @@ impl WasiHttpHooks for Outgoing {
         _: Background,
     ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Background), Error>> + Send>
     {
-        let (host, bytes_left) = (Arc::clone(&self.host), Arc::clone(&self.bytes_left));
+        let host = Arc::clone(&self.host);
+        let bytes_left = Arc::clone(&self.bytes_left);
         Box::new(async move {
-            if Arc::strong_count(&bytes_left) > MAX_OPEN + 1 {
-                return Err(Error::ConnectionLimitReached);
-            }
-            let mut events = Arc::clone(&host).send(collect(request, &bytes_left).await?);
-            let head = match events.next().await {
-                Some(Event::Head(head)) => head,
-                Some(Event::Failed(failure)) => return Err(translate(&*host, failure)),
-                _ => return Err(Error::HttpResponseIncomplete),
-            };
-            let frames = events
-                .take_while(|event| future::ready(!matches!(event, Event::Done(_))))
-                .map(move |event| {
-                    let _open = &bytes_left;
-                    match event {
-                        Event::Chunk(bytes) => Ok(Frame::data(bytes.into())),
-                        Event::Failed(failure) => Err(translate(&*host, failure)),
-                        _ => Err(Error::HttpProtocolError),
-                    }
-                });
-            let response = head.headers.iter().fold(
-                http::Response::builder().status(head.status),
-                |response, (name, value)| response.header(name, value),
-            );
-            let response = response
-                .body(StreamBody::new(frames).boxed_unsync())
-                .map_err(|_| Error::HttpProtocolError)?;
-            Ok((response, Box::new(future::ok(())) as Background))
+            let response = send(host, request, bytes_left).await?;
+            let no_background: Background = Box::new(future::ok(()));
+            Ok((response, no_background))
         })
     }
+}
+
+async fn send(
+    host: Arc<dyn Host>,
+    request: http::Request<WasiBody>,
+    bytes_left: Arc<AtomicUsize>,
+) -> Result<http::Response<WasiBody>, Error> {
+    // One of the references is the instance's own.
+    if Arc::strong_count(&bytes_left) > MAX_OPEN + 1 {
+        return Err(Error::ConnectionLimitReached);
+    }
+    let request = collect(request, &bytes_left).await?;
+    let mut events = Arc::clone(&host).send(request);
+    let head = match events.next().await {
+        Some(Event::Head(head)) => head,
+        Some(Event::Failed(failure)) => return Err(translate(&*host, failure)),
+        _ => return Err(Error::HttpResponseIncomplete),
+    };
+    let frames = events
+        .take_while(|event| future::ready(!matches!(event, Event::Done(_))))
+        .map(move |event| {
+            // The request counts as open for as long as its body lives.
+            let _open = &bytes_left;
+            match event {
+                Event::Chunk(bytes) => Ok(Frame::data(bytes.into())),
+                Event::Failed(failure) => Err(translate(&*host, failure)),
+                _ => Err(Error::HttpProtocolError),
+            }
+        });
+    let mut response = http::Response::builder().status(head.status);
+    for (name, value) in &head.headers {
+        response = response.header(name, value);
+    }
+    response
+        .body(StreamBody::new(frames).boxed_unsync())
+        .map_err(|_| Error::HttpProtocolError)
 }
 
 async fn collect(

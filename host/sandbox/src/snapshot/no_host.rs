@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use toolbay_model::Failure;
 
-use crate::{Condition, Entry, Event, Host, Progress, Request, Usage};
+use crate::{Condition, Event, Host, Progress, Request, RunUsage, StateEntry};
 
 pub struct NoHost;
 
@@ -44,7 +44,7 @@ impl Host for NoHost {
         Err(refusal())
     }
 
-    async fn get_state(&self, _: &str) -> Result<Option<Entry>, Failure> {
+    async fn get_state(&self, _: &str) -> Result<Option<StateEntry>, Failure> {
         Err(refusal())
     }
 
@@ -66,5 +66,5 @@ impl Host for NoHost {
 
     fn log(&self, _: &str, _: &str) {}
 
-    fn finished(&self, _: Usage) {}
+    fn finished(&self, _: RunUsage) {}
 }
