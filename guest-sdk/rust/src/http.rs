@@ -48,13 +48,8 @@ impl Request {
 
     /// Either part may be a secret's placeholder.
     pub fn basic_auth(self, user: &str, password: &str) -> Self {
-        self.header(
-            "authorization",
-            format!(
-                "Basic {}",
-                BASE64_STANDARD.encode(format!("{user}:{password}"))
-            ),
-        )
+        let credentials = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        self.header("authorization", format!("Basic {credentials}"))
     }
 
     pub fn body(mut self, body: impl Into<Vec<u8>>) -> Self {

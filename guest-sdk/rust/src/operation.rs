@@ -7,7 +7,8 @@ use crate::bindings::toolbay::provider::events::Event;
 use crate::{Failure, Result, host};
 
 thread_local! {
-    static EARLY: RefCell<BTreeMap<u32, VecDeque<Event>>> = const { RefCell::new(BTreeMap::new()) };
+    /// Events that came while another operation was being waited for.
+    static QUEUED: RefCell<BTreeMap<u32, VecDeque<Event>>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 /// An open operation. Dropping it cancels it.
@@ -16,26 +17,28 @@ pub(crate) struct Operation(pub u32);
 
 impl Operation {
     pub fn next(&mut self) -> Result<Event> {
-        let event = match EARLY.with_borrow_mut(|early| early.get_mut(&self.0)?.pop_front()) {
+        let queued = QUEUED.with_borrow_mut(|queued| queued.get_mut(&self.0)?.pop_front());
+        let event = match queued {
             Some(event) => event,
-            None => loop {
-                match host::wait() {
-                    Some((owner, event)) if owner == self.0 => break event,
-                    Some((owner, event)) => EARLY
-                        .with_borrow_mut(|early| early.entry(owner).or_default().push_back(event)),
-                    None => {
-                        return Err(Failure::new(
-                            "operation_over",
-                            "this operation has already ended",
-                        ));
-                    }
-                }
-            },
+            None => self.wait()?,
         };
         match event {
             Event::Failed(failure) => Err(failure),
             event => Ok(event),
         }
+    }
+
+    fn wait(&self) -> Result<Event> {
+        while let Some((owner, event)) = host::wait() {
+            if owner == self.0 {
+                return Ok(event);
+            }
+            QUEUED.with_borrow_mut(|queued| queued.entry(owner).or_default().push_back(event));
+        }
+        Err(Failure::new(
+            "operation_over",
+            "this operation has already ended",
+        ))
     }
 
     /// Waits for the end, and gives what it carries.
@@ -51,6 +54,6 @@ impl Operation {
 impl Drop for Operation {
     fn drop(&mut self) {
         host::cancel(self.0);
-        EARLY.with_borrow_mut(|early| early.remove(&self.0));
+        QUEUED.with_borrow_mut(|queued| queued.remove(&self.0));
     }
 }

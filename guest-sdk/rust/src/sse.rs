@@ -43,7 +43,10 @@ impl Events {
 
     /// The `Last-Event-ID` with which to resume.
     pub fn last_id(&self) -> Option<&str> {
-        Some(self.parser.last_id.as_str()).filter(|id| !id.is_empty())
+        match self.parser.last_id.as_str() {
+            "" => None,
+            id => Some(id),
+        }
     }
 
     /// How long the server asked us to wait before resuming.
@@ -68,12 +71,14 @@ struct Parser {
 impl Parser {
     fn feed(&mut self, mut bytes: &[u8]) {
         while let Some(&first) = bytes.first() {
-            if take(&mut self.after_carriage_return) && first == b'\n' {
+            let after_carriage_return = take(&mut self.after_carriage_return);
+            if after_carriage_return && first == b'\n' {
                 bytes = &bytes[1..];
                 continue;
             }
             let Some(end) = bytes.iter().position(|byte| matches!(byte, b'\r' | b'\n')) else {
-                return self.line.extend_from_slice(bytes);
+                self.line.extend_from_slice(bytes);
+                return;
             };
             self.line.extend_from_slice(&bytes[..end]);
             self.after_carriage_return = bytes[end] == b'\r';
@@ -92,17 +97,22 @@ impl Parser {
         };
         self.past_first_line = true;
         if line.is_empty() {
-            return self.end_event();
+            self.end_event();
+            return;
         }
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
         let value = value.strip_prefix(' ').unwrap_or(value);
-        match (field, &mut self.data) {
-            ("data", Some(data)) => data.extend(["\n", value]),
-            ("data", None) => self.data = Some(value.to_owned()),
-            ("event", _) => value.clone_into(&mut self.kind),
-            ("id", _) if !value.contains('\0') => value.clone_into(&mut self.id),
-            ("retry", _) => {
-                self.retry = value.parse().ok().map(Duration::from_millis).or(self.retry)
+        match field {
+            "data" => match &mut self.data {
+                Some(data) => data.extend(["\n", value]),
+                None => self.data = Some(value.to_owned()),
+            },
+            "event" => value.clone_into(&mut self.kind),
+            "id" if !value.contains('\0') => value.clone_into(&mut self.id),
+            "retry" => {
+                if let Ok(milliseconds) = value.parse() {
+                    self.retry = Some(Duration::from_millis(milliseconds));
+                }
             }
             _ => {}
         }
@@ -110,13 +120,14 @@ impl Parser {
 
     fn end_event(&mut self) {
         self.last_id.clone_from(&self.id);
-        let kind = Some(take(&mut self.kind)).filter(|kind| !kind.is_empty());
-        if let Some(data) = self.data.take() {
-            self.ready.push_back(Event {
-                kind: kind.unwrap_or_else(|| "message".to_owned()),
-                data,
-            });
+        let mut kind = take(&mut self.kind);
+        let Some(data) = self.data.take() else {
+            return;
+        };
+        if kind.is_empty() {
+            kind = "message".to_owned();
         }
+        self.ready.push_back(Event { kind, data });
     }
 }
 
@@ -127,38 +138,60 @@ mod tests {
 
     use super::*;
 
-    fn parse(stream: &[u8], piece: usize) -> Parser {
+    fn parse(stream: &str, chunk_bytes: usize) -> Parser {
         let mut parser = Parser::default();
-        stream.chunks(piece).for_each(|chunk| parser.feed(chunk));
+        for chunk in stream.as_bytes().chunks(chunk_bytes) {
+            parser.feed(chunk);
+        }
         parser
     }
 
     #[test]
-    fn comments_and_an_unfinished_event_give_nothing() {
-        let parser = parse(
-            "\u{feff}id: 7\nretry: 250\n: hello\n\nid: 8\ndata: cut off".as_bytes(),
-            64,
-        );
+    fn a_comment_is_no_event() {
+        assert!(parse(": hello\n\n", 64).ready.is_empty());
+    }
+
+    #[test]
+    fn an_unfinished_event_changes_nothing() {
+        let parser = parse("id: 7\n\nid: 8\ndata: cut off", 64);
         assert!(parser.ready.is_empty());
-        assert_eq!(
-            (parser.last_id.as_str(), parser.retry),
-            ("7", Some(Duration::from_millis(250)))
-        );
+        assert_eq!(parser.last_id, "7");
+    }
+
+    #[test]
+    fn a_byte_order_mark_is_skipped() {
+        assert_eq!(parse("\u{feff}id: 7\n\n", 64).last_id, "7");
+    }
+
+    #[test]
+    fn the_delay_before_resuming_is_kept() {
+        let parser = parse("retry: 250\n\n", 64);
+        assert_eq!(parser.retry, Some(Duration::from_millis(250)));
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn events_survive_any_line_ending_and_any_chunking(
+        fn events_survive_any_line_ending_in_any_chunks(
             events in prop::collection::vec(prop::collection::vec("[^\r\n]{0,12}", 1..4), 0..5),
             ending in prop::sample::select(vec!["\n", "\r\n", "\r"]),
-            piece in 1usize..40,
+            chunk_bytes in 1usize..40,
         ) {
-            let frame = |lines: &Vec<String>| lines.iter().map(|line| format!("data: {line}{ending}")).collect::<String>() + ending;
-            let stream: String = events.iter().map(frame).collect();
-            let parsed: Vec<_> = parse(stream.as_bytes(), piece).ready.into_iter().map(|event| event.data).collect();
-            prop_assert_eq!(parsed, events.iter().map(|lines| lines.join("\n")).collect::<Vec<_>>());
+            let mut stream = String::new();
+            for lines in &events {
+                for line in lines {
+                    stream += &format!("data: {line}{ending}");
+                }
+                stream += ending;
+            }
+            let parser = parse(&stream, chunk_bytes);
+            let parsed: Vec<_> = parser.ready.into_iter().map(|event| event.data).collect();
+            let expected: Vec<_> = events.iter().map(|lines| lines.join("\n")).collect();
+            prop_assert_eq!(parsed, expected);
         }
     }
 }

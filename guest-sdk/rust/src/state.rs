@@ -26,7 +26,8 @@ pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<Versioned<T>>> {
 }
 
 pub fn set(key: &str, value: &impl Serialize) -> Result<()> {
-    put(key, value, None, Condition::Always).map(drop)
+    put(key, value, None, Condition::Always)?;
+    Ok(())
 }
 
 /// Gives the new version, or `None` when the condition did not hold.

@@ -37,7 +37,8 @@ impl FakeHost {
     #[must_use]
     pub fn secret(self, name: &str) -> Self {
         fake::with(|world| {
-            world.context.entry("secrets").or_insert(json!({}))[name] = json!(format!("<{name}>"))
+            let secrets = world.context.entry("secrets").or_insert(json!({}));
+            secrets[name] = json!(format!("<{name}>"));
         });
         self
     }
@@ -67,16 +68,14 @@ impl FakeHost {
 
     /// What the provider's `describe` gives for the config.
     pub fn describe<P: Provider>(&self) -> Result<Value> {
-        Ok(serde_json::from_str(&Exported::<P>::describe(Some(
-            fake::config(),
-        ))?)?)
+        let description = Exported::<P>::describe(Some(fake::config()))?;
+        Ok(serde_json::from_str(&description)?)
     }
 
     /// The listing as the host would get it: `{"tools": [{"definition", ...}], "withheld": [...]}`.
     pub fn list<P: Provider>(&self) -> Result<Value> {
-        Ok(serde_json::from_str(&Exported::<P>::list_tools(
-            fake::config(),
-        )?)?)
+        let listing = Exported::<P>::list_tools(fake::config())?;
+        Ok(serde_json::from_str(&listing)?)
     }
 
     /// Lists, then calls the tool with its binding.
@@ -128,7 +127,13 @@ impl FakeHost {
 
     /// Each as progress, total and message.
     pub fn progress(&self) -> Vec<(f64, Option<f64>, Option<String>)> {
-        fake::with(|world| world.progress.clone())
+        fake::with(|world| {
+            world
+                .progress
+                .iter()
+                .map(|report| (report.progress, report.total, report.message.clone()))
+                .collect()
+        })
     }
 }
 
@@ -182,17 +187,19 @@ impl FakeResponse {
     }
 
     fn into_events(self, url: &str) -> Vec<Event> {
-        let head = self.status.map(|status| {
-            Event::Head(Head {
+        let mut events = Vec::new();
+        if let Some(status) = self.status {
+            events.push(Event::Head(Head {
                 status,
                 headers: self.headers,
                 url: url.to_owned(),
-            })
+            }));
+        }
+        events.extend(self.chunks.into_iter().map(Event::Chunk));
+        events.push(match self.failure {
+            Some(failure) => Event::Failed(failure),
+            None => Event::Done(None),
         });
-        let end = self.failure.map_or(Event::Done(None), Event::Failed);
-        head.into_iter()
-            .chain(self.chunks.into_iter().map(Event::Chunk))
-            .chain([end])
-            .collect()
+        events
     }
 }

@@ -12,9 +12,9 @@ pub fn now() -> Duration {
 
 /// Open requests go on meanwhile. Fails when the call is cancelled.
 pub fn sleep(duration: Duration) -> Result<()> {
-    Operation(host::start_timer(milliseconds(duration))?)
-        .finish()
-        .map(drop)
+    let timer = Operation(host::start_timer(milliseconds(duration))?);
+    timer.finish()?;
+    Ok(())
 }
 
 pub(crate) fn milliseconds(duration: Duration) -> u64 {

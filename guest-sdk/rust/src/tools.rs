@@ -30,7 +30,8 @@ pub struct PendingCall(Operation);
 
 impl PendingCall {
     pub fn wait(self) -> Result<Called> {
-        Ok(serde_json::from_str(&self.0.finish()?.unwrap_or_default())?)
+        let reply = self.0.finish()?.unwrap_or_default();
+        Ok(serde_json::from_str(&reply)?)
     }
 }
 
@@ -40,10 +41,9 @@ pub fn call(name: &str, arguments: &impl Serialize) -> Result<Called> {
 
 /// Start several, then wait for each, and they run side by side.
 pub fn start(name: &str, arguments: &impl Serialize) -> Result<PendingCall> {
-    Ok(PendingCall(Operation(host::start_call(
-        name,
-        &serde_json::to_string(arguments)?,
-    )?)))
+    let arguments = serde_json::to_string(arguments)?;
+    let operation = Operation(host::start_call(name, &arguments)?);
+    Ok(PendingCall(operation))
 }
 
 /// The granted tools that the caller has activated.

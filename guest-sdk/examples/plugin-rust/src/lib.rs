@@ -12,12 +12,13 @@ impl Provider for Greeter {
     type Config = NoConfig;
 
     fn list_tools(_: NoConfig) -> Result<Listing> {
-        let schema = json!({ "type": "object", "properties": { "name": { "type": "string" } }, "required": ["name"] });
-        Ok(
-            [Tool::new("greet", "Greet somebody by name").input_schema(schema)]
-                .into_iter()
-                .collect(),
-        )
+        let schema = json!({
+            "type": "object",
+            "properties": { "name": { "type": "string" } },
+            "required": ["name"],
+        });
+        let greet = Tool::new("greet", "Greet somebody by name").input_schema(schema);
+        Ok(Listing::from_iter([greet]))
     }
 
     fn call(call: Call) -> Result<Reply> {

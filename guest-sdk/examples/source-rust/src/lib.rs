@@ -35,10 +35,12 @@ impl Provider for Pages {
     }
 
     fn list_tools(config: Config) -> Result<Listing> {
-        let tool = |(name, path): (&String, &String)| {
-            Tool::new(name, &format!("Read {path}")).binding(&format!("{}{path}", config.url))
-        };
-        config.pages.iter().map(tool).collect()
+        let mut listing = Listing::default();
+        for (name, path) in &config.pages {
+            let url = format!("{}{path}", config.url);
+            listing.push(Tool::new(name, &format!("Read {path}")).binding(&url)?);
+        }
+        Ok(listing)
     }
 
     fn call(call: Call) -> Result<Reply> {
@@ -47,8 +49,9 @@ impl Provider for Pages {
             request = request.header("authorization", format!("Bearer {placeholder}"));
         }
         let response = request.send()?;
-        let (status, failed) = (response.status(), !response.is_success());
-        Ok(Reply::json(&json!({ "status": status, "body": response.text()? }))?.error_if(failed))
+        let failed = !response.is_success();
+        let page = json!({ "status": response.status(), "body": response.text()? });
+        Ok(Reply::json(&page)?.error_if(failed))
     }
 }
 

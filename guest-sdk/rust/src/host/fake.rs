@@ -22,12 +22,30 @@ pub(crate) struct World {
     pub tools: BTreeMap<String, FakeTool>,
     pub requests: Vec<Request>,
     pub logs: Vec<String>,
-    pub progress: Vec<(f64, Option<f64>, Option<String>)>,
+    pub progress: Vec<Progress>,
     pub now: Duration,
-    state: BTreeMap<String, (Entry, Option<Duration>)>,
+    state: BTreeMap<String, StoredEntry>,
     events: VecDeque<(u32, Event)>,
-    timers: Vec<(Duration, u32)>,
+    /// The one that is due first comes last.
+    timers: Vec<Timer>,
     counter: u32,
+}
+
+pub(crate) struct Progress {
+    pub progress: f64,
+    pub total: Option<f64>,
+    pub message: Option<String>,
+}
+
+struct StoredEntry {
+    entry: Entry,
+    expires_at: Option<Duration>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Timer {
+    due: Duration,
+    operation: u32,
 }
 
 thread_local! {
@@ -52,10 +70,11 @@ impl World {
     }
 
     fn live_entry(&self, key: &str) -> Option<&Entry> {
-        let (entry, expiry) = self.state.get(key)?;
-        expiry
-            .is_none_or(|expiry| expiry > self.now)
-            .then_some(entry)
+        let stored = self.state.get(key)?;
+        match stored.expires_at {
+            Some(expires_at) if expires_at <= self.now => None,
+            _ => Some(&stored.entry),
+        }
     }
 }
 
@@ -101,22 +120,15 @@ pub(crate) fn start_call(name: &str, arguments: &str) -> Result<u32> {
 
 pub(crate) fn granted() -> Result<String> {
     let describe = |name: &String| json!({ "name": name, "description": "", "inputSchema": { "type": "object" } });
-    Ok(with(|world| {
-        world
-            .tools
-            .keys()
-            .map(describe)
-            .collect::<Value>()
-            .to_string()
-    }))
+    let granted: Value = with(|world| world.tools.keys().map(describe).collect());
+    Ok(granted.to_string())
 }
 
 pub(crate) fn start_timer(milliseconds: u64) -> Result<u32> {
     with(|world| {
         let operation = world.next_number();
-        world
-            .timers
-            .push((world.now + Duration::from_millis(milliseconds), operation));
+        let due = world.now + Duration::from_millis(milliseconds);
+        world.timers.push(Timer { due, operation });
         world.timers.sort_by(|left, right| right.cmp(left));
         Ok(operation)
     })
@@ -125,18 +137,19 @@ pub(crate) fn start_timer(milliseconds: u64) -> Result<u32> {
 /// Time passes only when nothing else is left to deliver.
 pub(crate) fn wait() -> Option<(u32, Event)> {
     with(|world| {
-        world.events.pop_front().or_else(|| {
-            let (due, operation) = world.timers.pop()?;
-            world.now = world.now.max(due);
-            Some((operation, Event::Done(None)))
-        })
+        if let Some(next) = world.events.pop_front() {
+            return Some(next);
+        }
+        let timer = world.timers.pop()?;
+        world.now = world.now.max(timer.due);
+        Some((timer.operation, Event::Done(None)))
     })
 }
 
 pub(crate) fn cancel(operation: u32) {
     with(|world| {
         world.events.retain(|(owner, _)| *owner != operation);
-        world.timers.retain(|(_, owner)| *owner != operation);
+        world.timers.retain(|timer| timer.operation != operation);
     });
 }
 
@@ -157,21 +170,19 @@ pub(crate) fn put(
             Condition::Absent => current.is_none(),
             Condition::Version(version) => current == Some(version),
         };
-        holds.then(|| {
-            let version = u64::from(world.next_number());
-            let expiry = ttl.map(|ttl| world.now + Duration::from_millis(ttl));
-            world.state.insert(
-                key.to_owned(),
-                (
-                    Entry {
-                        value: value.to_vec(),
-                        version,
-                    },
-                    expiry,
-                ),
-            );
-            version
-        })
+        if !holds {
+            return None;
+        }
+        let version = u64::from(world.next_number());
+        let stored = StoredEntry {
+            entry: Entry {
+                value: value.to_vec(),
+                version,
+            },
+            expires_at: ttl.map(|ttl| world.now + Duration::from_millis(ttl)),
+        };
+        world.state.insert(key.to_owned(), stored);
+        Some(version)
     }))
 }
 
@@ -180,16 +191,20 @@ pub(crate) fn delete(key: &str, only_version: Option<u64>) -> Result<bool> {
         let holds = world
             .live_entry(key)
             .is_some_and(|entry| only_version.is_none_or(|only| only == entry.version));
-        holds && world.state.remove(key).is_some()
+        if holds {
+            world.state.remove(key);
+        }
+        holds
     }))
 }
 
 pub(crate) fn report(progress: f64, total: Option<f64>, message: Option<&str>) {
-    with(|world| {
-        world
-            .progress
-            .push((progress, total, message.map(str::to_owned)))
-    });
+    let report = Progress {
+        progress,
+        total,
+        message: message.map(str::to_owned),
+    };
+    with(|world| world.progress.push(report));
 }
 
 pub(crate) fn write(level: &str, message: &str) {

@@ -52,14 +52,14 @@ impl Provider for Probe {
     }
 
     fn needs(config: Config) -> Result<Needs> {
-        let needs = config
-            .origins
-            .into_iter()
-            .fold(Needs::default(), Needs::origin);
-        Ok(config
-            .documents
-            .into_iter()
-            .fold(needs, Needs::document_origin))
+        let mut needs = Needs::default();
+        for origin in config.origins {
+            needs = needs.origin(origin);
+        }
+        for origin in config.documents {
+            needs = needs.document_origin(origin);
+        }
+        Ok(needs)
     }
 
     fn list_tools(config: Config) -> Result<Listing> {
@@ -83,14 +83,15 @@ impl Provider for Probe {
             "spin" => loop {
                 black_box(0);
             },
-            "sleep" => json!(time::sleep(Duration::from_millis(arguments.amount))?),
-            "block" => json!(std::thread::sleep(Duration::from_millis(arguments.amount))),
-            "hoard" => json!(
-                (0..arguments.amount)
-                    .map(|_| black_box(vec![1u8; 1 << 20]))
-                    .collect::<Vec<_>>()
-                    .len()
-            ),
+            "sleep" => {
+                time::sleep(Duration::from_millis(arguments.amount))?;
+                Value::Null
+            }
+            "block" => {
+                std::thread::sleep(Duration::from_millis(arguments.amount));
+                Value::Null
+            }
+            "hoard" => json!(hoard(arguments.amount)),
             "recurse" => json!(recurse(0)),
             "trap" => panic!("the probe gave up"),
             "huge" => json!("x".repeat(arguments.amount as usize)),
@@ -99,25 +100,19 @@ impl Provider for Probe {
             "fetch" => fetch(arguments)?,
             "context" => json!(toolbay_sdk::context()?.secrets),
             "count" => json!(CALLS.fetch_add(1, Ordering::Relaxed) + 1),
-            "remember" => {
-                let ttl = (arguments.amount > 0).then(|| Duration::from_millis(arguments.amount));
-                json!(
-                    state::put(&arguments.key, &arguments.value, ttl, Condition::Absent)?.is_some()
-                )
-            }
+            "remember" => json!(remember(&arguments)?),
             "recall" => json!(state::get::<Value>(&arguments.key)?.map(|entry| entry.value)),
             "escape" => json!({
                 "variables": std::env::vars().count(),
                 "file": std::fs::read_dir("/").is_ok(),
                 "socket": std::net::TcpStream::connect(&arguments.url).is_ok(),
             }),
-            "progress" => json!(
-                (1..=arguments.amount).for_each(|step| toolbay_sdk::progress(
-                    step as f64,
-                    None,
-                    None
-                ))
-            ),
+            "progress" => {
+                for step in 1..=arguments.amount {
+                    toolbay_sdk::progress(step as f64, None, None);
+                }
+                Value::Null
+            }
             "nested" => nested(&arguments.calls)?,
             _ => tools::granted()?
                 .into_iter()
@@ -129,6 +124,24 @@ impl Provider for Probe {
 }
 
 toolbay_sdk::export!(Probe);
+
+fn hoard(mebibytes: u64) -> usize {
+    let mut held = Vec::new();
+    for _ in 0..mebibytes {
+        held.push(black_box(vec![1u8; 1 << 20]));
+    }
+    held.len()
+}
+
+/// Gives whether the key was free. An `amount` is the value's lifetime, in milliseconds.
+fn remember(arguments: &Arguments) -> Result<bool> {
+    let ttl = match arguments.amount {
+        0 => None,
+        milliseconds => Some(Duration::from_millis(milliseconds)),
+    };
+    let version = state::put(&arguments.key, &arguments.value, ttl, Condition::Absent)?;
+    Ok(version.is_some())
+}
 
 fn recurse(depth: u64) -> u64 {
     if black_box(depth) == u64::MAX {
@@ -142,11 +155,11 @@ fn recurse(depth: u64) -> u64 {
 fn fetch(arguments: Arguments) -> Result<Value> {
     let secrets = toolbay_sdk::context()?.secrets;
     let fill = |text: &str| {
-        secrets
-            .iter()
-            .fold(text.to_owned(), |text, (name, holder)| {
-                text.replace(&format!("{{{name}}}"), holder)
-            })
+        let mut filled = text.to_owned();
+        for (name, placeholder) in &secrets {
+            filled = filled.replace(&format!("{{{name}}}"), placeholder);
+        }
+        filled
     };
     let mut request = match &arguments.body {
         Some(body) => Request::post(fill(&arguments.url)).body(fill(body)),
@@ -159,9 +172,12 @@ fn fetch(arguments: Arguments) -> Result<Value> {
         request = request.basic_auth(&fill(user), &fill(password));
     }
     let response = request.send()?;
-    Ok(
-        json!({ "status": response.status(), "url": response.url(), "headers": response.headers(), "body": response.text()? }),
-    )
+    Ok(json!({
+        "status": response.status(),
+        "url": response.url(),
+        "headers": response.headers(),
+        "body": response.text()?,
+    }))
 }
 
 /// Makes the calls side by side. Gives each one's result, or its failure's code.
@@ -170,11 +186,12 @@ fn nested(calls: &[(String, Value)]) -> Result<Value> {
         .iter()
         .map(|(name, arguments)| tools::start(name, arguments))
         .collect();
-    let outcomes = pending
-        .into_iter()
-        .map(|call| match call.and_then(tools::PendingCall::wait) {
-            Ok(called) => Ok(serde_json::from_str(called.result.get())?),
-            Err(failure) => Ok(json!(failure.code)),
+    let mut outcomes = Vec::new();
+    for call in pending {
+        outcomes.push(match call.and_then(tools::PendingCall::wait) {
+            Ok(called) => serde_json::from_str(called.result.get())?,
+            Err(failure) => json!(failure.code),
         });
-    outcomes.collect()
+    }
+    Ok(Value::Array(outcomes))
 }

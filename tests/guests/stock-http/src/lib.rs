@@ -46,9 +46,10 @@ impl Provider for StockHttp {
             .map_err(failed)?;
         let body = response.consume().map_err(failed)?;
         let stream = body.stream().map_err(failed)?;
-        let bytes: Vec<u8> = std::iter::from_fn(|| stream.blocking_read(4096).ok())
-            .flatten()
-            .collect();
+        let mut bytes = Vec::new();
+        while let Ok(chunk) = stream.blocking_read(4096) {
+            bytes.extend(chunk);
+        }
         Reply::json(
             &json!({ "status": response.status(), "body": String::from_utf8_lossy(&bytes) }),
         )
