@@ -16,6 +16,12 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 pub type Members<'a> = BTreeMap<String, &'a RawValue>;
 pub type Escape = fn(&str) -> String;
 
+/// A name and its value in a query, a form, a cookie or a header. Both are already escaped.
+pub struct Pair {
+    pub name: String,
+    pub value: String,
+}
+
 pub fn percent_encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
@@ -41,7 +47,7 @@ impl<'a> Argument<'a> {
 }
 
 /// What is nested too deep for its style goes as JSON.
-fn flat(value: &RawValue, escape: Escape) -> Result<String> {
+fn scalar_text(value: &RawValue, escape: Escape) -> Result<String> {
     Ok(match Argument::read(value)? {
         Argument::Null => String::new(),
         Argument::Scalar(text) => escape(&text),
@@ -49,84 +55,93 @@ fn flat(value: &RawValue, escape: Escape) -> Result<String> {
     })
 }
 
-/// A list's items, or an object's members as `key`, `between` and `value`.
-fn items(value: &RawValue, between: &str, escape: Escape) -> Result<Vec<String>> {
+/// Joins a list's items, or an object's members, by `separator`. A member is written as its key,
+/// `between` and its value.
+fn join(value: &RawValue, between: &str, separator: &str, escape: Escape) -> Result<String> {
+    let mut parts = Vec::new();
     match Argument::read(value)? {
-        Argument::List(items) => items.into_iter().map(|item| flat(item, escape)).collect(),
-        Argument::Object(members) => members
-            .into_iter()
-            .map(|(key, value)| Ok(format!("{}{between}{}", escape(&key), flat(value, escape)?)))
-            .collect(),
-        _ => Ok(vec![flat(value, escape)?]),
+        Argument::List(items) => {
+            for item in items {
+                parts.push(scalar_text(item, escape)?);
+            }
+        }
+        Argument::Object(members) => {
+            for (key, member) in members {
+                let text = scalar_text(member, escape)?;
+                parts.push(format!("{}{between}{text}", escape(&key)));
+            }
+        }
+        Argument::Null | Argument::Scalar(_) => parts.push(scalar_text(value, escape)?),
     }
+    Ok(parts.join(separator))
 }
 
 /// For a path or a header.
-pub fn in_one_piece(name: &str, value: &RawValue, style: Style, escape: Escape) -> Result<String> {
-    let joined = |between, separator: &str| {
-        Ok::<_, toolbay_sdk::Failure>(items(value, between, escape)?.join(separator))
-    };
-    match style {
-        Style::Json => Ok(escape(value.get())),
-        Style::Joined(',') => joined(",", ","),
+pub fn as_text(name: &str, value: &RawValue, style: Style, escape: Escape) -> Result<String> {
+    Ok(match style {
+        Style::Json => escape(value.get()),
+        Style::Joined(',') => join(value, ",", ",", escape)?,
         Style::Joined(other) => {
             let separator = escape(&other.to_string());
-            Ok(items(value, &separator, escape)?.join(&separator))
+            join(value, &separator, &separator, escape)?
         }
-        Style::Label { explode: false } => Ok(format!(".{}", joined(",", ",")?)),
-        Style::Label { explode: true } => Ok(format!(".{}", joined("=", ".")?)),
-        Style::Matrix { explode: false } => Ok(format!(";{}={}", escape(name), joined(",", ",")?)),
-        Style::Matrix { explode: true } => Ok(as_pairs(name, value, Style::Exploded, escape)?
+        Style::Label { explode: false } => format!(".{}", join(value, ",", ",", escape)?),
+        Style::Label { explode: true } => format!(".{}", join(value, "=", ".", escape)?),
+        Style::Matrix { explode: false } => {
+            format!(";{}={}", escape(name), join(value, ",", ",", escape)?)
+        }
+        Style::Matrix { explode: true } => as_pairs(name, value, Style::Exploded, escape)?
             .iter()
-            .map(|(key, value)| format!(";{key}={value}"))
-            .collect()),
-        Style::Exploded | Style::DeepObject | Style::Field => joined("=", ","),
-    }
+            .map(|Pair { name, value }| format!(";{name}={value}"))
+            .collect(),
+        Style::Exploded | Style::DeepObject | Style::Field => join(value, "=", ",", escape)?,
+    })
 }
 
 /// For a query, a form or cookies.
-pub fn as_pairs(
-    name: &str,
-    value: &RawValue,
-    style: Style,
-    escape: Escape,
-) -> Result<Vec<(String, String)>> {
-    let deeper = |members: Vec<(String, &RawValue)>| {
-        let each = members
-            .into_iter()
-            .map(|(key, value)| as_pairs(&format!("{name}[{key}]"), value, style, escape));
-        Ok(each.collect::<Result<Vec<_>>>()?.concat())
+pub fn as_pairs(name: &str, value: &RawValue, style: Style, escape: Escape) -> Result<Vec<Pair>> {
+    let scalar_pair = |name: &str, value: &RawValue| -> Result<Pair> {
+        Ok(Pair {
+            name: escape(name),
+            value: scalar_text(value, escape)?,
+        })
     };
+    let mut pairs = Vec::new();
     match (style, Argument::read(value)?) {
-        (_, Argument::Null) => Ok(Vec::new()),
-        (Style::DeepObject, Argument::Object(members)) => deeper(members.into_iter().collect()),
-        (Style::DeepObject, Argument::List(items)) => deeper(
-            items
-                .into_iter()
-                .enumerate()
-                .map(|(index, item)| (index.to_string(), item))
-                .collect(),
-        ),
-        (Style::Exploded | Style::Field, Argument::List(items)) => items
-            .into_iter()
-            .map(|item| Ok((escape(name), flat(item, escape)?)))
-            .collect(),
-        (Style::Exploded, Argument::Object(members)) => members
-            .into_iter()
-            .map(|(key, value)| Ok((escape(&key), flat(value, escape)?)))
-            .collect(),
-        (Style::Field, _) => Ok(vec![(escape(name), flat(value, escape)?)]),
-        _ => Ok(vec![(
-            escape(name),
-            in_one_piece(name, value, style, escape)?,
-        )]),
+        (_, Argument::Null) => {}
+        (Style::DeepObject, Argument::Object(members)) => {
+            for (key, member) in members {
+                pairs.extend(as_pairs(&format!("{name}[{key}]"), member, style, escape)?);
+            }
+        }
+        (Style::DeepObject, Argument::List(items)) => {
+            for (index, item) in items.into_iter().enumerate() {
+                pairs.extend(as_pairs(&format!("{name}[{index}]"), item, style, escape)?);
+            }
+        }
+        (Style::Exploded | Style::Field, Argument::List(items)) => {
+            for item in items {
+                pairs.push(scalar_pair(name, item)?);
+            }
+        }
+        (Style::Exploded, Argument::Object(members)) => {
+            for (key, member) in members {
+                pairs.push(scalar_pair(&key, member)?);
+            }
+        }
+        (Style::Field, _) => pairs.push(scalar_pair(name, value)?),
+        _ => pairs.push(Pair {
+            name: escape(name),
+            value: as_text(name, value, style, escape)?,
+        }),
     }
+    Ok(pairs)
 }
 
-pub fn join_pairs(pairs: &[(String, String)], separator: &str) -> String {
+pub fn join_pairs(pairs: &[Pair], separator: &str) -> String {
     pairs
         .iter()
-        .map(|(key, value)| format!("{key}={value}"))
+        .map(|Pair { name, value }| format!("{name}={value}"))
         .collect::<Vec<_>>()
         .join(separator)
 }

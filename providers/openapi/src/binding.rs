@@ -17,9 +17,17 @@ pub struct Binding {
     pub security: Vec<Vec<Credential>>,
 }
 
+impl Binding {
+    pub fn parameters_in(&self, location: Location) -> impl Iterator<Item = &Parameter> {
+        self.parameters
+            .iter()
+            .filter(move |parameter| parameter.location == location)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Place {
+pub enum Location {
     Path,
     Query,
     FormData,
@@ -32,7 +40,8 @@ pub struct Parameter {
     /// Its name among the tool's arguments.
     pub argument: String,
     pub name: String,
-    pub place: Place,
+    #[serde(rename = "place")]
+    pub location: Location,
     pub style: Style,
 }
 
@@ -104,9 +113,21 @@ pub struct Credential {
     pub carrier: Carrier,
 }
 
+/// How a secret travels in a request.
 #[derive(Serialize, Deserialize)]
 pub enum Carrier {
     Bearer,
     Basic,
-    Key(Place, String),
+    /// An API key, as the parameter of that name.
+    Key(Location, String),
+}
+
+impl Carrier {
+    /// The name of the parameter that carries the secret, if there is one in that location.
+    pub fn parameter_in(&self, location: Location) -> Option<&str> {
+        match self {
+            Self::Key(own_location, name) if *own_location == location => Some(name),
+            _ => None,
+        }
+    }
 }

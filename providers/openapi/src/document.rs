@@ -1,12 +1,12 @@
 //! An API description: reading it, following its references, and finding its operations.
 
 use percent_encoding::percent_decode_str;
-use toolbay_sdk::http::Request;
+use toolbay_sdk::http::{Request, Response};
 use toolbay_sdk::{Failure, Result, Value};
 use url::Url;
 
 use crate::operation::Operation;
-use crate::{Config, names, yaml};
+use crate::{Config, lenient, names, yaml};
 
 const METHODS: [&str; 8] = [
     "get", "put", "post", "delete", "options", "head", "patch", "trace",
@@ -17,25 +17,20 @@ pub struct Document {
     pub root: Value,
     pub base_url: Option<String>,
     /// Where it was fetched from, which a relative server is relative to.
-    pub location: Option<Url>,
+    pub url: Option<Url>,
 }
 
 impl Document {
     /// Takes the text out of the config, as both together may not fit in memory.
     pub fn of(config: &mut Config) -> Result<Self> {
-        let (root, location) = match (config.document.take(), &config.document_url) {
-            (Some(Value::String(text)), _) => (parse(&text)?, None),
-            (Some(root), _) => (root, None),
-            (None, url) => {
-                let response = Request::get(url.as_deref().unwrap_or_default()).send()?;
-                if !response.is_success() {
-                    return Err(Failure::upstream(format!(
-                        "`documentUrl` answered HTTP {}",
-                        response.status()
-                    )));
-                }
-                let location = Url::parse(response.url()).ok();
-                (parse(&response.text()?)?, location)
+        let mut url = None;
+        let root = match config.document.take() {
+            Some(Value::String(text)) => parse(&text)?,
+            Some(root) => root,
+            None => {
+                let response = fetch(config.document_url.as_deref().unwrap_or_default())?;
+                url = Url::parse(response.url()).ok();
+                parse(&response.text()?)?
             }
         };
         // YAML makes a number of an unquoted 3.0.
@@ -53,7 +48,7 @@ impl Document {
         Ok(Self {
             root,
             base_url: config.base_url.clone(),
-            location,
+            url,
         })
     }
 
@@ -94,31 +89,42 @@ impl Document {
         })?;
         let mut operations = Vec::new();
         for (path, item) in paths.iter().filter(|(path, _)| !path.starts_with("x-")) {
-            let operation = |method, item, own| Operation {
+            let operation = |method, path_item, definition| Operation {
                 document: self,
                 name: String::new(),
                 path,
                 method,
-                item,
-                own,
+                path_item,
+                definition,
             };
             let Ok(item) = self.follow(item) else {
                 // Kept, to be withheld with the reason.
                 operations.push(operation("any", item, item));
                 continue;
             };
-            for (key, own) in item.as_object().into_iter().flatten() {
-                operations.extend(
-                    METHODS
-                        .into_iter()
-                        .find(|method| method.eq_ignore_ascii_case(key))
-                        .map(|method| operation(method, item, own)),
-                );
+            for (key, definition) in lenient::members(item) {
+                let method = METHODS
+                    .into_iter()
+                    .find(|method| method.eq_ignore_ascii_case(key));
+                if let Some(method) = method {
+                    operations.push(operation(method, item, definition));
+                }
             }
         }
         names::assign(&mut operations);
         Ok(operations)
     }
+}
+
+fn fetch(url: &str) -> Result<Response> {
+    let response = Request::get(url).send()?;
+    if !response.is_success() {
+        return Err(Failure::upstream(format!(
+            "`documentUrl` answered HTTP {}",
+            response.status()
+        )));
+    }
+    Ok(response)
 }
 
 fn parse(text: &str) -> Result<Value> {

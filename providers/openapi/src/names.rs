@@ -8,28 +8,28 @@ use crate::operation::Operation;
 pub fn assign(operations: &mut [Operation]) {
     let mut uses = BTreeMap::<String, usize>::new();
     for operation in operations.iter_mut() {
-        let words = operation
-            .path
-            .split(|character: char| !character.is_ascii_alphanumeric())
-            .filter(|word| !word.is_empty());
-        let from_path = || {
-            std::iter::once(operation.method)
-                .chain(words)
-                .collect::<Vec<_>>()
-                .join("_")
+        operation.name = match operation.id() {
+            Some(id) => id.to_owned(),
+            None => name_from_path(operation),
         };
-        operation.name = operation.id().map_or_else(from_path, str::to_owned);
         *uses.entry(operation.name.clone()).or_default() += 1;
     }
-    for operation in operations
-        .iter_mut()
-        .filter(|operation| uses[&operation.name] > 1)
-    {
-        operation.name += &format!(
-            "_{:08x}",
-            fnv1a(&format!("{} {}", operation.method, operation.path))
-        );
+    for operation in operations {
+        if uses[&operation.name] > 1 {
+            let hash = fnv1a(&format!("{} {}", operation.method, operation.path));
+            operation.name += &format!("_{hash:08x}");
+        }
     }
+}
+
+fn name_from_path(operation: &Operation) -> String {
+    let path_words = operation
+        .path
+        .split(|character: char| !character.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let mut words = vec![operation.method];
+    words.extend(path_words);
+    words.join("_")
 }
 
 /// Written out, since activation is by name and the standard library's hash may change.

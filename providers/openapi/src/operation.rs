@@ -1,6 +1,7 @@
 //! One operation of a document, made into a tool.
 
 mod inputs;
+mod styles;
 
 use toolbay_sdk::{Tool, Value, json};
 use url::Url;
@@ -8,7 +9,7 @@ use url::Url;
 use self::inputs::Inputs;
 use crate::binding::Binding;
 use crate::document::Document;
-use crate::{schema, security};
+use crate::{lenient, schema, security};
 
 const MAX_DESCRIPTION_CHARACTERS: usize = 2000;
 
@@ -18,23 +19,21 @@ pub struct Operation<'a> {
     pub path: &'a str,
     pub method: &'static str,
     /// What all the methods of its path share.
-    pub item: &'a Value,
-    pub own: &'a Value,
+    pub path_item: &'a Value,
+    pub definition: &'a Value,
 }
 
-impl Operation<'_> {
+impl<'a> Operation<'a> {
     pub fn id(&self) -> Option<&str> {
-        self.own["operationId"]
+        self.definition["operationId"]
             .as_str()
             .map(str::trim)
             .filter(|id| !id.is_empty())
     }
 
     pub fn has_tag(&self, tag: &str) -> bool {
-        self.own["tags"]
-            .as_array()
-            .into_iter()
-            .flatten()
+        lenient::items(&self.definition["tags"])
+            .iter()
             .filter_map(Value::as_str)
             .any(|own| own.eq_ignore_ascii_case(tag))
     }
@@ -42,84 +41,63 @@ impl Operation<'_> {
     /// The URL that its path goes after.
     pub fn server(&self) -> Result<String, String> {
         let document = self.document;
-        let declared = document.base_url.clone().unwrap_or_else(|| {
-            if document.is_swagger() {
-                self.swagger_server()
-            } else {
-                self.openapi_server()
-            }
-        });
-        let url = Url::options()
-            .base_url(document.location.as_ref())
+        let declared = match &document.base_url {
+            Some(base_url) => base_url.clone(),
+            None if document.is_swagger() => self.swagger_server(),
+            None => self.openapi_server(),
+        };
+        let has_unfilled_variable = declared.contains('{');
+        match Url::options()
+            .base_url(document.url.as_ref())
             .parse(&declared)
-            .ok();
-        let url = url.filter(|url| {
-            matches!(url.scheme(), "http" | "https")
-                && url.query().is_none()
-                && url.fragment().is_none()
-                && !declared.contains('{')
-        });
-        let url = url.ok_or_else(|| {
-            format!(
+        {
+            Ok(url) if can_take_a_path(&url) && !has_unfilled_variable => {
+                Ok(url.as_str().trim_end_matches('/').to_owned())
+            }
+            _ => Err(format!(
                 "the server {declared:?} is not a whole http(s) URL with no query: give `baseUrl`"
-            )
-        })?;
-        Ok(url.as_str().trim_end_matches('/').to_owned())
+            )),
+        }
+    }
+
+    /// A key of the operation, or else the document's default for it.
+    pub fn inherited(&self, key: &str) -> &'a Value {
+        self.definition.get(key).unwrap_or(&self.document.root[key])
     }
 
     fn swagger_server(&self) -> String {
         let root = &self.document.root;
-        let schemes = self
-            .own
-            .get("schemes")
-            .unwrap_or(&root["schemes"])
-            .as_array();
-        let scheme = if schemes.is_some_and(|schemes| {
-            schemes.contains(&json!("http")) && !schemes.contains(&json!("https"))
-        }) {
-            "http"
-        } else {
-            "https"
+        let schemes = lenient::items(self.inherited("schemes"));
+        let is_http_only = schemes.contains(&json!("http")) && !schemes.contains(&json!("https"));
+        let origin = match root["host"].as_str() {
+            Some(host) if is_http_only => format!("http://{host}"),
+            Some(host) => format!("https://{host}"),
+            None => String::new(),
         };
-        let origin = root["host"]
-            .as_str()
-            .map(|host| format!("{scheme}://{host}"))
-            .unwrap_or_default();
-        format!(
-            "{origin}/{}",
-            root["basePath"]
-                .as_str()
-                .unwrap_or_default()
-                .trim_start_matches('/')
-        )
+        let base_path = root["basePath"].as_str().unwrap_or_default();
+        format!("{origin}/{}", base_path.trim_start_matches('/'))
     }
 
     fn openapi_server(&self) -> String {
-        let server = [self.own, self.item, &self.document.root]
+        let server = [self.definition, self.path_item, &self.document.root]
             .into_iter()
             .find_map(|level| level["servers"].get(0))
             .unwrap_or(&Value::Null);
-        let variables = server["variables"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, variable)| !variable["default"].is_null());
-        variables.fold(
-            server["url"].as_str().unwrap_or("/").to_owned(),
-            |url, (name, variable)| {
-                url.replace(
-                    &format!("{{{name}}}"),
-                    &variable["default"]
-                        .as_str()
-                        .map_or_else(|| variable["default"].to_string(), str::to_owned),
-                )
-            },
-        )
+        let mut url = server["url"].as_str().unwrap_or("/").to_owned();
+        for (name, variable) in lenient::members(&server["variables"]) {
+            let value = match &variable["default"] {
+                Value::Null => continue,
+                Value::String(text) => text.clone(),
+                other => other.to_string(),
+            };
+            url = url.replace(&format!("{{{name}}}"), &value);
+        }
+        url
     }
 
     /// The error is why it has to be withheld.
     pub fn to_tool(&self) -> Result<Tool, String> {
-        self.document.follow(self.own)?;
+        self.document.follow(self.definition)?;
         if self.method == "trace" || !self.path.starts_with('/') {
             return Err(format!(
                 "{} {} is not a request that toolbay sends",
@@ -127,11 +105,11 @@ impl Operation<'_> {
                 self.path
             ));
         }
-        let security = security::alternatives(self.document, self.own)?;
+        let security = security::alternatives(self)?;
         let Inputs {
             parameters,
             body,
-            fields,
+            arguments,
         } = Inputs::of(self, &security)?;
         let path = self.path.split('#').next().unwrap_or_default().to_owned();
         let binding = Binding {
@@ -149,7 +127,7 @@ impl Operation<'_> {
             "idempotentHint": reads || matches!(self.method, "delete" | "put"),
         });
         let tool = Tool::new(&self.name, &self.description())
-            .input_schema(schema::of_fields(self.document, &fields)?);
+            .input_schema(schema::of_arguments(self.document, &arguments)?);
         tool.with("annotations", annotations)
             .binding(&binding)
             .map_err(|failure| failure.message)
@@ -157,36 +135,32 @@ impl Operation<'_> {
 
     fn description(&self) -> String {
         let text = |key: &str| {
-            self.own
+            self.definition
                 .get(key)
-                .unwrap_or(&self.item[key])
+                .unwrap_or(&self.path_item[key])
                 .as_str()
                 .unwrap_or_default()
                 .trim()
         };
-        let (summary, detail) = (text("summary"), text("description"));
-        let parts = [
-            if self.own["deprecated"] == true {
-                "Deprecated."
-            } else {
-                ""
-            },
-            if detail.starts_with(summary) {
-                ""
-            } else {
-                summary
-            },
-            detail,
-        ];
-        let joined = parts
-            .into_iter()
-            .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n\n");
-        if joined.is_empty() {
-            format!("{} {}", self.method.to_ascii_uppercase(), self.path)
-        } else {
-            schema::shortened(&joined, MAX_DESCRIPTION_CHARACTERS)
+        let summary = text("summary");
+        let detail = text("description");
+        let mut paragraphs = Vec::new();
+        if self.definition["deprecated"] == true {
+            paragraphs.push("Deprecated.");
         }
+        if !detail.starts_with(summary) {
+            paragraphs.push(summary);
+        }
+        if !detail.is_empty() {
+            paragraphs.push(detail);
+        }
+        if paragraphs.is_empty() {
+            return format!("{} {}", self.method.to_ascii_uppercase(), self.path);
+        }
+        schema::shortened(&paragraphs.join("\n\n"), MAX_DESCRIPTION_CHARACTERS)
     }
+}
+
+fn can_take_a_path(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https") && url.query().is_none() && url.fragment().is_none()
 }

@@ -7,11 +7,9 @@ use toolbay_sdk::{RawValue, Reply, Result, Value, json};
 use crate::binding::Format;
 
 pub fn read(response: Response) -> Result<Reply> {
-    let (status, failed, media_type) = (
-        response.status(),
-        !response.is_success(),
-        response.media_type(),
-    );
+    let status = response.status();
+    let failed = !response.is_success();
+    let media_type = response.media_type();
     let bytes = response.bytes()?;
     let format = if media_type.is_empty() {
         Format::Json

@@ -11,6 +11,7 @@ use serde_json::Map;
 use toolbay_sdk::{Value, json};
 
 use crate::document::Document;
+use crate::lenient;
 
 const MAX_BYTES: usize = 64 * 1024;
 /// Levels of properties and items, tried in turn. The arguments themselves are level 1.
@@ -19,7 +20,8 @@ const DEPTHS: [usize; 7] = [12, 6, 5, 4, 3, 2, 1];
 const MAX_NESTING: usize = 40;
 const CUT_NOTE: &str = "Not spelled out here: see the API's documentation.";
 
-pub struct Field<'a> {
+/// One property of a tool's input schema.
+pub struct ToolArgument<'a> {
     pub name: String,
     pub shape: Shape<'a>,
     pub description: Option<&'a str>,
@@ -35,12 +37,12 @@ pub enum Shape<'a> {
     Base64,
 }
 
-enum Stop {
+enum ConvertError {
     TooLarge,
     Unusable(String),
 }
 
-pub fn of_fields(document: &Document, fields: &[Field]) -> Result<Value, String> {
+pub fn of_arguments(document: &Document, arguments: &[ToolArgument]) -> Result<Value, String> {
     for max_depth in DEPTHS {
         // The last try has room for an operation with thousands of plain parameters.
         let bytes_left = if max_depth == 1 {
@@ -53,23 +55,24 @@ pub fn of_fields(document: &Document, fields: &[Field]) -> Result<Value, String>
             max_depth,
             bytes_left,
             has_files: false,
-            trail: Vec::new(),
+            open_references: Vec::new(),
             cyclic: BTreeSet::new(),
             nesting: 0,
         };
-        match converter.arguments(fields) {
+        match converter.input_schema(arguments) {
             Ok(schema) => return Ok(schema),
-            Err(Stop::Unusable(reason)) => return Err(reason),
-            Err(Stop::TooLarge) => {}
+            Err(ConvertError::Unusable(reason)) => return Err(reason),
+            Err(ConvertError::TooLarge) => {}
         }
     }
     Err("its parameters alone make a schema that is too large".to_owned())
 }
 
 pub fn shortened(text: &str, characters: usize) -> String {
-    text.char_indices()
-        .nth(characters)
-        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
 }
 
 struct Converter<'a> {
@@ -78,48 +81,61 @@ struct Converter<'a> {
     bytes_left: usize,
     has_files: bool,
     /// The references that are being written out, outermost first.
-    trail: Vec<&'a str>,
+    open_references: Vec<&'a str>,
     cyclic: BTreeSet<&'a str>,
     nesting: usize,
 }
 
 impl<'a> Converter<'a> {
-    fn arguments(&mut self, fields: &[Field<'a>]) -> Result<Value, Stop> {
+    fn input_schema(&mut self, arguments: &[ToolArgument<'a>]) -> Result<Value, ConvertError> {
         let mut properties = Map::new();
-        for field in fields {
-            self.has_files = matches!(field.shape, Shape::WithFiles(_));
-            let mut schema = match &field.shape {
+        for argument in arguments {
+            self.has_files = matches!(argument.shape, Shape::WithFiles(_));
+            let mut schema = match &argument.shape {
                 Shape::Plain(schema) | Shape::WithFiles(schema) => self.convert(schema, 1)?,
                 Shape::Text(media_type) => {
                     json!({ "type": "string", "contentMediaType": media_type })
                 }
-                Shape::Base64 => {
-                    json!({ "type": "string", "contentEncoding": "base64", "description": "The bytes, in base64" })
-                }
+                Shape::Base64 => json!({
+                    "type": "string",
+                    "contentEncoding": "base64",
+                    "description": "The bytes, in base64",
+                }),
             };
-            self.describe(&mut schema, field.description, 1)?;
-            properties.insert(field.name.clone(), schema);
+            self.describe(&mut schema, argument.description, 1)?;
+            properties.insert(argument.name.clone(), schema);
         }
-        let required: Vec<_> = fields
+        let required: Vec<_> = arguments
             .iter()
-            .filter(|field| field.required)
-            .map(|field| &field.name)
+            .filter(|argument| argument.required)
+            .map(|argument| &argument.name)
             .collect();
         // An argument that has no slot would otherwise be dropped without a word.
-        let mut root = json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
-        while let Some(reference) = self
-            .cyclic
-            .iter()
-            .copied()
-            .find(|reference| root["$defs"].get(definition_name(reference)).is_none())
-        {
-            root["$defs"][definition_name(reference)] = self.write_out(reference, 2)?;
+        let mut root = json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
+        });
+        // Writing one definition can find more cycles.
+        while let Some(reference) = self.next_undefined(&root["$defs"]) {
+            root["$defs"][definition_name(reference)] = self.inline(reference, 2)?;
         }
         Ok(root)
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), Stop> {
-        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(Stop::TooLarge)?;
+    fn next_undefined(&self, definitions: &Value) -> Option<&'a str> {
+        self.cyclic
+            .iter()
+            .copied()
+            .find(|reference| definitions.get(definition_name(reference)).is_none())
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), ConvertError> {
+        self.bytes_left = self
+            .bytes_left
+            .checked_sub(bytes)
+            .ok_or(ConvertError::TooLarge)?;
         Ok(())
     }
 
@@ -129,35 +145,39 @@ impl<'a> Converter<'a> {
         schema: &mut Value,
         text: Option<&str>,
         depth: usize,
-    ) -> Result<(), Stop> {
-        let Some(text) = text.map(str::trim).filter(|text| !text.is_empty()) else {
+    ) -> Result<(), ConvertError> {
+        let text = text.unwrap_or_default().trim();
+        if text.is_empty() {
             return Ok(());
-        };
+        }
         let text = shortened(text, if depth <= 2 { 600 } else { 160 });
         self.spend(text.len() + 18)?;
         schema["description"] = text.into();
         Ok(())
     }
 
-    fn write_out(&mut self, reference: &'a str, depth: usize) -> Result<Value, Stop> {
-        let target = self.document.lookup(reference).map_err(Stop::Unusable)?;
-        self.trail.push(reference);
+    fn inline(&mut self, reference: &'a str, depth: usize) -> Result<Value, ConvertError> {
+        let target = self
+            .document
+            .lookup(reference)
+            .map_err(ConvertError::Unusable)?;
+        self.open_references.push(reference);
         let schema = self.convert(target, depth);
-        self.trail.pop();
+        self.open_references.pop();
         schema
     }
 
     /// Always an object.
-    fn convert(&mut self, source: &'a Value, depth: usize) -> Result<Value, Stop> {
+    fn convert(&mut self, source: &'a Value, depth: usize) -> Result<Value, ConvertError> {
         self.nesting += 1;
         self.spend(16)?;
         let mut schema = match source["$ref"].as_str() {
             _ if self.nesting > MAX_NESTING => json!({ "description": CUT_NOTE }),
-            Some(reference) if self.trail.contains(&reference) => {
+            Some(reference) if self.open_references.contains(&reference) => {
                 self.cyclic.insert(reference);
                 json!({ "$ref": format!("#/$defs/{}", definition_name(reference)) })
             }
-            Some(reference) => self.write_out(reference, depth)?,
+            Some(reference) => self.inline(reference, depth)?,
             None if *source == false => json!({ "not": {} }),
             None => self.convert_own(source, depth)?,
         };
@@ -169,27 +189,23 @@ impl<'a> Converter<'a> {
         Ok(schema)
     }
 
-    fn convert_own(&mut self, source: &'a Value, depth: usize) -> Result<Value, Stop> {
-        if self.has_files
-            && (source["type"] == "file"
-                || source["format"] == "binary"
-                || source.get("contentMediaType").is_some())
-        {
+    fn convert_own(&mut self, source: &'a Value, depth: usize) -> Result<Value, ConvertError> {
+        if self.has_files && keywords::is_file(source) {
             return Ok(keywords::file());
         }
         let mut schema = keywords::plain(source);
         self.spend(schema.to_string().len())?;
         // Real documents' `oneOf` alternatives overlap, and a cut makes more of them do so.
         for (keyword, written) in [("allOf", "allOf"), ("anyOf", "anyOf"), ("oneOf", "anyOf")] {
-            if let Some(options) = source[keyword]
-                .as_array()
-                .filter(|options| !options.is_empty() && schema.get(written).is_none())
-            {
-                schema[written] = options
-                    .iter()
-                    .map(|option| self.convert(option, depth))
-                    .collect::<Result<_, _>>()?;
+            let options = lenient::items(&source[keyword]);
+            if options.is_empty() || schema.get(written).is_some() {
+                continue;
             }
+            let mut converted = Vec::new();
+            for option in options {
+                converted.push(self.convert(option, depth)?);
+            }
+            schema[written] = Value::Array(converted);
         }
         if depth < self.max_depth {
             self.add_members(source, &mut schema, depth + 1)?;
@@ -207,7 +223,7 @@ impl<'a> Converter<'a> {
         source: &'a Value,
         schema: &mut Value,
         depth: usize,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), ConvertError> {
         let document = self.document;
         let is_read_only = |property: &Value| {
             property["readOnly"] == true
@@ -215,21 +231,16 @@ impl<'a> Converter<'a> {
                     .follow(property)
                     .is_ok_and(|target| target["readOnly"] == true)
         };
-        for (name, property) in source["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, property)| !is_read_only(property))
-        {
+        for (name, property) in lenient::members(&source["properties"]) {
+            if is_read_only(property) {
+                continue;
+            }
             self.spend(name.len() + 4)?;
             schema["properties"][name] = self.convert(property, depth)?;
         }
-        let required = source["required"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str);
-        let required: BTreeSet<_> = required
+        let required: BTreeSet<_> = lenient::items(&source["required"])
+            .iter()
+            .filter_map(Value::as_str)
             .filter(|name| !is_read_only(&source["properties"][name]))
             .collect();
         if !required.is_empty() {
@@ -261,13 +272,13 @@ fn definition_name(reference: &str) -> String {
         .iter()
         .find_map(|start| reference.strip_prefix(start))
         .unwrap_or(reference);
-    name.chars()
-        .map(|each| {
-            if each.is_ascii_alphanumeric() || "_.".contains(each) {
-                each.to_string()
-            } else {
-                format!("-{:x}-", u32::from(each))
-            }
-        })
-        .collect()
+    let mut escaped = String::new();
+    for character in name.chars() {
+        if character.is_ascii_alphanumeric() || "_.".contains(character) {
+            escaped.push(character);
+        } else {
+            escaped += &format!("-{:x}-", u32::from(character));
+        }
+    }
+    escaped
 }

@@ -71,16 +71,19 @@ impl<'de> Visitor<'de> for Node {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose())
-            .map(|item| item.map(|Self(item)| item))
-            .collect()
+        let mut array = Vec::new();
+        while let Some(Self(item)) = items.next_element()? {
+            array.push(item);
+        }
+        Ok(Value::Array(array))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Value, A::Error> {
-        let members = std::iter::from_fn(|| members.next_entry::<String, Self>().transpose());
-        members
-            .map(|member| member.map(|(key, Self(value))| (key, value)))
-            .collect()
+        let mut object = serde_json::Map::new();
+        while let Some((key, Self(value))) = members.next_entry()? {
+            object.insert(key, value);
+        }
+        Ok(Value::Object(object))
     }
 }
 

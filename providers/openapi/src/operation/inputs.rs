@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toolbay_sdk::Value;
 
-use super::Operation;
-use crate::binding::{Body, Carrier, Credential, Format, Parameter, Place, Style};
-use crate::schema::{Field, Shape};
+use super::{Operation, styles};
+use crate::binding::{Body, Credential, Format, Location, Parameter, Style};
+use crate::lenient;
+use crate::schema::{Shape, ToolArgument};
 
 const BODY: &str = "body";
 /// The specification has the first three ignored. The rest belong to the connection.
@@ -20,121 +21,117 @@ const NOT_ARGUMENTS: [&str; 6] = [
     "cookie",
 ];
 
+/// What makes a parameter unique. Parameters are bound, and given their arguments' names, in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct ParameterId<'a> {
+    location: Location,
+    name: &'a str,
+}
+
+type Declared<'a> = BTreeMap<ParameterId<'a>, &'a Value>;
+
 #[derive(Default)]
 pub struct Inputs<'a> {
     pub parameters: Vec<Parameter>,
     pub body: Option<Body>,
-    pub fields: Vec<Field<'a>>,
+    pub arguments: Vec<ToolArgument<'a>>,
 }
 
 impl<'a> Inputs<'a> {
     pub fn of(operation: &Operation<'a>, security: &[Vec<Credential>]) -> Result<Self, String> {
         let mut inputs = Self::default();
-        let mut declared = BTreeMap::new();
+        let mut declared = inputs.read_parameters(operation)?;
+        declare_path_slots(&mut declared, operation.path);
+        if let Some(request_body) = operation.definition.get("requestBody") {
+            inputs.add_request_body(operation, operation.document.follow(request_body)?)?;
+        }
+        if let Some(form) = swagger_form(operation, &declared) {
+            inputs.body = Some(form);
+        }
+        declared.retain(|&id, _| is_argument(id, security));
+        for (&id, parameter) in &declared {
+            let argument = inputs.free_name(id.name, parameter, &declared);
+            inputs.add_parameter(operation, argument, id, parameter);
+        }
+        Ok(inputs)
+    }
+
+    /// Swagger's body is a parameter too. It becomes the body here, and is not returned.
+    fn read_parameters(&mut self, operation: &Operation<'a>) -> Result<Declared<'a>, String> {
+        let shared = lenient::items(&operation.path_item["parameters"]);
+        let own = lenient::items(&operation.definition["parameters"]);
+        let mut declared = Declared::new();
         // An operation's own come last, and replace those of its path.
-        for parameter in [operation.item, operation.own]
-            .into_iter()
-            .flat_map(|level| level["parameters"].as_array())
-            .flatten()
-        {
+        for parameter in shared.iter().chain(own) {
             let parameter = operation.document.follow(parameter)?;
             let name = parameter["name"]
                 .as_str()
                 .ok_or("a parameter has no `name` as text")?;
-            match Place::deserialize(&parameter["in"]) {
-                Ok(place) => _ = declared.insert((place, name), parameter),
-                Err(_) if parameter["in"] == BODY => {
-                    inputs.set_body(swagger_media_type(operation, None), parameter, parameter)
-                }
-                Err(_) => {
-                    return Err(format!(
-                        "the parameter `{name}` is in {}, which is not supported",
-                        parameter["in"]
-                    ));
-                }
+            if let Ok(location) = Location::deserialize(&parameter["in"]) {
+                declared.insert(ParameterId { location, name }, parameter);
+            } else if parameter["in"] == BODY {
+                self.set_body(swagger_body_media_type(operation), parameter, parameter);
+            } else {
+                return Err(format!(
+                    "the parameter `{name}` is in {}, which is not supported",
+                    parameter["in"]
+                ));
             }
         }
-        for name in operation
-            .path
-            .split('{')
-            .skip(1)
-            .filter_map(|rest| Some(rest.split_once('}')?.0))
-        {
-            declared.entry((Place::Path, name)).or_insert(&Value::Null);
-        }
-        if let Some(request_body) = operation.own.get("requestBody") {
-            inputs.add_request_body(operation, operation.document.follow(request_body)?)?;
-        }
-        let form: Vec<_> = declared
-            .iter()
-            .filter(|((place, _), _)| *place == Place::FormData)
-            .collect();
-        if !form.is_empty() {
-            let media_type = swagger_media_type(
-                operation,
-                Some(form.iter().any(|(_, field)| field["type"] == "file")),
-            );
-            inputs.body = Some(Body {
-                media_type: media_type.to_owned(),
-                format: Format::of(media_type),
-                styles: BTreeMap::new(),
-            });
-        }
-        declared.retain(|&(place, name), _| is_argument(place, name, security));
-        for (&(place, name), parameter) in &declared {
-            let is_taken =
-                |argument: &str| inputs.fields.iter().any(|field| field.name == argument);
-            let mut argument = name.to_owned();
-            while is_taken(&argument)
-                || (argument != name && declared.keys().any(|(_, other)| *other == argument))
-            {
-                argument = format!("{argument}_{}", parameter["in"].as_str().unwrap_or("path"));
+        Ok(declared)
+    }
+
+    /// The parameter's own name, or else that with its location after it, such as `id_query`.
+    fn free_name(&self, name: &str, parameter: &Value, declared: &Declared) -> String {
+        let mut candidate = name.to_owned();
+        loop {
+            let is_taken = self
+                .arguments
+                .iter()
+                .any(|argument| argument.name == candidate);
+            let is_anothers = candidate != name && declared.keys().any(|id| id.name == candidate);
+            if !is_taken && !is_anothers {
+                return candidate;
             }
-            inputs.add_parameter(operation, argument, place, name, parameter);
+            candidate = format!("{candidate}_{}", parameter["in"].as_str().unwrap_or("path"));
         }
-        Ok(inputs)
     }
 
     fn add_parameter(
         &mut self,
         operation: &Operation,
         argument: String,
-        place: Place,
-        name: &str,
+        id: ParameterId,
         parameter: &'a Value,
     ) {
-        let content = parameter["content"]
-            .as_object()
-            .and_then(|content| content.iter().next());
-        let (schema, style) = match content {
-            Some((media_type, media)) => (
-                &media["schema"],
-                if Format::of(media_type) == Format::Json {
-                    Style::Json
-                } else {
-                    Style::Joined(',')
-                },
-            ),
-            None if operation.document.is_swagger() => (parameter, collection_style(parameter)),
-            None => (
-                &parameter["schema"],
-                style(parameter, matches!(place, Place::Query | Place::Cookie)),
-            ),
-        };
-        self.fields.push(Field {
+        let schema;
+        let style;
+        if let Some((media_type, media)) = lenient::members(&parameter["content"]).next() {
+            schema = &media["schema"];
+            style = match Format::of(media_type) {
+                Format::Json => Style::Json,
+                _ => Style::Joined(','),
+            };
+        } else if operation.document.is_swagger() {
+            schema = parameter;
+            style = styles::of_swagger_parameter(parameter);
+        } else {
+            schema = &parameter["schema"];
+            style = styles::of_parameter(parameter, id.location);
+        }
+        self.arguments.push(ToolArgument {
             name: argument.clone(),
-            shape: if place == Place::FormData {
-                Shape::WithFiles(schema)
-            } else {
-                Shape::Plain(schema)
+            shape: match id.location {
+                Location::FormData => Shape::WithFiles(schema),
+                _ => Shape::Plain(schema),
             },
             description: parameter["description"].as_str(),
-            required: place == Place::Path || parameter["required"] == true,
+            required: id.location == Location::Path || parameter["required"] == true,
         });
         self.parameters.push(Parameter {
             argument,
-            name: name.to_owned(),
-            place,
+            name: id.name.to_owned(),
+            location: id.location,
             style,
         });
     }
@@ -144,10 +141,11 @@ impl<'a> Inputs<'a> {
         operation: &Operation,
         request_body: &'a Value,
     ) -> Result<(), String> {
-        let content = request_body["content"].as_object().into_iter().flatten();
-        let Some((media_type, media)) = content.min_by_key(|(media_type, _)| {
+        // The best format comes first, and plain JSON before other kinds of JSON.
+        let preferred = lenient::members(&request_body["content"]).min_by_key(|(media_type, _)| {
             (Format::of(media_type), *media_type != "application/json")
-        }) else {
+        });
+        let Some((media_type, media)) = preferred else {
             return Ok(());
         };
         if media_type.starts_with("multipart/") && Format::of(media_type) != Format::Multipart {
@@ -171,104 +169,85 @@ impl<'a> Inputs<'a> {
             Format::Text => Shape::Text(media_type.to_owned()),
             Format::Binary => Shape::Base64,
         };
-        let encodings = media["encoding"].as_object().into_iter().flatten();
-        let styles = encodings.filter_map(|(field, encoding)| {
-            let is_json = encoding["contentType"]
-                .as_str()
-                .is_some_and(|media_type| media_type.ends_with("json"));
-            let has_style = encoding.get("style").or(encoding.get("explode")).is_some();
-            Some((
-                field.clone(),
-                if has_style {
-                    style(encoding, true)
-                } else {
-                    is_json.then_some(Style::Json)?
-                },
-            ))
-        });
         let media_type = match format {
-            Format::Json if media_type.contains('*') => "application/json",
-            Format::Text if media_type.contains('*') => "text/plain",
-            _ if media_type.contains('*') => "application/octet-stream",
-            _ => media_type,
+            _ if !media_type.contains('*') => media_type,
+            Format::Json => "application/json",
+            Format::Text => "text/plain",
+            _ => "application/octet-stream",
         };
         self.body = Some(Body {
             media_type: media_type.to_owned(),
             format,
-            styles: styles.collect(),
+            styles: styles::of_form_fields(media),
         });
-        self.fields.retain(|field| field.name != BODY);
-        let (description, required) = (
-            request_body["description"].as_str(),
-            request_body["required"] == true,
-        );
-        self.fields.push(Field {
+        self.arguments.retain(|argument| argument.name != BODY);
+        self.arguments.push(ToolArgument {
             name: BODY.to_owned(),
             shape,
-            description,
-            required,
+            description: request_body["description"].as_str(),
+            required: request_body["required"] == true,
         });
     }
 }
 
-/// A parameter that carries a credential is filled from its secret, and never by the caller.
-fn is_argument(place: Place, name: &str, security: &[Vec<Credential>]) -> bool {
-    let carries = |credential: &Credential| matches!(&credential.carrier, Carrier::Key(at, key) if *at == place && key.eq_ignore_ascii_case(name));
-    let is_reserved = place == Place::Header
-        && NOT_ARGUMENTS
-            .iter()
-            .any(|header| header.eq_ignore_ascii_case(name));
-    !is_reserved && !security.iter().flatten().any(carries)
-}
-
-/// For a form, `has_file` says whether a field is one. For a body it is `None`.
-fn swagger_media_type<'a>(operation: &Operation<'a>, has_file: Option<bool>) -> &'a str {
-    let consumes = operation
-        .own
-        .get("consumes")
-        .unwrap_or(&operation.document.root["consumes"])
-        .as_array()
-        .into_iter()
-        .flatten();
-    let offered = consumes.filter_map(Value::as_str);
-    match has_file {
-        None => offered
-            .min_by_key(|media_type| Format::of(media_type))
-            .unwrap_or("application/json"),
-        Some(true) => "multipart/form-data",
-        Some(false) => {
-            let forms = offered.filter(|media_type| {
-                matches!(Format::of(media_type), Format::Form | Format::Multipart)
-            });
-            forms
-                .min_by_key(|media_type| Format::of(media_type))
-                .unwrap_or("application/x-www-form-urlencoded")
+/// A `{name}` in the path needs an argument, even when the document forgets to declare it.
+fn declare_path_slots<'a>(declared: &mut Declared<'a>, path: &'a str) {
+    for rest in path.split('{').skip(1) {
+        if let Some((name, _)) = rest.split_once('}') {
+            let id = ParameterId {
+                location: Location::Path,
+                name,
+            };
+            declared.entry(id).or_insert(&Value::Null);
         }
     }
 }
 
-fn collection_style(parameter: &Value) -> Style {
-    match parameter["collectionFormat"].as_str() {
-        Some("multi") => Style::Exploded,
-        Some("ssv") => Style::Joined(' '),
-        Some("tsv") => Style::Joined('\t'),
-        Some("pipes") => Style::Joined('|'),
-        _ => Style::Joined(','),
-    }
+/// A parameter that carries a credential is filled from its secret, and never by the caller.
+fn is_argument(id: ParameterId, security: &[Vec<Credential>]) -> bool {
+    let is_named = |name: &str| name.eq_ignore_ascii_case(id.name);
+    let is_reserved = id.location == Location::Header && NOT_ARGUMENTS.into_iter().any(is_named);
+    let carries_credential = security
+        .iter()
+        .flatten()
+        .filter_map(|credential| credential.carrier.parameter_in(id.location))
+        .any(is_named);
+    !is_reserved && !carries_credential
 }
 
-fn style(parameter: &Value, is_form_by_default: bool) -> Style {
-    let name = parameter["style"]
-        .as_str()
-        .unwrap_or(if is_form_by_default { "form" } else { "simple" });
-    let explode = parameter["explode"].as_bool().unwrap_or(name == "form");
-    match name {
-        "label" => Style::Label { explode },
-        "matrix" => Style::Matrix { explode },
-        "deepObject" => Style::DeepObject,
-        _ if explode => Style::Exploded,
-        "spaceDelimited" => Style::Joined(' '),
-        "pipeDelimited" => Style::Joined('|'),
-        _ => Style::Joined(','),
+fn consumed_media_types<'a>(operation: &Operation<'a>) -> impl Iterator<Item = &'a str> {
+    lenient::items(operation.inherited("consumes"))
+        .iter()
+        .filter_map(Value::as_str)
+}
+
+fn swagger_body_media_type<'a>(operation: &Operation<'a>) -> &'a str {
+    consumed_media_types(operation)
+        .min_by_key(|media_type| Format::of(media_type))
+        .unwrap_or("application/json")
+}
+
+/// The body that Swagger's `formData` parameters make, if there are any.
+fn swagger_form(operation: &Operation, declared: &Declared) -> Option<Body> {
+    let fields: Vec<_> = declared
+        .iter()
+        .filter(|(id, _)| id.location == Location::FormData)
+        .map(|(_, field)| field)
+        .collect();
+    if fields.is_empty() {
+        return None;
     }
+    let media_type = if fields.iter().any(|field| field["type"] == "file") {
+        "multipart/form-data"
+    } else {
+        consumed_media_types(operation)
+            .filter(|media_type| matches!(Format::of(media_type), Format::Form | Format::Multipart))
+            .min_by_key(|media_type| Format::of(media_type))
+            .unwrap_or("application/x-www-form-urlencoded")
+    };
+    Some(Body {
+        media_type: media_type.to_owned(),
+        format: Format::of(media_type),
+        styles: BTreeMap::new(),
+    })
 }

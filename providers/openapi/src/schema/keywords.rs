@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use toolbay_sdk::{Value, json};
 
+use crate::lenient;
+
 const TYPES: [&str; 7] = [
     "string", "number", "integer", "boolean", "array", "object", "null",
 ];
@@ -25,25 +27,10 @@ const COUNTS: [&str; 6] = [
 
 pub fn plain(source: &Value) -> Value {
     let mut schema = json!({});
-    for (keyword, value) in source.as_object().into_iter().flatten() {
-        // Documents that were converted from another format often have their numbers in quotes.
-        let is_numeric = BOUNDS.contains(&keyword.as_str()) || COUNTS.contains(&keyword.as_str());
-        let unquoted = value
-            .as_str()
-            .filter(|_| is_numeric)
-            .and_then(|text| text.parse().ok())
-            .map(Value::Number);
+    for (keyword, value) in lenient::members(source) {
+        let unquoted = unquoted_number(keyword, value);
         let value = unquoted.as_ref().unwrap_or(value);
-        let fits = match keyword.as_str() {
-            "format" | "pattern" => value.is_string(),
-            "uniqueItems" | "deprecated" => *value == true,
-            // A fraction would refuse 0.07 as a multiple of 0.01.
-            "multipleOf" => value.as_u64().is_some_and(|step| step > 0),
-            "const" | "default" => !value.to_string().contains("\"$ref\""),
-            keyword if BOUNDS.contains(&keyword) => value.is_number(),
-            keyword => COUNTS.contains(&keyword) && value.is_u64(),
-        };
-        if fits {
+        if is_kept(keyword, value) {
             schema[keyword] = value.clone();
         }
     }
@@ -52,53 +39,79 @@ pub fn plain(source: &Value) -> Value {
         ("exclusiveMinimum", "minimum"),
         ("exclusiveMaximum", "maximum"),
     ] {
-        if let Some(limit) = schema
-            .as_object_mut()
-            .filter(|_| source[flag] == true)
-            .and_then(|schema| schema.remove(bound))
+        if source[flag] == true
+            && let Some(keywords) = schema.as_object_mut()
+            && let Some(limit) = keywords.remove(bound)
         {
             schema[flag] = limit;
         }
     }
-    let declared = source["type"]
-        .as_array()
-        .map_or(std::slice::from_ref(&source["type"]), Vec::as_slice);
-    let types: Vec<_> = TYPES
-        .into_iter()
-        .filter(|known| declared.iter().any(|declared| declared == known))
-        .collect();
+    let types = known_types(&source["type"]);
     match types.as_slice() {
         [] => {}
         [only] => schema["type"] = json!(only),
         several => schema["type"] = json!(several),
     }
-    if let Some(values) = source["enum"]
-        .as_array()
-        .filter(|values| !values.is_empty())
-    {
-        // YAML makes numbers and booleans of an enum's unquoted strings.
-        let as_declared = |value: &Value| {
-            if types == ["string"] && (value.is_number() || value.is_boolean()) {
-                value.to_string().into()
-            } else {
-                value.clone()
-            }
-        };
-        let mut seen = BTreeSet::new();
-        schema["enum"] = values
-            .iter()
-            .map(as_declared)
-            .filter(|value| seen.insert(value.to_string()))
-            .collect();
+    let values = enum_values(&source["enum"], &types);
+    if !values.is_empty() {
+        schema["enum"] = Value::Array(values);
     }
     schema
 }
 
+/// Documents that were converted from another format often have their numbers in quotes.
+fn unquoted_number(keyword: &str, value: &Value) -> Option<Value> {
+    if !BOUNDS.contains(&keyword) && !COUNTS.contains(&keyword) {
+        return None;
+    }
+    let number = value.as_str()?.parse().ok()?;
+    Some(Value::Number(number))
+}
+
+fn is_kept(keyword: &str, value: &Value) -> bool {
+    match keyword {
+        "format" | "pattern" => value.is_string(),
+        "uniqueItems" | "deprecated" => *value == true,
+        // A fraction would refuse 0.07 as a multiple of 0.01.
+        "multipleOf" => value.as_u64().is_some_and(|step| step > 0),
+        "const" | "default" => !value.to_string().contains("\"$ref\""),
+        _ if BOUNDS.contains(&keyword) => value.is_number(),
+        _ if COUNTS.contains(&keyword) => value.is_u64(),
+        _ => false,
+    }
+}
+
+fn known_types(declared: &Value) -> Vec<&'static str> {
+    let declared = match declared {
+        Value::Array(several) => several.as_slice(),
+        only => std::slice::from_ref(only),
+    };
+    TYPES
+        .into_iter()
+        .filter(|known| declared.iter().any(|declared| declared == known))
+        .collect()
+}
+
+fn enum_values(declared: &Value, types: &[&str]) -> Vec<Value> {
+    let mut values = Vec::new();
+    let mut seen = BTreeSet::new();
+    for value in lenient::items(declared) {
+        let value = match value {
+            // YAML makes numbers and booleans of an enum's unquoted strings.
+            Value::Number(_) | Value::Bool(_) if types == ["string"] => value.to_string().into(),
+            _ => value.clone(),
+        };
+        let is_new = seen.insert(value.to_string());
+        if is_new {
+            values.push(value);
+        }
+    }
+    values
+}
+
 pub fn may_be(schema: &Value, kind: &str) -> bool {
-    schema["type"] == kind
-        || schema["type"]
-            .as_array()
-            .is_some_and(|types| types.iter().any(|each| each == kind))
+    let declared = &schema["type"];
+    declared == kind || lenient::items(declared).iter().any(|each| each == kind)
 }
 
 pub fn allow_null(schema: &mut Value) {
@@ -109,7 +122,9 @@ pub fn allow_null(schema: &mut Value) {
         *schema = json!({ "anyOf": [schema.take(), { "type": "null" }] });
         return;
     }
-    if let Some(kind) = schema["type"].as_str().filter(|kind| *kind != "null") {
+    if let Some(kind) = schema["type"].as_str()
+        && kind != "null"
+    {
         schema["type"] = json!([kind, "null"]);
     }
     for (keyword, null) in [("type", json!("null")), ("enum", Value::Null)] {
@@ -121,7 +136,17 @@ pub fn allow_null(schema: &mut Value) {
     }
 }
 
+pub fn is_file(source: &Value) -> bool {
+    source["type"] == "file"
+        || source["format"] == "binary"
+        || source.get("contentMediaType").is_some()
+}
+
 pub fn file() -> Value {
     let text = json!({ "type": "string" });
-    json!({ "type": "object", "properties": { "filename": text, "base64": text, "contentType": text }, "required": ["filename", "base64"] })
+    json!({
+        "type": "object",
+        "properties": { "filename": text, "base64": text, "contentType": text },
+        "required": ["filename", "base64"],
+    })
 }
