@@ -8,7 +8,8 @@ use toolbay_sdk::{Result, time};
 
 use crate::handshake::{self, Handshake};
 use crate::message::{self, Params};
-use crate::transport::{Endpoint, Rejection};
+use crate::rejection::Rejection;
+use crate::transport::{Answer, Endpoint};
 
 const KEY: &str = "handshake";
 /// How long others wait for an instance that died while it negotiated.
@@ -16,7 +17,7 @@ const LEASE: Duration = Duration::from_secs(5);
 const LEASE_POLL: Duration = Duration::from_millis(15);
 
 #[derive(Serialize, Deserialize)]
-struct Shared {
+struct StoredHandshake {
     url: String,
     /// `None` while an instance negotiates.
     handshake: Option<Handshake>,
@@ -39,119 +40,103 @@ impl Client {
 
     /// Gives the result's JSON text.
     pub fn request(&mut self, method: &str, params: &Params) -> Result<String> {
-        let rejection = match self
-            .endpoint
-            .exchange(&self.current.value, method, params)?
-        {
+        let rejection = match self.exchange(method, params)? {
             Ok(result) => return Ok(result),
             Err(rejection) => rejection,
         };
-        if self.renew_after(&rejection, method)? {
-            return self
-                .endpoint
-                .exchange(&self.current.value, method, params)?
-                .map_err(Rejection::into_failure);
+        let may_send_again = self.renew_after(&rejection, method)?;
+        if !may_send_again {
+            return Err(rejection.into_failure());
         }
-        Err(rejection.into_failure())
+        self.exchange(method, params)?
+            .map_err(Rejection::into_failure)
+    }
+
+    fn exchange(&self, method: &str, params: &Params) -> Result<Answer> {
+        self.endpoint.exchange(&self.current.value, method, params)
     }
 
     /// Gives true only when the request surely did not run, and may now succeed.
     fn renew_after(&mut self, rejection: &Rejection, method: &str) -> Result<bool> {
-        let about_this_request = matches!(
-            rejection.code(),
-            Some(message::INVALID_PARAMS | message::HEADER_MISMATCH | message::MISSING_CAPABILITY)
-        );
-        let forgotten = self.current.value.session.is_some() && session_is_forgotten(rejection);
-        if !forgotten && (about_this_request || !matches!(rejection.status, 400 | 404 | 405)) {
+        if self.current.value.session.is_some() && rejection.says_session_is_forgotten() {
+            self.renew()?;
+            return Ok(true);
+        }
+        if !self.casts_doubt_on_handshake(rejection, method) {
             return Ok(false);
         }
-        // Other calls are using that session, and one bad request says nothing against it. The next listing will tell.
-        let is_about_version = rejection.code() == Some(message::UNSUPPORTED_VERSION);
-        if !forgotten
-            && self.current.value.session.is_some()
-            && method == "tools/call"
-            && !is_about_version
-        {
-            return Ok(false);
-        }
-        let renewed = obtain(&self.endpoint, Some(self.current.version))?;
-        let old = std::mem::replace(&mut self.current, renewed).value;
+        let old = self.renew()?;
         let new = &self.current.value;
-        if !forgotten && old.session != new.session {
+        if old.session != new.session {
             self.endpoint.end_session(&old)?;
         }
-        Ok(forgotten
-            || old.version != new.version
-            || (old.session.is_none() && new.session.is_some()))
+        let has_gained_session = old.session.is_none() && new.session.is_some();
+        Ok(old.version != new.version || has_gained_session)
     }
-}
 
-/// The specification says 404. Servers built on the reference examples say 400, in these words.
-fn session_is_forgotten(rejection: &Rejection) -> bool {
-    const WORDINGS: [&str; 5] = [
-        "no valid session",
-        "invalid session id",
-        "invalid or missing session",
-        "session not found",
-        "server not initialized",
-    ];
-    let words = rejection
-        .error
-        .as_ref()
-        .map_or(&rejection.excerpt, |error| &error.message)
-        .to_ascii_lowercase();
-    let words = words
-        .trim_start_matches("bad request")
-        .trim_start_matches([':', ' ']);
-    rejection.status == 404
-        || (rejection.status == 400 && WORDINGS.iter().any(|wording| words.starts_with(wording)))
+    fn casts_doubt_on_handshake(&self, rejection: &Rejection, method: &str) -> bool {
+        if !matches!(rejection.status, 400 | 404 | 405) {
+            return false;
+        }
+        match rejection.code() {
+            // These are about this request alone.
+            Some(
+                message::INVALID_PARAMS | message::HEADER_MISMATCH | message::MISSING_CAPABILITY,
+            ) => false,
+            Some(message::UNSUPPORTED_VERSION) => true,
+            // Other calls are using the session, and one bad call says nothing against it. The next
+            // listing will tell.
+            _ => self.current.value.session.is_none() || method != "tools/call",
+        }
+    }
+
+    /// Gives the handshake that it replaced.
+    fn renew(&mut self) -> Result<Handshake> {
+        let renewed = obtain(&self.endpoint, Some(self.current.version))?;
+        Ok(std::mem::replace(&mut self.current, renewed).value)
+    }
 }
 
 /// The shared handshake, made by whichever instance first finds it missing or `stale`.
 fn obtain(endpoint: &Endpoint, stale: Option<u64>) -> Result<Versioned<Handshake>> {
-    let shared = |handshake| Shared {
-        url: endpoint.url.clone(),
-        handshake,
-    };
     loop {
-        let condition = match state::get::<Shared>(KEY)? {
-            None => Condition::Absent,
-            Some(Versioned { value, version })
-                if value.url != endpoint.url || stale == Some(version) =>
-            {
-                Condition::Version(version)
-            }
-            Some(Versioned {
-                value:
-                    Shared {
-                        handshake: Some(value),
-                        ..
-                    },
-                version,
-            }) => {
+        let mut condition = Condition::Absent;
+        if let Some(Versioned { value, version }) = state::get::<StoredHandshake>(KEY)? {
+            if value.url != endpoint.url || stale == Some(version) {
+                condition = Condition::Version(version);
+            } else if let Some(value) = value.handshake {
                 return Ok(Versioned { value, version });
-            }
-            Some(_) => {
+            } else {
                 time::sleep(LEASE_POLL)?;
                 continue;
             }
+        }
+        let negotiating = StoredHandshake {
+            url: endpoint.url.clone(),
+            handshake: None,
         };
-        let Some(lease) = state::put(KEY, &shared(None), Some(LEASE), condition)? else {
-            continue;
-        };
-        return match handshake::negotiate(endpoint) {
-            Ok(value) => {
-                let version =
-                    state::put(KEY, &shared(Some(value.clone())), None, Condition::Always)?;
-                Ok(Versioned {
-                    value,
-                    version: version.unwrap_or(lease),
-                })
-            }
-            Err(failure) => {
-                state::delete(KEY, Some(lease))?;
-                Err(failure)
-            }
-        };
+        if let Some(lease) = state::put(KEY, &negotiating, Some(LEASE), condition)? {
+            return negotiate_under(lease, endpoint);
+        }
     }
+}
+
+/// `lease` is the version of the entry that tells other instances to wait.
+fn negotiate_under(lease: u64, endpoint: &Endpoint) -> Result<Versioned<Handshake>> {
+    let handshake = match handshake::negotiate(endpoint) {
+        Ok(handshake) => handshake,
+        Err(failure) => {
+            state::delete(KEY, Some(lease))?;
+            return Err(failure);
+        }
+    };
+    let stored = StoredHandshake {
+        url: endpoint.url.clone(),
+        handshake: Some(handshake.clone()),
+    };
+    let version = state::put(KEY, &stored, None, Condition::Always)?;
+    Ok(Versioned {
+        value: handshake,
+        version: version.unwrap_or(lease),
+    })
 }

@@ -17,13 +17,13 @@ pub struct MirroredParameter {
 
 impl MirroredParameter {
     pub fn value_in(&self, arguments: &Value) -> Option<String> {
-        match self
-            .path
-            .iter()
-            .try_fold(arguments, |value, key| value.get(key))?
-        {
+        let mut value = arguments;
+        for key in &self.path {
+            value = value.get(key)?;
+        }
+        match value {
             Value::String(text) => Some(encode(text)),
-            value @ (Value::Bool(_) | Value::Number(_)) => Some(value.to_string()),
+            Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
             _ => None,
         }
     }
@@ -46,16 +46,13 @@ pub fn mirrored_parameters(schema: &Value) -> Result<Vec<MirroredParameter>, Str
     let mut found = Vec::new();
     collect(schema, Some(&[]), &mut found)?;
     let mut seen = BTreeSet::new();
-    match found
-        .iter()
-        .find(|parameter| !seen.insert(parameter.header.to_ascii_lowercase()))
-    {
-        Some(repeated) => Err(format!(
-            "two properties have the {MARK} `{}`",
-            repeated.header
-        )),
-        None => Ok(found),
+    for MirroredParameter { header, .. } in &found {
+        let is_new = seen.insert(header.to_ascii_lowercase());
+        if !is_new {
+            return Err(format!("two properties have the {MARK} `{header}`"));
+        }
     }
+    Ok(found)
 }
 
 /// `path` is `None` once the way down has left `properties`.
@@ -65,9 +62,10 @@ fn collect(
     found: &mut Vec<MirroredParameter>,
 ) -> Result<(), String> {
     if let Value::Array(schemas) = schema {
-        return schemas
-            .iter()
-            .try_for_each(|schema| collect(schema, None, found));
+        for schema in schemas {
+            collect(schema, None, found)?;
+        }
+        return Ok(());
     }
     for (keyword, value) in schema.as_object().into_iter().flatten() {
         match keyword.as_str() {
@@ -75,9 +73,10 @@ fn collect(
             "const" | "enum" | "default" | "examples" => {}
             "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions" => {
                 for (name, inner) in value.as_object().into_iter().flatten() {
-                    let deeper = path
-                        .filter(|_| keyword == "properties")
-                        .map(|path| [path, &[name]].concat());
+                    let deeper = match path {
+                        Some(path) if keyword == "properties" => Some([path, &[name]].concat()),
+                        _ => None,
+                    };
                     collect(inner, deeper.as_deref(), found)?;
                 }
             }
@@ -105,15 +104,17 @@ fn marked(
             "{MARK} `{header}` is not on a property reached through `properties` alone"
         ));
     };
-    let types = schema["type"]
-        .as_array()
-        .map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-    if !types.iter().all(|name| {
+    let types = match &schema["type"] {
+        Value::Array(types) => types.as_slice(),
+        only => std::slice::from_ref(only),
+    };
+    let fits_a_header = |name: &Value| {
         matches!(
             name.as_str(),
             Some("string" | "integer" | "boolean" | "null")
         )
-    }) {
+    };
+    if !types.iter().all(fits_a_header) {
         return Err(format!(
             "{MARK} `{header}` is not on a string, integer or boolean"
         ));
@@ -132,49 +133,77 @@ mod tests {
 
     use super::*;
 
+    fn mark(kind: &str, header: &str) -> Value {
+        json!({ "type": kind, MARK: header })
+    }
+
+    fn refusal_of(properties: Value) -> String {
+        mirrored_parameters(&json!({ "properties": properties })).unwrap_err()
+    }
+
+    /// Its property has the mark's own name, which must not be taken for a mark.
+    fn nested_parameter() -> MirroredParameter {
+        let inner = json!({ "properties": { MARK: mark("integer", "N") } });
+        let schema = json!({ "properties": { "a": inner } });
+        mirrored_parameters(&schema).unwrap().remove(0)
+    }
+
     #[test]
-    fn marks_are_valid_only_on_plain_properties() {
-        let mark = |kind: &str, header: &str| json!({ "type": kind, MARK: header });
-        let nested =
-            json!({ "properties": { "a": { "properties": { MARK: mark("integer", "N") } } } });
-        let found = mirrored_parameters(&nested).unwrap();
-        assert_eq!(
-            found[0].value_in(&json!({ "a": { MARK: 7 } })).as_deref(),
-            Some("7")
-        );
-        assert_eq!(found[0].value_in(&json!({ "a": { MARK: null } })), None);
-        for (properties, reason) in [
-            (
-                json!({ "a": mark("number", "A") }),
-                "string, integer or boolean",
-            ),
-            (json!({ "a": mark("string", "A B") }), "HTTP token"),
-            (
-                json!({ "a": mark("string", "A"), "b": mark("string", "a") }),
-                "two properties",
-            ),
-            (
-                json!({ "a": { "items": mark("string", "A") } }),
-                "`properties` alone",
-            ),
-            (
-                json!({ "a": { "anyOf": [{ "properties": { "b": mark("string", "A") } }] } }),
-                "`properties` alone",
-            ),
+    fn a_nested_property_is_mirrored() {
+        let value = nested_parameter().value_in(&json!({ "a": { MARK: 7 } }));
+        assert_eq!(value.as_deref(), Some("7"));
+    }
+
+    #[test]
+    fn a_null_is_not_mirrored() {
+        let value = nested_parameter().value_in(&json!({ "a": { MARK: null } }));
+        assert_eq!(value, None);
+    }
+
+    #[test]
+    fn a_mark_on_a_number_is_refused() {
+        let refusal = refusal_of(json!({ "a": mark("number", "A") }));
+        assert!(refusal.contains("string, integer or boolean"), "{refusal}");
+    }
+
+    #[test]
+    fn a_mark_that_is_no_token_is_refused() {
+        let refusal = refusal_of(json!({ "a": mark("string", "A B") }));
+        assert!(refusal.contains("HTTP token"), "{refusal}");
+    }
+
+    #[test]
+    fn two_marks_that_differ_only_in_case_are_refused() {
+        let refusal = refusal_of(json!({ "a": mark("string", "A"), "b": mark("string", "a") }));
+        assert!(refusal.contains("two properties"), "{refusal}");
+    }
+
+    #[test]
+    fn a_mark_below_another_keyword_is_refused() {
+        for property in [
+            json!({ "items": mark("string", "A") }),
+            json!({ "anyOf": [{ "properties": { "b": mark("string", "A") } }] }),
         ] {
-            let error = mirrored_parameters(&json!({ "properties": properties })).unwrap_err();
-            assert!(error.contains(reason), "{error}");
+            let refusal = refusal_of(json!({ "a": property }));
+            assert!(refusal.contains("`properties` alone"), "{refusal}");
         }
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn any_text_becomes_a_safe_header_that_decodes_to_it(text in r"(=\?base64\?)?(?s:.{0,8})(\?=)?") {
+        fn any_text_becomes_a_safe_header_that_decodes_to_it(
+            text in r"(=\?base64\?)?(?s:.{0,8})(\?=)?",
+        ) {
             let header = encode(&text);
-            prop_assert!(header.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && header.trim() == header);
-            let decoded = match header.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+            prop_assert!(header.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
+            prop_assert_eq!(header.trim(), &header);
+            let wrapped = header.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="));
+            let decoded = match wrapped {
                 Some(wrapped) => BASE64_STANDARD.decode(wrapped).unwrap(),
                 None => header.into_bytes(),
             };

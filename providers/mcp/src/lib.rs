@@ -1,12 +1,14 @@
 //! The `mcp` source: a Streamable HTTP client for both eras of the protocol.
 //!
 //! `client` keeps one handshake for all calls, `handshake` makes it, `transport` carries one
-//! request, and `headers` mirrors a request into the headers that the modern era wants.
+//! request, `rejection` reads the server's refusal of it, and `headers` mirrors a request into the
+//! headers that the modern era wants.
 
 mod client;
 mod handshake;
 mod headers;
 mod message;
+mod rejection;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -52,7 +54,11 @@ impl Provider for Mcp {
             "type": "object",
             "required": ["url"],
             "properties": {
-                "url": { "type": "string", "maxLength": 2048, "description": "The server's Streamable HTTP endpoint. `{name}` in its query stands for the secret of that name" },
+                "url": {
+                    "type": "string",
+                    "maxLength": 2048,
+                    "description": "The server's Streamable HTTP endpoint. `{name}` in its query stands for the secret of that name",
+                },
                 "authHeader": {
                     "type": "string",
                     "pattern": token,
@@ -73,33 +79,26 @@ impl Provider for Mcp {
     }
 
     fn list_tools(config: Config) -> Result<Listing> {
-        let mut client = Client::connect(Endpoint::new(config, &toolbay_sdk::context()?))?;
+        let endpoint = Endpoint::new(config, &toolbay_sdk::context()?);
+        let mut client = Client::connect(endpoint)?;
         let mut listing = Listing::default();
         let mut cursors = BTreeSet::new();
         let mut cursor = None;
         while cursors.len() < MAX_PAGES {
-            let result = client.request(
-                "tools/list",
-                &Params {
-                    cursor: cursor.as_deref(),
-                    ..Params::default()
-                },
-            )?;
-            let page: Page = serde_json::from_str(&result).map_err(|error| {
-                Failure::upstream(format!("the server's tool list is malformed: {error}"))
-            })?;
+            let page = request_page(&mut client, cursor.as_deref())?;
             for definition in page.tools {
                 add_tool(&mut listing, definition, client.is_modern())?;
             }
-            match page.next_cursor {
-                None => return Ok(listing),
-                Some(next) if cursors.insert(next.clone()) => cursor = Some(next),
-                Some(_) => {
-                    return Err(Failure::upstream(
-                        "the server's tool list repeats a cursor, so it never ends",
-                    ));
-                }
+            let Some(next) = page.next_cursor else {
+                return Ok(listing);
+            };
+            let is_new = cursors.insert(next.clone());
+            if !is_new {
+                return Err(Failure::upstream(
+                    "the server's tool list repeats a cursor, so it never ends",
+                ));
             }
+            cursor = Some(next);
         }
         Err(Failure::upstream(format!(
             "the server's tool list is longer than the limit of {MAX_PAGES} pages"
@@ -109,28 +108,22 @@ impl Provider for Mcp {
     fn call(call: Call) -> Result<Reply> {
         let context = toolbay_sdk::context()?;
         let binding: Binding = call.binding()?;
-        let interaction: Option<Interaction> = context
-            .interaction
-            .as_ref()
-            .map(|raw| serde_json::from_str(raw.get()))
-            .transpose()?;
+        let interaction = match &context.interaction {
+            Some(interaction) => serde_json::from_str(interaction.get())?,
+            None => Interaction::default(),
+        };
         let params = Params {
             name: Some(call.tool()),
             arguments: Some(call.arguments()?),
             mirrored: &binding.mirrored,
             wants_progress: context.wants_progress,
-            interaction: interaction.unwrap_or_default(),
+            interaction,
             cursor: None,
         };
-        let result = Client::connect(Endpoint::new(toolbay_sdk::config()?, &context))?
-            .request("tools/call", &params)?;
-        let verdict: Verdict = serde_json::from_str(&result)
-            .ok()
-            .filter(|_| result.starts_with('{'))
-            .ok_or_else(|| Failure::upstream("the server's result is not an MCP tool result"))?;
-        Ok(Reply::verbatim(result)
-            .in_mcp_form()
-            .error_if(verdict.is_error == Some(true)))
+        let endpoint = Endpoint::new(toolbay_sdk::config()?, &context);
+        let result = Client::connect(endpoint)?.request("tools/call", &params)?;
+        let is_error = reports_error(&result)?;
+        Ok(Reply::verbatim(result).in_mcp_form().error_if(is_error))
     }
 }
 
@@ -145,8 +138,29 @@ struct Page {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Verdict {
+struct ToolResult {
     is_error: Option<bool>,
+}
+
+fn request_page(client: &mut Client, cursor: Option<&str>) -> Result<Page> {
+    let params = Params {
+        cursor,
+        ..Params::default()
+    };
+    let result = client.request("tools/list", &params)?;
+    serde_json::from_str(&result)
+        .map_err(|error| Failure::upstream(format!("the server's tool list is malformed: {error}")))
+}
+
+fn reports_error(result: &str) -> Result<bool> {
+    // serde would also read a struct from an array.
+    let is_object = result.starts_with('{');
+    match serde_json::from_str::<ToolResult>(result) {
+        Ok(parsed) if is_object => Ok(parsed.is_error == Some(true)),
+        _ => Err(Failure::upstream(
+            "the server's result is not an MCP tool result",
+        )),
+    }
 }
 
 /// Whether the definition is well formed is the host's to judge, as for any source.
@@ -160,12 +174,11 @@ fn add_tool(listing: &mut Listing, definition: Box<RawValue>, modern: bool) -> R
             return Ok(());
         }
     };
-    let tool = Tool::verbatim(definition).binding(&Binding { mirrored })?;
+    let mut tool = Tool::verbatim(definition).binding(&Binding { mirrored })?;
     // Such a tool answers only with a task to poll, which a plain call cannot carry.
-    listing.push(if parsed["execution"]["taskSupport"] == "required" {
-        tool.not_dispatchable()
-    } else {
-        tool
-    });
+    if parsed["execution"]["taskSupport"] == "required" {
+        tool = tool.not_dispatchable();
+    }
+    listing.push(tool);
     Ok(())
 }

@@ -68,7 +68,7 @@ struct WireParams<'a> {
     meta: Option<Meta<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Meta<'a> {
     #[serde(rename = "progressToken", skip_serializing_if = "Option::is_none")]
     progress_token: Option<u64>,
@@ -104,28 +104,32 @@ pub fn envelope(id: u64, method: &str, params: impl Serialize) -> Result<Vec<u8>
 }
 
 pub fn encode(id: u64, method: &str, params: &Params, handshake: &Handshake) -> Result<Vec<u8>> {
-    let modern = handshake.is_modern();
-    let interaction = &params.interaction;
-    let no_capabilities: &RawValue = serde_json::from_str("{}")?;
-    let meta = Meta {
-        progress_token: params.wants_progress.then_some(id),
-        version: modern.then_some(&handshake.version),
-        capabilities: modern.then(|| {
-            interaction
-                .client_capabilities
-                .as_deref()
-                .unwrap_or(no_capabilities)
-        }),
-        client: modern.then_some(CLIENT_INFO),
-    };
-    let wire = WireParams {
+    let mut wire = WireParams {
         name: params.name,
         arguments: params.arguments,
         cursor: params.cursor,
-        input_responses: interaction.input_responses.as_deref().filter(|_| modern),
-        request_state: interaction.request_state.as_deref().filter(|_| modern),
-        meta: (modern || params.wants_progress).then_some(meta),
+        input_responses: None,
+        request_state: None,
+        meta: None,
     };
+    if handshake.is_modern() {
+        let interaction = &params.interaction;
+        let capabilities = match &interaction.client_capabilities {
+            Some(capabilities) => capabilities,
+            None => serde_json::from_str::<&RawValue>("{}")?,
+        };
+        wire.input_responses = interaction.input_responses.as_deref();
+        wire.request_state = interaction.request_state.as_deref();
+        wire.meta = Some(Meta {
+            progress_token: None,
+            version: Some(&handshake.version),
+            capabilities: Some(capabilities),
+            client: Some(CLIENT_INFO),
+        });
+    }
+    if params.wants_progress {
+        wire.meta.get_or_insert_default().progress_token = Some(id);
+    }
     envelope(id, method, wire)
 }
 

@@ -9,83 +9,38 @@ use toolbay_sdk::{Context, Failure, Level, Result, Value, json, sse, time};
 use crate::Config;
 use crate::handshake::Handshake;
 use crate::headers;
-use crate::message::{self, Incoming, Params, RpcError};
+use crate::message::{self, Incoming, Params};
+use crate::rejection::Rejection;
 
 const DEFAULT_RESUME_DELAY: Duration = Duration::from_millis(500);
-const EXCERPT_CHARACTERS: usize = 200;
 
 pub struct Endpoint {
     pub url: String,
     headers: Vec<(String, String)>,
 }
 
-/// The server's no, by HTTP status, JSON-RPC error or both.
-#[derive(Debug)]
-pub struct Rejection {
-    pub status: u16,
-    pub error: Option<RpcError>,
-    /// The start of a body that held no JSON-RPC error.
-    pub excerpt: String,
-}
-
-/// A result's JSON text, or the server's no.
+/// A result's JSON text, or the server's refusal.
 pub type Answer = Result<String, Rejection>;
-
-impl Rejection {
-    pub fn code(&self) -> Option<i64> {
-        self.error.as_ref().map(|error| error.code)
-    }
-
-    pub fn into_failure(self) -> Failure {
-        let Self {
-            status,
-            error,
-            excerpt,
-        } = self;
-        match (status, error) {
-            (401 | 403, _) => Failure::new(
-                "upstream_refused",
-                format!("the server answered HTTP {status}: check this server's secret"),
-            ),
-            (_, Some(error)) => error.into_failure(),
-            _ => {
-                Failure::upstream(format!("the server answered HTTP {status} {excerpt}").trim_end())
-            }
-        }
-    }
-}
 
 impl Endpoint {
     pub fn new(config: Config, context: &Context) -> Self {
-        let fill = |template: String| {
-            context
-                .secrets
-                .iter()
-                .fold(template, |text, (name, placeholder)| {
-                    text.replace(&format!("{{{name}}}"), placeholder)
-                })
-        };
-        let templated = config
-            .headers
-            .values()
-            .chain([&config.url])
-            .any(|value| value.contains("{secret}"));
-        let credential = context
-            .secrets
-            .get("secret")
-            .filter(|_| !templated)
-            .map(|secret| match config.auth_header {
+        let places_secret_itself = config.url.contains("{secret}")
+            || config
+                .headers
+                .values()
+                .any(|value| value.contains("{secret}"));
+        let mut headers = Vec::new();
+        for (name, value) in config.headers {
+            headers.push((name, fill_secrets(value, context)));
+        }
+        if !places_secret_itself && let Some(secret) = context.secrets.get("secret") {
+            headers.push(match config.auth_header {
                 Some(header) => (header, secret.clone()),
                 None => ("authorization".to_owned(), format!("Bearer {secret}")),
             });
-        let headers = config
-            .headers
-            .into_iter()
-            .map(|(name, value)| (name, fill(value)))
-            .chain(credential)
-            .collect();
+        }
         Self {
-            url: fill(config.url),
+            url: fill_secrets(config.url, context),
             headers,
         }
     }
@@ -117,13 +72,9 @@ impl Endpoint {
     pub fn tell(&self, handshake: &Handshake, message: &Value) -> Result<()> {
         let response = self.post(Some(handshake), message.to_string()).send()?;
         if !response.is_success() {
-            toolbay_sdk::log(
-                Level::Warn,
-                &format!(
-                    "the server answered a notification with HTTP {}",
-                    response.status()
-                ),
-            );
+            let status = response.status();
+            let warning = format!("the server answered a notification with HTTP {status}");
+            toolbay_sdk::log(Level::Warn, &warning);
         }
         Ok(())
     }
@@ -137,26 +88,26 @@ impl Endpoint {
 
     pub fn exchange(&self, handshake: &Handshake, method: &str, params: &Params) -> Result<Answer> {
         let id = message::new_id();
-        let mut request = self.post(
-            Some(handshake),
-            message::encode(id, method, params, handshake)?,
-        );
+        let body = message::encode(id, method, params, handshake)?;
+        let mut request = self.post(Some(handshake), body);
         if handshake.is_modern() {
             request = with_routing_headers(request, method, params)?;
         }
-        let answer = request
-            .send()
-            .and_then(|response| self.read_answer(handshake, id, response));
+        let answer = match request.send() {
+            Ok(response) => self.read_answer(handshake, id, response),
+            Err(failure) => Err(failure),
+        };
         // A modern server takes the closed stream as the cancellation. A legacy one must be told.
-        if !handshake.is_modern()
-            && answer
-                .as_ref()
-                .is_err_and(|failure| failure.code == "cancelled")
+        if let Err(failure) = &answer
+            && failure.code == "cancelled"
+            && !handshake.is_modern()
         {
-            self.tell(
-                handshake,
-                &json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": id } }),
-            )?;
+            let cancellation = json!({
+                "jsonrpc": "2.0",
+                "method": "notifications/cancelled",
+                "params": { "requestId": id },
+            });
+            self.tell(handshake, &cancellation)?;
         }
         answer
     }
@@ -167,9 +118,10 @@ impl Endpoint {
         id: u64,
         response: Response,
     ) -> Result<Answer> {
-        let (status, media_type) = (response.status(), response.media_type());
+        let status = response.status();
+        let media_type = response.media_type();
         if !response.is_success() {
-            return Ok(Err(read_rejection(response)?));
+            return Ok(Err(Rejection::read(response)?));
         }
         if media_type == "text/event-stream" {
             return self.read_stream(handshake, id, response.events());
@@ -199,17 +151,25 @@ impl Endpoint {
                 Err(failure) if failure.code == "outcome_unknown" => failure,
                 Err(failure) => return Err(failure),
             };
-            last_id = events.last_id().map(str::to_owned).or(last_id);
-            delay = events.retry().unwrap_or(delay);
+            if let Some(id) = events.last_id() {
+                last_id = Some(id.to_owned());
+            }
+            if let Some(asked) = events.retry() {
+                delay = asked;
+            }
+            if handshake.is_modern() {
+                return Err(ending);
+            }
             // Resuming reads on from an event id. The request itself is never sent again.
-            let Some(last_id) = last_id.as_ref().filter(|_| !handshake.is_modern()) else {
+            let Some(last_id) = &last_id else {
                 return Err(ending);
             };
             time::sleep(delay)?;
             let resume = self
                 .request("GET", Some(handshake))
-                .header("accept", "text/event-stream");
-            events = match resume.header("last-event-id", last_id).send() {
+                .header("accept", "text/event-stream")
+                .header("last-event-id", last_id);
+            events = match resume.send() {
                 Ok(response)
                     if response.is_success() && response.media_type() == "text/event-stream" =>
                 {
@@ -248,25 +208,38 @@ impl Endpoint {
         messages: Vec<Incoming>,
     ) -> Result<Option<Answer>> {
         for incoming in messages {
-            match (incoming.method.as_deref(), incoming.result, incoming.error) {
-                (Some("notifications/progress"), ..) => relay_progress(id, incoming.params),
-                (Some(method), ..) if !incoming.id.is_null() => {
-                    self.tell(handshake, &answer_to(method, &incoming.id))?
+            match incoming.method.as_deref() {
+                Some("notifications/progress") => relay_progress(id, incoming.params),
+                Some(_) if incoming.id.is_null() => {}
+                Some(method) => self.tell(handshake, &answer_to(method, &incoming.id))?,
+                None => {
+                    if let Some(answer) = answer_in(incoming, id) {
+                        return Ok(Some(answer));
+                    }
                 }
-                (None, _, Some(error)) if incoming.id == id || incoming.id.is_null() => {
-                    return Ok(Some(Err(Rejection {
-                        status: 200,
-                        error: Some(error),
-                        excerpt: String::new(),
-                    })));
-                }
-                (None, Some(result), None) if incoming.id == id => {
-                    return Ok(Some(Ok(result.get().to_owned())));
-                }
-                _ => {}
             }
         }
         Ok(None)
+    }
+}
+
+/// Puts each secret's placeholder where the text says `{name}`.
+fn fill_secrets(mut text: String, context: &Context) -> String {
+    for (name, placeholder) in &context.secrets {
+        text = text.replace(&format!("{{{name}}}"), placeholder);
+    }
+    text
+}
+
+/// `None` for a response to another request. An error with no id can only be about ours.
+fn answer_in(response: Incoming, id: u64) -> Option<Answer> {
+    let is_ours = response.id == id;
+    match response.error {
+        Some(error) if is_ours || response.id.is_null() => {
+            Some(Err(Rejection::of_error(200, error)))
+        }
+        None if is_ours => Some(Ok(response.result?.get().to_owned())),
+        _ => None,
     }
 }
 
@@ -275,7 +248,9 @@ fn with_routing_headers(mut request: Request, method: &str, params: &Params) -> 
     if let Some(name) = params.name {
         request = request.header("mcp-name", headers::encode(name));
     }
-    if let Some(arguments) = params.arguments.filter(|_| !params.mirrored.is_empty()) {
+    if !params.mirrored.is_empty()
+        && let Some(arguments) = params.arguments
+    {
         let arguments: Value = serde_json::from_str(arguments.get())?;
         for parameter in params.mirrored {
             if let Some(value) = parameter.value_in(&arguments) {
@@ -284,24 +259,6 @@ fn with_routing_headers(mut request: Request, method: &str, params: &Params) -> 
         }
     }
     Ok(request)
-}
-
-fn read_rejection(response: Response) -> Result<Rejection> {
-    let status = response.status();
-    let body = response.text()?;
-    let error = serde_json::from_str::<Incoming>(&body)
-        .ok()
-        .and_then(|incoming| incoming.error);
-    let excerpt = if error.is_some() {
-        String::new()
-    } else {
-        body.trim().chars().take(EXCERPT_CHARACTERS).collect()
-    };
-    Ok(Rejection {
-        status,
-        error,
-        excerpt,
-    })
 }
 
 fn outcome_unknown(cause: &str) -> Failure {
@@ -316,7 +273,11 @@ fn answer_to(method: &str, id: &Value) -> Value {
     if method == "ping" {
         return json!({ "jsonrpc": "2.0", "id": id, "result": {} });
     }
-    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": message::METHOD_NOT_FOUND, "message": "Method not found" } })
+    json!({
+        "jsonrpc": "2.0",
+        "id": id,
+        "error": { "code": message::METHOD_NOT_FOUND, "message": "Method not found" },
+    })
 }
 
 fn relay_progress(id: u64, params: Option<&toolbay_sdk::RawValue>) {
@@ -328,8 +289,10 @@ fn relay_progress(id: u64, params: Option<&toolbay_sdk::RawValue>) {
         total: Option<f64>,
         message: Option<String>,
     }
-    let report = params.and_then(|params| serde_json::from_str::<Progress>(params.get()).ok());
-    if let Some(report) = report.filter(|report| report.progress_token == id) {
+    if let Some(params) = params
+        && let Ok(report) = serde_json::from_str::<Progress>(params.get())
+        && report.progress_token == id
+    {
         toolbay_sdk::progress(report.progress, report.total, report.message.as_deref());
     }
 }
