@@ -11,11 +11,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rerun-if-changed={PACKAGE}/{watched}");
     }
     let output = format!("{}/runtime.js", env::var("OUT_DIR")?);
-    if !Command::new("node")
+    let status = Command::new("node")
         .args([&format!("{PACKAGE}/build.js"), "runtime", &output])
-        .status()
-        .is_ok_and(|status| status.success())
-    {
+        .status();
+    if !status.is_ok_and(|status| status.success()) {
         return Err(
             "the JavaScript runtime did not bundle: `make setup` installs what it needs".into(),
         );

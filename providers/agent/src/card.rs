@@ -1,5 +1,7 @@
 //! An A2A agent's card: what it does, and where and in which version it answers.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 use toolbay_sdk::http::Request;
 use toolbay_sdk::{Failure, Result, Value};
@@ -7,6 +9,7 @@ use url::Url;
 
 const WELL_KNOWN: &str = "/.well-known/agent-card.json";
 const SECRET: &str = "secret";
+const MAX_DESCRIBED_SKILLS: usize = 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Version {
@@ -14,6 +17,18 @@ pub enum Version {
     V0_3,
     #[serde(rename = "1.0")]
     V1_0,
+}
+
+impl Version {
+    fn parse(text: &str) -> Option<Self> {
+        if text.starts_with("1.") {
+            Some(Self::V1_0)
+        } else if text.starts_with("0.3") {
+            Some(Self::V0_3)
+        } else {
+            None
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,17 +46,22 @@ impl Endpoint {
         if self.version == Version::V1_0 {
             request = request.header("a2a-version", "1.0");
         }
-        Ok(
-            match (
-                toolbay_sdk::context()?.secrets.get(SECRET),
-                &self.key_header,
-            ) {
-                (Some(secret), Some(header)) => request.header(header, secret),
-                (Some(secret), None) => request.bearer_auth(secret),
-                (None, _) => request,
-            },
-        )
+        let context = toolbay_sdk::context()?;
+        let Some(secret) = context.secrets.get(SECRET) else {
+            return Ok(request);
+        };
+        Ok(match &self.key_header {
+            Some(header) => request.header(header, secret),
+            None => request.bearer_auth(secret),
+        })
     }
+}
+
+/// One way to reach the agent, as its card declares it.
+struct Interface<'a> {
+    members: &'a Value,
+    transport: Option<&'a str>,
+    version: &'a str,
 }
 
 pub struct Card {
@@ -54,19 +74,8 @@ impl Card {
     pub fn fetch(url: &str) -> Result<Self> {
         let given = Url::parse(url)
             .map_err(|error| Failure::invalid_config(format!("`url` is malformed: {error}")))?;
-        let under = |path: &str| {
-            given
-                .join(&format!("{}{WELL_KNOWN}", path.trim_end_matches('/')))
-                .unwrap_or_else(|_| given.clone())
-        };
-        let mut places = if given.path().ends_with(".json") {
-            vec![given.clone()]
-        } else {
-            vec![under(given.path()), under("")]
-        };
-        places.dedup();
         let mut status = 0;
-        for location in places {
+        for location in card_locations(given) {
             let response = Request::get(location.as_str())
                 .header("a2a-version", "1.0")
                 .send()?;
@@ -91,66 +100,97 @@ impl Card {
                 entry["description"].as_str().unwrap_or_default()
             )
         };
-        self.members["skills"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .take(30)
-            .fold(line(&self.members), |text, skill| {
-                format!("{text}\n- {}", line(skill))
-            })
+        let mut description = line(&self.members);
+        for skill in self.list("skills").iter().take(MAX_DESCRIBED_SKILLS) {
+            description += &format!("\n- {}", line(skill));
+        }
+        description
     }
 
-    /// The newest version that it offers over JSON-RPC.
+    /// The newest version that it offers over JSON-RPC. Among equals, the first is taken.
     pub fn endpoint(&self) -> Result<Endpoint> {
-        let card = &self.members;
-        let each = |list: &str| card[list].as_array().into_iter().flatten();
-        let current = each("supportedInterfaces").map(|offer| {
-            (
-                offer,
-                &offer["protocolBinding"],
-                offer["protocolVersion"].as_str().unwrap_or("1.0"),
-            )
-        });
-        let older = std::iter::once((card, &card["preferredTransport"], "0.3"))
-            .chain(each("additionalInterfaces").map(|offer| (offer, &offer["transport"], "0.3")));
-        let usable = current
-            .chain(older)
-            .filter_map(|(offer, transport, version)| {
-                let version = [("1.", Version::V1_0), ("0.3", Version::V0_3)]
-                    .into_iter()
-                    .find(|(start, _)| version.starts_with(start))?
-                    .1;
-                let url = self.location.join(offer["url"].as_str()?).ok()?.into();
-                let tenant = offer["tenant"]
-                    .as_str()
-                    .filter(|tenant| !tenant.is_empty())
-                    .map(str::to_owned);
-                transport
-                    .as_str()
-                    .is_none_or(|name| name.eq_ignore_ascii_case("JSONRPC"))
-                    .then(|| Endpoint {
-                        url,
-                        version,
-                        tenant,
-                        key_header: self.key_header(),
-                    })
-            });
-        usable
-            .min_by_key(|endpoint| std::cmp::Reverse(endpoint.version))
+        self.interfaces()
+            .iter()
+            .filter_map(|interface| self.endpoint_of(interface))
+            .min_by_key(|endpoint| Reverse(endpoint.version))
             .ok_or_else(|| {
                 Failure::upstream("the agent's card offers neither A2A 1.0 nor 0.3 over JSON-RPC")
             })
     }
 
-    fn key_header(&self) -> Option<String> {
-        self.members["securitySchemes"]
-            .as_object()?
-            .values()
-            .find_map(|scheme| {
-                let scheme = scheme.get("apiKeySecurityScheme").unwrap_or(scheme);
-                (scheme["in"] == "header" || scheme["location"] == "header")
-                    .then(|| scheme["name"].as_str().map(str::to_owned))?
-            })
+    fn interfaces(&self) -> Vec<Interface<'_>> {
+        let mut interfaces = Vec::new();
+        for members in self.list("supportedInterfaces") {
+            interfaces.push(Interface {
+                members,
+                transport: members["protocolBinding"].as_str(),
+                version: members["protocolVersion"].as_str().unwrap_or("1.0"),
+            });
+        }
+        // In 0.3, the card itself describes the preferred interface.
+        interfaces.push(Interface {
+            members: &self.members,
+            transport: self.members["preferredTransport"].as_str(),
+            version: "0.3",
+        });
+        for members in self.list("additionalInterfaces") {
+            interfaces.push(Interface {
+                members,
+                transport: members["transport"].as_str(),
+                version: "0.3",
+            });
+        }
+        interfaces
     }
+
+    /// `None` for an interface that this client cannot use.
+    fn endpoint_of(&self, interface: &Interface) -> Option<Endpoint> {
+        let transport = interface.transport.unwrap_or("JSONRPC");
+        if !transport.eq_ignore_ascii_case("JSONRPC") {
+            return None;
+        }
+        let url = interface.members["url"].as_str()?;
+        let tenant = interface.members["tenant"]
+            .as_str()
+            .filter(|tenant| !tenant.is_empty());
+        Some(Endpoint {
+            url: self.location.join(url).ok()?.into(),
+            version: Version::parse(interface.version)?,
+            tenant: tenant.map(str::to_owned),
+            key_header: self.key_header(),
+        })
+    }
+
+    fn key_header(&self) -> Option<String> {
+        for scheme in self.members["securitySchemes"].as_object()?.values() {
+            let scheme = scheme.get("apiKeySecurityScheme").unwrap_or(scheme);
+            let is_in_header = scheme["in"] == "header" || scheme["location"] == "header";
+            if is_in_header && let Some(name) = scheme["name"].as_str() {
+                return Some(name.to_owned());
+            }
+        }
+        None
+    }
+
+    fn list(&self, member: &str) -> &[Value] {
+        match &self.members[member] {
+            Value::Array(items) => items,
+            _ => &[],
+        }
+    }
+}
+
+/// Where to look for the card, in order.
+fn card_locations(given: Url) -> Vec<Url> {
+    if given.path().ends_with(".json") {
+        return vec![given];
+    }
+    let under = |path: &str| {
+        given
+            .join(&format!("{}{WELL_KNOWN}", path.trim_end_matches('/')))
+            .unwrap_or_else(|_| given.clone())
+    };
+    let mut locations = vec![under(given.path()), under("")];
+    locations.dedup();
+    locations
 }

@@ -4,7 +4,7 @@ use toolbay_sdk::tools::{self, PendingCall};
 use toolbay_sdk::{Failure, RawValue, Reply, Result, Value, json};
 
 use crate::Config;
-use crate::model::{self, Usage};
+use crate::llm::{self, Usage};
 
 pub const DEFAULT_MAX_STEPS: u32 = 10;
 const MAX_RESULT_CHARACTERS: usize = 50_000;
@@ -28,45 +28,53 @@ pub fn run(config: &Config, input: &str) -> Result<Reply> {
         json!({ "role": "system", "content": instructions(config)? }),
         json!({ "role": "user", "content": input }),
     ];
-    let (offered, max_steps, mut usage) = (
-        offered_tools(config)?,
-        config.max_steps.unwrap_or(DEFAULT_MAX_STEPS),
-        Usage::default(),
-    );
+    let offered = offered_tools(config)?;
+    let max_steps = config.max_steps.unwrap_or(DEFAULT_MAX_STEPS);
+    let mut usage = Usage::default();
     let mut steps = 0;
     loop {
         steps += 1;
-        let message = model::complete(&model, name, &messages, &offered, &mut usage)?;
-        let requests = message["tool_calls"]
+        let message = llm::complete(&model, name, &messages, &offered, &mut usage)?;
+        let tool_calls = message["tool_calls"]
             .as_array()
             .cloned()
             .unwrap_or_default();
+        let is_completed = tool_calls.is_empty();
         // Tools asked for at the last step are not run, as nothing would read their results.
-        if requests.is_empty() || steps == max_steps {
-            let status = if requests.is_empty() {
-                "completed"
-            } else {
-                "max-steps"
-            };
-            let result = json!({ "output": message["content"].as_str().unwrap_or_default(), "status": status, "steps": steps, "usage": usage });
-            return Ok(Reply::json(&result)?.error_if(!requests.is_empty()));
+        if is_completed || steps == max_steps {
+            let result = json!({
+                "output": message["content"].as_str().unwrap_or_default(),
+                "status": if is_completed { "completed" } else { "max-steps" },
+                "steps": steps,
+                "usage": usage,
+            });
+            return Ok(Reply::json(&result)?.error_if(!is_completed));
         }
-        let names: Vec<_> = requests
+        let names: Vec<_> = tool_calls
             .iter()
-            .filter_map(|request| request["function"]["name"].as_str())
+            .filter_map(|tool_call| tool_call["function"]["name"].as_str())
             .collect();
         toolbay_sdk::progress(steps.into(), None, Some(&names.join(", ")));
         messages.push(message);
-        let pending: Vec<_> = requests
-            .iter()
-            .map(|request| start(&request["function"]))
-            .collect();
-        for (request, call) in requests.iter().zip(pending) {
-            messages.push(
-                json!({ "role": "tool", "tool_call_id": request["id"], "content": finish(call)? }),
-            );
-        }
+        messages.extend(run_tools(&tool_calls)?);
     }
+}
+
+/// Runs the calls side by side, and gives the model one message for each.
+fn run_tools(tool_calls: &[Value]) -> Result<Vec<Value>> {
+    let pending: Vec<_> = tool_calls
+        .iter()
+        .map(|tool_call| start(&tool_call["function"]))
+        .collect();
+    let mut messages = Vec::new();
+    for (tool_call, call) in tool_calls.iter().zip(pending) {
+        messages.push(json!({
+            "role": "tool",
+            "tool_call_id": tool_call["id"],
+            "content": finish(call)?,
+        }));
+    }
+    Ok(messages)
 }
 
 fn instructions(config: &Config) -> Result<String> {
@@ -93,16 +101,23 @@ fn instructions(config: &Config) -> Result<String> {
 
 /// Those that are granted and activated, but for the skills that the instructions hold already.
 fn offered_tools(config: &Config) -> Result<Vec<Value>> {
-    let granted = tools::granted()?
-        .into_iter()
-        .filter(|tool| !config.skill_tools().any(|skill| skill == tool.name));
-    granted
-        .map(|tool| {
-            let mut parameters: Value = serde_json::from_str(tool.input_schema.get())?;
-            parameters["type"] = "object".into();
-            Ok(json!({ "type": "function", "function": { "name": tool.name, "description": tool.description, "parameters": parameters } }))
-        })
-        .collect()
+    let mut offered = Vec::new();
+    for tool in tools::granted()? {
+        if config.skill_tools().any(|skill| skill == tool.name) {
+            continue;
+        }
+        let mut parameters: Value = serde_json::from_str(tool.input_schema.get())?;
+        parameters["type"] = "object".into();
+        offered.push(json!({
+            "type": "function",
+            "function": {
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": parameters,
+            },
+        }));
+    }
+    Ok(offered)
 }
 
 /// Whether it may run is for the host to say, which also records the attempt.

@@ -3,7 +3,7 @@
 
 mod card;
 mod hosted;
-mod model;
+mod llm;
 mod remote;
 #[cfg(test)]
 mod tests;
@@ -34,6 +34,12 @@ impl Config {
     fn skill_tools(&self) -> impl Iterator<Item = String> {
         self.skills.iter().map(|skill| format!("skill_{skill}"))
     }
+
+    fn has_instructions(&self) -> bool {
+        self.instructions
+            .as_deref()
+            .is_some_and(|text| !text.trim().is_empty())
+    }
 }
 
 #[derive(Deserialize)]
@@ -48,10 +54,8 @@ impl Provider for Agents {
     type Config = Config;
 
     fn config_schema() -> Value {
-        let (text, names) = (
-            |what: &str| json!({ "type": "string", "description": what }),
-            json!({ "type": "array", "items": { "type": "string" } }),
-        );
+        let text = |what: &str| json!({ "type": "string", "description": what });
+        let names = json!({ "type": "array", "items": { "type": "string" } });
         json!({
             "type": "object",
             "properties": {
@@ -61,24 +65,26 @@ impl Provider for Agents {
                 "model": text("In place of the deployment's default"),
                 "tools": names,
                 "skills": names,
-                "maxSteps": { "type": "integer", "minimum": 1, "maximum": 100, "default": hosted::DEFAULT_MAX_STEPS },
+                "maxSteps": {
+                    "type": "integer",
+                    "minimum": 1,
+                    "maximum": 100,
+                    "default": hosted::DEFAULT_MAX_STEPS,
+                },
             },
         })
     }
 
     fn needs(config: Config) -> Result<Needs> {
-        match (
-            &config.url,
-            config
-                .instructions
-                .as_deref()
-                .filter(|instructions| !instructions.trim().is_empty()),
-        ) {
-            (Some(url), None) => Ok(Needs::default().origin(url)),
-            (None, Some(_)) => Ok(config
-                .skill_tools()
-                .chain(config.tools.iter().cloned())
-                .fold(Needs::default().model(), Needs::tool)),
+        match &config.url {
+            Some(url) if !config.has_instructions() => Ok(Needs::default().origin(url)),
+            None if config.has_instructions() => {
+                let mut needs = Needs::default().model();
+                for tool in config.skill_tools().chain(config.tools.iter().cloned()) {
+                    needs = needs.tool(tool);
+                }
+                Ok(needs)
+            }
             _ => Err(Failure::invalid_config(
                 "give exactly one of `url`, for a remote agent, and `instructions`, for a hosted one",
             )),
@@ -86,38 +92,10 @@ impl Provider for Agents {
     }
 
     fn list_tools(config: Config) -> Result<Listing> {
-        let mut schema = json!({ "type": "object", "properties": { "input": { "type": "string", "description": "The request, in plain words" } }, "required": ["input"] });
-        let mut listing = Listing::default();
-        let Some(url) = &config.url else {
-            let first_line = config
-                .instructions
-                .as_deref()
-                .and_then(|text| text.trim().lines().next())
-                .unwrap_or_default();
-            let description = config.description.unwrap_or_else(|| {
-                format!(
-                    "An agent. {}",
-                    first_line.chars().take(300).collect::<String>()
-                )
-            });
-            listing.push(Tool::new("ask", &description).input_schema(schema));
-            return Ok(listing);
-        };
-        let card = Card::fetch(url)?;
-        let endpoint = card.endpoint()?;
-        schema["properties"]["taskId"] = json!({ "type": "string", "description": "To answer a task that ended in `input-required`" });
-        schema["properties"]["contextId"] =
-            json!({ "type": "string", "description": "To go on with an earlier conversation" });
-        listing.calls_origin(&endpoint.url);
-        listing.push(
-            Tool::new(
-                "ask",
-                &config.description.unwrap_or_else(|| card.description()),
-            )
-            .input_schema(schema)
-            .binding(&endpoint)?,
-        );
-        Ok(listing)
+        match &config.url {
+            Some(url) => list_remote(url, config.description),
+            None => Ok(list_hosted(config)),
+        }
     }
 
     fn call(call: Call) -> Result<Reply> {
@@ -130,3 +108,44 @@ impl Provider for Agents {
 }
 
 toolbay_sdk::export!(Agents);
+
+fn input_schema() -> Value {
+    json!({
+        "type": "object",
+        "properties": {
+            "input": { "type": "string", "description": "The request, in plain words" },
+        },
+        "required": ["input"],
+    })
+}
+
+fn list_hosted(config: Config) -> Listing {
+    let description = config.description.unwrap_or_else(|| {
+        let instructions = config.instructions.unwrap_or_default();
+        let first_line = instructions.trim().lines().next().unwrap_or_default();
+        let start: String = first_line.chars().take(300).collect();
+        format!("An agent. {start}")
+    });
+    Listing::from_iter([Tool::new("ask", &description).input_schema(input_schema())])
+}
+
+fn list_remote(url: &str, description: Option<String>) -> Result<Listing> {
+    let card = Card::fetch(url)?;
+    let endpoint = card.endpoint()?;
+    let mut schema = input_schema();
+    schema["properties"]["taskId"] = json!({
+        "type": "string",
+        "description": "To answer a task that ended in `input-required`",
+    });
+    schema["properties"]["contextId"] = json!({
+        "type": "string",
+        "description": "To go on with an earlier conversation",
+    });
+    let description = description.unwrap_or_else(|| card.description());
+    let tool = Tool::new("ask", &description)
+        .input_schema(schema)
+        .binding(&endpoint)?;
+    let mut listing = Listing::from_iter([tool]);
+    listing.calls_origin(&endpoint.url);
+    Ok(listing)
+}

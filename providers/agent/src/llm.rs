@@ -1,9 +1,9 @@
 //! The deployment's model, over chat completions.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-use toolbay_sdk::http::Request;
+use toolbay_sdk::http::{Request, Response};
 use toolbay_sdk::{Failure, Model, Result, Value, json, time};
 
 const MAX_RETRIES: u32 = 3;
@@ -36,39 +36,17 @@ pub fn complete(
     usage.total_tokens += used
         .total_tokens
         .max(used.prompt_tokens + used.completion_tokens);
-    let message = completion
-        .pointer_mut("/choices/0/message")
-        .map(Value::take)
-        .filter(Value::is_object);
-    message.ok_or_else(|| Failure::upstream("the model's reply has no message"))
+    match completion.pointer_mut("/choices/0/message") {
+        Some(message) if message.is_object() => Ok(message.take()),
+        _ => Err(Failure::upstream("the model's reply has no message")),
+    }
 }
 
 /// A 429 or a 503 says that nothing ran, so only those are tried again.
 fn post(model: &Model, body: &Value) -> Result<Value> {
     let mut retries = 0;
     loop {
-        let request = Request::post(format!("{}/chat/completions", model.url))
-            .keeping_method()
-            .json(body)?;
-        let response = model
-            .key
-            .iter()
-            .fold(request, |request, key| request.bearer_auth(key))
-            .send()
-            .map_err(|failure| {
-                match failure.code.as_str() {
-                    // Tools may have run by now, and where the model is, is the operator's business.
-                    "unreachable" | "outcome_unknown" | "egress_denied" => {
-                        Failure::upstream("the deployment's model cannot be reached")
-                    }
-                    _ => failure,
-                }
-            })?;
-        let (status, asked) = (
-            response.status(),
-            response.header("retry-after").and_then(wait_asked),
-        );
-        let wait = asked.unwrap_or(Duration::from_secs(1 << retries));
+        let response = send(model, body)?;
         if response.is_success() {
             return response.json().map_err(|failure| {
                 if failure.code == "invalid_json" {
@@ -78,11 +56,15 @@ fn post(model: &Model, body: &Value) -> Result<Value> {
                 }
             });
         }
+        let status = response.status();
+        let asked = response.header("retry-after").and_then(parse_retry_after);
+        let wait = asked.unwrap_or(Duration::from_secs(1 << retries));
         if !matches!(status, 429 | 503) || retries == MAX_RETRIES || wait > LONGEST_WAIT {
             let words: String = response.text()?.chars().take(300).collect();
-            let advice = asked
-                .map(|wait| format!(", and asks to wait {} s", wait.as_secs()))
-                .unwrap_or_default();
+            let advice = match asked {
+                Some(wait) => format!(", and asks to wait {} s", wait.as_secs()),
+                None => String::new(),
+            };
             return Err(Failure::upstream(format!(
                 "the model answered HTTP {status}{advice}: {words}"
             )));
@@ -92,21 +74,30 @@ fn post(model: &Model, body: &Value) -> Result<Value> {
     }
 }
 
-/// Seconds, or a date.
-fn wait_asked(header: &str) -> Option<Duration> {
-    let until = || {
-        Some(
-            httpdate::parse_http_date(header)
-                .ok()?
-                .duration_since(std::time::UNIX_EPOCH)
-                .ok()?
-                .saturating_sub(time::now()),
-        )
-    };
-    header
-        .trim()
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .or_else(until)
+fn send(model: &Model, body: &Value) -> Result<Response> {
+    let mut request = Request::post(format!("{}/chat/completions", model.url))
+        .keeping_method()
+        .json(body)?;
+    if let Some(key) = &model.key {
+        request = request.bearer_auth(key);
+    }
+    request
+        .send()
+        .map_err(|failure| match failure.code.as_str() {
+            // Tools may have run already, and the model's address is the operator's business.
+            "unreachable" | "outcome_unknown" | "egress_denied" => {
+                Failure::upstream("the deployment's model cannot be reached")
+            }
+            _ => failure,
+        })
+}
+
+/// The header holds either a number of seconds or a date.
+fn parse_retry_after(header: &str) -> Option<Duration> {
+    if let Ok(seconds) = header.trim().parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = httpdate::parse_http_date(header).ok()?;
+    let since_epoch = date.duration_since(UNIX_EPOCH).ok()?;
+    Some(since_epoch.saturating_sub(time::now()))
 }

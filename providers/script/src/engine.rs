@@ -10,7 +10,7 @@ use rquickjs::{
 use toolbay_sdk::bindings::toolbay::provider::events::{self, Event};
 use toolbay_sdk::{Failure, Result};
 
-use crate::{host_calls, plumbing};
+use crate::{host_calls, web};
 
 const RUNTIME: &str = include_str!(concat!(env!("OUT_DIR"), "/runtime.js"));
 /// Less than the component's stack, so that deep recursion is an error that JavaScript can catch.
@@ -19,41 +19,46 @@ const STACK_BYTES: usize = 768 * 1024;
 const BYTES_BEFORE_COLLECTING: usize = 4 << 20;
 
 thread_local! {
-    static LOADED: OnceCell<(Context, Persistent<Object<'static>>)> = const { OnceCell::new() };
+    static LOADED: OnceCell<Loaded> = const { OnceCell::new() };
+}
+
+struct Loaded {
+    context: Context,
+    exports: Persistent<Object<'static>>,
 }
 
 /// The exports of the JavaScript runtime.
 pub struct Runtime<'js>(Object<'js>);
 
 pub fn load(form: &str, code: String, places: &str) -> Result<()> {
-    let engine = rquickjs::Runtime::new().map_err(broken)?;
+    let engine = rquickjs::Runtime::new().map_err(engine_failure)?;
     engine.set_max_stack_size(STACK_BYTES);
-    let context = Context::full(&engine).map_err(broken)?;
+    let context = Context::full(&engine).map_err(engine_failure)?;
     let exports = context.with(|ctx| {
-        let runtime = start_runtime(&ctx).map_err(broken)?;
+        let runtime = start_runtime(&ctx).map_err(engine_failure)?;
         runtime.invoke::<_, ()>("usePlaces", (places,))?;
         let (module, evaluated) = Module::declare(ctx.clone(), "bundle.js", code)
             .and_then(Module::eval)
             .map_err(|error| runtime.explain(error))?;
         runtime.settle::<()>(&evaluated)?;
-        runtime
-            .settle::<()>(&runtime.invoke("adopt", (module.namespace().map_err(broken)?, form))?)?;
+        let bundle_exports = module.namespace().map_err(engine_failure)?;
+        let adopted = runtime.invoke("adopt", (bundle_exports, form))?;
+        runtime.settle::<()>(&adopted)?;
         Ok::<_, Failure>(Persistent::save(&ctx, runtime.0))
     })?;
     engine.run_gc();
-    engine.set_gc_threshold(
-        usize::try_from(engine.memory_usage().malloc_size).unwrap_or(0) + BYTES_BEFORE_COLLECTING,
-    );
-    plumbing::forget_seed();
+    let allocated = usize::try_from(engine.memory_usage().malloc_size).unwrap_or(0);
+    engine.set_gc_threshold(allocated + BYTES_BEFORE_COLLECTING);
+    web::forget_seed();
     LOADED
-        .with(|loaded| loaded.set((context, exports)))
+        .with(|loaded| loaded.set(Loaded { context, exports }))
         .map_err(|_| Failure::new("loaded", "a bundle is loaded already"))
 }
 
 fn start_runtime<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Runtime<'js>> {
     let native = Object::new(ctx.clone())?;
-    host_calls::offer(&native)?;
-    plumbing::offer(&native)?;
+    host_calls::register(&native)?;
+    web::register(&native)?;
     ctx.globals().set("toolbayNative", native)?;
     let (module, evaluated) = Module::declare(ctx.clone(), "runtime.js", RUNTIME)?.eval()?;
     evaluated.finish::<()>()?;
@@ -62,14 +67,21 @@ fn start_runtime<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Runtime<'js>> {
 
 pub fn with<T>(work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
     LOADED.with(|loaded| {
-        let (context, exports) = loaded
+        let loaded = loaded
             .get()
             .ok_or_else(|| Failure::invalid_config("no bundle is loaded"))?;
-        context.with(|ctx| work(&Runtime(exports.clone().restore(&ctx).map_err(broken)?)))
+        loaded.context.with(|ctx| {
+            let exports = loaded
+                .exports
+                .clone()
+                .restore(&ctx)
+                .map_err(engine_failure)?;
+            work(&Runtime(exports))
+        })
     })
 }
 
-fn broken(error: rquickjs::Error) -> Failure {
+fn engine_failure(error: rquickjs::Error) -> Failure {
     Failure::new(
         "exception",
         format!("the JavaScript engine failed: {error}"),
@@ -101,7 +113,7 @@ impl<'js> Runtime<'js> {
                     "it awaits a promise that never settles: no request, timer or call is open",
                 ));
             };
-            let (kind, payload) = self.payload(event).map_err(broken)?;
+            let (kind, payload) = self.payload(event).map_err(engine_failure)?;
             self.invoke::<_, ()>("deliver", (operation, kind, payload))?;
         }
     }
@@ -130,14 +142,14 @@ impl<'js> Runtime<'js> {
 
     fn explain(&self, error: rquickjs::Error) -> Failure {
         if !error.is_exception() {
-            return broken(error);
+            return engine_failure(error);
         }
         let thrown = self.0.ctx().catch();
-        match self
+        let explained = self
             .0
             .get::<_, Function>("explain")
-            .and_then(|explain| explain.call((thrown,)))
-        {
+            .and_then(|explain| explain.call((thrown,)));
+        match explained {
             Ok(List((code, message, data))) => Failure {
                 code,
                 message,

@@ -9,45 +9,21 @@ use toolbay_sdk::bindings::toolbay::provider::{
     events, http, invocation, log, progress, state, tools,
 };
 
-use crate::plumbing::bytes_of;
+use crate::web::bytes_of;
 
-pub fn offer(native: &Object) -> Result<()> {
+pub fn register(native: &Object) -> Result<()> {
     native.set("config", Func::from(invocation::config))?;
     native.set("context", Func::from(invocation::context))?;
     native.set("cancel", Func::from(events::cancel))?;
-    native.set(
-        "startTimer",
-        Func::from(|ctx: Ctx, milliseconds: f64| {
-            or_throw(&ctx, events::start_timer(milliseconds as u64))
-        }),
-    )?;
+    native.set("startTimer", Func::from(start_timer))?;
     native.set("startRequest", Func::from(start_request))?;
-    native.set(
-        "startCall",
-        Func::from(|ctx: Ctx, name: String, arguments: String| {
-            or_throw(&ctx, tools::start(&name, &arguments))
-        }),
-    )?;
-    native.set(
-        "grantedTools",
-        Func::from(|ctx: Ctx| or_throw(&ctx, tools::granted())),
-    )?;
+    native.set("startCall", Func::from(start_call))?;
+    native.set("grantedTools", Func::from(granted_tools))?;
     native.set("getState", Func::from(get_state))?;
     native.set("putState", Func::from(put_state))?;
-    native.set(
-        "deleteState",
-        Func::from(|ctx: Ctx, key: String| or_throw(&ctx, state::delete(&key, None))),
-    )?;
-    native.set(
-        "progress",
-        Func::from(|done: f64, total: Option<f64>, message: Option<String>| {
-            progress::report(done, total, message.as_deref())
-        }),
-    )?;
-    native.set(
-        "log",
-        Func::from(|level: String, message: String| log::write(&level, &message)),
-    )
+    native.set("deleteState", Func::from(delete_state))?;
+    native.set("progress", Func::from(report_progress))?;
+    native.set("log", Func::from(write_log))
 }
 
 pub fn to_error<'js>(ctx: &Ctx<'js>, failure: Failure) -> Result<Value<'js>> {
@@ -57,7 +33,14 @@ pub fn to_error<'js>(ctx: &Ctx<'js>, failure: Failure) -> Result<Value<'js>> {
 }
 
 fn or_throw<T>(ctx: &Ctx, outcome: toolbay_sdk::Result<T>) -> Result<T> {
-    outcome.or_else(|failure| Err(ctx.throw(to_error(ctx, failure)?)))
+    match outcome {
+        Ok(value) => Ok(value),
+        Err(failure) => Err(ctx.throw(to_error(ctx, failure)?)),
+    }
+}
+
+fn start_timer(ctx: Ctx, milliseconds: f64) -> Result<u32> {
+    or_throw(&ctx, events::start_timer(milliseconds as u64))
 }
 
 fn start_request(
@@ -68,14 +51,27 @@ fn start_request(
     body: TypedArray<u8>,
     follow: bool,
 ) -> Result<u32> {
+    let options = if follow {
+        None
+    } else {
+        Some(r#"{"followRedirects":false}"#.to_owned())
+    };
     let request = http::Request {
         method,
         url,
-        headers: headers.into_iter().map(|header| header.0).collect(),
+        headers: headers.into_iter().map(|List(header)| header).collect(),
         body: bytes_of(&body).to_vec(),
-        options: (!follow).then(|| r#"{"followRedirects":false}"#.to_owned()),
+        options,
     };
     or_throw(&ctx, http::start(&request))
+}
+
+fn start_call(ctx: Ctx, name: String, arguments: String) -> Result<u32> {
+    or_throw(&ctx, tools::start(&name, &arguments))
+}
+
+fn granted_tools(ctx: Ctx) -> Result<String> {
+    or_throw(&ctx, tools::granted())
 }
 
 /// A version has at most 53 bits, so a number holds it exactly.
@@ -102,14 +98,19 @@ fn put_state(
         None if if_absent => Condition::Absent,
         None => Condition::Always,
     };
-    Ok(or_throw(
-        &ctx,
-        state::put(
-            &key,
-            value.as_bytes(),
-            ttl_ms.map(|ttl| ttl as u64),
-            condition,
-        ),
-    )?
-    .is_some())
+    let ttl_ms = ttl_ms.map(|ttl| ttl as u64);
+    let version = or_throw(&ctx, state::put(&key, value.as_bytes(), ttl_ms, condition))?;
+    Ok(version.is_some())
+}
+
+fn delete_state(ctx: Ctx, key: String) -> Result<bool> {
+    or_throw(&ctx, state::delete(&key, None))
+}
+
+fn report_progress(done: f64, total: Option<f64>, message: Option<String>) {
+    progress::report(done, total, message.as_deref());
+}
+
+fn write_log(level: String, message: String) {
+    log::write(&level, &message);
 }

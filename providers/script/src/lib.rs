@@ -7,7 +7,7 @@
 
 mod engine;
 mod host_calls;
-mod plumbing;
+mod web;
 
 use rquickjs::Promise;
 use rquickjs::convert::List;
@@ -29,10 +29,9 @@ struct Script;
 
 impl Guest for Script {
     fn load(form: String, code: String, places: String) -> Result<(), String> {
-        engine::load(&form, code, &places).map_err(|failure| {
-            failure
-                .data
-                .unwrap_or_else(|| toolbay_sdk::json!({ "message": failure.message }).to_string())
+        engine::load(&form, code, &places).map_err(|failure| match failure.data {
+            Some(diagnostic) => diagnostic,
+            None => toolbay_sdk::json!({ "message": failure.message }).to_string(),
         })
     }
 }

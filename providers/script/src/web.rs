@@ -23,28 +23,14 @@ thread_local! {
     static GENERATOR: RefCell<Option<Xoshiro256PlusPlus>> = const { RefCell::new(None) };
 }
 
-pub fn offer<'js>(native: &Object<'js>) -> Result<()> {
-    native.set(
-        "encode",
-        Func::from(|ctx: Ctx<'js>, text: String| Bytes::new(ctx, text.into_bytes())),
-    )?;
+pub fn register(native: &Object) -> Result<()> {
+    native.set("encode", Func::from(encode))?;
     native.set("decode", Func::from(decode))?;
     native.set("parseUrl", Func::from(parse_url))?;
-    native.set(
-        "parseQuery",
-        Func::from(|query: String| {
-            form_urlencoded::parse(query.as_bytes())
-                .into_owned()
-                .map(List)
-                .collect::<Pairs>()
-        }),
-    )?;
+    native.set("parseQuery", Func::from(parse_query))?;
     native.set("writeQuery", Func::from(write_query))?;
     native.set("random", Func::from(random))?;
-    native.set(
-        "randomBytes",
-        Func::from(|ctx: Ctx<'js>, count: u32| Bytes::new(ctx, get_random_bytes(count.into()))),
-    )?;
+    native.set("randomBytes", Func::from(random_bytes))?;
     native.set("digest", Func::from(digest))
 }
 
@@ -52,6 +38,10 @@ pub fn offer<'js>(native: &Object<'js>) -> Result<()> {
 pub fn bytes_of<'a>(array: &'a Bytes) -> &'a [u8] {
     // SAFETY: only JavaScript can change or free the buffer, and none runs while a native function holds the slice.
     unsafe { array.as_bytes() }.unwrap_or_default()
+}
+
+fn encode(ctx: Ctx, text: String) -> Result<Bytes> {
+    Bytes::new(ctx, text.into_bytes())
 }
 
 fn decode(bytes: Bytes, fatal: bool) -> Option<String> {
@@ -69,14 +59,14 @@ fn parse_url(
     part: Maybe<String>,
     value: Maybe<String>,
 ) -> Option<BTreeMap<&'static str, String>> {
-    let base = base
-        .0
-        .flatten()
-        .map(|base| Url::parse(&base))
-        .transpose()
-        .ok()?;
+    let base = match base.0.flatten() {
+        Some(base) => Some(Url::parse(&base).ok()?),
+        None => None,
+    };
     let mut url = Url::options().base_url(base.as_ref()).parse(&text).ok()?;
-    if let Some((part, value)) = part.0.flatten().zip(value.0.flatten()) {
+    if let Some(part) = part.0.flatten()
+        && let Some(value) = value.0.flatten()
+    {
         set_part(&mut url, &part, &value).ok()?;
     }
     let parts = [
@@ -115,9 +105,16 @@ fn set_part(url: &mut Url, part: &str, value: &str) -> std::result::Result<(), (
     Ok(())
 }
 
+fn parse_query(query: String) -> Pairs {
+    form_urlencoded::parse(query.as_bytes())
+        .into_owned()
+        .map(List)
+        .collect()
+}
+
 fn write_query(pairs: Pairs) -> String {
     form_urlencoded::Serializer::new(String::new())
-        .extend_pairs(pairs.into_iter().map(|pair| pair.0))
+        .extend_pairs(pairs.into_iter().map(|List(pair)| pair))
         .finish()
 }
 
@@ -127,6 +124,10 @@ fn random() -> f64 {
             .get_or_insert_with(|| SeedableRng::seed_from_u64(get_random_u64()))
             .random()
     })
+}
+
+fn random_bytes(ctx: Ctx, count: u32) -> Result<Bytes> {
+    Bytes::new(ctx, get_random_bytes(count.into()))
 }
 
 /// Comes before the snapshot, so that each instance draws a seed of its own.
@@ -141,7 +142,8 @@ fn digest<'js>(
     key: Maybe<Bytes<'js>>,
 ) -> Result<Option<Bytes<'js>>> {
     let key = key.0.flatten();
-    let (data, key) = (bytes_of(&data), key.as_ref().map(bytes_of));
+    let key = key.as_ref().map(bytes_of);
+    let data = bytes_of(&data);
     let output = match algorithm.as_str() {
         "SHA-1" => hash::<sha1::Sha1>(data, key),
         "SHA-256" => hash::<sha2::Sha256>(data, key),
@@ -153,13 +155,10 @@ fn digest<'js>(
 }
 
 fn hash<D: Digest + BlockSizeUser>(data: &[u8], key: Option<&[u8]>) -> Option<Vec<u8>> {
-    Some(match key {
-        Some(key) => SimpleHmac::<D>::new_from_slice(key)
-            .ok()?
-            .chain_update(data)
-            .finalize()
-            .into_bytes()
-            .to_vec(),
-        None => D::digest(data).to_vec(),
-    })
+    let Some(key) = key else {
+        return Some(D::digest(data).to_vec());
+    };
+    let mut mac = SimpleHmac::<D>::new_from_slice(key).ok()?;
+    mac.update(data);
+    Some(mac.finalize().into_bytes().to_vec())
 }

@@ -52,7 +52,10 @@ impl Provider for Skills {
             "type": "object",
             "required": ["content"],
             "properties": {
-                "description": { "type": "string", "description": "When an agent should load this skill" },
+                "description": {
+                    "type": "string",
+                    "description": "When an agent should load this skill",
+                },
                 "content": { "type": "string", "description": "The instructions, in Markdown" },
                 "files": {
                     "type": "object",
@@ -68,15 +71,17 @@ impl Provider for Skills {
     }
 
     fn needs(config: Config) -> Result<Needs> {
-        check(&config)
-            .map(|()| Needs::default())
-            .map_err(Failure::invalid_config)
+        check(&config).map_err(Failure::invalid_config)?;
+        Ok(Needs::default())
     }
 
     fn list_tools(config: Config) -> Result<Listing> {
         let mut properties = json!({});
         if !config.files.is_empty() {
-            properties["file"] = json!({ "type": "string", "description": "One of the skill's `files`, to read in place of its instructions" });
+            properties["file"] = json!({
+                "type": "string",
+                "description": "One of the skill's `files`, to read in place of its instructions",
+            });
         }
         let tool = Tool::new(&toolbay_sdk::context()?.install, &config.description)
             .input_schema(json!({ "type": "object", "properties": properties }))
@@ -88,27 +93,19 @@ impl Provider for Skills {
     }
 
     fn call(call: Call) -> Result<Reply> {
-        let (
-            Config {
-                description,
-                content,
-                files,
-            },
-            name,
-        ) = (toolbay_sdk::config()?, call.tool());
-        let Some(path) = call
-            .arguments::<Arguments>()?
-            .file
-            .filter(|path| !path.is_empty() && path != "SKILL.md")
-        else {
+        let config: Config = toolbay_sdk::config()?;
+        let arguments: Arguments = call.arguments()?;
+        let name = call.tool();
+        let path = arguments.file.unwrap_or_default();
+        if path.is_empty() || path == "SKILL.md" {
             return Reply::json(&Skill {
                 name,
-                description: &description,
-                content: &content,
-                files: files.keys().collect(),
+                description: &config.description,
+                content: &config.content,
+                files: config.files.keys().collect(),
             });
-        };
-        match files.get(path.trim_start_matches("./")) {
+        }
+        match config.files.get(path.trim_start_matches("./")) {
             Some(File::Text(text)) => {
                 Reply::json(&json!({ "name": name, "file": path, "content": text }))
             }
@@ -144,12 +141,11 @@ fn check(Config { content, files, .. }: &Config) -> Result<(), String> {
     let mut total = content.len();
     for (path, file) in files {
         check_path(path)?;
-        if let Some((folder, _)) = path
-            .match_indices('/')
-            .map(|(at, _)| path.split_at(at))
-            .find(|(folder, _)| files.contains_key(*folder))
-        {
-            return Err(format!("{folder:?} is both a file and a folder"));
+        for (slash, _) in path.match_indices('/') {
+            let folder = &path[..slash];
+            if files.contains_key(folder) {
+                return Err(format!("{folder:?} is both a file and a folder"));
+            }
         }
         total += match file {
             File::Text(text) => text.len(),
@@ -179,11 +175,8 @@ fn check_path(path: &str) -> Result<(), String> {
             "{start:?} is not a path inside the skill's folder: use up to {MAX_PATH_BYTES} bytes, with `/` and no `..`"
         ));
     }
-    if path
-        .split('/')
-        .next()
-        .is_some_and(|first| first.eq_ignore_ascii_case("SKILL.md"))
-    {
+    let first_part = path.split('/').next().unwrap_or_default();
+    if first_part.eq_ignore_ascii_case("SKILL.md") {
         return Err("`files` has a SKILL.md, and so does `content`: give it once".to_owned());
     }
     Ok(())
