@@ -6,6 +6,8 @@ use toolbay_sdk::testing::{FakeHost, FakeResponse};
 
 use super::*;
 
+const URL: &str = "https://mcp.example/mcp";
+
 fn body(request: &Request) -> Value {
     serde_json::from_slice(request.body_bytes()).unwrap_or_default()
 }
@@ -32,7 +34,7 @@ fn stream(frames: &str) -> FakeResponse {
 
 fn host(answer: impl FnMut(&Request) -> FakeResponse + 'static) -> FakeHost {
     FakeHost::new()
-        .config(json!({ "url": "https://mcp.example/mcp" }))
+        .config(json!({ "url": URL }))
         .on_request(answer)
 }
 
@@ -67,8 +69,12 @@ fn methods(host: &FakeHost) -> Vec<String> {
         .collect()
 }
 
+fn times_sent(host: &FakeHost, method: &str) -> usize {
+    methods(host).iter().filter(|sent| *sent == method).count()
+}
+
 #[test]
-fn a_legacy_server_is_greeted_once_and_its_version_is_used() {
+fn a_legacy_server_is_greeted_once() {
     let host = legacy(|request| result(request, json!({ "content": [] })));
     call(&host).unwrap();
     call(&host).unwrap();
@@ -82,6 +88,12 @@ fn a_legacy_server_is_greeted_once_and_its_version_is_used() {
             "tools/call"
         ]
     );
+}
+
+#[test]
+fn a_legacy_call_follows_its_handshake() {
+    let host = legacy(|request| result(request, json!({ "content": [] })));
+    call(&host).unwrap();
     let last = host.requests().pop().unwrap();
     assert_eq!(
         last.header_value("mcp-protocol-version"),
@@ -95,45 +107,48 @@ fn a_legacy_server_is_greeted_once_and_its_version_is_used() {
 }
 
 #[test]
-fn a_refused_credential_or_a_server_error_never_falls_back() {
-    for (status, code) in [
-        (401, "upstream_refused"),
-        (403, "upstream_refused"),
-        (503, "upstream_error"),
-    ] {
+fn a_refused_credential_never_falls_back_to_the_legacy_era() {
+    for status in [401, 403] {
         let host = host(move |_| FakeResponse::status(status));
-        assert_eq!(call(&host).unwrap_err().code, code);
+        assert_eq!(call(&host).unwrap_err().code, "upstream_refused");
         assert_eq!(methods(&host), ["server/discover"]);
     }
 }
 
 #[test]
-fn a_version_error_picks_the_newest_shared_revision_or_says_there_is_none() {
-    let offering = |supported: Value| {
-        host(move |request| match body(request)["method"].as_str() {
-            Some("server/discover") => error(
-                400,
-                json!({ "code": -32022, "data": { "supported": supported } }),
-            ),
-            Some("initialize") => result(request, body(request)["params"].clone()),
-            _ => result(request, json!({})),
-        })
-    };
-    let host = offering(json!(["2024-11-05", "2025-03-26", "2031-01-01"]));
+fn a_server_error_never_falls_back_to_the_legacy_era() {
+    let host = host(|_| FakeResponse::status(503));
+    assert_eq!(call(&host).unwrap_err().code, "upstream_error");
+    assert_eq!(methods(&host), ["server/discover"]);
+}
+
+/// A server that answers discovery with a version error.
+fn supporting(versions: Value) -> FakeHost {
+    host(move |request| match body(request)["method"].as_str() {
+        Some("server/discover") => error(
+            400,
+            json!({ "code": -32022, "data": { "supported": versions } }),
+        ),
+        Some("initialize") => result(request, body(request)["params"].clone()),
+        _ => result(request, json!({})),
+    })
+}
+
+#[test]
+fn a_version_error_leads_to_the_newest_shared_revision() {
+    let host = supporting(json!(["2024-11-05", "2025-03-26", "2031-01-01"]));
     call(&host).unwrap();
+    let last = host.requests().pop().unwrap();
     assert_eq!(
-        host.requests()
-            .pop()
-            .unwrap()
-            .header_value("mcp-protocol-version"),
+        last.header_value("mcp-protocol-version"),
         Some("2025-03-26")
     );
-    assert!(
-        call(&offering(json!(["2031-01-01"])))
-            .unwrap_err()
-            .message
-            .contains("2031-01-01")
-    );
+}
+
+#[test]
+fn with_no_shared_revision_the_failure_names_the_servers() {
+    let failure = call(&supporting(json!(["2031-01-01"]))).unwrap_err();
+    assert!(failure.message.contains("2031-01-01"), "{failure:?}");
 }
 
 #[test]
@@ -159,20 +174,8 @@ fn a_call_that_may_have_run_is_not_sent_again() {
             FakeResponse::status(status).chunk("it broke after the checkout session not found")
         });
         assert!(call(&host).unwrap_err().message.contains("it broke"));
-        assert_eq!(
-            methods(&host)
-                .iter()
-                .filter(|method| *method == "tools/call")
-                .count(),
-            1
-        );
-        assert_eq!(
-            methods(&host)
-                .iter()
-                .filter(|method| *method == "initialize")
-                .count(),
-            1
-        );
+        assert_eq!(times_sent(&host, "tools/call"), 1);
+        assert_eq!(times_sent(&host, "initialize"), 1);
     }
 }
 
@@ -180,13 +183,15 @@ fn a_call_that_may_have_run_is_not_sent_again() {
 fn a_server_that_changes_era_is_probed_again() {
     let modern = Rc::new(Cell::new(true));
     let is_modern = Rc::clone(&modern);
-    let host = host(
-        move |request| match (is_modern.get(), request.header_value("mcp-method")) {
-            (true, _) => result(request, json!({ "supportedVersions": ["2026-07-28"] })),
-            (false, Some(_)) => error(400, json!({ "code": -32000, "message": "Not initialized" })),
-            (false, None) => result(request, json!({ "protocolVersion": "2025-11-25" })),
-        },
-    );
+    let host = host(move |request| {
+        if is_modern.get() {
+            result(request, json!({ "supportedVersions": ["2026-07-28"] }))
+        } else if request.header_value("mcp-method").is_some() {
+            error(400, json!({ "code": -32000, "message": "Not initialized" }))
+        } else {
+            result(request, json!({ "protocolVersion": "2025-11-25" }))
+        }
+    });
     call(&host).unwrap();
     modern.set(false);
     assert!(call(&host).unwrap().text().contains("2025-11-25"));
@@ -209,34 +214,67 @@ fn a_closed_stream_is_resumed_from_its_last_event() {
     assert_eq!(toolbay_sdk::time::now().as_millis(), 700);
 }
 
-#[test]
-fn the_servers_own_requests_are_answered_and_its_progress_is_relayed() {
+/// A legacy server that sends two requests and its progress before it answers with a tool error.
+fn talkative() -> FakeHost {
     let host = legacy(|request| {
         let sent = body(request);
         if sent["method"].is_null() {
             return FakeResponse::status(202);
         }
         let token = &sent["params"]["_meta"]["progressToken"];
+        let progress = json!({ "progressToken": token, "progress": 1, "total": 2 });
         let messages = [
             json!({ "id": "p", "method": "ping" }),
             json!({ "id": "s", "method": "sampling/createMessage" }),
-            json!({ "method": "notifications/progress", "params": { "progressToken": token, "progress": 1, "total": 2 } }),
+            json!({ "method": "notifications/progress", "params": progress }),
             json!({ "id": sent["id"], "result": { "isError": true } }),
         ];
-        stream(&messages.map(|message| format!("data: {message}\n\n")).concat())
-    })
-    .context("wantsProgress", json!(true));
-    assert!(call(&host).unwrap().is_error());
-    let answers: Vec<_> = host.requests()[4..].iter().map(body).collect();
+        let frames = messages.map(|message| format!("data: {message}\n\n"));
+        stream(&frames.concat())
+    });
+    host.context("wantsProgress", json!(true))
+}
+
+fn answer_to(host: &FakeHost, id: &str) -> Value {
+    let requests = host.requests();
+    requests
+        .iter()
+        .map(body)
+        .find(|sent| sent["id"] == id)
+        .unwrap()
+}
+
+#[test]
+fn the_servers_ping_is_answered() {
+    let host = talkative();
+    call(&host).unwrap();
+    assert_eq!(answer_to(&host, "p")["result"], json!({}));
+}
+
+#[test]
+fn the_servers_other_requests_are_refused() {
+    let host = talkative();
+    call(&host).unwrap();
     assert_eq!(
-        (&answers[0]["result"], &answers[1]["error"]["code"]),
-        (&json!({}), &json!(-32601))
+        answer_to(&host, "s")["error"]["code"],
+        message::METHOD_NOT_FOUND
     );
+}
+
+#[test]
+fn the_servers_progress_is_relayed() {
+    let host = talkative();
+    call(&host).unwrap();
     assert_eq!(host.progress(), [(1.0, Some(2.0), None)]);
 }
 
 #[test]
-fn an_empty_cursor_is_followed_and_a_repeated_one_is_refused() {
+fn a_tool_error_is_passed_on() {
+    assert!(call(&talkative()).unwrap().is_error());
+}
+
+#[test]
+fn an_empty_cursor_is_followed() {
     let host = legacy(|request| match body(request)["params"]["cursor"].as_str() {
         None => result(
             request,
@@ -244,44 +282,41 @@ fn an_empty_cursor_is_followed_and_a_repeated_one_is_refused() {
         ),
         Some(_) => result(request, json!({ "tools": [{ "name": "b" }] })),
     });
-    assert_eq!(
-        host.list::<Mcp>().unwrap()["tools"][1]["definition"]["name"],
-        "b"
-    );
-    let looping = legacy(|request| result(request, json!({ "tools": [], "nextCursor": "again" })));
-    assert!(
-        looping
-            .list::<Mcp>()
-            .unwrap_err()
-            .message
-            .contains("repeats a cursor")
-    );
+    let listing = host.list::<Mcp>().unwrap();
+    assert_eq!(listing["tools"][1]["definition"]["name"], "b");
 }
 
 #[test]
-fn the_secret_goes_where_the_config_says() {
-    let url = "https://mcp.example/mcp";
-    for (config, header, value) in [
-        (json!({ "url": url }), "authorization", "Bearer <secret>"),
-        (
-            json!({ "url": url, "authHeader": "X-Key" }),
-            "x-key",
-            "<secret>",
-        ),
-        (
-            json!({ "url": url, "headers": { "Authorization": "Token {secret}" } }),
-            "authorization",
-            "Token <secret>",
-        ),
-    ] {
-        let host = legacy(|request| result(request, json!({})))
-            .config(config)
-            .secret("secret");
-        call(&host).unwrap();
-        assert!(
-            host.requests()
-                .iter()
-                .all(|request| request.header_value(header) == Some(value))
-        );
+fn a_repeated_cursor_is_refused() {
+    let host = legacy(|request| result(request, json!({ "tools": [], "nextCursor": "again" })));
+    let failure = host.list::<Mcp>().unwrap_err();
+    assert!(failure.message.contains("repeats a cursor"), "{failure:?}");
+}
+
+#[track_caller]
+fn assert_every_request_has(config: Value, header: &str, value: &str) {
+    let host = legacy(|request| result(request, json!({})))
+        .config(config)
+        .secret("secret");
+    call(&host).unwrap();
+    for request in host.requests() {
+        assert_eq!(request.header_value(header), Some(value));
     }
+}
+
+#[test]
+fn the_secret_is_a_bearer_token_by_default() {
+    assert_every_request_has(json!({ "url": URL }), "authorization", "Bearer <secret>");
+}
+
+#[test]
+fn the_secret_goes_verbatim_in_the_auth_header() {
+    let config = json!({ "url": URL, "authHeader": "X-Key" });
+    assert_every_request_has(config, "x-key", "<secret>");
+}
+
+#[test]
+fn the_secret_fills_a_headers_template() {
+    let config = json!({ "url": URL, "headers": { "Authorization": "Token {secret}" } });
+    assert_every_request_has(config, "authorization", "Token <secret>");
 }
