@@ -37,17 +37,22 @@ const COMMON: Esbuild.BuildOptions = {
 const libraryOf = (name: string): string | undefined =>
   [name, name.replace(/^zod\/v4$/, "zod")].find((known) => Object.hasOwn(LIBRARIES, known));
 
+/** The files that a relative import may mean, in the order to try them. */
+function candidatesFor(path: string, importer: string): string[] {
+  const target = posix.join(posix.dirname(importer), path).replace(/\/$/, "");
+  return [...SUFFIXES.map((suffix) => posix.normalize(target + suffix)), target.replace(/\.js$/, ".ts")];
+}
+
 /** Answers every import itself, so esbuild never turns to the disk. */
-function only(files: Map<string, string>, entry: string): Esbuild.Plugin {
+function virtualFiles(files: Map<string, string>, entry: string): Esbuild.Plugin {
   const resolve = ({ path, importer, kind, namespace }: Esbuild.OnResolveArgs): Esbuild.OnResolveResult => {
     if (kind === "entry-point") return { path: entry, namespace: SUBMITTED };
     const library = libraryOf(path);
     if (library) return { path: library, namespace: LIBRARY };
-    const target = posix.join(posix.dirname(importer), path).replace(/\/$/, "");
-    const candidates = [...SUFFIXES.map((suffix) => posix.normalize(target + suffix)), target.replace(/\.js$/, ".ts")];
-    const found =
-      namespace === SUBMITTED && path.startsWith(".") && candidates.find((candidate) => files.has(candidate));
-    if (found) return { path: found, namespace: SUBMITTED };
+    if (namespace === SUBMITTED && path.startsWith(".")) {
+      const found = candidatesFor(path, importer).find((candidate) => files.has(candidate));
+      if (found) return { path: found, namespace: SUBMITTED };
+    }
     const offered = `the submitted files, and ${Object.keys(LIBRARIES).join(", ")}`;
     return {
       errors: [
@@ -90,7 +95,7 @@ function placesIn(map: string): Places {
 }
 
 async function bundleSubmitted(files: Record<string, string>, entry: string): Promise<Outcome> {
-  const plugins = [only(new Map(Object.entries(files)), entry)];
+  const plugins = [virtualFiles(new Map(Object.entries(files)), entry)];
   const { outputFiles = [] } = await esbuild.build({
     ...COMMON,
     entryPoints: ["entry"],

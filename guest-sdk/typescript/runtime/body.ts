@@ -26,8 +26,10 @@ export class Blob extends Readable {
 
   constructor(parts: Iterable<unknown> = [], options: { type?: string } = {}) {
     super();
-    const bytes = (part: unknown): Bytes =>
-      part instanceof Blob ? part[CONTENT] : isBinary(part) ? bytesOf(part) : encode(part);
+    const bytes = (part: unknown): Bytes => {
+      if (part instanceof Blob) return part[CONTENT];
+      return isBinary(part) ? bytesOf(part) : encode(part);
+    };
     this[CONTENT] = concat(Array.from(parts, bytes));
     this.type = /^[ -~]*$/.test(options.type ?? "") ? (options.type ?? "").toLowerCase() : "";
   }
@@ -61,7 +63,13 @@ export class FormData extends Pairs<string | File> {
   }
 }
 
-function multipart(form: FormData): [Bytes, string] {
+interface Extracted {
+  bytes: Bytes;
+  /** The content type that the body implies. Empty when it implies none. */
+  type: string;
+}
+
+function multipart(form: FormData): Extracted {
   const boundary = `toolbay${native.randomBytes(16).toHex()}`;
   const quoted = (text: string): string => `"${text.replace(/["\r\n]/g, encodeURIComponent)}"`;
   const parts = Array.from(form, ([name, value]) => {
@@ -71,16 +79,14 @@ function multipart(form: FormData): [Bytes, string] {
         : "";
     return [`--${boundary}\r\nContent-Disposition: form-data; name=${quoted(name)}${file}\r\n\r\n`, value, "\r\n"];
   });
-  return [new Blob([...parts.flat(), `--${boundary}--\r\n`])[CONTENT], `multipart/form-data; boundary=${boundary}`];
+  const whole = new Blob([...parts.flat(), `--${boundary}--\r\n`]);
+  return { bytes: whole[CONTENT], type: `multipart/form-data; boundary=${boundary}` };
 }
 
-/** The bytes, with the content type that they imply, if any. */
-export function extract(body: unknown): [Bytes, string] {
+export function extract(body: unknown): Extracted {
   if (body instanceof FormData) return multipart(body);
-  if (body instanceof Blob) return [body[CONTENT], body.type];
-  if (isBinary(body)) return [bytesOf(body).slice(), ""];
-  return [
-    encode(body),
-    `${body instanceof URLSearchParams ? "application/x-www-form-urlencoded" : "text/plain"};charset=UTF-8`,
-  ];
+  if (body instanceof Blob) return { bytes: body[CONTENT], type: body.type };
+  if (isBinary(body)) return { bytes: bytesOf(body).slice(), type: "" };
+  const mediaType = body instanceof URLSearchParams ? "application/x-www-form-urlencoded" : "text/plain";
+  return { bytes: encode(body), type: `${mediaType};charset=UTF-8` };
 }

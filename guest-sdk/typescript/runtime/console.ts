@@ -20,25 +20,30 @@ function show(value: unknown, depth: number): string {
 }
 
 function format([first, ...rest]: unknown[]): string {
-  const fill = (mark: string): string => (mark === "%%" ? "%" : rest.length > 0 ? show(rest.shift(), 0) : mark);
+  const fill = (mark: string): string => {
+    if (mark === "%%") return "%";
+    if (rest.length === 0) return mark;
+    return show(rest.shift(), 0);
+  };
   const start = typeof first === "string" && rest.length > 0 ? first.replace(/%[sdifoOj%]/g, fill) : show(first, 0);
   return [start, ...rest.map((value) => show(value, 0))].join(" ");
 }
 
-const at =
+const logAt =
   (level: string) =>
   (...values: unknown[]): void =>
     native.log(level, values.length > 0 ? wellFormed(format(values)) : "");
 
 export const console = {
-  debug: at("debug"),
-  trace: at("debug"),
-  log: at("info"),
-  info: at("info"),
-  dir: at("info"),
-  table: at("info"),
-  warn: at("warn"),
-  error: at("error"),
-  assert: (holds: unknown, ...values: unknown[]): void =>
-    holds ? undefined : at("error")("Assertion failed", ...values),
+  debug: logAt("debug"),
+  trace: logAt("debug"),
+  log: logAt("info"),
+  info: logAt("info"),
+  dir: logAt("info"),
+  table: logAt("info"),
+  warn: logAt("warn"),
+  error: logAt("error"),
+  assert: (holds: unknown, ...values: unknown[]): void => {
+    if (!holds) logAt("error")("Assertion failed", ...values);
+  },
 };

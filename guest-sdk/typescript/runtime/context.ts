@@ -10,7 +10,9 @@ const state: State = {
 
   async entry<T>(key: string): Promise<{ value: T; version: number } | undefined> {
     const entry = native.getState(wellFormed(key));
-    return entry && { value: JSON.parse(entry[0]), version: entry[1] };
+    if (!entry) return undefined;
+    const [json, version] = entry;
+    return { value: JSON.parse(json), version };
   },
 
   set: async (key, value, { ttlMs, ifAbsent = false, ifVersion } = {}): Promise<boolean> =>

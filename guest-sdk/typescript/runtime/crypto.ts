@@ -41,13 +41,12 @@ const subtle = {
   },
 
   async verify(algorithm: Named, key: HmacKey, signature: BufferSource, data: BufferSource): Promise<boolean> {
-    const [expected, given] = [new Uint8Array(await subtle.sign(algorithm, key, data)), bytesOf(signature)];
-    return (
-      expected.reduce(
-        (difference, byte, index) => difference | (byte ^ (given[index] ?? 0)),
-        expected.length ^ given.length,
-      ) === 0
-    );
+    const expected = new Uint8Array(await subtle.sign(algorithm, key, data));
+    const given = bytesOf(signature);
+    // Every byte is compared, so the time taken does not tell where they differ.
+    let difference = expected.length ^ given.length;
+    for (const [index, byte] of expected.entries()) difference |= byte ^ (given[index] ?? 0);
+    return difference === 0;
   },
 };
 

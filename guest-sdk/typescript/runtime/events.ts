@@ -74,7 +74,8 @@ function abort(
   reason: unknown = new DOMException("the operation was aborted", "AbortError"),
 ): AbortSignal {
   if (signal.aborted) return signal;
-  Object.assign(signal, { aborted: true, reason });
+  signal.aborted = true;
+  signal.reason = reason;
   const event = new Event("abort");
   signal.onabort?.(event);
   signal.dispatchEvent(event);

@@ -19,7 +19,7 @@ abstract class Message extends Readable {
     super();
     this.headers = new Headers(headers);
     if (body === undefined || body === null) return;
-    const [bytes, type] = extract(body);
+    const { bytes, type } = extract(body);
     this[CONTENT] = bytes;
     if (type && !this.headers.has("content-type")) this.headers.set("content-type", type);
   }
@@ -118,7 +118,8 @@ export async function fetch(input: unknown, options?: RequestOptions): Promise<R
     await request.bytes(),
     redirect === "follow",
   );
-  const [answer, content] = [Promise.withResolvers<Response>(), Promise.withResolvers<Bytes>()];
+  const answer = Promise.withResolvers<Response>();
+  const content = Promise.withResolvers<Bytes>();
   const chunks: Uint8Array[] = [];
   const stop = (reason: unknown): void => {
     cancel(operation);

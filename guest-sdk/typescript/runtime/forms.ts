@@ -2,7 +2,7 @@
 import type { Context, JsonSchema, Tool } from "../sdk/toolbay.ts";
 import { CallContext } from "./context.ts";
 import { native } from "./native.ts";
-import { accepted, jsonSchemaOf, type Standard, standardOf, toJson, warmUp } from "./schemas.ts";
+import { jsonSchemaOf, type Standard, standardOf, toJson, valueOrThrow, warmUp } from "./schemas.ts";
 import { withTrace } from "./stack.ts";
 
 type Values = Record<string, unknown>;
@@ -33,10 +33,13 @@ function findPlugin(exports: Values): Plugin {
 
 export async function pluginForm(exports: Values): Promise<Form> {
   const plugin = findPlugin(exports);
-  const [definitions, handlers] = [[] as object[], new Map<string, { tool: Tool; validator?: Standard }>()];
+  const definitions: object[] = [];
+  const handlers = new Map<string, { tool: Tool; validator?: Standard }>();
   for (const [name, tool] of Object.entries(plugin.tools)) {
     if (typeof tool?.run !== "function") throw new TypeError(`the tool \`${name}\` needs a \`run\` function`);
-    const [inputSchema = { type: "object" }, validator] = [jsonSchemaOf(tool.input, "input"), standardOf(tool.input)];
+    const declared = jsonSchemaOf(tool.input, "input");
+    const inputSchema = declared === undefined ? { type: "object" } : declared;
+    const validator = standardOf(tool.input);
     const { title, description, annotations } = tool;
     definitions.push({
       name,
@@ -50,8 +53,10 @@ export async function pluginForm(exports: Values): Promise<Form> {
     if (validator) await warmUp(validator, inputSchema);
   }
   const configValidator = standardOf(plugin.config);
-  const parseConfig = (config: Values): Values =>
-    configValidator ? accepted(configValidator.validate(config) as { value: unknown }, "invalid_config") : config;
+  const parseConfig = (config: Values): Values => {
+    if (!configValidator) return config;
+    return valueOrThrow(configValidator.validate(config) as { value: unknown }, "invalid_config");
+  };
   const parsedConfig = (): Values => parseConfig(readConfig());
   return {
     configSchema: jsonSchemaOf(plugin.config, "input"),
@@ -62,10 +67,10 @@ export async function pluginForm(exports: Values): Promise<Form> {
     async call(name, text): Promise<Reply> {
       const handler = handlers.get(name);
       if (!handler) throw new TypeError(`the plugin has no tool \`${name}\``);
-      const args = handler.validator
-        ? accepted(await handler.validator.validate(JSON.parse(text)), "invalid_arguments")
-        : JSON.parse(text);
-      return [toJson(await handler.tool.run(args, new CallContext(text, parsedConfig))), false];
+      let args = JSON.parse(text);
+      if (handler.validator) args = valueOrThrow(await handler.validator.validate(args), "invalid_arguments");
+      const output = await handler.tool.run(args, new CallContext(text, parsedConfig));
+      return [toJson(output), false];
     },
   };
 }
@@ -80,10 +85,8 @@ export function functionForm(exports: Values): Form {
     }) => [{ name: "run", description, inputSchema }],
     async call(_, text): Promise<Reply> {
       try {
-        return [
-          `{"ok":true,"statusCode":200,"output":${toJson(await run(JSON.parse(text), new CallContext(text, readConfig)))}}`,
-          false,
-        ];
+        const output = await run(JSON.parse(text), new CallContext(text, readConfig));
+        return [`{"ok":true,"statusCode":200,"output":${toJson(output)}}`, false];
       } catch (error) {
         return [toJson({ ok: false, statusCode: 500, output: null, error: withTrace(error) }), true];
       }

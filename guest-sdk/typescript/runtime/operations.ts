@@ -19,9 +19,8 @@ export interface Listener {
 const listeners = new Map<number, Listener>();
 let onCancelled: ((failure: Failure) => void) | undefined;
 
-export function listen(operation: number, listener: Listener): number {
+export function listen(operation: number, listener: Listener): void {
   listeners.set(operation, listener);
-  return operation;
 }
 
 export function cancel(operation: number): void {

@@ -1,13 +1,13 @@
 // An author's schema is JSON Schema already, or follows Standard Schema as zod does.
 import type { JsonSchema } from "../sdk/toolbay.ts";
 
-interface Verdict {
+interface ValidationResult {
   value?: unknown;
   issues?: { message: string; path?: (PropertyKey | { key: PropertyKey })[] }[];
 }
 
 export interface Standard {
-  validate(value: unknown): Verdict | Promise<Verdict>;
+  validate(value: unknown): ValidationResult | Promise<ValidationResult>;
   jsonSchema?: Record<"input" | "output", (options: object) => JsonSchema>;
 }
 
@@ -26,22 +26,20 @@ export function jsonSchemaOf(schema: unknown, side: "input" | "output"): JsonSch
   return standard.jsonSchema[side]({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } });
 }
 
-export function accepted({ value, issues }: Verdict, code: string): Record<string, unknown> {
+export function valueOrThrow({ value, issues }: ValidationResult, code: string): Record<string, unknown> {
   if (!issues) return value as Record<string, unknown>;
-  const faults = issues.map(
-    ({ path = [], message }) =>
-      `/${path.map((step) => String(typeof step === "object" ? step.key : step)).join("/")}: ${message}`,
-  );
+  const faults = issues.map(({ path = [], message }) => {
+    const steps = path.map((step) => String(typeof step === "object" ? step.key : step));
+    return `/${steps.join("/")}: ${message}`;
+  });
   throw Object.assign(new TypeError(faults.join("; ")), { code });
 }
 
 function sampleOf(schema: JsonSchema | undefined, depth: number): unknown {
   if (!schema || depth > 6) return null;
   const inner = (nested: unknown): unknown => sampleOf(nested as JsonSchema, depth + 1);
-  const [choice, option] = [
-    (schema.enum as unknown[])?.[0] ?? schema.const,
-    ((schema.anyOf ?? schema.oneOf) as unknown[])?.[0],
-  ];
+  const choice = (schema.enum as unknown[])?.[0] ?? schema.const;
+  const option = ((schema.anyOf ?? schema.oneOf) as unknown[])?.[0];
   if (choice !== undefined || option) return choice ?? inner(option);
   if (schema.type === "array") return [inner(schema.items)];
   if (schema.type !== "object") return { string: "a", number: 1, integer: 1, boolean: true }[`${schema.type}`];
@@ -57,7 +55,7 @@ export async function warmUp(standard: Standard, schema: JsonSchema | undefined)
   }
 }
 
-const exactly = (_: string, value: unknown): unknown =>
+const keepBigInt = (_: string, value: unknown): unknown =>
   typeof value === "bigint" ? (JSON as unknown as { rawJSON(text: string): unknown }).rawJSON(`${value}`) : value;
 
 /** A BigInt keeps its digits. The replacer is slow, so it is used only when there is one. */
@@ -66,6 +64,6 @@ export function toJson(value: unknown): string {
     return JSON.stringify(value) ?? "null";
   } catch (error) {
     if (!(error instanceof TypeError && /bigint/i.test(error.message))) throw error;
-    return JSON.stringify(value, exactly);
+    return JSON.stringify(value, keepBigInt);
   }
 }

@@ -15,23 +15,27 @@ export interface Frame extends Place {
 /** The frames that are in the author's code, innermost first. */
 export function framesOf(stack: unknown): Frame[] {
   const { files, lines }: Places = JSON.parse(table);
-  return Array.from(`${stack}`.matchAll(/at (?:(.*) \()?bundle\.js:(\d+):(\d+)/g)).flatMap(([, name, line, column]) => {
+  const frames: Frame[] = [];
+  for (const [, name, line, column] of `${stack}`.matchAll(/at (?:(.*) \()?bundle\.js:(\d+):(\d+)/g)) {
     const spans = lines?.[Number(line)] ?? [];
     const span = spans.findLast(([start]) => start < Number(column)) ?? spans[0];
-    if (!span) return [];
+    if (!span) continue;
     const [start, file, originalLine, originalColumn] = span;
-    const place = {
+    frames.push({
+      name: name ?? "<anonymous>",
       file: files[file] ?? "",
       line: originalLine,
       column: originalColumn + Math.max(0, Number(column) - 1 - start),
-    };
-    return [{ name: name ?? "<anonymous>", ...place }];
-  });
+    });
+  }
+  return frames;
 }
 
 export function headline(error: unknown): string {
-  if (!(error instanceof Error)) return typeof error === "string" ? error : (JSON.stringify(error) ?? `${error}`);
-  return `${error.name}: ${error.message}${error.cause instanceof Error ? ` (caused by ${error.cause.message})` : ""}`;
+  if (typeof error === "string") return error;
+  if (!(error instanceof Error)) return JSON.stringify(error) ?? `${error}`;
+  const cause = error.cause instanceof Error ? ` (caused by ${error.cause.message})` : "";
+  return `${error.name}: ${error.message}${cause}`;
 }
 
 export function withTrace(error: unknown): string {

@@ -5,6 +5,7 @@ import { cancel, listen } from "./operations.ts";
 type Callback = (...args: unknown[]) => void;
 
 interface Timer {
+  id: number;
   due: number;
   run(): void;
 }
@@ -17,24 +18,27 @@ function arm(due: number): void {
   if (armed && armed.due <= due) return;
   const operation = native.startTimer(Math.max(0, due - Date.now()));
   if (armed) cancel(armed.operation);
-  armed = { due, operation: listen(operation, { done: () => fire(due), failed: abandon }) };
+  listen(operation, { done: () => fire(due), failed: abandon });
+  armed = { due, operation };
 }
 
 /** One at a time, so that the promises which one settles run before the next. */
 function fire(reached: number): void {
   armed = undefined;
-  const [id, timer] = earliest() ?? [];
-  if (id !== undefined && timer && timer.due <= reached) {
-    timers.delete(id);
+  const timer = earliest();
+  if (timer && timer.due <= reached) {
+    timers.delete(timer.id);
     timer.run();
   }
   const next = earliest();
-  if (next) arm(next[1].due);
+  if (next) arm(next.due);
 }
 
-function earliest(): [number, Timer] | undefined {
-  let first: [number, Timer] | undefined;
-  for (const entry of timers) if (!first || entry[1].due < first[1].due) first = entry;
+function earliest(): Timer | undefined {
+  let first: Timer | undefined;
+  for (const timer of timers.values()) {
+    if (!first || timer.due < first.due) first = timer;
+  }
   return first;
 }
 
@@ -46,7 +50,7 @@ function abandon(): void {
 function schedule(id: number, delay: unknown, run: () => void): number {
   const due = Date.now() + Math.max(0, Math.ceil(Number(delay) || 0));
   arm(due);
-  timers.set(id, { due, run });
+  timers.set(id, { id, due, run });
   return id;
 }
 

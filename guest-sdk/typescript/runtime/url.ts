@@ -11,8 +11,11 @@ export class URLSearchParams extends Pairs<string> {
 
   constructor(init: PairsInit | string | null = "") {
     super();
-    if (typeof init === "object") for (const [name, value] of pairsIn(init ?? [])) this.append(name, value);
-    else this[RESET](init);
+    if (typeof init === "object") {
+      for (const [name, value] of pairsIn(init ?? [])) this.append(name, value);
+    } else {
+      this[RESET](init);
+    }
   }
 
   [RESET](query: string): void {
@@ -75,7 +78,7 @@ export class URL {
     return native.parseUrl(this.href, undefined, part, wellFormed(value)) ?? this.#parts;
   }
 
-  #become(parts: Parts): void {
+  #setParts(parts: Parts): void {
     this.#parts = parts;
     this.#searchParams?.[RESET](parts.search ?? "");
   }
@@ -87,7 +90,7 @@ export class URL {
           return this.#parts[part];
         },
         set(this: URL, value: unknown): void {
-          this.#become(this.#with(part, value));
+          this.#setParts(this.#with(part, value));
         },
       });
     }
@@ -98,7 +101,7 @@ export class URL {
   }
 
   set href(url: string) {
-    this.#become(parse(url));
+    this.#setParts(parse(url));
   }
 
   get origin(): string | undefined {

@@ -28,7 +28,8 @@ const cases = {
     ];
   },
   text() {
-    const [bytes, decoder] = [utf8("\ufeffé世🦀\ud800"), new TextDecoder()];
+    const bytes = utf8("\ufeffé世🦀\ud800");
+    const decoder = new TextDecoder();
     const streamed = Array.from(bytes, (byte) => decoder.decode(new Uint8Array([byte]), { stream: true }));
     return [
       hex(bytes),
@@ -73,8 +74,8 @@ const cases = {
       "verify",
     ]);
     const signature = await crypto.subtle.sign("HMAC", key, utf8("abc"));
-    const verdicts = ["abc", "abd"].map((text) => crypto.subtle.verify("HMAC", key, signature, utf8(text)));
-    return [(await Promise.all(digests)).map(hex), hex(signature), await Promise.all(verdicts)];
+    const verified = ["abc", "abd"].map((text) => crypto.subtle.verify("HMAC", key, signature, utf8(text)));
+    return [(await Promise.all(digests)).map(hex), hex(signature), await Promise.all(verified)];
   },
   randomness: () => [
     /^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/.test(crypto.randomUUID()),
@@ -87,7 +88,13 @@ const cases = {
     clearTimeout(setTimeout(() => order.push("never"), 0));
     await Promise.all(Array.from({ length: 300 }, () => sleep(1)));
     await new Promise((resolve) => {
-      const id = setInterval(() => order.push("tick") === 5 && resolve(clearInterval(id)), 1);
+      const id = setInterval(() => {
+        order.push("tick");
+        if (order.length === 5) {
+          clearInterval(id);
+          resolve();
+        }
+      }, 1);
     });
     return order;
   },
@@ -136,7 +143,11 @@ const cases = {
 async function run({ base }) {
   const results = {};
   for (const [name, attempt] of Object.entries(cases)) {
-    results[name] = await (async () => attempt(base))().catch((error) => `threw ${error.name}`);
+    try {
+      results[name] = await attempt(base);
+    } catch (error) {
+      results[name] = `threw ${error.name}`;
+    }
   }
   return results;
 }

@@ -20,8 +20,8 @@ Object.defineProperty(String.prototype, "secret_text", {
 /** Each field comes from the secret of its name or, failing that, from the config. */
 export function authOf(auth: Field | undefined, ctx: Context): unknown {
   const named = (name: string): unknown => ctx.secrets[name] ?? ctx.config[name];
-  const [only, second] = Object.values(ctx.secrets);
-  const main = ctx.auth ?? (second === undefined ? only : undefined);
+  const secrets = Object.values(ctx.secrets);
+  const main = ctx.auth ?? (secrets.length === 1 ? secrets[0] : undefined);
   const props = Object.fromEntries(
     Object.entries(auth?.props ?? {}).map(([name, field]) => [name, named(name) ?? field?.defaultValue]),
   );

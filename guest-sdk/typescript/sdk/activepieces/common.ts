@@ -56,10 +56,8 @@ function pairs(values: Values = {}): [string, string][] {
 function headersOf({ authentication, headers: given }: HttpRequest): Headers {
   const headers = new Headers({ accept: MediaType.APPLICATION_JSON });
   if (authentication?.type === AuthenticationType.BASIC) {
-    headers.set(
-      "authorization",
-      `Basic ${Buffer.from(`${authentication.username}:${authentication.password}`).toString("base64")}`,
-    );
+    const credentials = Buffer.from(`${authentication.username}:${authentication.password}`);
+    headers.set("authorization", `Basic ${credentials.toString("base64")}`);
   } else if (authentication) {
     headers.set("authorization", `Bearer ${authentication.token}`);
   }
@@ -90,7 +88,8 @@ async function read(response: Response, type: HttpRequest["responseType"] = "jso
 export const httpClient = {
   /** `retries` is ignored: toolbay never repeats a request that may have run. */
   async sendRequest(request: HttpRequest): Promise<HttpResponse> {
-    const [url, headers] = [new URL(request.url), headersOf(request)];
+    const url = new URL(request.url);
+    const headers = headersOf(request);
     for (const [name, value] of pairs(request.queryParams)) url.searchParams.append(name, value);
     const body = bodyOf(request, headers);
     const signal = request.timeout ? AbortSignal.timeout(request.timeout) : undefined;
@@ -149,10 +148,11 @@ export function createCustomApiCallAction(call: CustomApiCall): Action {
     async run({ auth, propsValue }): Promise<HttpResponse> {
       const { url, method, headers, queryParams, body } = propsValue as unknown as HttpRequest;
       const whole = /^https?:/i.test(url) ? url : `${call.baseUrl(auth).replace(/\/$/, "")}/${url.replace(/^\//, "")}`;
-      const [request, place] = [{ url: whole, method, headers, queryParams, body }, call.authLocation ?? "headers"];
+      const request = { url: whole, method, headers, queryParams, body };
+      const authLocation = call.authLocation ?? "headers";
       return httpClient.sendRequest({
         ...request,
-        [place]: { ...request[place], ...(await call.authMapping?.(auth, propsValue)) },
+        [authLocation]: { ...request[authLocation], ...(await call.authMapping?.(auth, propsValue)) },
       });
     },
   };

@@ -97,9 +97,9 @@ export function schemaOf(props: Props): JsonSchema {
   return {
     type: "object",
     properties: Object.fromEntries(inputs(props).map(([name, field]) => [name, describe(field)])),
-    required: inputs(props).flatMap(([name, field]) =>
-      field.required && field.defaultValue === undefined ? [name] : [],
-    ),
+    required: inputs(props)
+      .filter(([, field]) => field.required && field.defaultValue === undefined)
+      .map(([name]) => name),
   };
 }
 
