@@ -4,25 +4,25 @@ CORPUS ?=
 GUESTS := --manifest-path providers/Cargo.toml --target-dir target/guests
 PEERS := tests/peers/node_modules/.package-lock.json
 TYPESCRIPT := guest-sdk/typescript/node_modules/.package-lock.json
-CONSOLE := host/server/console/node_modules/.package-lock.json
+CONSOLE := host/assets/console/node_modules/.package-lock.json
 PYTHON := target/python/installed
 HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 RIVALS := target/fastmcp/installed target/contextforge/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run build dist chromium setup guests debug e2e test lint format interop corpus freeze bench soak postgres
+.PHONY: run build dist chromium setup guests debug e2e test lint format unify interop corpus freeze bench soak postgres
 
 run: build
 	target/release/toolbay serve --example
 
 build: setup
-	cargo build --release --locked --workspace
+	cargo build --release --locked --package toolbay
 
 dist: NAME = toolbay-$$(target/release/toolbay --version | cut -d ' ' -f 2)-$$(uname -m)-linux
 dist: build
 	mkdir -p target/dist
 	tar --create --gzip --file target/dist/$(NAME).tar.gz --owner 0 --group 0 --transform "s,^,$(NAME)/," \
-		README.md LICENSE docs --directory target/release toolbay
+		README.md CHANGELOG.md LICENSE docs --directory target/release toolbay
 
 setup: $(TYPESCRIPT) $(CONSOLE)
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
@@ -31,9 +31,9 @@ setup: $(TYPESCRIPT) $(CONSOLE)
 		|| { echo "install clang 18 or later, which builds QuickJS"; exit 1; }
 	@cd / && npx --yes --prefer-offline --package esbuild@0.28.2 --call true
 
-# The components that tests upload. The built-in providers are built with the binary.
+# The components that tests upload. Without LTO they share their dependencies with a dev build of the built-in providers.
 guests: setup
-	cargo build --release --locked $(GUESTS) --target wasm32-wasip2 \
+	cargo build --release --config profile.release.lto=false --locked $(GUESTS) --target wasm32-wasip2 \
 		--package guest-probe --package guest-stock-http --package example-plugin --package example-source
 
 # The binary that tests drive. Naming a test gives it the features that `cargo test` resolves, so nothing is built twice.
@@ -57,7 +57,7 @@ lint: setup $(PEERS) $(PYTHON)
 	cargo clippy --locked --workspace --all-targets --test interop --test corpus --test freeze -- -D warnings
 	tests/peers/node_modules/.bin/biome ci --error-on-warnings
 	guest-sdk/typescript/node_modules/.bin/tsc --project guest-sdk/typescript
-	guest-sdk/typescript/node_modules/.bin/tsc --project host/server/console
+	guest-sdk/typescript/node_modules/.bin/tsc --project host/assets/console
 	target/python/bin/ruff check --no-cache
 	target/python/bin/ruff format --no-cache --check
 
@@ -66,6 +66,11 @@ format: $(PEERS) $(PYTHON)
 	cargo fmt --all --manifest-path providers/Cargo.toml
 	tests/peers/node_modules/.bin/biome check --write
 	target/python/bin/ruff format --no-cache
+
+# After a change to the dependencies. A stale result costs only build time.
+unify:
+	@cargo hakari --version >/dev/null 2>&1 || cargo install --locked cargo-hakari
+	cargo hakari generate
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
 # The suite runs by itself, since some of its checks are on a clock.
@@ -87,10 +92,10 @@ freeze: guests postgres
 	TEST_BINARY="$(abspath $(BINARY))" RELEASE="$(RELEASE)" cargo test --locked --workspace --test freeze -- --nocapture
 
 bench: guests build postgres tests/bench/rivals/node_modules/.package-lock.json $(RIVALS)
-	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --workspace --bench calls
+	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --package toolbay-tests --bench calls
 
 soak: guests build
-	BENCH=fairness,kills,leaks cargo bench --locked --workspace --bench calls
+	BENCH=fairness,kills,leaks cargo bench --locked --package toolbay-tests --bench calls
 
 chromium:
 	@command -v chromium >/dev/null \

@@ -83,10 +83,12 @@ async fn the_live_version_changes_only_by_a_successful_build_or_a_rollback() {
         host.post("installs/plugin/v/rollback", json!({}))
             .await
             .expect(200)["version"],
-        1
+        3
     );
     assert_eq!(host.call("v_run", json!({})).await.result(), 1);
-    assert_eq!(stored(&host).await, json!([plugin]));
+    let mut restored = plugin.clone();
+    restored["version"] = 3.into();
+    assert_eq!(stored(&host).await, json!([restored]));
     host.post("installs/plugin/v/rollback", json!({}))
         .await
         .refused_with(409, "conflict", "no earlier version");

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use toolbay_harness::facilitator::{Facilitator, sign};
 use toolbay_harness::mock::{Mock, Port, Seen};
+use toolbay_harness::upstream::{Era, Upstream, tool};
 use toolbay_harness::{Answer, Toolbay};
 
 use crate::host_with_probe;
@@ -249,4 +250,47 @@ async fn a_refused_nested_call_before_a_401_leaves_the_key_free() {
     let shop = Shop::open().await;
     shop.repeat("refusedNestedCall", Under::OneKey).await;
     assert_eq!(shop.requests_to("/me"), ATTEMPTS);
+}
+
+#[tokio::test]
+async fn a_failure_after_an_effect_says_that_the_call_may_have_run() {
+    let shop = Shop::open().await;
+    let arguments = json!({ "step": "orderByGet", "api": shop.api.url });
+
+    let refusal = shop.host.call("shop_run", arguments).await.expect(403);
+
+    assert_eq!(refusal["mayHaveRun"], true);
+    let records = shop.host.records().await;
+    assert_eq!(records[0]["details"]["mayHaveRun"], true);
+}
+
+#[tokio::test]
+async fn a_handshake_before_a_401_leaves_the_key_free() {
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Legacy, &[tool("work")]);
+    host.add_server("up", &upstream.url).await;
+    host.activate(&["up_work"]).await;
+    let call = || {
+        let request = host
+            .request("POST", "call")
+            .header("idempotency-key", "one");
+        Answer::to(request.json(&json!({ "name": "up_work" })))
+    };
+    // A credential of the caller's own needs a session of its own, so the call begins with a handshake.
+    let credential = json!({ "secret": "the caller's own" });
+    host.put("installs/mcp/up/credential", credential)
+        .await
+        .expect(200);
+    upstream.guard(|request| {
+        let is_call = request.json()["method"] == "tools/call";
+        is_call.then(|| StatusCode::UNAUTHORIZED.into_response())
+    });
+    let handshakes = upstream.handshakes();
+
+    let refusal = call().await.expect(424);
+    assert_eq!(upstream.handshakes(), handshakes + 1);
+    assert_eq!(refusal["mayHaveRun"], Value::Null);
+
+    upstream.guard(|_| None);
+    call().await.expect(200);
 }

@@ -96,7 +96,7 @@ async fn every_view_agrees_on_the_winner_of_a_name() {
         .refused(403, "not_activated");
 }
 
-/// The org's own `style` is activated, and then a shared one of that name arrives.
+/// The org has its own `style`, a shared one of that name arrives, and the org activates the name.
 async fn org_with_a_shadowed_skill() -> (Toolbay, Api) {
     let host = Toolbay::start();
     let acme = host.key_for("acme", "admin").await;
@@ -106,13 +106,13 @@ async fn org_with_a_shadowed_skill() -> (Toolbay, Api) {
     )
     .await
     .expect(201);
-    acme.activate(&["skill_style"]).await;
     host.put(
         "installs/skill/style",
         json!({ "config": { "content": "everyone's" }, "shared": true }),
     )
     .await
     .expect(201);
+    acme.activate(&["skill_style"]).await;
     (host, acme)
 }
 

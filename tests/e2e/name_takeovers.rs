@@ -157,3 +157,52 @@ async fn an_install_of_a_better_rank_may_take_an_activated_name() {
 
     assert_eq!(host.tool(CONTESTED).await["source"], "probe");
 }
+
+async fn assert_name_is_off(admin: &Api) {
+    let answer = admin.in_project("prod").call(CONTESTED, json!({})).await;
+    answer.refused(403, "not_activated");
+}
+
+#[tokio::test]
+async fn a_refresh_that_takes_an_activated_name_switches_it_off() {
+    let host = Toolbay::start();
+    let rival = upstream_with("other");
+    put_server(&host, "a", &rival).await.expect(201);
+    let _holder = install_holder(&host).await;
+
+    rival.set_tools(&[tool("b_c")]);
+    host.post("installs/mcp/a/refresh", json!({}))
+        .await
+        .expect(200);
+
+    assert_name_is_off(&host).await;
+}
+
+#[tokio::test]
+async fn a_name_that_a_refresh_drops_does_not_pass_on_while_it_is_on() {
+    let host = Toolbay::start();
+    let holder = install_holder(&host).await;
+    let next_in_line = upstream_with("b_c");
+    put_server(&host, "a", &next_in_line).await.expect(201);
+
+    holder.set_tools(&[tool("other")]);
+    host.post("installs/mcp/a_b/refresh", json!({}))
+        .await
+        .expect(200);
+
+    assert_name_is_off(&host).await;
+}
+
+#[tokio::test]
+async fn a_name_that_a_write_drops_does_not_pass_on_while_it_is_on() {
+    let host = Toolbay::start();
+    let _holder = install_holder(&host).await;
+    let next_in_line = upstream_with("b_c");
+    put_server(&host, "a", &next_in_line).await.expect(201);
+
+    put_server(&host, "a_b", &upstream_with("other"))
+        .await
+        .expect(200);
+
+    assert_name_is_off(&host).await;
+}

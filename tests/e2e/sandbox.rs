@@ -270,20 +270,6 @@ async fn state_is_kept_apart_by_org() {
 }
 
 #[tokio::test]
-async fn state_is_left_behind_when_the_install_s_secrets_change() {
-    let host = host_that_remembers().await;
-    host.install_probe(
-        "p",
-        json!({ "shared": true, "secrets": { "token": "another account" } }),
-    )
-    .await;
-    assert_eq!(
-        host.call("p_recall", json!({ "key": "k" })).await.result(),
-        json!(null)
-    );
-}
-
-#[tokio::test]
 async fn a_value_of_state_is_limited_in_size() {
     let host = host_with_probe(json!({ "shared": true })).await;
     host.call(

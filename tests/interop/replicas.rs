@@ -328,3 +328,49 @@ async fn a_data_folder_is_copied_into_a_database_whose_certificate_is_checked() 
     new.set("DATABASE_URL", &url);
     assert!(new.restart().unwrap_err().contains("certificate"));
 }
+
+#[tokio::test]
+async fn a_cancellation_reaches_the_replica_that_has_the_call() {
+    let server = Server::start(&[]);
+    let facilitator = Facilitator::start();
+    let database = server.new_database();
+    let [first, second, _] = &three_replicas(&database, &facilitator);
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
+    first.add_server("up", &upstream.url).await;
+    first.activate(&["up_work"]).await;
+    let gate = upstream.hold_calls();
+    let send = |host: &Toolbay, message: Value| {
+        let request = host
+            .request("POST", "/v1/mcp")
+            .header("mcp-protocol-version", "2025-11-25");
+        Answer::to(request.json(&message))
+    };
+
+    let params = json!({ "name": "up_work" });
+    let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+    let _call = tokio::spawn(send(first, call));
+    gate.until_reached_by(1).await;
+    let params = json!({ "requestId": 1 });
+    let notice = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params });
+    send(second, notice).await.expect(202);
+
+    eventually("the call is recorded as cancelled", async || {
+        column(&first.records().await, "code") == ["cancelled"]
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_replica_stops_when_a_newer_toolbay_migrates_the_store() {
+    let server = Server::start(&[]);
+    let facilitator = Facilitator::start();
+    let database = server.new_database();
+    let mut hosts = three_replicas(&database, &facilitator);
+
+    database.run("UPDATE formats SET version = version + 1 WHERE store = 'ledger'");
+
+    for host in &mut hosts {
+        assert!(!host.exit_status().await.success());
+        assert!(host.log().contains("newer toolbay"), "{}", host.log());
+    }
+}

@@ -64,14 +64,26 @@ impl Request {
     }
 
     /// Gives a 3xx reply as it is.
-    pub fn without_redirects(mut self) -> Self {
-        self.0.options = Some(r#"{"followRedirects":false}"#.to_owned());
-        self
+    pub fn without_redirects(self) -> Self {
+        self.option("followRedirects", false)
     }
 
     /// Gives as it is a redirect that would turn the request into a GET.
-    pub fn keeping_method(mut self) -> Self {
-        self.0.options = Some(r#"{"keepMethod":true}"#.to_owned());
+    pub fn keeping_method(self) -> Self {
+        self.option("keepMethod", true)
+    }
+
+    /// Says that the request does none of the tool's work, as a handshake does not. The host takes any
+    /// other request for something that may have had an effect, and then never repeats a failed call.
+    pub fn without_effect(self) -> Self {
+        self.option("noEffect", true)
+    }
+
+    fn option(mut self, name: &str, value: bool) -> Self {
+        let text = self.0.options.as_deref().unwrap_or("{}");
+        let mut options: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+        options[name] = value.into();
+        self.0.options = Some(options.to_string());
         self
     }
 

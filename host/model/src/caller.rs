@@ -56,6 +56,11 @@ impl Identity {
         Digest::of_parts(&[self.org.as_str(), &self.auth])
     }
 
+    /// The id of the API key that proves it, if one does.
+    pub fn key_id(&self) -> Option<&str> {
+        self.auth.strip_prefix("key:")
+    }
+
     /// In what `other` goes beyond this identity, if in anything.
     pub fn exceeded_by(&self, other: &Self) -> Option<&'static str> {
         if other.org != self.org && self.role != Role::SuperAdmin {
@@ -97,13 +102,12 @@ impl Caller {
     }
 
     /// The org that a request is about: the caller's own, unless a SuperAdmin names another.
-    pub fn whose<'a>(&'a self, asked: Option<&'a OrgId>) -> Result<&'a OrgId> {
-        match asked {
-            Some(org) if org != self.org() && !self.is_super_admin() => {
-                Err(Code::Forbidden.because("only a `superadmin` names another org"))
-            }
-            asked => Ok(asked.unwrap_or(self.org())),
+    pub fn org_asked<'a>(&'a self, asked: Option<&'a OrgId>) -> Result<&'a OrgId> {
+        let org = asked.unwrap_or(self.org());
+        if org != self.org() && !self.is_super_admin() {
+            return Err(Code::Forbidden.because("only a `superadmin` names another org"));
         }
+        Ok(org)
     }
 
     /// The project that a report covers, of which a key that is bound to one has no choice. `None` is all of them.
@@ -121,11 +125,8 @@ impl Caller {
             return Ok(());
         }
         let project = ProjectId::parse(project)?;
-        if let Some(own) = self
-            .identity
-            .project
-            .as_ref()
-            .filter(|own| **own != project)
+        if let Some(own) = &self.identity.project
+            && *own != project
         {
             return Err(Code::Forbidden.because(format!(
                 "this key is bound to project `{own}`, and cannot work in `{project}`"

@@ -10,8 +10,8 @@ use crate::parse_url;
 pub const STREAMABLE_HTTP: &str = "streamable-http";
 
 #[derive(Debug, Clone)]
-pub struct Listing {
-    pub entry: Entry,
+pub struct CatalogListing {
+    pub entry: CatalogEntry,
     pub registry: String,
     /// When a sync last changed it.
     pub synced_at_ms: i64,
@@ -30,7 +30,7 @@ pub struct Curation {
 /// The registry's word on a server. Stored as JSON, so every field needs a default.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Entry {
+pub struct CatalogEntry {
     pub name: String,
     pub title: Option<String>,
     pub description: String,
@@ -40,13 +40,14 @@ pub struct Entry {
     pub icon: Option<String>,
     pub packages: Vec<Package>,
     pub remotes: Vec<Remote>,
-    pub status: Standing,
+    pub status: EntryStatus,
     pub status_message: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Standing {
+#[schemars(rename = "Standing")]
+pub enum EntryStatus {
     #[default]
     Active,
     Deprecated,
@@ -91,7 +92,7 @@ pub struct Declared {
     pub variables: BTreeMap<String, Declared>,
 }
 
-impl Entry {
+impl CatalogEntry {
     /// A vendor has no `_`, so no two names share an id.
     pub fn id(&self) -> String {
         self.name.replacen('/', "_", 1)
@@ -196,11 +197,11 @@ mod tests {
                 url: url.into(),
                 ..Remote::default()
             });
-            let entry = Entry {
+            let entry = CatalogEntry {
                 name: format!("{vendor}/mcp"),
                 remotes: remote.into_iter().collect(),
                 site: site.map(String::from),
-                ..Entry::default()
+                ..CatalogEntry::default()
             };
             assert_eq!(
                 entry.is_official(&Curation::default()),

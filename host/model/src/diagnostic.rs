@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Code, Error, excerpt};
 
 /// Something wrong with an author's code. Lines and columns count from 1, and 0 is no place at all.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Diagnostic {
     pub file: String,
@@ -37,17 +37,15 @@ impl Error {
     /// The first diagnostic is the detail, and all are in `diagnostics`.
     pub fn of_build(mut diagnostics: Vec<Diagnostic>) -> Self {
         for diagnostic in &mut diagnostics {
-            (diagnostic.file, diagnostic.message) = (
-                excerpt(&diagnostic.file, 300),
-                excerpt(&diagnostic.message, 2000),
-            );
+            diagnostic.file = excerpt(&diagnostic.file, 300);
+            diagnostic.message = excerpt(&diagnostic.message, 2000);
         }
         let first = diagnostics
             .first()
             .map(ToString::to_string)
             .unwrap_or_default();
-        Code::BuildFailed
-            .because(format!("the code does not build: {first}"))
-            .with("diagnostics", serde_json::json!(diagnostics))
+        let mut error = Code::BuildFailed.because(format!("the code does not build: {first}"));
+        error.extra.diagnostics = Some(diagnostics);
+        error
     }
 }

@@ -4,18 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Challenge, Code, Digest, InstallId, OAuthSettings, OrgId, Origin, Precedence, Rank, Slug,
-    ToolName,
+    Admin, BearerChallenge, Code, Digest, InstallId, Naming, OAuthSettings, OrgId, Origin,
+    Precedence, Result, SecretName, Slug, Source, ToolName,
 };
 
-/// A provider, mounted under a name.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Source {
-    pub name: Slug,
-    pub rank: Rank,
-    pub component: Digest,
-    pub built_in: bool,
-}
+/// The label that names the secret which an install mainly runs with.
+pub const AUTH_LABEL: &str = "auth";
 
 /// A provider with config and grants, as of its current version. The config itself can be
 /// megabytes long, and is read apart.
@@ -46,9 +40,47 @@ impl Install {
         )
     }
 
-    /// Whether both readings of one install run the same code on the same config.
+    /// Whether both readings of one install run the same code with the same config and secrets.
     pub fn runs_as(&self, other: &Self) -> bool {
-        (self.version, self.source.component) == (other.version, other.source.component)
+        self.id == other.id
+            && self.version == other.version
+            && self.source.component == other.source.component
+    }
+
+    pub fn check_may_change(&self, admin: &Admin) -> Result<()> {
+        if self.shared && !admin.is_super_admin() {
+            return Err(Code::Forbidden.because(format!(
+                "`{}` is shared with every org, so only a `superadmin` changes it",
+                self.name
+            )));
+        }
+        Ok(())
+    }
+
+    /// The name of the secret that it mainly runs with.
+    pub fn main_secret(&self) -> Result<SecretName> {
+        SecretName::parse(
+            self.settings
+                .labels
+                .get(AUTH_LABEL)
+                .map_or("secret", String::as_str),
+        )
+    }
+
+    /// The name under which one of its tools is listed.
+    pub fn listed_name(&self, original: &str) -> ToolName {
+        match self.source.capabilities.naming {
+            Naming::ByInstall => ToolName::listed(&self.name, original),
+            Naming::BySource => ToolName::listed(&self.source.name, self.name.as_str()),
+        }
+    }
+
+    /// What the names of its tools start with, when it can have several.
+    pub fn name_prefix(&self) -> Option<String> {
+        match self.source.capabilities.naming {
+            Naming::ByInstall => Some(format!("{}_", self.name)),
+            Naming::BySource => None,
+        }
     }
 
     /// What the provider asks for counts only when the operator mounted it.
@@ -86,7 +118,8 @@ impl Install {
 
     /// The origins and tools that the provider asks for and was not granted.
     pub fn missing_grants(&self) -> Vec<String> {
-        let (origins, tools) = (self.granted_origins(), self.granted_tools());
+        let origins = self.granted_origins();
+        let tools = self.granted_tools();
         let wanted_origins = self
             .needs
             .origins
@@ -142,9 +175,11 @@ pub struct Needs {
     /// The URL by which OAuth knows its upstream.
     pub resource: Option<String>,
     /// What its upstream last asked of a listing that had no good token.
-    pub challenge: Option<Challenge>,
+    pub challenge: Option<BearerChallenge>,
     /// What its listing named. An upstream may have had a hand in these, so they are never granted.
     pub found_origins: BTreeSet<Origin>,
+    /// Its latest good listing took a credential that a member had lent.
+    pub lent_credential: bool,
 }
 
 /// How the latest listing went.

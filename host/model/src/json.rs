@@ -1,196 +1,187 @@
-//! JSON that passes through as text still has to be measured.
+//! JSON that passes through as text still has to be measured and compared.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::ops::Range;
 
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-/// What one pass over JSON text shows, without building anything.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub struct Shape {
-    pub depth: usize,
-    /// Object members at every level, repeated keys included.
-    pub members: usize,
-}
+use crate::excerpt;
 
-pub fn shape(text: &[u8]) -> Shape {
-    let mut shape = Shape::default();
+/// How deep the text nests. It need not be valid, and nothing is built.
+pub fn depth(text: &[u8]) -> usize {
+    let mut deepest = 0;
     let mut depth = 0usize;
-    let mut bytes = text.iter();
-    while let Some(byte) = bytes.next() {
+    let mut position = 0;
+    while let Some(byte) = text.get(position) {
         match byte {
+            b'"' => position += string_length(&text[position..]) - 1,
             b'{' | b'[' => {
                 depth += 1;
-                shape.depth = shape.depth.max(depth);
+                deepest = deepest.max(depth);
             }
             b'}' | b']' => depth = depth.saturating_sub(1),
-            b':' => shape.members += 1,
-            b'"' => {
-                while bytes.find(|byte| matches!(byte, b'"' | b'\\')) == Some(&b'\\') {
-                    bytes.next();
-                }
-            }
             _ => {}
         }
+        position += 1;
     }
-    shape
+    deepest
 }
 
-/// Whether `text`, which parsed as `value`, repeats a key. Parsers disagree on which one counts, so
-/// the value that was checked might not be the one that an upstream reads.
-pub fn repeats_a_key(text: &str, value: &Value) -> bool {
-    fn members(value: &Value) -> usize {
-        match value {
-            Value::Object(object) => object.len() + object.values().map(members).sum::<usize>(),
-            Value::Array(items) => items.iter().map(members).sum(),
-            _ => 0,
+/// The length of the string that `text` starts with, quotes included.
+fn string_length(text: &[u8]) -> usize {
+    let mut position = 1;
+    while let Some(byte) = text.get(position) {
+        match byte {
+            b'"' => return position + 1,
+            b'\\' => position += 2,
+            _ => position += 1,
         }
     }
-    shape(text.as_bytes()).members != members(value)
+    text.len()
 }
+
+/// Parsers disagree on which of the two counts, so what was checked might not be what an upstream reads.
+#[derive(Debug, thiserror::Error)]
+#[error("an object repeats a key, {0:?}")]
+pub struct RepeatedKey(String);
 
 /// The same text however a client orders members, spaces tokens or escapes strings. Numbers keep their digits.
-/// `text` is valid JSON, within the limit on nesting.
-pub fn canonical(text: &str) -> String {
-    let mut canonical = String::with_capacity(text.len());
-    write_canonical(&mut canonical, text.trim());
-    canonical
+///
+/// `text` is valid JSON, within the limit on nesting. Stored digests cover the result, so its form never changes.
+pub fn canonical(text: &str) -> Result<String, RepeatedKey> {
+    let mut rewriter = Rewriter {
+        rest: text,
+        output: String::with_capacity(text.len()),
+    };
+    rewriter.value()?;
+    Ok(rewriter.output)
 }
 
-fn write_canonical(canonical: &mut String, text: &str) {
-    match text.as_bytes().first() {
-        Some(b'{') => {
-            // A key with half a surrogate pair is no `String`, and two such objects must still differ.
-            let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text) else {
-                return canonical.push_str(text);
-            };
-            let mut object = ObjectWriter::new(canonical);
-            for (key, value) in members {
-                write_canonical(object.key(&key), value.get());
+/// Reads each token once. serde_json would round long numbers, or read the text again at each level.
+struct Rewriter<'a> {
+    rest: &'a str,
+    output: String,
+}
+
+struct Member<'a> {
+    key: Cow<'a, str>,
+    /// Where its key and its value are in the output.
+    written: Range<usize>,
+}
+
+impl<'a> Rewriter<'a> {
+    fn value(&mut self) -> Result<(), RepeatedKey> {
+        self.rest = self.rest.trim_ascii_start();
+        if self.copy_if('{') {
+            self.members()?;
+            self.copy_if('}');
+        } else if self.copy_if('[') {
+            while !self.copy_if(']') && !self.rest.is_empty() {
+                self.value()?;
+                self.copy_if(',');
             }
+        } else if self.rest.starts_with('"') {
+            self.string();
+        } else {
+            self.scalar();
         }
-        Some(b'[') => {
-            let items: Vec<&RawValue> = serde_json::from_str(text).unwrap_or_default();
-            write_array(canonical, items, |canonical, item| {
-                write_canonical(canonical, item.get())
+        Ok(())
+    }
+
+    fn members(&mut self) -> Result<(), RepeatedKey> {
+        let start = self.output.len();
+        let mut members = Vec::new();
+        self.rest = self.rest.trim_ascii_start();
+        while self.rest.starts_with('"') {
+            let member_start = self.output.len();
+            let key = self.string();
+            self.copy_if(':');
+            self.value()?;
+            members.push(Member {
+                key,
+                written: member_start..self.output.len(),
             });
+            self.copy_if(',');
+            self.rest = self.rest.trim_ascii_start();
         }
-        _ => match serde_json::from_str::<String>(text) {
-            Ok(string) => write_string(canonical, &string),
-            Err(_) => canonical.push_str(text),
-        },
-    }
-}
-
-/// Writes an object whose members are partly JSON text already.
-pub struct ObjectWriter<'a> {
-    text: &'a mut String,
-    empty: bool,
-}
-
-impl<'a> ObjectWriter<'a> {
-    pub fn new(text: &'a mut String) -> Self {
-        text.push('{');
-        Self { text, empty: true }
-    }
-
-    fn separate(&mut self) {
-        if !std::mem::take(&mut self.empty) {
-            self.text.push(',');
+        if members.is_sorted_by(|left, right| left.key < right.key) {
+            return Ok(());
         }
-    }
 
-    /// Writes the key, and lends the buffer for one JSON value.
-    pub fn key(&mut self, key: &str) -> &mut String {
-        self.separate();
-        write_string(self.text, key);
-        self.text.push(':');
-        self.text
-    }
-
-    pub fn raw(&mut self, key: &str, json: &str) -> &mut Self {
-        self.key(key).push_str(json);
-        self
-    }
-
-    pub fn string(&mut self, key: &str, value: &str) -> &mut Self {
-        write_string(self.key(key), value);
-        self
-    }
-
-    pub fn flag(&mut self, key: &str, value: bool) -> &mut Self {
-        self.raw(key, if value { "true" } else { "false" })
-    }
-
-    /// Copies in the members of `object`, which is valid JSON with no space around it.
-    pub fn members_of(&mut self, object: &str) -> &mut Self {
-        let inside = object
-            .strip_prefix('{')
-            .and_then(|rest| rest.strip_suffix('}'))
-            .unwrap_or_default()
-            .trim();
-        if !inside.is_empty() {
-            self.separate();
-            self.text.push_str(inside);
+        members.sort_unstable_by(|left, right| left.key.cmp(&right.key));
+        if let Some(pair) = members.windows(2).find(|pair| pair[0].key == pair[1].key) {
+            return Err(RepeatedKey(excerpt(&pair[0].key, 64)));
         }
-        self
+        let texts: Vec<&str> = members
+            .into_iter()
+            .map(|member| &self.output[member.written])
+            .collect();
+        let sorted = texts.join(",");
+        self.output.replace_range(start.., &sorted);
+        Ok(())
     }
-}
 
-impl Drop for ObjectWriter<'_> {
-    fn drop(&mut self) {
-        self.text.push('}');
-    }
-}
-
-/// The text of the object that `fill` writes.
-pub fn object(fill: impl FnOnce(&mut ObjectWriter)) -> String {
-    let mut text = String::new();
-    fill(&mut ObjectWriter::new(&mut text));
-    text
-}
-
-pub fn write_array<T>(
-    text: &mut String,
-    items: impl IntoIterator<Item = T>,
-    mut write: impl FnMut(&mut String, T),
-) {
-    text.push('[');
-    for (index, item) in items.into_iter().enumerate() {
-        if index > 0 {
-            text.push(',');
+    /// Gives what the string says.
+    fn string(&mut self) -> Cow<'a, str> {
+        let quoted = self.take(string_length(self.rest.as_bytes()));
+        if quoted.contains('\\')
+            && let Ok(text) = serde_json::from_str::<String>(quoted)
+        {
+            self.output
+                .push_str(&Value::from(text.as_str()).to_string());
+            return text.into();
         }
-        write(text, item);
+        // A string with half a surrogate pair has no other spelling, and stays as it came.
+        self.output.push_str(quoted);
+        quoted.get(1..quoted.len() - 1).unwrap_or_default().into()
     }
-    text.push(']');
+
+    fn scalar(&mut self) {
+        let is_end = |byte: &u8| matches!(byte, b',' | b']' | b'}') || byte.is_ascii_whitespace();
+        let length = self.rest.bytes().skip(1).position(|byte| is_end(&byte));
+        let token = self.take(length.map_or(self.rest.len(), |length| length + 1));
+        self.output.push_str(token);
+    }
+
+    fn take(&mut self, length: usize) -> &'a str {
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
+    }
+
+    fn copy_if(&mut self, mark: char) -> bool {
+        let Some(rest) = self.rest.trim_ascii_start().strip_prefix(mark) else {
+            return false;
+        };
+        self.rest = rest;
+        self.output.push(mark);
+        true
+    }
 }
 
-pub fn write_string(text: &mut String, value: &str) {
-    if value
-        .bytes()
-        .all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\')
-    {
-        text.extend(["\"", value, "\""]);
-    } else {
-        text.push_str(&Value::from(value).to_string());
-    }
+/// For a field in which clients send null when they mean to leave it out.
+pub fn null_as_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use serde_json::json;
 
     use super::*;
 
-    const TRICKY_TEXT: &str = r#"[a:{}\[\]"\\\n é]{0,6}"#;
+    const TRICKY_TEXT: &str = r#"[a:,{}\[\]"\\\n é]{0,6}"#;
 
     fn any_json() -> impl Strategy<Value = Value> {
-        prop_oneof![
+        let leaf = prop_oneof![
             TRICKY_TEXT.prop_map(Value::from),
-            any::<i64>().prop_map(Value::from)
-        ]
-        .prop_recursive(6, 40, 4, |inner| {
+            any::<i64>().prop_map(Value::from),
+            any::<Option<bool>>().prop_map(Value::from),
+        ];
+        leaf.prop_recursive(6, 40, 4, |inner| {
             prop_oneof![
                 prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
                 prop::collection::vec((TRICKY_TEXT, inner), 0..4).prop_map(Value::from_iter),
@@ -198,41 +189,47 @@ mod tests {
         })
     }
 
-    fn depth(value: &Value) -> usize {
+    fn depth_of(value: &Value) -> usize {
         match value {
-            Value::Object(object) => 1 + object.values().map(depth).max().unwrap_or(0),
-            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+            Value::Object(object) => 1 + object.values().map(depth_of).max().unwrap_or(0),
+            Value::Array(items) => 1 + items.iter().map(depth_of).max().unwrap_or(0),
             _ => 0,
         }
+    }
+
+    #[test]
+    fn numbers_keep_every_digit() {
+        let canonical = canonical("[100000000000000000001, 1.50, 1e999]").unwrap();
+        assert_eq!(canonical, "[100000000000000000001,1.50,1e999]");
+    }
+
+    #[test]
+    fn escapes_are_spelled_one_way() {
+        assert_eq!(
+            canonical(r#"["\u00e9\/", "\ud800"]"#).unwrap(),
+            r#"["é/","\ud800"]"#
+        );
     }
 
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn the_shape_of_the_text_is_the_shape_of_the_value(value in any_json()) {
-            let text = format!("{value:#}");
-            prop_assert_eq!(shape(text.as_bytes()).depth, depth(&value));
-            prop_assert!(!repeats_a_key(&text, &value));
-            let twice = format!(r#"[{{"k":{text},"\u006b":1}}]"#);
-            prop_assert!(repeats_a_key(&twice, &serde_json::from_str(&twice).unwrap()));
+        fn the_depth_of_the_text_is_the_depth_of_the_value(value in any_json()) {
+            prop_assert_eq!(depth(format!("{value:#}").as_bytes()), depth_of(&value));
         }
 
         #[test]
-        fn canonical_text_ignores_order_and_spacing_and_keeps_every_digit(value in any_json()) {
+        fn canonical_text_is_what_serde_writes_of_the_sorted_value(value in any_json()) {
             let mut sorted = value.clone();
             sorted.sort_all_objects();
-            prop_assert_eq!(canonical(&format!("{value:#}")), canonical(&sorted.to_string()));
-            prop_assert_eq!(serde_json::from_str::<Value>(&canonical(&value.to_string())).unwrap(), value);
-            prop_assert_ne!(canonical("[100000000000000000001]"), canonical("[100000000000000000002]"));
+            prop_assert_eq!(canonical(&format!("{value:#}"))?, sorted.to_string());
         }
 
         #[test]
-        fn written_objects_parse_to_what_was_written(key in TRICKY_TEXT, text in TRICKY_TEXT, value in any_json()) {
-            let written = object(|object| {
-                object.members_of("{ }").string(&key, &text).members_of(&format!("{:#}", json!({ "value": value })));
-            });
-            prop_assert_eq!(serde_json::from_str::<Value>(&written).unwrap(), json!({ key: text, "value": value }));
+        fn a_repeated_key_is_found_however_it_is_spelled(value in any_json()) {
+            let twice = format!(r#"[{{"k":{value:#},"a":0,"\u006b":1}}]"#);
+            prop_assert!(canonical(&twice).is_err());
         }
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! No I/O, and no dependency on another toolbay crate.
 
+mod call;
 mod caller;
 pub mod catalog;
+mod code;
 mod diagnostic;
 mod digest;
 mod error;
@@ -13,32 +15,41 @@ mod limits;
 mod name;
 mod oauth;
 mod origin;
+mod page;
 mod payment;
 pub mod policy;
 mod precedence;
 mod price;
 mod record;
 mod secret;
+mod source;
+pub mod text;
 pub mod time;
 mod tool;
 
+/// Boxes an `async fn`. Its body is then compiled once, in its own crate, and not again in each crate that awaits it.
+pub use async_recursion::async_recursion as boxed;
+pub use call::{Called, Effect};
 pub use caller::{Admin, Caller, Identity, Role, Scope, SuperAdmin};
+pub use code::{Class, Code};
 pub use diagnostic::Diagnostic;
 pub use digest::{Digest, random_hex};
-pub use error::{Code, Error, Failure, Result};
+pub use error::{Error, Extras, Failure, Result, SchemaFault};
 pub use install::{
-    Health, Install, InstallLimits, InstallSettings, Needs, Source, Status, Withheld,
+    AUTH_LABEL, Health, Install, InstallLimits, InstallSettings, Needs, Status, Withheld,
 };
 pub use limits::{ByteSize, Limits, MIB};
 pub use name::{InstallId, OrgId, ProjectId, SecretName, Slug, ToolName, UserId, excerpt};
-pub use oauth::{Challenge, GrantType, OAuthSettings};
+pub use oauth::{BearerChallenge, GrantType, OAuthSettings};
 pub use origin::{Origin, parse_url};
+pub use page::{Page, bad_cursor};
 pub use payment::{Authorization, Payment, PaymentState};
 pub use precedence::{Precedence, Rank, take_winner};
-pub use price::{Amount, Price, Settle};
-pub use record::{CALL_ACTION, Outcome, Record, RecordId};
+pub use price::{Amount, Price, Settle, ToolPrice};
+pub use record::{CALL_ACTION, Outcome, Record, RecordId, RecordIds};
 pub use secret::Secret;
-pub use tool::{Activation, Definition, Offer, Tool};
+pub use source::{Naming, Runs, Source, SourceCapabilities};
+pub use tool::{Activation, Definition, ListedTool, Tool, fingerprint_of};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -1,6 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::Source;
+
 pub const MIB: usize = 1 << 20;
 
 /// The deployment's limits. Their defaults are with the server's settings.
@@ -29,6 +31,17 @@ pub struct Limits {
     pub queue_wait: Duration,
     /// How long a client has to send a body.
     pub client_timeout: Duration,
+}
+
+impl Limits {
+    /// The time that a call to that source has, unless its install says otherwise.
+    pub fn default_timeout(&self, source: &Source) -> Duration {
+        if source.capabilities.is_agent {
+            self.agent_timeout
+        } else {
+            self.call_timeout
+        }
+    }
 }
 
 /// A size, as a message gives it.

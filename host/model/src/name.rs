@@ -210,7 +210,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn listed_names_are_valid_and_distinct(
+        fn different_tools_get_different_valid_names(
             prefix in "[a-z][a-z0-9_-]{0,63}",
             stem in "[a-z]{0,70}",
             endings in prop::collection::hash_set("[ab._/é]{1,3}", 2..8),
@@ -223,7 +223,7 @@ mod tests {
         }
 
         #[test]
-        fn any_display_name_and_number_give_a_valid_slug(name in ".{0,200}", longest in "[a-z]{64}", number in 0usize..100_000) {
+        fn a_numbered_slug_is_always_valid(name in ".{0,200}", longest in "[a-z]{64}", number in 0usize..100_000) {
             for base in [Slug::from_display_name(&name, "server"), Slug::parse(&longest).unwrap()] {
                 prop_assert!(Slug::parse(base.numbered(number).as_str()).is_ok());
             }

@@ -64,7 +64,7 @@ impl OAuthSettings {
 /// An upstream's `WWW-Authenticate: Bearer`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Challenge {
+pub struct BearerChallenge {
     pub metadata_url: Option<String>,
     pub scopes: Vec<String>,
 }

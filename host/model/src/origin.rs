@@ -87,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn other_schemes_userinfo_and_wildcards_are_refused() {
+    fn what_is_not_a_plain_web_origin_is_refused() {
         for written in [
             "file:///etc",
             "example.com",

@@ -62,4 +62,6 @@ pub struct Payment {
     pub transaction: Option<String>,
     pub refund_transaction: Option<String>,
     pub reason: Option<String>,
+    /// Its call ended with no result after something that may have taken effect, so it buys no other run.
+    pub may_have_run: bool,
 }

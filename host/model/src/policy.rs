@@ -19,6 +19,26 @@ pub struct Policy {
     pub pin: bool,
 }
 
+/// A policy as a request gives it.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PolicyRequest {
+    pub budgets: Vec<Rule<Budget>>,
+    pub rate_limits: Vec<Rule<RateLimit>>,
+    pub pin: Option<bool>,
+}
+
+/// Who replaces a policy, which decides what of it they replace.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Editor {
+    /// Replaces the org's own rules. The imposed ones stay.
+    Admin,
+    /// A SuperAdmin in their own org, who replaces everything.
+    SuperAdmin,
+    /// A SuperAdmin who names an org, and replaces the imposed rules. The rest stays unless the request gives it.
+    Operator,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "{T}Rule")]
 pub struct Rule<T> {
@@ -92,7 +112,7 @@ impl RateLimit {
             && self
                 .key
                 .as_deref()
-                .is_none_or(|only| identity.auth.strip_prefix("key:") == Some(only))
+                .is_none_or(|only| identity.key_id() == Some(only))
     }
 }
 
@@ -102,85 +122,92 @@ impl Policy {
         budgets.filter(move |budget| budget.project.as_ref().is_none_or(|only| only == project))
     }
 
-    /// Comes before the imposed rules are added, so an org's own never crowd those out.
+    /// The policy after a request to replace it.
+    pub fn replaced_by(&self, asked: PolicyRequest, editor: Editor) -> Result<Self> {
+        asked.check()?;
+        let pin_when_left_out = editor == Editor::Operator && self.pin;
+        Ok(Self {
+            budgets: replace(&self.budgets, asked.budgets, editor)?,
+            rate_limits: replace(&self.rate_limits, asked.rate_limits, editor)?,
+            pin: asked.pin.unwrap_or(pin_when_left_out),
+        })
+    }
+}
+
+impl PolicyRequest {
+    /// Comes before the rules that stay are added, so one side's rules never crowd out the other's.
     fn check(&self) -> Result<()> {
         let refuse = |detail: String| Err(Code::InvalidRequest.because(detail));
-        let (budgets, rates) = (&self.budgets, &self.rate_limits);
-        if budgets.len().max(rates.len()) > MAX_RULES {
+        if self.budgets.len().max(self.rate_limits.len()) > MAX_RULES {
             return Err(Code::TooLarge.because(format!(
                 "a policy is limited to {MAX_RULES} budgets and as many rate limits"
             )));
         }
-        for (index, Rule { limit: budget, .. }) in budgets.iter().enumerate() {
-            if [budget.calls, budget.cents]
-                .into_iter()
-                .flatten()
-                .min()
-                .is_none_or(|least| least < 0)
-            {
+        for (index, rule) in self.budgets.iter().enumerate() {
+            let budget = &rule.limit;
+            let least = budget.calls.into_iter().chain(budget.cents).min();
+            if least.is_none_or(|least| least < 0) {
                 return refuse(format!(
                     "`budgets[{index}]` needs `calls` or `cents`, of 0 or more"
                 ));
             }
-            if budgets
+            let in_same_scope = self
+                .budgets
                 .iter()
-                .filter(|other| other.limit.project == budget.project)
-                .count()
-                > MAX_BUDGETS_A_SCOPE
-            {
+                .filter(|other| other.limit.project == budget.project);
+            if in_same_scope.count() > MAX_BUDGETS_A_SCOPE {
                 return refuse(format!(
                     "an org, and each project, is limited to {MAX_BUDGETS_A_SCOPE} budgets"
                 ));
             }
         }
-        match rates.iter().position(|rule| {
-            rule.limit.calls == 0 || !(1..=MAX_WINDOW_SECONDS).contains(&rule.limit.seconds)
-        }) {
-            Some(index) => refuse(format!(
-                "`rateLimits[{index}]` needs `calls` of 1 or more, and `seconds` from 1 to {MAX_WINDOW_SECONDS}"
-            )),
-            None => Ok(()),
+        for (index, rule) in self.rate_limits.iter().enumerate() {
+            if rule.limit.calls == 0 || !(1..=MAX_WINDOW_SECONDS).contains(&rule.limit.seconds) {
+                return refuse(format!(
+                    "`rateLimits[{index}]` needs `calls` of 1 or more, and `seconds` from 1 to {MAX_WINDOW_SECONDS}"
+                ));
+            }
         }
-    }
-
-    /// The policy after a request to replace it with `asked`.
-    pub fn replaced_by(&self, asked: Self, is_super_admin: bool) -> Result<Self> {
-        asked.check()?;
-        Ok(Self {
-            budgets: replace(&self.budgets, asked.budgets, is_super_admin)?,
-            rate_limits: replace(&self.rate_limits, asked.rate_limits, is_super_admin)?,
-            pin: asked.pin,
-        })
+        Ok(())
     }
 }
 
-/// An org's admin may send the imposed rules back or leave them out, and they stay either way.
+impl<T> Rule<T> {
+    fn is_imposed(&self) -> bool {
+        self.imposed == Some(true)
+    }
+}
+
 fn replace<T: Clone + PartialEq>(
     current: &[Rule<T>],
     mut asked: Vec<Rule<T>>,
-    is_super_admin: bool,
+    editor: Editor,
 ) -> Result<Vec<Rule<T>>> {
     for rule in &mut asked {
-        rule.imposed.get_or_insert(is_super_admin);
+        rule.imposed.get_or_insert(editor != Editor::Admin);
     }
-    if is_super_admin {
-        return Ok(asked);
+    let (mut imposed, own): (Vec<_>, Vec<_>) = current.iter().cloned().partition(Rule::is_imposed);
+    match editor {
+        Editor::SuperAdmin => Ok(asked),
+        Editor::Operator => {
+            if asked.iter().all(Rule::is_imposed) {
+                asked.extend(own);
+            }
+            Ok(asked)
+        }
+        // An admin may send the imposed rules back or leave them out, and they stay either way.
+        Editor::Admin => {
+            if asked
+                .iter()
+                .any(|rule| rule.is_imposed() && !imposed.contains(rule))
+            {
+                return Err(Code::Forbidden
+                    .because("only a `superadmin` sets or changes a limit that is `imposed`"));
+            }
+            imposed.extend(asked.into_iter().filter(|rule| !rule.is_imposed()));
+            Ok(imposed)
+        }
     }
-    let is_imposed = |rule: &&Rule<T>| rule.imposed == Some(true);
-    if asked
-        .iter()
-        .filter(is_imposed)
-        .any(|rule| !current.contains(rule))
-    {
-        return Err(Code::Forbidden
-            .because("only a `superadmin` sets or changes a limit that is `imposed`"));
-    }
-    Ok(current
-        .iter()
-        .filter(is_imposed)
-        .chain(asked.iter().filter(|rule| !is_imposed(rule)))
-        .cloned()
-        .collect())
 }
 
 #[cfg(test)]
@@ -189,7 +216,7 @@ mod tests {
 
     use super::*;
 
-    fn policy() -> impl Strategy<Value = Policy> {
+    fn policy() -> impl Strategy<Value = PolicyRequest> {
         let rule = (0..3i64, any::<Option<bool>>()).prop_map(|(calls, imposed)| Rule {
             limit: Budget {
                 project: None,
@@ -199,9 +226,9 @@ mod tests {
             },
             imposed,
         });
-        prop::collection::vec(rule, 0..4).prop_map(|budgets| Policy {
+        prop::collection::vec(rule, 0..4).prop_map(|budgets| PolicyRequest {
             budgets,
-            ..Policy::default()
+            ..PolicyRequest::default()
         })
     }
 
@@ -218,13 +245,34 @@ mod tests {
 
         #[test]
         fn an_admin_can_never_change_what_is_imposed(first in policy(), asked in policy()) {
-            let imposed = |policy: &Policy| Vec::from_iter(policy.budgets.iter().filter(|rule| rule.imposed == Some(true)).cloned());
-            let current = Policy::default().replaced_by(first, true).expect("it is valid");
-            if let Ok(next) = current.replaced_by(asked, false) {
-                prop_assert_eq!(imposed(&next), imposed(&current));
+            let current = Policy::default().replaced_by(first, Editor::SuperAdmin)?;
+            if let Ok(next) = current.replaced_by(asked, Editor::Admin) {
+                prop_assert_eq!(rules(&next, true), rules(&current, true));
             }
-            let sent_back = current.replaced_by(current.clone(), false).expect("nothing is lifted");
-            prop_assert_eq!(sent_back.budgets.len(), current.budgets.len());
         }
+
+        #[test]
+        fn an_admin_can_send_the_policy_back_as_it_is(first in policy()) {
+            let current = Policy::default().replaced_by(first, Editor::SuperAdmin)?;
+            let same = PolicyRequest { budgets: current.budgets.clone(), ..PolicyRequest::default() };
+            let next = current.replaced_by(same, Editor::Admin)?;
+            prop_assert_eq!(next.budgets.len(), current.budgets.len());
+        }
+
+        #[test]
+        fn imposing_rules_leaves_what_is_the_org_s_own(first in policy(), mut asked in policy()) {
+            let first = PolicyRequest { pin: Some(true), ..first };
+            let current = Policy::default().replaced_by(first, Editor::SuperAdmin)?;
+            asked.budgets.retain(|rule| rule.imposed != Some(false));
+            let next = current.replaced_by(asked.clone(), Editor::Operator)?;
+            prop_assert_eq!(rules(&next, false), rules(&current, false));
+            prop_assert_eq!(rules(&next, true).len(), asked.budgets.len());
+            prop_assert!(next.pin);
+        }
+    }
+
+    fn rules(policy: &Policy, imposed: bool) -> Vec<&Rule<Budget>> {
+        let rules = policy.budgets.iter();
+        rules.filter(|rule| rule.is_imposed() == imposed).collect()
     }
 }

@@ -26,9 +26,12 @@ impl Precedence {
 }
 
 /// Removes the winner, and leaves those that it shadows, the next in line first.
-pub fn take_winner<T>(claims: &mut Vec<T>, precedence: impl Fn(&T) -> Precedence) -> Option<T> {
-    claims.sort_by_key(precedence);
-    (!claims.is_empty()).then(|| claims.remove(0))
+pub fn take_winner<T>(candidates: &mut Vec<T>, precedence: impl Fn(&T) -> Precedence) -> Option<T> {
+    candidates.sort_by_key(precedence);
+    if candidates.is_empty() {
+        return None;
+    }
+    Some(candidates.remove(0))
 }
 
 #[cfg(test)]
@@ -41,10 +44,10 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn the_winner_follows_the_rule_whatever_the_order(claims in prop::collection::vec((1u16..4, any::<bool>(), 0i64..3), 1..8)) {
+        fn the_winner_follows_the_rule_whatever_the_order(candidates in prop::collection::vec((1u16..4, any::<bool>(), 0i64..3), 1..8)) {
             let id = |index: usize| InstallId::parse(&format!("{index:024}")).unwrap();
             let mut forward: Vec<_> =
-                claims.iter().enumerate().map(|(index, &(rank, shared, age))| Precedence::new(rank, shared, age, id(index))).collect();
+                candidates.iter().enumerate().map(|(index, &(rank, shared, age))| Precedence::new(rank, shared, age, id(index))).collect();
             let mut backward: Vec<_> = forward.iter().rev().cloned().collect();
             let winner = take_winner(&mut forward, Clone::clone).unwrap();
             prop_assert_eq!(Some(winner.clone()), take_winner(&mut backward, Clone::clone));

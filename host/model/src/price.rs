@@ -25,9 +25,13 @@ impl Amount {
 
     /// In the smallest units of an asset. `None` when that would take rounding.
     pub fn atomic(&self, decimals: u8) -> Option<u128> {
-        let ((whole, fraction), width) = (self.parts(), usize::from(decimals));
+        let (whole, fraction) = self.parts();
+        let width = usize::from(decimals);
         let fraction = fraction.trim_end_matches('0');
-        (fraction.len() <= width).then(|| format!("{whole}{fraction:0<width$}").parse().ok())?
+        if fraction.len() > width {
+            return None;
+        }
+        format!("{whole}{fraction:0<width$}").parse().ok()
     }
 }
 
@@ -87,10 +91,21 @@ pub struct Price {
     pub settle: Settle,
 }
 
+/// A price as a list of tools shows it.
+#[derive(Serialize, JsonSchema)]
+pub struct ToolPrice<'a> {
+    amount: &'a Amount,
+    currency: Currency,
+    recipient: &'a str,
+}
+
 impl Price {
-    /// As a list of tools shows it.
-    pub fn to_json(&self) -> String {
-        serde_json::json!({ "amount": self.amount, "currency": self.currency, "recipient": self.recipient }).to_string()
+    pub fn as_listed(&self) -> ToolPrice<'_> {
+        ToolPrice {
+            amount: &self.amount,
+            currency: self.currency,
+            recipient: &self.recipient,
+        }
     }
 }
 
@@ -129,14 +144,9 @@ mod tests {
 
     #[test]
     fn nothing_is_rounded() {
-        assert_eq!(
-            [
-                atomic("0.0025", 6),
-                atomic("0.0000001", 6),
-                atomic("7.000", 0)
-            ],
-            [Some(2500), None, Some(7)]
-        );
+        assert_eq!(atomic("0.0025", 6), Some(2500));
+        assert_eq!(atomic("0.0000001", 6), None);
+        assert_eq!(atomic("7.000", 0), Some(7));
         assert!(atomic("999999999999.999999999999999999", Amount::MAX_DECIMALS).is_some());
     }
 
@@ -145,7 +155,8 @@ mod tests {
 
         #[test]
         fn units_written_as_a_decimal_come_back(units in 1..1_000_000_000_000u128, decimals in 1..=18u8) {
-            let (one, width) = (10u128.pow(decimals.into()), usize::from(decimals));
+            let one = 10u128.pow(decimals.into());
+            let width = usize::from(decimals);
             let text = format!("{}.{:0width$}", units / one, units % one);
             prop_assert_eq!(atomic(&text, decimals), Some(units));
             prop_assert_eq!(atomic(&text, decimals - 1), (units % 10 == 0).then_some(units / 10));

@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -55,16 +57,6 @@ impl RecordId {
         )
     }
 
-    /// A later id, even if the clock stood still or went back.
-    pub fn next(self, microseconds: i64, replica: i64) -> Self {
-        Self(
-            Self::at(microseconds)
-                .0
-                .max((self.0 | (Self::REPLICAS - 1)) + 1)
-                + replica,
-        )
-    }
-
     pub fn parse(text: &str) -> Option<Self> {
         i64::from_str_radix(text, 16).ok().map(Self)
     }
@@ -73,6 +65,36 @@ impl RecordId {
 impl fmt::Display for RecordId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{:016x}", self.0)
+    }
+}
+
+/// Makes this host's ids, for records and for lines of guests' logs.
+#[derive(Debug, Default)]
+pub struct RecordIds {
+    latest: AtomicI64,
+    replica: AtomicI64,
+}
+
+impl RecordIds {
+    pub fn continue_after(&self, id: RecordId) {
+        self.latest.fetch_max(id.0, Relaxed);
+    }
+
+    pub fn replica(&self) -> i64 {
+        self.replica.load(Relaxed)
+    }
+
+    pub fn set_replica(&self, number: i64) {
+        self.replica.store(number, Relaxed);
+    }
+
+    /// A later id than any before, even if the clock stood still or went back.
+    pub fn next(&self, since_epoch: Duration) -> RecordId {
+        let microseconds = i64::try_from(since_epoch.as_micros()).unwrap_or(i64::MAX);
+        let earliest = RecordId::at(microseconds).0;
+        let replica = self.replica();
+        let after = |latest: i64| earliest.max((latest | (RecordId::REPLICAS - 1)) + 1) + replica;
+        RecordId(after(self.latest.update(Relaxed, Relaxed, after)))
     }
 }
 

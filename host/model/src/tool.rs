@@ -1,27 +1,46 @@
+//! A tool, from its source's declaration to a project's approval.
+
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
 use crate::{Digest, Install, InstallId, Price, ToolName};
 
 /// What a source declared of a tool, as the JSON text that it sent.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Definition {
-    pub input_schema: Option<String>,
+    pub input_schema: Option<Box<RawValue>>,
     /// An object: `description`, and every other member but the name and the input schema.
-    pub members: String,
+    pub members: Box<RawValue>,
+}
+
+impl Definition {
+    pub fn members(&self) -> IndexMap<String, &RawValue> {
+        serde_json::from_str(self.members.get()).unwrap_or_default()
+    }
+
+    pub fn input_schema_text(&self) -> Option<&str> {
+        self.input_schema.as_deref().map(RawValue::get)
+    }
+
+    pub fn text_bytes(&self) -> usize {
+        self.members.get().len() + self.input_schema_text().map_or(0, str::len)
+    }
 }
 
 /// A tool as it is listed.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Offer {
+#[derive(Debug, Clone)]
+pub struct ListedTool {
     pub install: InstallId,
     pub name: ToolName,
     pub definition: Definition,
     pub dispatchable: bool,
-    /// Covers the install's id and the definition.
+    /// Covers the install's id, the definition and the binding.
     pub fingerprint: Digest,
     pub price: Option<Box<Price>>,
 }
 
-impl Offer {
-    /// What a pin approves: this definition, from this install with this config and code.
+impl ListedTool {
+    /// What a pin approves: this tool, from this install with this config and code.
     pub fn pin(&self, install: &Install) -> Digest {
         Digest::of_parts(&[
             self.fingerprint.as_ref(),
@@ -30,12 +49,30 @@ impl Offer {
     }
 }
 
-/// An offer, with what its source needs to run it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Stored pins cover this, so a change to it needs a migration.
+pub fn fingerprint_of(
+    install: &InstallId,
+    original: &str,
+    definition: &Definition,
+    binding: &str,
+) -> Digest {
+    let schema = definition.input_schema_text().unwrap_or_default();
+    Digest::of_parts(&[
+        install.as_str(),
+        original,
+        definition.members.get(),
+        schema,
+        binding,
+    ])
+}
+
+/// A listed tool, with what its source needs to run it.
+#[derive(Debug, Clone)]
 pub struct Tool {
-    pub offer: Offer,
+    pub listed: ListedTool,
     /// The name that the source gave it.
     pub original: String,
+    /// JSON text that only the source reads, such as the method and the path of an operation.
     pub binding: String,
 }
 
@@ -43,10 +80,4 @@ pub struct Tool {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Activation {
     pub pin: Option<Digest>,
-}
-
-impl Activation {
-    pub fn covers(self, offer: &Offer, install: &Install) -> bool {
-        self.pin.is_none_or(|pin| pin == offer.pin(install))
-    }
 }

@@ -1,8 +1,8 @@
-//! Callers for whom a trusted gateway vouches, in headers.
+//! Callers whom a trusted gateway names in headers.
 
 use axum::http::header::ORIGIN;
-use axum::http::{HeaderMap, HeaderName, HeaderValue};
-use toolbay_model::{Code, Identity, OrgId, Origin, Result, Role, UserId};
+use axum::http::{HeaderMap, HeaderName};
+use toolbay_model::{Code, Error, Identity, OrgId, Origin, Result, Role, UserId};
 
 static USER: HeaderName = HeaderName::from_static("x-user-id");
 static ORG: HeaderName = HeaderName::from_static("x-org-id");
@@ -10,48 +10,43 @@ static IS_ADMIN: HeaderName = HeaderName::from_static("x-user-isorgadmin");
 static IS_SUPER_ADMIN: HeaderName = HeaderName::from_static("x-user-isadmin");
 
 /// Done to each request from any other address, before a route sees it.
-pub fn disbelieve(headers: &mut HeaderMap) {
+pub fn remove_identity_headers(headers: &mut HeaderMap) {
     for name in [&USER, &ORG, &IS_ADMIN, &IS_SUPER_ADMIN] {
         headers.remove(name);
     }
 }
 
-pub fn vouches(headers: &HeaderMap) -> bool {
+pub fn has_identity_headers(headers: &HeaderMap) -> bool {
     headers.get(&USER).is_some_and(|user| !user.is_empty())
 }
 
 /// A gateway may know a browser by a cookie, which another site's page could have it send.
-pub fn check_site(headers: &HeaderMap, public_url: &str) -> Result<()> {
-    let is_own =
-        |origin: &HeaderValue| Origin::parse(public_url).is_ok_and(|own| origin == own.as_str());
-    if headers.get(ORIGIN).is_none_or(is_own)
-        || headers
-            .get("sec-fetch-site")
-            .is_some_and(|site| site == "same-origin")
-    {
+pub fn check_same_site(headers: &HeaderMap, own_origin: Option<&Origin>) -> Result<()> {
+    let Some(origin) = headers.get(ORIGIN) else {
+        return Ok(());
+    };
+    let is_own_origin = own_origin.is_some_and(|own| origin == own.as_str());
+    let browser_says_so = headers
+        .get("sec-fetch-site")
+        .is_some_and(|site| site == "same-origin");
+    if is_own_origin || browser_says_so {
         return Ok(());
     }
     Err(Code::Forbidden.because("a page of another site cannot act as the gateway's user"))
 }
 
 pub fn identity(headers: &HeaderMap) -> Result<Identity> {
-    let refuse = |name: &HeaderName| {
-        Code::Unauthenticated.because(format!("the gateway must send one valid `{name}` header"))
+    let is_super_admin = is_set(headers, &IS_SUPER_ADMIN)?;
+    let is_admin = is_set(headers, &IS_ADMIN)?;
+    let role = if is_super_admin {
+        Role::SuperAdmin
+    } else if is_admin {
+        Role::Admin
+    } else {
+        Role::Member
     };
-    // Of two, one may be the client's own.
-    let only = |name: &HeaderName| match headers.get_all(name).iter().collect::<Vec<_>>()[..] {
-        [] => Ok(""),
-        [value] => std::str::from_utf8(value.as_bytes()).map_err(|_| refuse(name)),
-        _ => Err(refuse(name)),
-    };
-    let is_set = |name| only(name).map(|flag| flag == "1" || flag.eq_ignore_ascii_case("true"));
-    let role = match (is_set(&IS_SUPER_ADMIN)?, is_set(&IS_ADMIN)?) {
-        (true, _) => Role::SuperAdmin,
-        (_, true) => Role::Admin,
-        _ => Role::Member,
-    };
-    let user = UserId::parse(only(&USER)?).map_err(|_| refuse(&USER))?;
-    let org = OrgId::parse(only(&ORG)?).map_err(|_| refuse(&ORG))?;
+    let user = UserId::parse(only_value(headers, &USER)?).map_err(|_| refusal(&USER))?;
+    let org = OrgId::parse(only_value(headers, &ORG)?).map_err(|_| refusal(&ORG))?;
     Ok(Identity {
         auth: format!("gateway:{user}").into(),
         org,
@@ -60,4 +55,25 @@ pub fn identity(headers: &HeaderMap) -> Result<Identity> {
         project: None,
         expires_at_ms: None,
     })
+}
+
+fn is_set(headers: &HeaderMap, name: &HeaderName) -> Result<bool> {
+    let flag = only_value(headers, name)?;
+    Ok(flag == "1" || flag.eq_ignore_ascii_case("true"))
+}
+
+/// Empty when the header is absent. Two are refused, as one of them may be the client's own.
+fn only_value<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<&'a str> {
+    let mut values = headers.get_all(name).iter();
+    let Some(value) = values.next() else {
+        return Ok("");
+    };
+    if values.next().is_some() {
+        return Err(refusal(name));
+    }
+    str::from_utf8(value.as_bytes()).map_err(|_| refusal(name))
+}
+
+fn refusal(name: &HeaderName) -> Error {
+    Code::Unauthenticated.because(format!("the gateway must send one valid `{name}` header"))
 }

@@ -4,23 +4,42 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use toolbay_auth::{MasterKey, NewKey};
 use toolbay_model::Secret;
 
-pub fn given(setting: Option<&str>) -> Option<Secret> {
-    setting
-        .map(str::trim)
-        .filter(|key| !key.is_empty())
-        .map(|key| key.to_owned().into())
+use crate::files::read_text_file;
+use crate::settings::Settings;
+
+pub const ADMIN_KEY_FILE: &str = "admin.key";
+const MASTER_KEY_FILE: &str = "master.key";
+
+pub fn admin_key(settings: &Settings) -> Result<Secret> {
+    match settings.admin_key() {
+        Some(key) => Ok(key),
+        None => read_or_create(
+            &settings.store.data.join(ADMIN_KEY_FILE),
+            NewKey::generate_text,
+        ),
+    }
 }
 
-pub fn read_or_create(path: &Path, generate: fn() -> Secret) -> Result<Secret> {
+pub fn master_key(settings: &Settings) -> Result<MasterKey> {
+    let text = match settings.secrets.master_key() {
+        Some(key) => key,
+        None => read_or_create(
+            &settings.store.data.join(MASTER_KEY_FILE),
+            MasterKey::generate,
+        )?,
+    };
+    Ok(MasterKey::parse(&text)?)
+}
+
+fn read_or_create(path: &Path, generate: fn() -> Secret) -> Result<Secret> {
     if !path.exists() {
         create(path, &generate()).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    let text = Secret::from(
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?,
-    );
-    let key = text.expose().trim_start_matches('\u{feff}').trim();
+    let text = Secret::from(read_text_file(path)?);
+    let key = text.expose().trim();
     ensure!(
         !key.is_empty(),
         "{} is empty: restore it, or delete it to have a new key made",

@@ -1,57 +1,63 @@
 //! Every route, as one table. `toolbay routes` prints it, and a test walks what that prints.
 
-use std::sync::Arc;
-
 use axum::Router;
+use axum::extract::FromRef;
 use axum::http::{Method, Uri};
 use axum::middleware::from_fn_with_state;
 use axum::routing::{self, MethodRouter};
-use tokio_util::sync::CancellationToken;
 use toolbay_model::{Code, excerpt};
-use toolbay_plane::Plane;
 
+use crate::changes::{self, ChangeRecorder};
 use crate::openapi::{self, Handler};
-use crate::reply::Problem;
+use crate::problem::Problem;
 use crate::rest::{
     audit, catalog, credentials, health, installs, keys, payments, plugins, policy,
     protected_resource, servers, skill_index, skills, sources, tools, usage,
 };
-use crate::{changes, console, mcp};
-
-pub struct App {
-    pub plane: Arc<Plane>,
-    pub stopping: CancellationToken,
-    pub mcp: mcp::Endpoint,
-    /// Whose tokens are accepted, and the scopes to ask it for.
-    pub issuer: Option<String>,
-    pub scopes: Vec<String>,
-    /// Whether each line of the log is to carry its request's id.
-    pub logs_request_ids: bool,
-    pub metrics_key: Option<toolbay_model::Digest>,
-}
-
-pub type AppState = axum::extract::State<Arc<App>>;
+use crate::state::RouterState;
+use crate::{console, mcp};
 
 #[derive(Clone)]
 pub struct Route {
     pub method: Method,
     pub path: String,
-    handler: MethodRouter<Arc<App>>,
-    pub handler_name: &'static str,
-    pub describe: fn(&mut openapi::Operation),
+    handler: MethodRouter<RouterState>,
+    pub(crate) handler_name: &'static str,
+    pub(crate) describe: openapi::Describe,
     /// What the audit log calls the change that it makes.
     action: Option<&'static str>,
 }
 
-/// A prefix, and another that the same routes answer under.
-const ALIASES: [(&str, &str); 5] = [
-    ("/v1/mcp", "/mcp"),
-    ("/v1/tools", "/v1/tool"),
-    ("/v1/tools/skills", "/v1/skills"),
-    ("/v1/tools/plugins", "/v1/plugins"),
-    ("/v1/tools/mcp/servers", "/v1/mcp/servers"),
+/// The routes under `prefix` also answer under `alias`.
+struct Alias {
+    prefix: &'static str,
+    alias: &'static str,
+}
+
+const ALIASES: [Alias; 5] = [
+    Alias {
+        prefix: "/v1/mcp",
+        alias: "/mcp",
+    },
+    Alias {
+        prefix: "/v1/tools",
+        alias: "/v1/tool",
+    },
+    Alias {
+        prefix: "/v1/tools/skills",
+        alias: "/v1/skills",
+    },
+    Alias {
+        prefix: "/v1/tools/plugins",
+        alias: "/v1/plugins",
+    },
+    Alias {
+        prefix: "/v1/tools/mcp/servers",
+        alias: "/v1/mcp/servers",
+    },
 ];
 
+/// Each row is a method, a path, a handler and, after `=>`, the action of a route that changes something.
 macro_rules! routes {
     ($($method:ident $path:literal $handler:path $(=> $action:literal)?,)*) => {
         vec![$(Route {
@@ -120,6 +126,7 @@ pub fn table() -> Vec<Route> {
         DELETE "/v1/tools/installs/{source}/{name}" installs::delete => "installs.delete",
         POST "/v1/tools/installs/{source}/{name}/refresh" installs::refresh => "installs.refresh",
         POST "/v1/tools/installs/{source}/{name}/rollback" installs::roll_back => "installs.rollback",
+        GET "/v1/tools/installs/{source}/{name}/versions" installs::versions,
         GET "/v1/tools/installs/{source}/{name}/logs" installs::logs,
         PUT "/v1/tools/installs/{source}/{name}/credential" credentials::put => "credentials.put",
         DELETE "/v1/tools/installs/{source}/{name}/credential" credentials::delete => "credentials.delete",
@@ -139,59 +146,53 @@ pub fn table() -> Vec<Route> {
     }
 }
 
-pub fn all() -> impl Iterator<Item = Route> {
-    table().into_iter().flat_map(|route| {
-        let aliases = ALIASES.iter().filter_map(|(prefix, alias)| {
-            Some(format!("{alias}{}", route.path.strip_prefix(prefix)?))
-        });
-        std::iter::once(route.path.clone())
-            .chain(aliases)
-            .map(|path| Route {
-                path,
-                ..route.clone()
-            })
-            .collect::<Vec<_>>()
-    })
+/// With the aliases.
+pub fn all_routes() -> Vec<Route> {
+    let mut routes = Vec::new();
+    for route in table() {
+        routes.push(route.clone());
+        for Alias { prefix, alias } in ALIASES {
+            if let Some(rest) = route.path.strip_prefix(prefix) {
+                routes.push(Route {
+                    path: format!("{alias}{rest}"),
+                    ..route.clone()
+                });
+            }
+        }
+    }
+    routes
 }
 
-pub fn router(app: Arc<App>) -> Router {
-    let add = |router: Router<_>,
-               Route {
-                   path,
-                   handler,
-                   action,
-                   ..
-               }| match action {
-        Some(action) => router.route(
-            &path,
-            handler.route_layer(from_fn_with_state(
-                (Arc::clone(&app), action),
-                changes::record,
-            )),
-        ),
-        None => router.route(&path, handler),
-    };
-    all()
-        .fold(Router::new(), add)
+pub fn router(state: RouterState) -> Router {
+    let mut router = Router::new();
+    for route in all_routes() {
+        let mut handler = route.handler;
+        if let Some(action) = route.action {
+            let recorder = ChangeRecorder {
+                authenticator: FromRef::from_ref(&state),
+                records: FromRef::from_ref(&state),
+                action,
+            };
+            handler = handler.route_layer(from_fn_with_state(recorder, changes::record));
+        }
+        router = router.route(&route.path, handler);
+    }
+    router
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method)
-        .with_state(app)
+        .with_state(state)
 }
 
 async fn no_route(uri: Uri) -> Problem {
-    Code::NotFound
-        .because(format!(
-            "there is no route {:?}: `toolbay routes` lists them",
-            excerpt(uri.path(), 200)
-        ))
-        .into()
+    let path = excerpt(uri.path(), 200);
+    Problem(Code::NotFound.because(format!(
+        "there is no route {path:?}: `toolbay routes` lists them"
+    )))
 }
 
 async fn wrong_method(method: Method) -> Problem {
-    Code::MethodNotAllowed
-        .because(format!(
-            "this route does not take {}: the Allow header says what it does",
-            excerpt(method.as_str(), 20)
-        ))
-        .into()
+    let method = excerpt(method.as_str(), 20);
+    Problem(Code::MethodNotAllowed.because(format!(
+        "this route does not take {method}: the Allow header says what it does"
+    )))
 }

@@ -1,14 +1,17 @@
 //! The copy of a public registry, and the operator's curation of it.
 
-use toolbay_model::catalog::{Curation, Entry, Listing, Standing};
-use toolbay_model::time;
+use std::sync::Arc;
+
+use toolbay_model::catalog::{CatalogEntry, CatalogListing, Curation, EntryStatus};
+use toolbay_model::{boxed, time};
 
 use crate::Result;
-use crate::database::{Database, sql};
-use crate::value::{Json, Row, Rows, ToValue, Value};
+use crate::database::{Audience, Database, sql};
+use crate::value::{Json, Row, Rows, Value};
 
-pub struct Catalog {
-    database: Box<dyn Database>,
+#[derive(Clone)]
+pub struct CatalogStore {
+    database: Arc<dyn Database>,
 }
 
 #[derive(Debug, Default)]
@@ -19,7 +22,13 @@ pub struct CatalogFilter {
     pub only_official: bool,
     pub with_hidden: bool,
     /// `None` is all but the deleted.
-    pub status: Option<Standing>,
+    pub status: Option<EntryStatus>,
+}
+
+#[derive(Debug, Default)]
+pub struct Merged {
+    pub added: usize,
+    pub updated: usize,
 }
 
 const LISTING: &str =
@@ -30,8 +39,8 @@ const MATCHES: &str = r"FROM listings l LEFT JOIN curation c ON c.id = l.id
     WHERE l.words LIKE $1 ESCAPE '\' AND COALESCE(c.featured, 0) >= $2 AND COALESCE(c.official, l.official) >= $3
       AND COALESCE(c.hidden, 0) <= $4 AND COALESCE(l.status = $5, l.status <> 'deleted')";
 
-fn read(row: &mut Row) -> Result<Listing> {
-    Ok(Listing {
+fn read(row: &mut Row) -> Result<CatalogListing> {
+    Ok(CatalogListing {
         entry: row.take_json()?,
         registry: row.take()?,
         synced_at_ms: row.take()?,
@@ -71,17 +80,26 @@ impl CatalogFilter {
     }
 }
 
-impl Catalog {
-    pub(crate) fn new(database: Box<dyn Database>) -> Self {
+impl CatalogStore {
+    pub(crate) fn new(database: Arc<dyn Database>) -> Self {
         Self { database }
     }
 
-    pub async fn listing(&self, id: &str) -> Result<Option<Listing>> {
+    /// Whether other hosts may be syncing it too.
+    pub fn is_shared(&self) -> bool {
+        self.database.is_shared()
+    }
+
+    #[boxed]
+
+    pub async fn listing(&self, id: &str) -> Result<Option<CatalogListing>> {
         self.database
             .lookup(sql!(format!("{LISTING} WHERE e.id = $1"), id))
             .await?
             .read_first(read)
     }
+
+    #[boxed]
 
     pub async fn count(&self, filter: &CatalogFilter) -> Result<usize> {
         let mut statement = sql!(format!("SELECT COUNT(*) {MATCHES}"));
@@ -95,12 +113,13 @@ impl Catalog {
     }
 
     /// Featured first, then by name.
+    #[boxed]
     pub async fn page(
         &self,
         filter: &CatalogFilter,
         limit: usize,
         offset: usize,
-    ) -> Result<Vec<Listing>> {
+    ) -> Result<Vec<CatalogListing>> {
         let text = format!(
             "{LISTING} JOIN (SELECT l.id, l.name, COALESCE(c.featured, 0) AS featured {MATCHES}
                              ORDER BY 3 DESC, 2 LIMIT $6 OFFSET $7) page ON page.id = e.id
@@ -112,6 +131,7 @@ impl Catalog {
     }
 
     /// Fields that are `None` stay as they are.
+    #[boxed]
     pub async fn curate(&self, id: &str, change: &Curation) -> Result<()> {
         let statement = sql!(
             "INSERT INTO curation (id, hidden, featured, official, logo) VALUES ($1, $2, $3, $4, $5)
@@ -127,27 +147,24 @@ impl Catalog {
     }
 
     /// Writes those that are new or changed, all or none, and gives how many of each. No two have the same name.
-    pub async fn merge(
-        &self,
-        registry: &str,
-        entries: impl IntoIterator<Item = Entry>,
-    ) -> Result<(usize, usize)> {
-        let (mut statements, mut added, mut updated) = (Vec::new(), 0, 0);
+    #[boxed]
+    pub async fn merge(&self, registry: &str, entries: Vec<CatalogEntry>) -> Result<Merged> {
+        let mut statements = Vec::new();
+        let mut merged = Merged::default();
         for entry in entries {
-            let (id, text) = (entry.id(), Json(&entry).to_value());
-            let stored = self
-                .database
-                .lookup(sql!(
-                    "SELECT entry, registry FROM entries WHERE id = $1",
-                    id
-                ))
-                .await?;
-            match stored.read_first(|row| Ok((Value::Text(row.take()?), row.take::<String>()?)))? {
-                Some((stored, from)) if stored == text && from == registry => continue,
-                Some(_) => updated += 1,
-                // Mostly spam, which was never on this shelf.
-                None if entry.status == Standing::Deleted => continue,
-                None => added += 1,
+            let id = entry.id();
+            let is_same = sql!(
+                "SELECT CASE WHEN entry = $2 AND registry = $3 THEN 1 ELSE 0 END FROM entries WHERE id = $1",
+                id,
+                Json(&entry),
+                registry
+            );
+            match self.database.lookup(is_same).await?.read_first(Row::take)? {
+                Some(true) => continue,
+                Some(false) => merged.updated += 1,
+                // Mostly spam, which was never in this catalog.
+                None if entry.status == EntryStatus::Deleted => continue,
+                None => merged.added += 1,
             }
             let words = [
                 &entry.name,
@@ -176,18 +193,21 @@ impl Catalog {
             ]);
         }
         if !statements.is_empty() {
-            let mut transaction = self.database.begin().await?;
+            let mut transaction = self.database.begin(Audience::Everyone).await?;
             transaction.run(statements).await?;
             transaction.commit().await?;
         }
-        Ok((added, updated))
+        Ok(merged)
     }
 
     /// When the latest sync that reached its end began.
+    #[boxed]
     pub async fn synced_up_to(&self, registry: &str) -> Result<Option<i64>> {
         let statement = sql!("SELECT started_at FROM syncs WHERE registry = $1", registry);
         self.database.lookup(statement).await?.read_first(Row::take)
     }
+
+    #[boxed]
 
     pub async fn mark_synced(&self, registry: &str, started_at_ms: i64) -> Result<()> {
         let text = "INSERT INTO syncs (registry, started_at) VALUES ($1, $2)

@@ -2,46 +2,36 @@
 
 mod batch;
 mod guest_logs;
+mod idempotency;
 mod payments;
 mod records;
-mod repeats;
+mod recovery;
 mod replicas;
 mod usage;
 
 use std::sync::Arc;
 
-pub use guest_logs::LogLine;
-pub use payments::PaymentFilter;
-pub use records::AuditFilter;
-pub use repeats::{Claimed, Repeat, RepeatEnding};
-pub use replicas::Whose;
-pub use usage::{Grouping, Tally, UsageFilter};
+pub use guest_logs::{LogLine, LogStore};
+pub use idempotency::{ClaimedKey, IdempotencyClaim, IdempotencyEnding, IdempotencyStore};
+pub use payments::{PaymentFilter, PaymentStore};
+pub use records::{AuditFilter, RecordStore};
+pub use recovery::{RecoveryScope, recover};
+pub use replicas::{Heartbeat, ReplicaStore};
+pub use usage::{Grouping, Tally, UsageFilter, UsageGroup};
 
 use self::batch::Batcher;
-use crate::Result;
-use crate::database::{Database, sql};
+use crate::database::Database;
 
-#[derive(Clone)]
-pub struct Ledger {
+pub struct LedgerDatabase {
     database: Arc<dyn Database>,
     batcher: Batcher,
 }
 
-impl Ledger {
-    pub(crate) fn new(database: Box<dyn Database>) -> Self {
-        let database: Arc<dyn Database> = database.into();
-        Self {
+impl LedgerDatabase {
+    pub fn new(database: Arc<dyn Database>) -> Arc<Self> {
+        Arc::new(Self {
             batcher: Batcher::start(Arc::clone(&database)),
             database,
-        }
-    }
-
-    /// Fails while the latest records could not be written, and nothing can be.
-    pub async fn check_writable(&self) -> Result<()> {
-        if self.batcher.has_failed() {
-            let text = "INSERT INTO leases (name, holder, expires_at) VALUES ('probe', '', 0) ON CONFLICT (name) DO UPDATE SET expires_at = leases.expires_at + 1";
-            self.batcher.write(vec![sql!(text)], None).await?;
-        }
-        Ok(())
+        })
     }
 }

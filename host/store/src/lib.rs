@@ -1,12 +1,17 @@
 //! The only SQL. Queries are written once, in the subset that SQLite and PostgreSQL share, above
 //! the [`database::Database`] seam.
 //!
-//! Depends on `toolbay-model` alone.
+//! Each service gets a narrow handle from [`Stores`]. A handle narrows what its owner can reach, and
+//! never a transaction: deleting an install spans several owners' tables, and commits once.
+//!
+//! Depends on `toolbay-model` and `toolbay-limits`.
 
 mod backup;
 mod catalog;
 mod database;
+mod error;
 mod ledger;
+mod location;
 mod memo;
 mod migration;
 mod postgres;
@@ -14,131 +19,95 @@ mod registry;
 mod sqlite;
 mod value;
 
-use std::fs::{File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::fs::File;
 
 pub use backup::{back_up, restore};
-pub use catalog::{Catalog, CatalogFilter};
+pub use catalog::{CatalogFilter, CatalogStore, Merged};
+pub use error::{Refusal, Result, StoreError};
 pub use ledger::{
-    AuditFilter, Claimed, Grouping, Ledger, LogLine, PaymentFilter, Repeat, RepeatEnding, Tally,
-    UsageFilter, Whose,
+    AuditFilter, ClaimedKey, Grouping, Heartbeat, IdempotencyClaim, IdempotencyEnding,
+    IdempotencyStore, LogLine, LogStore, PaymentFilter, PaymentStore, RecordStore, RecoveryScope,
+    ReplicaStore, Tally, UsageFilter, UsageGroup,
 };
+pub use location::StoreLocation;
 pub use registry::{
-    Approval, Claim, CredentialRow, Key, Listing, ListingUpdate, NewVersion, Registry, Revisions,
-    Sealed, SecretRow, StateCondition, StateEntry, StateSpace,
+    ActiveName, Candidate, CodeStore, CredentialRow, CredentialStore, EventStore, InstallSecrets,
+    InstallStore, Key, KeyStore, Listing, ListingChange, ListingNumber, ListingRevision,
+    ListingUpdate, NewActivation, NewVersion, PolicyStore, Revision, Revisions, Sealed,
+    SealedStore, SecretRow, StateCondition, StateEntry, StateSpace, StateStore, StoredVersion,
+    VersionContent,
 };
-use toolbay_model::Secret;
+use toolbay_model::boxed;
 
-use crate::database::Database;
-use crate::postgres::Postgres;
-use crate::sqlite::Sqlite;
-
-pub type Result<T, E = StoreError> = std::result::Result<T, E>;
-
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum StoreError {
-    #[error(
-        "another toolbay is using the data folder {0}: stop it, or give this one its own --data"
-    )]
-    InUse(PathBuf),
-    #[error(
-        "the {store} store has format {found}, and this toolbay knows up to {known}: run a newer toolbay"
-    )]
-    TooNew {
-        store: &'static str,
-        found: usize,
-        known: usize,
-    },
-    #[error("{0}")]
-    Refused(String),
-    #[error("the store holds something unreadable: {0}")]
-    Corrupt(String),
-    #[error("the store failed: {0}")]
-    Failed(String),
-}
-
-impl From<StoreError> for toolbay_model::Error {
-    /// The cause is for the operator, so it goes to the log and not to the caller.
-    fn from(error: StoreError) -> Self {
-        tracing::error!(%error, "store unavailable");
-        toolbay_model::Code::StoreUnavailable
-            .because("the store is unavailable: the operator's log has the cause")
-    }
-}
-
-/// The registry, the catalog and the ledger, as everywhere in that order.
-const FILES: [&str; 3] = ["tools-registry.db", "tools-catalog.db", "tools-ledger.db"];
-
-/// Where the stores are.
-pub enum Place {
-    /// SQLite files, in a folder that exists.
-    Folder(PathBuf),
-    Postgres {
-        url: Secret,
-        connections: usize,
-    },
-}
+use crate::ledger::LedgerDatabase;
+use crate::registry::RegistryDatabase;
 
 pub struct Stores {
-    pub registry: Registry,
-    pub catalog: Catalog,
-    pub ledger: Ledger,
-    /// Held while the stores are a folder's, which no other host can then use.
-    folder_lock: Option<File>,
-}
-
-fn lock(folder: &Path) -> Result<File> {
-    let failed = |error| StoreError::Failed(format!("cannot lock {}: {error}", folder.display()));
-    let lock = File::create(folder.join("lock")).map_err(failed)?;
-    lock.try_lock().map_err(|error| match error {
-        TryLockError::WouldBlock => StoreError::InUse(folder.to_owned()),
-        TryLockError::Error(error) => failed(error),
-    })?;
-    Ok(lock)
-}
-
-impl Place {
-    /// Also brings them to the current format.
-    async fn open(&self) -> Result<[Box<dyn Database>; 3]> {
-        let databases: [Box<dyn Database>; 3] = match self {
-            Self::Folder(folder) => {
-                let [registry, catalog, ledger] = FILES.map(|file| Sqlite::open(folder.join(file)));
-                [Box::new(registry?), Box::new(catalog?), Box::new(ledger?)]
-            }
-            Self::Postgres { url, connections } => {
-                let server = Postgres::connect(url.expose(), *connections)?;
-                [0, 1, 2].map(|number| Box::new(server.store(number)) as _)
-            }
-        };
-        migration::apply(
-            &databases
-                .iter()
-                .map(Box::as_ref)
-                .zip(&migration::ALL)
-                .collect::<Vec<_>>(),
-        )
-        .await?;
-        Ok(databases)
-    }
+    pub keys: KeyStore,
+    pub sealed: SealedStore,
+    pub credentials: CredentialStore,
+    pub state: StateStore,
+    pub code: CodeStore,
+    pub installs: InstallStore,
+    pub policies: PolicyStore,
+    pub events: EventStore,
+    pub catalog: CatalogStore,
+    pub records: RecordStore,
+    pub payments: PaymentStore,
+    pub idempotency: IdempotencyStore,
+    pub replicas: ReplicaStore,
+    pub logs: LogStore,
+    /// While this is held no other host can use the data folder, so keep it for as long as the host runs.
+    pub folder_lock: Option<File>,
 }
 
 impl Stores {
-    pub async fn open(place: &Place) -> Result<Self> {
-        let folder_lock = match place {
-            Place::Folder(folder) => Some(lock(folder)?),
-            Place::Postgres { .. } => None,
+    /// Also brings them to the current format.
+    #[boxed]
+    pub async fn open(location: &StoreLocation) -> Result<Self> {
+        let folder_lock = match location {
+            StoreLocation::Folder(folder) => Some(location::lock(folder)?),
+            StoreLocation::Postgres { .. } => None,
         };
-        let [registry, catalog, ledger] = place.open().await?;
+        let databases = location.open().await?;
+        let registry = RegistryDatabase::new(databases.registry);
+        let ledger = LedgerDatabase::new(databases.ledger);
         Ok(Self {
-            registry: Registry::new(registry),
-            catalog: Catalog::new(catalog),
-            ledger: Ledger::new(ledger),
+            keys: KeyStore::new(&registry),
+            sealed: SealedStore::new(&registry),
+            credentials: CredentialStore::new(&registry),
+            state: StateStore::new(&registry),
+            code: CodeStore::new(&registry),
+            installs: InstallStore::new(&registry),
+            policies: PolicyStore::new(&registry),
+            events: EventStore::new(&registry),
+            catalog: CatalogStore::new(databases.catalog),
+            records: RecordStore::new(&ledger),
+            payments: PaymentStore::new(&ledger),
+            idempotency: IdempotencyStore::new(&ledger),
+            replicas: ReplicaStore::new(&ledger),
+            logs: LogStore::new(&ledger),
             folder_lock,
         })
     }
-
-    /// Whether other hosts may be using them too.
-    pub fn are_shared(&self) -> bool {
-        self.folder_lock.is_none()
-    }
 }
+
+/// Declares a handle, whose queries reach its database through `self.store`.
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident, $store:ty) => {
+        $(#[$doc])*
+        #[derive(Clone)]
+        pub struct $name {
+            pub(super) store: std::sync::Arc<$store>,
+        }
+
+        impl $name {
+            pub(crate) fn new(store: &std::sync::Arc<$store>) -> Self {
+                Self {
+                    store: std::sync::Arc::clone(store),
+                }
+            }
+        }
+    };
+}
+pub(crate) use handle;

@@ -8,7 +8,13 @@ use crate::Result;
 use crate::database::Database;
 
 /// Each entry is good until the database's next write. On one that other hosts share, nothing is kept.
-pub struct Memo<K, V>(Cache<K, (u64, V)>);
+pub struct Memo<K, V>(Cache<K, Remembered<V>>);
+
+#[derive(Clone)]
+struct Remembered<V> {
+    generation: u64,
+    value: V,
+}
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     pub fn new(entries: usize) -> Self {
@@ -25,15 +31,15 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         let Some(generation) = database.generation() else {
             return read.await;
         };
-        if let Some((_, value)) = self
-            .0
-            .get(&key)
-            .filter(|(read_in, _)| *read_in == generation)
+        if let Some(remembered) = self.0.get(&key)
+            && remembered.generation == generation
         {
-            return Ok(Some(value));
+            return Ok(Some(remembered.value));
         }
-        Ok(read
-            .await?
-            .inspect(|value| self.0.insert(key, (generation, value.clone()))))
+        let value = read.await?;
+        if let Some(value) = value.clone() {
+            self.0.insert(key, Remembered { generation, value });
+        }
+        Ok(value)
     }
 }

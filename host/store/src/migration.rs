@@ -1,76 +1,138 @@
 //! Numbered migrations. A released one is never edited: a change is the next number.
 
-use crate::database::{Database, Transaction, sql};
+mod ordered_changes;
+
+use futures_util::future::BoxFuture;
+pub use ordered_changes::complete_pins;
+
+use crate::database::{Audience, Database, Script, Transaction, sql};
+use crate::location::{Databases, Store};
 use crate::value::{Row, Rows};
 use crate::{Result, StoreError};
 
-pub struct Migrations {
-    store: &'static str,
-    scripts: &'static [&'static str],
+struct Migration {
+    script: Script,
+    /// What SQL cannot do, such as taking a digest. It follows the script, in the same transaction.
+    convert: Option<Convert>,
 }
 
-const REGISTRY: Migrations = Migrations {
-    store: "registry",
-    scripts: &[include_str!("../migrations/registry/0001_initial.sql")],
-};
-const CATALOG: Migrations = Migrations {
-    store: "catalog",
-    scripts: &[include_str!("../migrations/catalog/0001_initial.sql")],
-};
-pub const ALL: [Migrations; 3] = [REGISTRY, CATALOG, LEDGER];
-const LEDGER: Migrations = Migrations {
-    store: "ledger",
-    scripts: &[include_str!("../migrations/ledger/0001_initial.sql")],
-};
+type Convert = fn(&mut dyn Transaction) -> BoxFuture<'_, Result<()>>;
 
-impl Migrations {
-    /// Those that the store has not had.
-    pub async fn pending(
-        &self,
-        transaction: &mut dyn Transaction,
-    ) -> Result<&'static [&'static str]> {
+macro_rules! script {
+    ($name:literal) => {
+        Script {
+            sqlite: include_str!(concat!("../migrations/", $name, ".sql")),
+            postgres: include_str!(concat!("../migrations/", $name, ".postgres.sql")),
+        }
+    };
+}
+
+const REGISTRY: &[Migration] = &[
+    Migration {
+        script: script!("registry/0001_initial"),
+        convert: None,
+    },
+    Migration {
+        script: script!("registry/0002_ordered_changes"),
+        convert: Some(ordered_changes::convert),
+    },
+];
+const CATALOG: &[Migration] = &[Migration {
+    script: script!("catalog/0001_initial"),
+    convert: None,
+}];
+const LEDGER: &[Migration] = &[
+    Migration {
+        script: script!("ledger/0001_initial"),
+        convert: None,
+    },
+    Migration {
+        script: script!("ledger/0002_payments_that_may_have_run"),
+        convert: None,
+    },
+];
+
+const FORMATS: &str =
+    "CREATE TABLE IF NOT EXISTS formats (store TEXT PRIMARY KEY, version BIGINT NOT NULL)";
+
+/// Every migration of one store.
+pub struct History {
+    store: &'static str,
+    migrations: &'static [Migration],
+}
+
+impl History {
+    pub fn of(store: Store) -> Self {
+        let migrations = match store {
+            Store::Registry => REGISTRY,
+            Store::Catalog => CATALOG,
+            Store::Ledger => LEDGER,
+        };
+        Self {
+            store: store.name(),
+            migrations,
+        }
+    }
+
+    pub fn current_format(&self) -> usize {
+        self.migrations.len()
+    }
+
+    /// Fails for a format that this toolbay does not know.
+    pub async fn stored_format(&self, transaction: &mut dyn Transaction) -> Result<usize> {
         let rows = transaction
-            .run(vec![sql!(
+            .query(sql!(
                 "SELECT version FROM formats WHERE store = $1",
                 self.store
-            )])
+            ))
             .await?;
-        let found: usize = rows.read_first(Row::take)?.unwrap_or(0);
-        self.scripts.get(found..).ok_or(StoreError::TooNew {
-            store: self.store,
-            found,
-            known: self.scripts.len(),
-        })
+        let found = rows.read_first(Row::take)?.unwrap_or(0);
+        if found > self.current_format() {
+            return Err(StoreError::TooNew {
+                store: self.store,
+                found,
+                known: self.current_format(),
+            });
+        }
+        Ok(found)
+    }
+
+    /// The store moves whole or not at all, under its lock.
+    async fn apply(&self, database: &dyn Database) -> Result<()> {
+        let mut transaction = begin(database).await?;
+        let stored = self.stored_format(&mut *transaction).await?;
+        for migration in &self.migrations[stored..] {
+            transaction.run_script(migration.script).await?;
+            if let Some(convert) = migration.convert {
+                convert(&mut *transaction).await?;
+            }
+        }
+        let mark = sql!(
+            "INSERT INTO formats (store, version) VALUES ($1, $2)
+             ON CONFLICT (store) DO UPDATE SET version = $2 WHERE formats.version <> $2",
+            self.store,
+            self.current_format(),
+        );
+        transaction.query(mark).await?;
+        transaction.commit().await
     }
 }
 
 async fn begin(database: &dyn Database) -> Result<Box<dyn Transaction>> {
-    let mut transaction = database.begin().await?;
-    transaction
-        .run_script(
-            "CREATE TABLE IF NOT EXISTS formats (store TEXT PRIMARY KEY, version BIGINT NOT NULL)",
-        )
-        .await?;
+    let mut transaction = database.begin(Audience::Everyone).await?;
+    transaction.run_script(Script::for_both(FORMATS)).await?;
     Ok(transaction)
 }
 
-/// Each store moves whole or not at all, under its lock. None is touched when one is from a newer toolbay.
-pub async fn apply(stores: &[(&dyn Database, &Migrations)]) -> Result<()> {
-    for (database, migrations) in stores {
-        let mut transaction = begin(*database).await?;
-        migrations.pending(&mut *transaction).await?;
+/// No store is touched when one of them is from a newer toolbay.
+pub async fn bring_up_to_date(databases: &Databases) -> Result<()> {
+    for store in Store::ALL {
+        let mut transaction = begin(databases.of(store)).await?;
+        History::of(store).stored_format(&mut *transaction).await?;
         transaction.commit().await?;
     }
-    for (database, migrations) in stores {
-        let mut transaction = begin(*database).await?;
-        for script in migrations.pending(&mut *transaction).await? {
-            transaction.run_script(script).await?;
-        }
-        let mark = "INSERT INTO formats (store, version) VALUES ($1, $2) ON CONFLICT (store) DO UPDATE SET version = $2 WHERE formats.version <> $2";
-        transaction
-            .run(vec![sql!(mark, migrations.store, migrations.scripts.len())])
-            .await?;
-        transaction.commit().await?;
+    for store in Store::ALL {
+        History::of(store).apply(databases.of(store)).await?;
     }
     Ok(())
 }
@@ -78,38 +140,55 @@ pub async fn apply(stores: &[(&dyn Database, &Migrations)]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::database::tests::TestDatabase;
 
-    const FIRST: &str = "CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('kept')";
-    const SECOND: &str = "ALTER TABLE notes ADD COLUMN author TEXT";
+    const fn migration(text: &'static str) -> Migration {
+        Migration {
+            script: Script::for_both(text),
+            convert: None,
+        }
+    }
+
+    const FIRST: Migration =
+        migration("CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('kept')");
+    const SECOND: Migration = migration("ALTER TABLE notes ADD COLUMN author TEXT");
+    const BROKEN: Migration = migration("not SQL");
+
+    async fn migrate(test: &TestDatabase, migrations: &'static [Migration]) -> Result<()> {
+        History {
+            store: "notes",
+            migrations,
+        }
+        .apply(&*test.database)
+        .await
+    }
 
     #[tokio::test]
-    async fn a_store_moves_forward_whole_or_not_at_all_and_never_back() {
-        let (_place, database) = crate::database::tests::empty();
-        let migrate = async |scripts| {
-            apply(&[(
-                &*database,
-                &Migrations {
-                    store: "notes",
-                    scripts,
-                },
-            )])
-            .await
-        };
-        migrate(&[FIRST]).await.unwrap();
-        migrate(&[FIRST, SECOND, "not SQL"]).await.unwrap_err();
-        migrate(&[FIRST, SECOND]).await.unwrap();
-        assert!(matches!(
-            migrate(&[FIRST]).await,
-            Err(StoreError::TooNew {
-                found: 2,
-                known: 1,
-                ..
-            })
-        ));
-        let rows = database
+    async fn a_store_moves_forward_whole_or_not_at_all() {
+        let test = TestDatabase::empty();
+        migrate(&test, &[FIRST]).await.unwrap();
+        migrate(&test, &[FIRST, SECOND, BROKEN]).await.unwrap_err();
+        migrate(&test, &[FIRST, SECOND]).await.unwrap();
+        let rows = test
+            .database
             .scan(sql!("SELECT text FROM notes WHERE author IS NULL"))
             .await
             .unwrap();
         assert_eq!(rows.read_all(Row::take::<String>).unwrap(), ["kept"]);
+    }
+
+    #[tokio::test]
+    async fn a_store_never_moves_back() {
+        let test = TestDatabase::empty();
+        migrate(&test, &[FIRST, SECOND]).await.unwrap();
+        let refusal = migrate(&test, &[FIRST]).await.unwrap_err();
+        assert!(matches!(
+            refusal,
+            StoreError::TooNew {
+                found: 2,
+                known: 1,
+                ..
+            }
+        ));
     }
 }

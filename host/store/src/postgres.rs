@@ -10,17 +10,26 @@ use async_trait::async_trait;
 use bytes::BytesMut;
 use deadpool_postgres::{Object, Pool};
 use futures_util::future::try_join_all;
-use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{
+    OwnedRwLockReadGuard, OwnedRwLockWriteGuard, OwnedSemaphorePermit, RwLock, Semaphore,
+};
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
-use crate::database::{Database, Statement, Transaction, sql};
+use toolbay_limits::{Claim, KeyedLock};
+use toolbay_model::{Digest, OrgId};
+
+use crate::database::{Audience, Database, Script, Statement, Transaction, sql};
+use crate::location::Store;
 use crate::value::{Row, Value};
 use crate::{Result, StoreError};
 
 /// For a server that is up and does not answer.
-const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(30);
 /// "toolbay", which keeps our advisory locks apart from those of other programs.
 const LOCK_SPACE: i64 = 0x746f_6f6c_6261_7900;
+
+/// The stores' own locks come before it.
+const CODE_LOCK: i64 = LOCK_SPACE + 0x80;
 
 type Answer = Vec<tokio_postgres::Row>;
 
@@ -28,9 +37,31 @@ type Answer = Vec<tokio_postgres::Row>;
 pub struct Postgres {
     pool: Pool,
     scans: Arc<Semaphore>,
+    /// The store's advisory lock. A transaction of one org shares it, and one for everyone holds it alone.
     lock: i64,
-    /// So that this host spends one connection on waiting for `lock`.
-    turn: Arc<Mutex<()>>,
+    queues: Arc<Queues>,
+}
+
+/// The advisory locks once more, inside this host, so that it spends one connection on waiting for each.
+#[derive(Default)]
+struct Queues {
+    store: Arc<RwLock<()>>,
+    orgs: KeyedLock<OrgId>,
+}
+
+enum Turn {
+    Org {
+        _org: Claim,
+        _store: OwnedRwLockReadGuard<()>,
+    },
+    Everyone {
+        _store: OwnedRwLockWriteGuard<()>,
+    },
+}
+
+fn lock_of(org: &OrgId) -> i64 {
+    let digest = Digest::of_parts(&["toolbay org lock", org.as_str()]);
+    i64::from_be_bytes(digest.as_ref().first_chunk().copied().unwrap_or_default())
 }
 
 impl Postgres {
@@ -40,27 +71,23 @@ impl Postgres {
             pool: connection::pool(url, connections)?,
             scans,
             lock: LOCK_SPACE,
-            turn: Arc::default(),
+            queues: Arc::default(),
         })
     }
 
-    /// A handle whose transactions wait only for those of the same number.
-    pub fn store(&self, number: i64) -> Self {
+    /// A handle whose transactions wait only for those of the same store.
+    pub fn store(&self, store: Store) -> Self {
         Self {
-            lock: LOCK_SPACE + number,
-            turn: Arc::default(),
+            lock: LOCK_SPACE + store as i64,
+            queues: Arc::default(),
             ..self.clone()
         }
     }
 
     /// Sees every table as it was at one moment.
     pub async fn snapshot(&self) -> Result<Box<dyn Transaction>> {
-        let mut session = self.session().await?;
-        session
-            .run_script(
-                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0",
-            )
-            .await?;
+        let session = self.session().await?;
+        session.run_batch("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0").await?;
         Ok(Box::new(session))
     }
 
@@ -113,18 +140,28 @@ impl Database for Postgres {
         read_rows(self.run_apart(all, None).await?.into_iter().nth_back(1))
     }
 
-    async fn begin(&self) -> Result<Box<dyn Transaction>> {
-        let turn = Arc::clone(&self.turn).lock_owned().await;
+    async fn begin(&self, audience: Audience<'_>) -> Result<Box<dyn Transaction>> {
+        let mut statements = vec![sql!("BEGIN")];
+        let store = Arc::clone(&self.queues.store);
+        let turn = match audience {
+            Audience::Org(org) => {
+                statements.push(sql!("SELECT pg_advisory_xact_lock_shared($1)", self.lock));
+                statements.push(sql!("SELECT pg_advisory_xact_lock($1)", lock_of(org)));
+                Turn::Org {
+                    _org: self.queues.orgs.lock(org).await,
+                    _store: store.read_owned().await,
+                }
+            }
+            Audience::Everyone => {
+                statements.push(sql!("SELECT pg_advisory_xact_lock($1)", self.lock));
+                Turn::Everyone {
+                    _store: store.write_owned().await,
+                }
+            }
+        };
         let mut session = self.session().await?;
         session._turn = Some(turn);
-        pipeline(
-            session.client(),
-            &[
-                sql!("BEGIN"),
-                sql!("SELECT pg_advisory_xact_lock($1)", self.lock),
-            ],
-        )
-        .await?;
+        pipeline(session.client(), &statements).await?;
         Ok(Box::new(session))
     }
 
@@ -137,7 +174,7 @@ impl Database for Postgres {
 /// A connection that may be busy, or inside a transaction. Unless it is released it is closed, which rolls that back.
 struct Session {
     client: Option<Object>,
-    _turn: Option<OwnedMutexGuard<()>>,
+    _turn: Option<Turn>,
 }
 
 impl Session {
@@ -145,6 +182,13 @@ impl Session {
         self.client
             .as_ref()
             .expect("only `release` and `drop` take it")
+    }
+
+    async fn run_batch(&self, text: &str) -> Result<()> {
+        self.client()
+            .batch_execute(text)
+            .await
+            .map_err(|error| failed(&error))
     }
 
     fn release(mut self) {
@@ -164,16 +208,17 @@ impl Transaction for Session {
         run(self.client(), &statements).await
     }
 
-    /// Migrations are spelled for SQLite, whose text sorts by its bytes and whose `INTEGER` has 64 bits.
-    async fn run_script(&mut self, script: &'static str) -> Result<()> {
-        let script = script
-            .replace(" TEXT", r#" TEXT COLLATE "C""#)
-            .replace(" INTEGER", " BIGINT")
-            .replace(" WITHOUT ROWID", "");
-        self.client()
-            .batch_execute(&script)
-            .await
-            .map_err(|error| failed(&error))
+    async fn run_script(&mut self, script: Script) -> Result<()> {
+        self.run_batch(script.postgres).await
+    }
+
+    async fn lock_code(&mut self) -> Result<()> {
+        pipeline(
+            self.client(),
+            &[sql!("SELECT pg_advisory_xact_lock($1)", CODE_LOCK)],
+        )
+        .await
+        .map(drop)
     }
 
     async fn commit(self: Box<Self>) -> Result<()> {
@@ -202,10 +247,25 @@ async fn pipeline(client: &Object, statements: &[Statement]) -> Result<Vec<Answe
         )
         .await
     };
-    tokio::time::timeout(PATIENCE, exchange)
+    let answers = tokio::time::timeout(MAX_WAIT, exchange)
         .await
-        .map_err(|error| failed(&error))?
-        .map_err(|error| failed(&error))
+        .map_err(|error| failed(&error))?;
+    answers.map_err(|error| statement_failed(&error))
+}
+
+fn statement_failed(error: &tokio_postgres::Error) -> StoreError {
+    // The classes of SQLSTATE for bad data, a broken constraint, bad SQL, and a limit that a statement passed.
+    const BAD_STATEMENT: [&str; 4] = ["22", "23", "42", "54"];
+    match error.as_db_error() {
+        Some(answer)
+            if BAD_STATEMENT
+                .iter()
+                .any(|class| answer.code().code().starts_with(class)) =>
+        {
+            StoreError::BadStatement(format!("PostgreSQL: {answer}"))
+        }
+        _ => failed(error),
+    }
 }
 
 async fn run(client: &Object, statements: &[Statement]) -> Result<Vec<Row>> {
@@ -228,10 +288,10 @@ fn read_rows(rows: Option<Answer>) -> Result<Vec<Row>> {
 
 /// The driver's own message is only "db error", or the like.
 fn failed(error: &dyn Error) -> StoreError {
-    error.source().map_or_else(
-        || StoreError::Failed(format!("PostgreSQL: {error}")),
-        failed,
-    )
+    match error.source() {
+        Some(cause) => failed(cause),
+        None => StoreError::Failed(format!("PostgreSQL: {error}")),
+    }
 }
 
 fn type_of(value: &Value) -> Type {

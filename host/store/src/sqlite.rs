@@ -1,5 +1,7 @@
 //! The SQLite driver: one writer thread a file, and readers beside it in WAL mode.
 
+mod writer;
+
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
@@ -8,24 +10,15 @@ use std::thread::JoinHandle;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ToSql};
+use rusqlite::{Connection, ErrorCode, ToSql};
 use tokio::sync::{Semaphore, oneshot};
 
-use crate::database::{Database, Statement, Transaction};
+use self::writer::{Job, Step};
+use crate::database::{Audience, Database, Script, Statement, Transaction};
 use crate::value::{Row, Value};
 use crate::{Result, StoreError};
 
 const MAX_SCANS: usize = 4;
-const MAX_WRITES_PER_COMMIT: usize = 1024;
-
-type Reply = oneshot::Sender<Result<Vec<Row>>>;
-type Step = Box<dyn FnOnce(&Connection) + Send>;
-
-enum Job {
-    Write(Vec<Statement>, Reply),
-    /// The writer runs these steps and nothing else, until their sender is dropped.
-    Session(mpsc::Receiver<Step>),
-}
 
 pub struct Sqlite {
     readers: Arc<Readers>,
@@ -40,7 +33,9 @@ struct Writer(Option<JoinHandle<()>>);
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        if self.0.take().is_some_and(|thread| thread.join().is_err()) {
+        if let Some(thread) = self.0.take()
+            && thread.join().is_err()
+        {
             tracing::error!("a store's writer panicked");
         }
     }
@@ -54,7 +49,10 @@ struct Readers {
 impl Readers {
     fn read(&self, statement: &Statement) -> Result<Vec<Row>> {
         let idle = self.idle.lock().pop();
-        let connection = idle.map_or_else(|| connect(&self.path, "PRAGMA query_only = ON"), Ok)?;
+        let connection = match idle {
+            Some(connection) => connection,
+            None => connect(&self.path, "PRAGMA query_only = ON")?,
+        };
         let rows = run(&connection, statement);
         self.idle.lock().push(connection);
         rows
@@ -72,7 +70,7 @@ impl Sqlite {
         let written = Arc::clone(&generation);
         let thread = std::thread::Builder::new()
             .name("store-writer".to_owned())
-            .spawn(move || serve(&connection, &queue, &written));
+            .spawn(move || writer::serve(&connection, &queue, &written));
         let writer = Writer(Some(
             thread.map_err(|error| StoreError::Failed(error.to_string()))?,
         ));
@@ -91,7 +89,7 @@ impl Sqlite {
     /// Writes the file as it is at this moment, while a host may be using it, to a new one.
     pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
         if !from.is_file() {
-            return Err(StoreError::Refused(format!(
+            return Err(StoreError::Unusable(format!(
                 "there is no store at {}",
                 from.display()
             )));
@@ -139,16 +137,18 @@ impl Database for Sqlite {
         answer.await.map_err(stopped)?
     }
 
-    async fn begin(&self) -> Result<Box<dyn Transaction>> {
+    async fn begin(&self, _: Audience<'_>) -> Result<Box<dyn Transaction>> {
         let mut session = self.session()?;
-        session.run_script("BEGIN IMMEDIATE").await?;
+        session
+            .run_script(Script::for_both("BEGIN IMMEDIATE"))
+            .await?;
         Ok(Box::new(session))
     }
 
     async fn scrub(&self) -> Result<()> {
-        self.session()?
-            .run_script("PRAGMA wal_checkpoint(TRUNCATE)")
-            .await
+        let (reply, answer) = oneshot::channel();
+        self.jobs.send(Job::Scrub(reply)).map_err(stopped)?;
+        answer.await.map_err(stopped)?
     }
 }
 
@@ -179,9 +179,14 @@ impl Transaction for Session {
             .await
     }
 
-    async fn run_script(&mut self, script: &'static str) -> Result<()> {
-        self.step(move |connection| Ok(connection.execute_batch(script)?))
+    async fn run_script(&mut self, script: Script) -> Result<()> {
+        self.step(move |connection| Ok(connection.execute_batch(script.sqlite)?))
             .await
+    }
+
+    /// There is one writer, and this transaction is it.
+    async fn lock_code(&mut self) -> Result<()> {
+        Ok(())
     }
 
     async fn commit(self: Box<Self>) -> Result<()> {
@@ -195,94 +200,12 @@ impl Transaction for Session {
     }
 }
 
-/// Takes one write, drains the queue and commits. There is no timer: the writes that arrive during
-/// one commit make up the next.
-fn serve(connection: &Connection, queue: &mpsc::Receiver<Job>, generation: &AtomicU64) {
-    while let Ok(first) = queue.recv() {
-        let mut writes = Vec::new();
-        let mut session = None;
-        for job in std::iter::once(first)
-            .chain(queue.try_iter())
-            .take(MAX_WRITES_PER_COMMIT)
-        {
-            match job {
-                Job::Write(statements, reply) => writes.push((statements, reply)),
-                Job::Session(steps) => {
-                    session = Some(steps);
-                    break;
-                }
-            }
-        }
-        if !writes.is_empty() {
-            commit_together(connection, writes, generation);
-        }
-        if let Some(steps) = session {
-            steps.into_iter().for_each(|step| step(connection));
-            roll_back(connection);
-        }
-    }
-}
-
-fn commit_together(
-    connection: &Connection,
-    writes: Vec<(Vec<Statement>, Reply)>,
-    generation: &AtomicU64,
-) {
-    let attempt = || -> Result<Vec<_>> {
-        connection
-            .prepare_cached("BEGIN IMMEDIATE")?
-            .raw_execute()?;
-        let mut results = Vec::with_capacity(writes.len());
-        for (statements, _) in &writes {
-            match &statements[..] {
-                [statement] => results.push(run(connection, statement)),
-                // A savepoint copies each page that it touches, and a write that is alone needs none.
-                _ if writes.len() == 1 => results.push(Ok(run_all(connection, statements)?)),
-                _ => results.push(run_all_or_none(connection, statements)),
-            }
-            // A broken constraint undoes one write. A full disk undoes them all.
-            if let Some(Err(error)) = results.last().filter(|_| connection.is_autocommit()) {
-                return Err(error.clone());
-            }
-        }
-        connection.prepare_cached("COMMIT")?.raw_execute()?;
-        Ok(results)
-    };
-    let results =
-        attempt().unwrap_or_else(|error| writes.iter().map(|_| Err(error.clone())).collect());
-    roll_back(connection);
-    generation.fetch_add(1, SeqCst);
-    for ((_, reply), result) in writes.into_iter().zip(results) {
-        // Nobody is left to tell when the caller has gone.
-        drop(reply.send(result));
-    }
-}
-
 fn run_all(connection: &Connection, statements: &[Statement]) -> Result<Vec<Row>> {
-    statements
-        .iter()
-        .try_fold(Vec::new(), |_, statement| run(connection, statement))
-}
-
-fn run_all_or_none(connection: &Connection, statements: &[Statement]) -> Result<Vec<Row>> {
-    connection.prepare_cached("SAVEPOINT one")?.raw_execute()?;
-    let rows = run_all(connection, statements);
-    if !connection.is_autocommit() {
-        connection.execute_batch(if rows.is_ok() {
-            "RELEASE one"
-        } else {
-            "ROLLBACK TO one; RELEASE one"
-        })?;
+    let mut rows = Vec::new();
+    for statement in statements {
+        rows = run(connection, statement)?;
     }
-    rows
-}
-
-fn roll_back(connection: &Connection) {
-    if !connection.is_autocommit()
-        && let Err(error) = connection.execute_batch("ROLLBACK")
-    {
-        tracing::error!(%error, "cannot roll back");
-    }
+    Ok(rows)
 }
 
 fn connect(path: &Path, pragmas: &str) -> Result<Connection> {
@@ -331,7 +254,16 @@ impl ToSql for Value {
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Failed(error.to_string())
+        match error.sqlite_error_code() {
+            Some(
+                ErrorCode::ConstraintViolation
+                | ErrorCode::TypeMismatch
+                | ErrorCode::TooBig
+                | ErrorCode::Unknown,
+            )
+            | None => Self::BadStatement(error.to_string()),
+            Some(_) => Self::Failed(error.to_string()),
+        }
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer, value::Error as WordError};
-use toolbay_model::catalog::Standing;
+use serde_json::value::RawValue;
+use toolbay_model::catalog::EntryStatus;
 use toolbay_model::{
     Digest, InstallId, OrgId, Outcome, PaymentState, ProjectId, RecordId, Role, SecretName, Slug,
     Status, ToolName, UserId,
@@ -147,10 +148,11 @@ stored_as!(Integer: usize => |number| i64::try_from(*number).unwrap_or(i64::MAX)
 stored_as!(Integer: RecordId => |id| id.0, |number| Some(Self(number)));
 stored_as!(Text: String => Clone::clone, Some);
 stored_as!(Text: Arc<str> => |text| text.as_ref().to_owned(), |text: String| Some(text.into()));
+stored_as!(Text: Box<RawValue> => |json| json.get().to_owned(), |text| RawValue::from_string(text).ok());
 stored_as!(Text: Digest => ToString::to_string, |text: String| Self::parse(&text));
 stored_as!(Text: InstallId, OrgId, ProjectId, SecretName, Slug, ToolName, UserId =>
     |name| name.as_str().to_owned(), |text: String| Self::parse(&text).ok());
-stored_as!(Text: Outcome, PaymentState, Role, Standing, Status => to_word, from_word);
+stored_as!(Text: Outcome, PaymentState, Role, EntryStatus, Status => to_word, from_word);
 
 fn to_word<T: Serialize>(variant: &T) -> String {
     serde_json::to_value(variant)

@@ -66,7 +66,7 @@ fn discover(endpoint: &Endpoint, modern: &Handshake) -> Result<Discovery> {
     };
     match answer {
         Ok(result) => Ok(Discovery {
-            versions: serde_json::from_str::<Value>(&result)?["supportedVersions"].take(),
+            versions: serde_json::from_str::<Value>(&result)?["supportedVersions"].clone(),
             was_accepted: true,
         }),
         Err(rejection) if matches!(rejection.status, 401 | 403 | 429 | 500..) => {
@@ -91,6 +91,7 @@ fn initialize(endpoint: &Endpoint, version: &str) -> Result<Handshake> {
     });
     let response = endpoint
         .post(None, message::envelope(id, "initialize", params)?)
+        .without_effect()
         .send()?;
     let mut handshake = Handshake {
         version: version.to_owned(),
@@ -99,7 +100,7 @@ fn initialize(endpoint: &Endpoint, version: &str) -> Result<Handshake> {
     let result = endpoint
         .read_answer(&handshake, id, response)?
         .map_err(initialize_failure)?;
-    let chosen = serde_json::from_str::<Value>(&result)?["protocolVersion"].take();
+    let chosen = serde_json::from_str::<Value>(&result)?["protocolVersion"].clone();
     handshake.version = match chosen.as_str() {
         Some(version) if LEGACY.contains(&version) => version.to_owned(),
         _ => return Err(no_shared_version(&chosen)),

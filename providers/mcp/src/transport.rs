@@ -70,7 +70,8 @@ impl Endpoint {
 
     /// Sends a notification, or the answer to the server's own request.
     pub fn tell(&self, handshake: &Handshake, message: &Value) -> Result<()> {
-        let response = self.post(Some(handshake), message.to_string()).send()?;
+        let request = self.post(Some(handshake), message.to_string());
+        let response = request.without_effect().send()?;
         if !response.is_success() {
             let status = response.status();
             let warning = format!("the server answered a notification with HTTP {status}");
@@ -81,7 +82,9 @@ impl Endpoint {
 
     pub fn end_session(&self, handshake: &Handshake) -> Result<()> {
         if handshake.session.is_some() {
-            self.request("DELETE", Some(handshake)).send()?;
+            self.request("DELETE", Some(handshake))
+                .without_effect()
+                .send()?;
         }
         Ok(())
     }
@@ -90,6 +93,9 @@ impl Endpoint {
         let id = message::new_id();
         let body = message::encode(id, method, params, handshake)?;
         let mut request = self.post(Some(handshake), body);
+        if method != "tools/call" {
+            request = request.without_effect();
+        }
         if handshake.is_modern() {
             request = with_routing_headers(request, method, params)?;
         }

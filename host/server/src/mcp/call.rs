@@ -1,79 +1,109 @@
-//! `tools/call`: into dispatch, with progress coming back and cancellation going in.
+//! `tools/call`: into the call path, with progress coming back and cancellation going in.
 
 use std::sync::Arc;
 
 use axum::response::Response;
-use futures_util::{StreamExt, stream};
-use serde_json::json;
+use axum::response::sse::Event;
+use futures_util::{StreamExt, future, stream};
+use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
-use toolbay_model::{Code, Error, json as json_text};
-use toolbay_plane::{Call, Progress, Round, Trace};
+use toolbay_auth::Round;
+use toolbay_calls::Call;
+use toolbay_model::{Code, Error};
 
+use super::cancellation::CallKey;
 use super::envelope::Era;
-use super::rpc::{self, INVALID_PARAMS, Params, RpcError};
-use super::{Mode, Request, accepts_events, mirrored, result, search};
-use crate::reply::without_nulls;
+use super::error::{INVALID_PARAMS, RpcError};
+use super::headers::accepts_events;
+use super::message::is_token;
+use super::search::{self, CallToolArguments};
+use super::{Mode, Request, mirrored, progress, refusal, result, rpc};
+use crate::json::{Members, is_object, members_of, to_raw};
+use crate::telemetry::TraceContext;
 
 const PROGRESS_BACKLOG: usize = 256;
+/// An upstream may ask through us for these alone. Extensions, such as tasks, need methods that we lack.
+const RELAYED_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
 
-pub async fn answer(request: Request<'_>, params: &Params<'_>) -> Result<Response, RpcError> {
-    let Some(name) = params.name.as_deref() else {
-        return Err(refuse(
-            &request,
-            "",
-            RpcError::new(INVALID_PARAMS, "`params.name` must name a tool"),
-        )
-        .await);
+type ToolResult = Result<Box<RawValue>, RpcError>;
+
+/// The caller's side of an `input_required` round trip.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Interaction<'a> {
+    client_capabilities: Members<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input_responses: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_state: Option<String>,
+}
+
+pub async fn answer(request: &Request<'_>) -> Result<Response, RpcError> {
+    let Some(name) = request.params.name.as_deref() else {
+        let error = RpcError::new(INVALID_PARAMS, "`params.name` must name a tool");
+        record_refusal(request, "", error.as_refusal()).await;
+        return Err(error);
     };
-    let arguments = text_of(params.arguments);
-    let refusal = match (request.mode, name) {
-        (Mode::Search, search::SEARCH_TOOLS) => {
-            match search::search_tools(&request, arguments).await {
-                Ok(found) => return Ok(rpc::respond(request.id, &found)),
-                Err(refusal) => refusal,
-            }
+    let arguments = request.params.arguments;
+    match (request.mode, name) {
+        (Mode::Search, search::SEARCH_TOOLS) => Ok(search_tools(request, arguments).await),
+        (Mode::Search, search::CALL_TOOL) => call_found_tool(request, arguments).await,
+        _ => call_listed_tool(request, name, arguments).await,
+    }
+}
+
+async fn search_tools(request: &Request<'_>, arguments: Option<&RawValue>) -> Response {
+    match search::search_tools(request, text_of(arguments)).await {
+        Ok(found) => rpc::respond(request.id, found),
+        Err(error) => rpc::respond(request.id, refusal::as_result(request.era, &error)),
+    }
+}
+
+async fn call_found_tool(
+    request: &Request<'_>,
+    arguments: Option<&RawValue>,
+) -> Result<Response, RpcError> {
+    match search::parse_arguments::<CallToolArguments>(text_of(arguments)) {
+        Ok(inner) => run(request, &inner.name, inner.arguments).await,
+        Err(error) => {
+            let error = record_refusal(request, search::CALL_TOOL, error).await;
+            Ok(rpc::respond(
+                request.id,
+                refusal::as_result(request.era, &error),
+            ))
         }
-        (Mode::Search, search::CALL_TOOL) => match search::parse::<search::Inner>(arguments) {
-            Ok(inner) => return run(request, params, &inner.name, text_of(inner.arguments)).await,
-            Err(refusal) => {
-                request
-                    .app
-                    .plane
-                    .refuse_call(&request.caller, request.request_id, name, refusal)
-                    .await
-            }
-        },
-        _ => match check_mirrored_headers(&request, name, arguments).await {
-            Ok(()) => return run(request, params, name, arguments).await,
-            Err(error) => return Err(refuse(&request, name, error).await),
-        },
-    };
-    Ok(rpc::respond(
-        request.id,
-        &result::of_refusal(request.era, &refusal),
-    ))
+    }
+}
+
+async fn call_listed_tool(
+    request: &Request<'_>,
+    name: &str,
+    arguments: Option<&RawValue>,
+) -> Result<Response, RpcError> {
+    if request.era == Era::Modern
+        && let Err(error) = check_mirrored_headers(request, name, text_of(arguments)).await
+    {
+        record_refusal(request, name, error.as_refusal()).await;
+        return Err(error);
+    }
+    run(request, name, arguments).await
 }
 
 fn text_of(arguments: Option<&RawValue>) -> &str {
     arguments.map_or("{}", RawValue::get)
 }
 
-/// An attempt that never reaches dispatch has its record too.
-async fn refuse(request: &Request<'_>, name: &str, error: RpcError) -> RpcError {
+/// An attempt that never reaches the call path has its record too.
+async fn record_refusal(request: &Request<'_>, name: &str, refusal: Error) -> Error {
+    let request_id = Arc::clone(&request.request_id);
     request
-        .app
-        .plane
-        .refuse_call(
-            &request.caller,
-            Arc::clone(&request.request_id),
-            name,
-            error.as_refusal(),
-        )
-        .await;
-    error
+        .endpoint
+        .calls
+        .refuse(&request.caller, request_id, name, refusal)
+        .await
 }
 
 async fn check_mirrored_headers(
@@ -81,217 +111,182 @@ async fn check_mirrored_headers(
     name: &str,
     arguments: &str,
 ) -> Result<(), RpcError> {
-    if request.era == Era::Legacy {
-        return Ok(());
+    let resolver = &request.endpoint.resolver;
+    // Few schemas have the keyword, and the others need not be parsed.
+    if let Some(resolved) = resolver.find(request.caller.scope(), name).await?
+        && let Some(schema) = resolved.tool.listed.definition.input_schema_text()
+        && schema.contains(mirrored::KEYWORD)
+    {
+        let schema = serde_json::from_str(schema).unwrap_or_default();
+        let arguments = serde_json::from_str(arguments).unwrap_or_default();
+        mirrored::check(request.headers, &schema, &arguments)?;
     }
-    let Some(schema) = request
-        .app
-        .plane
-        .input_schema_with(request.caller.scope(), name, mirrored::KEYWORD)
-        .await?
-    else {
-        return Ok(());
-    };
-    mirrored::check(
-        request.headers,
-        &serde_json::from_str(&schema).unwrap_or_default(),
-        &serde_json::from_str(arguments).unwrap_or_default(),
-    )
+    Ok(())
 }
 
-/// The caller's side of an `input_required` round trip, which only the modern era has.
-fn interaction(
-    request: &Request,
-    params: &Params,
-    round: &Round,
-) -> Result<Option<String>, RpcError> {
-    let Some(capabilities) = params
-        .meta()
-        .capabilities
-        .filter(|_| request.era == Era::Modern)
-    else {
-        return Ok(None);
+async fn run(
+    request: &Request<'_>,
+    name: &str,
+    arguments: Option<&RawValue>,
+) -> Result<Response, RpcError> {
+    let mut call = match new_call(request, name, arguments) {
+        Ok(call) => call,
+        Err(error) => {
+            record_refusal(request, name, error.as_refusal()).await;
+            return Err(error);
+        }
     };
-    if params
-        .input_responses
-        .is_some_and(|responses| !responses.get().starts_with('{'))
-    {
+    let Some(token) = progress_token(request) else {
+        return RunningCall::start(request, call, name, arguments)
+            .respond(request.id)
+            .await;
+    };
+
+    let (reporter, mut reports) = mpsc::channel(PROGRESS_BACKLOG);
+    call.progress = Some(reporter);
+    let running = RunningCall::start(request, call, name, arguments);
+    // The reply becomes a stream only once there is something to say before the result.
+    let Some(first_report) = reports.recv().await else {
+        return running.respond(request.id).await;
+    };
+    let token = token.to_owned();
+    let progress = stream::iter([first_report])
+        .chain(stream::poll_fn(move |context| reports.poll_recv(context)))
+        .map(move |report| progress::event(&token, report));
+    let ending = stream::once(running.last_event(request.id.to_owned())).filter_map(future::ready);
+    Ok(rpc::event_stream(progress.chain(ending)))
+}
+
+fn new_call(request: &Request, name: &str, arguments: Option<&RawValue>) -> Result<Call, RpcError> {
+    let meta = &request.params.meta;
+    let mut call = Call::new(
+        request.caller.clone(),
+        Arc::clone(&request.request_id),
+        name.to_owned(),
+        arguments.map(RawValue::to_owned),
+    );
+    call.payment = meta.payment.map(|payment| payment.get().into());
+    // Not the header: a client sends the same ones with every call.
+    call.idempotency_key = meta.idempotency_key.clone();
+    call.trace = trace(request);
+    if request.era == Era::Modern {
+        let round = Round {
+            caller: &request.caller,
+            name,
+            arguments: text_of(arguments),
+        };
+        call.interaction = Some(interaction(request, &round)?);
+    }
+    Ok(call)
+}
+
+/// A trace in `_meta` wins over one in the headers.
+fn trace(request: &Request) -> opentelemetry::Context {
+    let meta = &request.params.meta;
+    let in_meta = TraceContext {
+        parent: meta.traceparent.as_deref(),
+        state: meta.tracestate.as_deref(),
+    };
+    in_meta
+        .extract()
+        .or_else(|| TraceContext::in_headers(request.headers).extract())
+        .unwrap_or_default()
+}
+
+fn interaction(request: &Request, round: &Round) -> Result<Box<RawValue>, RpcError> {
+    let params = &request.params;
+    if !params.input_responses.is_none_or(is_object) {
         return Err(RpcError::new(
             INVALID_PARAMS,
             "`params.inputResponses` must be an object",
         ));
     }
-    let state = params
-        .request_state
-        .as_ref()
-        .map(|sealed| request.app.plane.open_continuation(round, sealed))
-        .transpose()?;
-    Ok(Some(json_text::object(|interaction| {
-        // An upstream may ask through us for these alone. Extensions, such as tasks, need methods that we lack.
-        let mut declared = json_text::ObjectWriter::new(interaction.key("clientCapabilities"));
-        for (name, value) in super::definition::members(capabilities.get()) {
-            if matches!(name.as_str(), "elicitation" | "sampling" | "roots") {
-                declared.raw(&name, value.get());
-            }
-        }
-        drop(declared);
-        if let Some(responses) = params.input_responses {
-            interaction.raw("inputResponses", responses.get());
-        }
-        if let Some(state) = &state {
-            interaction.string("requestState", state);
-        }
-    })))
+    let request_state = match &params.request_state {
+        Some(sealed) => Some(request.endpoint.continuations.open(round, sealed)?),
+        None => None,
+    };
+    let mut client_capabilities = params.meta.capabilities.map(members_of).unwrap_or_default();
+    client_capabilities.retain(|name, _| RELAYED_CAPABILITIES.contains(&name.as_str()));
+    Ok(to_raw(&Interaction {
+        client_capabilities,
+        input_responses: params.input_responses,
+        request_state,
+    }))
 }
 
-async fn run(
-    request: Request<'_>,
-    params: &Params<'_>,
-    name: &str,
-    arguments: &str,
-) -> Result<Response, RpcError> {
-    let mut call = Call::new(
-        request.caller.clone(),
-        Arc::clone(&request.request_id),
-        name.to_owned(),
-        Some(arguments.to_owned()),
-    );
-    call.tender = params.meta().payment.map(|payment| payment.get().into());
-    // Not the header: a client sends the same ones with every call.
-    call.idempotency_key = params.meta().idempotency_key;
-    let in_meta = params
-        .meta()
-        .traceparent
-        .and_then(|parent| Trace::parse(&parent, params.meta().tracestate.as_deref()));
-    call.trace = in_meta.or_else(|| crate::extract::trace(request.headers));
-    call.interaction = match interaction(
-        &request,
-        params,
-        &Round {
-            caller: &request.caller,
-            name,
-            arguments,
-        },
-    ) {
-        Ok(interaction) => interaction,
-        Err(error) => return Err(refuse(&request, name, error).await),
-    };
-    let token = params
-        .meta()
-        .progress_token
-        .filter(|token| rpc::is_token(token) && accepts_events(request.headers));
-    let (reporter, mut reports) = mpsc::channel(PROGRESS_BACKLOG);
-    call.progress = token.map(|_| reporter);
-    let (id, token) = (
-        request.id.to_owned(),
-        token.map_or("", RawValue::get).to_owned(),
-    );
-    let ending = start(request, call, name.to_owned(), arguments.to_owned());
-
-    // The reply becomes a stream only once there is something to say before the result.
-    let Some(first) = reports.recv().await else {
-        return match ending.result().await {
-            Some(result) => Ok(rpc::respond(&id, &result?)),
-            None => Ok(rpc::event_stream(stream::empty())),
-        };
-    };
-    let reports =
-        stream::iter([first]).chain(stream::poll_fn(move |context| reports.poll_recv(context)));
-    let last = stream::once(async move {
-        let result = ending.result().await?;
-        Some(result.map_or_else(
-            |error| error.text(Some(&id)),
-            |result| rpc::result_text(&id, &result),
-        ))
-    });
-    Ok(rpc::event_stream(
-        reports
-            .map(move |report| progress_text(&token, report))
-            .chain(last.filter_map(std::future::ready)),
-    ))
+/// `None` unless the client has asked for progress, and can take a stream.
+fn progress_token<'a>(request: &Request<'a>) -> Option<&'a RawValue> {
+    let token = request.params.meta.progress_token?;
+    (is_token(token) && accepts_events(request.headers)).then_some(token)
 }
 
-/// A call under way.
-struct Ending {
-    task: JoinHandle<Option<Result<String, RpcError>>>,
+struct RunningCall {
+    /// Gives `None` when the client has cancelled, and so expects no answer.
+    task: JoinHandle<Option<ToolResult>>,
     /// A modern client cancels by hanging up, which drops this. A legacy one that hangs up cancels nothing.
     _cancel_when_dropped: Option<DropGuard>,
 }
 
-impl Ending {
-    /// `None` when the client has cancelled, and so expects no answer.
-    async fn result(self) -> Option<Result<String, RpcError>> {
-        self.task
-            .await
-            .unwrap_or_else(|_| Some(Err(Code::Internal.because("the call's task failed").into())))
-    }
-}
+impl RunningCall {
+    fn start(request: &Request, call: Call, name: &str, arguments: Option<&RawValue>) -> Self {
+        let endpoint = request.endpoint;
+        let cancel = call.cancel.clone();
+        let mut cancel_when_dropped = None;
+        let mut registration = None;
+        match request.era {
+            Era::Modern => cancel_when_dropped = Some(cancel.clone().drop_guard()),
+            Era::Legacy => {
+                let key = CallKey::new(&request.caller, request.headers, request.id);
+                registration = Some(endpoint.cancellations.register(key, cancel.clone()));
+            }
+        }
 
-fn start(request: Request<'_>, call: Call, name: String, arguments: String) -> Ending {
-    let Request {
-        app,
-        caller,
-        headers,
-        mode,
-        era,
-        id,
-        ..
-    } = request;
-    let (plane, cancel) = (Arc::clone(&app.plane), call.cancel.clone());
-    let guard = (era == Era::Modern).then(|| cancel.clone().drop_guard());
-    let registration = (era == Era::Legacy).then(|| {
-        app.mcp
-            .in_flight
-            .register(&caller, headers, id, cancel.clone())
-    });
-    let task = tokio::spawn(async move {
-        let outcome = plane.call(call).await;
-        drop(registration);
-        (!cancel.is_cancelled()).then(|| match outcome {
-            // The model chose this name itself, so it is the one to be told.
-            Err(
-                error @ Error {
-                    code: Code::UnknownTool | Code::InvalidName,
-                    ..
-                },
-            ) if mode == Mode::Search => Ok(result::of_refusal(era, &error)),
-            outcome => result::of_call(
-                &plane,
-                &Round {
-                    caller: &caller,
-                    name: &name,
-                    arguments: &arguments,
-                },
-                era,
-                outcome,
-            ),
-        })
-    });
-    Ending {
-        task,
-        _cancel_when_dropped: guard,
+        let calls = Arc::clone(&endpoint.calls);
+        let continuations = Arc::clone(&endpoint.continuations);
+        let caller = request.caller.clone();
+        let name = name.to_owned();
+        let arguments = text_of(arguments).to_owned();
+        let Request { mode, era, .. } = *request;
+        let task = tokio::spawn(async move {
+            let outcome = calls.call(call).await;
+            drop(registration);
+            if cancel.is_cancelled() {
+                return None;
+            }
+            let round = Round {
+                caller: &caller,
+                name: &name,
+                arguments: &arguments,
+            };
+            Some(match outcome {
+                Ok(called) => result::of_success(&continuations, &round, era, &called),
+                Err(error) => result::of_failure(mode, era, error),
+            })
+        });
+        Self {
+            task,
+            _cancel_when_dropped: cancel_when_dropped,
+        }
     }
-}
 
-fn progress_text(
-    token: &str,
-    Progress {
-        progress,
-        total,
-        message,
-    }: Progress,
-) -> String {
-    // `3` and not `3.0`, for clients that type these as integers.
-    let number = |value: f64| {
-        serde_json::from_str::<serde_json::Value>(&value.to_string()).unwrap_or_default()
-    };
-    let report = without_nulls(
-        json!({ "progress": number(progress), "total": total.map(number), "message": message }),
-    );
-    let params = json_text::object(|params| {
-        _ = params
-            .raw("progressToken", token)
-            .members_of(&report.to_string())
-    });
-    rpc::notification_text("notifications/progress", &params)
+    async fn result(self) -> Option<ToolResult> {
+        match self.task.await {
+            Ok(result) => result,
+            Err(_) => Some(Err(Code::Internal.because("the call's task failed").into())),
+        }
+    }
+
+    async fn respond(self, id: &RawValue) -> Result<Response, RpcError> {
+        match self.result().await {
+            Some(result) => Ok(rpc::respond(id, result?)),
+            None => Ok(rpc::event_stream(stream::empty())),
+        }
+    }
+
+    async fn last_event(self, id: Box<RawValue>) -> Option<Event> {
+        match self.result().await? {
+            Ok(result) => Some(rpc::event(rpc::result(&id, result))),
+            Err(error) => Some(rpc::event(error.as_message(Some(&id)))),
+        }
+    }
 }

@@ -3,127 +3,141 @@
 use std::borrow::Cow;
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
-use toolbay_model::Offer;
-use toolbay_model::json::{self, ObjectWriter};
+use serde_json::{Value, json};
+use toolbay_model::ListedTool;
 
 use super::envelope::Era;
+use super::meta::with_meta;
+use crate::json::{Members, is_object, members_of, to_raw};
 
-pub type Members<'a> = IndexMap<String, &'a RawValue>;
+/// The characters that a strict pattern in JavaScript allows after a backslash.
+const STRICT_ESCAPES: &str = "^$.*+?()[]{}|/bBdDsSwWfnrtvpuxk0123456789";
 
-/// `object` has been checked to be one.
-pub fn members(object: &str) -> Members<'_> {
-    serde_json::from_str(object).unwrap_or_default()
+/// Does its work while it is serialised, so that a long list holds one tool's members at a time.
+pub struct McpTool<'a> {
+    pub tool: &'a ListedTool,
+    pub era: Era,
 }
 
-/// The same object, with one member of its `_meta` set to that JSON text.
-pub fn with_meta(object: &str, name: &str, value: &str) -> String {
-    let mut given = members(object);
-    let mut meta = given
-        .shift_remove("_meta")
-        .map(|meta| members(meta.get()))
-        .unwrap_or_default();
-    meta.shift_remove(name);
-    json::object(|object| {
-        given
-            .iter()
-            .for_each(|(key, value)| _ = object.raw(key, value.get()));
-        let mut written = ObjectWriter::new(object.key("_meta"));
-        meta.iter()
-            .for_each(|(key, value)| _ = written.raw(key, value.get()));
-        written.raw(name, value);
-    })
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Written<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    declared: Members<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_schema: Option<Cow<'a, RawValue>>,
+    input_schema: Cow<'a, RawValue>,
 }
 
-pub fn write(text: &mut String, offer: &Offer, era: Era) {
-    let mut tool = ObjectWriter::new(text);
-    tool.string("name", offer.name.as_str());
-    let priced = offer
-        .price
-        .as_ref()
-        .map(|price| with_meta(&offer.definition.members, "toolbay/price", &price.to_json()));
-    for (key, value) in members(priced.as_ref().unwrap_or(&offer.definition.members)) {
-        match key.as_str() {
-            // We offer no tasks, whatever the upstream does.
-            "execution" => {}
-            // The legacy era can describe only a result that is an object.
-            "outputSchema" if era == Era::Legacy => {
-                let schema: Value = serde_json::from_str(value.get()).unwrap_or_default();
-                if schema["type"] == "object" && !trips_old_clients(&schema) {
-                    tool.raw(&key, &object_schema(value.get(), era));
-                }
-            }
-            _ => _ = tool.raw(&key, value.get()),
-        }
+impl Serialize for McpTool<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let definition = &self.tool.definition;
+        let members = match &self.tool.price {
+            Some(price) => Cow::Owned(with_meta(
+                &definition.members,
+                "toolbay/price",
+                &price.as_listed(),
+            )),
+            None => Cow::Borrowed(&*definition.members),
+        };
+        let mut declared = members_of(&members);
+        // We offer no tasks, whatever the upstream does.
+        declared.shift_remove("execution");
+        let output_schema = declared
+            .shift_remove("outputSchema")
+            .and_then(|schema| output_schema(schema, self.era));
+        let input_schema = match &definition.input_schema {
+            Some(schema) => object_schema(schema, self.era),
+            None => Cow::Owned(to_raw(&json!({ "type": "object" }))),
+        };
+        let written = Written {
+            name: self.tool.name.as_str(),
+            declared,
+            output_schema,
+            input_schema,
+        };
+        written.serialize(serializer)
     }
-    tool.raw(
-        "inputSchema",
-        &object_schema(
-            offer.definition.input_schema.as_deref().unwrap_or("{}"),
-            era,
-        ),
-    );
+}
+
+/// The legacy era can describe only a result that is an object.
+fn output_schema(schema: &RawValue, era: Era) -> Option<Cow<'_, RawValue>> {
+    if era == Era::Modern {
+        return Some(Cow::Borrowed(schema));
+    }
+    let parsed: Value = serde_json::from_str(schema.get()).ok()?;
+    if parsed["type"] != "object" || fails_legacy_clients(&parsed) {
+        return None;
+    }
+    Some(object_schema(schema, era))
 }
 
 /// They compile each output schema as they list, with OpenAPI's `nullable` and JavaScript's strict patterns.
-fn trips_old_clients(schema: &Value) -> bool {
-    let is_loose = |pattern: &str| {
-        let has_odd_escape = pattern.split('\\').skip(1).any(|rest| {
-            rest.starts_with(|next| !"^$.*+?()[]{}|/bBdDsSwWfnrtvpuxk0123456789".contains(next))
-        });
-        has_odd_escape
-            || pattern
-                .split("(?")
-                .skip(1)
-                .any(|rest| !rest.starts_with([':', '=', '!', '<']))
-    };
+fn fails_legacy_clients(schema: &Value) -> bool {
     match schema {
-        Value::Array(items) => items.iter().any(trips_old_clients),
+        Value::Array(items) => items.iter().any(fails_legacy_clients),
         Value::Object(members) => {
-            (schema["nullable"].is_boolean() && !members.contains_key("type"))
-                || schema["pattern"].as_str().is_some_and(is_loose)
-                || members.values().any(trips_old_clients)
+            let is_nullable_without_type =
+                schema["nullable"].is_boolean() && !members.contains_key("type");
+            is_nullable_without_type
+                || schema["pattern"].as_str().is_some_and(is_loose_pattern)
+                || members.values().any(fails_legacy_clients)
         }
         _ => false,
     }
 }
 
-/// The same schema with `type` spelled out and, for the legacy era, with no property that is a bare `true` or `false`.
-fn object_schema(text: &str, era: Era) -> Cow<'_, str> {
-    let schema = members(text);
-    let properties = schema
-        .get("properties")
-        .filter(|_| era == Era::Legacy)
-        .map(|properties| members(properties.get()));
-    let properties = properties.filter(|properties| {
-        properties
-            .values()
-            .any(|property| !property.get().starts_with('{'))
-    });
-    if schema.contains_key("type") && properties.is_none() {
-        return text.into();
-    }
-    let rewritten = json::object(|rewritten| {
-        rewritten.string("type", "object");
-        for (key, value) in schema.iter().filter(|(key, _)| *key != "type") {
-            match properties.as_ref().filter(|_| key == "properties") {
-                Some(properties) => write_spelled_out(rewritten.key(key), properties),
-                None => _ = rewritten.raw(key, value.get()),
-            }
-        }
-    });
-    rewritten.into()
+fn is_loose_pattern(pattern: &str) -> bool {
+    let mut after_backslashes = pattern.split('\\').skip(1);
+    let mut after_groups = pattern.split("(?").skip(1);
+    after_backslashes.any(|rest| rest.starts_with(|next| !STRICT_ESCAPES.contains(next)))
+        || after_groups.any(|rest| !rest.starts_with([':', '=', '!', '<']))
 }
 
-fn write_spelled_out(text: &mut String, properties: &Members) {
-    let mut object = ObjectWriter::new(text);
-    for (name, schema) in properties {
-        let spelled_out = match schema.get() {
-            "true" => "{}",
-            "false" => r#"{"not":{}}"#,
-            schema => schema,
-        };
-        object.raw(name, spelled_out);
+/// The same schema with `type` spelled out and, for the legacy era, with no property that is a bare `true` or `false`.
+fn object_schema(schema: &RawValue, era: Era) -> Cow<'_, RawValue> {
+    #[derive(Serialize)]
+    struct ObjectSchema<'a> {
+        r#type: &'static str,
+        #[serde(flatten)]
+        keywords: Members<'a>,
     }
+
+    let mut keywords = members_of(schema);
+    let new_properties = match keywords.get("properties") {
+        Some(properties) if era == Era::Legacy => without_boolean_schemas(properties),
+        _ => None,
+    };
+    if keywords.contains_key("type") && new_properties.is_none() {
+        return Cow::Borrowed(schema);
+    }
+    keywords.shift_remove("type");
+    if let Some(properties) = &new_properties {
+        keywords.insert("properties".to_owned(), properties);
+    }
+    Cow::Owned(to_raw(&ObjectSchema {
+        r#type: "object",
+        keywords,
+    }))
+}
+
+/// `None` when each property is an object already.
+fn without_boolean_schemas(properties: &RawValue) -> Option<Box<RawValue>> {
+    let properties = members_of(properties);
+    if properties.values().copied().all(is_object) {
+        return None;
+    }
+    let mut spelled_out = IndexMap::new();
+    for (name, schema) in properties {
+        let schema = match schema.get() {
+            "true" => to_raw(&json!({})),
+            "false" => to_raw(&json!({ "not": {} })),
+            _ => schema.to_owned(),
+        };
+        spelled_out.insert(name, schema);
+    }
+    Some(to_raw(&spelled_out))
 }

@@ -1,13 +1,15 @@
 //! Which era a request is of and, for a modern one, whether its headers agree with its body.
 
 use axum::http::HeaderMap;
-use serde_json::{Value, json};
+use serde_json::json;
 use toolbay_model::excerpt;
 
-use super::rpc::{HEADER_MISMATCH, INVALID_PARAMS, Params, RpcError, UNSUPPORTED_VERSION};
-use super::{header, mirrored};
+use super::error::{HEADER_MISMATCH, INVALID_PARAMS, RpcError, UNSUPPORTED_VERSION};
+use super::headers::{NAME_HEADER, VERSION_HEADER, header};
+use super::message::Params;
+use super::mirrored;
+use crate::json::is_object;
 
-pub const VERSION_HEADER: &str = "mcp-protocol-version";
 const MODERN_VERSION: &str = "2026-07-28";
 /// Newest first.
 pub const LEGACY_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
@@ -18,7 +20,17 @@ pub enum Era {
     Modern,
 }
 
-pub fn supported_versions() -> Value {
+impl Era {
+    /// The `resultType` of a finished result, which only the modern era has.
+    pub fn result_type(self) -> Option<&'static str> {
+        match self {
+            Self::Legacy => None,
+            Self::Modern => Some("complete"),
+        }
+    }
+}
+
+pub fn supported_versions() -> Vec<&'static str> {
     std::iter::once(MODERN_VERSION)
         .chain(LEGACY_VERSIONS)
         .collect()
@@ -30,54 +42,48 @@ pub fn is_legacy(version: &str) -> bool {
 }
 
 pub fn check(headers: &HeaderMap, method: &str, params: &Params) -> Result<Era, RpcError> {
-    let (version, meta) = (header(headers, VERSION_HEADER), params.meta());
-    if meta
-        .version
-        .as_ref()
-        .is_some_and(|in_body| in_body != version)
-    {
+    let version = header(headers, VERSION_HEADER);
+    let version_in_body = params.meta.version.as_deref();
+    if version_in_body.is_some_and(|in_body| in_body != version) {
         return Err(mismatch("MCP-Protocol-Version", "the version in `_meta`"));
     }
     // `initialize` bargains in its body, whatever header a client sent along.
-    if is_legacy(version) || (method == "initialize" && meta.version.is_none()) {
+    if is_legacy(version) || (method == "initialize" && version_in_body.is_none()) {
         return Ok(Era::Legacy);
     }
     if version != MODERN_VERSION {
-        let refusal = RpcError::bad_request(
-            UNSUPPORTED_VERSION,
-            format!(
-                "the protocol version {:?} is not supported",
-                excerpt(version, 40)
-            ),
-        );
-        return Err(
-            refusal.with_data(json!({ "supported": supported_versions(), "requested": version }))
-        );
+        return Err(unsupported(version));
     }
-    if meta.version.is_none()
-        || !meta
-            .capabilities
-            .is_some_and(|capabilities| capabilities.get().starts_with('{'))
-    {
+    if version_in_body.is_none() || !params.meta.capabilities.is_some_and(is_object) {
         let needed = "`params._meta` needs io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities";
         return Err(RpcError::bad_request(INVALID_PARAMS, needed));
     }
     if header(headers, "mcp-method") != method {
         return Err(mismatch("Mcp-Method", "`method`"));
     }
-    if method == "tools/call"
-        && params.name.is_some()
-        && mirrored::decode(header(headers, "mcp-name")) != params.name
-    {
-        return Err(mismatch("Mcp-Name", "`params.name`"));
-    }
-    if method == "resources/read"
-        && params.uri.is_some()
-        && mirrored::decode(header(headers, "mcp-name")) != params.uri
-    {
-        return Err(mismatch("Mcp-Name", "`params.uri`"));
+    match method {
+        "tools/call" => check_name(headers, params.name.as_deref(), "`params.name`")?,
+        "resources/read" => check_name(headers, params.uri.as_deref(), "`params.uri`")?,
+        _ => {}
     }
     Ok(Era::Modern)
+}
+
+/// A name that the body lacks is left for the method to refuse.
+fn check_name(headers: &HeaderMap, name: Option<&str>, member: &str) -> Result<(), RpcError> {
+    if name.is_some() && mirrored::decode(header(headers, NAME_HEADER)).as_deref() != name {
+        return Err(mismatch("Mcp-Name", member));
+    }
+    Ok(())
+}
+
+fn unsupported(version: &str) -> RpcError {
+    let message = format!(
+        "the protocol version {:?} is not supported",
+        excerpt(version, 40)
+    );
+    RpcError::bad_request(UNSUPPORTED_VERSION, message)
+        .with_data(json!({ "supported": supported_versions(), "requested": version }))
 }
 
 pub fn mismatch(header: &str, in_body: &str) -> RpcError {

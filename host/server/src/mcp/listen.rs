@@ -1,76 +1,99 @@
 //! Streams of notices that the list of tools has changed.
 
 use axum::http::HeaderMap;
-use futures_util::{Stream, StreamExt, stream};
-use toolbay_model::{Caller, Result, json};
+use futures_util::{Stream, StreamExt, future, stream};
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::RawValue;
+use toolbay_model::{Caller, Result, Secret};
 
-use super::rpc::{self, Params};
-use super::{Mode, Request};
-use crate::extract::credential;
+use super::{Endpoint, Mode, Request, rpc};
+use crate::extract::bearer_token;
+use crate::gateway;
+use crate::json::EmptyObject;
 use crate::reply::Reply;
-use crate::routes::App;
 
+const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 const LIST_CHANGED: &str = "notifications/tools/list_changed";
+
+/// Each message of a subscription names it by the id of its request.
+#[derive(Serialize)]
+struct InSubscription<'a, T> {
+    #[serde(rename = "_meta")]
+    meta: SubscriptionMeta<'a>,
+    #[serde(flatten)]
+    members: T,
+}
+
+#[derive(Serialize)]
+struct SubscriptionMeta<'a> {
+    #[serde(rename = "io.modelcontextprotocol/subscriptionId")]
+    id: &'a RawValue,
+}
+
+fn in_subscription<T>(id: &RawValue, members: T) -> InSubscription<'_, T> {
+    InSubscription {
+        meta: SubscriptionMeta { id },
+        members,
+    }
+}
+
+pub async fn legacy_stream(endpoint: &Endpoint, caller: Caller, headers: &HeaderMap) -> Reply {
+    let changes = changes(endpoint, caller, headers).await?;
+    let notice = rpc::event(rpc::notification(LIST_CHANGED, EmptyObject {}));
+    Ok(rpc::event_stream(changes.map(move |()| notice.clone())))
+}
+
+pub async fn subscribe(request: Request<'_>) -> Reply {
+    let id = request.id;
+    let is_wanted =
+        request.mode == Mode::List && request.params.notifications["toolsListChanged"] == true;
+    let honoured = if is_wanted {
+        json!({ "notifications": { "toolsListChanged": true } })
+    } else {
+        json!({ "notifications": {} })
+    };
+    let complete = json!({ "resultType": "complete" });
+    let first = rpc::event(rpc::notification(
+        ACKNOWLEDGED,
+        in_subscription(id, honoured),
+    ));
+    let notice = rpc::event(rpc::notification(
+        LIST_CHANGED,
+        in_subscription(id, EmptyObject {}),
+    ));
+    let last = rpc::event(rpc::result(id, in_subscription(id, complete)));
+
+    // A client that wants no notices is watched all the same, so that its stream ends with its key.
+    let notices = changes(request.endpoint, request.caller, request.headers)
+        .await?
+        .filter(move |()| future::ready(is_wanted))
+        .map(move |()| notice.clone());
+    let events = stream::iter([first])
+        .chain(notices)
+        .chain(stream::iter([last]));
+    Ok(rpc::event_stream(events))
+}
 
 /// One item for each change, until the key is no longer good or the host stops.
 async fn changes(
-    app: &App,
+    endpoint: &Endpoint,
     caller: Caller,
     headers: &HeaderMap,
 ) -> Result<impl Stream<Item = ()> + use<>> {
-    let credential = credential(headers)
-        .ok()
-        .filter(|_| !crate::gateway::vouches(headers));
-    let watch = app
-        .plane
-        .watch_tools(
-            caller,
-            credential.map(|credential| credential.to_owned().into()),
-        )
-        .await?;
+    let watch = endpoint.notices.watch(caller, credential(headers)).await?;
     let changes = stream::unfold(watch, async |mut watch| {
-        watch.changed().await.ok().map(|()| ((), watch))
+        watch.changed().await.ok()?;
+        Some(((), watch))
     });
-    Ok(changes.take_until(app.stopping.clone().cancelled_owned()))
+    Ok(changes.take_until(endpoint.stopping.clone().cancelled_owned()))
 }
 
-pub async fn legacy_stream(app: &App, caller: Caller, headers: &HeaderMap) -> Reply {
-    Ok(rpc::event_stream(
-        changes(app, caller, headers)
-            .await?
-            .map(|()| rpc::notification_text(LIST_CHANGED, "{}")),
-    ))
-}
-
-pub async fn subscribe(request: Request<'_>, params: &Params<'_>) -> Reply {
-    let tagged = |fill: &dyn Fn(&mut json::ObjectWriter)| {
-        json::object(|object| {
-            json::ObjectWriter::new(object.key("_meta"))
-                .raw("io.modelcontextprotocol/subscriptionId", request.id);
-            fill(object);
-        })
-    };
-    let wanted = request.mode == Mode::List && params.notifications["toolsListChanged"] == true;
-    let honoured = if wanted {
-        r#"{"toolsListChanged":true}"#
-    } else {
-        "{}"
-    };
-    let first = rpc::notification_text(
-        "notifications/subscriptions/acknowledged",
-        &tagged(&|params| _ = params.raw("notifications", honoured)),
-    );
-    let notice = rpc::notification_text(LIST_CHANGED, &tagged(&|_| ()));
-    let last = rpc::result_text(
-        request.id,
-        &tagged(&|result| _ = result.string("resultType", "complete")),
-    );
-    let notices = changes(request.app, request.caller, request.headers)
-        .await?
-        .filter(move |()| std::future::ready(wanted));
-    Ok(rpc::event_stream(
-        stream::iter([first])
-            .chain(notices.map(move |()| notice.clone()))
-            .chain(stream::iter([last])),
-    ))
+/// What the caller was authenticated by, unless a gateway named them.
+fn credential(headers: &HeaderMap) -> Option<Secret> {
+    if gateway::has_identity_headers(headers) {
+        return None;
+    }
+    let token = bearer_token(headers).ok()?;
+    Some(token.to_owned().into())
 }

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::envelope::mismatch;
-use super::rpc::RpcError;
+use super::error::RpcError;
 
 pub const KEYWORD: &str = "x-mcp-header";
 
@@ -25,29 +25,9 @@ pub fn check(headers: &HeaderMap, schema: &Value, arguments: &Value) -> Result<(
     for (property, schema) in schema["properties"].as_object().into_iter().flatten() {
         let argument = &arguments[property];
         check(headers, schema, argument)?;
-        let Some(Ok(name)) = schema[KEYWORD]
-            .as_str()
-            .map(|name| HeaderName::try_from(format!("mcp-param-{name}")))
-        else {
-            continue;
-        };
-        let sent: Vec<_> = headers
-            .get_all(&name)
-            .iter()
-            .map(|value| value.to_str().ok().and_then(decode))
-            .collect();
-        let agrees = match (argument, sent.as_slice()) {
-            (Value::Null | Value::Array(_) | Value::Object(_), []) => true,
-            (Value::String(text), [Some(sent)]) => sent == text,
-            (Value::Bool(flag), [Some(sent)]) => sent.parse() == Ok(*flag),
-            (Value::Number(number), [Some(sent)]) => match (sent.parse::<i128>(), number.as_i128())
-            {
-                (Ok(sent), Some(number)) => sent == number,
-                _ => sent.parse().ok() == number.as_f64(),
-            },
-            _ => false,
-        };
-        if !agrees {
+        if let Some(name) = header_name(schema)
+            && !header_agrees(headers, &name, argument)
+        {
             return Err(mismatch(
                 name.as_str(),
                 &format!("the argument {property:?}"),
@@ -55,6 +35,34 @@ pub fn check(headers: &HeaderMap, schema: &Value, arguments: &Value) -> Result<(
         }
     }
     Ok(())
+}
+
+fn header_name(schema: &Value) -> Option<HeaderName> {
+    let name = schema[KEYWORD].as_str()?;
+    HeaderName::try_from(format!("mcp-param-{name}")).ok()
+}
+
+/// A string, a boolean or a number is repeated exactly once, and nothing else is repeated.
+fn header_agrees(headers: &HeaderMap, name: &HeaderName, argument: &Value) -> bool {
+    let mut values = headers.get_all(name).iter();
+    let Some(value) = values.next() else {
+        return matches!(argument, Value::Null | Value::Array(_) | Value::Object(_));
+    };
+    if values.next().is_some() {
+        return false;
+    }
+    let Some(sent) = value.to_str().ok().and_then(decode) else {
+        return false;
+    };
+    match argument {
+        Value::String(text) => sent == *text,
+        Value::Bool(flag) => sent.parse() == Ok(*flag),
+        Value::Number(number) => match (sent.parse::<i128>(), number.as_i128()) {
+            (Ok(sent), Some(number)) => sent == number,
+            _ => sent.parse().ok() == number.as_f64(),
+        },
+        Value::Null | Value::Array(_) | Value::Object(_) => false,
+    }
 }
 
 #[cfg(test)]
@@ -85,21 +93,34 @@ mod tests {
     }
 
     #[test]
-    fn a_header_comes_once_and_only_with_its_argument() {
-        assert!(
-            agrees(json!(null), &[])
-                && agrees(json!(true), &["true"])
-                && agrees(json!(42), &["42.0"])
-        );
-        assert!(
-            !agrees(json!("eu"), &[])
-                && !agrees(json!(null), &["eu"])
-                && !agrees(json!("eu"), &["eu", "us"])
-        );
-        assert!(
-            !agrees(json!(9_007_199_254_740_993_u64), &["9007199254740992"])
-                && !agrees(json!("Hello"), &["=?base64?SGVsbG8?="])
-        );
+    fn a_header_agrees_with_an_equal_argument() {
+        assert!(agrees(json!(true), &["true"]));
+        assert!(agrees(json!(42), &["42.0"]));
+    }
+
+    #[test]
+    fn a_header_comes_only_with_its_argument() {
+        assert!(agrees(json!(null), &[]));
+        assert!(!agrees(json!(null), &["eu"]));
+    }
+
+    #[test]
+    fn a_header_comes_exactly_once() {
+        assert!(!agrees(json!("eu"), &[]));
+        assert!(!agrees(json!("eu"), &["eu", "us"]));
+    }
+
+    #[test]
+    fn a_long_number_is_compared_exactly() {
+        assert!(!agrees(
+            json!(9_007_199_254_740_993_u64),
+            &["9007199254740992"]
+        ));
+    }
+
+    #[test]
+    fn a_wrapper_with_broken_base64_agrees_with_nothing() {
+        assert!(!agrees(json!("Hello"), &["=?base64?SGVsbG8?="]));
     }
 
     proptest! {

@@ -1,177 +1,187 @@
 //! The end of a call, in MCP's form.
 
-use serde_json::{Value, json};
-use toolbay_model::json::{self as json_text, ObjectWriter};
-use toolbay_model::{Code, Error};
-use toolbay_plane::{CHALLENGE, Called, Plane, RECEIPT, Round};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use toolbay_auth::{Continuations, Round};
+use toolbay_model::{Called, Code, Error};
 
-use super::definition::{members, with_meta};
+use super::Mode;
 use super::envelope::Era;
-use super::rpc::{INVALID_PARAMS, MISSING_CAPABILITY, RpcError};
+use super::error::{INVALID_PARAMS, MISSING_CAPABILITY, RpcError};
+use super::meta::{RECEIPT, with_meta};
+use super::refusal;
+use crate::json::{Members, is_object, members_of, to_raw};
 
-/// Gives the JSON text of the result.
-pub fn of_call(
-    plane: &Plane,
-    round: &Round,
-    era: Era,
-    outcome: Result<Called, Error>,
-) -> Result<String, RpcError> {
-    match outcome {
-        Ok(called) if called.in_mcp_form => Ok(with_receipt(
-            passed_on(plane, round, era, &called)?,
-            called.receipt.as_ref(),
-        )),
-        Ok(called) => Ok(with_receipt(
-            of_value(era, called.value.trim(), called.is_error),
-            called.receipt.as_ref(),
-        )),
-        Err(error) if matches!(error.code, Code::UnknownTool | Code::InvalidName) => {
-            Err(RpcError::new(INVALID_PARAMS, error.detail))
-        }
-        Err(error) => {
-            missing_capability(era, &error).map_or_else(|| Ok(of_refusal(era, &error)), Err)
+const STRUCTURED_CONTENT: &str = "structuredContent";
+const REQUEST_STATE: &str = "requestState";
+
+/// A result that is made from a tool's plain value.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ValueResult<'a> {
+    content: [TextBlock<'a>; 1],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_error: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    structured_content: Option<Structured<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result_type: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct TextBlock<'a> {
+    r#type: &'static str,
+    text: Text<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Text<'a> {
+    /// A value that is a string is its own text.
+    String(&'a RawValue),
+    Json(&'a str),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Structured<'a> {
+    Value(&'a RawValue),
+    /// The legacy era takes only an object.
+    Wrapped {
+        result: &'a RawValue,
+    },
+}
+
+/// An upstream's own result, with the members that it lacks and that the client's era demands.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct UpstreamResult<'a> {
+    #[serde(flatten)]
+    given: Members<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<[TextBlock<'a>; 0]>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_error: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result_type: Option<&'static str>,
+}
+
+impl<'a> Structured<'a> {
+    fn new(era: Era, value: &'a RawValue) -> Self {
+        if era == Era::Modern || is_object(value) {
+            Self::Value(value)
+        } else {
+            Self::Wrapped { result: value }
         }
     }
 }
 
-fn with_receipt(result: String, receipt: Option<&Value>) -> String {
-    receipt
-        .map(|receipt| with_meta(&result, "x402/payment-response", &receipt.to_string()))
-        .unwrap_or(result)
+pub fn of_success(
+    continuations: &Continuations,
+    round: &Round,
+    era: Era,
+    called: &Called,
+) -> Result<Box<RawValue>, RpcError> {
+    let result = if called.in_mcp_form {
+        of_upstream(continuations, round, era, called)?
+    } else {
+        of_value(era, &called.value, called.is_error)
+    };
+    match &called.receipt {
+        Some(receipt) => Ok(with_meta(&result, RECEIPT, receipt)),
+        None => Ok(result),
+    }
+}
+
+pub fn of_failure(mode: Mode, era: Era, error: Error) -> Result<Box<RawValue>, RpcError> {
+    // In search mode the model chose the name itself, so it is the one to be told.
+    if mode == Mode::List && matches!(error.code, Code::UnknownTool | Code::InvalidName) {
+        return Err(RpcError::new(INVALID_PARAMS, error.detail));
+    }
+    if era == Era::Modern
+        && let Some(missing) = missing_capability(&error)
+    {
+        return Err(missing);
+    }
+    Ok(refusal::as_result(era, &error))
 }
 
 /// Text for the model, and the same value for programs.
-pub fn of_value(era: Era, value: &str, is_error: bool) -> String {
-    json_text::object(|result| {
-        json_text::write_array(result.key("content"), [value], |text, value| {
-            let mut block = ObjectWriter::new(text);
-            block.string("type", "text");
-            if value.starts_with('"') {
-                block.raw("text", value)
-            } else {
-                block.string("text", value)
-            };
-        });
+pub fn of_value(era: Era, value: &RawValue, is_error: bool) -> Box<RawValue> {
+    let text = if value.get().starts_with('"') {
+        Text::String(value)
+    } else {
+        Text::Json(value.get())
+    };
+    to_raw(&ValueResult {
+        content: [TextBlock {
+            r#type: "text",
+            text,
+        }],
+        is_error,
         // A client would hold a failure's value against the tool's output schema.
-        if is_error {
-            _ = result.flag("isError", true)
-        } else {
-            write_structured(result, era, value)
-        }
-        if era == Era::Modern {
-            result.string("resultType", "complete");
-        }
+        structured_content: (!is_error).then(|| Structured::new(era, value)),
+        result_type: era.result_type(),
     })
 }
 
-fn write_structured(result: &mut ObjectWriter, era: Era, value: &str) {
-    if era == Era::Modern || value.starts_with('{') {
-        result.raw("structuredContent", value);
-    } else {
-        ObjectWriter::new(result.key("structuredContent")).raw("result", value);
-    }
-}
-
-/// Every member goes on as its own text. Only what the client's era demands is added.
-fn passed_on(plane: &Plane, round: &Round, era: Era, called: &Called) -> Result<String, RpcError> {
-    let given = members(&called.value);
+/// Every member goes on as its own text, but for the state of a round trip and what the client's era cannot take.
+fn of_upstream(
+    continuations: &Continuations,
+    round: &Round,
+    era: Era,
+    called: &Called,
+) -> Result<Box<RawValue>, RpcError> {
+    let mut given = members_of(&called.value);
     let needs_input = given
         .get("resultType")
         .is_some_and(|kind| kind.get() == r#""input_required""#);
     if needs_input && era == Era::Legacy {
         let cause = "the tool asks for more input, which takes a client of MCP 2026-07-28";
-        return Ok(of_refusal(era, &Code::NotDispatchable.because(cause)));
+        return Ok(refusal::as_result(
+            era,
+            &Code::NotDispatchable.because(cause),
+        ));
     }
-    let state = given
-        .get("requestState")
-        .filter(|_| needs_input)
-        .and_then(|state| serde_json::from_str::<String>(state.get()).ok());
-    let sealed = state
-        .map(|state| plane.seal_continuation(round, &state))
-        .transpose()?;
-    Ok(json_text::object(|result| {
-        for (key, value) in &given {
-            match (key.as_str(), &sealed) {
-                ("requestState", Some(sealed)) => _ = result.string(key, sealed),
-                ("structuredContent", _) if era == Era::Legacy && value.get() == "null" => {}
-                ("structuredContent", _) => write_structured(result, era, value.get()),
-                _ => _ = result.raw(key, value.get()),
-            }
+
+    let sealed_state;
+    if needs_input
+        && let Some(state) = given.get_mut(REQUEST_STATE)
+        && let Ok(text) = serde_json::from_str::<String>(state.get())
+    {
+        sealed_state = to_raw(&continuations.seal(round, &text)?);
+        *state = &sealed_state;
+    }
+
+    let wrapped;
+    if era == Era::Legacy
+        && let Some(structured) = given.get_mut(STRUCTURED_CONTENT)
+    {
+        if structured.get() == "null" {
+            given.shift_remove(STRUCTURED_CONTENT);
+        } else if !is_object(structured) {
+            wrapped = to_raw(&Structured::Wrapped { result: structured });
+            *structured = &wrapped;
         }
-        let demanded = [
-            ("content", "[]", !needs_input),
-            ("isError", "true", called.is_error),
-            ("resultType", r#""complete""#, era == Era::Modern),
-        ];
-        for (key, value, _) in demanded
-            .into_iter()
-            .filter(|(key, _, applies)| *applies && !given.contains_key(*key))
-        {
-            result.raw(key, value);
-        }
+    }
+
+    let lacks = |member: &str| !given.contains_key(member);
+    Ok(to_raw(&UpstreamResult {
+        content: (lacks("content") && !needs_input).then_some([]),
+        is_error: lacks("isError") && called.is_error,
+        result_type: era.result_type().filter(|_| lacks("resultType")),
+        given,
     }))
 }
 
 /// An upstream's word that the client lacks a capability is for the client, and not for its model.
-fn missing_capability(era: Era, error: &Error) -> Option<RpcError> {
-    let upstream = error
-        .extra
-        .get("data")
-        .map_or(&Value::Null, |data| &data["rpcError"]);
-    (era == Era::Modern
-        && upstream["code"] == MISSING_CAPABILITY
-        && upstream["data"]["requiredCapabilities"].is_object())
-    .then(|| {
-        RpcError::bad_request(MISSING_CAPABILITY, error.detail.clone())
-            .with_data(upstream["data"].clone())
-    })
-}
-
-/// A result and not a protocol error, since only a result reaches the model.
-pub fn of_refusal(era: Era, error: &Error) -> String {
-    let text = format!(
-        "{}. {}",
-        error.detail.trim_end_matches('.'),
-        next_step(error.code)
-    );
-    let meta =
-        json!({ "toolbay/error": { "code": error.code.as_str(), "status": error.code.status() } });
-    let mut result =
-        json!({ "content": [{ "type": "text", "text": text }], "isError": true, "_meta": meta });
-    if let Some(url) = error.extra.get("url") {
-        result["_meta"]["toolbay/error"]["url"] = url.clone();
+fn missing_capability(error: &Error) -> Option<RpcError> {
+    let upstream = &error.extra.data.as_ref()?["rpcError"];
+    if upstream["code"] != MISSING_CAPABILITY
+        || !upstream["data"]["requiredCapabilities"].is_object()
+    {
+        return None;
     }
-    if let Some(challenge) = error.extra.get(CHALLENGE) {
-        (result["content"][0]["text"], result["structuredContent"]) =
-            (challenge.to_string().into(), challenge.clone());
-    }
-    if era == Era::Modern {
-        result["resultType"] = "complete".into();
-    }
-    with_receipt(result.to_string(), error.extra.get(RECEIPT))
-}
-
-fn next_step(code: Code) -> &'static str {
-    match code {
-        Code::InvalidArguments | Code::InvalidRequest => "Correct the arguments and call again.",
-        Code::UnknownTool | Code::InvalidName => "Search again, and use a name from the results.",
-        Code::NeedsCredential => {
-            "Show this to the user, with any link unchanged, and call again once they have done it."
-        }
-        Code::RateLimited => "Wait that long, and call again.",
-        Code::InProgress => "Wait for the earlier call to end.",
-        Code::TooManyCalls | Code::Unreachable | Code::Conflict => {
-            "The tool did not run. Wait a few seconds and call again."
-        }
-        Code::Timeout | Code::OutcomeUnknown | Code::Cancelled | Code::StoreUnavailable => {
-            "Check whether it took effect before you call again."
-        }
-        Code::ResultTooLarge | Code::MemoryLimit => {
-            "Ask for less, with a narrower query or a smaller page."
-        }
-        Code::ToolFailed | Code::UpstreamError => {
-            "If the message points at your arguments, change them. Otherwise tell the user."
-        }
-        _ => "Calling again will not help. Tell the user, or use another tool.",
-    }
+    let missing = RpcError::bad_request(MISSING_CAPABILITY, error.detail.clone());
+    Some(missing.with_data(upstream["data"].clone()))
 }

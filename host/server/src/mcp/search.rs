@@ -1,16 +1,20 @@
 //! `?mode=search`: two tools stand in for all the others, so a long list stays out of a model's context.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use toolbay_model::{Code, Result, json as json_text};
-use toolbay_plane::ToolQuery;
+use toolbay_model::{Code, Result, excerpt};
+use toolbay_policy::ToolQuery;
 
-use super::{Request, callable, definition, result};
+use super::definition::McpTool;
+use super::{Request, list, result};
+use crate::json::to_raw;
 
 pub const SEARCH_TOOLS: &str = "search_tools";
 pub const CALL_TOOL: &str = "call_tool";
 pub const INSTRUCTIONS: &str = "This server has more tools than it lists. Find the one for a task with search_tools, then run it with call_tool.";
+const NOTHING_FOUND: &str =
+    "No activated tool has any of those words. Try others, or an empty query to browse.";
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
 
@@ -45,45 +49,44 @@ pub fn definitions() -> Value {
     ])
 }
 
-/// The arguments of `call_tool`.
 #[derive(Deserialize)]
-pub struct Inner<'a> {
+pub struct CallToolArguments<'a> {
     pub name: String,
     #[serde(borrow)]
     pub arguments: Option<&'a RawValue>,
 }
 
-pub fn parse<'a, T: Deserialize<'a>>(arguments: &'a str) -> Result<T> {
-    serde_json::from_str(arguments).map_err(|error| {
-        Code::InvalidArguments.because(toolbay_model::excerpt(&error.to_string(), 300))
-    })
+#[derive(Deserialize)]
+struct SearchArguments {
+    query: String,
+    limit: Option<usize>,
 }
 
-/// Gives the JSON text of the result.
-pub async fn search_tools(request: &Request<'_>, arguments: &str) -> Result<String> {
-    #[derive(Deserialize)]
-    struct Arguments {
-        query: String,
-        limit: Option<usize>,
-    }
-    let Arguments { query, limit } = parse(arguments)?;
-    let limit = limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT);
-    let toolbox = request.app.plane.toolbox(&request.caller).await?;
-    let found = toolbox
-        .page(&ToolQuery {
-            search: Some(query),
-            limit: Some(limit),
-            ..callable()
-        })
-        .await?
-        .items;
-    let value = json_text::object(|value| {
-        if found.is_empty() {
-            value.string("hint", "No activated tool has any of those words. Try others, or an empty query to browse.");
-        }
-        json_text::write_array(value.key("tools"), found, |text, tool| {
-            definition::write(text, tool.offer, request.era)
-        });
-    });
-    Ok(result::of_value(request.era, &value, false))
+#[derive(Serialize)]
+struct Found<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<&'static str>,
+    tools: Vec<McpTool<'a>>,
+}
+
+pub fn parse_arguments<'a, T: Deserialize<'a>>(arguments: &'a str) -> Result<T> {
+    serde_json::from_str(arguments)
+        .map_err(|error| Code::InvalidArguments.because(excerpt(&error.to_string(), 300)))
+}
+
+/// Gives the whole tool result.
+pub async fn search_tools(request: &Request<'_>, arguments: &str) -> Result<Box<RawValue>> {
+    let arguments: SearchArguments = parse_arguments(arguments)?;
+    let query = ToolQuery {
+        search: Some(arguments.query),
+        limit: Some(arguments.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT)),
+        ..list::only_callable()
+    };
+    let tools = request.endpoint.lists.of(&request.caller).await?;
+    let matches = tools.page(&query).await?.items;
+    let found = Found {
+        hint: matches.is_empty().then_some(NOTHING_FOUND),
+        tools: list::for_era(matches, request.era),
+    };
+    Ok(result::of_value(request.era, &to_raw(&found), false))
 }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use axum::http::HeaderMap;
 use axum::http::header::{HOST, ORIGIN};
-use toolbay_model::{Code, Result, excerpt};
+use toolbay_model::{Code, Error, Result, excerpt};
 use url::{Host, Url};
 
 pub struct Site {
@@ -22,28 +22,25 @@ impl Site {
     }
 
     pub fn check(&self, headers: &HeaderMap) -> Result<()> {
-        let hosts = headers
-            .get_all(HOST)
-            .iter()
-            .filter(|_| !self.takes_any_host)
-            .map(|value| ("Host", "http://", value));
-        for (header, scheme, value) in hosts.chain(
-            headers
-                .get_all(ORIGIN)
-                .iter()
-                .map(|value| ("Origin", "", value)),
-        ) {
-            let text = String::from_utf8_lossy(value.as_bytes());
-            if !Url::parse(&format!("{scheme}{text}"))
-                .is_ok_and(|url| url.host().is_some_and(|host| self.allows(&host)))
-            {
-                return Err(Code::Forbidden.because(format!(
-                    "the {header} {:?} is not allowed here: the operator can add its name to TOOLBAY_ALLOWED_HOSTS",
-                    excerpt(&text, 200)
-                )));
+        if !self.takes_any_host {
+            for value in headers.get_all(HOST) {
+                let authority = String::from_utf8_lossy(value.as_bytes());
+                if !self.allows_url(&format!("http://{authority}")) {
+                    return Err(refusal("Host", &authority));
+                }
+            }
+        }
+        for value in headers.get_all(ORIGIN) {
+            let origin = String::from_utf8_lossy(value.as_bytes());
+            if !self.allows_url(&origin) {
+                return Err(refusal("Origin", &origin));
             }
         }
         Ok(())
+    }
+
+    fn allows_url(&self, url: &str) -> bool {
+        Url::parse(url).is_ok_and(|url| url.host().is_some_and(|host| self.allows(&host)))
     }
 
     fn allows(&self, host: &Host<&str>) -> bool {
@@ -56,64 +53,69 @@ impl Site {
     }
 }
 
+fn refusal(header: &str, value: &str) -> Error {
+    Code::Forbidden.because(format!(
+        "the {header} {:?} is not allowed here: the operator can add its name to TOOLBAY_ALLOWED_HOSTS",
+        excerpt(value, 200)
+    ))
+}
+
 #[cfg(test)]
 mod tests {
+    use axum::http::HeaderName;
+
     use super::*;
 
+    const LOOPBACK: &str = "127.0.0.1:1";
+    const PUBLIC: &str = "0.0.0.0:1";
+
+    fn site(listener: &str, allowed: &[&str]) -> Site {
+        let allowed = allowed
+            .iter()
+            .map(|name| Host::parse(name).unwrap())
+            .collect();
+        Site::new(allowed, listener.parse().unwrap())
+    }
+
+    fn passes(site: &Site, header: HeaderName, value: &str) -> bool {
+        let headers = HeaderMap::from_iter([(header, value.parse().unwrap())]);
+        site.check(&headers).is_ok()
+    }
+
     #[test]
-    fn hosts_and_origins() {
-        let cases = [
-            ("127.0.0.1:1", "", "localhost:7700", "", true),
-            (
-                "127.0.0.1:1",
-                "",
-                "[::1]:7700",
-                "http://127.0.0.1:3000",
-                true,
-            ),
-            ("127.0.0.1:1", "", "evil.example", "", false),
-            ("127.0.0.1:1", "", "localhost.evil.example", "", false),
-            (
-                "127.0.0.1:1",
-                "",
-                "localhost",
-                "https://evil.example",
-                false,
-            ),
-            ("127.0.0.1:1", "", "localhost", "null", false),
-            (
-                "127.0.0.1:1",
-                "tools.example",
-                "TOOLS.example:443",
-                "https://tools.example",
-                true,
-            ),
-            ("0.0.0.0:1", "", "anything.example", "", true),
-            (
-                "0.0.0.0:1",
-                "",
-                "evil.example",
-                "http://evil.example",
-                false,
-            ),
-            ("0.0.0.0:1", "tools.example", "anything.example", "", false),
-        ];
-        for (listener, allowed, host, origin, passes) in cases {
-            let site = Site::new(
-                Host::parse(allowed).into_iter().collect(),
-                listener.parse().unwrap(),
-            );
-            let given = [(HOST, host), (ORIGIN, origin)]
-                .into_iter()
-                .filter(|(_, value)| !value.is_empty());
-            let headers = given
-                .map(|(name, value)| (name, value.parse().unwrap()))
-                .collect();
-            assert_eq!(
-                site.check(&headers).is_ok(),
-                passes,
-                "{listener} {allowed} {host} {origin}"
-            );
-        }
+    fn loopback_names_pass() {
+        let site = site(LOOPBACK, &[]);
+        assert!(passes(&site, HOST, "localhost:7700"));
+        assert!(passes(&site, HOST, "[::1]:7700"));
+        assert!(passes(&site, ORIGIN, "http://127.0.0.1:3000"));
+    }
+
+    #[test]
+    fn a_host_on_loopback_refuses_other_names() {
+        let site = site(LOOPBACK, &[]);
+        assert!(!passes(&site, HOST, "evil.example"));
+        assert!(!passes(&site, HOST, "localhost.evil.example"));
+        assert!(!passes(&site, ORIGIN, "https://evil.example"));
+        assert!(!passes(&site, ORIGIN, "null"));
+    }
+
+    #[test]
+    fn an_allowed_name_passes_in_any_case() {
+        let site = site(LOOPBACK, &["tools.example"]);
+        assert!(passes(&site, HOST, "TOOLS.example:443"));
+        assert!(passes(&site, ORIGIN, "https://tools.example"));
+    }
+
+    #[test]
+    fn a_public_host_that_knows_no_name_checks_only_the_origin() {
+        let site = site(PUBLIC, &[]);
+        assert!(passes(&site, HOST, "anything.example"));
+        assert!(!passes(&site, ORIGIN, "http://evil.example"));
+    }
+
+    #[test]
+    fn a_public_host_that_knows_its_name_refuses_others() {
+        let site = site(PUBLIC, &["tools.example"]);
+        assert!(!passes(&site, HOST, "anything.example"));
     }
 }

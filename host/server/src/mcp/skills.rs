@@ -6,15 +6,14 @@ use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::{Value, json};
-use toolbay_model::{excerpt, json as json_text};
-use toolbay_plane::{MAIN_FILE, PublishedFile, PublishedSkill};
+use toolbay_model::{Page, excerpt};
+use toolbay_registry::{MAIN_FILE, PublishedFile, PublishedSkill};
 
+use super::Request;
 use super::envelope::Era;
-use super::rpc::{self, INVALID_PARAMS, Params, RpcError};
-use super::{PAGE, Request, write_cache_hints};
-use crate::reply::without_nulls;
+use super::error::{INVALID_PARAMS, RESOURCE_NOT_FOUND, RpcError};
+use super::list::{PAGE_SIZE, respond_uncached};
 
-const LEGACY_NOT_FOUND: i64 = -32002;
 const CURSOR_START: &str = "after:";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -23,105 +22,105 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
-pub async fn answer(
-    request: &Request<'_>,
-    method: &str,
-    params: &Params<'_>,
-) -> Result<Response, RpcError> {
-    let members = match method {
-        "skills/list" => page(request, params, "skills", entry).await?,
-        "resources/list" => page(request, params, "resources", resource).await?,
-        "skills/get" => {
-            let found = find(request, params)
-                .await?
-                .filter(|(_, index)| *index == 0);
-            json!({ "skill": entry(&found.ok_or_else(|| not_found(params, INVALID_PARAMS))?.0) })
-        }
-        "resources/read" => {
-            let code = if request.era == Era::Legacy {
-                LEGACY_NOT_FOUND
-            } else {
-                INVALID_PARAMS
-            };
-            let (skill, index) = find(request, params)
-                .await?
-                .ok_or_else(|| not_found(params, code))?;
-            json!({ "contents": [contents(&skill, &skill.files[index])] })
-        }
-        _ => json!({ "resourceTemplates": [] }),
-    };
-    let result = json_text::object(|result| {
-        result.members_of(&members.to_string());
-        if request.era == Era::Modern {
-            write_cache_hints(result);
-        }
-    });
-    Ok(rpc::respond(request.id, &result))
+/// The file that a URI names.
+struct SkillFile {
+    skill: Arc<PublishedSkill>,
+    index: usize,
 }
 
-async fn page(
+impl SkillFile {
+    fn file(&self) -> &PublishedFile {
+        &self.skill.files[self.index]
+    }
+}
+
+pub async fn list(request: &Request<'_>) -> Result<Response, RpcError> {
+    respond_with_page(request, "skills", entry).await
+}
+
+pub async fn list_resources(request: &Request<'_>) -> Result<Response, RpcError> {
+    respond_with_page(request, "resources", resource).await
+}
+
+pub fn list_templates(request: &Request) -> Response {
+    respond_uncached(request, json!({ "resourceTemplates": [] }))
+}
+
+pub async fn get(request: &Request<'_>) -> Result<Response, RpcError> {
+    match find(request).await? {
+        Some(found) if found.file().path == MAIN_FILE => Ok(respond_uncached(
+            request,
+            json!({ "skill": entry(&found.skill) }),
+        )),
+        _ => Err(not_found(request, INVALID_PARAMS)),
+    }
+}
+
+pub async fn read_resource(request: &Request<'_>) -> Result<Response, RpcError> {
+    let Some(found) = find(request).await? else {
+        let code = match request.era {
+            Era::Legacy => RESOURCE_NOT_FOUND,
+            Era::Modern => INVALID_PARAMS,
+        };
+        return Err(not_found(request, code));
+    };
+    let result = json!({ "contents": [contents(&found.skill, found.file())] });
+    Ok(respond_uncached(request, result))
+}
+
+async fn respond_with_page(
     request: &Request<'_>,
-    params: &Params<'_>,
-    key: &str,
-    show: fn(&PublishedSkill) -> Value,
-) -> Result<Value, RpcError> {
-    let after = params
-        .cursor
-        .as_deref()
-        .filter(|cursor| !cursor.is_empty())
-        .map_or(Some(""), |cursor| cursor.strip_prefix(CURSOR_START));
-    let after = after
-        .ok_or_else(|| RpcError::new(INVALID_PARAMS, "`cursor` is not one that this list gave"))?;
-    let mut skills = request
-        .app
-        .plane
-        .published_skills(&request.caller, None)
-        .await?;
+    member: &str,
+    describe: fn(&PublishedSkill) -> Value,
+) -> Result<Response, RpcError> {
+    let after = match request.params.cursor() {
+        Some(cursor) => cursor.strip_prefix(CURSOR_START).ok_or_else(|| {
+            RpcError::new(INVALID_PARAMS, "`cursor` is not one that this list gave")
+        })?,
+        None => "",
+    };
+    let mut skills = request.endpoint.skills.of(&request.caller, None).await?;
     skills.retain(|skill| skill.name.as_str() > after);
     skills.sort_by(|left, right| left.name.cmp(&right.name));
-    let next = (skills.len() > PAGE).then(|| format!("{CURSOR_START}{}", skills[PAGE - 1].name));
-    Ok(without_nulls(
-        json!({ key: skills.iter().take(PAGE).map(|skill| show(skill)).collect::<Value>(), "nextCursor": next }),
-    ))
+    let page = Page::cut(skills.into_iter(), PAGE_SIZE, |last| {
+        format!("{CURSOR_START}{}", last.name)
+    });
+
+    let described: Vec<Value> = page.items.iter().map(|skill| describe(skill)).collect();
+    let mut result = json!({ member: described });
+    if let Some(cursor) = page.next_cursor {
+        result["nextCursor"] = cursor.into();
+    }
+    Ok(respond_uncached(request, result))
 }
 
-/// The skill that `params.uri` is in, and the place of that file among its own.
-async fn find(
-    request: &Request<'_>,
-    params: &Params<'_>,
-) -> Result<Option<(Arc<PublishedSkill>, usize)>, RpcError> {
-    let Some((name, path)) = params
-        .uri
-        .as_ref()
-        .and_then(|uri| uri.strip_prefix("skill://")?.split_once('/'))
+/// The URI is matched as text. A URL parser would resolve `..`, and take a query or a user's name.
+async fn find(request: &Request<'_>) -> Result<Option<SkillFile>, RpcError> {
+    let uri = request.params.uri.as_deref().unwrap_or_default();
+    let Some((name, path)) = uri
+        .strip_prefix("skill://")
+        .and_then(|rest| rest.split_once('/'))
     else {
         return Ok(None);
     };
-    let (skill, path) = (
-        request
-            .app
-            .plane
-            .published_skills(&request.caller, Some(name))
-            .await?
-            .pop(),
-        percent_decode_str(path).decode_utf8_lossy(),
-    );
-    Ok(skill.and_then(|skill| {
-        skill
-            .files
-            .iter()
-            .position(|file| file.path == path)
-            .map(|index| (skill, index))
-    }))
+    let Some(skill) = request
+        .endpoint
+        .skills
+        .of(&request.caller, Some(name))
+        .await?
+        .pop()
+    else {
+        return Ok(None);
+    };
+    let path = percent_decode_str(path).decode_utf8_lossy();
+    let index = skill.files.iter().position(|file| file.path == path);
+    Ok(index.map(|index| SkillFile { skill, index }))
 }
 
-fn not_found(params: &Params, code: i64) -> RpcError {
-    let uri = excerpt(params.uri.as_deref().unwrap_or_default(), 1000);
-    RpcError::new(
-        code,
-        format!("no activated skill is at {uri:?}: skills/list gives the URIs"),
-    )
-    .with_data(json!({ "uri": uri }))
+fn not_found(request: &Request, code: i64) -> RpcError {
+    let uri = excerpt(request.params.uri.as_deref().unwrap_or_default(), 1000);
+    let message = format!("no activated skill is at {uri:?}: skills/list gives the URIs");
+    RpcError::new(code, message).with_data(json!({ "uri": uri }))
 }
 
 fn uri(skill: &PublishedSkill, path: &str) -> String {
@@ -133,10 +132,19 @@ fn uri(skill: &PublishedSkill, path: &str) -> String {
 }
 
 fn entry(skill: &PublishedSkill) -> Value {
-    let files = skill.files.iter().map(|file| {
-        json!({ "uri": uri(skill, &file.path), "digest": format!("sha256:{}", file.digest), "size": file.bytes.len() })
-    });
-    json!({ "uri": uri(skill, MAIN_FILE), "frontmatter": skill.front_matter, "resources": files.collect::<Value>() })
+    let mut resources = Vec::new();
+    for file in &skill.files {
+        resources.push(json!({
+            "uri": uri(skill, &file.path),
+            "digest": format!("sha256:{}", file.digest),
+            "size": file.bytes.len(),
+        }));
+    }
+    json!({
+        "uri": uri(skill, MAIN_FILE),
+        "frontmatter": skill.front_matter,
+        "resources": resources,
+    })
 }
 
 fn resource(skill: &PublishedSkill) -> Value {
@@ -149,12 +157,19 @@ fn resource(skill: &PublishedSkill) -> Value {
     })
 }
 
-fn contents(skill: &PublishedSkill, PublishedFile { path, bytes, .. }: &PublishedFile) -> Value {
-    let (uri, kind) = (uri(skill, path), mime_guess::from_path(path).first_raw());
-    match str::from_utf8(bytes) {
-        Ok(text) => json!({ "uri": uri, "mimeType": kind.unwrap_or("text/plain"), "text": text }),
-        Err(_) => {
-            json!({ "uri": uri, "mimeType": kind.unwrap_or("application/octet-stream"), "blob": BASE64_STANDARD.encode(bytes) })
-        }
+fn contents(skill: &PublishedSkill, file: &PublishedFile) -> Value {
+    let uri = uri(skill, &file.path);
+    let media_type = mime_guess::from_path(&file.path).first_raw();
+    match str::from_utf8(&file.bytes) {
+        Ok(text) => json!({
+            "uri": uri,
+            "mimeType": media_type.unwrap_or("text/plain"),
+            "text": text,
+        }),
+        Err(_) => json!({
+            "uri": uri,
+            "mimeType": media_type.unwrap_or("application/octet-stream"),
+            "blob": BASE64_STANDARD.encode(&file.bytes),
+        }),
     }
 }

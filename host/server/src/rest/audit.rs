@@ -1,18 +1,20 @@
+//! The audit log, as pages of JSON or as one stream of lines.
+
 use std::sync::Arc;
 
 use axum::body::Body;
+use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
-use toolbay_model::{Admin, Error, OrgId, Outcome, ProjectId, Record, UserId, time};
-use toolbay_plane::{AuditQuery, Plane, Window};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use toolbay_ledger::{AuditQuery, Records, Window};
+use toolbay_model::{Admin, OrgId, Outcome, ProjectId, Record, Result, UserId, time};
 
 use crate::extract::{Auth, Flag, Query};
-use crate::reply::{Reply, Shown, show, view};
-use crate::routes::AppState;
+use crate::json::to_text;
+use crate::reply::{Json, Reply};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -29,95 +31,136 @@ pub struct Options {
     changes: Flag,
 }
 
-view! {
-    AuditRecord {
-        id: String, time: i64, org: OrgId, project: ProjectId, actor: UserId, auth: Arc<str>, action: Arc<str>,
-        resource: String, outcome: Outcome, status: u16, metered: bool, duration_ms: i64, request_id: Arc<str>,
-    } optional { code: String, kind: &'static str, cents: i64, details: Map<String, Value>, parent: String }
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AuditRecord {
+    id: String,
+    time: i64,
+    org: OrgId,
+    project: ProjectId,
+    actor: UserId,
+    auth: Arc<str>,
+    action: Arc<str>,
+    resource: String,
+    outcome: Outcome,
+    status: u16,
+    metered: bool,
+    duration_ms: i64,
+    request_id: Arc<str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kind: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cents: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<Map<String, Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<String>,
 }
 
-view! {
-    #[schemars(extend("x-or-media-type" = "application/x-ndjson"))]
-    AuditRecords { records: Vec<AuditRecord> } optional { next_cursor: String }
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-or-media-type" = "application/x-ndjson"))]
+pub struct AuditRecords {
+    records: Vec<AuditRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
 }
 
-fn shown(record: Record) -> AuditRecord {
-    AuditRecord {
-        id: record.id.to_string(),
-        time: time::to_seconds(record.time_ms),
-        org: record.scope.org,
-        project: record.scope.project,
-        actor: record.actor,
-        auth: record.auth,
-        action: record.action,
-        resource: record.resource,
-        outcome: record.outcome,
-        status: record.status,
-        code: record.code,
-        metered: record.metered,
-        kind: record.metered.then_some("call"),
-        cents: record.metered.then_some(record.cents),
-        details: Some(record.details).filter(|details| !details.is_empty()),
-        duration_ms: record.duration_ms,
-        request_id: record.request_id,
-        parent: record.parent.map(|parent| parent.to_string()),
+impl From<Record> for AuditRecord {
+    fn from(record: Record) -> Self {
+        Self {
+            id: record.id.to_string(),
+            time: time::to_seconds(record.time_ms),
+            org: record.scope.org,
+            project: record.scope.project,
+            actor: record.actor,
+            auth: record.auth,
+            action: record.action,
+            resource: record.resource,
+            outcome: record.outcome,
+            status: record.status,
+            code: record.code,
+            metered: record.metered,
+            kind: record.metered.then_some("call"),
+            cents: record.metered.then_some(record.cents),
+            details: Some(record.details).filter(|details| !details.is_empty()),
+            duration_ms: record.duration_ms,
+            request_id: record.request_id,
+            parent: record.parent.map(|parent| parent.to_string()),
+        }
     }
 }
 
 pub async fn list(
-    app: AppState,
+    State(records): State<Arc<Records>>,
     Auth(admin): Auth<Admin>,
-    Query(query): Query<AuditQuery>,
+    Query(mut query): Query<AuditQuery>,
     Query(window): Query<Window>,
     Query(options): Query<Options>,
-) -> Reply<Shown<AuditRecords>> {
-    let query = AuditQuery {
-        only_changes: options.changes.0,
-        ..query
-    };
-    if let Format::Jsonl = options.format {
-        return Shown::of_response(export(Arc::clone(&app.plane), admin, query, window).await?);
+) -> Reply<Json<AuditRecords>> {
+    query.only_changes = options.changes.0;
+    match options.format {
+        Format::Json => {
+            let page = records.search(&admin, query, &window).await?;
+            Ok(Json::of(&AuditRecords {
+                records: page.items.into_iter().map(AuditRecord::from).collect(),
+                next_cursor: page.next_cursor,
+            }))
+        }
+        Format::Jsonl => {
+            let export = Export {
+                records,
+                admin,
+                query,
+                window,
+            };
+            let headers = [(CONTENT_TYPE, "application/x-ndjson")];
+            Ok(Json::of_response((headers, export.into_body().await?)))
+        }
     }
-    let page = app.plane.audit(&admin, query, &window).await?;
-    show(&AuditRecords {
-        records: page.items.into_iter().map(shown).collect(),
-        next_cursor: page.next_cursor,
-    })
 }
 
-/// Every match, read a page at a time as the client takes it. A failure midway breaks the connection.
-async fn export(plane: Arc<Plane>, admin: Admin, query: AuditQuery, window: Window) -> Reply {
-    let start = window.cursor.clone();
-    let read = move |cursor| {
-        let (plane, admin, query) = (Arc::clone(&plane), admin.clone(), query.clone());
-        let window = Window {
-            cursor,
-            limit: Some(Window::MAX_SIZE),
-            ..window
-        };
-        async move {
-            let page = plane.audit(&admin, query, &window).await?;
-            let lines: String = page
-                .items
-                .into_iter()
-                .map(|record| json!(shown(record)).to_string() + "\n")
-                .collect();
-            Ok::<_, Error>((lines, page.next_cursor))
+/// Every match, read a page at a time as the client takes it.
+struct Export {
+    records: Arc<Records>,
+    admin: Admin,
+    query: AuditQuery,
+    /// Its cursor moves on with each page, and is `None` after the last.
+    window: Window,
+}
+
+impl Export {
+    /// A failure on the first page is a refusal. A later one can only break the connection.
+    async fn into_body(mut self) -> Result<Body> {
+        self.window.limit = Some(Window::MAX_SIZE);
+        let first_page = self.read_page().await?;
+        let other_pages = stream::try_unfold(self, Self::next_page);
+        Ok(Body::from_stream(
+            stream::iter([Ok(first_page)]).chain(other_pages),
+        ))
+    }
+
+    async fn next_page(mut self) -> Result<Option<(String, Self)>> {
+        if self.window.cursor.is_none() {
+            return Ok(None);
         }
-    };
-    let (first, cursor) = read(start).await?;
-    let rest = stream::try_unfold(cursor, move |cursor| {
-        let page = cursor.is_some().then(|| read(cursor));
-        async {
-            match page {
-                Some(page) => page.await.map(Some),
-                None => Ok(None),
-            }
+        let lines = self.read_page().await?;
+        Ok(Some((lines, self)))
+    }
+
+    async fn read_page(&mut self) -> Result<String> {
+        let page = self
+            .records
+            .search(&self.admin, self.query.clone(), &self.window)
+            .await?;
+        self.window.cursor = page.next_cursor;
+        let mut lines = String::new();
+        for record in page.items {
+            lines.push_str(&to_text(&AuditRecord::from(record)));
+            lines.push('\n');
         }
-    });
-    Ok((
-        [(CONTENT_TYPE, "application/x-ndjson")],
-        Body::from_stream(stream::iter([Ok(first)]).chain(rest)),
-    )
-        .into_response())
+        Ok(lines)
+    }
 }

@@ -1,19 +1,24 @@
-use axum::Extension;
+//! A user's own credential for an install: one that they give, or one that they sign in for.
 
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::State;
 use axum::http::header::{CACHE_CONTROL, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Redirect};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
-use toolbay_model::{Caller, Identity};
-use toolbay_plane::{Callback, CredentialRequest, Serving, SignedIn};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use toolbay_auth::{Callback, CredentialRequest, OAuth, Serving};
+use toolbay_model::{Caller, Identity, Install, Result};
+use toolbay_registry::{InstallCredentials, Installs, SignedIn};
 
-use super::installs::{Place, WholeInstall, in_full};
-use crate::changes::Noting;
-use crate::extract::{self, Auth, Flag, JsonBody, Query, RequestId, Segments, Unread};
-use crate::reply::{Reply, Shown, no_content, show, view};
-use crate::routes::{App, AppState};
+use super::installs::{InstallPath, WholeInstall};
+use crate::extract::{
+    Auth, Authenticator, Flag, JsonBody, OptionalJsonBody, Query, RequestId, Segments,
+};
+use crate::reply::{Json, NoContent, Reply, no_content};
 
 const FOR_A_BROWSER: [(HeaderName, &str); 3] = [
     (CACHE_CONTROL, "no-store"),
@@ -23,127 +28,127 @@ const FOR_A_BROWSER: [(HeaderName, &str); 3] = [
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Which {
+pub struct CredentialQuery {
     org: Flag,
     shared: Flag,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Link {
+pub struct LinkQuery {
     ticket: String,
 }
 
-view! { SignIn { url: String } }
+#[derive(Serialize, JsonSchema)]
+pub struct SignIn {
+    url: String,
+}
+
+impl CredentialQuery {
+    /// The org's own install of that name, or else a shared one. `shared` asks for the shared one alone.
+    async fn find_install(
+        &self,
+        installs: &Installs,
+        caller: &Caller,
+        path: &InstallPath,
+    ) -> Result<Install> {
+        installs
+            .in_reach(caller, &path.source, &path.name, self.shared.0)
+            .await
+    }
+}
 
 pub async fn put(
-    app: AppState,
+    State(credentials): State<Arc<InstallCredentials>>,
+    State(installs): State<Arc<Installs>>,
     Auth(caller): Auth<Caller>,
-    Segments((source, name)): Place,
-    Query(which): Query<Which>,
+    Segments(path): Segments<InstallPath>,
+    Query(query): Query<CredentialQuery>,
     JsonBody(request): JsonBody<CredentialRequest>,
-) -> Reply<Shown<WholeInstall>> {
-    let find = || {
-        app.plane
-            .install_in_reach(&caller, &source, &name, which.shared.0)
-    };
-    app.plane
-        .put_credential(&caller, find().await?, request)
-        .await?;
-    let report = app.plane.report_on(&caller, find().await?).await?;
+) -> Reply<Json<WholeInstall>> {
+    let install = query.find_install(&installs, &caller, &path).await?;
+    let report = credentials.put(&caller, install, request).await?;
     let details = json!({ "lent": report.credential.as_ref().map(|own| own.lent) });
-    in_full(report, &caller).noting(details)
+    Ok(Json::of(&WholeInstall::new(report, &caller)).audit_details(details))
 }
 
 pub async fn delete(
-    app: AppState,
+    State(credentials): State<Arc<InstallCredentials>>,
+    State(installs): State<Arc<Installs>>,
     Auth(caller): Auth<Caller>,
-    Segments((source, name)): Place,
-    Query(Which {
-        org: Flag(org),
-        shared,
-    }): Query<Which>,
-) -> Reply<Shown<(), 204>> {
-    let install = app
-        .plane
-        .install_in_reach(&caller, &source, &name, shared.0)
-        .await?;
-    app.plane.delete_credential(&caller, install, org).await?;
-    no_content().noting(json!({ "org": org }))
+    Segments(path): Segments<InstallPath>,
+    Query(query): Query<CredentialQuery>,
+) -> Reply<NoContent> {
+    let install = query.find_install(&installs, &caller, &path).await?;
+    let Flag(of_org) = query.org;
+    credentials.delete(&caller, install, of_org).await?;
+    Ok(no_content().audit_details(json!({ "org": of_org })))
 }
 
 pub async fn authorize(
-    app: AppState,
+    State(credentials): State<Arc<InstallCredentials>>,
+    State(installs): State<Arc<Installs>>,
     Auth(caller): Auth<Caller>,
-    Segments((source, name)): Place,
-    Query(which): Query<Which>,
-    Unread(request, _): Unread<Serving>,
-) -> Reply<Shown<SignIn>> {
-    let install = app
-        .plane
-        .install_in_reach(&caller, &source, &name, which.shared.0)
-        .await?;
-    let limits = app.plane.limits();
-    let body = extract::read_body(request.into_body(), limits).await?;
-    let serving: Serving = if body.is_empty() {
-        Serving::default()
-    } else {
-        extract::parse_json(&body, limits)?
-    };
-    show(&SignIn {
-        url: app.plane.authorize(&caller, install, serving).await?,
-    })
-    .noting(json!(serving))
-}
-
-async fn visitor(app: &App, headers: &HeaderMap) -> Option<Identity> {
-    Some(
-        extract::authenticate(&app.plane, headers)
-            .await
-            .ok()?
-            .identity()
-            .clone(),
-    )
+    Segments(path): Segments<InstallPath>,
+    Query(query): Query<CredentialQuery>,
+    OptionalJsonBody(serving): OptionalJsonBody<Serving>,
+) -> Reply<Json<SignIn>> {
+    let install = query.find_install(&installs, &caller, &path).await?;
+    let url = credentials.authorize(&caller, install, serving).await?;
+    Ok(Json::of(&SignIn { url }).audit_details(serving))
 }
 
 pub async fn start(
-    app: AppState,
-    Query(Link { ticket }): Query<Link>,
+    State(credentials): State<Arc<InstallCredentials>>,
+    State(authenticator): State<Arc<Authenticator>>,
+    Query(link): Query<LinkQuery>,
     headers: HeaderMap,
 ) -> Reply {
-    let url = app
-        .plane
-        .follow_sign_in_link(&ticket, visitor(&app, &headers).await.as_ref())
+    let visitor = visitor(&authenticator, &headers).await;
+    let url = credentials
+        .follow_sign_in_link(&link.ticket, visitor.as_ref())
         .await?;
     Ok((FOR_A_BROWSER, Redirect::to(&url)).into_response())
 }
 
 pub async fn callback(
-    app: AppState,
+    State(credentials): State<Arc<InstallCredentials>>,
+    State(authenticator): State<Arc<Authenticator>>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     Query(callback): Query<Callback>,
     headers: HeaderMap,
 ) -> Reply {
-    let SignedIn {
+    let visitor = visitor(&authenticator, &headers).await;
+    let signed_in = credentials
+        .finish_sign_in(callback, visitor, request_id)
+        .await?;
+    Ok((FOR_A_BROWSER, confirmation(&signed_in)).into_response())
+}
+
+pub async fn client_id_document(State(oauth): State<Arc<OAuth>>) -> Json<Value> {
+    Json::of(&oauth.client_id_document())
+}
+
+/// Who the browser's user is, if a gateway or a key says so.
+async fn visitor(authenticator: &Authenticator, headers: &HeaderMap) -> Option<Identity> {
+    let caller = authenticator.authenticate(headers).await.ok()?;
+    Some(caller.identity().clone())
+}
+
+fn confirmation(
+    SignedIn {
         identity,
         install,
         serving,
-    } = app
-        .plane
-        .finish_sign_in(callback, visitor(&app, &headers).await, request_id)
-        .await?;
+    }: &SignedIn,
+) -> String {
     let who = if serving.org {
         "everybody".to_owned()
     } else {
         format!("{:?}", identity.user.as_str())
     };
-    let text = format!(
+    format!(
         "Signed in. Through \"{install}\", {who} in the org \"{}\" now acts with your account. You can close this page.\n\n\
          If you did not mean that, withdraw toolbay's access in your account's settings, and tell an admin.\n",
         identity.org
-    );
-    Ok((FOR_A_BROWSER, text).into_response())
-}
-
-pub async fn client_id_document(app: AppState) -> Reply<Shown<serde_json::Value>> {
-    show(&app.plane.face().client_id_document())
+    )
 }

@@ -1,40 +1,59 @@
+//! What load balancers and scrapers ask.
+
+use std::sync::Arc;
+
+use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+use toolbay_ledger::Records;
+use toolbay_model::{Code, OrgId};
+use toolbay_policy::Resolver;
 
-use toolbay_model::{Code, Digest};
+use crate::extract::{Authenticator, bearer_token};
+use crate::metrics::Metrics;
+use crate::reply::{Json, Reply};
 
-use crate::extract;
-use crate::reply::{Reply, Shown, show, view};
-use crate::routes::AppState;
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-view! { Health { status: &'static str } }
-
-pub async fn live() -> Reply<Shown<Health>> {
-    show(&Health { status: "ok" })
+#[derive(Serialize, JsonSchema)]
+pub struct Health {
+    status: &'static str,
 }
 
-pub async fn ready(app: AppState) -> Reply<Shown<Health>> {
-    if app.stopping.is_cancelled() {
+pub async fn live() -> Json<Health> {
+    Json::of(&Health { status: "ok" })
+}
+
+/// Whether calls can be served: the stores answer, and records can be written.
+pub async fn ready(
+    State(stopping): State<CancellationToken>,
+    State(resolver): State<Arc<Resolver>>,
+    State(records): State<Arc<Records>>,
+) -> Reply<Json<Health>> {
+    if stopping.is_cancelled() {
         return Err(Code::Draining.because("this host is stopping").into());
     }
-    app.plane.check_ready().await?;
-    show(&Health { status: "ready" })
+    resolver.revisions(&OrgId::default()).await?;
+    records.check_ready().await?;
+    Ok(Json::of(&Health { status: "ready" }))
 }
 
 /// For the key that is set apart for it, or a SuperAdmin.
-pub async fn metrics(app: AppState, headers: HeaderMap) -> Reply {
-    if !extract::credential(&headers).is_ok_and(|key| app.metrics_key == Some(Digest::of(key))) {
-        extract::authenticate(&app.plane, &headers)
+pub async fn metrics(
+    State(metrics): State<Arc<Metrics>>,
+    State(authenticator): State<Arc<Authenticator>>,
+    headers: HeaderMap,
+) -> Reply {
+    let has_metrics_key = bearer_token(&headers).is_ok_and(|key| metrics.accepts_key(key));
+    if !has_metrics_key {
+        authenticator
+            .authenticate(&headers)
             .await?
             .into_super_admin()?;
     }
-    Ok((
-        [(
-            CONTENT_TYPE,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
-        )],
-        app.plane.metrics()?,
-    )
-        .into_response())
+    Ok(([(CONTENT_TYPE, OPEN_METRICS)], metrics.render()?).into_response())
 }

@@ -1,188 +1,183 @@
-use std::collections::{BTreeMap, BTreeSet};
+//! Installs of any source.
+
+mod view;
+
 use std::sync::Arc;
 
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
-use toolbay_model::{
-    Admin, Caller, Install, InstallLimits, OAuthSettings, OrgId, Origin, ProjectId, SecretName,
-    Slug, Status, ToolName, Withheld, time,
-};
-use toolbay_plane::{InstallReport, InstallRequest};
+use axum::extract::State;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolbay_model::{Admin, Caller, ProjectId, Slug, time};
+use toolbay_registry::{InstallReport, InstallRequest, Installs, RollbackRequest};
+use toolbay_runner::GuestLogs;
+use toolbay_store::StoredVersion;
 
-use super::policy::Whose;
-use crate::changes::Noting;
-use crate::extract::{Auth, Query, Segments, Upload};
-use crate::reply::{Reply, Shown, Stored, no_content, show, unless_empty, view};
-use crate::routes::AppState;
+use self::view::InstallSummary;
+pub use self::view::{WholeInstall, granted_powers};
+use crate::extract::{Auth, OptionalJsonBody, OrgQuery, Query, Segments, Upload};
+use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 
-pub type Place = Segments<(Slug, Slug)>;
+#[derive(Deserialize)]
+pub struct InstallPath {
+    pub source: Slug,
+    pub name: Slug,
+}
 
-view! {
-    /// Another org learns that a shared install exists and how it is, and nothing of where it points.
-    InstallSummary {
-        source: Slug, name: Slug, shared: bool, version: i64, created_at: i64, status: Status, tool_count: usize,
-        limits: InstallLimits, identity: bool, require_user_credential: bool,
-    } optional {
-        org: OrgId, reason: String, listed_at: i64, allow: BTreeSet<Origin>, granted_tools: BTreeSet<ToolName>,
-        missing: Vec<String>, oauth: OAuthSettings, labels: BTreeMap<String, String>,
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Installs")]
+pub struct InstallList {
+    installs: Vec<InstallSummary>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InstallVersion {
+    version: i64,
+    created_at: i64,
+    /// The version that a rollback copied to make this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    restored_from: Option<i64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct InstallVersions {
+    /// Newest first.
+    versions: Vec<InstallVersion>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LogLine {
+    time: i64,
+    level: String,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    project: Option<ProjectId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_id: Option<Arc<str>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LogLines {
+    lines: Vec<LogLine>,
+}
+
+impl From<StoredVersion> for InstallVersion {
+    fn from(stored: StoredVersion) -> Self {
+        Self {
+            version: stored.version,
+            created_at: time::to_seconds(stored.created_at_ms),
+            restored_from: stored.restored_from,
+        }
     }
 }
 
-view! { OwnCredential { created_at: i64, lent: bool } }
-
-view! {
-    WholeInstall {
-        #[serde(flatten)]
-        summary: InstallSummary,
-        tools: Vec<ToolName>, withheld: Vec<Withheld>, has_org_sign_in: bool,
-    } optional { credential: OwnCredential, secret_names: Vec<SecretName>, config: Box<RawValue> }
-}
-
-view! { Installs { installs: Vec<InstallSummary> } }
-view! { LogLine { time: i64, level: String, message: String } optional { project: ProjectId, request_id: Arc<str> } }
-view! { LogLines { lines: Vec<LogLine> } }
-
-fn summary(install: &Install, caller: &Caller) -> InstallSummary {
-    let own = (install.org == *caller.org()).then_some(install);
-    InstallSummary {
-        source: install.source.name.clone(),
-        name: install.name.clone(),
-        shared: install.shared,
-        version: install.version,
-        created_at: time::to_seconds(install.created_at_ms),
-        status: install.health.status,
-        tool_count: install.health.tools,
-        limits: install.settings.limits,
-        identity: install.settings.identity,
-        require_user_credential: install.settings.require_user_credential,
-        listed_at: install.health.listed_at_ms.map(time::to_seconds),
-        org: own.map(|own| own.org.clone()),
-        reason: own.and_then(|own| own.health.reason.clone()),
-        allow: own.map(|own| own.settings.allow.clone()),
-        granted_tools: own.map(|own| own.settings.tools.clone()),
-        missing: own.map(Install::missing_grants).and_then(unless_empty),
-        oauth: own.and_then(|own| own.settings.oauth.clone()),
-        labels: own
-            .map(|own| own.settings.labels.clone())
-            .filter(|labels| !labels.is_empty()),
+impl From<toolbay_store::LogLine> for LogLine {
+    fn from(line: toolbay_store::LogLine) -> Self {
+        Self {
+            time: time::to_seconds(line.time_ms),
+            level: line.level,
+            message: line.message,
+            project: line.project,
+            request_id: line.request_id,
+        }
     }
 }
 
-/// The powers that a version was given, for the audit log.
-pub fn noted(
-    InstallReport {
-        install, secrets, ..
-    }: &InstallReport,
-) -> Value {
-    let (origins, tools) = (install.granted_origins(), install.granted_tools());
-    json!({ "version": install.version, "shared": install.shared, "origins": origins, "grantedTools": tools, "secretNames": secrets })
-}
-
-pub fn in_full<const OR: u16>(
-    report: InstallReport,
-    caller: &Caller,
-) -> Reply<Shown<WholeInstall, 200, OR>> {
-    let details = noted(&report);
-    let whole = WholeInstall {
-        summary: summary(&report.install, caller),
-        tools: report.tools,
-        withheld: report.withheld,
-        has_org_sign_in: report.has_org_sign_in,
-        credential: report.credential.map(|own| OwnCredential {
-            created_at: time::to_seconds(own.created_at_ms),
-            lent: own.lent,
-        }),
-        secret_names: report.config.is_some().then_some(report.secrets),
-        config: report
-            .config
-            .and_then(|config| RawValue::from_string(config).ok()),
-    };
-    show(&whole).noting(details)
-}
-
-pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Installs>> {
-    show(&Installs {
-        installs: app
-            .plane
-            .installs(&caller)
-            .await?
-            .iter()
-            .map(|install| summary(install, &caller))
-            .collect(),
-    })
+pub async fn list(
+    State(installs): State<Arc<Installs>>,
+    Auth(caller): Auth<Caller>,
+) -> Reply<Json<InstallList>> {
+    let found = installs.list(&caller).await?;
+    let summaries = found
+        .iter()
+        .map(|install| InstallSummary::new(install, &caller));
+    Ok(Json::of(&InstallList {
+        installs: summaries.collect(),
+    }))
 }
 
 pub async fn get(
-    app: AppState,
+    State(installs): State<Arc<Installs>>,
     Auth(caller): Auth<Caller>,
-    Segments((source, name)): Place,
-) -> Reply<Shown<WholeInstall>> {
-    in_full(app.plane.install(&caller, &source, &name).await?, &caller)
+    Segments(path): Segments<InstallPath>,
+) -> Reply<Json<WholeInstall>> {
+    let report = installs.get(&caller, &path.source, &path.name).await?;
+    Ok(Json::of(&WholeInstall::new(report, &caller)))
 }
 
 pub async fn put(
-    app: AppState,
+    State(installs): State<Arc<Installs>>,
     Auth(admin): Auth<Admin>,
-    Segments((source, name)): Place,
+    Segments(path): Segments<InstallPath>,
     Upload(request): Upload<InstallRequest>,
 ) -> Reply<Stored<WholeInstall>> {
-    let (is_new, report) = app
-        .plane
-        .put_install(&admin, &source, &name, request)
+    let (is_new, report) = installs
+        .put(&admin, &path.source, &path.name, request)
         .await?;
-    Ok(in_full(report, &admin)?.created_if(is_new))
+    Ok(changed(report, &admin).created_if(is_new))
 }
 
 pub async fn refresh(
-    app: AppState,
+    State(installs): State<Arc<Installs>>,
     Auth(admin): Auth<Admin>,
-    Segments((source, name)): Place,
-) -> Reply<Shown<WholeInstall>> {
-    in_full(
-        app.plane.refresh_install(&admin, &source, &name).await?,
-        &admin,
-    )
+    Segments(path): Segments<InstallPath>,
+) -> Reply<Json<WholeInstall>> {
+    let report = installs.refresh(&admin, &path.source, &path.name).await?;
+    Ok(changed(report, &admin))
+}
+
+pub async fn versions(
+    State(installs): State<Arc<Installs>>,
+    Auth(caller): Auth<Caller>,
+    Segments(path): Segments<InstallPath>,
+) -> Reply<Json<InstallVersions>> {
+    let kept = installs.versions(&caller, &path.source, &path.name).await?;
+    Ok(Json::of(&InstallVersions {
+        versions: kept.into_iter().map(InstallVersion::from).collect(),
+    }))
 }
 
 pub async fn roll_back(
-    app: AppState,
+    State(installs): State<Arc<Installs>>,
     Auth(admin): Auth<Admin>,
-    Segments((source, name)): Place,
-) -> Reply<Shown<WholeInstall>> {
-    in_full(
-        app.plane.roll_back_install(&admin, &source, &name).await?,
-        &admin,
-    )
+    Segments(path): Segments<InstallPath>,
+    OptionalJsonBody(request): OptionalJsonBody<RollbackRequest>,
+) -> Reply<Json<WholeInstall>> {
+    let report = installs
+        .roll_back(&admin, &path.source, &path.name, request)
+        .await?;
+    Ok(changed(report, &admin))
 }
 
 pub async fn delete(
-    app: AppState,
+    State(installs): State<Arc<Installs>>,
     Auth(admin): Auth<Admin>,
-    Segments((source, name)): Place,
-) -> Reply<Shown<(), 204>> {
-    app.plane.delete_install(&admin, &source, &name).await?;
-    no_content()
+    Segments(path): Segments<InstallPath>,
+) -> Reply<NoContent> {
+    installs.delete(&admin, &path.source, &path.name).await?;
+    Ok(no_content())
 }
 
 pub async fn logs(
-    app: AppState,
+    State(installs): State<Arc<Installs>>,
+    State(logs): State<Arc<GuestLogs>>,
     Auth(admin): Auth<Admin>,
-    Segments((source, name)): Place,
-    Query(Whose { org }): Query<Whose>,
-) -> Reply<Shown<LogLines>> {
-    let lines = app
-        .plane
-        .log_lines(&admin, &source, &name, org.as_ref())
-        .await?
-        .into_iter();
-    let lines = lines.map(|line| LogLine {
-        time: time::to_seconds(line.time_ms),
-        level: line.level,
-        message: line.message,
-        project: line.project,
-        request_id: line.request_id,
-    });
-    show(&LogLines {
-        lines: lines.collect(),
-    })
+    Segments(path): Segments<InstallPath>,
+    Query(query): Query<OrgQuery>,
+) -> Reply<Json<LogLines>> {
+    let install = installs.own(&admin, &path.source, &path.name).await?;
+    let lines = logs.lines(&admin, &install, query.org.as_ref()).await?;
+    Ok(Json::of(&LogLines {
+        lines: lines.into_iter().map(LogLine::from).collect(),
+    }))
+}
+
+/// The install after a change, with its powers noted for the audit log.
+fn changed<const OTHER_STATUS: u16>(
+    report: InstallReport,
+    caller: &Caller,
+) -> Json<WholeInstall, 200, OTHER_STATUS> {
+    let powers = granted_powers(&report);
+    Json::of(&WholeInstall::new(report, caller)).audit_details(powers)
 }

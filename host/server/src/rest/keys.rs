@@ -1,96 +1,116 @@
-use serde_json::json;
+//! API keys, and who the caller is.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use schemars::JsonSchema;
+use serde::Serialize;
+use toolbay_auth::{Keys, NewKey};
 use toolbay_model::{Admin, Caller, Identity, OrgId, ProjectId, Role, UserId, time};
-use toolbay_plane::NewKey;
 
-use super::policy::Whose;
-use crate::changes::Noting;
-use crate::extract::{Auth, JsonBody, Query, Segments};
-use crate::reply::{Created, Reply, Shown, no_content, show, view};
-use crate::routes::AppState;
+use crate::extract::{Auth, JsonBody, OrgQuery, Query, Segments};
+use crate::public_url::PublicUrl;
+use crate::reply::{Created, Json, NoContent, Reply, no_content};
 
-view! { Holder { org: OrgId, user: UserId, role: Role } optional { project: ProjectId, expires_at: i64 } }
-view! { Me { #[serde(flatten)] holder: Holder, public_url: String } }
-view! { Keys { keys: Vec<Key> } }
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Holder {
+    org: OrgId,
+    user: UserId,
+    role: Role,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    project: Option<ProjectId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<i64>,
+}
 
-view! {
-    Key { id: String, #[serde(flatten)] holder: Holder, created_at: i64 } optional {
-        /// Shown only when it is made.
-        key: String,
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Me {
+    #[serde(flatten)]
+    holder: Holder,
+    public_url: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Key {
+    id: String,
+    #[serde(flatten)]
+    holder: Holder,
+    created_at: i64,
+    /// Shown only when it is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Keys")]
+pub struct KeyList {
+    keys: Vec<Key>,
+}
+
+impl From<Identity> for Holder {
+    fn from(identity: Identity) -> Self {
+        Self {
+            org: identity.org,
+            user: identity.user,
+            role: identity.role,
+            project: identity.project,
+            expires_at: identity.expires_at_ms.map(time::to_seconds),
+        }
     }
 }
 
-fn holder(
-    Identity {
-        org,
-        user,
-        role,
-        project,
-        expires_at_ms,
-        ..
-    }: Identity,
-) -> Holder {
-    Holder {
-        org,
-        user,
-        role,
-        project,
-        expires_at: expires_at_ms.map(time::to_seconds),
+impl From<toolbay_store::Key> for Key {
+    fn from(key: toolbay_store::Key) -> Self {
+        Self {
+            id: key.id,
+            holder: key.identity.into(),
+            created_at: time::to_seconds(key.created_at_ms),
+            key: None,
+        }
     }
 }
 
-fn shown(key: toolbay_plane::Key) -> Key {
-    Key {
-        id: key.id,
-        holder: holder(key.identity),
-        created_at: time::to_seconds(key.created_at_ms),
-        key: None,
-    }
-}
-
-pub async fn me(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Me>> {
-    show(&Me {
-        holder: holder(caller.identity().clone()),
-        public_url: app.plane.face().url.clone(),
+pub async fn me(State(public_url): State<PublicUrl>, Auth(caller): Auth<Caller>) -> Json<Me> {
+    Json::of(&Me {
+        holder: caller.identity().clone().into(),
+        public_url: public_url.to_string(),
     })
 }
 
 pub async fn list(
-    app: AppState,
+    State(keys): State<Arc<Keys>>,
     Auth(admin): Auth<Admin>,
-    Query(Whose { org }): Query<Whose>,
-) -> Reply<Shown<Keys>> {
-    show(&Keys {
-        keys: app
-            .plane
-            .keys(&admin, org.as_ref())
-            .await?
-            .into_iter()
-            .map(shown)
-            .collect(),
-    })
+    Query(query): Query<OrgQuery>,
+) -> Reply<Json<KeyList>> {
+    let found = keys.list(&admin, query.org.as_ref()).await?;
+    Ok(Json::of(&KeyList {
+        keys: found.into_iter().map(Key::from).collect(),
+    }))
 }
 
 pub async fn create(
-    app: AppState,
+    State(keys): State<Arc<Keys>>,
     Auth(admin): Auth<Admin>,
     JsonBody(new): JsonBody<NewKey>,
 ) -> Reply<Created<Key>> {
-    let (key, text) = app.plane.create_key(&admin, new).await?;
-    let key = shown(key);
-    let (id, details) = (key.id.clone(), json!(key));
-    show(&Key {
-        key: Some(text.expose().to_owned()),
-        ..key
-    })
-    .naming(id)
-    .noting(details)
+    let (stored, secret) = keys.create(&admin, new).await?;
+    let mut key = Key::from(stored);
+    // Taken before the secret is added.
+    let details = serde_json::json!(key);
+    key.key = Some(secret.expose().to_owned());
+    Ok(Json::of(&key)
+        .audit_resource(&key.id)
+        .audit_details(details))
 }
 
 pub async fn revoke(
-    app: AppState,
+    State(keys): State<Arc<Keys>>,
     Auth(admin): Auth<Admin>,
     Segments(id): Segments<String>,
-) -> Reply<Shown<(), 204>> {
-    app.plane.revoke_key(&admin, &id).await?;
-    no_content()
+) -> Reply<NoContent> {
+    keys.revoke(&admin, &id).await?;
+    Ok(no_content())
 }

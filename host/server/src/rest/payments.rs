@@ -1,111 +1,150 @@
-use std::collections::BTreeMap;
+//! Tools' prices, and the payments made for them.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::extract::State;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::json;
+use toolbay_ledger::{PaymentQuery, Payments, Resolution, Window};
 use toolbay_model::{
     Admin, Caller, OrgId, PaymentState, Price, ProjectId, Slug, SuperAdmin, ToolName, UserId, time,
 };
-use toolbay_plane::{PaymentQuery, Resolution, Window};
+use toolbay_registry::Prices;
 
-use crate::changes::Noting;
 use crate::extract::{Auth, JsonBody, Query, Segments};
-use crate::reply::{Reply, Shown, no_content, show, view};
-use crate::routes::AppState;
+use crate::reply::{Json, NoContent, Reply, no_content};
 
-view! {
-    Payment {
-        id: String, state: PaymentState, created_at: i64, updated_at: i64, org: OrgId, project: ProjectId,
-        actor: UserId, tool: ToolName, record: String, #[serde(flatten)] price: Price, units: String,
-        network: String, asset: String, payer: String, nonce: String,
-    } optional { reason: String, transaction: String, refund_transaction: String }
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Payment {
+    id: String,
+    state: PaymentState,
+    created_at: i64,
+    updated_at: i64,
+    org: OrgId,
+    project: ProjectId,
+    actor: UserId,
+    tool: ToolName,
+    record: String,
+    #[serde(flatten)]
+    price: Price,
+    units: String,
+    network: String,
+    asset: String,
+    payer: String,
+    nonce: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    transaction: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refund_transaction: Option<String>,
 }
 
-view! { Payments { payments: Vec<Payment> } optional { next_cursor: String } }
-view! { PricedTool { #[serde(flatten)] price: Price, tool: ToolName, source: Slug, install: Slug } }
-view! { Prices { prices: BTreeMap<ToolName, Price> } }
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Payments")]
+pub struct PaymentList {
+    payments: Vec<Payment>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
 
-fn shown(payment: toolbay_model::Payment) -> Payment {
-    let toolbay_model::Authorization {
-        network,
-        asset,
-        payer,
-        nonce,
-    } = payment.authorization;
-    Payment {
-        id: payment.id.to_string(),
-        state: payment.state,
-        reason: payment.reason,
-        created_at: time::to_seconds(payment.created_at_ms),
-        updated_at: time::to_seconds(payment.updated_at_ms),
-        org: payment.scope.org,
-        project: payment.scope.project,
-        actor: payment.actor,
-        tool: payment.tool,
-        record: payment.record.to_string(),
-        price: payment.price,
-        units: payment.units,
-        network,
-        asset,
-        payer,
-        nonce,
-        transaction: payment.transaction,
-        refund_transaction: payment.refund_transaction,
+#[derive(Serialize, JsonSchema)]
+pub struct PricedTool {
+    #[serde(flatten)]
+    price: Price,
+    tool: ToolName,
+    source: Slug,
+    install: Slug,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Prices")]
+pub struct PriceList {
+    prices: BTreeMap<ToolName, Price>,
+}
+
+impl From<toolbay_model::Payment> for Payment {
+    fn from(payment: toolbay_model::Payment) -> Self {
+        Self {
+            id: payment.id.to_string(),
+            state: payment.state,
+            reason: payment.reason,
+            created_at: time::to_seconds(payment.created_at_ms),
+            updated_at: time::to_seconds(payment.updated_at_ms),
+            org: payment.scope.org,
+            project: payment.scope.project,
+            actor: payment.actor,
+            tool: payment.tool,
+            record: payment.record.to_string(),
+            price: payment.price,
+            units: payment.units,
+            network: payment.authorization.network,
+            asset: payment.authorization.asset,
+            payer: payment.authorization.payer,
+            nonce: payment.authorization.nonce,
+            transaction: payment.transaction,
+            refund_transaction: payment.refund_transaction,
+        }
     }
 }
 
-pub async fn prices(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Prices>> {
-    show(&Prices {
-        prices: app.plane.prices(&caller).await?.into_iter().collect(),
-    })
+pub async fn prices(
+    State(prices): State<Arc<Prices>>,
+    Auth(caller): Auth<Caller>,
+) -> Reply<Json<PriceList>> {
+    let prices = prices.list(&caller).await?;
+    Ok(Json::of(&PriceList { prices }))
 }
 
 pub async fn put_price(
-    app: AppState,
+    State(prices): State<Arc<Prices>>,
     Auth(admin): Auth<Admin>,
     Segments(tool): Segments<ToolName>,
     JsonBody(price): JsonBody<Price>,
-) -> Reply<Shown<PricedTool>> {
-    let install = app.plane.set_price(&admin, &tool, Some(&price)).await?;
+) -> Reply<Json<PricedTool>> {
+    let install = prices.set(&admin, &tool, Some(&price)).await?;
     let priced = PricedTool {
         price,
         tool,
         source: install.source.name,
         install: install.name,
     };
-    show(&priced).noting(json!(priced))
+    Ok(Json::of(&priced).audit_details(&priced))
 }
 
 pub async fn delete_price(
-    app: AppState,
+    State(prices): State<Arc<Prices>>,
     Auth(admin): Auth<Admin>,
     Segments(tool): Segments<ToolName>,
-) -> Reply<Shown<(), 204>> {
-    app.plane.set_price(&admin, &tool, None).await?;
-    no_content()
+) -> Reply<NoContent> {
+    prices.set(&admin, &tool, None).await?;
+    Ok(no_content())
 }
 
 pub async fn list(
-    app: AppState,
+    State(payments): State<Arc<Payments>>,
     Auth(admin): Auth<Admin>,
     Query(query): Query<PaymentQuery>,
     Query(window): Query<Window>,
-) -> Reply<Shown<Payments>> {
-    let page = app.plane.payments(&admin, query, &window).await?;
-    show(&Payments {
-        payments: page.items.into_iter().map(shown).collect(),
+) -> Reply<Json<PaymentList>> {
+    let page = payments.list(&admin, query, &window).await?;
+    Ok(Json::of(&PaymentList {
+        payments: page.items.into_iter().map(Payment::from).collect(),
         next_cursor: page.next_cursor,
-    })
+    }))
 }
 
 pub async fn resolve(
-    app: AppState,
+    State(payments): State<Arc<Payments>>,
     Auth(operator): Auth<SuperAdmin>,
     Segments(id): Segments<String>,
     JsonBody(resolution): JsonBody<Resolution>,
-) -> Reply<Shown<Payment>> {
-    let payment = shown(
-        app.plane
-            .resolve_payment(&operator, &id, resolution)
-            .await?,
-    );
-    show(&payment).noting(json!({ "state": payment.state, "org": payment.org }))
+) -> Reply<Json<Payment>> {
+    let payment = Payment::from(payments.resolve(&operator, &id, resolution).await?);
+    let details = json!({ "state": payment.state, "org": payment.org });
+    Ok(Json::of(&payment).audit_details(details))
 }

@@ -1,20 +1,24 @@
-use std::collections::BTreeMap;
+//! Plugins: building one from source text, uploading one as a component, and reading it back.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::extract::State;
 use axum::http::HeaderMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use toolbay_model::{Admin, Caller, OrgId, Slug, ToolName, Withheld, time};
-use toolbay_plane::{BuildRequest, PluginCode, PluginSettings};
+use serde::{Deserialize, Serialize};
+use toolbay_model::{Admin, Caller, Limits, OrgId, Slug, ToolName, Withheld, time};
+use toolbay_registry::{BuildRequest, PluginCode, PluginSettings, Plugins};
 
-use super::skills::Deleted;
-use crate::changes::Noting;
-use crate::extract::{Auth, Component, Flag, Query, Segments, Unread, parse_json, read_upload};
-use crate::reply::{Created, Reply, Shown, Stored, show, unless_empty, view};
-use crate::routes::AppState;
+use super::installs::granted_powers;
+use crate::extract::{
+    Auth, Component, Flag, Query, Segments, Unread, parse_json, parse_json_in, read_upload,
+};
+use crate::reply::{Created, Deleted, Json, Reply, Stored, unless_empty};
 
 /// A component fills the body, and may need its config, grants and secrets in order to list its tools.
-pub const SETTINGS_HEADER: &str = "x-plugin-settings";
+pub const PLUGIN_SETTINGS_HEADER: &str = "x-plugin-settings";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListQuery {
@@ -31,167 +35,186 @@ pub struct Build {
     settings: PluginSettings,
 }
 
-view! { Plugin { id: String, org: OrgId, name: Slug, source: String, created_at: i64, version: i64 } optional { provider: String } }
-view! { Plugins { plugins: Vec<Plugin> } }
-view! { Mount { name: Slug, enabled: bool, prefixes: Vec<String> } }
-view! { Mounts { plugins: Vec<Mount> } }
-
-view! {
-    Built { bytes: usize, generated: bool, plugin: Plugin, tools: Vec<ToolName> }
-    optional { withheld: Vec<Withheld>, missing: Vec<String> }
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Plugin {
+    id: String,
+    org: OrgId,
+    name: Slug,
+    source: String,
+    created_at: i64,
+    version: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provider: Option<String>,
 }
 
-view! {
-    Code {} optional {
-        files: BTreeMap<String, String>,
-        /// In base64.
-        component: String,
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Plugins")]
+pub struct PluginList {
+    plugins: Vec<Plugin>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Mount {
+    name: Slug,
+    enabled: bool,
+    prefixes: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Mounts {
+    plugins: Vec<Mount>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Built {
+    bytes: usize,
+    generated: bool,
+    plugin: Plugin,
+    tools: Vec<ToolName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    withheld: Option<Vec<Withheld>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<Vec<String>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Code {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    files: Option<BTreeMap<String, String>>,
+    /// In base64.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    component: Option<String>,
+}
+
+impl From<toolbay_registry::Plugin> for Plugin {
+    fn from(plugin: toolbay_registry::Plugin) -> Self {
+        Self {
+            id: plugin.id,
+            org: plugin.install.org,
+            name: plugin.install.name,
+            source: plugin.source,
+            created_at: time::to_seconds(plugin.install.created_at_ms),
+            version: plugin.install.version,
+            provider: plugin.provider,
+        }
     }
 }
 
-fn shown(
-    toolbay_plane::Plugin {
-        id,
-        install,
-        provider,
-        source,
-    }: toolbay_plane::Plugin,
-) -> Plugin {
-    Plugin {
-        id,
-        org: install.org,
-        name: install.name,
-        provider,
-        source,
-        created_at: time::to_seconds(install.created_at_ms),
-        version: install.version,
+impl From<toolbay_registry::Built> for Built {
+    fn from(built: toolbay_registry::Built) -> Self {
+        Self {
+            bytes: built.bytes,
+            generated: built.generated,
+            plugin: built.plugin.into(),
+            missing: unless_empty(built.report.install.missing_grants()),
+            tools: built.report.tools,
+            withheld: unless_empty(built.report.withheld),
+        }
     }
 }
 
-fn built<const STATUS: u16, const OR: u16>(
-    toolbay_plane::Built {
-        bytes,
-        generated,
-        plugin,
-        report,
-        ..
-    }: toolbay_plane::Built,
-) -> Reply<Shown<Built, STATUS, OR>> {
-    let (details, missing) = (
-        super::installs::noted(&report),
-        unless_empty(report.install.missing_grants()),
-    );
-    let built = Built {
-        bytes,
-        generated,
-        plugin: shown(plugin),
-        tools: report.tools,
-        withheld: unless_empty(report.withheld),
-        missing,
-    };
-    show(&built).naming(report.install.name).noting(details)
+impl From<PluginCode> for Code {
+    fn from(code: PluginCode) -> Self {
+        match code {
+            PluginCode::Files(files) => Self {
+                files: Some(files),
+                component: None,
+            },
+            PluginCode::Component(bytes) => Self {
+                files: None,
+                component: Some(BASE64_STANDARD.encode(bytes)),
+            },
+        }
+    }
 }
 
 pub async fn mounted(
-    app: AppState,
+    State(plugins): State<Arc<Plugins>>,
     Auth(caller): Auth<Caller>,
     Query(query): Query<ListQuery>,
-) -> Reply<Shown<Mounts>> {
-    let mounted = app
-        .plane
-        .mounted(&caller)
-        .await?
-        .into_iter()
-        .filter(|(_, enabled)| *enabled || query.all.0);
-    show(&Mounts {
-        plugins: mounted
-            .map(|(name, enabled)| Mount {
-                name,
-                enabled,
+) -> Reply<Json<Mounts>> {
+    let mut mounts = Vec::new();
+    for mounted in plugins.mounted(&caller).await? {
+        if mounted.works || query.all.0 {
+            mounts.push(Mount {
+                name: mounted.name,
+                enabled: mounted.works,
                 prefixes: Vec::new(),
-            })
-            .collect(),
-    })
+            });
+        }
+    }
+    Ok(Json::of(&Mounts { plugins: mounts }))
 }
 
-pub async fn authored(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Plugins>> {
-    show(&Plugins {
-        plugins: app
-            .plane
-            .plugins(&caller)
-            .await?
-            .into_iter()
-            .map(shown)
-            .collect(),
-    })
+pub async fn authored(
+    State(plugins): State<Arc<Plugins>>,
+    Auth(caller): Auth<Caller>,
+) -> Reply<Json<PluginList>> {
+    let found = plugins.list(&caller).await?;
+    Ok(Json::of(&PluginList {
+        plugins: found.into_iter().map(Plugin::from).collect(),
+    }))
 }
 
 pub async fn code(
-    app: AppState,
+    State(plugins): State<Arc<Plugins>>,
     Auth(admin): Auth<Admin>,
     Segments(name): Segments<Slug>,
-) -> Reply<Shown<Code>> {
-    show(&match app.plane.plugin_code(&admin, &name).await? {
-        PluginCode::Files(files) => Code {
-            files: Some(files),
-            component: None,
-        },
-        PluginCode::Component(bytes) => Code {
-            files: None,
-            component: Some(BASE64_STANDARD.encode(bytes)),
-        },
-    })
+) -> Reply<Json<Code>> {
+    let code = plugins.code(&admin, &name).await?;
+    Ok(Json::of(&Code::from(code)))
 }
 
 pub async fn build(
-    app: AppState,
+    State(plugins): State<Arc<Plugins>>,
+    State(limits): State<Arc<Limits>>,
     Auth(admin): Auth<Admin>,
-    Unread(request, _): Unread<Build>,
+    unread: Unread<Build>,
 ) -> Reply<Created<Built>> {
-    let limits = app.plane.limits();
-    let body = read_upload(request.into_body(), limits).await?;
+    let body = read_upload(unread.request.into_body(), &limits).await?;
     let build = Build {
-        code: parse_json(&body, limits)?,
-        settings: parse_json(&body, limits)?,
+        code: parse_json(&body, &limits)?,
+        settings: parse_json(&body, &limits)?,
     };
-    built(
-        app.plane
-            .build_plugin(&admin, build.code, build.settings)
-            .await?,
-    )
+    let built = plugins.build(&admin, build.code, build.settings).await?;
+    Ok(built_reply(built))
 }
 
 pub async fn upload(
-    app: AppState,
+    State(plugins): State<Arc<Plugins>>,
+    State(limits): State<Arc<Limits>>,
     Auth(admin): Auth<Admin>,
     Segments(name): Segments<Slug>,
     headers: HeaderMap,
     Component(component): Component,
 ) -> Reply<Stored<Built>> {
-    let settings = headers
-        .get(SETTINGS_HEADER)
-        .map(|value| parse_json(value.as_bytes(), app.plane.limits()))
-        .transpose();
-    let settings = settings
-        .map_err(|error| {
-            error
-                .code
-                .because(error.detail.replacen("the body", "X-Plugin-Settings", 1))
-        })?
-        .unwrap_or_default();
-    let uploaded = app
-        .plane
-        .upload_plugin(&admin, &name, component.into(), settings)
+    let settings = match headers.get(PLUGIN_SETTINGS_HEADER) {
+        Some(value) => parse_json_in("X-Plugin-Settings", value.as_bytes(), &limits)?,
+        None => PluginSettings::default(),
+    };
+    let built = plugins
+        .upload(&admin, &name, component.into(), settings)
         .await?;
-    let is_new = uploaded.is_new;
-    Ok(built(uploaded)?.created_if(is_new))
+    let is_new = built.is_new;
+    Ok(built_reply(built).created_if(is_new))
 }
 
 pub async fn delete(
-    app: AppState,
+    State(plugins): State<Arc<Plugins>>,
     Auth(admin): Auth<Admin>,
     Segments(id): Segments<String>,
-) -> Reply<Shown<Deleted>> {
-    app.plane.delete_plugin(&admin, &id).await?;
-    show(&Deleted::from(id))
+) -> Reply<Json<Deleted>> {
+    plugins.delete(&admin, &id).await?;
+    Ok(Json::of(&Deleted { deleted: id }))
+}
+
+fn built_reply<const STATUS: u16, const OTHER_STATUS: u16>(
+    built: toolbay_registry::Built,
+) -> Json<Built, STATUS, OTHER_STATUS> {
+    let powers = granted_powers(&built.report);
+    let built = Built::from(built);
+    Json::of(&built)
+        .audit_resource(&built.plugin.name)
+        .audit_details(powers)
 }

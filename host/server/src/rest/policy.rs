@@ -1,35 +1,31 @@
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
-use toolbay_model::policy::Policy;
-use toolbay_model::{Admin, Caller, OrgId};
+//! An org's budgets and rate limits.
 
-use crate::changes::Noting;
-use crate::extract::{Auth, JsonBody, Query};
-use crate::reply::{Reply, Shown, show};
-use crate::routes::AppState;
+use std::sync::Arc;
 
-#[derive(Deserialize, JsonSchema)]
-pub struct Whose {
-    pub org: Option<OrgId>,
-}
+use axum::extract::State;
+use toolbay_model::policy::{Policy, PolicyRequest};
+use toolbay_model::{Admin, Caller};
+use toolbay_policy::Policies;
+
+use crate::extract::{Auth, JsonBody, OrgQuery, Query};
+use crate::reply::{Json, Reply};
 
 pub async fn get(
-    app: AppState,
+    State(policies): State<Arc<Policies>>,
     Auth(caller): Auth<Caller>,
-    Query(Whose { org }): Query<Whose>,
-) -> Reply<Shown<Policy>> {
-    show(&app.plane.policy(&caller, org.as_ref()).await?)
+    Query(query): Query<OrgQuery>,
+) -> Reply<Json<Policy>> {
+    let policy = policies.get(&caller, query.org.as_ref()).await?;
+    Ok(Json::of(&policy))
 }
 
 pub async fn put(
-    app: AppState,
+    State(policies): State<Arc<Policies>>,
     Auth(admin): Auth<Admin>,
-    Query(Whose { org }): Query<Whose>,
-    JsonBody(asked): JsonBody<Policy>,
-) -> Reply<Shown<Policy>> {
-    let policy = app.plane.put_policy(&admin, org.as_ref(), asked).await?;
-    show(&policy)
-        .naming(org.as_ref().unwrap_or(admin.org()))
-        .noting(json!(policy))
+    Query(query): Query<OrgQuery>,
+    JsonBody(asked): JsonBody<PolicyRequest>,
+) -> Reply<Json<Policy>> {
+    let policy = policies.put(&admin, query.org.as_ref(), asked).await?;
+    let org = query.org.as_ref().unwrap_or(admin.org());
+    Ok(Json::of(&policy).audit_resource(org).audit_details(&policy))
 }

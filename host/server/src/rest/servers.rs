@@ -1,75 +1,99 @@
+//! An org's external MCP servers.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::json;
 use toolbay_model::{Admin, Caller, OrgId, Slug, Status, time};
-use toolbay_plane::ServerRequest;
+use toolbay_registry::{ServerRequest, Servers};
 
-use crate::changes::Noting;
 use crate::extract::{Auth, JsonBody, Segments};
-use crate::reply::{Created, Reply, Shown, no_content, show, view};
-use crate::routes::AppState;
+use crate::reply::{Created, Json, NoContent, Reply, no_content};
 
-view! {
-    Server {
-        id: Slug, org: OrgId, name: String, url: String, has_secret: bool, source: &'static str, created_at: i64,
-        status: Status, tools: usize,
-    } optional { auth_header: String, listing: String, reason: String }
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Server {
+    id: Slug,
+    org: OrgId,
+    name: String,
+    url: String,
+    has_secret: bool,
+    source: &'static str,
+    created_at: i64,
+    status: Status,
+    tools: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    auth_header: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    listing: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
 }
 
-view! { Servers { servers: Vec<Server> } }
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Servers")]
+pub struct ServerList {
+    servers: Vec<Server>,
+}
 
-fn shown(
-    toolbay_plane::Server {
-        listing,
-        install,
-        name,
-        url,
-        auth_header,
-        has_secret,
-    }: toolbay_plane::Server,
-) -> Server {
-    Server {
-        id: install.name,
-        org: install.org,
-        name,
-        url,
-        auth_header,
-        has_secret,
-        source: if listing.is_some() { "catalog" } else { "org" },
-        listing,
-        created_at: time::to_seconds(install.created_at_ms),
-        status: install.health.status,
-        reason: install.health.reason,
-        tools: install.health.tools,
+impl From<toolbay_registry::Server> for Server {
+    fn from(server: toolbay_registry::Server) -> Self {
+        let install = server.install;
+        Self {
+            id: install.name,
+            org: install.org,
+            name: server.name,
+            url: server.url,
+            has_secret: server.has_secret,
+            source: if server.listing.is_some() {
+                "catalog"
+            } else {
+                "org"
+            },
+            created_at: time::to_seconds(install.created_at_ms),
+            status: install.health.status,
+            tools: install.health.tools,
+            auth_header: server.auth_header,
+            listing: server.listing,
+            reason: install.health.reason,
+        }
     }
 }
 
-pub async fn list(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Servers>> {
-    show(&Servers {
-        servers: app
-            .plane
-            .servers(&caller)
-            .await?
-            .into_iter()
-            .map(shown)
-            .collect(),
-    })
+pub async fn list(
+    State(servers): State<Arc<Servers>>,
+    Auth(caller): Auth<Caller>,
+) -> Reply<Json<ServerList>> {
+    let found = servers.list(&caller).await?;
+    Ok(Json::of(&ServerList {
+        servers: found.into_iter().map(Server::from).collect(),
+    }))
 }
 
 pub async fn add(
-    app: AppState,
+    State(servers): State<Arc<Servers>>,
     Auth(admin): Auth<Admin>,
     JsonBody(request): JsonBody<ServerRequest>,
 ) -> Reply<Created<Server>> {
-    let server = app.plane.add_server(&admin, request).await?;
-    let details = json!({ "origins": server.install.granted_origins(), "listing": server.listing, "hasSecret": server.has_secret });
-    let server = shown(server);
-    show(&server).naming(server.id).noting(details)
+    let added = servers.add(&admin, request).await?;
+    let details = json!({
+        "origins": added.install.granted_origins(),
+        "listing": added.listing,
+        "hasSecret": added.has_secret,
+    });
+    let server = Server::from(added);
+    Ok(Json::of(&server)
+        .audit_resource(&server.id)
+        .audit_details(details))
 }
 
 pub async fn delete(
-    app: AppState,
+    State(servers): State<Arc<Servers>>,
     Auth(admin): Auth<Admin>,
     Segments(id): Segments<String>,
-) -> Reply<Shown<(), 204>> {
-    app.plane.delete_server(&admin, &id).await?;
-    no_content()
+) -> Reply<NoContent> {
+    servers.delete(&admin, &id).await?;
+    Ok(no_content())
 }

@@ -1,23 +1,38 @@
 //! The caller's activated skills, where Agent Skills discovery looks for them.
 
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
 use serde_json::json;
 use toolbay_model::{Caller, Code, excerpt};
-use toolbay_plane::MAIN_FILE;
+use toolbay_policy::PublishedSkills;
+use toolbay_registry::{MAIN_FILE, PublishedFile};
 
 use crate::extract::{Auth, Segments};
-use crate::reply::Reply;
-use crate::routes::AppState;
+use crate::problem::Problem;
+use crate::reply::{Reply, json_response};
 
 const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
 const PRIVATE: &str = "private, no-cache";
 
-pub async fn index(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
-    let mut skills = Vec::new();
-    for skill in app.plane.published_skills(&caller, None).await? {
+#[derive(Deserialize)]
+pub struct ArtifactPath {
+    name: String,
+    file: String,
+}
+
+pub async fn index(
+    State(skills): State<Arc<PublishedSkills>>,
+    Auth(caller): Auth<Caller>,
+) -> Reply {
+    let mut entries = Vec::new();
+    for skill in skills.of(&caller, None).await? {
         let artifact = skill.artifact().await?;
-        skills.push(json!({
+        entries.push(json!({
             "name": skill.name,
             "type": if artifact.path == MAIN_FILE { "skill-md" } else { "archive" },
             "description": skill.description,
@@ -25,46 +40,44 @@ pub async fn index(app: AppState, Auth(caller): Auth<Caller>) -> Reply {
             "digest": format!("sha256:{}", artifact.digest),
         }));
     }
+    let index = json!({ "$schema": SCHEMA, "skills": entries });
     Ok((
         [(CACHE_CONTROL, PRIVATE)],
-        axum::Json(json!({ "$schema": SCHEMA, "skills": skills })),
+        json_response(StatusCode::OK, &index),
     )
         .into_response())
 }
 
 pub async fn artifact(
-    app: AppState,
+    State(skills): State<Arc<PublishedSkills>>,
     Auth(caller): Auth<Caller>,
-    Segments((name, path)): Segments<(String, String)>,
+    Segments(path): Segments<ArtifactPath>,
 ) -> Reply {
-    let missing = || {
-        Code::NotFound.because(format!(
-            "no activated skill is at {:?}: index.json lists them",
-            excerpt(&format!("{name}/{path}"), 140)
-        ))
+    let Some(skill) = skills.of(&caller, Some(&path.name)).await?.pop() else {
+        return Err(not_found(&path));
     };
-    let skill = app
-        .plane
-        .published_skills(&caller, Some(&name))
-        .await?
-        .pop()
-        .ok_or_else(missing)?;
-    let (file, kind) = match path.as_str() {
-        MAIN_FILE => (&skill.files[0], "text/markdown; charset=utf-8"),
-        _ => (
-            Some(skill.artifact().await?)
-                .filter(|file| file.path == path)
-                .ok_or_else(missing)?,
-            "application/gzip",
-        ),
-    };
-    Ok((
-        [
-            (CONTENT_TYPE, kind),
-            (CACHE_CONTROL, PRIVATE),
-            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        ],
-        file.bytes.clone(),
-    )
-        .into_response())
+    if path.file == MAIN_FILE {
+        return Ok(download(&skill.files[0], "text/markdown; charset=utf-8"));
+    }
+    let archive = skill.artifact().await?;
+    if archive.path != path.file {
+        return Err(not_found(&path));
+    }
+    Ok(download(archive, "application/gzip"))
+}
+
+fn download(file: &PublishedFile, media_type: &'static str) -> Response {
+    let headers = [
+        (CONTENT_TYPE, media_type),
+        (CACHE_CONTROL, PRIVATE),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (headers, file.bytes.clone()).into_response()
+}
+
+fn not_found(path: &ArtifactPath) -> Problem {
+    let path = excerpt(&format!("{}/{}", path.name, path.file), 140);
+    Problem(Code::NotFound.because(format!(
+        "no activated skill is at {path:?}: index.json lists them"
+    )))
 }

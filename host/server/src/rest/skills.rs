@@ -1,14 +1,18 @@
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
-use toolbay_model::{Admin, Caller, OrgId, Slug, json as json_text, time};
-use toolbay_plane::{SkillRequest, ToolQuery};
+//! Skills, as their authors store them and as tools.
 
-use super::tools::{Tool, write_tool};
-use crate::changes::Noting;
+use std::sync::Arc;
+
+use axum::extract::State;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use toolbay_model::{Admin, Caller, OrgId, Slug, time};
+use toolbay_policy::{ToolLists, ToolQuery};
+use toolbay_registry::{SKILL_SOURCE, SkillRequest, Skills};
+
+use super::tools::Tool;
 use crate::extract::{Auth, Flag, Query, Segments, Upload};
-use crate::reply::{Created, Reply, Shown, show, unless_empty, view};
-use crate::routes::AppState;
+use crate::reply::{Created, Deleted, Json, Reply, unless_empty};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListQuery {
@@ -16,99 +20,109 @@ pub struct ListQuery {
     activated: Flag,
 }
 
-view! {
-    Skill { id: Slug, org: OrgId, name: Slug, description: String, content: String, created_at: i64 }
-    optional { files: Vec<String> }
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Skill {
+    id: Slug,
+    org: OrgId,
+    name: Slug,
+    description: String,
+    content: String,
+    created_at: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    files: Option<Vec<String>>,
 }
 
-view! { Skills { skills: Vec<Skill> } }
-view! { StoredSkill { skill: Skill } }
-view! { SkillTools { source: &'static str, tools: Vec<Tool> } }
-view! { Deleted { deleted: String } }
-
-impl From<String> for Deleted {
-    fn from(deleted: String) -> Self {
-        Self { deleted }
-    }
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Skills")]
+pub struct SkillList {
+    skills: Vec<Skill>,
 }
 
-fn shown(
-    toolbay_plane::Skill {
-        install,
-        description,
-        content,
-        files,
-    }: toolbay_plane::Skill,
-) -> Skill {
-    Skill {
-        id: install.name.clone(),
-        org: install.org,
-        name: install.name,
-        description,
-        content,
-        files: unless_empty(files),
-        created_at: time::to_seconds(install.created_at_ms),
+#[derive(Serialize, JsonSchema)]
+pub struct StoredSkill {
+    skill: Skill,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SkillTools<'a> {
+    source: &'static str,
+    tools: Vec<Tool<'a>>,
+}
+
+impl From<toolbay_registry::Skill> for Skill {
+    fn from(skill: toolbay_registry::Skill) -> Self {
+        Self {
+            id: skill.install.name.clone(),
+            org: skill.install.org,
+            name: skill.install.name,
+            description: skill.description,
+            content: skill.content,
+            created_at: time::to_seconds(skill.install.created_at_ms),
+            files: unless_empty(skill.files),
+        }
     }
 }
 
 pub async fn as_tools(
-    app: AppState,
+    State(lists): State<Arc<ToolLists>>,
     Auth(caller): Auth<Caller>,
     Query(query): Query<ListQuery>,
-) -> Reply<Shown<SkillTools>> {
-    let toolbox = app.plane.toolbox(&caller).await?;
-    let page = toolbox
-        .page(&ToolQuery {
-            source: Some("skill".to_owned()),
-            only_activated: query.activated.0,
-            ..ToolQuery::default()
-        })
-        .await?;
-    Shown::of_text(json_text::object(|body| {
-        json_text::write_array(
-            body.string("source", "skill").key("tools"),
-            page.items,
-            write_tool,
-        )
+) -> Reply<Json<SkillTools<'static>>> {
+    let query = ToolQuery {
+        source: Some(SKILL_SOURCE.to_owned()),
+        only_activated: query.activated.0,
+        ..ToolQuery::default()
+    };
+    let tools = lists.of(&caller).await?;
+    let page = tools.page(&query).await?;
+    Ok(Json::of_borrowed(&SkillTools {
+        source: SKILL_SOURCE,
+        tools: page.items.into_iter().map(Tool::from).collect(),
     }))
 }
 
-pub async fn authored(app: AppState, Auth(caller): Auth<Caller>) -> Reply<Shown<Skills>> {
-    show(&Skills {
-        skills: app
-            .plane
-            .skills(&caller)
-            .await?
-            .into_iter()
-            .map(shown)
-            .collect(),
-    })
+pub async fn authored(
+    State(skills): State<Arc<Skills>>,
+    Auth(caller): Auth<Caller>,
+) -> Reply<Json<SkillList>> {
+    let found = skills.list(&caller).await?;
+    Ok(Json::of(&SkillList {
+        skills: found.into_iter().map(Skill::from).collect(),
+    }))
 }
 
 pub async fn put(
-    app: AppState,
+    State(skills): State<Arc<Skills>>,
     Auth(admin): Auth<Admin>,
     Upload(request): Upload<SkillRequest>,
 ) -> Reply<Created<StoredSkill>> {
-    let skill = app.plane.put_skill(&admin, request).await?;
-    let (name, version) = (skill.install.name.clone(), skill.install.version);
-    show(&StoredSkill {
-        skill: shown(skill),
-    })
-    .naming(name)
-    .noting(json!({ "version": version }))
+    let skill = skills.put(&admin, request).await?;
+    let details = json!({ "version": skill.install.version });
+    let stored = StoredSkill {
+        skill: skill.into(),
+    };
+    Ok(Json::of(&stored)
+        .audit_resource(&stored.skill.name)
+        .audit_details(details))
 }
 
 pub async fn delete(
-    app: AppState,
+    State(skills): State<Arc<Skills>>,
     Auth(admin): Auth<Admin>,
     Segments(id): Segments<String>,
-) -> Reply<Shown<Deleted>> {
-    app.plane.delete_skill(&admin, &id).await?;
-    show(&Deleted::from(id.clone())).naming(id)
+) -> Reply<Json<Deleted>> {
+    skills.delete(&admin, &id).await?;
+    Ok(Json::of(&Deleted {
+        deleted: id.clone(),
+    })
+    .audit_resource(id))
 }
 
 /// The list's path hides `/skills/{id}` from a skill that is named `authored`.
-pub async fn delete_named_authored(app: AppState, admin: Auth<Admin>) -> Reply<Shown<Deleted>> {
-    delete(app, admin, Segments("authored".to_owned())).await
+pub async fn delete_named_authored(
+    skills: State<Arc<Skills>>,
+    admin: Auth<Admin>,
+) -> Reply<Json<Deleted>> {
+    delete(skills, admin, Segments("authored".to_owned())).await
 }

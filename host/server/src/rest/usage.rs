@@ -1,14 +1,18 @@
-use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+//! Counts of calls and of their fees, as JSON or CSV.
 
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
-use toolbay_model::{Caller, Code};
-use toolbay_plane::{Grouping, Tally, UsageQuery, UsageReport};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use toolbay_ledger::{Records, UsageQuery, UsageReport};
+use toolbay_model::{Caller, Error};
+use toolbay_store::Grouping;
 
 use crate::extract::{Auth, Query};
-use crate::reply::{Reply, Shown, show, view};
-use crate::routes::AppState;
+use crate::reply::{Json, Reply};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -19,83 +23,100 @@ enum Format {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Form {
+pub struct Options {
     #[serde(default)]
     format: Format,
 }
 
-view! {
-    /// It also has the name of its group, under the word that `groupBy` gave.
-    UsageGroup { #[serde(flatten)] name: Map<String, Value>, calls: i64, cents: i64 }
+/// It also has the name of its group, under the word that `groupBy` gave.
+#[derive(Serialize, JsonSchema)]
+pub struct UsageGroup {
+    #[serde(flatten)]
+    name: Map<String, Value>,
+    calls: i64,
+    cents: i64,
 }
 
-view! {
-    #[schemars(extend("x-or-media-type" = "text/csv"))]
-    Usage { kind: &'static str, calls: i64, cents: i64 } optional { groups: Vec<UsageGroup> }
+#[derive(Serialize, JsonSchema)]
+#[schemars(extend("x-or-media-type" = "text/csv"))]
+pub struct Usage {
+    kind: &'static str,
+    calls: i64,
+    cents: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<Vec<UsageGroup>>,
+}
+
+pub async fn report(
+    State(records): State<Arc<Records>>,
+    Auth(caller): Auth<Caller>,
+    Query(query): Query<UsageQuery>,
+    Query(options): Query<Options>,
+) -> Reply<Json<Usage>> {
+    let grouping = query.group_by;
+    let report = records.usage(&caller, query).await?;
+    match options.format {
+        Format::Json => Ok(Json::of(&Usage {
+            kind: "call",
+            calls: report.total.calls,
+            cents: report.total.cents,
+            groups: grouping.map(|grouping| groups(&report, grouping)),
+        })),
+        Format::Csv => {
+            let table =
+                to_csv(&report, grouping.unwrap_or(Grouping::Project)).map_err(Error::internal)?;
+            let headers = [
+                (CONTENT_TYPE, "text/csv; charset=utf-8"),
+                (CONTENT_DISPOSITION, "attachment; filename=usage.csv"),
+            ];
+            Ok(Json::of_response((headers, table)))
+        }
+    }
+}
+
+fn heading(grouping: Grouping) -> &'static str {
+    match grouping {
+        Grouping::Tool => "tool",
+        Grouping::Project => "project",
+        Grouping::User => "user",
+        Grouping::Day => "day",
+    }
+}
+
+fn groups(report: &UsageReport, grouping: Grouping) -> Vec<UsageGroup> {
+    let mut groups = Vec::new();
+    for group in &report.groups {
+        let mut name = Map::new();
+        name.insert(heading(grouping).to_owned(), group.name.clone().into());
+        groups.push(UsageGroup {
+            name,
+            calls: group.tally.calls,
+            cents: group.tally.cents,
+        });
+    }
+    groups
+}
+
+fn to_csv(report: &UsageReport, grouping: Grouping) -> anyhow::Result<Vec<u8>> {
+    let mut table = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::NonNumeric)
+        .from_writer(Vec::new());
+    table.write_record([heading(grouping), "calls", "cents"])?;
+    for group in &report.groups {
+        let name = match grouping {
+            Grouping::Day => group.name.clone(),
+            _ => as_text_cell(&group.name),
+        };
+        table.serialize((name, group.tally.calls, group.tally.cents))?;
+    }
+    Ok(table.into_inner()?)
 }
 
 /// A spreadsheet would run a cell that starts like a formula, and make a number or a date of `007` or `1-2`.
-fn as_text(name: &str) -> String {
+fn as_text_cell(name: &str) -> String {
     if name.starts_with(char::is_alphabetic) {
         name.to_owned()
     } else {
         format!("'{name}")
     }
-}
-
-fn to_csv(grouping: Grouping, heading: &str, report: &UsageReport) -> csv::Result<Vec<u8>> {
-    let mut text = Vec::new();
-    let mut table = csv::WriterBuilder::new()
-        .quote_style(csv::QuoteStyle::NonNumeric)
-        .from_writer(&mut text);
-    table.write_record([heading, "calls", "cents"])?;
-    for (name, Tally { calls, cents }) in &report.groups {
-        table.serialize((
-            if grouping == Grouping::Day {
-                name.clone()
-            } else {
-                as_text(name)
-            },
-            calls,
-            cents,
-        ))?;
-    }
-    drop(table);
-    Ok(text)
-}
-
-pub async fn report(
-    app: AppState,
-    Auth(caller): Auth<Caller>,
-    Query(query): Query<UsageQuery>,
-    Query(form): Query<Form>,
-) -> Reply<Shown<Usage>> {
-    let asked = query.group_by;
-    let (grouping, report) = (
-        asked.unwrap_or(Grouping::Project),
-        app.plane.usage(&caller, query).await?,
-    );
-    let heading = json!(grouping);
-    let heading = heading.as_str().unwrap_or_default();
-    if let Format::Csv = form.format {
-        let text = to_csv(grouping, heading, &report)
-            .map_err(|error| Code::Internal.because(error.to_string()))?;
-        let headers = [
-            (CONTENT_TYPE, "text/csv; charset=utf-8"),
-            (CONTENT_DISPOSITION, "attachment; filename=usage.csv"),
-        ];
-        return Shown::of_response((headers, text));
-    }
-    let group = |(name, Tally { calls, cents }): (String, _)| UsageGroup {
-        name: Map::from_iter([(heading.to_owned(), name.into())]),
-        calls,
-        cents,
-    };
-    let Tally { calls, cents } = report.total;
-    show(&Usage {
-        kind: "call",
-        calls,
-        cents,
-        groups: asked.map(|_| report.groups.into_iter().map(group).collect()),
-    })
 }

@@ -1,15 +1,13 @@
-//! Callers who have no API key, and where secrets are kept.
+//! Callers who have no API key.
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use ipnet::IpNet;
+use toolbay_auth::OidcSettings;
 use toolbay_model::{OrgId, parse_url};
-use toolbay_plane::{KmsSettings, MasterKey, OidcSettings, Vault, VaultToken};
+use url::Url;
 
-use super::{comma_separated, given, ranges};
-use crate::key_files;
+use super::values::{address_ranges, comma_separated, given};
 
 #[derive(Args)]
 #[command(next_help_heading = "Sign-in")]
@@ -69,74 +67,13 @@ pub struct IdentitySettings {
     oauth_client_id_url: Option<String>,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Secrets")]
-pub struct SecretSettings {
-    /// Base64 of the 32 bytes that secrets are sealed with [default: master.key, in the data folder]
-    #[arg(
-        long,
-        env = "TOOLBAY_MASTER_KEY",
-        hide_env_values = true,
-        value_name = "KEY"
-    )]
-    pub master_key: Option<String>,
-    /// The key that it replaces. What is under this one is sealed afresh at the start
-    #[arg(
-        long,
-        env = "TOOLBAY_PREVIOUS_MASTER_KEY",
-        hide_env_values = true,
-        value_name = "KEY"
-    )]
-    previous_master_key: Option<String>,
-    /// Start although the master key is lost, and destroy the secrets that were under it
-    #[arg(long, env = "TOOLBAY_DISCARD_UNREADABLE_SECRETS")]
-    discard_unreadable_secrets: bool,
-    /// Keep secrets in this Vault or OpenBao
-    #[arg(long, env = "TOOLBAY_VAULT_URL", value_name = "URL")]
-    vault_url: Option<String>,
-    /// Its token
-    #[arg(
-        long,
-        env = "TOOLBAY_VAULT_TOKEN",
-        hide_env_values = true,
-        value_name = "KEY"
-    )]
-    vault_token: Option<String>,
-    /// A file that holds its token, and that an agent keeps fresh
-    #[arg(long, env = "TOOLBAY_VAULT_TOKEN_FILE", value_name = "FILE")]
-    vault_token_file: Option<PathBuf>,
-    /// Its namespace
-    #[arg(long, env = "TOOLBAY_VAULT_NAMESPACE", value_name = "NAME")]
-    vault_namespace: Option<String>,
-    /// Where its key-value engine, of version 2, is mounted
-    #[arg(
-        long,
-        env = "TOOLBAY_VAULT_MOUNT",
-        default_value = "secret",
-        value_name = "PATH"
-    )]
-    vault_mount: String,
-    /// The folder in that engine
-    #[arg(
-        long,
-        env = "TOOLBAY_VAULT_PREFIX",
-        default_value = "toolbay",
-        value_name = "PATH"
-    )]
-    vault_prefix: String,
-}
-
-fn words(list: Option<&str>) -> Vec<String> {
-    comma_separated(list).map(str::to_owned).collect()
-}
-
 impl IdentitySettings {
     pub fn issuer(&self) -> Option<String> {
         given(&self.oidc_issuer).map(str::to_owned)
     }
 
     pub fn scopes(&self) -> Vec<String> {
-        words(self.oidc_scopes.as_deref())
+        comma_separated(self.oidc_scopes.as_deref())
     }
 
     pub fn oidc(&self, public_url: &str) -> Result<Option<OidcSettings>> {
@@ -144,81 +81,42 @@ impl IdentitySettings {
             return Ok(None);
         };
         parse_url(&issuer).context("TOOLBAY_OIDC_ISSUER is not usable")?;
-        let own = || {
-            ["/v1/mcp", "/mcp", ""]
-                .map(|path| format!("{public_url}{path}"))
-                .into()
+        let audiences = match given(&self.oidc_audience) {
+            Some(list) => comma_separated(Some(list)),
+            None => vec![
+                format!("{public_url}/v1/mcp"),
+                format!("{public_url}/mcp"),
+                public_url.to_owned(),
+            ],
+        };
+        let default_org = match given(&self.oidc_default_org) {
+            Some(org) => Some(OrgId::parse(org).context("TOOLBAY_OIDC_DEFAULT_ORG is not usable")?),
+            None => None,
         };
         Ok(Some(OidcSettings {
             issuer,
-            audiences: given(&self.oidc_audience).map_or_else(own, |list| words(Some(list))),
+            audiences,
             user_claim: self.oidc_user_claim.clone(),
             org_claim: self.oidc_org_claim.clone(),
             role_claim: self.oidc_role_claim.clone(),
-            default_org: given(&self.oidc_default_org)
-                .map(OrgId::parse)
-                .transpose()
-                .context("TOOLBAY_OIDC_DEFAULT_ORG is not usable")?,
-            admin_roles: words(Some(&self.oidc_admin_roles)),
-            superadmin_roles: words(self.oidc_superadmin_roles.as_deref()),
+            default_org,
+            admin_roles: comma_separated(Some(&self.oidc_admin_roles)),
+            superadmin_roles: comma_separated(self.oidc_superadmin_roles.as_deref()),
         }))
     }
 
     pub fn trusted_gateways(&self) -> Result<Vec<IpNet>> {
-        ranges(self.trusted_gateway.as_deref(), "TOOLBAY_TRUSTED_GATEWAY")
+        address_ranges(&self.trusted_gateway, "TOOLBAY_TRUSTED_GATEWAY")
     }
 
     pub fn client_id_url(&self) -> Result<Option<String>> {
-        match given(&self.oauth_client_id_url) {
-            Some(url) if !url.starts_with("https://") => {
-                bail!("TOOLBAY_OAUTH_CLIENT_ID_URL must start with https://")
-            }
-            url => Ok(url.map(str::to_owned)),
-        }
-    }
-}
-
-impl SecretSettings {
-    pub fn kms(&self, master_key: MasterKey) -> Result<KmsSettings> {
-        let previous = key_files::given(self.previous_master_key.as_deref());
-        let previous_key = previous
-            .as_ref()
-            .map(MasterKey::parse)
-            .transpose()
-            .context("TOOLBAY_PREVIOUS_MASTER_KEY is not usable")?;
-        Ok(KmsSettings {
-            master_key,
-            previous_key,
-            vault: self.vault()?,
-            accepts_loss: self.discard_unreadable_secrets,
-        })
-    }
-
-    fn vault(&self) -> Result<Option<Vault>> {
-        let Some(url) = given(&self.vault_url) else {
+        let Some(text) = given(&self.oauth_client_id_url) else {
             return Ok(None);
         };
-        let token = match (
-            key_files::given(self.vault_token.as_deref()),
-            self.vault_token_file.clone(),
-        ) {
-            (Some(token), None) => VaultToken::Given(token),
-            (None, Some(file)) => VaultToken::File(file),
-            _ => bail!(
-                "TOOLBAY_VAULT_URL needs exactly one of TOOLBAY_VAULT_TOKEN and TOOLBAY_VAULT_TOKEN_FILE"
-            ),
-        };
-        let namespace = given(&self.vault_namespace).map(str::to_owned);
-        let vault = Vault {
-            url: url.to_owned(),
-            token,
-            namespace,
-            mount: self.vault_mount.clone(),
-            prefix: self.vault_prefix.clone(),
-        };
-        vault
-            .checked()
-            .map(Some)
-            .context("TOOLBAY_VAULT_URL is not usable")
+        ensure!(
+            Url::parse(text).is_ok_and(|url| url.scheme() == "https"),
+            "TOOLBAY_OAUTH_CLIENT_ID_URL must start with https://"
+        );
+        Ok(Some(text.to_owned()))
     }
 }

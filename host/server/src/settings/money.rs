@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use toolbay_ledger::{Asset, Facilitator, IdempotencySettings, RecordSettings};
 use toolbay_model::{Amount, MIB};
-use toolbay_plane::{Accounting, Asset, Facilitator};
 
-use super::{either, given, milliseconds, up_to};
-use crate::key_files;
+use super::values::{either, given, given_secret, milliseconds, up_to};
 
 const MAX_FEE_CENTS: u32 = 1_000_000;
 
@@ -16,7 +15,13 @@ const MAX_FEE_CENTS: u32 = 1_000_000;
 #[command(next_help_heading = "Money")]
 pub struct MoneySettings {
     /// The platform's fee for each call that reaches its source; 0 is free. CLOUD_TOOLS_FEE_CENTS sets it too
-    #[arg(long, env = either("TOOLBAY_FEE_CENTS", "CLOUD_TOOLS_FEE_CENTS"), default_value = "0", value_parser = fee, value_name = "N")]
+    #[arg(
+        long,
+        env = either("TOOLBAY_FEE_CENTS", "CLOUD_TOOLS_FEE_CENTS"),
+        default_value = "0",
+        value_parser = fee,
+        value_name = "N"
+    )]
     fee_cents: u32,
     /// How long audit records are kept; 0 is for ever. Usage and payments are always kept
     #[arg(
@@ -27,10 +32,22 @@ pub struct MoneySettings {
     )]
     audit_retention_days: u32,
     /// How long an idempotency key is remembered
-    #[arg(long, env = "TOOLBAY_IDEMPOTENCY_SECONDS", default_value = "86400", value_parser = up_to(1 << 25), value_name = "N")]
+    #[arg(
+        long,
+        env = "TOOLBAY_IDEMPOTENCY_SECONDS",
+        default_value = "86400",
+        value_parser = up_to(1 << 25),
+        value_name = "N"
+    )]
     idempotency_seconds: usize,
     /// What one org's idempotency keys may hold
-    #[arg(long, env = "TOOLBAY_IDEMPOTENCY_MB", default_value = "256", value_parser = up_to(1 << 20), value_name = "N")]
+    #[arg(
+        long,
+        env = "TOOLBAY_IDEMPOTENCY_MB",
+        default_value = "256",
+        value_parser = up_to(1 << 20),
+        value_name = "N"
+    )]
     idempotency_mb: usize,
     /// The x402 facilitator. Without one, a tool that has a price does not run
     #[arg(long, env = "TOOLBAY_X402_FACILITATOR", value_name = "URL")]
@@ -66,32 +83,54 @@ pub struct MoneySettings {
     )]
     x402_asset_version: String,
     /// The token's decimals
-    #[arg(long, env = "TOOLBAY_X402_ASSET_DECIMALS", default_value = "6", value_parser = clap::value_parser!(u8).range(..=i64::from(Amount::MAX_DECIMALS)), value_name = "N")]
+    #[arg(
+        long,
+        env = "TOOLBAY_X402_ASSET_DECIMALS",
+        default_value = "6",
+        value_parser = clap::value_parser!(u8).range(..=i64::from(Amount::MAX_DECIMALS)),
+        value_name = "N"
+    )]
     x402_asset_decimals: u8,
     /// How long the facilitator has to answer, after which a settlement is pending
-    #[arg(long, env = "TOOLBAY_X402_TIMEOUT_MS", default_value = "30000", value_parser = up_to(3_600_000), value_name = "N")]
+    #[arg(
+        long,
+        env = "TOOLBAY_X402_TIMEOUT_MS",
+        default_value = "30000",
+        value_parser = up_to(3_600_000),
+        value_name = "N"
+    )]
     x402_timeout_ms: usize,
 }
 
 fn fee(text: &str) -> Result<u32, String> {
-    let cents = if text.trim().is_empty() {
-        Some(0)
-    } else {
-        text.trim().parse().ok()
-    };
-    cents.filter(|cents| *cents <= MAX_FEE_CENTS).ok_or_else(|| {
-        format!("the fee (TOOLBAY_FEE_CENTS or CLOUD_TOOLS_FEE_CENTS) must be a whole number of cents from 0 to {MAX_FEE_CENTS}")
-    })
+    let text = text.trim();
+    if text.is_empty() {
+        return Ok(0);
+    }
+    match text.parse() {
+        Ok(cents) if cents <= MAX_FEE_CENTS => Ok(cents),
+        _ => Err(format!(
+            "the fee (TOOLBAY_FEE_CENTS or CLOUD_TOOLS_FEE_CENTS) must be a whole number of cents from 0 to {MAX_FEE_CENTS}"
+        )),
+    }
 }
 
 impl MoneySettings {
-    pub fn accounting(&self) -> Accounting {
-        Accounting {
+    pub fn records(&self) -> RecordSettings {
+        let retention = match self.audit_retention_days {
+            0 => None,
+            days => Some(Duration::from_hours(24) * days),
+        };
+        RecordSettings {
             fee_cents: self.fee_cents.into(),
-            retention: (self.audit_retention_days > 0)
-                .then(|| Duration::from_hours(24) * self.audit_retention_days),
-            idempotency_lifetime: Duration::from_secs(self.idempotency_seconds as u64),
-            idempotency_bytes_per_org: self.idempotency_mb * MIB,
+            retention,
+        }
+    }
+
+    pub fn idempotency(&self) -> IdempotencySettings {
+        IdempotencySettings {
+            lifetime: Duration::from_secs(self.idempotency_seconds as u64),
+            bytes_per_org: self.idempotency_mb * MIB,
         }
     }
 
@@ -111,12 +150,10 @@ impl MoneySettings {
         else {
             bail!("TOOLBAY_X402_FACILITATOR needs TOOLBAY_X402_NETWORK and TOOLBAY_X402_ASSET too");
         };
-        let (key, timeout) = (
-            key_files::given(self.x402_key.as_deref()),
-            milliseconds(self.x402_timeout_ms),
-        );
-        Facilitator::new(url, key, network, asset, timeout)
-            .map(Some)
-            .context("the TOOLBAY_X402 settings are not usable")
+        let key = given_secret(&self.x402_key);
+        let timeout = milliseconds(self.x402_timeout_ms);
+        let facilitator = Facilitator::new(url, key, network, asset, timeout)
+            .context("the TOOLBAY_X402 settings are not usable")?;
+        Ok(Some(facilitator))
     }
 }

@@ -18,7 +18,6 @@ struct Write {
 }
 
 /// The calls in flight bound its queue.
-#[derive(Clone)]
 pub struct Batcher {
     queue: mpsc::UnboundedSender<Write>,
     has_failed: Arc<AtomicBool>,
@@ -32,7 +31,7 @@ impl Batcher {
         tokio::spawn(async move {
             let mut writes = Vec::new();
             while queue.recv_many(&mut writes, MAX_BATCH).await > 0 {
-                commit(&*database, &mut writes, &latest).await;
+                commit(&*database, std::mem::take(&mut writes), &latest).await;
             }
         });
         Self {
@@ -59,16 +58,65 @@ impl Batcher {
     }
 }
 
-async fn commit(database: &dyn Database, writes: &mut Vec<Write>, has_failed: &AtomicBool) {
-    let sums = Sums::of(writes.iter().filter_map(|write| write.unit.as_ref())).statements();
-    let statements = writes
-        .iter_mut()
-        .flat_map(|write| write.statements.drain(..))
-        .chain(sums)
-        .collect();
-    let outcome = database.write_all(statements).await.map(drop);
-    has_failed.store(outcome.is_err(), Relaxed);
-    for write in writes.drain(..) {
-        drop(write.done.send(outcome.clone()));
+/// A batch with a bad statement is tried again in halves, until only the write that holds it fails.
+async fn commit(database: &dyn Database, writes: Vec<Write>, has_failed: &AtomicBool) {
+    let mut batches = vec![writes];
+    while let Some(mut batch) = batches.pop() {
+        let outcome = database
+            .write_all(statements_of(&mut batch))
+            .await
+            .map(drop);
+        // After any other failure the batch may have been committed, and its sums must not be added twice.
+        if batch.len() > 1 && matches!(outcome, Err(StoreError::BadStatement(_))) {
+            batches.push(batch.split_off(batch.len() / 2));
+            batches.push(batch);
+            continue;
+        }
+        has_failed.store(outcome.is_err(), Relaxed);
+        for write in batch {
+            drop(write.done.send(outcome.clone()));
+        }
+    }
+}
+
+fn statements_of(batch: &mut [Write]) -> Vec<Statement> {
+    let mut statements = match batch {
+        // One that is alone is never tried again, so it needs no copy.
+        [only] => std::mem::take(&mut only.statements),
+        _ => batch
+            .iter()
+            .flat_map(|write| write.statements.iter().cloned())
+            .collect(),
+    };
+    statements.extend(Sums::of(batch.iter().filter_map(|write| write.unit.as_ref())).statements());
+    statements
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+
+    use super::*;
+    use crate::database::tests::{TestDatabase, insert};
+
+    #[tokio::test]
+    async fn one_bad_write_in_a_full_batch_fails_alone() {
+        const BAD: i64 = 300;
+        let test = TestDatabase::of_numbers().await;
+        let batcher = Batcher::start(Arc::clone(&test.database));
+        let writes = (0..MAX_BATCH as i64).map(|number| match number {
+            BAD => batcher.write(insert(&[BAD, BAD]), None),
+            _ => batcher.write(insert(&[number]), None),
+        });
+
+        let outcomes = join_all(writes).await;
+
+        let failed: Vec<i64> = (0..)
+            .zip(outcomes)
+            .filter(|(_, outcome)| outcome.is_err())
+            .map(|(number, _)| number)
+            .collect();
+        assert_eq!(failed, [BAD]);
+        assert_eq!(test.numbers().await.len(), MAX_BATCH - 1);
     }
 }

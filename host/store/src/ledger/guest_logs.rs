@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use toolbay_model::{InstallId, OrgId, ProjectId, RecordId};
+use toolbay_model::{InstallId, OrgId, ProjectId, RecordId, boxed};
 
-use super::Ledger;
-use crate::Result;
+use super::LedgerDatabase;
 use crate::database::sql;
 use crate::value::Rows;
+use crate::{Result, handle};
 
 #[derive(Debug)]
 pub struct LogLine {
@@ -23,8 +23,15 @@ pub struct LogLine {
     pub message: String,
 }
 
-impl Ledger {
+handle!(
+    /// The latest lines of each install's log.
+    LogStore,
+    LedgerDatabase
+);
+
+impl LogStore {
     /// Leaves the newest `kept` of each install and org.
+    #[boxed]
     pub async fn add_log_lines(&self, lines: &[LogLine], kept: usize) -> Result<()> {
         let add = lines.iter().map(
             |LogLine {
@@ -62,10 +69,11 @@ impl Ledger {
                     .map(|(install, org)| sql!(trim, install, org, kept)),
             )
             .collect();
-        self.database.write_all(statements).await.map(drop)
+        self.store.database.write_all(statements).await.map(drop)
     }
 
     /// Newest first.
+    #[boxed]
     pub async fn log_lines(
         &self,
         install: &InstallId,
@@ -79,7 +87,7 @@ impl Ledger {
         );
         statement.and_equals("project", project);
         statement.append(" ORDER BY id DESC");
-        self.database.scan(statement).await?.read_all(|row| {
+        self.store.database.scan(statement).await?.read_all(|row| {
             Ok(LogLine {
                 install: row.take()?,
                 org: row.take()?,
@@ -93,8 +101,11 @@ impl Ledger {
         })
     }
 
+    #[boxed]
+
     pub async fn prune_log_lines(&self, before_ms: i64) -> Result<()> {
-        self.database
+        self.store
+            .database
             .write(sql!("DELETE FROM guest_logs WHERE time < $1", before_ms))
             .await
             .map(drop)

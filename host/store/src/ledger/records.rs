@@ -1,11 +1,11 @@
 use toolbay_model::policy::Budget;
-use toolbay_model::{CALL_ACTION, OrgId, Outcome, ProjectId, Record, RecordId, Scope};
+use toolbay_model::{CALL_ACTION, OrgId, Outcome, ProjectId, Record, RecordId, Scope, boxed};
 
 use super::usage::{self, Unit};
-use super::{Ledger, RepeatEnding};
-use crate::Result;
+use super::{IdempotencyEnding, LedgerDatabase};
 use crate::database::{Statement, sql};
 use crate::value::{Json, Row, Rows};
+use crate::{Result, handle};
 
 /// Few enough that calls do not wait long behind their deletion.
 const PRUNED_AT_ONCE: usize = 2000;
@@ -93,17 +93,40 @@ fn read(row: &mut Row) -> Result<Record> {
     })
 }
 
-impl Ledger {
+handle!(
+    /// The audit records, and their sums.
+    RecordStore,
+    LedgerDatabase
+);
+
+impl RecordStore {
+    #[boxed]
     pub async fn newest(&self) -> Result<Option<RecordId>> {
-        self.database
+        self.store
+            .database
             .lookup(sql!("SELECT id FROM records ORDER BY id DESC LIMIT 1"))
             .await?
             .read_first(Row::take)
     }
 
+    /// Fails while the latest records could not be written, and nothing can be.
+    #[boxed]
+    pub async fn check_writable(&self) -> Result<()> {
+        if self.store.batcher.has_failed() {
+            let probe = sql!(
+                "INSERT INTO leases (name, holder, expires_at) VALUES ('probe', '', 0)
+             ON CONFLICT (name) DO UPDATE SET expires_at = leases.expires_at + 1"
+            );
+            self.store.batcher.write(vec![probe], None).await?;
+        }
+        Ok(())
+    }
+
     /// Writes a record as in flight.
+    #[boxed]
     pub async fn open(&self, record: &Record) -> Result<()> {
-        self.batcher
+        self.store
+            .batcher
             .write(
                 vec![with_values(
                     insert!("1 WHERE 1 = 1 ON CONFLICT (id) DO NOTHING"),
@@ -116,10 +139,11 @@ impl Ledger {
 
     /// Opens a call's record if every budget has room for it beside the calls in flight, and gives whether it did.
     /// So the record is the hold, and ends with it.
+    #[boxed]
     pub async fn open_within(
         &self,
         record: &Record,
-        budgets: &[&Budget],
+        budgets: &[Budget],
         fee_cents: i64,
     ) -> Result<bool> {
         let mut statement = with_values(insert!("1 WHERE 1 = 1"), record);
@@ -129,6 +153,7 @@ impl Ledger {
         statement.append(" RETURNING id");
         let lock = "INSERT INTO budget_locks (org, record) VALUES ($1, $2) ON CONFLICT (org) DO UPDATE SET record = $2";
         Ok(!self
+            .store
             .database
             .write_all(vec![sql!(lock, record.scope.org, record.id), statement])
             .await?
@@ -136,17 +161,19 @@ impl Ledger {
     }
 
     /// Writes a record's end, its unit and its idempotency key's result in one commit. Once for each record.
-    pub async fn close(&self, record: &Record, repeat: Option<RepeatEnding>) -> Result<()> {
+    #[boxed]
+    pub async fn close(&self, record: &Record, key: Option<IdempotencyEnding>) -> Result<()> {
         let text = insert!(
             "0 WHERE 1 = 1 ON CONFLICT (id) DO UPDATE SET resource = $8, outcome = $12, status = $13, code = $14,
              duration_ms = $15, kind = $16, cents = $17, details = $18, in_flight = 0"
         );
         let mut statements = vec![with_values(text, record)];
-        statements.extend(repeat.map(|repeat| repeat.statement(record.id)));
-        self.batcher.write(statements, Unit::of(record)).await
+        statements.extend(key.map(|key| key.statement(record.id)));
+        self.store.batcher.write(statements, Unit::of(record)).await
     }
 
     /// Finished records, newest first.
+    #[boxed]
     pub async fn search(
         &self,
         org: &OrgId,
@@ -179,14 +206,16 @@ impl Ledger {
             statement.append(" AND action <> 'tools.call'");
         }
         statement.append(" ORDER BY id DESC LIMIT $4");
-        self.database.scan(statement).await?.read_all(read)
+        self.store.database.scan(statement).await?.read_all(read)
     }
 
     /// Deletes the finished records from before then. Their sums stay.
+    #[boxed]
     pub async fn prune(&self, before: RecordId) -> Result<()> {
         let text = "DELETE FROM records WHERE id IN (SELECT id FROM records WHERE id < $1 AND in_flight = 0 ORDER BY id LIMIT $2)
                     RETURNING 1";
         while self
+            .store
             .database
             .write(sql!(text, before, PRUNED_AT_ONCE))
             .await?

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolbay_model::policy::Budget;
-use toolbay_model::{OrgId, ProjectId, Record, Scope, UserId, time};
+use toolbay_model::{OrgId, ProjectId, Record, Scope, UserId, boxed, time};
 
-use super::Ledger;
+use super::RecordStore;
 use crate::Result;
 use crate::database::{Statement, sql};
 use crate::value::Rows;
@@ -27,6 +27,12 @@ pub enum Grouping {
 pub struct Tally {
     pub calls: i64,
     pub cents: i64,
+}
+
+#[derive(Debug)]
+pub struct UsageGroup {
+    pub name: String,
+    pub tally: Tally,
 }
 
 #[derive(Debug)]
@@ -58,51 +64,58 @@ impl Unit {
     }
 }
 
-/// Org, dimension, day, project and name. Being sorted, two writers never take the same rows in opposite orders.
-pub struct Sums<'a>(BTreeMap<(&'a OrgId, &'static str, i64, &'a ProjectId, &'a str), Tally>);
+/// The key of one row of sums.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SumKey<'a> {
+    org: &'a OrgId,
+    dimension: &'static str,
+    day: i64,
+    project: &'a ProjectId,
+    name: &'a str,
+}
+
+/// Being sorted, two writers never take the same rows in opposite orders.
+pub struct Sums<'a>(BTreeMap<SumKey<'a>, Tally>);
 
 impl<'a> Sums<'a> {
     pub fn of(units: impl Iterator<Item = &'a Unit>) -> Self {
         let mut sums = BTreeMap::<_, Tally>::new();
-        for Unit {
-            scope,
-            day,
-            tool,
-            user,
-            cents,
-        } in units
-        {
-            for (dimension, name) in [("project", ""), ("tool", tool), ("user", user.as_str())] {
-                let sum = sums
-                    .entry((&scope.org, dimension, *day, &scope.project, name))
-                    .or_default();
-                *sum = Tally {
-                    calls: sum.calls + 1,
-                    cents: sum.cents + cents,
+        for unit in units {
+            for (dimension, name) in [
+                ("project", ""),
+                ("tool", &unit.tool),
+                ("user", unit.user.as_str()),
+            ] {
+                let key = SumKey {
+                    org: &unit.scope.org,
+                    dimension,
+                    day: unit.day,
+                    project: &unit.scope.project,
+                    name,
                 };
+                let sum = sums.entry(key).or_default();
+                sum.calls += 1;
+                sum.cents += unit.cents;
             }
         }
         Self(sums)
     }
 
-    pub fn statements(self) -> Vec<Statement> {
-        let text =
-            "INSERT INTO usage (org, dimension, day, project, name, calls, cents) VALUES ($1, $2, $3, $4, $5, $6, $7)
-                    ON CONFLICT (org, dimension, day, project, name)
-                    DO UPDATE SET calls = usage.calls + $6, cents = usage.cents + $7";
-        let add = |((org, dimension, day, project, name), sum): ((_, _, i64, _, _), Tally)| {
+    pub fn statements(self) -> impl Iterator<Item = Statement> {
+        self.0.into_iter().map(|(key, sum)| {
             sql!(
-                text,
-                org,
-                dimension,
-                time::utc_day(day * DAY_MS),
-                project,
-                name,
+                "INSERT INTO usage (org, dimension, day, project, name, calls, cents) VALUES ($1, $2, $3, $4, $5, $6, $7)
+                 ON CONFLICT (org, dimension, day, project, name)
+                 DO UPDATE SET calls = usage.calls + $6, cents = usage.cents + $7",
+                key.org,
+                key.dimension,
+                time::utc_day(key.day * DAY_MS),
+                key.project,
+                key.name,
                 sum.calls,
-                sum.cents
+                sum.cents,
             )
-        };
-        self.0.into_iter().map(add).collect()
+        })
     }
 }
 
@@ -113,10 +126,8 @@ pub(super) fn and_has_room(
     budget: &Budget,
     fee_cents: i64,
 ) {
-    let (org, project) = (
-        statement.bind(&record.scope.org),
-        statement.bind(&budget.project),
-    );
+    let org = statement.bind(&record.scope.org);
+    let project = statement.bind(&budget.project);
     let first_day = statement.bind(budget.period.first_day(record.time_ms));
     let in_project = format!("project = COALESCE({project}, project)");
     for (column, limit, each) in [
@@ -124,7 +135,8 @@ pub(super) fn and_has_room(
         ("cents", budget.cents, fee_cents),
     ] {
         let Some(limit) = limit else { continue };
-        let (limit, each) = (statement.bind(limit), statement.bind(each));
+        let limit = statement.bind(limit);
+        let each = statement.bind(each);
         // `|| ''` keeps a planner from reading all of the org's records in place of the few in flight.
         statement.append(&format!(
             " AND (SELECT COALESCE(SUM({column}), 0) FROM usage
@@ -135,21 +147,23 @@ pub(super) fn and_has_room(
     }
 }
 
-impl Ledger {
+impl RecordStore {
     /// Whether that budget has room for the record's call at this moment.
+    #[boxed]
     pub async fn has_room(&self, record: &Record, budget: &Budget, fee_cents: i64) -> Result<bool> {
         let mut statement = sql!("SELECT 1 WHERE 1 = 1");
         and_has_room(&mut statement, record, budget, fee_cents);
-        Ok(!self.database.scan(statement).await?.is_empty())
+        Ok(!self.store.database.scan(statement).await?.is_empty())
     }
 
     /// By name.
+    #[boxed]
     pub async fn usage(
         &self,
         org: &OrgId,
         filter: &UsageFilter,
         grouping: Grouping,
-    ) -> Result<Vec<(String, Tally)>> {
+    ) -> Result<Vec<UsageGroup>> {
         let (dimension, column) = match grouping {
             Grouping::Tool => ("tool", "name"),
             Grouping::User => ("user", "name"),
@@ -169,14 +183,14 @@ impl Ledger {
             time::utc_day(filter.to_ms),
             filter.project
         );
-        self.database.scan(statement).await?.read_all(|row| {
-            Ok((
-                row.take()?,
-                Tally {
+        self.store.database.scan(statement).await?.read_all(|row| {
+            Ok(UsageGroup {
+                name: row.take()?,
+                tally: Tally {
                     calls: row.take()?,
                     cents: row.take()?,
                 },
-            ))
+            })
         })
     }
 }

@@ -17,7 +17,7 @@ const WAIT: Duration = Duration::from_secs(5);
 const OPTIONS: &str = "-c client_min_messages=warning -c idle_in_transaction_session_timeout=15s";
 
 fn unusable(cause: impl std::fmt::Display) -> StoreError {
-    StoreError::Refused(format!("TOOLBAY_DATABASE_URL is not usable: {cause}"))
+    StoreError::Unusable(format!("TOOLBAY_DATABASE_URL is not usable: {cause}"))
 }
 
 fn is_local(host: &Host) -> bool {
@@ -77,10 +77,11 @@ fn tls(root_file: Option<String>) -> Result<MakeRustlsConnect> {
     ))
     .with_safe_default_protocol_versions()
     .map_err(unusable)?;
-    let (roots, provider) = (
-        root_file.map(read).transpose()?.unwrap_or_default(),
-        Arc::clone(builder.crypto_provider()),
-    );
+    let roots = match root_file {
+        Some(path) => read(path)?,
+        None => Vec::new(),
+    };
+    let provider = Arc::clone(builder.crypto_provider());
     let verifier = rustls_platform_verifier::Verifier::new_with_extra_roots(roots, provider)
         .map_err(unusable)?;
     Ok(MakeRustlsConnect::new(

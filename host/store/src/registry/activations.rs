@@ -1,31 +1,55 @@
+//! Who may call what: the names that projects have switched on, and each org's policy.
+
 use std::collections::BTreeMap;
 
-use toolbay_model::{Activation, OrgId, ProjectId, Scope, ToolName};
+use serde_json::value::RawValue;
+use toolbay_model::policy::Policy;
+use toolbay_model::{Activation, OrgId, ProjectId, Scope, ToolName, boxed};
 
-use super::{Change, Registry, bump};
-use crate::Result;
-use crate::database::sql;
-use crate::value::{Row, Rows};
+use super::{Change, RegistryDatabase};
+use crate::database::{Audience, Statement, sql};
+use crate::value::{Json, Row, Rows};
+use crate::{Result, handle};
 
 /// A name to switch on.
-pub struct Approval {
+pub struct NewActivation {
     pub name: ToolName,
     pub activation: Activation,
-    /// JSON text of what a pin approves.
-    pub approved: Option<String>,
+    /// What a pin approves.
+    pub approved: Option<Box<RawValue>>,
 }
 
-impl Registry {
-    /// JSON text of what the name's pin approved.
-    pub async fn approved(&self, scope: &Scope, name: &ToolName) -> Result<Option<String>> {
+pub struct ActiveName {
+    pub project: ProjectId,
+    pub name: ToolName,
+    pub is_pinned: bool,
+}
+
+fn select_policy(org: &OrgId) -> Statement {
+    sql!("SELECT policy FROM policies WHERE org = $1", org)
+}
+
+handle!(
+    /// Each project's activation, and each org's policy.
+    PolicyStore,
+    RegistryDatabase
+);
+
+impl PolicyStore {
+    /// What the name's pin approved.
+    #[boxed]
+    pub async fn approved(&self, scope: &Scope, name: &ToolName) -> Result<Option<Box<RawValue>>> {
         let text = "SELECT approved FROM activations WHERE org = $1 AND project = $2 AND name = $3";
         Ok(self
+            .store
             .database
             .lookup(sql!(text, scope.org, scope.project, name))
             .await?
             .read_first(Row::take)?
             .flatten())
     }
+
+    #[boxed]
 
     pub async fn activation(&self, scope: &Scope, name: &ToolName) -> Result<Option<Activation>> {
         let statement = sql!(
@@ -34,11 +58,14 @@ impl Registry {
             scope.project,
             name
         );
-        self.database
+        self.store
+            .database
             .lookup(statement)
             .await?
             .read_first(|row| Ok(Activation { pin: row.take()? }))
     }
+
+    #[boxed]
 
     pub async fn activations(&self, scope: &Scope) -> Result<BTreeMap<ToolName, Activation>> {
         let statement = sql!(
@@ -47,6 +74,7 @@ impl Registry {
             scope.project
         );
         let rows = self
+            .store
             .database
             .scan(statement)
             .await?
@@ -54,36 +82,35 @@ impl Registry {
         Ok(rows.into_iter().collect())
     }
 
-    /// Each project's names, and whether they are pinned.
-    pub async fn activations_of_org(
-        &self,
-        org: &OrgId,
-    ) -> Result<Vec<(ProjectId, ToolName, bool)>> {
+    /// By project, and then by name.
+    #[boxed]
+    pub async fn activations_of_org(&self, org: &OrgId) -> Result<Vec<ActiveName>> {
         let statement = sql!(
             "SELECT project, name, pin FROM activations WHERE org = $1 ORDER BY project, name",
             org
         );
-        self.database.scan(statement).await?.read_all(|row| {
-            Ok((
-                row.take()?,
-                row.take()?,
-                row.take::<Option<String>>()?.is_some(),
-            ))
+        self.store.database.scan(statement).await?.read_all(|row| {
+            Ok(ActiveName {
+                project: row.take()?,
+                name: row.take()?,
+                is_pinned: row.take::<Option<String>>()?.is_some(),
+            })
         })
     }
 
     /// All or nothing, `activate` first.
+    #[boxed]
     pub async fn change_activation(
         &self,
         scope: &Scope,
-        activate: &[Approval],
+        activate: &[NewActivation],
         deactivate: &[ToolName],
     ) -> Result<()> {
         let Scope { org, project } = scope;
-        let switch_on = activate.iter().map(|Approval { name, activation, approved }| {
+        let switch_on = activate.iter().map(|NewActivation { name, activation, approved }| {
             sql!(
                 "INSERT INTO activations (org, project, name, pin, approved) VALUES ($1, $2, $3, $4, $5)
-                 ON CONFLICT (org, project, name) DO UPDATE SET pin = $4, approved = $5",
+                 ON CONFLICT (org, project, name) DO UPDATE SET pin = $4, approved = $5, pin_lacks_binding = 0",
                 org,
                 project,
                 name,
@@ -99,10 +126,40 @@ impl Registry {
                 name
             )
         });
-        let statements = switch_on
-            .chain(switch_off)
-            .chain([bump(org.as_str(), Change::Activation)])
-            .collect();
-        self.commit(self.database.begin().await?, statements).await
+        let statements = switch_on.chain(switch_off).collect();
+        let transaction = self.store.database.begin(Audience::Org(org)).await?;
+        self.store
+            .commit(transaction, statements, Audience::Org(org), Change::Access)
+            .await
+    }
+
+    #[boxed]
+
+    pub async fn policy(&self, org: &OrgId) -> Result<Policy> {
+        let rows = self.store.database.lookup(select_policy(org)).await?;
+        Ok(rows.read_first(Row::take_json)?.unwrap_or_default())
+    }
+
+    /// Nobody else changes it between the reading and the writing. Nothing is written when `change` refuses.
+    pub async fn change_policy<E: From<crate::StoreError>>(
+        &self,
+        org: &OrgId,
+        change: impl FnOnce(&Policy) -> Result<Policy, E>,
+    ) -> Result<Policy, E> {
+        let mut transaction = self.store.database.begin(Audience::Org(org)).await?;
+        let current = transaction
+            .query(select_policy(org))
+            .await?
+            .read_first(Row::take_json)?;
+        let policy = change(&current.unwrap_or_default())?;
+        let write = sql!(
+            "INSERT INTO policies (org, policy) VALUES ($1, $2) ON CONFLICT (org) DO UPDATE SET policy = $2",
+            org,
+            Json(&policy),
+        );
+        self.store
+            .commit(transaction, vec![write], Audience::Org(org), Change::Access)
+            .await?;
+        Ok(policy)
     }
 }

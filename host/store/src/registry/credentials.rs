@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use toolbay_model::{Digest, Install, InstallId, Origin, time};
+use toolbay_model::{Digest, Install, InstallId, Origin, boxed, time};
 
-use super::{Change, Registry, audience, bump};
-use crate::Result;
-use crate::database::sql;
+use super::{Change, RegistryDatabase};
+use crate::database::{Audience, sql};
 use crate::value::{Json, Row, Rows};
+use crate::{Result, handle};
 
 #[derive(Debug, Clone)]
 pub struct CredentialRow {
@@ -47,25 +47,21 @@ fn read(row: &mut Row) -> Result<CredentialRow> {
     })
 }
 
-impl Registry {
-    /// When this turns true, the listing's revision moves.
-    pub async fn has_credentials(&self, install: &InstallId) -> Result<bool> {
-        Ok(!self
-            .database
-            .lookup(sql!(
-                "SELECT 1 FROM credentials WHERE install = $1 LIMIT 1",
-                install
-            ))
-            .await?
-            .is_empty())
-    }
+handle!(
+    /// References to credentials, and the sign-ins that are under way.
+    CredentialStore,
+    RegistryDatabase
+);
 
+impl CredentialStore {
+    #[boxed]
     pub async fn credential(
         &self,
         install: &InstallId,
         holder: &str,
     ) -> Result<Option<CredentialRow>> {
-        self.database
+        self.store
+            .database
             .lookup(sql!(
                 select!("WHERE install = $1 AND holder = $2"),
                 install,
@@ -76,27 +72,34 @@ impl Registry {
     }
 
     /// The newest.
+    #[boxed]
     pub async fn lent_credential(&self, install: &InstallId) -> Result<Option<CredentialRow>> {
         let text = select!("WHERE install = $1 AND lent = 1 ORDER BY created_at DESC LIMIT 1");
-        self.database
+        self.store
+            .database
             .lookup(sql!(text, install))
             .await?
             .read_first(read)
     }
 
     /// Gives the reference that is of no more use: the one that this replaces, or its own if the install is gone.
+    #[boxed]
     pub async fn put_credential(
         &self,
         install: &Install,
         new: &CredentialRow,
     ) -> Result<Option<String>> {
-        let mut transaction = self.database.begin().await?;
+        let mut transaction = self
+            .store
+            .database
+            .begin(Audience::Org(&install.org))
+            .await?;
         let others = sql!(
             "SELECT (SELECT COUNT(*) FROM (SELECT 1 FROM credentials WHERE install = $1 LIMIT 1) one) FROM installs WHERE id = $1",
             install.id
         );
         let Some(has_others) = transaction
-            .run(vec![others])
+            .query(others)
             .await?
             .read_first(Row::take::<bool>)?
         else {
@@ -107,19 +110,41 @@ impl Registry {
             install.id,
             new.holder
         );
-        let replaced = transaction.run(vec![old]).await?.read_first(Row::take)?;
-        let mut statements = vec![sql!(
-            "INSERT INTO credentials (install, holder, id, reference, origins, lent, created_at, renew_at, leased_until)
+        let replaced = transaction.query(old).await?.read_first(Row::take)?;
+        let insert = sql!(
+    "INSERT INTO credentials (install, holder, id, reference, origins, lent, created_at, renew_at, leased_until)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0)",
-            install.id, new.holder, new.id, new.reference, Json(&new.origins), new.lent, new.created_at_ms, new.renew_at_ms,
-        )];
-        statements.extend((!has_others).then(|| bump(audience(install), Change::Listing)));
-        self.commit(transaction, statements).await?;
+    install.id,
+    new.holder,
+    new.id,
+    new.reference,
+    Json(&new.origins),
+    new.lent,
+    new.created_at_ms,
+    new.renew_at_ms,
+);
+        if has_others {
+            transaction.query(insert).await?;
+            transaction.commit().await?;
+        } else {
+            // Calls look for a credential only where the install is known to have one.
+            self.store
+                .commit(
+                    transaction,
+                    vec![insert],
+                    Audience::of(install),
+                    Change::Listing,
+                )
+                .await?;
+        }
         Ok(replaced)
     }
 
+    #[boxed]
+
     pub async fn delete_credential(&self, reference: &str) -> Result<()> {
-        self.database
+        self.store
+            .database
             .write(sql!(
                 "DELETE FROM credentials WHERE reference = $1",
                 reference
@@ -129,28 +154,35 @@ impl Registry {
     }
 
     /// Gives whether it is the caller's to renew until then.
+    #[boxed]
     pub async fn lease_credential(&self, reference: &str, until_ms: i64) -> Result<bool> {
         let text = "UPDATE credentials SET leased_until = $2, renewal_error = NULL WHERE reference = $1 AND leased_until <= $3 RETURNING 1";
         Ok(!self
+            .store
             .database
             .write(sql!(text, reference, until_ms, time::now_ms()))
             .await?
             .is_empty())
     }
 
+    #[boxed]
+
     pub async fn fail_renewal(&self, reference: &str, error: &str, until_ms: i64) -> Result<()> {
         let text =
             "UPDATE credentials SET leased_until = $2, renewal_error = $3 WHERE reference = $1";
-        self.database
+        self.store
+            .database
             .write(sql!(text, reference, until_ms, error))
             .await
             .map(drop)
     }
 
     /// Gives false when it was deleted or replaced meanwhile.
+    #[boxed]
     pub async fn finish_renewal(&self, reference: &str, new: &CredentialRow) -> Result<bool> {
         let text = "UPDATE credentials SET reference = $2, renew_at = $3, leased_until = 0 WHERE reference = $1 RETURNING 1";
         Ok(!self
+            .store
             .database
             .write(sql!(text, reference, new.reference, new.renew_at_ms))
             .await?
@@ -158,26 +190,34 @@ impl Registry {
     }
 
     /// A holder has one at a time for each install, which bounds them.
+    #[boxed]
     pub async fn put_sign_in(
         &self,
         holder: &str,
-        install: &InstallId,
+        install: &Install,
         state: Digest,
         flow: &[u8],
     ) -> Result<()> {
         let text =
             "INSERT INTO sign_ins (holder, install, state, flow) SELECT $1, id, $3, $4 FROM installs WHERE id = $2
                     ON CONFLICT (holder, install) DO UPDATE SET state = $3, flow = $4";
-        self.database
-            .write(sql!(text, holder, install, state, flow))
-            .await
-            .map(drop)
+        let mut transaction = self
+            .store
+            .database
+            .begin(Audience::Org(&install.org))
+            .await?;
+        transaction
+            .query(sql!(text, holder, install.id, state, flow))
+            .await?;
+        transaction.commit().await
     }
 
     /// Each is given once.
+    #[boxed]
     pub async fn take_sign_in(&self, state: Digest) -> Result<Option<Vec<u8>>> {
         // Anybody can ask, so a guess must not cost a commit.
         if self
+            .store
             .database
             .lookup(sql!("SELECT 1 FROM sign_ins WHERE state = $1", state))
             .await?
@@ -185,7 +225,8 @@ impl Registry {
         {
             return Ok(None);
         }
-        self.database
+        self.store
+            .database
             .write(sql!(
                 "DELETE FROM sign_ins WHERE state = $1 RETURNING flow",
                 state

@@ -1,22 +1,25 @@
-use toolbay_model::{Digest, InstallId, OrgId, time};
+use toolbay_model::{Digest, InstallId, OrgId, boxed, time};
 
-use super::Registry;
-use crate::Result;
+use super::RegistryDatabase;
 use crate::database::sql;
 use crate::value::{Row, Rows};
+use crate::{Result, handle};
 
 /// Whose state it is. No two of these ever see each other's.
-#[derive(Debug, Clone, Copy)]
-pub struct StateSpace<'a> {
-    pub install: &'a InstallId,
-    pub org: &'a OrgId,
-    pub credential: &'a str,
+#[derive(Debug, Clone)]
+pub struct StateSpace {
+    pub install: InstallId,
+    pub org: OrgId,
+    /// Empty for the space that the whole org shares.
+    pub credential: String,
 }
 
 #[derive(Debug, Clone)]
 pub struct StateEntry {
     pub value: Vec<u8>,
     pub version: i64,
+    /// `i64::MAX` for an entry that does not expire.
+    pub expires_at_ms: i64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,8 +29,15 @@ pub enum StateCondition {
     Version(i64),
 }
 
-impl Registry {
-    pub async fn state(&self, space: StateSpace<'_>, key: &str) -> Result<Option<StateEntry>> {
+handle!(
+    /// The small durable values that guests keep.
+    StateStore,
+    RegistryDatabase
+);
+
+impl StateStore {
+    #[boxed]
+    pub async fn state(&self, space: &StateSpace, key: &str) -> Result<Option<StateEntry>> {
         let StateSpace {
             install,
             org,
@@ -36,34 +46,33 @@ impl Registry {
         let read = async {
             let text = "SELECT value, version, expires_at FROM guest_state WHERE install = $1 AND org = $2 AND credential = $3 AND name = $4";
             let rows = self
+                .store
                 .database
                 .lookup(sql!(text, install, org, credential, key))
                 .await?;
             rows.read_first(|row| {
-                Ok((
-                    StateEntry {
-                        value: row.take()?,
-                        version: row.take()?,
-                    },
-                    row.take()?,
-                ))
+                Ok(StateEntry {
+                    value: row.take()?,
+                    version: row.take()?,
+                    expires_at_ms: row.take()?,
+                })
             })
         };
         let found = self
+            .store
             .state
             .get_or_read(
-                &*self.database,
+                &*self.store.database,
                 Digest::of_parts(&[install.as_str(), org.as_str(), credential, key]),
                 read,
             )
             .await?;
-        Ok(found
-            .filter(|(_, expires_at_ms)| *expires_at_ms > time::now_ms())
-            .map(|(entry, _)| entry))
+        Ok(found.filter(|entry| entry.expires_at_ms > time::now_ms()))
     }
 
     /// How many live keys there are, apart from `key`.
-    pub async fn other_state_keys(&self, space: StateSpace<'_>, key: &str) -> Result<usize> {
+    #[boxed]
+    pub async fn other_state_keys(&self, space: &StateSpace, key: &str) -> Result<usize> {
         let statement = sql!(
             "SELECT COUNT(*) FROM guest_state WHERE install = $1 AND org = $2 AND credential = $3 AND name <> $4 AND expires_at > $5",
             space.install,
@@ -73,6 +82,7 @@ impl Registry {
             time::now_ms(),
         );
         Ok(self
+            .store
             .database
             .lookup(statement)
             .await?
@@ -81,12 +91,13 @@ impl Registry {
     }
 
     /// Gives whether the condition held.
+    #[boxed]
     pub async fn put_state(
         &self,
-        space: StateSpace<'_>,
+        space: &StateSpace,
         key: &str,
         entry: &StateEntry,
-        expires_at_ms: Option<i64>,
+
         condition: StateCondition,
     ) -> Result<bool> {
         let (text, guard) = match condition {
@@ -105,7 +116,7 @@ impl Registry {
                 i64::from(condition == StateCondition::Always),
             ),
         };
-        let expires_at_ms = expires_at_ms.unwrap_or(i64::MAX);
+
         let StateSpace {
             install,
             org,
@@ -119,16 +130,18 @@ impl Registry {
             key,
             entry.version,
             time::now_ms(),
-            expires_at_ms,
+            entry.expires_at_ms,
             entry.value,
             guard
         );
-        Ok(!self.database.write(statement).await?.is_empty())
+        Ok(!self.store.database.write(statement).await?.is_empty())
     }
+
+    #[boxed]
 
     pub async fn delete_state(
         &self,
-        space: StateSpace<'_>,
+        space: &StateSpace,
         key: &str,
         only_version: Option<i64>,
     ) -> Result<bool> {
@@ -143,13 +156,15 @@ impl Registry {
             time::now_ms(),
             only_version,
         );
-        Ok(!self.database.write(statement).await?.is_empty())
+        Ok(!self.store.database.write(statement).await?.is_empty())
     }
 
     /// Removes what has expired, and what was written before then by an install that does not exist.
+    #[boxed]
     pub async fn sweep_state(&self, orphaned_before_ms: i64) -> Result<()> {
         let text = "DELETE FROM guest_state WHERE expires_at <= $1 OR (written_at < $2 AND install NOT IN (SELECT id FROM installs))";
-        self.database
+        self.store
+            .database
             .write(sql!(text, time::now_ms(), orphaned_before_ms))
             .await
             .map(drop)

@@ -1,25 +1,25 @@
-use std::collections::BTreeMap;
+//! Reading and deleting installs.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use toolbay_model::{
-    Health, Install, InstallId, OrgId, Precedence, SecretName, Slug, ToolName, take_winner, time,
+    Health, Install, InstallId, OrgId, Origin, ProjectId, SecretName, Slug, boxed,
 };
 
-use super::{Change, ListingUpdate, Registry, SecretRow, audience, bump, listings, sources};
-use crate::Result;
-use crate::database::{Statement, Transaction, sql};
+use super::names::{self, WonNames};
+use super::{Change, RegistryDatabase, code, sources};
+use crate::database::{Audience, Transaction, sql};
 use crate::value::{Json, Row, Rows};
-
-/// How far back an install can be rolled.
-const VERSIONS_KEPT: i64 = 10;
+use crate::{Refusal, Result, handle};
 
 macro_rules! select_installs {
     ($($more_columns:literal,)? ; $rest:literal) => {
         concat!(
-            "SELECT i.id, i.org, s.name, s.rank, s.component, s.built_in, i.name, i.audience, i.version, i.created_at,
-                    v.settings, v.code, i.needs, i.status, i.reason, i.failures, i.tool_count, i.listed_at",
+            "SELECT i.id, i.org, s.name, s.rank, s.component, s.built_in, s.capabilities, i.name, i.audience, i.version,
+             i.created_at, v.settings, v.code, i.needs, i.status, i.reason, i.failures, i.tool_count, i.listed_at",
             $(", ", $more_columns,)?
             " FROM installs i JOIN sources s ON s.name = i.source
-              JOIN install_versions v ON v.install = i.id AND v.version = i.version ",
+             JOIN install_versions v ON v.install = i.id AND v.version = i.version ",
             $rest
         )
     };
@@ -48,66 +48,105 @@ pub(super) fn read(row: &mut Row) -> Result<Install> {
     })
 }
 
-/// Everything that changes at once when an install is made or replaced.
-pub struct NewVersion<'a> {
-    pub install: &'a Install,
-    /// The version that it replaces.
-    pub replaces: Option<i64>,
-    pub config: &'a str,
-    /// The content of `install.code`, unless that is stored already.
-    pub code: Option<&'a [u8]>,
-    /// What the author submitted, as JSON.
-    pub authored: Option<&'a str>,
-    pub secrets: &'a BTreeMap<SecretName, SecretRow>,
-    pub listing: &'a ListingUpdate,
+#[derive(Debug, Clone)]
+pub struct SecretRow {
+    /// What the key service knows it by.
+    pub reference: String,
+    /// Where it may be sent. Fixed when it was written.
+    pub origins: BTreeSet<Origin>,
 }
 
-impl Registry {
-    /// The org's install of that name or, if `or_shared`, one that another org shares.
-    pub async fn install(
+/// The secrets of one version of an install.
+#[derive(Default)]
+pub struct InstallSecrets {
+    pub of_org: BTreeMap<SecretName, SecretRow>,
+    /// Whether anybody has stored a credential for it. When this turns true, the listing's revision moves.
+    pub has_credentials: bool,
+}
+
+pub(super) async fn check_unchanged(
+    transaction: &mut dyn Transaction,
+    install: &Install,
+) -> Result<()> {
+    let same = sql!(
+        "SELECT 1 FROM installs WHERE id = $1 AND version = $2",
+        install.id,
+        install.version
+    );
+    if transaction.query(same).await?.is_empty() {
+        return Err(Refusal::Changed(install.name.clone()).into());
+    }
+    Ok(())
+}
+
+/// Gives their references.
+pub(super) async fn delete_secrets(
+    transaction: &mut dyn Transaction,
+    install: &InstallId,
+) -> Result<Vec<String>> {
+    let statement = sql!(
+        "DELETE FROM secrets WHERE install = $1 RETURNING reference",
+        install
+    );
+    transaction.query(statement).await?.read_all(Row::take)
+}
+
+handle!(
+    /// Sources, installs, their listings and their prices.
+    InstallStore,
+    RegistryDatabase
+);
+
+impl InstallStore {
+    #[boxed]
+    pub async fn own_install(
         &self,
         org: &OrgId,
         source: &Slug,
         name: &Slug,
-        or_shared: bool,
     ) -> Result<Option<Install>> {
-        let own = sql!(
-            select_installs!(; "WHERE i.org = $1 AND i.source = $2 AND i.name = $3"),
-            org,
-            source,
-            name
-        );
-        match self.database.lookup(own).await?.read_first(read)? {
-            None if or_shared => self.shared_install(source, name).await,
-            found => Ok(found),
-        }
+        let text = select_installs!(; "WHERE i.org = $1 AND i.source = $2 AND i.name = $3");
+        self.store
+            .database
+            .lookup(sql!(text, org, source, name))
+            .await?
+            .read_first(read)
     }
+
+    #[boxed]
 
     pub async fn shared_install(&self, source: &Slug, name: &Slug) -> Result<Option<Install>> {
         let text = select_installs!(; "WHERE i.audience = '' AND i.source = $1 AND i.name = $2 ORDER BY i.created_at");
-        self.database
+        self.store
+            .database
             .lookup(sql!(text, source, name))
             .await?
             .read_first(read)
     }
 
+    #[boxed]
+
     pub async fn install_by_id(&self, id: &InstallId) -> Result<Option<Install>> {
-        self.database
+        self.store
+            .database
             .lookup(sql!(select_installs!(; "WHERE i.id = $1"), id))
             .await?
             .read_first(read)
     }
 
     /// The org's own installs and the shared ones.
+    #[boxed]
     pub async fn installs_offered_to(&self, org: &OrgId) -> Result<Vec<Install>> {
-        let statement = sql!(
-            select_installs!(; "WHERE i.audience IN ($1, '') ORDER BY i.source, i.name"),
-            org
-        );
-        self.database.scan(statement).await?.read_all(read)
+        let text = select_installs!(; "WHERE i.audience IN ($1, '') ORDER BY i.source, i.name");
+        self.store
+            .database
+            .scan(sql!(text, org))
+            .await?
+            .read_all(read)
     }
 
     /// The org's own installs of one source, by name, each with its config.
+    #[boxed]
     pub async fn installs_with_config(
         &self,
         org: &OrgId,
@@ -115,221 +154,89 @@ impl Registry {
     ) -> Result<Vec<(Install, String)>> {
         let text =
             select_installs!("v.config", ; "WHERE i.org = $1 AND i.source = $2 ORDER BY i.name");
-        self.database
+        self.store
+            .database
             .scan(sql!(text, org, source))
             .await?
             .read_all(|row| Ok((read(row)?, row.take()?)))
     }
 
-    pub async fn config(&self, install: &Install) -> Result<Option<String>> {
+    /// `None` once that version is no longer the current one, so a version never meets another's secrets.
+    #[boxed]
+    pub async fn secrets(&self, install: &Install) -> Result<Option<InstallSecrets>> {
         let statement = sql!(
-            "SELECT config FROM install_versions WHERE install = $1 AND version = $2",
-            install.id,
-            install.version
-        );
-        self.database.scan(statement).await?.read_first(Row::take)
-    }
-
-    pub async fn authored(&self, install: &Install) -> Result<Option<String>> {
-        let statement = sql!(
-            "SELECT authored FROM install_versions WHERE install = $1 AND version = $2",
-            install.id,
-            install.version
-        );
-        Ok(self
-            .database
-            .scan(statement)
-            .await?
-            .read_first(Row::take)?
-            .flatten())
-    }
-
-    /// The install as it was one version ago.
-    pub async fn previous_version(&self, install: &Install) -> Result<Option<Install>> {
-        let statement = sql!(
-            "SELECT version, settings, code FROM install_versions WHERE install = $1 AND version < $2
-             ORDER BY version DESC LIMIT 1",
+            "SELECT (SELECT 1 FROM credentials WHERE install = $1 LIMIT 1), s.name, s.reference, s.origins
+             FROM installs i LEFT JOIN secrets s ON s.install = i.id WHERE i.id = $1 AND i.version = $2",
             install.id,
             install.version,
         );
-        self.database.lookup(statement).await?.read_first(|row| {
-            Ok(Install {
-                version: row.take()?,
-                settings: row.take_json()?,
-                code: row.take()?,
-                ..install.clone()
-            })
-        })
-    }
-
-    /// Gives the references of the secrets that this drops. Gives `None`, and writes nothing, when
-    /// someone else has changed the install since `replaces` was read.
-    pub async fn save_install(&self, new: NewVersion<'_>) -> Result<Option<Vec<String>>> {
-        let install = new.install;
-        let mut transaction = self.database.begin().await?;
-        let current = sql!(
-            "SELECT id, version, audience FROM installs WHERE org = $1 AND source = $2 AND name = $3",
-            install.org,
-            install.source.name,
-            install.name,
-        );
-        let current: Option<(InstallId, i64, String)> = transaction
-            .run(vec![current])
-            .await?
-            .read_first(|row| Ok((row.take()?, row.take()?, row.take()?)))?;
-        if current.as_ref().map(|(id, version, _)| (id, *version))
-            != new.replaces.map(|version| (&install.id, version))
-        {
-            return Ok(None);
+        let mut found: Option<InstallSecrets> = None;
+        for mut row in self.store.database.lookup(statement).await? {
+            let secrets = found.get_or_insert_default();
+            secrets.has_credentials = row.take::<Option<bool>>()?.is_some();
+            if let Some(name) = row.take()? {
+                let reference = row.take()?;
+                let Json(origins) = row.take()?;
+                secrets
+                    .of_org
+                    .insert(name, SecretRow { reference, origins });
+            }
         }
-        let mut dropped = take_secrets(&mut *transaction, &install.id).await?;
-        dropped.retain(|reference| {
-            new.secrets
-                .values()
-                .all(|kept| kept.reference != *reference)
-        });
-
-        let mut statements = write_version(&new);
-        statements.extend(
-            new.secrets
-                .iter()
-                .map(|(name, secret)| secret.insert(&install.id, name)),
-        );
-        statements.extend(listings::apply(install, new.listing));
-        statements.extend(current.map(|(.., old_audience)| bump(&old_audience, Change::Listing)));
-        statements.push(bump(audience(install), Change::Listing));
-        self.commit(transaction, statements).await?;
-        Ok(Some(dropped))
+        Ok(found)
     }
 
-    /// Also switches off the names that it had won, and those under its `prefix` that nothing offers any
-    /// more. Gives the references of its secrets.
+    /// Refuses early what the transaction of a change would refuse to an admin who is bound to that project.
+    #[boxed]
+    pub async fn check_only_project(&self, install: &Install, project: &ProjectId) -> Result<()> {
+        names::refuse_if_found(
+            self.store
+                .database
+                .scan(names::used_by_another_project(install, project))
+                .await?,
+        )
+    }
+
+    /// Also switches off the names that it had won, and those under its prefix that nothing offers any
+    /// more. Gives the references of its secrets and credentials.
+    #[boxed]
     pub async fn delete_install(
         &self,
         install: &Install,
-        prefix: Option<&str>,
+        only_project: Option<&ProjectId>,
     ) -> Result<Vec<String>> {
-        let mut transaction = self.database.begin().await?;
-        let mut statements = deactivate_won_names(&mut *transaction, install).await?;
-        statements.extend(prefix.map(|prefix| {
-            sql!(
-                "DELETE FROM activations WHERE $1 IN (org, '') AND SUBSTR(name, 1, LENGTH($2)) = $2
-                   AND NOT EXISTS (SELECT 1 FROM tools t WHERE t.name = activations.name AND t.audience IN (activations.org, ''))",
-                audience(install),
-                prefix,
-            )
-        }));
-        let mut dropped = take_secrets(&mut *transaction, &install.id).await?;
+        let audience = Audience::of(install);
+        let mut transaction = self.store.database.begin(audience).await?;
+        check_unchanged(&mut *transaction, install).await?;
+        names::check_only_project(&mut *transaction, install, only_project).await?;
+
+        let mut dropped = delete_secrets(&mut *transaction, &install.id).await?;
         let credentials = sql!(
             "DELETE FROM credentials WHERE install = $1 RETURNING reference",
             install.id
         );
         dropped.extend(
             transaction
-                .run(vec![credentials])
+                .query(credentials)
                 .await?
                 .read_all(Row::take::<String>)?,
         );
-        statements.extend([
-            sql!("DELETE FROM installs WHERE id = $1", install.id),
-            sql!("DELETE FROM guest_state WHERE install = $1", install.id),
-            sources::drop_unused_blobs(),
-            bump(audience(install), Change::Listing),
-        ]);
-        self.commit(transaction, statements).await?;
+
+        let mut statements = WonNames::read(&mut *transaction, &install.id)
+            .await?
+            .switch_off();
+        statements.extend(names::switch_off_unoffered(install));
+        statements.push(sql!("DELETE FROM installs WHERE id = $1", install.id));
+        statements.push(sql!(
+            "DELETE FROM guest_state WHERE install = $1",
+            install.id
+        ));
+        transaction.run(statements).await?;
+        if install.code.is_some() {
+            code::update(&mut *transaction, None).await?;
+        }
+        self.store
+            .commit(transaction, Vec::new(), audience, Change::Listing)
+            .await?;
         Ok(dropped)
     }
-}
-
-fn write_version(new: &NewVersion) -> Vec<Statement> {
-    let install = new.install;
-    let mut statements = vec![
-        sql!(
-            "INSERT INTO installs (id, org, source, name, audience, version, created_at, needs, status, failures, tool_count, withheld)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'ok', 0, 0, '[]')
-             ON CONFLICT (id) DO UPDATE SET audience = $5, version = $6, needs = $8",
-            install.id,
-            install.org,
-            install.source.name,
-            install.name,
-            audience(install),
-            install.version,
-            install.created_at_ms,
-            Json(&install.needs),
-        ),
-        sql!("UPDATE tools SET audience = $2 WHERE install = $1 AND audience <> $2", install.id, audience(install)),
-        // After a rollback, the versions above the current one make way.
-        sql!(
-            "DELETE FROM install_versions WHERE install = $1 AND (version >= $2 OR version <= $2 - $3)",
-            install.id,
-            install.version,
-            VERSIONS_KEPT,
-        ),
-        sql!(
-            "INSERT INTO install_versions (install, version, created_at, code, settings, config, authored)
-             VALUES ($1, $2, $3, $4, $5, $6, $7)",
-            install.id,
-            install.version,
-            time::now_ms(),
-            install.code,
-            Json(&install.settings),
-            new.config,
-            new.authored,
-        ),
-    ];
-    if let Some(digest) = install.code {
-        statements.extend(new.code.map(|content| sources::add_blob(digest, content)));
-        statements.push(sources::drop_unused_blobs());
-    }
-    statements
-}
-
-async fn take_secrets(
-    transaction: &mut dyn Transaction,
-    install: &InstallId,
-) -> Result<Vec<String>> {
-    transaction
-        .run(vec![sql!(
-            "DELETE FROM secrets WHERE install = $1 RETURNING reference",
-            install
-        )])
-        .await?
-        .read_all(Row::take)
-}
-
-async fn deactivate_won_names(
-    transaction: &mut dyn Transaction,
-    install: &Install,
-) -> Result<Vec<Statement>> {
-    let claims = sql!(
-        "SELECT DISTINCT a.org, a.name, s.rank, i.audience, i.created_at, i.id
-         FROM tools own
-         JOIN activations a ON a.name = own.name AND own.audience IN (a.org, '')
-         JOIN tools t ON t.name = a.name AND t.audience IN (a.org, '')
-         JOIN installs i ON i.id = t.install JOIN sources s ON s.name = i.source
-         WHERE own.install = $1",
-        install.id,
-    );
-    let mut by_name: BTreeMap<(OrgId, ToolName), Vec<(Precedence, InstallId)>> = BTreeMap::new();
-    for mut row in transaction.run(vec![claims]).await? {
-        let key = (row.take()?, row.take()?);
-        let (rank, shared, created_at_ms) =
-            (row.take()?, row.take::<String>()?.is_empty(), row.take()?);
-        let id: InstallId = row.take()?;
-        by_name
-            .entry(key)
-            .or_default()
-            .push((Precedence::new(rank, shared, created_at_ms, id.clone()), id));
-    }
-    let won = by_name.into_iter().filter_map(|((org, name), mut claims)| {
-        let (_, winner) = take_winner(&mut claims, |(precedence, _)| precedence.clone())?;
-        (winner == install.id).then(|| {
-            sql!(
-                "DELETE FROM activations WHERE org = $1 AND name = $2",
-                org,
-                name
-            )
-        })
-    });
-    Ok(won.collect())
 }

@@ -1,9 +1,9 @@
-use toolbay_model::{Digest, Identity, OrgId};
+use toolbay_model::{Digest, Identity, OrgId, boxed};
 
-use super::Registry;
-use crate::Result;
-use crate::database::sql;
+use super::{Change, RegistryDatabase};
+use crate::database::{Audience, sql};
 use crate::value::{Row, Rows};
+use crate::{Result, handle};
 
 macro_rules! select_keys {
     ($rest:literal) => {
@@ -39,16 +39,20 @@ fn read(row: &mut Row) -> Result<Key> {
     })
 }
 
-impl Registry {
-    pub async fn add_key(
-        &self,
-        hash: Digest,
-        Key {
+handle!(
+    /// API keys.
+    KeyStore,
+    RegistryDatabase
+);
+
+impl KeyStore {
+    #[boxed]
+    pub async fn add_key(&self, hash: Digest, key: &Key) -> Result<()> {
+        let Key {
             id,
             identity,
             created_at_ms,
-        }: &Key,
-    ) -> Result<()> {
+        } = key;
         let statement = sql!(
             "INSERT INTO api_keys (hash, id, org, user_name, role, project, expires_at, created_at)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
@@ -61,28 +65,40 @@ impl Registry {
             identity.expires_at_ms,
             created_at_ms,
         );
-        self.database.write(statement).await.map(drop)
+        self.store.database.write(statement).await.map(drop)
     }
+
+    #[boxed]
 
     pub async fn key_by_hash(&self, hash: Digest) -> Result<Option<Key>> {
         let read = async {
-            self.database
+            self.store
+                .database
                 .lookup(sql!(select_keys!("WHERE hash = $1"), hash))
                 .await?
                 .read_first(read)
         };
-        self.keys.get_or_read(&*self.database, hash, read).await
+        self.store
+            .keys
+            .get_or_read(&*self.store.database, hash, read)
+            .await
     }
 
+    #[boxed]
+
     pub async fn key_by_id(&self, id: &str) -> Result<Option<Key>> {
-        self.database
+        self.store
+            .database
             .lookup(sql!(select_keys!("WHERE id = $1"), id))
             .await?
             .read_first(read)
     }
 
+    #[boxed]
+
     pub async fn keys(&self, org: &OrgId) -> Result<Vec<Key>> {
-        self.database
+        self.store
+            .database
             .scan(sql!(
                 select_keys!("WHERE org = $1 ORDER BY created_at, id"),
                 org
@@ -91,9 +107,12 @@ impl Registry {
             .read_all(read)
     }
 
-    /// Also deletes its credentials, and gives their references.
+    /// Also deletes its credentials, and gives their references. The org's revision moves, so calls under way learn of it.
+    #[boxed]
     pub async fn delete_key(&self, key: &Key) -> Result<Vec<String>> {
-        let (mut transaction, holder) = (self.database.begin().await?, key.identity.holder());
+        let audience = Audience::Org(&key.identity.org);
+        let holder = key.identity.holder();
+        let mut transaction = self.store.database.begin(audience).await?;
         let references = transaction
             .run(vec![sql!(
                 "DELETE FROM credentials WHERE holder = $1 RETURNING reference",
@@ -104,7 +123,9 @@ impl Registry {
             sql!("DELETE FROM sign_ins WHERE holder = $1", holder),
             sql!("DELETE FROM api_keys WHERE id = $1", key.id),
         ];
-        self.commit(transaction, rest).await?;
+        self.store
+            .commit(transaction, rest, audience, Change::Access)
+            .await?;
         references.read_all(Row::take)
     }
 }

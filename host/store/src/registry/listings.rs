@@ -1,15 +1,16 @@
 //! The stored listings, and when each is due again.
 
-use toolbay_model::Definition;
 use toolbay_model::{
-    Digest, Install, InstallId, Needs, Offer, OrgId, Status, Tool, ToolName, Withheld, time,
+    Definition, Digest, Install, InstallId, ListedTool, Needs, OrgId, Status, Tool, ToolName,
+    Withheld, boxed, time,
 };
 
 use super::installs::{self, select_installs};
-use super::{Change, Registry, audience, bump};
-use crate::Result;
-use crate::database::{Statement, sql};
+use super::names::WonNames;
+use super::{Change, InstallStore};
+use crate::database::{Audience, Statement, sql};
 use crate::value::{Json, Row, Rows};
+use crate::{Result, migration};
 
 #[derive(Debug)]
 pub struct Listing {
@@ -19,11 +20,24 @@ pub struct Listing {
     pub withheld: Vec<Withheld>,
 }
 
+/// What one attempt at listing does to the stored tools.
+#[derive(Debug)]
+pub enum ListingChange {
+    Replace(Listing),
+    /// The answer had this digest, as the stored listing had when they were compared.
+    Same(Digest),
+    /// The attempt failed, so the last good listing stays.
+    Keep,
+}
+
+/// Orders the listings of one install by when they began.
+#[derive(Debug, Clone, Copy)]
+pub struct ListingNumber(i64);
+
 /// How one attempt at listing went.
 #[derive(Debug)]
 pub struct ListingUpdate {
-    /// `None` keeps the last good listing.
-    pub listing: Option<Listing>,
+    pub tools: ListingChange,
     pub needs: Needs,
     pub status: Status,
     pub reason: Option<String>,
@@ -31,15 +45,15 @@ pub struct ListingUpdate {
     pub refresh_at_ms: Option<i64>,
 }
 
-/// An install's claim to a name.
+/// A tool, and the install that offers it under a name.
 #[derive(Debug)]
-pub struct Claim {
+pub struct Candidate {
     pub install: Install,
     pub tool: Tool,
 }
 
-fn read_offer(row: &mut Row) -> Result<Offer> {
-    Ok(Offer {
+fn read_listed(row: &mut Row) -> Result<ListedTool> {
+    Ok(ListedTool {
         install: row.take()?,
         name: row.take()?,
         dispatchable: row.take()?,
@@ -65,22 +79,22 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
         update.refresh_at_ms,
         (update.status == Status::Ok).then(time::now_ms),
     )];
-    let Some(listing) = &update.listing else {
+    let ListingChange::Replace(listing) = &update.tools else {
         return statements;
     };
     statements.push(sql!("DELETE FROM tools WHERE install = $1", install.id));
-    statements.extend(listing.tools.iter().map(|Tool { offer, original, binding }| {
+    statements.extend(listing.tools.iter().map(|Tool { listed, original, binding }| {
         sql!(
             "INSERT INTO tools (install, name, audience, dispatchable, fingerprint, original, members, input_schema, binding)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
             install.id,
-            offer.name,
-            audience(install),
-            offer.dispatchable,
-            offer.fingerprint,
+            listed.name,
+            Audience::of(install),
+            listed.dispatchable,
+            listed.fingerprint,
             original,
-            offer.definition.members,
-            offer.definition.input_schema,
+            listed.definition.members,
+            listed.definition.input_schema,
             binding,
         )
     }));
@@ -94,23 +108,25 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
     statements
 }
 
-impl Registry {
-    /// Every install that offers this name to the org, in no order.
-    pub async fn claims(&self, org: &OrgId, name: &ToolName) -> Result<Vec<Claim>> {
+impl InstallStore {
+    /// Every install that listed_tools this name to the org, in no order.
+    #[boxed]
+    pub async fn candidates(&self, org: &OrgId, name: &ToolName) -> Result<Vec<Candidate>> {
         let text = select_installs!(
             "t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.original, t.binding", ;
             "JOIN tools t ON t.install = i.id LEFT JOIN prices p ON p.install = t.install AND p.name = t.name
                WHERE t.audience IN ($1, '') AND t.name = $2"
         );
-        self.database
+        self.store
+            .database
             .lookup(sql!(text, org, name))
             .await?
             .read_all(|row| {
                 let install = installs::read(row)?;
-                Ok(Claim {
+                Ok(Candidate {
                     install,
                     tool: Tool {
-                        offer: read_offer(row)?,
+                        listed: read_listed(row)?,
                         original: row.take()?,
                         binding: row.take()?,
                     },
@@ -119,17 +135,25 @@ impl Registry {
     }
 
     /// Every tool offered to the org, shadowed ones too, in no order.
-    pub async fn offers(&self, org: &OrgId) -> Result<Vec<Offer>> {
+    #[boxed]
+    pub async fn listed_tools(&self, org: &OrgId) -> Result<Vec<ListedTool>> {
         let statement = sql!(
             "SELECT t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price
              FROM tools t LEFT JOIN prices p ON p.install = t.install AND p.name = t.name WHERE t.audience IN ($1, '')",
             org
         );
-        self.database.scan(statement).await?.read_all(read_offer)
+        self.store
+            .database
+            .scan(statement)
+            .await?
+            .read_all(read_listed)
     }
 
+    #[boxed]
+
     pub async fn tool_names(&self, install: &InstallId) -> Result<Vec<ToolName>> {
-        self.database
+        self.store
+            .database
             .scan(sql!(
                 "SELECT name FROM tools WHERE install = $1 ORDER BY name",
                 install
@@ -138,16 +162,22 @@ impl Registry {
             .read_all(Row::take)
     }
 
+    #[boxed]
+
     pub async fn withheld(&self, install: &InstallId) -> Result<Vec<Withheld>> {
         let rows = self
+            .store
             .database
             .lookup(sql!("SELECT withheld FROM installs WHERE id = $1", install))
             .await?;
         Ok(rows.read_first(Row::take_json)?.unwrap_or_default())
     }
 
+    #[boxed]
+
     pub async fn listing_digest(&self, install: &InstallId) -> Result<Option<Digest>> {
         let rows = self
+            .store
             .database
             .lookup(sql!(
                 "SELECT listing_digest FROM installs WHERE id = $1",
@@ -157,32 +187,73 @@ impl Registry {
         Ok(rows.read_first(Row::take)?.flatten())
     }
 
-    /// Does nothing when the install or its source has been replaced or deleted since it was read.
-    pub async fn save_listing(&self, install: &Install, update: &ListingUpdate) -> Result<()> {
-        let mut transaction = self.database.begin().await?;
-        let rows = transaction
-            .run(vec![sql!(
-                select_installs!(; "WHERE i.id = $1"),
-                install.id
-            )])
-            .await?;
-        let Some(current) = rows
-            .read_first(installs::read)?
-            .filter(|current| current.runs_as(install))
+    /// Comes before the upstream is asked. `None` when the install is gone.
+    #[boxed]
+    pub async fn begin_listing(&self, install: &InstallId) -> Result<Option<ListingNumber>> {
+        let text = "UPDATE installs SET listings_begun = listings_begun + 1 WHERE id = $1 RETURNING listings_begun";
+        let rows = self.store.database.write(sql!(text, install)).await?;
+        rows.read_first(|row| row.take().map(ListingNumber))
+    }
+
+    /// The newest wins: nothing is written once the install or its source has changed, or a later listing is stored.
+    ///
+    /// Gives whether to list again, which is when an earlier listing has replaced the one that this was the same as.
+    #[boxed]
+    pub async fn save_listing(
+        &self,
+        install: &Install,
+        number: ListingNumber,
+        update: &ListingUpdate,
+    ) -> Result<bool> {
+        let audience = Audience::of(install);
+        let mut transaction = self.store.database.begin(audience).await?;
+        let text =
+            select_installs!("i.listing_digest", ; "WHERE i.id = $1 AND i.listing_stored < $2");
+        let Some(mut row) = transaction
+            .query(sql!(text, install.id, number.0))
+            .await?
+            .pop()
         else {
-            return Ok(());
+            return Ok(false);
         };
-        let mut statements = apply(&current, update);
-        if update.listing.is_some()
-            || update.status != current.health.status
-            || update.needs != current.needs
-        {
-            statements.push(bump(audience(&current), Change::Listing));
+        let current = installs::read(&mut row)?;
+        let stored_digest: Option<Digest> = row.take()?;
+        if !current.runs_as(install) {
+            return Ok(false);
         }
-        self.commit(transaction, statements).await
+
+        let mut statements = apply(&current, update);
+        statements.push(sql!(
+            "UPDATE installs SET listing_stored = $2 WHERE id = $1",
+            install.id,
+            number.0
+        ));
+        match update.tools {
+            ListingChange::Same(digest) if stored_digest != Some(digest) => return Ok(true),
+            ListingChange::Replace(_) => {
+                let won_before = WonNames::read(&mut *transaction, &install.id).await?;
+                transaction.run(statements).await?;
+                migration::complete_pins(&mut *transaction, install.id.as_str()).await?;
+                // No admin has chosen what an upstream lists, so it must not move a name's calls to another install.
+                statements = WonNames::read(&mut *transaction, &install.id)
+                    .await?
+                    .switch_off_handed_over(&won_before);
+            }
+            _ if update.status == current.health.status && update.needs == current.needs => {
+                transaction.run(statements).await?;
+                transaction.commit().await?;
+                return Ok(false);
+            }
+            _ => {}
+        }
+        self.store
+            .commit(transaction, statements, audience, Change::Listing)
+            .await?;
+        Ok(false)
     }
 
     /// Takes up to `limit` installs that are due. Nobody else gets them before `lease_until_ms`.
+    #[boxed]
     pub async fn lease_due_installs(
         &self,
         limit: usize,
@@ -190,6 +261,7 @@ impl Registry {
     ) -> Result<Vec<InstallId>> {
         let now = time::now_ms();
         if self
+            .store
             .database
             .lookup(sql!(
                 "SELECT 1 FROM installs WHERE refresh_at <= $1 LIMIT 1",
@@ -208,16 +280,21 @@ impl Registry {
             limit,
             lease_until_ms,
         );
-        self.database.write(statement).await?.read_all(Row::take)
+        self.store
+            .database
+            .write(statement)
+            .await?
+            .read_all(Row::take)
     }
 
     /// Makes an install due now, if its listing comes from an upstream.
-    pub async fn hasten_refresh(&self, install: &InstallId) -> Result<()> {
+    #[boxed]
+    pub async fn refresh_now(&self, install: &InstallId) -> Result<()> {
         let statement = sql!(
             "UPDATE installs SET refresh_at = $2 WHERE id = $1 AND refresh_at > $2",
             install,
             time::now_ms()
         );
-        self.database.write(statement).await.map(drop)
+        self.store.database.write(statement).await.map(drop)
     }
 }

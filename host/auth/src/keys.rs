@@ -1,0 +1,220 @@
+//! Who is calling. API keys are long and random, so a plain hash is enough to store.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toolbay_egress::Egress;
+use toolbay_limits::Tasks;
+use toolbay_model::{
+    Admin, Code, Digest, Error, Identity, OrgId, ProjectId, Result, Role, Secret, UserId, boxed,
+    excerpt, random_hex, time,
+};
+use toolbay_store::{Key, KeyStore, Revisions};
+
+use crate::oidc::{self, Issuer};
+use crate::{Credentials, OidcSettings};
+
+/// The id of the key that the operator gives as a setting. It has no row.
+const ADMIN_KEY_ID: &str = "admin";
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NewKey {
+    /// The maker's own, when left out.
+    pub org: Option<OrgId>,
+    pub user: UserId,
+    pub role: Role,
+    pub project: Option<ProjectId>,
+    pub expires_at: Option<i64>,
+}
+
+impl NewKey {
+    /// The text of a key. The prefix lets a scanner find one that has leaked.
+    pub fn generate_text() -> Secret {
+        format!("tb_{}", random_hex(24)).into()
+    }
+}
+
+/// The holder of the admin key, for what the binary does on its operator's word.
+pub fn first_admin() -> Result<Admin> {
+    first_admin_identity()?.at_home().into_admin()
+}
+
+fn first_admin_identity() -> Result<Identity> {
+    Ok(Identity {
+        auth: "key:admin".into(),
+        org: OrgId::default(),
+        user: UserId::parse("admin")?,
+        role: Role::SuperAdmin,
+        project: None,
+        expires_at_ms: None,
+    })
+}
+
+pub struct Keys {
+    store: KeyStore,
+    credentials: Arc<Credentials>,
+    admin_key: Digest,
+    issuer: Option<Arc<Issuer>>,
+    /// For each key, the revision of its org at which it was last seen to exist. A revocation moves that revision.
+    seen_at: quick_cache::sync::Cache<Arc<str>, i64>,
+}
+
+impl Keys {
+    pub fn start(
+        store: KeyStore,
+        credentials: Arc<Credentials>,
+        admin_key: &Secret,
+        oidc: Option<OidcSettings>,
+        egress: Arc<Egress>,
+        tasks: &Tasks,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            credentials,
+            admin_key: Digest::of(admin_key.expose()),
+            issuer: oidc.map(|settings| Issuer::start(settings, egress, tasks)),
+            seen_at: quick_cache::sync::Cache::new(16_384),
+        })
+    }
+
+    /// `credential` is an API key, or a token of the issuer.
+    #[boxed]
+    pub async fn authenticate(&self, credential: &str) -> Result<Identity> {
+        let hash = Digest::of(credential);
+        if hash == self.admin_key {
+            return first_admin_identity();
+        }
+        if let Some(issuer) = &self.issuer
+            && credential.contains('.')
+        {
+            return Box::pin(issuer.verify(credential)).await;
+        }
+        let key = self
+            .store
+            .key_by_hash(hash)
+            .await?
+            .ok_or_else(unknown_key)?;
+        check_not_expired(&key.identity)?;
+        Ok(key.identity)
+    }
+
+    /// Whether an identity that was proved earlier still holds. `revisions` are its org's, and were just read.
+    pub async fn check_still_valid(&self, identity: &Identity, revisions: Revisions) -> Result<()> {
+        check_not_expired(identity)?;
+        if stored_key_id(identity).is_none()
+            || self.seen_at.get(&identity.auth) == Some(revisions.own.any)
+        {
+            return Ok(());
+        }
+        if is_revoked(&self.store, identity).await? {
+            return Err(unknown_key());
+        }
+        self.seen_at
+            .insert(Arc::clone(&identity.auth), revisions.own.any);
+        Ok(())
+    }
+
+    /// Also gives the key's text, which is not kept.
+    #[boxed]
+    pub async fn create(&self, maker: &Admin, new: NewKey) -> Result<(Key, Secret)> {
+        let id = format!("k{}", random_hex(8));
+        let identity = Identity {
+            auth: format!("key:{id}").into(),
+            org: new.org.unwrap_or_else(|| maker.org().clone()),
+            user: new.user,
+            role: new.role,
+            project: new.project,
+            expires_at_ms: new.expires_at.map(|seconds| seconds.saturating_mul(1000)),
+        };
+        if let Some(respect) = maker.identity().exceeded_by(&identity) {
+            return Err(Code::Forbidden.because(format!(
+                "a new key cannot be wider than its maker, and this one is in its {respect}"
+            )));
+        }
+        if identity
+            .expires_at_ms
+            .is_some_and(|expiry| expiry <= time::now_ms())
+        {
+            return Err(
+                Code::InvalidRequest.because("`expiresAt` is in the past: give Unix seconds")
+            );
+        }
+
+        let key = Key {
+            id,
+            identity,
+            created_at_ms: time::now_ms(),
+        };
+        let text = NewKey::generate_text();
+        self.store.add_key(Digest::of(text.expose()), &key).await?;
+        Ok((key, text))
+    }
+
+    /// The keys of the admin's org or, for a SuperAdmin, of the org named.
+    #[boxed]
+    pub async fn list(&self, admin: &Admin, org: Option<&OrgId>) -> Result<Vec<Key>> {
+        let mut keys = self.store.keys(admin.org_asked(org)?).await?;
+        keys.retain(|key| is_visible_to(admin, key));
+        Ok(keys)
+    }
+
+    /// Also destroys the credentials that were stored with it.
+    #[boxed]
+    pub async fn revoke(&self, admin: &Admin, id: &str) -> Result<()> {
+        let key = self
+            .store
+            .key_by_id(id)
+            .await?
+            .filter(|key| is_visible_to(admin, key));
+        let key = key.ok_or_else(|| {
+            Code::NotFound.because(format!("there is no key {:?}", excerpt(id, 64)))
+        })?;
+        if key.identity.role > admin.identity().role {
+            return Err(Code::Forbidden.because("only a `superadmin` revokes a `superadmin`'s key"));
+        }
+        let references = self.store.delete_key(&key).await?;
+        self.credentials
+            .forget_holder(&key.identity.holder().to_string());
+        self.credentials.kms.destroy(&references).await
+    }
+}
+
+fn unknown_key() -> Error {
+    Code::Unauthenticated.because("this key is unknown or has been revoked")
+}
+
+fn stored_key_id(identity: &Identity) -> Option<&str> {
+    identity.key_id().filter(|id| *id != ADMIN_KEY_ID)
+}
+
+pub(crate) async fn is_revoked(store: &KeyStore, identity: &Identity) -> Result<bool> {
+    match stored_key_id(identity) {
+        Some(id) => Ok(store.key_by_id(id).await?.is_none()),
+        None => Ok(false),
+    }
+}
+
+fn check_not_expired(identity: &Identity) -> Result<()> {
+    let Some(expiry_ms) = identity.expires_at_ms else {
+        return Ok(());
+    };
+    let expired_for_ms = time::now_ms().saturating_sub(expiry_ms);
+    match identity.key_id() {
+        Some(_) if expired_for_ms >= 0 => {
+            Err(Code::Unauthenticated.because("this key has expired: ask an admin for a new one"))
+        }
+        // A token's own check counts in whole seconds, and this one must not be stricter.
+        None if time::to_seconds(expired_for_ms) > oidc::LEEWAY_SECONDS.cast_signed() => {
+            Err(Code::Unauthenticated.because("this token has expired"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_visible_to(admin: &Admin, key: &Key) -> bool {
+    let own_project = &admin.identity().project;
+    (admin.is_super_admin() || key.identity.org == *admin.org())
+        && (own_project.is_none() || key.identity.project == *own_project)
+}

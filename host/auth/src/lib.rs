@@ -1,0 +1,30 @@
+//! Who calls, and with which upstream credential: API keys, the issuer's tokens, the key service,
+//! users' credentials and OAuth. Guests get only placeholders for what is unsealed here.
+//!
+//! Depends on `toolbay-store` and `toolbay-egress`.
+
+mod continuation;
+mod credentials;
+mod keys;
+mod kms;
+mod llm;
+mod oauth;
+mod oidc;
+mod prepared;
+mod rejection;
+mod secrets;
+
+pub use continuation::{Continuations, Round};
+pub use credentials::{
+    CredentialRequest, Credentials, ListingImpact, Serving, check_secret, check_secret_count,
+};
+pub use keys::{Keys, NewKey, first_admin};
+pub use kms::{Kms, KmsSettings, MasterKey, Vault, VaultToken};
+pub use llm::Llm;
+pub use oauth::{
+    CLIENT_SECRET, Callback, OAuth, PublicUrls, SignInFlow, SignInIntent, add_listing_hint,
+};
+pub use oidc::OidcSettings;
+pub use prepared::{PreparedInstall, reach};
+pub use rejection::Rejection;
+pub use secrets::{CallSecrets, Secrets};

@@ -1,0 +1,304 @@
+//! The authorization code flow. Its `state` is good once, for ten minutes, and for the caller who began it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use oauth2::basic::BasicClient;
+use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, Scope};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolbay_model::{
+    BearerChallenge, Caller, Code, Digest, Error, GrantType, Identity, Install, InstallId, Origin,
+    Result, boxed, excerpt, parse_url,
+};
+use toolbay_store::CredentialRow;
+
+use super::discovery::Discovered;
+use super::tokens::{Exchange, TokenError};
+use super::{Client, TokenGrant, failed};
+use crate::credentials::{CLIENT, new_row};
+use crate::{ListingImpact, OAuth, PreparedInstall, Serving};
+
+const LIFETIME: Duration = Duration::from_secs(600);
+const OFFLINE: &str = "offline_access";
+
+/// Who wants to sign in, and for what.
+#[derive(Serialize, Deserialize)]
+pub struct SignInIntent {
+    pub identity: Identity,
+    pub install: InstallId,
+    pub serving: Serving,
+    pub challenge: Option<BearerChallenge>,
+}
+
+/// A sign-in that waits for its callback.
+#[derive(Serialize, Deserialize)]
+pub struct SignInFlow {
+    pub intent: SignInIntent,
+    grant: TokenGrant,
+    verifier: String,
+    /// Empty when an admin gave the endpoints and no issuer.
+    issuer: String,
+    promises_issuer: bool,
+    /// The install's when the sign-in began.
+    origins: BTreeSet<Origin>,
+}
+
+/// What the authorization server sends the browser back with.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Callback {
+    state: String,
+    code: Option<String>,
+    iss: Option<String>,
+    error: Option<String>,
+}
+
+fn stale() -> Error {
+    Code::InvalidRequest
+        .because("this sign-in has expired, was used or was replaced by a later one: begin again")
+}
+
+fn link_binding() -> Digest {
+    Digest::of("sign-in link")
+}
+
+impl SignInIntent {
+    /// A browser mostly brings no identity. One that does must bring that of the caller who began.
+    pub fn check_visitor(&self, visitor: Option<&Identity>) -> Result<()> {
+        if visitor.is_some_and(|visitor| visitor.holder() != self.identity.holder()) {
+            return Err(Code::Forbidden.because("somebody else began this sign-in: begin your own"));
+        }
+        Ok(())
+    }
+
+    fn holder(&self, install: &Install) -> Result<String> {
+        self.serving
+            .holder(&self.identity.clone().at_home(), install)
+    }
+}
+
+impl OAuth {
+    /// Nothing is asked of anybody until the link is followed.
+    pub(super) fn sign_in_link(
+        &self,
+        caller: &Caller,
+        install: &Install,
+        challenge: Option<BearerChallenge>,
+    ) -> Result<String> {
+        let intent = SignInIntent {
+            identity: caller.identity().clone(),
+            install: install.id.clone(),
+            serving: Serving::default(),
+            challenge,
+        };
+        let ticket = self
+            .credentials
+            .kms
+            .wrap(link_binding(), &intent, LIFETIME)?;
+        Ok(format!(
+            "{}?ticket={}",
+            self.urls.start,
+            BASE64_URL_SAFE_NO_PAD.encode(ticket)
+        ))
+    }
+
+    pub fn intent_of_link(&self, ticket: &str) -> Result<SignInIntent> {
+        let ticket = BASE64_URL_SAFE_NO_PAD.decode(ticket).unwrap_or_default();
+        self.credentials
+            .kms
+            .unwrapped(link_binding(), &ticket)
+            .ok_or_else(stale)
+    }
+
+    /// `install` is the intent's, as it is now. Gives it back if the caller may still sign in to it.
+    #[boxed]
+    pub async fn check_intent(
+        &self,
+        intent: &SignInIntent,
+        install: Option<Install>,
+    ) -> Result<Install> {
+        let install =
+            install.filter(|install| install.shared || install.org == intent.identity.org);
+        let install = install.ok_or_else(stale)?;
+        if self.credentials.is_revoked(&intent.identity).await? {
+            return Err(stale());
+        }
+        intent.holder(&install)?;
+        Ok(install)
+    }
+
+    /// Gives the authorization server's URL, for the caller to open.
+    #[boxed]
+    pub async fn begin_sign_in(&self, intent: SignInIntent, install: &Install) -> Result<String> {
+        if install
+            .settings
+            .oauth
+            .as_ref()
+            .is_some_and(|oauth| oauth.grant == GrantType::ClientCredentials)
+        {
+            return Err(Code::Conflict.because(format!(
+                "`{}` uses client credentials, so nobody signs in",
+                install.name
+            )));
+        }
+        let found = self.discover(install, intent.challenge.as_ref()).await?;
+        if !found
+            .server
+            .code_challenge_methods_supported
+            .iter()
+            .any(|method| method == "S256")
+        {
+            return Err(failed(
+                "the authorization server does not declare PKCE with S256",
+            ));
+        }
+        let endpoint = parse_url(&found.server.authorization_endpoint)
+            .map_err(|_| failed("the authorization server has no page to sign in at"))?;
+        let client = self.client_at(install, &found.server).await?;
+        let scopes = self
+            .scopes_to_ask(&intent, install, &found, &client)
+            .await?;
+
+        let (proof, verifier) = PkceCodeChallenge::new_random_sha256();
+        let asker = BasicClient::new(ClientId::new(client.id.clone()))
+            .set_auth_uri(AuthUrl::from_url(endpoint));
+        let mut request = asker
+            .authorize_url(CsrfToken::new_random)
+            .set_pkce_challenge(proof)
+            .add_scopes(scopes.iter().cloned().map(Scope::new))
+            .add_extra_param("redirect_uri", &self.urls.callback);
+        if let Some(resource) = found.resource.clone() {
+            request = request.add_extra_param("resource", resource);
+        }
+        if scopes.contains(OFFLINE) {
+            request = request.add_extra_param("prompt", "consent");
+        }
+        let (url, state) = request.url();
+
+        let state = Digest::of(state.secret());
+        let beginner = intent.identity.holder().to_string();
+        let flow = SignInFlow {
+            intent,
+            grant: TokenGrant {
+                client,
+                resource: found.resource,
+                scopes: scopes.into_iter().collect(),
+                refresh_token: None,
+            },
+            verifier: verifier.into_secret(),
+            issuer: found.server.issuer,
+            promises_issuer: found.server.authorization_response_iss_parameter_supported,
+            origins: install.api_origins(),
+        };
+        let flow = self.credentials.kms.wrap(state, &flow, LIFETIME)?;
+        self.credentials
+            .store
+            .put_sign_in(&beginner, install, state, &flow)
+            .await?;
+        Ok(url.into())
+    }
+
+    /// What the upstream asks for, with what an earlier sign-in of the same holder was given.
+    async fn scopes_to_ask(
+        &self,
+        intent: &SignInIntent,
+        install: &Install,
+        found: &Discovered,
+        client: &Client,
+    ) -> Result<BTreeSet<String>> {
+        let mut scopes: BTreeSet<_> = found.scopes.iter().cloned().collect();
+        if let Some(challenge) = &intent.challenge {
+            scopes.extend(challenge.scopes.iter().cloned());
+        }
+        if let Some(row) = self
+            .credentials
+            .store
+            .credential(&install.id, &intent.holder(install)?)
+            .await?
+            && let Ok(material) = self.credentials.material(install, &row).await
+            && let Some(earlier) = material.grant
+            && earlier.client.server == client.server
+        {
+            scopes.extend(earlier.scopes);
+        }
+        // Alone, it would replace the server's default scopes.
+        if !scopes.is_empty()
+            && found
+                .server
+                .scopes_supported
+                .iter()
+                .any(|scope| scope == OFFLINE)
+        {
+            scopes.insert(OFFLINE.to_owned());
+        }
+        Ok(scopes)
+    }
+
+    /// Each flow is given once.
+    #[boxed]
+    pub async fn take_flow(&self, callback: &Callback) -> Result<SignInFlow> {
+        let state = Digest::of(&callback.state);
+        let flow = self
+            .credentials
+            .store
+            .take_sign_in(state)
+            .await?
+            .ok_or_else(stale)?;
+        self.credentials
+            .kms
+            .unwrapped(state, &flow)
+            .ok_or_else(stale)
+    }
+
+    /// Trades the callback's code for a token, and stores it.
+    pub async fn finish_sign_in(
+        self: &Arc<Self>,
+        prepared: &PreparedInstall,
+        flow: SignInFlow,
+        callback: Callback,
+    ) -> Result<ListingImpact> {
+        let install = &prepared.install;
+        let is_another_issuer_s = match callback.iss {
+            Some(named) => !flow.issuer.is_empty() && named != flow.issuer,
+            None => flow.promises_issuer,
+        };
+        if is_another_issuer_s {
+            return Err(failed(
+                "the answer is not from the authorization server that was asked",
+            ));
+        }
+        let (Some(code), None) = (callback.code, &callback.error) else {
+            let cause = excerpt(&callback.error.unwrap_or_default(), 64);
+            return Err(Code::Forbidden.because(format!("the sign-in was not granted: {cause:?}")));
+        };
+
+        let exchange = Exchange::Code {
+            code,
+            verifier: flow.verifier,
+        };
+        let issued = self.exchange(prepared, flow.grant, exchange).await;
+        if let Err(TokenError::InvalidClient { .. }) = issued {
+            // The next sign-in registers anew.
+            let _ = self.credentials.discard_current(install, CLIENT).await?;
+        }
+        let issued = issued.map_err(TokenError::into_error)?;
+
+        let intent = &flow.intent;
+        let row = CredentialRow {
+            renew_at_ms: issued.renew_at_ms,
+            ..new_row(intent.holder(install)?, flow.origins)
+        };
+        self.credentials
+            .adopt(
+                &intent.identity,
+                install,
+                row,
+                intent.serving.lend,
+                &issued.material,
+            )
+            .await
+    }
+}

@@ -1,0 +1,276 @@
+//! Callers who bring a JWT from the company's identity provider.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
+use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use parking_lot::RwLock;
+use serde_json::Value;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+use toolbay_egress::{Egress, Keyring, Request};
+use toolbay_limits::Tasks;
+use toolbay_model::{Code, Digest, Error, Identity, OrgId, Result, Role, UserId};
+
+use crate::oauth::server_metadata;
+
+/// None of these lets a public key be taken for a shared secret.
+const ALGORITHMS: [Algorithm; 9] = {
+    use Algorithm::{ES256, ES384, EdDSA, PS256, PS384, PS512, RS256, RS384, RS512};
+    [
+        RS256, RS384, RS512, PS256, PS384, PS512, ES256, ES384, EdDSA,
+    ]
+};
+const MAX_TOKEN_BYTES: usize = 32 * 1024;
+pub(crate) const LEEWAY_SECONDS: u64 = 5;
+/// Anybody can name an unknown key, so that makes at most one fetch in this time.
+const BETWEEN_FETCHES: Duration = Duration::from_secs(1);
+/// How long a key that the issuer has withdrawn may still be believed.
+const FETCH_INTERVAL: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct OidcSettings {
+    pub issuer: String,
+    pub audiences: Vec<String>,
+    /// Each claim is a name or, when it starts with `/`, a JSON pointer.
+    pub user_claim: String,
+    pub org_claim: String,
+    pub role_claim: String,
+    pub default_org: Option<OrgId>,
+    pub admin_roles: Vec<String>,
+    pub superadmin_roles: Vec<String>,
+}
+
+struct SigningKey {
+    id: Option<String>,
+    key: DecodingKey,
+}
+
+struct Fetch {
+    ended: Instant,
+    outcome: Result<()>,
+}
+
+pub(crate) struct Issuer {
+    settings: OidcSettings,
+    egress: Arc<Egress>,
+    keys: RwLock<Arc<[SigningKey]>>,
+    latest_fetch: Mutex<Option<Fetch>>,
+}
+
+fn refuse(cause: impl std::fmt::Display) -> Error {
+    Code::Unauthenticated.because(format!("this token {cause}"))
+}
+
+impl OidcSettings {
+    fn identity(&self, claims: &Value) -> Result<Identity> {
+        let claim = |name: &str| {
+            if name.starts_with('/') {
+                claims.pointer(name)
+            } else {
+                claims.get(name)
+            }
+            .filter(|value| !value.is_null())
+        };
+        let lacks =
+            |name: &str, what: &str| refuse(format!("has no claim `{name}` that names {what}"));
+        let name_in = |name: &str| {
+            UserId::parse(claim(name).and_then(Value::as_str).unwrap_or_default())
+                .map_err(|_| lacks(name, "a user"))
+        };
+        let org = match claim(&self.org_claim) {
+            Some(org) => org.as_str().and_then(|org| OrgId::parse(org).ok()),
+            None => self.default_org.clone(),
+        };
+        let roles: Vec<_> = match claim(&self.role_claim) {
+            Some(Value::Array(roles)) => roles.iter().filter_map(Value::as_str).collect(),
+            role => role.and_then(Value::as_str).into_iter().collect(),
+        };
+        let has_one_of = |names: &[String]| names.iter().any(|name| roles.contains(&name.as_str()));
+        let role = if has_one_of(&self.superadmin_roles) {
+            Role::SuperAdmin
+        } else if has_one_of(&self.admin_roles) {
+            Role::Admin
+        } else {
+            Role::Member
+        };
+        Ok(Identity {
+            auth: format!(
+                "oidc:{}:{}",
+                &Digest::of(&self.issuer).to_string()[..8],
+                name_in("sub")?
+            )
+            .into(),
+            org: org.ok_or_else(|| lacks(&self.org_claim, "an org"))?,
+            user: name_in(&self.user_claim)?,
+            role,
+            project: None,
+            expires_at_ms: Some(
+                claims["exp"]
+                    .as_f64()
+                    .map_or(0, |seconds| (seconds * 1000.0) as i64),
+            ),
+        })
+    }
+}
+
+impl Issuer {
+    pub fn start(settings: OidcSettings, egress: Arc<Egress>, tasks: &Tasks) -> Arc<Self> {
+        let issuer = Arc::new(Self {
+            settings,
+            egress,
+            keys: RwLock::default(),
+            latest_fetch: Mutex::default(),
+        });
+        tasks.repeat(FETCH_INTERVAL, &issuer, |issuer| async move {
+            issuer.fetch_keys().await
+        });
+        issuer
+    }
+
+    pub async fn verify(&self, token: &str) -> Result<Identity> {
+        let header = jsonwebtoken::decode_header(token)
+            .ok()
+            .filter(|header| token.len() <= MAX_TOKEN_BYTES && ALGORITHMS.contains(&header.alg));
+        let header =
+            header.ok_or_else(|| refuse("is not a JWT that is signed with RSA, ECDSA or EdDSA"))?;
+        let mut validation = Validation::new(header.alg);
+        validation.set_issuer(&[&self.settings.issuer]);
+        validation.set_audience(&self.settings.audiences);
+        validation.set_required_spec_claims(&["exp", "iss", "aud"]);
+        validation.leeway = LEEWAY_SECONDS;
+        validation.validate_nbf = true;
+
+        let attempt = || {
+            let keys = Arc::clone(&self.keys.read());
+            let named = keys.iter().filter(|SigningKey { id, key }| {
+                (header.kid.is_none() || *id == header.kid) && key.family() == header.alg.family()
+            });
+            let mut verdicts = named
+                .map(|signing| jsonwebtoken::decode::<Value>(token, &signing.key, &validation));
+            verdicts.find(|verdict| {
+                !verdict
+                    .as_ref()
+                    .is_err_and(|error| *error.kind() == ErrorKind::InvalidSignature)
+            })
+        };
+        let verdict = match attempt() {
+            Some(verdict) => verdict,
+            None => {
+                self.fetch_keys().await?;
+                attempt().ok_or_else(|| refuse("is not signed by any of the issuer's keys"))?
+            }
+        };
+        let token = verdict.map_err(|error| match error.kind() {
+            ErrorKind::ExpiredSignature => refuse("has expired"),
+            ErrorKind::ImmatureSignature => refuse("is not valid yet"),
+            ErrorKind::InvalidAudience => refuse(format!(
+                "is for another audience than {}",
+                self.settings.audiences.join(" or ")
+            )),
+            ErrorKind::InvalidIssuer => refuse("is from another issuer"),
+            ErrorKind::MissingRequiredClaim(name) => refuse(format!("lacks the claim `{name}`")),
+            _ => refuse("is malformed"),
+        })?;
+        self.settings.identity(&token.claims)
+    }
+
+    /// Those who wait for a fetch share its outcome. The last good keys stay while the issuer is down.
+    pub async fn fetch_keys(&self) -> Result<()> {
+        let asked = Instant::now();
+        let mut latest = self.latest_fetch.lock().await;
+        if let Some(fetch) = &*latest {
+            if fetch.ended > asked {
+                return fetch.outcome.clone();
+            }
+            tokio::time::sleep_until(fetch.ended + BETWEEN_FETCHES).await;
+        }
+        let unavailable = || {
+            Code::IssuerUnavailable
+                .because("the issuer's keys cannot be fetched: the operator's log has the cause")
+        };
+        // This stands if the caller hangs up midway.
+        *latest = Some(Fetch {
+            ended: Instant::now(),
+            outcome: Err(unavailable()),
+        });
+        let outcome = match self.read_keys().await {
+            Ok(keys) => {
+                *self.keys.write() = keys;
+                Ok(())
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot fetch the issuer's keys");
+                Err(unavailable())
+            }
+        };
+        *latest = Some(Fetch {
+            ended: Instant::now(),
+            outcome: outcome.clone(),
+        });
+        outcome
+    }
+
+    async fn get(&self, request: Request) -> Result<toolbay_egress::Answer> {
+        self.egress
+            .exchange(request, Keyring::default(), 1 << 20, TIMEOUT)
+            .await
+            .map_err(|error| Code::IssuerUnavailable.because(error.to_string()))
+    }
+
+    async fn read_keys(&self) -> Result<Arc<[SigningKey]>> {
+        let server = server_metadata(&self.settings.issuer, |request| self.get(request)).await?;
+        let answer = self.get(Request::get(server.jwks_uri)).await?;
+        let set: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+        let listed = set["keys"].as_array().ok_or_else(|| {
+            Code::IssuerUnavailable.because(format!(
+                "its `jwks_uri` answered HTTP {} with no keys",
+                answer.status
+            ))
+        })?;
+        let usable = listed
+            .iter()
+            .filter_map(|key| serde_json::from_value::<Jwk>(key.clone()).ok());
+        let signing = usable.filter(|key| {
+            key.common
+                .public_key_use
+                .as_ref()
+                .is_none_or(|purpose| *purpose == PublicKeyUse::Signature)
+        });
+        let read = |jwk: Jwk| {
+            Some(SigningKey {
+                key: DecodingKey::from_jwk(&jwk).ok()?,
+                id: jwk.common.key_id,
+            })
+        };
+        Ok(signing.filter_map(read).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+        #[test]
+        fn only_a_whole_role_in_the_named_claim_raises_a_caller(roles in prop::collection::vec("(not )?(admin|root)s?", 0..4)) {
+            let settings = OidcSettings {
+                issuer: String::new(), audiences: Vec::new(), user_claim: "sub".into(), org_claim: "org".into(), role_claim: "/realm/roles".into(),
+                default_org: Some(OrgId::default()), admin_roles: vec!["admin".into()], superadmin_roles: vec!["root".into()],
+            };
+            let role = settings.identity(&json!({ "sub": "s", "roles": ["root"], "realm": { "roles": roles } }))?.role;
+            let has = |name: &str| roles.iter().any(|role| role == name);
+            prop_assert_eq!((role == Role::SuperAdmin, role >= Role::Admin), (has("root"), has("root") || has("admin")));
+            let misnamed = settings.identity(&json!({ "sub": "s", "org": roles }));
+            prop_assert!(misnamed.is_err());
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The stages that read the arguments: parsing them, and claiming the idempotency key that they belong to.
+
+use serde_json::value::RawValue;
+use toolbay_ledger::{KeyedCall, Use};
+use toolbay_limits::off_thread;
+use toolbay_model::{Called, Code, Error, Limits, Result, json};
+use toolbay_policy::Resolved;
+
+use crate::Calls;
+use crate::attempt::{Attempt, Holds};
+use crate::screen::check_size;
+
+/// Longer arguments are read off the async threads.
+const INLINE_BYTES: usize = 32 * 1024;
+
+/// A JSON object that repeats no key, within the limits.
+pub struct Arguments {
+    /// As the caller wrote them, which is how the source gets them.
+    pub text: String,
+    /// What idempotency keys and payments take their digests of.
+    pub canonical: String,
+}
+
+impl Arguments {
+    fn parse(text: String, is_a_guest_s: bool, limits: &Limits) -> Result<Self> {
+        let invalid = |detail: String| Code::InvalidArguments.because(detail);
+        check_size(&text, "the arguments", limits.body_bytes, limits)
+            .map_err(|error| invalid(error.detail))?;
+        // A caller's text came as a JSON value. Nobody has seen a guest's.
+        if is_a_guest_s && let Err(error) = serde_json::from_str::<&RawValue>(&text) {
+            return Err(invalid(format!("the arguments must be JSON: {error}")));
+        }
+        if !text.trim_start().starts_with('{') {
+            return Err(invalid("`arguments` must be a JSON object".to_owned()));
+        }
+        let canonical = json::canonical(&text)
+            .map_err(|repeated| invalid(format!("in the arguments, {repeated}")))?;
+        Ok(Self { text, canonical })
+    }
+}
+
+impl Calls {
+    pub(crate) async fn parse_arguments(
+        &self,
+        attempt: &Attempt,
+        tool: &Resolved,
+        text: String,
+    ) -> Result<Arguments> {
+        let is_a_guest_s = attempt.call.parent.is_some();
+        let arguments = if text.len() <= INLINE_BYTES {
+            Arguments::parse(text, is_a_guest_s, &self.limits)?
+        } else {
+            let limits = self.limits.clone();
+            off_thread(move || Arguments::parse(text, is_a_guest_s, &limits)).await??
+        };
+        self.check_schema(tool, &arguments).await?;
+        Ok(arguments)
+    }
+
+    /// The parsed value lasts only for this check, as it is many times the size of its text and a call may wait.
+    pub(crate) async fn check_schema(&self, tool: &Resolved, arguments: &Arguments) -> Result<()> {
+        let (Some(digest), Some(text)) = (
+            tool.schema_digest,
+            tool.tool.listed.definition.input_schema_text(),
+        ) else {
+            return Ok(());
+        };
+        let schema = self
+            .services
+            .schemas
+            .compiled(digest, text)
+            .await?
+            .map_err(Error::internal)?;
+        schema
+            .check(&arguments.text, "the arguments", Code::InvalidArguments)
+            .await
+    }
+
+    /// Gives the first call's ending, when this one repeats it.
+    pub(crate) async fn claim_idempotency(
+        &self,
+        attempt: &Attempt,
+        arguments: &Arguments,
+        holds: &mut Holds,
+    ) -> Result<Option<Result<Called>>> {
+        let call = &attempt.call;
+        let Some(key) = &call.idempotency_key else {
+            return Ok(None);
+        };
+        let keyed = KeyedCall {
+            key,
+            caller: &call.caller,
+            tool: &call.name,
+            canonical_arguments: &arguments.canonical,
+        };
+        match Box::pin(self.services.idempotency.claim(keyed, &attempt.record)).await? {
+            Use::First(hold) => {
+                holds.key = Some(hold);
+                Ok(None)
+            }
+            Use::Repeat(ending) => Ok(Some(ending)),
+        }
+    }
+}

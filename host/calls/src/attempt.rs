@@ -1,0 +1,106 @@
+//! One call while it is under way.
+
+use std::future::poll_fn;
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use futures_util::FutureExt;
+use opentelemetry::trace::{SpanKind, TraceContextExt, Tracer};
+use opentelemetry::{KeyValue, global};
+use parking_lot::Mutex;
+use toolbay_ledger::{CallRecord, IdempotencyHold, PaymentHold, Records};
+use toolbay_model::{CALL_ACTION, Called, Error, Install, Result, excerpt};
+
+use crate::Call;
+use crate::effect::EffectMarks;
+use crate::metrics::SourceLabel;
+
+pub struct Attempt {
+    pub call: Call,
+    pub record: CallRecord,
+    pub effects: EffectMarks,
+    source: Mutex<SourceLabel>,
+    has_waited: AtomicBool,
+}
+
+/// What a call has taken that its `Effect` decides the fate of. A slot or a rate limit is given back by being dropped.
+#[derive(Default)]
+pub struct Holds {
+    pub key: Option<IdempotencyHold>,
+    pub payment: Option<PaymentHold>,
+}
+
+impl Attempt {
+    pub fn begin(mut call: Call, records: &Arc<Records>) -> Self {
+        start_span(&mut call);
+        let parent = call.parent.as_ref().map(|tree| tree.record);
+        Self {
+            record: records.begin(
+                &call.caller,
+                CALL_ACTION,
+                &call.name,
+                Arc::clone(&call.request_id),
+                parent,
+            ),
+            call,
+            effects: EffectMarks::default(),
+            source: Mutex::default(),
+            has_waited: AtomicBool::new(false),
+        }
+    }
+
+    /// Runs the stages, noting each time that they wait, and makes an error of a panic.
+    pub async fn watch(&self, stages: impl Future<Output = Result<Called>>) -> Result<Called> {
+        let mut stages = pin!(AssertUnwindSafe(stages).catch_unwind());
+        let watched = poll_fn(|context| {
+            let progress = stages.as_mut().poll(context);
+            if progress.is_pending() {
+                self.has_waited.store(true, Relaxed);
+            }
+            progress
+        });
+        watched
+            .await
+            .unwrap_or_else(|_| Err(Error::internal("a call panicked")))
+    }
+
+    /// Whether any step has waited since the revisions were last read. A wait is seen where it
+    /// happens, so a stage that is added later cannot forget to report its own.
+    pub fn has_waited(&self) -> bool {
+        self.has_waited.load(Relaxed)
+    }
+
+    pub fn revisions_were_read(&self) {
+        self.has_waited.store(false, Relaxed);
+    }
+
+    pub fn resolved_to(&self, install: &Install) {
+        self.record.resolved_to(&install.id);
+        *self.source.lock() = SourceLabel::of(&install.source);
+    }
+
+    pub fn source(&self) -> SourceLabel {
+        self.source.lock().clone()
+    }
+}
+
+/// With no collector this makes no span, and the caller's trace goes on as it came.
+fn start_span(call: &mut Call) {
+    let tracer = global::tracer("toolbay");
+    let span = tracer
+        .span_builder("tools/call")
+        .with_kind(SpanKind::Server)
+        .start_with_context(&tracer, &call.trace);
+    call.trace = call.trace.with_span(span);
+    let span = call.trace.span();
+    if span.is_recording() {
+        span.update_name(format!("tools/call {}", excerpt(&call.name, 128)));
+        span.set_attribute(KeyValue::new("toolbay.org", call.caller.org().to_string()));
+        span.set_attribute(KeyValue::new(
+            "toolbay.request_id",
+            Arc::clone(&call.request_id),
+        ));
+    }
+}

@@ -1,0 +1,112 @@
+//! The stages that hold nothing and are cheap: resolving the name, checking the caller, and review.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use toolbay_model::{Code, Result, ToolName};
+use toolbay_policy::{Resolved, Revisions};
+
+use crate::Calls;
+use crate::attempt::Attempt;
+
+/// What a name stood for at one revision.
+pub struct Lookup {
+    name: ToolName,
+    revisions: Revisions,
+    /// A caller learns that there is none only once they have passed the checks before that.
+    tool: Option<Arc<Resolved>>,
+}
+
+impl Calls {
+    pub(crate) async fn resolve(&self, attempt: &Attempt) -> Result<Lookup> {
+        let resolver = &self.services.resolver;
+        let scope = attempt.call.caller.scope();
+        let name = ToolName::parse(&attempt.call.name)?;
+        let revisions = resolver.revisions(&scope.org).await?;
+        attempt.revisions_were_read();
+        let tool = resolver.resolve(scope, &name, revisions).await?;
+        Ok(Lookup {
+            name,
+            revisions,
+            tool,
+        })
+    }
+
+    pub(crate) async fn check_caller(
+        &self,
+        attempt: &Attempt,
+        lookup: Lookup,
+    ) -> Result<Arc<Resolved>> {
+        let tool = self.check_access(attempt, lookup).await?;
+        self.check_rate(attempt, &tool).await?;
+        Ok(tool)
+    }
+
+    /// The key, the parent's grant and the activation. A call that has waited passes these again.
+    pub(crate) async fn check_access(
+        &self,
+        attempt: &Attempt,
+        lookup: Lookup,
+    ) -> Result<Arc<Resolved>> {
+        let Lookup {
+            name,
+            revisions,
+            tool,
+        } = lookup;
+        let caller = &attempt.call.caller;
+        self.services
+            .keys
+            .check_still_valid(caller.identity(), revisions)
+            .await?;
+        if let Some(tree) = &attempt.call.parent {
+            tree.check_grant(&name, &self.limits)?;
+        }
+        let Some(tool) = tool else {
+            return Err(Code::UnknownTool.because(format!(
+                "no tool is named `{name}`: list the tools to see their names"
+            )));
+        };
+        attempt.resolved_to(&tool.install);
+        tool.decision.allow_call(&name, &caller.scope().project)?;
+        Ok(tool)
+    }
+
+    /// Ends a call that is over its rate limit before its arguments cost anything. A replay is never limited.
+    async fn check_rate(&self, attempt: &Attempt, tool: &Resolved) -> Result<()> {
+        let services = &self.services;
+        let caller = &attempt.call.caller;
+        let policy = &services
+            .policies
+            .at(caller.org(), tool.revisions)
+            .await?
+            .policy;
+        let room = services.rates.check(
+            policy,
+            caller.identity(),
+            &tool.tool.listed.name,
+            Instant::now(),
+        );
+        if room.is_err()
+            && let Some(key) = &attempt.call.idempotency_key
+            && services.idempotency.is_used(key, caller).await?
+        {
+            return Ok(());
+        }
+        room
+    }
+
+    /// Refuses what no slot should be waited for: a price that this call has no way to pay.
+    pub(crate) fn review(&self, attempt: &Attempt, tool: &Resolved) -> Result<()> {
+        let listed = &tool.tool.listed;
+        let Some(price) = &listed.price else {
+            return Ok(());
+        };
+        if attempt.call.parent.is_some() {
+            return Err(Code::NotPayable.because(format!(
+                "`{}` has a price, and a nested call cannot pay: call it directly",
+                listed.name
+            )));
+        }
+        self.services.payments.check_payable(price)
+    }
+}

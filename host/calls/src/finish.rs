@@ -1,0 +1,138 @@
+//! The last stage. Payment, the idempotency key and the record all follow from one `Effect`.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use opentelemetry::KeyValue;
+use opentelemetry::trace::{Status, TraceContextExt};
+use toolbay_ledger::{Idempotency, PaymentHold, Payments, Receipt, RecordOutcome, RunEnding};
+use toolbay_model::{Called, Code, Effect, Error, Outcome, PaymentState, Result};
+
+use crate::attempt::{Attempt, Holds};
+use crate::metrics::CallMetrics;
+
+pub struct Ending {
+    pub result: Result<Called>,
+    pub effect: Effect,
+}
+
+pub struct Finisher {
+    payments: Arc<Payments>,
+    idempotency: Arc<Idempotency>,
+    pub metrics: CallMetrics,
+}
+
+impl Finisher {
+    pub fn new(payments: Arc<Payments>, idempotency: Arc<Idempotency>) -> Self {
+        Self {
+            payments,
+            idempotency,
+            metrics: CallMetrics::default(),
+        }
+    }
+
+    pub async fn finish(
+        &self,
+        attempt: &Attempt,
+        holds: Holds,
+        mut result: Result<Called>,
+    ) -> Ending {
+        let effect = attempt.effects.conclude(&result);
+        if effect == Effect::Possible {
+            result = result.map_err(admit_effect);
+        }
+        if let Some(payment) = holds.payment {
+            result = self.finish_payment(attempt, payment, effect, result).await;
+        }
+        let key = holds
+            .key
+            .map(|key| self.idempotency.finish(key, effect, &result));
+        if let Err(unrecorded) = attempt.record.close(outcome_of(&result), effect, key).await {
+            result = Err(unrecorded);
+        }
+        self.report(attempt, outcome_of(&result));
+        Ending { result, effect }
+    }
+
+    async fn finish_payment(
+        &self,
+        attempt: &Attempt,
+        payment: PaymentHold,
+        effect: Effect,
+        result: Result<Called>,
+    ) -> Result<Called> {
+        let ending = RunEnding {
+            effect,
+            succeeded: result.as_ref().is_ok_and(|called| !called.is_error),
+            was_cancelled: attempt.call.cancel.is_cancelled(),
+            code: result.as_ref().err().map(|error| error.code),
+        };
+        match self.payments.finish(payment, ending).await {
+            Ok(Some(receipt)) => with_receipt(result, receipt),
+            Ok(None) => result,
+            Err(mut unpaid) => {
+                unpaid.extra.may_have_run = effect != Effect::None;
+                Err(unpaid)
+            }
+        }
+    }
+
+    fn report(&self, attempt: &Attempt, ending: RecordOutcome) {
+        self.metrics
+            .count(attempt.source(), ending.outcome, attempt.record.elapsed());
+        let span = attempt.call.trace.span();
+        if span.is_recording() {
+            span.set_attribute(KeyValue::new("toolbay.outcome", ending.outcome.as_str()));
+            if let Some(code) = ending.code {
+                span.set_attribute(KeyValue::new("error.type", code.as_str()));
+                span.set_status(Status::error(""));
+            }
+            span.end();
+        }
+    }
+}
+
+fn outcome_of(result: &Result<Called>) -> RecordOutcome {
+    match result {
+        Ok(called) if called.is_error => RecordOutcome::answered(Outcome::ToolError, 200),
+        Ok(_) => RecordOutcome::answered(Outcome::Ok, 200),
+        Err(error) => RecordOutcome::refused(error.code),
+    }
+}
+
+/// No error of a call that may have run is to read as an invitation to call again.
+fn admit_effect(mut error: Error) -> Error {
+    if error.code == Code::Unreachable {
+        error.code = Code::OutcomeUnknown;
+        error.detail += ", after an earlier request that may have taken effect";
+    }
+    error.extra.may_have_run = true;
+    error
+}
+
+fn with_receipt(result: Result<Called>, receipt: Receipt) -> Result<Called> {
+    let mut error = match result {
+        Ok(called) => {
+            return Ok(Called {
+                receipt: Some(receipt.response),
+                ..called
+            });
+        }
+        Err(error) => error,
+    };
+    let fate = match receipt.state {
+        PaymentState::Unspent => "is unspent: present it again",
+        PaymentState::RefundDue => "is marked for a refund",
+        _ => "was taken, as the call may have run before it was cancelled",
+    };
+    error.detail = format!(
+        "{}; payment {} {fate}",
+        error.detail.trim_end_matches('.'),
+        receipt.payment
+    );
+    error.extra.payment = Some(receipt.payment.to_string());
+    error.extra.payment_response = Some(receipt.response);
+    Err(error)
+}

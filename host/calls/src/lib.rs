@@ -1,0 +1,73 @@
+//! The one door. REST, MCP and nested calls all go through [`Calls::call`], and `path.rs` has its stages in order.
+//!
+//! Depends on every service below it, and holds no cache and no table of its own.
+
+mod arguments;
+mod attempt;
+mod call;
+mod caller;
+mod effect;
+mod finish;
+mod metrics;
+mod path;
+mod reserve;
+mod run;
+mod screen;
+mod tree;
+
+use std::sync::Arc;
+
+pub use call::{Call, Observation};
+use toolbay_auth::{Keys, OAuth, Secrets};
+use toolbay_ledger::{Idempotency, Payments, Records};
+use toolbay_limits::{SlotPool, Tasks};
+use toolbay_model::Limits;
+use toolbay_policy::{Policies, Rates, Resolver, ToolLists};
+use toolbay_registry::{Listings, PreparedInstalls, Schemas};
+use toolbay_runner::{Programs, Runner};
+pub use toolbay_runner::{Progress, RunUsage};
+
+use crate::finish::Finisher;
+
+/// What the stages use, in the order in which a call meets them.
+pub struct CallServices {
+    pub resolver: Arc<Resolver>,
+    pub keys: Arc<Keys>,
+    pub policies: Arc<Policies>,
+    pub rates: Arc<Rates>,
+    pub schemas: Arc<Schemas>,
+    pub idempotency: Arc<Idempotency>,
+    /// By depth of nesting.
+    pub slots: Vec<Arc<SlotPool>>,
+    pub prepared: Arc<PreparedInstalls>,
+    pub programs: Arc<Programs>,
+    pub secrets: Arc<Secrets>,
+    pub oauth: Arc<OAuth>,
+    pub payments: Arc<Payments>,
+    pub runner: Arc<Runner>,
+    pub lists: Arc<ToolLists>,
+    pub listings: Arc<Listings>,
+    pub records: Arc<Records>,
+}
+
+pub struct Calls {
+    services: CallServices,
+    finisher: Finisher,
+    limits: Limits,
+    tasks: Tasks,
+}
+
+impl Calls {
+    pub fn new(services: CallServices, limits: Limits, tasks: Tasks) -> Arc<Self> {
+        let finisher = Finisher::new(
+            Arc::clone(&services.payments),
+            Arc::clone(&services.idempotency),
+        );
+        Arc::new(Self {
+            services,
+            finisher,
+            limits,
+            tasks,
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! A call's way, top to bottom. The order is the security design, so it is plain code and not a list of middleware.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use toolbay_model::{Called, Caller, Error, Result};
+
+use crate::attempt::{Attempt, Holds};
+use crate::finish::Ending;
+use crate::screen::screen;
+use crate::{Call, Calls};
+
+impl Calls {
+    /// Any stage may end the call. What it holds by then is in `holds`, for the last stage to finish.
+    async fn stages(
+        self: &Arc<Self>,
+        attempt: &Arc<Attempt>,
+        text: String,
+        holds: &mut Holds,
+    ) -> Result<Called> {
+        let lookup = self.resolve(attempt).await?;
+        let tool = self.check_caller(attempt, lookup).await?;
+        let arguments = self.parse_arguments(attempt, &tool, text).await?;
+        if let Some(replay) = self.claim_idempotency(attempt, &arguments, holds).await? {
+            return replay;
+        }
+        self.review(attempt, &tool)?;
+        let reserved = self.reserve(attempt, tool, &arguments, holds).await?;
+        let reply = self.run(attempt, reserved, arguments).await?;
+        screen(reply, &self.limits)
+    }
+
+    /// The last stage follows the others however they end, even in a panic.
+    async fn stages_then_finish(self: Arc<Self>, mut call: Call) -> Ending {
+        let text = std::mem::take(&mut call.arguments);
+        let attempt = Arc::new(Attempt::begin(call, &self.services.records));
+        let mut holds = Holds::default();
+        let result = attempt.watch(self.stages(&attempt, text, &mut holds)).await;
+        self.finisher.finish(&attempt, holds, result).await
+    }
+
+    /// The call runs in a task of its own, so a caller who hangs up cannot cut the last stage short.
+    pub(crate) fn start(self: &Arc<Self>, call: Call) -> BoxFuture<'static, Result<Ending>> {
+        let whole: BoxFuture<_> = Box::pin(Arc::clone(self).stages_then_finish(call));
+        Box::pin(self.tasks.run_to_end(whole))
+    }
+
+    pub async fn call(self: &Arc<Self>, call: Call) -> Result<Called> {
+        self.start(call).await?.result
+    }
+
+    /// Records an attempt that was refused before it could be read as a call, and gives the refusal.
+    pub fn refuse(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request_id: Arc<str>,
+        name: &str,
+        refusal: Error,
+    ) -> BoxFuture<'static, Error> {
+        let call = Call::new(caller.clone(), request_id, name.to_owned(), None);
+        let calls = Arc::clone(self);
+        let recorded = self.tasks.run_to_end(async move {
+            let attempt = Attempt::begin(call, &calls.services.records);
+            let ending = calls
+                .finisher
+                .finish(&attempt, Holds::default(), Err(refusal.clone()))
+                .await;
+            ending.result.err().unwrap_or(refusal)
+        });
+        Box::pin(async { recorded.await.unwrap_or_else(|failure| failure) })
+    }
+}

@@ -1,0 +1,246 @@
+//! The stage that runs the guest, and what that guest can ask of its call.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use toolbay_model::{
+    BearerChallenge, Called, Caller, Code, Effect, Error, Install, Result, Status, ToolName,
+    excerpt,
+};
+use toolbay_policy::Decision;
+use toolbay_runner::{CallLink, GuestCall, Progress, Reply, RunLimits, RunUsage};
+
+use crate::arguments::Arguments;
+use crate::attempt::Attempt;
+use crate::reserve::{Loaded, Reserved};
+use crate::tree::CallTree;
+use crate::{Call, Calls, Observation};
+
+impl Calls {
+    pub(crate) async fn run(
+        self: &Arc<Self>,
+        attempt: &Arc<Attempt>,
+        reserved: Reserved,
+        arguments: Arguments,
+    ) -> Result<Reply> {
+        let Reserved {
+            tool,
+            loaded,
+            slot,
+            rate,
+        } = reserved;
+        let Loaded {
+            program,
+            prepared,
+            secrets,
+        } = loaded;
+        let tree = CallTree::below(
+            attempt,
+            Arc::clone(&prepared),
+            prepared.timeout(&self.limits),
+        );
+        let limits = RunLimits {
+            deadline: tree.deadline,
+            timeout: tree.timeout,
+            memory_bytes: prepared.memory_bytes(&self.limits),
+            cancel: attempt.call.cancel.child_token(),
+        };
+        let link = Arc::new(RunningCall {
+            calls: Arc::clone(self),
+            attempt: Arc::clone(attempt),
+            tree,
+        });
+        let guest = GuestCall {
+            program,
+            prepared,
+            secrets,
+            tool: Arc::clone(&tool.tool),
+            arguments: arguments.text,
+            limits,
+            calls_ahead: slot.ahead,
+            link,
+        };
+
+        // From here the call counts, however it ends.
+        attempt.record.meter();
+        if let Some(rate) = rate {
+            rate.spend();
+        }
+        let run = self.services.runner.call(guest).await;
+        drop(slot);
+
+        if let Some(failure) = attempt.record.failure_to_open() {
+            return Err(failure);
+        }
+        let error = match run.reply {
+            Ok(reply) => return Ok(reply),
+            Err(error) => self.add_sign_in_hint(attempt, &tool.install, error, run.challenge),
+        };
+        self.notice_outage(&tool.install, &error).await;
+        Err(without_others_origins(
+            error,
+            &tool.install,
+            &attempt.call.caller,
+        ))
+    }
+
+    /// A nested call's refusal goes to a guest, which must not get to hold a sign-in link.
+    pub(crate) fn add_sign_in_hint(
+        &self,
+        attempt: &Attempt,
+        install: &Install,
+        error: Error,
+        challenge: Option<BearerChallenge>,
+    ) -> Error {
+        let call = &attempt.call;
+        let link_for = call.parent.is_none().then_some(&call.caller);
+        self.services
+            .oauth
+            .add_sign_in_hint(error, install, link_for, challenge)
+    }
+
+    /// Has the status catch up with an upstream that a call found to be down.
+    async fn notice_outage(&self, install: &Install, error: &Error) {
+        if matches!(error.code, Code::Unreachable | Code::UpstreamRefused)
+            && install.health.status == Status::Ok
+            && let Err(error) = self.services.listings.refresh_now(&install.id).await
+        {
+            tracing::warn!(%error, "cannot schedule a refresh");
+        }
+    }
+}
+
+/// Where a shared install points is its owner's business.
+fn without_others_origins(mut error: Error, install: &Install, caller: &Caller) -> Error {
+    if install.org != *caller.org() {
+        // In reverse, so that an origin is replaced before any that it starts with.
+        for origin in install.granted_origins().iter().rev() {
+            error.detail = error.detail.replace(origin.as_str(), "its upstream");
+        }
+    }
+    error
+}
+
+struct RunningCall {
+    calls: Arc<Calls>,
+    attempt: Arc<Attempt>,
+    /// What this call's own children inherit.
+    tree: CallTree,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct GrantedTool<'a> {
+    name: &'a ToolName,
+    #[serde(flatten)]
+    members: IndexMap<String, &'a RawValue>,
+    input_schema: &'a RawValue,
+}
+
+#[async_trait]
+impl CallLink for RunningCall {
+    fn caller(&self) -> &Caller {
+        &self.attempt.call.caller
+    }
+
+    fn request_id(&self) -> &Arc<str> {
+        &self.attempt.call.request_id
+    }
+
+    fn trace(&self) -> &opentelemetry::Context {
+        &self.attempt.call.trace
+    }
+
+    fn interaction(&self) -> Option<&RawValue> {
+        self.attempt.call.interaction.as_deref()
+    }
+
+    async fn open_record(&self) -> Result<()> {
+        self.attempt.record.open().await
+    }
+
+    async fn mark_effect(&self) -> Result<()> {
+        self.attempt.record.open().await?;
+        self.attempt.effects.mark()
+    }
+
+    fn unmark_effect(&self) {
+        self.attempt.effects.unmark();
+    }
+
+    fn call_tool(
+        self: Arc<Self>,
+        name: &str,
+        arguments: String,
+    ) -> Result<BoxFuture<'static, Result<Called>>> {
+        let mut call = Call::of_text(
+            self.caller().clone(),
+            Arc::clone(self.request_id()),
+            excerpt(name, 256),
+            arguments,
+        );
+        call.trace = self.trace().clone();
+        call.parent = Some(self.tree.count_child(&self.calls.limits)?);
+        Ok(Box::pin(async move {
+            self.mark_effect().await?;
+            let _cancel_when_dropped = call.cancel.clone().drop_guard();
+            let ending = self.calls.start(call).await?;
+            if ending.effect == Effect::None {
+                self.unmark_effect();
+            }
+            ending.result
+        }))
+    }
+
+    async fn granted_tools(&self) -> Result<String> {
+        let any_object: &RawValue =
+            serde_json::from_str(r#"{"type":"object"}"#).map_err(Error::internal)?;
+        let tools = self.calls.services.lists.of(self.caller()).await?;
+        let mut granted = Vec::new();
+        for name in self.tree.granted_tools() {
+            if let Some(row) = tools.get(name.as_str())
+                && row.decision == Decision::Callable
+            {
+                let definition = &row.tool.definition;
+                granted.push(GrantedTool {
+                    name: &row.tool.name,
+                    members: definition.members(),
+                    input_schema: definition.input_schema.as_deref().unwrap_or(any_object),
+                });
+            }
+        }
+        serde_json::to_string(&granted).map_err(Error::internal)
+    }
+
+    fn wants_progress(&self) -> bool {
+        self.attempt.call.progress.is_some()
+    }
+
+    fn progress(&self, progress: Progress) {
+        if let Some(listener) = &self.attempt.call.progress {
+            // A listener that has fallen behind misses a report, and the call goes on.
+            drop(listener.try_send(progress));
+        }
+    }
+
+    fn observe_log(&self, level: &str, text: &str) -> bool {
+        let Some(observer) = &self.attempt.call.observer else {
+            return false;
+        };
+        drop(observer.send(Observation::Log {
+            level: level.to_owned(),
+            text: text.to_owned(),
+        }));
+        true
+    }
+
+    fn finished(&self, usage: RunUsage) {
+        if let Some(observer) = &self.attempt.call.observer {
+            drop(observer.send(Observation::Usage(usage)));
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What a nested call inherits: its parent's grants to answer to, and the whole tree's limits.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use toolbay_auth::PreparedInstall;
+use toolbay_model::{Code, Limits, RecordId, Result, ToolName};
+
+use crate::attempt::Attempt;
+
+/// A place in a tree of calls, just below a running parent.
+#[derive(Clone)]
+pub struct CallTree {
+    /// The parent's.
+    pub record: RecordId,
+    /// 1 for a child of the outermost call.
+    pub depth: usize,
+    pub deadline: Instant,
+    /// The limit that `deadline` came from.
+    pub timeout: Duration,
+    parent_install: Arc<PreparedInstall>,
+    nested_calls: Arc<AtomicUsize>,
+}
+
+impl CallTree {
+    /// For the children of a call that starts now, and has `timeout` unless its own parent has less left.
+    pub fn below(
+        parent: &Attempt,
+        parent_install: Arc<PreparedInstall>,
+        timeout: Duration,
+    ) -> Self {
+        let above = parent.call.parent.as_ref();
+        let mut tree = Self {
+            record: parent.record.id,
+            depth: above.map_or(1, |above| above.depth + 1),
+            deadline: Instant::now() + timeout,
+            timeout,
+            parent_install,
+            nested_calls: above.map_or_else(Arc::default, |above| Arc::clone(&above.nested_calls)),
+        };
+        if let Some(above) = above
+            && above.deadline < tree.deadline
+        {
+            tree.deadline = above.deadline;
+            tree.timeout = above.timeout;
+        }
+        tree
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    pub fn granted_tools(&self) -> BTreeSet<ToolName> {
+        self.parent_install.install.granted_tools()
+    }
+
+    /// Comes before the child's record is begun, so that a guest in a loop cannot fill the ledger with refusals.
+    pub fn count_child(&self, limits: &Limits) -> Result<Self> {
+        if self.nested_calls.fetch_add(1, Ordering::Relaxed) >= limits.nested_calls {
+            return Err(Code::NestingLimit.because(format!(
+                "one call may lead to {} nested calls, and no more",
+                limits.nested_calls
+            )));
+        }
+        Ok(self.clone())
+    }
+
+    pub fn check_grant(&self, name: &ToolName, limits: &Limits) -> Result<()> {
+        if !self.granted_tools().contains(name) {
+            return Err(Code::NotGranted.because(format!(
+                "`{}` was not granted the tool `{name}`: an admin can add it to the install's `tools`",
+                self.parent_install.install.name
+            )));
+        }
+        if self.depth > limits.nested_depth {
+            return Err(Code::NestingLimit.because(format!(
+                "calls may nest {} deep, and no deeper",
+                limits.nested_depth
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,193 @@
+//! The command line's client of the public API.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use toolbay_egress::{Egress, Keyring, Request};
+use toolbay_model::Diagnostic;
+use toolbay_server::PROJECT_HEADER;
+
+use crate::progress::with_progress;
+
+#[derive(Args)]
+#[group(skip)]
+#[command(next_help_heading = "The host, whose key is read from TOOLBAY_KEY")]
+pub struct Connection {
+    /// Where it is
+    #[arg(
+        long,
+        env = "TOOLBAY_URL",
+        default_value = "http://127.0.0.1:7700",
+        global = true
+    )]
+    url: String,
+    /// The project to work in [default: the key's own, or `default`]
+    #[arg(long, env = "TOOLBAY_PROJECT", global = true, value_name = "NAME")]
+    project: Option<String>,
+    /// Print JSON, for scripts
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+pub struct Client {
+    egress: Egress,
+    url: String,
+    key: String,
+    pub project: Option<String>,
+    pub wants_json: bool,
+}
+
+pub enum Body {
+    Empty,
+    Json(String),
+    Component(Vec<u8>),
+}
+
+/// What is read of a refusal.
+#[derive(Deserialize)]
+struct Problem {
+    detail: String,
+    diagnostics: Option<Vec<Diagnostic>>,
+}
+
+impl Client {
+    pub fn new(connection: Connection) -> Result<Self> {
+        let key = std::env::var("TOOLBAY_KEY")
+            .ok()
+            .filter(|key| !key.trim().is_empty())
+            .context("set TOOLBAY_KEY to a key, such as the one in the host's data/admin.key")?;
+        Ok(Self {
+            egress: Egress::for_user(),
+            url: connection.url.trim_end_matches('/').to_owned(),
+            key: key.trim().to_owned(),
+            project: connection.project,
+            wants_json: connection.json,
+        })
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        self.parse(&self.get_text(path).await?)
+    }
+
+    pub async fn get_text(&self, path: &str) -> Result<String> {
+        self.send("GET", path, &[], Body::Empty).await
+    }
+
+    pub async fn put(&self, path: &str, body: &Value) -> Result<Value> {
+        self.change("PUT", path, Body::Json(body.to_string())).await
+    }
+
+    pub async fn post(&self, path: &str, body: &Value) -> Result<Value> {
+        self.change("POST", path, Body::Json(body.to_string()))
+            .await
+    }
+
+    pub async fn delete(&self, path: &str) -> Result<Value> {
+        self.change("DELETE", path, Body::Empty).await
+    }
+
+    pub async fn change(&self, method: &str, path: &str, body: Body) -> Result<Value> {
+        let sending = self.send(method, path, &[], body);
+        let reply = with_progress(sending, async || "Waiting for the host".to_owned()).await?;
+        self.parse(&reply)
+    }
+
+    /// Gives the reply's text. `path` is under `/v1/tools`.
+    pub async fn send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: Body,
+    ) -> Result<String> {
+        let request = self.request(method, path, headers, body);
+        let answer = self
+            .egress
+            .exchange(request, Keyring::default(), usize::MAX, Duration::MAX)
+            .await?;
+        let text = String::from_utf8(answer.body).unwrap_or_default();
+        if answer.status < 300 {
+            return Ok(text);
+        }
+        match serde_json::from_str::<Problem>(&text) {
+            Ok(problem) => Err(explain(&problem.detail, problem.diagnostics.as_deref())),
+            Err(_) => Err(anyhow!(
+                "{} answered HTTP {}, and not as toolbay would",
+                self.url,
+                answer.status
+            )),
+        }
+    }
+
+    fn request(
+        &self,
+        method: &str,
+        path: &str,
+        more_headers: &[(&str, &str)],
+        body: Body,
+    ) -> Request {
+        let (content_type, bytes) = match body {
+            Body::Empty => ("application/json", Vec::new()),
+            Body::Json(text) => ("application/json", text.into_bytes()),
+            Body::Component(bytes) => ("application/wasm", bytes),
+        };
+        let authorization = format!("Bearer {}", self.key);
+        let mut headers = vec![
+            ("authorization", authorization.as_str()),
+            ("content-type", content_type),
+        ];
+        headers.extend(more_headers);
+        if !headers.iter().any(|(name, _)| *name == PROJECT_HEADER) {
+            headers.push((PROJECT_HEADER, self.project.as_deref().unwrap_or_default()));
+        }
+        Request {
+            method: method.to_owned(),
+            url: format!("{}/v1/tools{path}", self.url),
+            headers: headers
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .collect(),
+            body: bytes.into(),
+            follow_redirects: false,
+            keep_method: true,
+        }
+    }
+
+    /// An empty reply is read as an empty object.
+    pub fn parse<T: DeserializeOwned>(&self, reply: &str) -> Result<T> {
+        let reply = if reply.is_empty() { "{}" } else { reply };
+        serde_json::from_str(reply)
+            .with_context(|| format!("{} did not answer as toolbay would", self.url))
+    }
+}
+
+/// Escapes `text` for use as one segment of a path.
+pub fn segment(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+/// Leaves out each parameter that is `None`.
+pub fn with_query(path: &str, parameters: &[(&str, Option<&str>)]) -> String {
+    let mut query = url::form_urlencoded::Serializer::new(String::new());
+    for (name, value) in parameters {
+        if let Some(value) = value {
+            query.append_pair(name, value);
+        }
+    }
+    format!("{path}?{}", query.finish())
+}
+
+/// What the host or the bundler refused, with every diagnostic on a line of its own.
+pub fn explain(detail: &str, diagnostics: Option<&[Diagnostic]>) -> anyhow::Error {
+    let diagnostics = diagnostics.unwrap_or_default();
+    if diagnostics.is_empty() {
+        return anyhow!("{detail}");
+    }
+    let lines: Vec<String> = diagnostics.iter().map(ToString::to_string).collect();
+    anyhow!("the code does not build\n  {}", lines.join("\n  "))
+}

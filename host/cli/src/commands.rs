@@ -1,0 +1,88 @@
+//! The commands, a file for each.
+
+mod activation;
+mod apply;
+mod audit;
+mod call;
+mod catalog;
+mod export;
+mod installs;
+mod keys;
+pub mod plugin;
+mod skills;
+mod sources;
+pub mod stores;
+mod tools;
+mod usage;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::client::Client;
+
+#[derive(Subcommand)]
+pub enum ClientCommand {
+    /// List, search and show tools
+    #[command(subcommand)]
+    Tools(tools::Command),
+    /// Switch tools on
+    Activate(activation::Activate),
+    /// Switch tools off
+    Deactivate(activation::Names),
+    /// Call a tool, and print its result
+    Call(call::Options),
+    /// External MCP servers
+    #[command(subcommand)]
+    Servers(sources::Command<sources::NewServer>),
+    /// APIs with an OpenAPI description
+    #[command(subcommand)]
+    Connectors(sources::Command<sources::NewConnector>),
+    /// Instructions that agents load
+    #[command(subcommand)]
+    Skills(sources::Command<skills::NewSkill>),
+    /// Remote and hosted agents
+    #[command(subcommand)]
+    Agents(sources::Command<sources::NewAgent>),
+    /// Installs of any source: their health, logs and credentials
+    #[command(subcommand)]
+    Installs(installs::Command),
+    /// The shelf of public MCP servers
+    #[command(subcommand)]
+    Catalog(catalog::Command),
+    /// API keys
+    #[command(subcommand)]
+    Keys(keys::Command),
+    /// Count the org's calls
+    Usage(usage::Options),
+    /// Read the audit log
+    Audit(audit::Options),
+    /// Print the org's installs, activation, prices and policy as one file
+    Export,
+    /// Make the org as such a file says
+    Apply(apply::Options),
+}
+
+impl ClientCommand {
+    pub async fn run(self, client: &Client) -> Result<ExitCode> {
+        match self {
+            Self::Call(options) => return options.run(client).await,
+            Self::Tools(command) => command.run(client).await?,
+            Self::Activate(options) => options.run(client).await?,
+            Self::Deactivate(names) => names.deactivate(client).await?,
+            Self::Servers(command) => command.run(client).await?,
+            Self::Connectors(command) => command.run(client).await?,
+            Self::Skills(command) => command.run(client).await?,
+            Self::Agents(command) => command.run(client).await?,
+            Self::Installs(command) => command.run(client).await?,
+            Self::Catalog(command) => command.run(client).await?,
+            Self::Keys(command) => command.run(client).await?,
+            Self::Usage(options) => options.run(client).await?,
+            Self::Audit(options) => options.run(client).await?,
+            Self::Export => export::run(client).await?,
+            Self::Apply(options) => options.run(client).await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

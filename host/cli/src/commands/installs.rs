@@ -1,0 +1,196 @@
+//! `toolbay installs`: what can be done to an install of any source.
+
+use anyhow::Result;
+use clap::Subcommand;
+use serde_json::json;
+
+use crate::client::{Body, Client};
+use crate::install_name::InstallName;
+use crate::output::{Table, items, text};
+use crate::secret::{self, SecretOptions};
+
+const INSTALLS: Table = Table {
+    rows: "installs",
+    columns: &["source", "name", "status", "toolCount", "shared", "reason"],
+    when_empty: "There are none yet.",
+};
+const VERSIONS: Table = Table {
+    rows: "versions",
+    columns: &["version", "createdAt", "restoredFrom"],
+    when_empty: "No version is kept.",
+};
+const LOG_LINES: Table = Table {
+    rows: "lines",
+    columns: &["time", "level", "message"],
+    when_empty: "It has written nothing in the last day.",
+};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Each one, with its health
+    List,
+    /// One, given as SOURCE/NAME, with its config
+    Show { install: InstallName },
+    /// List its tools again
+    Refresh { install: InstallName },
+    /// The versions of it that are kept
+    Versions { install: InstallName },
+    /// Make a new version that is a copy of an earlier one
+    Rollback {
+        install: InstallName,
+        /// The version to copy [default: the one before]
+        #[arg(long, value_name = "N")]
+        to: Option<i64>,
+    },
+    /// What its guest has lately written, and its failed calls
+    Logs { install: InstallName },
+    /// Delete it, with its secrets
+    Delete { install: InstallName },
+    /// Print a link at which to sign in to its upstream
+    SignIn {
+        install: InstallName,
+        /// For everybody who has no credential of their own
+        #[arg(long)]
+        org: bool,
+        /// Let listings use it too
+        #[arg(long)]
+        lend: bool,
+    },
+    /// Store your own credential for it
+    Credential {
+        install: InstallName,
+        #[command(flatten)]
+        secrets: SecretOptions,
+        /// Let listings use it too
+        #[arg(long)]
+        lend: bool,
+        /// Destroy it instead
+        #[arg(long, conflicts_with_all = ["secrets", "lend"])]
+        delete: bool,
+    },
+}
+
+impl Command {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        match self {
+            Self::List => list(client, None).await,
+            Self::Show { install } => client.print_whole(&client.get(&install.path()).await?),
+            Self::Refresh { install } => refresh(client, &install).await,
+            Self::Versions { install } => versions(client, &install).await,
+            Self::Rollback { install, to } => roll_back(client, &install, to).await,
+            Self::Logs { install } => logs(client, &install).await,
+            Self::Delete { install } => delete(client, &install).await,
+            Self::SignIn { install, org, lend } => sign_in(client, &install, org, lend).await,
+            Self::Credential {
+                install,
+                secrets,
+                lend,
+                delete,
+            } => {
+                if delete {
+                    delete_credential(client, &install).await
+                } else {
+                    store_credential(client, &install, secrets, lend).await
+                }
+            }
+        }
+    }
+}
+
+pub async fn list(client: &Client, source: Option<&str>) -> Result<()> {
+    let all = client.get("/installs").await?;
+    let wanted: Vec<_> = items(&all["installs"])
+        .filter(|install| source.is_none_or(|source| install["source"] == source))
+        .collect();
+    client.print_table(&json!({ "installs": wanted }), INSTALLS)
+}
+
+/// Prints the install's health, and what to do about it.
+pub async fn report(client: &Client, name: &InstallName) -> Result<()> {
+    let install = client.get(&name.path()).await?;
+    let mut lines = vec![format!(
+        "{name}: {}, version {}, {} tools",
+        text(&install["status"]),
+        install["version"],
+        install["toolCount"]
+    )];
+    if let Some(reason) = install["reason"].as_str() {
+        lines.push(reason.to_owned());
+    }
+    for tool in items(&install["withheld"]) {
+        lines.push(format!(
+            "{} is withheld: {}",
+            tool["name"],
+            text(&tool["reason"])
+        ));
+    }
+    if install["status"] == "needs_credential" {
+        lines.push(format!(
+            "To sign in: toolbay installs sign-in {name} --lend"
+        ));
+    }
+    client.report(&install, lines.join("\n"))
+}
+
+pub async fn delete(client: &Client, install: &InstallName) -> Result<()> {
+    client.delete(&install.path()).await?;
+    client.report(
+        &json!({ "deleted": install.name }),
+        format!("Deleted {install}"),
+    )
+}
+
+async fn refresh(client: &Client, install: &InstallName) -> Result<()> {
+    let path = format!("{}/refresh", install.path());
+    client.change("POST", &path, Body::Empty).await?;
+    report(client, install).await
+}
+
+async fn versions(client: &Client, install: &InstallName) -> Result<()> {
+    let reply = client.get(&format!("{}/versions", install.path())).await?;
+    client.print_table(&reply, VERSIONS)
+}
+
+async fn roll_back(client: &Client, install: &InstallName, version: Option<i64>) -> Result<()> {
+    let path = format!("{}/rollback", install.path());
+    client.post(&path, &json!({ "version": version })).await?;
+    report(client, install).await
+}
+
+async fn logs(client: &Client, install: &InstallName) -> Result<()> {
+    let reply = client.get(&format!("{}/logs", install.path())).await?;
+    client.print_table(&reply, LOG_LINES)
+}
+
+async fn sign_in(client: &Client, install: &InstallName, for_org: bool, lend: bool) -> Result<()> {
+    let path = format!("{}/authorize", install.path());
+    let request = json!({ "org": for_org, "lend": lend.then_some(true) });
+    let link = client.post(&path, &request).await?;
+    client.report(
+        &link,
+        format!("Open this within ten minutes:\n{}", text(&link["url"])),
+    )
+}
+
+async fn store_credential(
+    client: &Client,
+    install: &InstallName,
+    secrets: SecretOptions,
+    lend: bool,
+) -> Result<()> {
+    let values = secrets.or_prompt().read()?;
+    let mut request = match values.get(secret::DEFAULT_NAME) {
+        Some(only) if values.len() == 1 => json!({ "secret": only }),
+        _ => json!({ "secrets": values }),
+    };
+    if lend {
+        request["lend"] = true.into();
+    }
+    let path = format!("{}/credential", install.path());
+    client.report(&client.put(&path, &request).await?, "Stored")
+}
+
+async fn delete_credential(client: &Client, install: &InstallName) -> Result<()> {
+    let path = format!("{}/credential", install.path());
+    client.report(&client.delete(&path).await?, "Destroyed")
+}

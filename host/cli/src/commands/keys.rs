@@ -1,0 +1,75 @@
+//! `toolbay keys`
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Subcommand;
+use serde_json::json;
+use toolbay_model::time;
+
+use crate::client::{Client, segment, with_query};
+use crate::output::{Table, text};
+
+const TABLE: Table = Table {
+    rows: "keys",
+    columns: &["id", "user", "role", "project", "createdAt", "expiresAt"],
+    when_empty: "No keys. Make one with `toolbay keys create`.",
+};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// The org's keys
+    List {
+        /// Another org's, for a SuperAdmin
+        #[arg(long)]
+        org: Option<String>,
+    },
+    /// Make a key, and print it this once. With --project, it is bound to that project
+    Create {
+        /// Whom the audit log is to name
+        user: String,
+        #[arg(long, default_value = "member", value_parser = ["member", "admin", "superadmin"])]
+        role: String,
+        /// In another org, for a SuperAdmin
+        #[arg(long)]
+        org: Option<String>,
+        /// Such as 12h or 90days
+        #[arg(long, value_parser = humantime::parse_duration, value_name = "TIME")]
+        expires_in: Option<Duration>,
+    },
+    /// Revoke a key by its id
+    Revoke { id: String },
+}
+
+impl Command {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        match self {
+            Self::List { org } => {
+                let path = with_query("/keys", &[("org", org.as_deref())]);
+                client.print_table(&client.get(&path).await?, TABLE)
+            }
+            Self::Create {
+                user,
+                role,
+                org,
+                expires_in,
+            } => {
+                let expires_at =
+                    expires_in.map(|lifetime| time::to_seconds(time::ms_from_now(lifetime)));
+                let request = json!({
+                    "user": user,
+                    "role": role,
+                    "org": org,
+                    "project": client.project,
+                    "expiresAt": expires_at,
+                });
+                let created = client.post("/keys", &request).await?;
+                client.report(&created, text(&created["key"]))
+            }
+            Self::Revoke { id } => {
+                client.delete(&format!("/keys/{}", segment(&id))).await?;
+                client.report(&json!({ "revoked": id }), format!("Revoked {id}"))
+            }
+        }
+    }
+}

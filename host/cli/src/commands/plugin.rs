@@ -1,0 +1,38 @@
+//! `toolbay plugin`: an author's loop, from an empty folder to a tool on a host.
+
+mod cargo;
+mod dev;
+mod project;
+mod push;
+mod starter;
+mod workbench;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::client::{Client, explain};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a folder with a plugin that works
+    New(starter::Options),
+    /// Run a plugin here in the real sandbox, and build it again whenever a file changes
+    Dev(dev::Options),
+    /// Build a plugin, and send it to a host
+    Push(push::Options),
+}
+
+pub async fn run(command: Command, connect: impl FnOnce() -> Result<Client>) -> Result<ExitCode> {
+    match command {
+        Command::New(options) => starter::write(&options)?,
+        Command::Dev(options) => return dev::run(options).await,
+        Command::Push(options) => push::run(options, &connect()?).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn explain_error(error: toolbay_model::Error) -> anyhow::Error {
+    explain(&error.detail, error.extra.diagnostics.as_deref())
+}

@@ -1,0 +1,230 @@
+//! An author's folder: its `toolbay.toml`, and how its code is built.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolbay_model::Slug;
+use toolbay_registry::{BundleJob, Bundler};
+
+use super::{cargo, explain_error};
+use crate::input::read_text;
+
+/// The name under which a bundled script is sent to a host.
+pub const BUNDLE_FILE: &str = "index.js";
+const ENTRIES: [&str; 4] = ["index.ts", "src/index.ts", "index.js", "src/index.js"];
+
+/// Each of these but the path can be set in toolbay.toml, and a flag wins.
+#[derive(Args)]
+#[group(skip)]
+pub struct Options {
+    /// The plugin's folder, or a ready .wasm component
+    #[arg(default_value = ".")]
+    pub path: PathBuf,
+    /// The plugin's name [default: the folder's]
+    #[arg(long)]
+    name: Option<String>,
+    /// An origin that it may reach; repeat for more
+    #[arg(long, value_name = "ORIGIN")]
+    allow: Vec<String>,
+    /// A tool that it may call; repeat for more
+    #[arg(long = "tool", value_name = "NAME")]
+    tools: Vec<String>,
+    /// A secret, and the environment variable that holds its value; repeat for more
+    #[arg(long = "secret", value_name = "NAME=VARIABLE")]
+    secrets: Vec<String>,
+    /// The install's config
+    #[arg(long, value_name = "JSON")]
+    config: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Manifest {
+    name: Option<String>,
+    entry: Option<PathBuf>,
+    provider: Option<String>,
+    allow: Option<Vec<String>>,
+    tools: Option<Vec<String>>,
+    config: Option<Value>,
+    limits: Option<Value>,
+    /// Each secret's name, with the environment variable that holds its value.
+    secrets: BTreeMap<String, String>,
+}
+
+/// As the build route takes them.
+#[derive(Serialize)]
+pub struct BuildSettings {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provider: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allow: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    config: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limits: Option<Value>,
+    /// Each secret's name, with its value.
+    secrets: BTreeMap<String, String>,
+}
+
+pub struct Project {
+    path: PathBuf,
+    entry: Option<PathBuf>,
+    pub name: Slug,
+    pub settings: BuildSettings,
+}
+
+pub enum Artifact {
+    /// One file with its dependencies in it, and a map back to the author's lines.
+    Script(String),
+    Component(Vec<u8>),
+}
+
+impl Project {
+    pub fn read(options: &Options) -> Result<Self> {
+        let path = options
+            .path
+            .canonicalize()
+            .with_context(|| format!("cannot find {}", options.path.display()))?;
+        let mut manifest = Manifest::read(&path.join("toolbay.toml"))?;
+        manifest.override_with(options)?;
+        let settings = BuildSettings {
+            provider: manifest.provider,
+            allow: manifest.allow,
+            tools: manifest.tools,
+            config: manifest.config,
+            limits: manifest.limits,
+            secrets: read_secrets(manifest.secrets)?,
+        };
+        let name = match manifest.name {
+            Some(name) => name,
+            None => path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
+        };
+        Ok(Self {
+            name: Slug::parse(&name).context("give the plugin a --name")?,
+            entry: manifest.entry,
+            settings,
+            path,
+        })
+    }
+
+    pub async fn build(&self, bundler: &Bundler) -> Result<Artifact> {
+        if self
+            .path
+            .extension()
+            .is_some_and(|extension| extension == "wasm")
+        {
+            return Ok(Artifact::Component(fs::read(&self.path)?));
+        }
+        if self.entry.is_none() && self.path.join("Cargo.toml").exists() {
+            return Ok(Artifact::Component(cargo::build(&self.path).await?));
+        }
+        let job = BundleJob::Folder {
+            folder: &self.path,
+            entry: &Path::new(".").join(self.script_entry()?),
+        };
+        let bundled = bundler.bundle(&job).await.map_err(explain_error)?;
+        Ok(Artifact::Script(bundled.code))
+    }
+
+    fn script_entry(&self) -> Result<&Path> {
+        if let Some(entry) = &self.entry {
+            return Ok(entry);
+        }
+        match ENTRIES
+            .into_iter()
+            .find(|entry| self.path.join(entry).exists())
+        {
+            Some(entry) => Ok(Path::new(entry)),
+            None => bail!(
+                "{} has no Cargo.toml and none of {}: start with `toolbay plugin new`",
+                self.path.display(),
+                ENTRIES.join(", ")
+            ),
+        }
+    }
+}
+
+impl Manifest {
+    fn read(file: &Path) -> Result<Self> {
+        if !file.exists() {
+            return Ok(Self::default());
+        }
+        toml::from_str(&read_text(file)?)
+            .with_context(|| format!("{} is malformed", file.display()))
+    }
+
+    fn override_with(&mut self, options: &Options) -> Result<()> {
+        if let Some(name) = &options.name {
+            self.name = Some(name.clone());
+        }
+        if !options.allow.is_empty() {
+            self.allow = Some(options.allow.clone());
+        }
+        if !options.tools.is_empty() {
+            self.tools = Some(options.tools.clone());
+        }
+        for secret in &options.secrets {
+            let (name, variable) = secret
+                .split_once('=')
+                .context("--secret takes NAME=VARIABLE, where the variable holds the value")?;
+            self.secrets.insert(name.to_owned(), variable.to_owned());
+        }
+        if let Some(config) = &options.config {
+            self.config = serde_json::from_str(config).context("--config is not valid JSON")?;
+        }
+        Ok(())
+    }
+}
+
+fn read_secrets(variables: BTreeMap<String, String>) -> Result<BTreeMap<String, String>> {
+    let mut values = BTreeMap::new();
+    for (name, variable) in variables {
+        // The error leaves the variable's name out, in case somebody put the value there.
+        let Ok(value) = env::var(variable) else {
+            bail!("the environment variable for the secret `{name}` is not set");
+        };
+        values.insert(name, value);
+    }
+    Ok(values)
+}
+
+pub fn bundler() -> Result<Bundler> {
+    Ok(Bundler::new(cache_folder()?, toolbay_assets::BUNDLER))
+}
+
+/// Where an author's machine keeps compiled code between runs.
+pub fn cache_folder() -> Result<PathBuf> {
+    let folder = if let Some(folder) = path_in("TOOLBAY_CACHE_DIR") {
+        folder
+    } else if let Some(caches) = path_in("XDG_CACHE_HOME") {
+        caches.join("toolbay")
+    } else if let Some(home) = path_in("HOME") {
+        home.join(".cache/toolbay")
+    } else {
+        bail!("set HOME or TOOLBAY_CACHE_DIR");
+    };
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)
+        .with_context(|| format!("cannot make {}", folder.display()))?;
+    Ok(folder)
+}
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
+}

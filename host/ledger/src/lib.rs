@@ -1,0 +1,23 @@
+//! What happened, and what is owed: audit records, usage, budgets, idempotency keys and payments,
+//! and the closing of what a stopped host left in flight.
+//!
+//! Depends on `toolbay-auth`, whose key service seals the results that are kept.
+
+mod audit;
+mod idempotency;
+mod payments;
+mod record;
+mod replica;
+mod usage;
+mod window;
+
+pub use audit::{AuditQuery, ChangeNote, RecordSettings, Records};
+pub use idempotency::{Idempotency, IdempotencyHold, IdempotencySettings, KeyedCall, Use};
+pub use payments::{
+    Asset, Facilitator, PaymentHold, PaymentQuery, PaymentRequest, Payments, Receipt, Resolution,
+    RunEnding,
+};
+pub use record::{CallRecord, RecordOutcome};
+pub use replica::Replica;
+pub use usage::{UsageQuery, UsageReport};
+pub use window::Window;

@@ -1,0 +1,232 @@
+//! Exactly one record for each attempt: durable before its first outside effect, and complete before its reply.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+use tokio::sync::OnceCell;
+use toolbay_model::policy::{Budget, Period};
+use toolbay_model::{
+    Caller, Code, Effect, Error, InstallId, Outcome, Record, RecordId, Result, boxed, excerpt, time,
+};
+use toolbay_store::IdempotencyEnding;
+
+use crate::{ChangeNote, Records};
+
+const MAX_RESOURCE_CHARACTERS: usize = 160;
+
+/// How an attempt ended.
+#[derive(Clone, Copy)]
+pub struct RecordOutcome {
+    pub outcome: Outcome,
+    pub status: u16,
+    pub code: Option<Code>,
+}
+
+impl RecordOutcome {
+    pub fn answered(outcome: Outcome, status: u16) -> Self {
+        Self {
+            outcome,
+            status,
+            code: None,
+        }
+    }
+
+    pub fn refused(code: Code) -> Self {
+        Self {
+            outcome: code.outcome(),
+            status: code.status(),
+            code: Some(code),
+        }
+    }
+}
+
+/// The record of a call or a change that is under way.
+pub struct CallRecord {
+    pub id: RecordId,
+    records: Arc<Records>,
+    record: Mutex<Record>,
+    started: Instant,
+    opened: OnceCell<Result<()>>,
+}
+
+impl Records {
+    /// Nothing is written yet.
+    pub fn begin(
+        self: &Arc<Self>,
+        caller: &Caller,
+        action: &str,
+        resource: &str,
+        request_id: Arc<str>,
+        parent: Option<RecordId>,
+    ) -> CallRecord {
+        let now = time::since_epoch();
+        let id = self.replica.ids().next(now);
+        let record = Record {
+            id,
+            time_ms: time::to_ms(now),
+            scope: caller.scope().clone(),
+            actor: caller.identity().user.clone(),
+            auth: Arc::clone(&caller.identity().auth),
+            action: action.into(),
+            resource: excerpt(resource, MAX_RESOURCE_CHARACTERS),
+            request_id,
+            parent,
+            install: None,
+            outcome: Outcome::Unknown,
+            status: 0,
+            code: None,
+            duration_ms: 0,
+            metered: false,
+            cents: 0,
+            details: Map::new(),
+        };
+
+        CallRecord {
+            id,
+            records: Arc::clone(self),
+            record: Mutex::new(record),
+            started: Instant::now(),
+            opened: OnceCell::new(),
+        }
+    }
+}
+
+impl CallRecord {
+    pub fn resolved_to(&self, install: &InstallId) {
+        self.record.lock().install = Some(install.clone());
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    pub(crate) fn note(&self, name: &str, value: impl Into<Value>) {
+        self.record
+            .lock()
+            .details
+            .insert(name.to_owned(), value.into());
+    }
+
+    pub(crate) fn describe_change(&self, note: ChangeNote) {
+        let mut record = self.record.lock();
+        if let Some(resource) = note.resource {
+            record.resource = excerpt(&resource, MAX_RESOURCE_CHARACTERS);
+        }
+        record.details.extend(note.details);
+    }
+
+    /// The guest is about to start, so the call counts as a unit however it ends.
+    pub fn meter(&self) {
+        let mut record = self.record.lock();
+        record.metered = true;
+        record.cents = self.records.settings.fee_cents;
+    }
+
+    /// A crash leaves it like this, and such a call is not charged.
+    fn in_flight(&self) -> Record {
+        Record {
+            metered: false,
+            cents: 0,
+            ..self.record.lock().clone()
+        }
+    }
+
+    /// Comes before each outside effect. A call that has none is written once, by `close`.
+    pub async fn open(&self) -> Result<()> {
+        let write = async || Ok(self.records.store.open(&self.in_flight()).await?);
+        self.opened.get_or_init(write).await.clone()
+    }
+
+    /// Takes this call's place in each budget, or refuses it. Comes before any `open`.
+    #[boxed]
+    pub async fn hold_budgets(&self, budgets: &[Budget]) -> Result<()> {
+        let store = &self.records.store;
+        let fee_cents = self.records.settings.fee_cents;
+        let record = self.in_flight();
+        let opened = match store.open_within(&record, budgets, fee_cents).await {
+            Ok(true) => Ok(()),
+            Err(error) => Err(error.into()),
+            Ok(false) => {
+                for budget in budgets {
+                    if budgets.len() == 1 || !store.has_room(&record, budget, fee_cents).await? {
+                        return Err(exceeded(budget));
+                    }
+                }
+                return Err(Code::BudgetExceeded.because(
+                    "calls in flight held the rest of a budget: nothing ran, so try again",
+                ));
+            }
+        };
+        self.opened.get_or_init(async || opened).await.clone()
+    }
+
+    /// Why the call was denied its outside effects, if it was.
+    pub fn failure_to_open(&self) -> Option<Error> {
+        self.opened.get()?.clone().err()
+    }
+
+    /// Writes the record's end and its idempotency key's in one commit.
+    #[boxed]
+    pub async fn close(
+        &self,
+        ending: RecordOutcome,
+        effect: Effect,
+        key: Option<IdempotencyEnding>,
+    ) -> Result<()> {
+        let mut record = self.record.lock().clone();
+        record.duration_ms = time::to_ms(self.started.elapsed());
+        record.outcome = ending.outcome;
+        record.status = ending.status;
+        record.code = ending.code.map(|code| code.as_str().to_owned());
+        if effect == Effect::Possible {
+            record.details.insert("mayHaveRun".to_owned(), true.into());
+        }
+
+        let holds_rows = self.opened.initialized() || key.is_some();
+        let written = self.records.store.close(&record, key).await;
+        // A step that broke off may have left a payment or a key in its name.
+        let broke_off = matches!(ending.code, Some(Code::StoreUnavailable | Code::Internal));
+        if holds_rows && (broke_off || written.is_err()) {
+            self.abandon();
+        }
+        written.map_err(|cause| {
+            let error = Error::from(cause);
+            let reached_outside =
+                effect != Effect::None && matches!(self.opened.get(), Some(Ok(())));
+            let what = if reached_outside {
+                "it may have run, and its result is withheld"
+            } else {
+                "it had no effect"
+            };
+            let mut unrecorded = error
+                .code
+                .because(format!("the call cannot be recorded, as {error}; {what}"));
+            unrecorded.extra.may_have_run = reached_outside;
+            unrecorded
+        })
+    }
+
+    /// Has whatever the store holds in its name closed later, once the store answers.
+    pub(crate) fn abandon(&self) {
+        self.records.replica.abandon(self.id);
+    }
+}
+
+fn exceeded(budget: &Budget) -> Error {
+    let whose = match &budget.project {
+        Some(project) => format!("project `{project}`"),
+        None => "your org".to_owned(),
+    };
+    let mut limits = Vec::new();
+    limits.extend(budget.calls.map(|calls| format!("{calls} calls")));
+    limits.extend(budget.cents.map(|cents| format!("{cents} cents")));
+    let limits = limits.join(" or ");
+    let period = match budget.period {
+        Period::Day => "a day (UTC)",
+        Period::Month => "a month (UTC)",
+        Period::Total => "in all",
+    };
+    Code::BudgetExceeded.because(format!("{whose} has used its budget of {limits} {period}: an admin can see it at GET /v1/tools/policy"))
+}

@@ -1,0 +1,55 @@
+//! A mounted provider, and what its installs may do.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Rank, Slug};
+
+/// A provider, mounted under a name.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Source {
+    pub name: Slug,
+    pub rank: Rank,
+    pub component: Digest,
+    pub built_in: bool,
+    pub capabilities: SourceCapabilities,
+}
+
+/// All that sets one source apart from another, so that nothing branches on a source's name.
+/// Stored as JSON. A team's source has the defaults.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SourceCapabilities {
+    pub runs: Runs,
+    pub naming: Naming,
+    /// Its installs are the deployment's own: always shared, and told who is calling.
+    pub is_service: bool,
+    /// Its installs are lent the language model, and get longer to run.
+    pub is_agent: bool,
+    /// Its config is text for models to read, so no key may be in it.
+    pub config_is_prompt: bool,
+    /// Its state holds only sessions with its upstream. Writing one is not a call's effect, and a
+    /// session belongs to the secrets that opened it.
+    pub state_is_session: bool,
+}
+
+/// Whose code runs when a tool is called.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Runs {
+    #[default]
+    Provider,
+    /// The tenant's, sent apart from the config.
+    UploadedCode,
+    /// The tenant's, as the config's `source`.
+    CodeInConfig,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Naming {
+    /// `<install>_<tool>`
+    #[default]
+    ByInstall,
+    /// `<source>_<install>`: an install is one tool.
+    BySource,
+}

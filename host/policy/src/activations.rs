@@ -1,0 +1,182 @@
+//! Which names a project has switched on, and the review of pinned tools that have changed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use toolbay_model::{
+    Activation, Admin, Caller, Code, Digest, Error, Result, Slug, ToolName, boxed,
+};
+use toolbay_store::{ActiveName, NewActivation, PolicyStore};
+
+use crate::{Resolved, Resolver, ToolLists};
+
+const MAX_NAMES: usize = 256;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct ActivationChange {
+    pub activate: Option<Vec<String>>,
+    pub deactivate: Option<Vec<String>>,
+    /// Approve each tool only as it is now. `None` keeps a pinned one pinned, and leaves the rest to the org's policy.
+    pub pin: Option<bool>,
+    /// For each of these names, the digest of what the admin looked at.
+    pub reviewed: Option<BTreeMap<ToolName, String>>,
+}
+
+/// A pinned tool that is off until it is approved again.
+pub struct ChangedTool {
+    pub name: ToolName,
+    /// `None` when nothing offered the name then.
+    pub approved: Option<Box<RawValue>>,
+    pub current: Box<RawValue>,
+}
+
+/// All that a pin covers, for a person to read. Stored as JSON.
+#[derive(Serialize)]
+struct Snapshot<'a> {
+    digest: String,
+    source: &'a Slug,
+    install: &'a Slug,
+    version: i64,
+    definition: IndexMap<String, &'a RawValue>,
+    /// What the source does for a call, such as a method and a path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    binding: Option<&'a RawValue>,
+}
+
+fn snapshot(resolved: &Resolved, caller: &Caller) -> Result<Box<RawValue>> {
+    let Resolved { install, tool, .. } = resolved;
+    let mut snapshot = Snapshot {
+        digest: tool.listed.pin(install).to_string(),
+        source: &install.source.name,
+        install: &install.name,
+        version: install.version,
+        definition: tool.listed.definition.members(),
+        binding: None,
+    };
+    if let Some(schema) = &tool.listed.definition.input_schema {
+        snapshot.definition.insert("inputSchema".to_owned(), schema);
+    }
+    // Where another org's shared install points is that org's business.
+    if install.org == *caller.org() {
+        snapshot.binding = serde_json::from_str(&tool.binding).map_err(Error::internal)?;
+    }
+    to_raw_value(&snapshot).map_err(Error::internal)
+}
+
+pub struct Activations {
+    store: PolicyStore,
+    resolver: Arc<Resolver>,
+    lists: Arc<ToolLists>,
+}
+
+impl Activations {
+    pub fn new(store: PolicyStore, resolver: Arc<Resolver>, lists: Arc<ToolLists>) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            resolver,
+            lists,
+        })
+    }
+
+    /// Sorted. A name that nothing offers yet is among them, and a pinned tool that has changed is not.
+    #[boxed]
+    pub async fn enabled_names(&self, caller: &Caller) -> Result<Vec<ToolName>> {
+        Ok(self.lists.of(caller).await?.enabled_names())
+    }
+
+    /// In every project that the caller may enter.
+    #[boxed]
+    pub async fn by_project(&self, caller: &Caller) -> Result<Vec<ActiveName>> {
+        let mut names = self.store.activations_of_org(caller.org()).await?;
+        if let Some(only) = caller.visible_project(None)? {
+            names.retain(|active| active.project == only);
+        }
+        Ok(names)
+    }
+
+    /// By name.
+    #[boxed]
+    pub async fn changed(&self, caller: &Caller) -> Result<Vec<ChangedTool>> {
+        let mut changed = Vec::new();
+        for name in self.lists.of(caller).await?.changed_names() {
+            let Some(resolved) = self.resolver.find(caller.scope(), name.as_str()).await? else {
+                continue;
+            };
+            changed.push(ChangedTool {
+                approved: self.store.approved(caller.scope(), &name).await?,
+                current: snapshot(&resolved, caller)?,
+                name,
+            });
+        }
+        Ok(changed)
+    }
+
+    /// All or nothing.
+    #[boxed]
+    pub async fn change(&self, admin: &Admin, change: ActivationChange) -> Result<()> {
+        let activate = change.activate.unwrap_or_default();
+        let deactivate = change.deactivate.unwrap_or_default();
+        let reviewed = change.reviewed.unwrap_or_default();
+        let count = activate.len() + deactivate.len();
+        if count > MAX_NAMES {
+            return Err(Code::TooLarge.because(format!(
+                "{count} names is over the limit of {MAX_NAMES} in one change: send them in batches"
+            )));
+        }
+        let deactivate = parse_names(&deactivate)?;
+        let pins_by_default = self.store.policy(admin.org()).await?.pin;
+
+        let mut activations = Vec::new();
+        for name in parse_names(&activate)? {
+            let current = self.store.activation(admin.scope(), &name).await?;
+            let is_pinned = current.is_some_and(|activation| activation.pin.is_some());
+            let seen = reviewed.get(&name);
+            if seen.is_some() || change.pin.unwrap_or(pins_by_default || is_pinned) {
+                activations.push(self.pinned(admin, name, seen).await?);
+            } else {
+                activations.push(NewActivation {
+                    name,
+                    activation: Activation { pin: None },
+                    approved: None,
+                });
+            }
+        }
+        Ok(self
+            .store
+            .change_activation(admin.scope(), &activations, &deactivate)
+            .await?)
+    }
+
+    async fn pinned(
+        &self,
+        caller: &Caller,
+        name: ToolName,
+        seen: Option<&String>,
+    ) -> Result<NewActivation> {
+        // A pin on a name that nothing offers matches no tool that comes later, as nobody has seen that one.
+        let mut pin = Digest::of("");
+        let mut approved = None;
+        if let Some(resolved) = self.resolver.find(caller.scope(), name.as_str()).await? {
+            pin = resolved.tool.listed.pin(&resolved.install);
+            approved = Some(snapshot(&resolved, caller)?);
+        }
+        if seen.is_some_and(|seen| *seen != pin.to_string()) {
+            return Err(
+                Code::Conflict.because(format!("`{name}` has changed again since you reviewed it"))
+            );
+        }
+        Ok(NewActivation {
+            name,
+            activation: Activation { pin: Some(pin) },
+            approved,
+        })
+    }
+}
+
+fn parse_names(names: &[String]) -> Result<Vec<ToolName>> {
+    names.iter().map(|name| ToolName::parse(name)).collect()
+}

@@ -1,0 +1,74 @@
+//! Reading and changing an org's policy.
+
+use std::sync::Arc;
+
+use toolbay_limits::{Cache, Weigh};
+use toolbay_model::policy::{Editor, Policy, PolicyRequest};
+use toolbay_model::{Admin, Caller, Code, MIB, OrgId, Result, boxed};
+use toolbay_store::{PolicyStore, Revisions};
+
+pub struct CurrentPolicy {
+    revision: i64,
+    pub policy: Policy,
+}
+
+impl Weigh for CurrentPolicy {
+    fn bytes(&self) -> usize {
+        128 * (self.policy.budgets.len() + self.policy.rate_limits.len())
+    }
+}
+
+pub struct Policies {
+    store: PolicyStore,
+    cache: Cache<OrgId, CurrentPolicy>,
+}
+
+impl Policies {
+    pub fn new(store: PolicyStore) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            cache: Cache::new(16 * MIB),
+        })
+    }
+
+    #[boxed]
+    pub async fn get(&self, caller: &Caller, org: Option<&OrgId>) -> Result<Policy> {
+        Ok(self.store.policy(caller.org_asked(org)?).await?)
+    }
+
+    #[boxed]
+    pub async fn put(
+        &self,
+        admin: &Admin,
+        org: Option<&OrgId>,
+        asked: PolicyRequest,
+    ) -> Result<Policy> {
+        if admin.identity().project.is_some() {
+            return Err(Code::Forbidden
+                .because("the policy is the whole org's, and this key is bound to one project"));
+        }
+        let editor = match org {
+            _ if !admin.is_super_admin() => Editor::Admin,
+            Some(_) => Editor::Operator,
+            None => Editor::SuperAdmin,
+        };
+        let replace = |current: &Policy| current.replaced_by(asked, editor);
+        self.store
+            .change_policy(admin.org_asked(org)?, replace)
+            .await
+    }
+
+    /// At least as new as `revisions`.
+    pub async fn at(&self, org: &OrgId, revisions: Revisions) -> Result<Arc<CurrentPolicy>> {
+        let revision = revisions.own.any;
+        if let Some(current) = self.cache.get(org)
+            && current.revision == revision
+        {
+            return Ok(current);
+        }
+        let policy = self.store.policy(org).await?;
+        Ok(self
+            .cache
+            .insert(org.clone(), CurrentPolicy { revision, policy }))
+    }
+}

@@ -1,0 +1,248 @@
+//! An org's index of tools, filtered for one project.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::{Arc, OnceLock};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use toolbay_limits::{Cache, Weigh};
+use toolbay_model::{
+    Activation, Caller, Digest, Install, ListedTool, MIB, Page, Result, Scope, Slug, ToolName,
+    bad_cursor, boxed,
+};
+use toolbay_registry::{IndexedTool, ToolIndex, ToolIndexes};
+use toolbay_store::{EventStore, PolicyStore, Revisions};
+
+use crate::{Decision, decide};
+
+const BY_NAME: &str = "after ";
+const BY_RELEVANCE: &str = "skip ";
+
+struct ProjectActivations {
+    revisions: Revisions,
+    by_name: BTreeMap<ToolName, Activation>,
+    /// The revisions move with the list too, so this can be kept here for all of a project's listeners.
+    callable_digest: OnceLock<Digest>,
+}
+
+impl Weigh for ProjectActivations {
+    fn bytes(&self) -> usize {
+        self.by_name.len() * 128
+    }
+}
+
+pub struct ToolLists {
+    events: EventStore,
+    store: PolicyStore,
+    indexes: Arc<ToolIndexes>,
+    activations: Cache<Scope, ProjectActivations>,
+}
+
+impl ToolLists {
+    pub fn new(events: EventStore, store: PolicyStore, indexes: Arc<ToolIndexes>) -> Arc<Self> {
+        Arc::new(Self {
+            events,
+            store,
+            indexes,
+            activations: Cache::new(32 * MIB),
+        })
+    }
+
+    #[boxed]
+    pub async fn of(&self, caller: &Caller) -> Result<ProjectTools> {
+        let scope = caller.scope();
+        let revisions = self.events.revisions(&scope.org).await?;
+        let index = self.indexes.of_org(&scope.org, revisions).await?;
+        let activations = match self.activations.get(scope) {
+            Some(cached) if cached.revisions == revisions => cached,
+            _ => {
+                let read = ProjectActivations {
+                    revisions,
+                    by_name: self.store.activations(scope).await?,
+                    callable_digest: OnceLock::new(),
+                };
+                self.activations.insert(scope.clone(), read)
+            }
+        };
+        Ok(ProjectTools { index, activations })
+    }
+}
+
+/// A project's view of its org's tools, at one moment.
+pub struct ProjectTools {
+    index: Arc<ToolIndex>,
+    activations: Arc<ProjectActivations>,
+}
+
+/// One row of a list.
+#[derive(Clone, Copy)]
+pub struct ProjectTool<'a> {
+    pub tool: &'a ListedTool,
+    pub install: &'a Install,
+    /// The installs that offer the same name and lost it, the next in line first.
+    pub shadows: &'a [Arc<Install>],
+    pub decision: Decision,
+}
+
+/// Filters apply to the winners of names.
+#[derive(Debug, Default)]
+pub struct ToolQuery {
+    /// Words to rank by. A tool that has none of them is left out.
+    pub search: Option<String>,
+    pub source: Option<String>,
+    pub only_activated: bool,
+    pub only_dispatchable: bool,
+    /// The whole list when `None`.
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+impl ToolQuery {
+    fn admits(&self, row: &ProjectTool) -> bool {
+        self.source
+            .as_ref()
+            .is_none_or(|source| source == row.install.source.name.as_str())
+            && (row.decision.is_activated() || !self.only_activated)
+            && (row.tool.dispatchable || !self.only_dispatchable)
+    }
+
+    fn limit(&self) -> usize {
+        self.limit.unwrap_or(usize::MAX)
+    }
+
+    /// What the cursor holds after `kind`.
+    fn position(&self, kind: &str) -> Result<Option<String>> {
+        let Some(cursor) = &self.cursor else {
+            return Ok(None);
+        };
+        let bytes = BASE64_URL_SAFE_NO_PAD
+            .decode(cursor)
+            .map_err(|_| bad_cursor())?;
+        let text = str::from_utf8(&bytes).map_err(|_| bad_cursor())?;
+        Ok(Some(
+            text.strip_prefix(kind).ok_or_else(bad_cursor)?.to_owned(),
+        ))
+    }
+}
+
+fn cursor(kind: &str, position: impl Display) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(format!("{kind}{position}"))
+}
+
+impl ProjectTools {
+    pub async fn page(&self, query: &ToolQuery) -> Result<Page<ProjectTool<'_>>> {
+        match query.search.as_deref().map(str::trim) {
+            None | Some("") => self.page_by_name(query),
+            Some(words) => self.page_by_relevance(words, &self.index.rank(words).await?, query),
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<ProjectTool<'_>> {
+        self.index.get(name).map(|indexed| self.row(indexed))
+    }
+
+    /// The installs whose latest listing failed. Their last good tools are still here.
+    pub fn incomplete(&self) -> &[Slug] {
+        self.index.incomplete()
+    }
+
+    /// Sorted. A name that nothing offers yet is among them, and a pinned tool that has changed is not.
+    pub fn enabled_names(&self) -> Vec<ToolName> {
+        let is_enabled = |name: &&ToolName| {
+            self.get(name.as_str())
+                .is_none_or(|row| row.decision.is_activated())
+        };
+        self.activations
+            .by_name
+            .keys()
+            .filter(is_enabled)
+            .cloned()
+            .collect()
+    }
+
+    /// The pinned tools that are no longer what was approved.
+    pub(crate) fn changed_names(&self) -> Vec<ToolName> {
+        let has_changed = |name: &&ToolName| {
+            self.get(name.as_str())
+                .is_some_and(|row| row.decision == Decision::Changed)
+        };
+        self.activations
+            .by_name
+            .keys()
+            .filter(has_changed)
+            .cloned()
+            .collect()
+    }
+
+    /// Differs exactly when the tools that the project can call do.
+    pub(crate) fn callable_digest(&self) -> Digest {
+        *self.activations.callable_digest.get_or_init(|| {
+            let mut parts = Vec::new();
+            for row in self.index.tools().iter().map(|indexed| self.row(indexed)) {
+                if row.decision == Decision::Callable {
+                    parts.push(row.tool.fingerprint);
+                    if let Some(price) = &row.tool.price {
+                        parts.push(Digest::of(
+                            serde_json::to_vec(&price.as_listed()).unwrap_or_default(),
+                        ));
+                    }
+                }
+            }
+            Digest::of_parts(&parts)
+        })
+    }
+
+    /// A tool whose whole name is the query comes first.
+    fn page_by_relevance(
+        &self,
+        words: &str,
+        ranked: &[usize],
+        query: &ToolQuery,
+    ) -> Result<Page<ProjectTool<'_>>> {
+        let skipped: usize = match query.position(BY_RELEVANCE)? {
+            Some(position) => position.parse().map_err(|_| bad_cursor())?,
+            None => 0,
+        };
+        let ranked = ranked.iter().map(|position| &self.index.tools()[*position]);
+        let others = ranked.filter(|indexed| indexed.tool.name.as_str() != words);
+        let rows = self
+            .index
+            .get(words)
+            .into_iter()
+            .chain(others)
+            .map(|indexed| self.row(indexed));
+        let rows = rows.filter(|row| query.admits(row)).skip(skipped);
+        Ok(Page::cut(rows, query.limit(), |_| {
+            cursor(BY_RELEVANCE, skipped.saturating_add(query.limit()))
+        }))
+    }
+
+    /// The cursor is a name too, so a change between pages neither repeats nor skips a tool.
+    fn page_by_name(&self, query: &ToolQuery) -> Result<Page<ProjectTool<'_>>> {
+        let after = query.position(BY_NAME)?.unwrap_or_default();
+        let tools = self.index.tools();
+        let start = tools.partition_point(|indexed| indexed.tool.name.as_str() <= after.as_str());
+        let rows = tools[start..]
+            .iter()
+            .map(|indexed| self.row(indexed))
+            .filter(|row| query.admits(row));
+        Ok(Page::cut(rows, query.limit(), |last| {
+            cursor(BY_NAME, &last.tool.name)
+        }))
+    }
+
+    fn row<'a>(&self, indexed: &'a IndexedTool) -> ProjectTool<'a> {
+        let IndexedTool {
+            tool,
+            install,
+            shadows,
+        } = indexed;
+        let activation = self.activations.by_name.get(&tool.name).copied();
+        ProjectTool {
+            tool,
+            install,
+            shadows,
+            decision: decide(tool, install, activation),
+        }
+    }
+}

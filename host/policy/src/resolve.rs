@@ -1,0 +1,94 @@
+//! From a name to the tool that wins it, as one project sees it.
+
+use std::sync::Arc;
+
+use toolbay_limits::{Cache, Weigh};
+use toolbay_model::{Digest, Install, MIB, OrgId, Result, Scope, Tool, ToolName, boxed};
+use toolbay_registry::ToolIndexes;
+use toolbay_store::{Candidate, EventStore, PolicyStore, Revisions};
+
+use crate::{Decision, decide};
+
+pub struct Resolved {
+    /// All the rest is at least as new as these.
+    pub revisions: Revisions,
+    pub install: Install,
+    pub tool: Arc<Tool>,
+    pub schema_digest: Option<Digest>,
+    pub decision: Decision,
+}
+
+impl Weigh for Resolved {
+    fn bytes(&self) -> usize {
+        size_of::<Tool>() + self.tool.listed.definition.text_bytes() + self.tool.binding.len()
+    }
+}
+
+pub struct Resolver {
+    events: EventStore,
+    store: PolicyStore,
+    indexes: Arc<ToolIndexes>,
+    cache: Cache<(Scope, ToolName), Resolved>,
+}
+
+impl Resolver {
+    pub fn new(events: EventStore, store: PolicyStore, indexes: Arc<ToolIndexes>) -> Arc<Self> {
+        Arc::new(Self {
+            events,
+            store,
+            indexes,
+            cache: Cache::new(32 * MIB),
+        })
+    }
+
+    /// Reads the store each time, which is why a change holds on the very next call.
+    pub async fn revisions(&self, org: &OrgId) -> Result<Revisions> {
+        Ok(self.events.revisions(org).await?)
+    }
+
+    /// `revisions` are the org's, and were just read.
+    pub async fn resolve(
+        &self,
+        scope: &Scope,
+        name: &ToolName,
+        revisions: Revisions,
+    ) -> Result<Option<Arc<Resolved>>> {
+        match self.cache.get(&(scope.clone(), name.clone())) {
+            Some(resolved) if resolved.revisions == revisions => Ok(Some(resolved)),
+            _ => self.read(scope, name, revisions).await,
+        }
+    }
+
+    /// The tool that a caller's text names now, if it is a name at all.
+    #[boxed]
+    pub async fn find(&self, scope: &Scope, name: &str) -> Result<Option<Arc<Resolved>>> {
+        let Ok(name) = ToolName::parse(name) else {
+            return Ok(None);
+        };
+        self.resolve(scope, &name, self.revisions(&scope.org).await?)
+            .await
+    }
+
+    #[boxed]
+    async fn read(
+        &self,
+        scope: &Scope,
+        name: &ToolName,
+        revisions: Revisions,
+    ) -> Result<Option<Arc<Resolved>>> {
+        let Some(Candidate { install, tool }) = self.indexes.winner(&scope.org, name).await? else {
+            return Ok(None);
+        };
+        let activation = self.store.activation(scope, name).await?;
+        let resolved = Resolved {
+            revisions,
+            decision: decide(&tool.listed, &install, activation),
+            schema_digest: tool.listed.definition.input_schema_text().map(Digest::of),
+            install,
+            tool: Arc::new(tool),
+        };
+        Ok(Some(
+            self.cache.insert((scope.clone(), name.clone()), resolved),
+        ))
+    }
+}

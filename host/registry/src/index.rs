@@ -1,0 +1,155 @@
+//! An org's tools, with each name given to its winner. Reading it never waits on an upstream.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+use toolbay_limits::{Cache, KeyedLock, Weigh, off_thread};
+use toolbay_model::{
+    Install, ListedTool, MIB, OrgId, Result, Slug, Status, ToolName, boxed, take_winner,
+};
+use toolbay_store::{Candidate, InstallStore, ListingRevision, Revisions};
+
+use crate::search::SearchIndex;
+
+/// For each tool: its names, its share of a search index, and the allocator's rounding.
+const ALLOCATED_BESIDE_THE_TEXT: usize = 1024;
+
+pub struct IndexedTool {
+    pub tool: ListedTool,
+    pub install: Arc<Install>,
+    /// The installs that offer the same name and lost it, the next in line first.
+    pub shadows: Vec<Arc<Install>>,
+}
+
+pub struct ToolIndex {
+    revision: ListingRevision,
+    tools: Vec<IndexedTool>,
+    incomplete: Vec<Slug>,
+    /// Made by the first search.
+    search: OnceCell<SearchIndex>,
+}
+
+impl ToolIndex {
+    fn new(revision: ListingRevision, installs: Vec<Install>, listed: Vec<ListedTool>) -> Self {
+        let failing = installs
+            .iter()
+            .filter(|install| install.health.status != Status::Ok);
+        let incomplete = failing.map(|install| install.name.clone()).collect();
+        let installs: HashMap<_, _> = installs
+            .into_iter()
+            .map(|install| (install.id.clone(), Arc::new(install)))
+            .collect();
+
+        let mut by_name: BTreeMap<ToolName, Vec<IndexedTool>> = BTreeMap::new();
+        for tool in listed {
+            if let Some(install) = installs.get(&tool.install) {
+                let candidates = by_name.entry(tool.name.clone()).or_default();
+                candidates.push(IndexedTool {
+                    tool,
+                    install: Arc::clone(install),
+                    shadows: Vec::new(),
+                });
+            }
+        }
+        let tools = by_name.into_values().filter_map(|mut candidates| {
+            let mut winner =
+                take_winner(&mut candidates, |candidate| candidate.install.precedence())?;
+            winner.shadows = candidates.into_iter().map(|loser| loser.install).collect();
+            Some(winner)
+        });
+        Self {
+            revision,
+            tools: tools.collect(),
+            incomplete,
+            search: OnceCell::new(),
+        }
+    }
+
+    /// By name.
+    pub fn tools(&self) -> &[IndexedTool] {
+        &self.tools
+    }
+
+    pub fn get(&self, name: &str) -> Option<&IndexedTool> {
+        let position = self
+            .tools
+            .binary_search_by(|indexed| indexed.tool.name.as_str().cmp(name));
+        self.tools.get(position.ok()?)
+    }
+
+    /// The installs whose latest listing failed. Their last good tools are still here.
+    pub fn incomplete(&self) -> &[Slug] {
+        &self.incomplete
+    }
+
+    /// The positions of the tools that have one of the words, best first.
+    pub async fn rank(self: &Arc<Self>, words: &str) -> Result<Vec<usize>> {
+        let index = Arc::clone(self);
+        let build = move || SearchIndex::new(index.tools.iter().map(|indexed| &indexed.tool));
+        Ok(self
+            .search
+            .get_or_try_init(|| off_thread(build))
+            .await?
+            .rank(words))
+    }
+}
+
+impl Weigh for ToolIndex {
+    fn bytes(&self) -> usize {
+        let text: usize = self
+            .tools
+            .iter()
+            .map(|indexed| indexed.tool.definition.text_bytes())
+            .sum();
+        text + self.tools.len() * (size_of::<IndexedTool>() + ALLOCATED_BESIDE_THE_TEXT)
+    }
+}
+
+pub struct ToolIndexes {
+    store: InstallStore,
+    cache: Cache<OrgId, ToolIndex>,
+    rebuilds: KeyedLock<OrgId>,
+}
+
+impl ToolIndexes {
+    pub(crate) fn new(store: InstallStore) -> Self {
+        Self {
+            store,
+            cache: Cache::new(256 * MIB),
+            rebuilds: KeyedLock::default(),
+        }
+    }
+
+    /// At least as new as `revisions`.
+    #[boxed]
+    pub async fn of_org(&self, org: &OrgId, revisions: Revisions) -> Result<Arc<ToolIndex>> {
+        let revision = revisions.listing();
+        let cached = || {
+            self.cache
+                .get(org)
+                .filter(|index| index.revision == revision)
+        };
+        if let Some(index) = cached() {
+            return Ok(index);
+        }
+        // A change sends all of an org's clients here at once.
+        let _claim = self.rebuilds.lock(org).await;
+        if let Some(index) = cached() {
+            return Ok(index);
+        }
+        let installs = self.store.installs_offered_to(org).await?;
+        let listed = self.store.listed_tools(org).await?;
+        let index = off_thread(move || ToolIndex::new(revision, installs, listed)).await?;
+        Ok(self.cache.insert(org.clone(), index))
+    }
+
+    /// The tool that wins one name, with its binding. A call asks this, and so never waits for a whole index.
+    #[boxed]
+    pub async fn winner(&self, org: &OrgId, name: &ToolName) -> Result<Option<Candidate>> {
+        let mut candidates = self.store.candidates(org, name).await?;
+        Ok(take_winner(&mut candidates, |candidate| {
+            candidate.install.precedence()
+        }))
+    }
+}

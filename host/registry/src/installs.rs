@@ -1,0 +1,283 @@
+//! Installs: reading, writing and deleting them. Servers, skills and plugins are views of these.
+
+mod gate;
+mod request;
+mod rollback;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use gate::{Gate, VersionRequest};
+pub use request::InstallRequest;
+pub use rollback::RollbackRequest;
+use serde_json::value::RawValue;
+use toolbay_auth::Credentials;
+use toolbay_limits::{Claim, KeyedLock, off_thread};
+use toolbay_model::{
+    Admin, Caller, Code, Error, Install, OrgId, Result, Runs, SecretName, Slug, Source, ToolName,
+    Withheld, boxed,
+};
+use toolbay_store::{CredentialRow, InstallStore};
+
+use crate::prepared::changed_this_instant;
+use crate::tenant_code::{CodeBuilder, TenantCode};
+use crate::{Listings, Sources, skills};
+
+pub struct InstallReport {
+    pub install: Install,
+    /// JSON text. Another org's shared install keeps it to itself.
+    pub config: Option<String>,
+    pub secrets: Vec<SecretName>,
+    /// The caller's own.
+    pub credential: Option<CredentialRow>,
+    pub has_org_sign_in: bool,
+    pub tools: Vec<ToolName>,
+    pub withheld: Vec<Withheld>,
+}
+
+/// The right to change one install, which may not exist yet.
+pub(crate) struct Edit {
+    pub source: Source,
+    pub name: Slug,
+    pub current: Option<Install>,
+    _claim: Claim,
+}
+
+impl Edit {
+    fn existing(&self) -> Result<&Install> {
+        self.current
+            .as_ref()
+            .ok_or_else(|| not_found(&self.source.name, &self.name))
+    }
+}
+
+pub struct Installs {
+    pub(crate) store: InstallStore,
+    pub(crate) gate: Gate,
+    pub(crate) builder: CodeBuilder,
+    pub(crate) sources: Arc<Sources>,
+    pub(crate) listings: Arc<Listings>,
+    pub(crate) credentials: Arc<Credentials>,
+    /// One change at a time to each install, by org, source and name.
+    pub(crate) edits: KeyedLock<(OrgId, Slug, Slug)>,
+}
+
+impl Installs {
+    /// The org's own, and those shared with it.
+    #[boxed]
+    pub async fn list(&self, caller: &Caller) -> Result<Vec<Install>> {
+        Ok(self.store.installs_offered_to(caller.org()).await?)
+    }
+
+    #[boxed]
+    pub async fn own(&self, caller: &Caller, source: &Slug, name: &Slug) -> Result<Install> {
+        let found = self.store.own_install(caller.org(), source, name).await?;
+        found.ok_or_else(|| not_found(source, name))
+    }
+
+    /// The org's own install of that name or, if there is none or `only_shared` is set, the shared one.
+    #[boxed]
+    pub async fn in_reach(
+        &self,
+        caller: &Caller,
+        source: &Slug,
+        name: &Slug,
+        only_shared: bool,
+    ) -> Result<Install> {
+        if !only_shared
+            && let Some(own) = self.store.own_install(caller.org(), source, name).await?
+        {
+            return Ok(own);
+        }
+        let shared = self.store.shared_install(source, name).await?;
+        shared.ok_or_else(|| not_found(source, name))
+    }
+
+    #[boxed]
+    pub async fn get(&self, caller: &Caller, source: &Slug, name: &Slug) -> Result<InstallReport> {
+        self.report_on(caller, self.in_reach(caller, source, name, false).await?)
+            .await
+    }
+
+    /// Also gives whether it is new.
+    #[boxed]
+    pub async fn put(
+        &self,
+        admin: &Admin,
+        source: &Slug,
+        name: &Slug,
+        request: InstallRequest,
+    ) -> Result<(bool, InstallReport)> {
+        let edit = self.edit(admin, source, name).await?;
+        let report = self.write(admin, &edit, request).await?;
+        Ok((edit.current.is_none(), report))
+    }
+
+    #[boxed]
+    pub async fn refresh(
+        &self,
+        admin: &Admin,
+        source: &Slug,
+        name: &Slug,
+    ) -> Result<InstallReport> {
+        let install = self.own(admin, source, name).await?;
+        self.listings.refresh_on_request(&install, None).await?;
+        self.get(admin, source, name).await
+    }
+
+    /// Also switches off the names that it had won, and destroys its secrets and state.
+    #[boxed]
+    pub async fn delete(&self, admin: &Admin, source: &Slug, name: &Slug) -> Result<()> {
+        let edit = self.edit(admin, source, name).await?;
+        self.gate.delete(admin, edit.existing()?).await
+    }
+
+    /// Reports on the install as it is now, which may be a later version than the one given.
+    pub(crate) async fn report_on(
+        &self,
+        caller: &Caller,
+        mut install: Install,
+    ) -> Result<InstallReport> {
+        loop {
+            let is_own = install.org == *caller.org();
+            let config = if is_own {
+                self.store.config(&install).await?
+            } else {
+                None
+            };
+            let tools = self.store.tool_names(&install.id).await?;
+            let withheld = self.store.withheld(&install.id).await?;
+            // Read last, as it also shows that all the rest was read from one version.
+            if let Some(secrets) = self.store.secrets(&install).await? {
+                return Ok(InstallReport {
+                    config,
+                    tools,
+                    withheld,
+                    secrets: secrets.of_org.into_keys().collect(),
+                    credential: self.credentials.own(caller, &install).await?,
+                    has_org_sign_in: self.credentials.has_org_sign_in(&install).await?,
+                    install,
+                });
+            }
+            let newer = self.store.install_by_id(&install.id).await?;
+            let newer = newer.filter(|newer| is_own || newer.shared);
+            install = newer.ok_or_else(|| not_found(&install.source.name, &install.name))?;
+        }
+    }
+
+    pub(crate) async fn edit(&self, admin: &Admin, source: &Slug, name: &Slug) -> Result<Edit> {
+        let claim = self
+            .edits
+            .lock(&(admin.org().clone(), source.clone(), name.clone()))
+            .await;
+        Ok(Edit {
+            current: self.store.own_install(admin.org(), source, name).await?,
+            source: self.sources.named(source).await?,
+            name: name.clone(),
+            _claim: claim,
+        })
+    }
+
+    /// Writes the next version, with the code that its source has it carry.
+    pub(crate) async fn write(
+        &self,
+        admin: &Admin,
+        edit: &Edit,
+        mut request: InstallRequest,
+    ) -> Result<InstallReport> {
+        let capabilities = edit.source.capabilities;
+        if capabilities.is_service {
+            request.shared = true;
+            request.identity = true;
+        }
+        if capabilities.config_is_prompt {
+            let config = request.config_text().to_owned();
+            off_thread(move || skills::refuse_keys_in(&config)).await??;
+        }
+        match (capabilities.runs, &edit.current) {
+            (Runs::Provider, _) => self.write_with_code(admin, edit, request, None).await,
+            (Runs::UploadedCode, Some(current)) => {
+                let code = self.stored_code(current).await?;
+                self.write_with_code(admin, edit, request, code).await
+            }
+            (Runs::UploadedCode, None) => Err(Code::InvalidRequest.because(
+                "a plugin starts with its code: use POST /v1/tools/plugins/build, or `toolbay plugin push`",
+            )),
+            (Runs::CodeInConfig, _) => {
+                let _building = self.builder.lock(admin.org()).await;
+                let code = self.builder.bundle_config(request.config_text()).await?;
+                self.write_with_code(admin, edit, request, Some(code)).await
+            }
+        }
+    }
+
+    #[boxed]
+    pub(crate) async fn write_with_code(
+        &self,
+        admin: &Admin,
+        edit: &Edit,
+        request: InstallRequest,
+        code: Option<TenantCode>,
+    ) -> Result<InstallReport> {
+        self.gate
+            .write(
+                admin,
+                edit,
+                VersionRequest {
+                    request,
+                    code,
+                    restored_from: None,
+                },
+            )
+            .await?;
+        self.get(admin, &edit.source.name, &edit.name).await
+    }
+
+    /// The request that would make that version again, and leave the secrets as they are.
+    pub(crate) async fn request_for(&self, install: &Install) -> Result<InstallRequest> {
+        let config = self
+            .store
+            .config(install)
+            .await?
+            .ok_or_else(|| changed_this_instant(install))?;
+        let settings = install.settings.clone();
+        Ok(InstallRequest {
+            config: Some(RawValue::from_string(config).map_err(Error::internal)?),
+            allow: settings.allow,
+            tools: settings.tools,
+            secrets: BTreeMap::new(),
+            limits: settings.limits,
+            shared: install.shared,
+            identity: settings.identity && install.shared,
+            require_user_credential: settings.require_user_credential,
+            oauth: settings.oauth.map(|settings| request::OAuthRequest {
+                settings,
+                client_secret: None,
+            }),
+            labels: Some(settings.labels),
+        })
+    }
+
+    /// The code of that version, to be used again.
+    async fn stored_code(&self, install: &Install) -> Result<Option<TenantCode>> {
+        let Some(digest) = install.code else {
+            return Ok(None);
+        };
+        let content = self
+            .store
+            .content(install)
+            .await?
+            .ok_or_else(|| changed_this_instant(install))?;
+        Ok(Some(TenantCode {
+            digest,
+            content: None,
+            authored: content.authored,
+        }))
+    }
+}
+
+pub(crate) fn not_found(source: &Slug, name: &Slug) -> Error {
+    Code::NotFound.because(format!(
+        "your org has no install `{name}` of source `{source}`"
+    ))
+}

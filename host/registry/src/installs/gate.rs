@@ -1,0 +1,325 @@
+//! What a change to an install goes through. Nothing is stored until it has passed, and then all of it at once.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use toolbay_auth::{
+    CLIENT_SECRET, Credentials, Kms, OAuth, PreparedInstall, check_secret, check_secret_count,
+    reach,
+};
+use toolbay_egress::Egress;
+use toolbay_limits::{SlotPool, off_thread};
+use toolbay_model::{
+    Admin, Class, Code, Diagnostic, Error, Health, Install, InstallId, Limits, Needs, Result,
+    Secret, SecretName, boxed, json, time,
+};
+use toolbay_runner::{Program, Programs};
+use toolbay_store::{
+    InstallSecrets, InstallStore, ListingChange, NewVersion, SecretRow, StoreError,
+};
+
+use super::{Edit, InstallRequest};
+use crate::prepared::changed_this_instant;
+use crate::refresh::{Attempt, BRIEF_WAIT, ListingJob};
+use crate::tenant_code::TenantCode;
+use crate::{Listings, PreparedInstalls, Sources};
+
+const MAX_WITHHELD_REPORTED: usize = 20;
+
+pub(crate) struct VersionRequest {
+    pub request: InstallRequest,
+    pub code: Option<TenantCode>,
+    /// The version that a rollback copies.
+    pub restored_from: Option<i64>,
+}
+
+pub(crate) struct Gate {
+    pub store: InstallStore,
+    pub sources: Arc<Sources>,
+    pub listings: Arc<Listings>,
+    pub prepared: Arc<PreparedInstalls>,
+    pub programs: Arc<Programs>,
+    pub egress: Arc<Egress>,
+    pub kms: Arc<Kms>,
+    pub credentials: Arc<Credentials>,
+    pub oauth: Arc<OAuth>,
+    pub edit_slots: Arc<SlotPool>,
+    pub limits: Limits,
+}
+
+impl Gate {
+    /// The store checks the project again when it writes. This spares the work before that.
+    pub async fn check_may_change(&self, admin: &Admin, install: &Install) -> Result<()> {
+        install.check_may_change(admin)?;
+        if let Some(project) = &admin.identity().project {
+            self.store.check_only_project(install, project).await?;
+        }
+        Ok(())
+    }
+
+    #[boxed]
+    pub async fn write(&self, admin: &Admin, edit: &Edit, version: VersionRequest) -> Result<()> {
+        let VersionRequest {
+            request,
+            code,
+            restored_from,
+        } = version;
+        let current = edit.current.as_ref();
+        if let Some(current) = current {
+            self.check_may_change(admin, current).await?;
+        }
+        request.check(admin, &edit.source, current, &self.limits)?;
+
+        let mut install = next_version(admin, edit, &request, code.as_ref());
+        let program = match &code {
+            Some(code) => {
+                self.programs
+                    .tenant_code(code.digest, code.content.as_deref())
+                    .await?
+            }
+            None => self.programs.of_install(&install).await?,
+        };
+        let _slot = self.edit_slots.take(admin.org()).await?;
+        install.needs = self
+            .accept_config(admin, &program, request.config_text())
+            .await?;
+        if let Some(current) = current {
+            carry_over_what_the_upstream_asked(current, &mut install);
+        }
+        self.fix_issuer(&mut install).await?;
+        self.vet_origins(&install).await?;
+
+        let job = ListingJob {
+            program,
+            prepared: Arc::new(self.with_secrets(install, current, &request).await?),
+            max_wait: code.is_none().then_some(BRIEF_WAIT),
+            stored_digest: None,
+        };
+        let attempt = self.listings.list(&job).await;
+        let prepared = &job.prepared;
+        judge(&attempt, &prepared.install)?;
+
+        let (content, authored) = match code {
+            Some(code) => (code.content, code.authored),
+            None => (None, None),
+        };
+        let new = NewVersion {
+            install: prepared.install.clone(),
+            replaces: current.cloned(),
+            restored_from,
+            config: prepared.config.clone(),
+            code: content,
+            authored,
+            secrets: prepared.secrets.of_org.clone(),
+            listing: attempt.into_update(&prepared.install, self.listings.refresh_interval),
+            only_project: admin.identity().project.clone(),
+        };
+        self.save(&new, &prepared.unsealed).await
+    }
+
+    pub async fn delete(&self, admin: &Admin, install: &Install) -> Result<()> {
+        install.check_may_change(admin)?;
+        let only_project = admin.identity().project.as_ref();
+        let dropped = self.store.delete_install(install, only_project).await?;
+        self.destroy_secrets(&install.id, &dropped).await
+    }
+
+    async fn accept_config(&self, admin: &Admin, program: &Program, config: &str) -> Result<Needs> {
+        let schema = self
+            .sources
+            .config_schema(admin.org(), program)
+            .await?
+            .compiled;
+        let text = config.to_owned();
+        if let Err(repeated) = off_thread(move || json::canonical(&text).map(drop)).await? {
+            return Err(Code::InvalidConfig.because(format!("in the config, {repeated}")));
+        }
+        schema
+            .check(config, "the config", Code::InvalidConfig)
+            .await?;
+        match self
+            .sources
+            .describe(admin.org(), program, Some(config))
+            .await
+        {
+            Ok(described) => Ok(described.needs),
+            Err(error) => Err(as_config_refusal(&error).unwrap_or(error)),
+        }
+    }
+
+    /// A given client is one issuer's, and an upstream must not be able to name another for it later.
+    async fn fix_issuer(&self, install: &mut Install) -> Result<()> {
+        let oauth = install.settings.oauth.as_ref();
+        if oauth.is_some_and(|oauth| oauth.client_id.is_some() && oauth.server().is_none()) {
+            let issuer = self.oauth.find_issuer(install).await.map_err(|error| {
+                Code::InvalidRequest.because(format!(
+                    "`oauth` needs an `issuer` or a `tokenUrl` here. {error}"
+                ))
+            })?;
+            install.settings.oauth.get_or_insert_default().issuer = Some(issuer);
+        }
+        Ok(())
+    }
+
+    async fn vet_origins(&self, install: &Install) -> Result<()> {
+        let origins = install.granted_origins();
+        let checks = origins
+            .iter()
+            .map(|origin| self.egress.vet(origin, reach(install)));
+        let checked = futures_util::future::try_join_all(checks).await;
+        checked
+            .map(drop)
+            .map_err(|error| Code::AddressRefused.because(error.to_string()))
+    }
+
+    /// A secret that is left out stays bound where it was. One that is given is bound to the origins of now.
+    async fn with_secrets(
+        &self,
+        install: Install,
+        current: Option<&Install>,
+        request: &InstallRequest,
+    ) -> Result<PreparedInstall> {
+        let stored = match current {
+            Some(current) => self
+                .store
+                .secrets(current)
+                .await?
+                .ok_or_else(|| changed_this_instant(current))?,
+            None => InstallSecrets::default(),
+        };
+        let mut changes = request.secrets.clone();
+        let name = SecretName::parse(CLIENT_SECRET)?;
+        let client = install
+            .settings
+            .oauth
+            .as_ref()
+            .filter(|oauth| oauth.client_id.is_some());
+        match (
+            client,
+            request
+                .oauth
+                .as_ref()
+                .and_then(|oauth| oauth.client_secret.as_ref()),
+        ) {
+            (Some(client), Some(secret)) => {
+                check_secret(&name, secret.expose())?;
+                let bound = format!(
+                    "{}\n{}",
+                    client.server().unwrap_or_default(),
+                    secret.expose()
+                );
+                changes.insert(name, Some(bound.into()));
+            }
+            (Some(_), None) => {}
+            (None, Some(_)) => {
+                return Err(Code::InvalidRequest.because("`oauth.clientSecret` needs a `clientId`"));
+            }
+            (None, None) => drop(changes.insert(name, None)),
+        }
+
+        let origins = install.api_origins();
+        let mut prepared = PreparedInstall::new(install, request.config_text().to_owned(), stored);
+        for (name, value) in changes {
+            prepared.secrets.of_org.remove(&name);
+            if let Some(value) = value {
+                let row = SecretRow {
+                    reference: Kms::new_reference(),
+                    origins: origins.clone(),
+                };
+                prepared.secrets.of_org.insert(name.clone(), row);
+                prepared.unsealed.insert(name, value);
+            }
+        }
+        check_secret_count(prepared.secrets.of_org.len())?;
+        Ok(prepared)
+    }
+
+    async fn save(&self, new: &NewVersion, unsealed: &BTreeMap<SecretName, Secret>) -> Result<()> {
+        let mut sealed = Vec::new();
+        for (name, value) in unsealed {
+            let reference = &new.secrets[name].reference;
+            self.kms.seal(&new.install.org, reference, value).await?;
+            sealed.push(reference.clone());
+        }
+        match self.store.save_version(new).await {
+            Ok(dropped) => self.destroy_secrets(&new.install.id, &dropped).await,
+            Err(refusal @ StoreError::Refused(_)) => {
+                self.kms.destroy(&sealed).await?;
+                Err(refusal.into())
+            }
+            // The version may have been stored all the same, so its secrets are left for the sweep to judge.
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    async fn destroy_secrets(&self, install: &InstallId, references: &[String]) -> Result<()> {
+        self.prepared.forget(install);
+        self.credentials.forget_install(install);
+        self.kms.destroy(references).await
+    }
+}
+
+fn next_version(
+    admin: &Admin,
+    edit: &Edit,
+    request: &InstallRequest,
+    code: Option<&TenantCode>,
+) -> Install {
+    let current = edit.current.as_ref();
+    let code = code.map(|code| code.digest);
+    Install {
+        id: current.map_or_else(InstallId::random, |current| current.id.clone()),
+        org: admin.org().clone(),
+        source: edit.source.clone(),
+        name: edit.name.clone(),
+        shared: request.shared,
+        version: current.map_or(1, |current| current.version + 1),
+        created_at_ms: current.map_or_else(time::now_ms, |current| current.created_at_ms),
+        settings: request.settings(current, code),
+        code,
+        needs: Needs::default(),
+        health: Health::default(),
+    }
+}
+
+fn carry_over_what_the_upstream_asked(current: &Install, next: &mut Install) {
+    let is_same_upstream = current.needs.resource == next.needs.resource
+        && current.api_origins() == next.api_origins();
+    if is_same_upstream {
+        next.needs.challenge = current.needs.challenge.clone();
+        next.needs.lent_credential = current.needs.lent_credential;
+        next.health.tools = current.health.tools;
+    } else {
+        next.needs.challenge = None;
+    }
+}
+
+/// An upstream that is down is no reason to refuse a config. A tenant's own code has to list, though.
+fn judge(attempt: &Attempt, install: &Install) -> Result<()> {
+    let faults: Vec<Diagnostic> = match attempt.listed.as_ref().map(|listed| &listed.tools) {
+        Err(error) if error.code.class() == Class::Outage => return Err(error.clone()),
+        Err(error) => match as_config_refusal(error) {
+            Some(refusal) => return Err(refusal),
+            None => vec![format!("listing its tools failed: {error}").into()],
+        },
+        Ok(ListingChange::Replace(listing)) if listing.tools.is_empty() => {
+            let withheld = listing.withheld.iter().take(MAX_WITHHELD_REPORTED);
+            withheld
+                .map(|tool| format!("in the tool `{}`, {}", tool.name, tool.reason).into())
+                .collect()
+        }
+        Ok(_) => Vec::new(),
+    };
+    if install.code.is_some() && !faults.is_empty() {
+        return Err(Error::of_build(faults));
+    }
+    Ok(())
+}
+
+/// A provider's own word that a config cannot work.
+fn as_config_refusal(error: &Error) -> Option<Error> {
+    match error.extra.source_code.as_deref() {
+        Some("invalid_config") => Some(Code::InvalidConfig.because(error.detail.clone())),
+        _ => None,
+    }
+}

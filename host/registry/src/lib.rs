@@ -1,0 +1,44 @@
+//! Which tools exist: sources, installs and their listings, the index of an org's tools, the catalog,
+//! prices, and the views of installs as servers, skills and plugins.
+//!
+//! Depends on `toolbay-runner`, as nothing is stored until it has run here, and on `toolbay-ledger`.
+
+mod built_in;
+mod bundler;
+mod catalog;
+mod credentials;
+mod index;
+mod installs;
+mod key_scan;
+mod listing;
+mod llm;
+mod plugins;
+mod prepared;
+mod prices;
+mod refresh;
+mod schema;
+mod search;
+mod servers;
+mod services;
+mod skills;
+mod sources;
+mod tenant_code;
+
+pub use bundler::{BundleJob, Bundled, Bundler};
+pub use catalog::{
+    Catalog, CatalogPage, CatalogQuery, CatalogSettings, Input, SyncReport, inputs_of,
+};
+pub use credentials::{InstallCredentials, SignedIn};
+pub use index::{IndexedTool, ToolIndex, ToolIndexes};
+pub use installs::{InstallReport, InstallRequest, Installs, RollbackRequest};
+pub use plugins::{BuildRequest, Built, Mounted, Plugin, PluginCode, PluginSettings, Plugins};
+pub use prepared::PreparedInstalls;
+pub use prices::Prices;
+pub use refresh::Listings;
+pub use schema::{Schema, Schemas};
+pub use servers::{Server, ServerRequest, Servers};
+pub use services::{RegistryDependencies, RegistryServices, RegistrySettings};
+pub use skills::{
+    MAIN_FILE, PublishedFile, PublishedSkill, SKILL_SOURCE, Skill, SkillRequest, Skills,
+};
+pub use sources::{SourceReport, Sources};

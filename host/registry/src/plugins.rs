@@ -1,0 +1,317 @@
+//! Authored plugins: a view of the installs of source `plugin`.
+
+mod spec;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use toolbay_model::json::null_as_default;
+use toolbay_model::{
+    AUTH_LABEL, Admin, Caller, Code, Error, Install, InstallLimits, Origin, Result, Secret,
+    SecretName, Slug, Status, ToolName, boxed, excerpt,
+};
+use toolbay_store::{CodeStore, InstallStore};
+
+use crate::built_in::slug;
+use crate::installs::{Edit, not_found};
+use crate::llm::LlmClient;
+use crate::tenant_code::{Authored, Form, TenantCode};
+use crate::{InstallReport, InstallRequest, Installs};
+
+const SOURCE: &str = "plugin";
+
+/// What a plugin runs with. Whatever is left out stays as it is, so a rebuild need send only code.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PluginSettings {
+    /// The secret that `ctx.auth` stands for. An empty one names none.
+    pub provider: Option<String>,
+    pub config: Option<Box<RawValue>>,
+    pub allow: Option<BTreeSet<Origin>>,
+    pub tools: Option<BTreeSet<ToolName>>,
+    pub secrets: Option<BTreeMap<SecretName, Option<Secret>>>,
+    pub limits: Option<InstallLimits>,
+}
+
+/// An empty field is one that was left out.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct BuildRequest {
+    #[serde(deserialize_with = "null_as_default")]
+    pub name: String,
+    #[serde(deserialize_with = "null_as_default")]
+    pub source: String,
+    #[serde(deserialize_with = "null_as_default")]
+    pub files: BTreeMap<String, String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub spec: String,
+}
+
+pub struct Plugin {
+    /// Kept across rebuilds of a name.
+    pub id: String,
+    pub install: Install,
+    pub provider: Option<String>,
+    /// The entry file. A ready component has none.
+    pub source: String,
+}
+
+pub enum PluginCode {
+    Files(BTreeMap<String, String>),
+    Component(Vec<u8>),
+}
+
+pub struct Built {
+    pub is_new: bool,
+    /// Whether a model wrote it.
+    pub generated: bool,
+    /// The size of the bundle or the component.
+    pub bytes: usize,
+    pub plugin: Plugin,
+    pub report: InstallReport,
+}
+
+fn id_of(install: &Install) -> String {
+    format!("p{}", &install.id.as_str()[..12])
+}
+
+/// A provider, or one of the org's plugins.
+pub struct Mounted {
+    pub name: Slug,
+    pub works: bool,
+}
+
+pub struct Plugins {
+    pub(crate) store: InstallStore,
+    pub(crate) code: CodeStore,
+    pub(crate) installs: Arc<Installs>,
+    pub(crate) llm: LlmClient,
+}
+
+impl Plugins {
+    /// The providers, and then the org's plugins.
+    #[boxed]
+    pub async fn mounted(&self, caller: &Caller) -> Result<Vec<Mounted>> {
+        let providers = self.store.sources().await?.into_iter();
+        let mut mounted: Vec<_> = providers
+            .map(|source| Mounted {
+                name: source.name,
+                works: true,
+            })
+            .collect();
+        for install in self.own_installs(caller).await? {
+            mounted.push(Mounted {
+                name: install.name,
+                works: install.health.status == Status::Ok,
+            });
+        }
+        Ok(mounted)
+    }
+
+    /// Newest first.
+    #[boxed]
+    pub async fn list(&self, caller: &Caller) -> Result<Vec<Plugin>> {
+        let mut plugins = Vec::new();
+        for install in self.own_installs(caller).await? {
+            plugins.extend(self.read(install).await?);
+        }
+        plugins.sort_by_key(|plugin| Reverse(plugin.install.created_at_ms));
+        Ok(plugins)
+    }
+
+    /// A failed build stores nothing, and leaves the version before it live.
+    #[boxed]
+    pub async fn build(
+        &self,
+        admin: &Admin,
+        request: BuildRequest,
+        settings: PluginSettings,
+    ) -> Result<Built> {
+        let name = Slug::parse(&request.name)?;
+        let has_source = !request.source.trim().is_empty();
+        let has_files = !request.files.is_empty();
+        let has_spec = !request.spec.trim().is_empty();
+        let authored = match (has_source, has_files, has_spec) {
+            (true, false, false) => Authored::of_source(request.source)?,
+            (false, true, false) => Authored::of_files(request.files)?,
+            (false, false, true) => {
+                return self
+                    .build_from_spec(admin, &name, &request.spec, &settings)
+                    .await;
+            }
+            _ => {
+                return Err(Code::InvalidRequest
+                    .because("give exactly one of `source`, `files` and `spec`"));
+            }
+        };
+        let source = authored.source().to_owned();
+        match self.build_authored(admin, &name, authored, settings).await {
+            Err(error) if is_the_code_s_fault(&error) => Err(with_source(error, source, false)),
+            built => built,
+        }
+    }
+
+    #[boxed]
+    pub async fn upload(
+        &self,
+        admin: &Admin,
+        name: &Slug,
+        component: Vec<u8>,
+        settings: PluginSettings,
+    ) -> Result<Built> {
+        let edit = self.installs.edit(admin, &slug(SOURCE), name).await?;
+        let _building = self.installs.builder.lock(admin.org()).await;
+        let bytes = component.len();
+        self.write(
+            admin,
+            &edit,
+            TenantCode::of_component(component)?,
+            bytes,
+            settings,
+        )
+        .await
+    }
+
+    /// What was submitted for its current version.
+    #[boxed]
+    pub async fn code(&self, admin: &Admin, name: &Slug) -> Result<PluginCode> {
+        let install = self.installs.own(admin, &slug(SOURCE), name).await?;
+        let deleted = || not_found(&install.source.name, name);
+        if let Some(authored) = self
+            .store
+            .content(&install)
+            .await?
+            .ok_or_else(deleted)?
+            .authored
+        {
+            return Ok(PluginCode::Files(parse_authored(&authored)?.into_files()));
+        }
+        let component = self.code.content(install.code.ok_or_else(deleted)?).await?;
+        component.map(PluginCode::Component).ok_or_else(deleted)
+    }
+
+    /// By id, or else by name.
+    #[boxed]
+    pub async fn delete(&self, admin: &Admin, id: &str) -> Result<()> {
+        let installs = self.own_installs(admin).await?;
+        let by_id = installs.iter().find(|install| id_of(install) == id);
+        let by_name = installs.iter().find(|install| install.name.as_str() == id);
+        let Some(install) = by_id.or(by_name) else {
+            return Err(
+                Code::NotFound.because(format!("your org has no plugin {:?}", excerpt(id, 64)))
+            );
+        };
+        self.installs
+            .delete(admin, &install.source.name, &install.name)
+            .await
+    }
+
+    async fn build_authored(
+        &self,
+        admin: &Admin,
+        name: &Slug,
+        authored: Authored,
+        settings: PluginSettings,
+    ) -> Result<Built> {
+        let edit = self.installs.edit(admin, &slug(SOURCE), name).await?;
+        let builder = &self.installs.builder;
+        let _building = builder.lock(admin.org()).await;
+        let bundled = builder.bundle(authored, Form::Plugin).await?;
+        self.write(
+            admin,
+            &edit,
+            bundled.code,
+            bundled.javascript_bytes,
+            settings,
+        )
+        .await
+    }
+
+    async fn write(
+        &self,
+        admin: &Admin,
+        edit: &Edit,
+        code: TenantCode,
+        bytes: usize,
+        settings: PluginSettings,
+    ) -> Result<Built> {
+        let mut request = match &edit.current {
+            Some(current) => self.installs.request_for(current).await?,
+            None => InstallRequest::default(),
+        };
+        request.config = settings.config.or(request.config);
+        request.allow = settings.allow.unwrap_or(request.allow);
+        request.tools = settings.tools.unwrap_or(request.tools);
+        request.limits = settings.limits.unwrap_or(request.limits);
+        request.secrets = settings.secrets.unwrap_or_default();
+
+        if let Some(provider) = settings.provider {
+            let labels = request.labels.insert(BTreeMap::new());
+            if !provider.is_empty() {
+                labels.insert(
+                    AUTH_LABEL.to_owned(),
+                    SecretName::parse(&provider)?.to_string(),
+                );
+            }
+        }
+        let report = self
+            .installs
+            .write_with_code(admin, edit, request, Some(code))
+            .await?;
+        let plugin = self.read(report.install.clone()).await?;
+        Ok(Built {
+            is_new: edit.current.is_none(),
+            generated: false,
+            bytes,
+            plugin: plugin.ok_or_else(|| not_found(&edit.source.name, &edit.name))?,
+            report,
+        })
+    }
+
+    async fn own_installs(&self, caller: &Caller) -> Result<Vec<Install>> {
+        let mut installs = self.installs.list(caller).await?;
+        installs.retain(|install| {
+            install.source.name.as_str() == SOURCE && install.org == *caller.org()
+        });
+        Ok(installs)
+    }
+
+    /// `None` when it has just been deleted.
+    async fn read(&self, install: Install) -> Result<Option<Plugin>> {
+        let Some(content) = self.store.content(&install).await? else {
+            return Ok(None);
+        };
+        let source = match content.authored {
+            Some(authored) => parse_authored(&authored)?.source().to_owned(),
+            None => String::new(),
+        };
+        Ok(Some(Plugin {
+            id: id_of(&install),
+            provider: install.settings.labels.get(AUTH_LABEL).cloned(),
+            source,
+            install,
+        }))
+    }
+}
+
+fn parse_authored(stored: &str) -> Result<Authored> {
+    serde_json::from_str(stored).map_err(Error::internal)
+}
+
+fn is_the_code_s_fault(error: &Error) -> bool {
+    matches!(error.code, Code::BuildFailed | Code::InvalidComponent)
+}
+
+/// Adds what a client needs to show a failed build.
+fn with_source(mut error: Error, source: String, generated: bool) -> Error {
+    error.extra.source = Some(source);
+    error.extra.generated = Some(generated);
+    if error.extra.diagnostics.is_none() {
+        error.extra.diagnostics = Some(vec![error.detail.clone().into()]);
+    }
+    error
+}

@@ -1,0 +1,51 @@
+//! What an org's tools cost.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use toolbay_ledger::Payments;
+use toolbay_model::{Admin, Caller, Code, Install, Price, Result, ToolName, boxed, take_winner};
+use toolbay_store::InstallStore;
+
+pub struct Prices {
+    pub(crate) store: InstallStore,
+    pub(crate) payments: Arc<Payments>,
+}
+
+impl Prices {
+    #[boxed]
+    pub async fn list(&self, caller: &Caller) -> Result<BTreeMap<ToolName, Price>> {
+        Ok(self.store.prices(caller.org()).await?)
+    }
+
+    /// `None` makes the tool free. Gives the install that the price belongs to.
+    #[boxed]
+    pub async fn set(
+        &self,
+        admin: &Admin,
+        name: &ToolName,
+        price: Option<&Price>,
+    ) -> Result<Install> {
+        let mut candidates = self.store.candidates(admin.org(), name).await?;
+        if candidates.is_empty() {
+            return Err(Code::UnknownTool
+                .because(format!("your org has no tool `{name}` to put a price on")));
+        }
+        candidates.retain(|candidate| candidate.install.org == *admin.org());
+        let Some(own) = take_winner(&mut candidates, |candidate| candidate.install.precedence())
+        else {
+            return Err(Code::Forbidden.because(format!(
+                "`{name}` is another org's, and only its owner sets its price"
+            )));
+        };
+        own.install.check_may_change(admin)?;
+        if let Some(price) = price {
+            self.payments.check_price(price)?;
+        }
+        let only_project = admin.identity().project.as_ref();
+        self.store
+            .set_price(&own.install, name, price, only_project)
+            .await?;
+        Ok(own.install)
+    }
+}

@@ -1,0 +1,139 @@
+//! One run of `list-tools`, and what to store after it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use toolbay_auth::add_listing_hint;
+use toolbay_model::{
+    BearerChallenge, Class, Code, Error, Install, Needs, Origin, Result, Status, excerpt, time,
+};
+use toolbay_store::{ListingChange, ListingUpdate};
+
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
+const MAX_REASON_CHARACTERS: usize = 1000;
+
+pub(crate) struct Listed {
+    pub tools: ListingChange,
+    /// The APIs that the listing says its tools call.
+    pub origins: BTreeSet<Origin>,
+}
+
+pub(crate) struct Attempt {
+    pub listed: Result<Listed>,
+    pub(super) challenge: Option<BearerChallenge>,
+    pub(super) used_network: bool,
+    pub(super) used_loan: bool,
+}
+
+impl Attempt {
+    /// One that failed before its guest could ask the upstream anything.
+    pub(super) fn unstarted(install: &Install, error: Error) -> Self {
+        Self {
+            used_network: matches!(error.code, Code::NeedsCredential | Code::SignInFailed),
+            listed: Err(error),
+            challenge: install.needs.challenge.clone(),
+            used_loan: false,
+        }
+    }
+
+    /// A passing failure must not let one member's list replace the org's.
+    pub(super) fn shows_that_the_org_cannot_list(&self, install: &Install) -> bool {
+        let Err(error) = &self.listed else {
+            return false;
+        };
+        match error.code {
+            Code::NeedsCredential | Code::UpstreamRefused => true,
+            Code::Unreachable | Code::OutcomeUnknown | Code::Timeout => false,
+            // Some upstreams turn a stranger away with an error like any other.
+            code => {
+                let has_listed_alone = install.health.tools > 0 && !install.needs.lent_credential;
+                code.class() == Class::Source && !has_listed_alone
+            }
+        }
+    }
+
+    /// This attempt, with a lent credential, after the org's own has failed.
+    pub(super) fn in_place_of(self, as_org: Self) -> Self {
+        Self {
+            challenge: as_org.challenge.or(self.challenge),
+            used_loan: true,
+            ..self
+        }
+    }
+
+    /// What to store, and when to try next.
+    pub fn into_update(self, install: &Install, refresh_interval: Duration) -> ListingUpdate {
+        let mut needs = Needs {
+            challenge: self.challenge,
+            found_origins: BTreeSet::new(),
+            ..install.needs.clone()
+        };
+        let listed = match self.listed {
+            Ok(listed) => listed,
+            Err(error) => {
+                let failures = install.health.failures.saturating_add(1);
+                let error = add_listing_hint(error, install);
+                return ListingUpdate {
+                    tools: ListingChange::Keep,
+                    needs,
+                    status: if self.used_network {
+                        Status::after(error.code)
+                    } else {
+                        Status::Error
+                    },
+                    reason: Some(excerpt(&error.detail, MAX_REASON_CHARACTERS)),
+                    failures,
+                    refresh_at_ms: Some(due_in(backoff(failures).min(refresh_interval))),
+                };
+            }
+        };
+        needs.found_origins = listed.origins;
+        needs.lent_credential = self.used_loan;
+        let reason = lacking_grants(install, &needs.found_origins);
+        ListingUpdate {
+            tools: listed.tools,
+            needs,
+            status: if reason.is_some() {
+                Status::Refused
+            } else {
+                Status::Ok
+            },
+            reason,
+            failures: 0,
+            refresh_at_ms: self.used_network.then(|| due_in(refresh_interval)),
+        }
+    }
+}
+
+fn lacking_grants(install: &Install, found: &BTreeSet<Origin>) -> Option<String> {
+    let granted = install.granted_origins();
+    let lacking: Vec<_> = found.difference(&granted).map(Origin::as_str).collect();
+    if lacking.is_empty() {
+        return None;
+    }
+    let reason = format!(
+        "its tools call {}, which `allow` must name",
+        lacking.join(", ")
+    );
+    Some(excerpt(&reason, MAX_REASON_CHARACTERS))
+}
+
+fn backoff(failures: u32) -> Duration {
+    Duration::from_secs(2u64.saturating_pow(failures.saturating_sub(1))).min(MAX_BACKOFF)
+}
+
+/// A little early, at random, so that installs made together do not stay in step.
+fn due_in(delay: Duration) -> i64 {
+    time::ms_from_now(delay.mul_f64(rand::random_range(0.8..=1.0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backoff_doubles_up_to_a_minute() {
+        let seconds = [1, 2, 3, 6, 7, u32::MAX].map(|failures| backoff(failures).as_secs());
+        assert_eq!(seconds, [1, 2, 4, 32, 60, 60]);
+    }
+}

@@ -1,0 +1,189 @@
+//! JSON Schema from strangers: each by its own draft, with no network, in bounded time and stack.
+
+mod patterns;
+mod watch;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{PatternOptions, ValidationError, Validator};
+use serde_json::Value;
+use toolbay_limits::{Cache, Weigh, off_thread};
+use toolbay_model::{ByteSize, Code, Digest, MIB, Result, SchemaFault, excerpt};
+
+const MAX_SCHEMA_BYTES: usize = MIB;
+const MAX_BACKTRACKING_STEPS: usize = 100_000;
+const MAX_REPORTED: usize = 50;
+const MAX_FULLY_REPORTED_BYTES: usize = 128 * 1024;
+/// Most checks take microseconds. A large or slow one moves off the async threads.
+const INLINE_BYTES: usize = 32 * 1024;
+const INLINE_TIME: Duration = Duration::from_millis(2);
+const MAX_TIME: Duration = Duration::from_secs(1);
+
+pub struct Schema {
+    validator: Validator,
+    text_bytes: usize,
+    matches_keys: bool,
+}
+
+impl Weigh for Schema {
+    fn bytes(&self) -> usize {
+        4096 + 16 * self.text_bytes
+    }
+}
+
+impl Schema {
+    /// The error is the reason, for whoever wrote the schema.
+    pub fn compile(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_SCHEMA_BYTES {
+            return Err(format!(
+                "it is over the limit of {}",
+                ByteSize(MAX_SCHEMA_BYTES)
+            ));
+        }
+        let mut schema: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        watch::instrument(&mut schema)?;
+        let matches_keys = schema.to_string().contains("\"patternProperties\"");
+        let validator = jsonschema::options()
+            .offline()
+            // Whether `format` binds is the upstream's to say: we must not refuse what it accepts.
+            .should_validate_formats(false)
+            .with_pattern_options(
+                PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING_STEPS),
+            )
+            .with_keyword(watch::KEYWORD, |_, _, _| Ok(Box::new(watch::Step)))
+            .build(&schema)
+            .map_err(|error| {
+                excerpt(
+                    &format!(
+                        "at {:?}, {}",
+                        error.instance_path().as_str(),
+                        error.masked()
+                    ),
+                    300,
+                )
+            })?;
+        Ok(Self {
+            validator,
+            text_bytes: text.len(),
+            matches_keys,
+        })
+    }
+
+    /// `None` when `allowance` ran out first.
+    fn faults(&self, text: &str, allowance: Duration) -> Option<Vec<SchemaFault>> {
+        let whole = |message: String| {
+            Some(vec![SchemaFault {
+                pointer: String::new(),
+                message,
+            }])
+        };
+        let value: Value = match serde_json::from_str(text) {
+            Ok(value) => value,
+            Err(error) => return whole(error.to_string()),
+        };
+
+        if self.matches_keys && patterns::has_long_key(&value) {
+            return whole(format!(
+                "a key is over the limit of {} bytes",
+                patterns::MAX_BACKTRACKED_LENGTH
+            ));
+        }
+        watch::within(allowance, || {
+            if self.validator.is_valid(&value) {
+                return Vec::new();
+            }
+            // All the errors are gathered before the first is given, and a long array can have millions.
+            if text.len() > MAX_FULLY_REPORTED_BYTES {
+                return self
+                    .validator
+                    .validate(&value)
+                    .err()
+                    .iter()
+                    .map(explain)
+                    .collect();
+            }
+            self.validator
+                .iter_errors(&value)
+                .take(MAX_REPORTED)
+                .map(|error| explain(&error))
+                .collect()
+        })
+    }
+
+    /// `text` repeats no key. `what` names it in a refusal, and `code` is the refusal's.
+    pub async fn check(self: &Arc<Self>, text: &str, what: &str, code: Code) -> Result<()> {
+        let mut faults = None;
+        if text.len() <= INLINE_BYTES {
+            faults = self.faults(text, INLINE_TIME);
+        }
+        if faults.is_none() {
+            let schema = Arc::clone(self);
+            let text = text.to_owned();
+            faults = off_thread(move || schema.faults(&text, MAX_TIME)).await?;
+        }
+        let Some(faults) = faults else {
+            let limit = MAX_TIME.as_millis();
+            return Err(code.because(format!(
+                "checking {what} against the schema went past the limit of {limit} ms, or recursed too deep"
+            )));
+        };
+        if faults.is_empty() {
+            return Ok(());
+        }
+        let describe = |fault: &SchemaFault| match fault.pointer.as_str() {
+            "" => fault.message.clone(),
+            pointer => format!("{pointer}: {}", fault.message),
+        };
+        let summary: Vec<_> = faults.iter().map(describe).collect();
+        let mut error = code.because(format!("the schema refuses {what}: {}", summary.join("; ")));
+        error.extra.errors = Some(faults);
+        Err(error)
+    }
+}
+
+/// Values stay out of the message, as they may be long or private. The pointer says where they are.
+fn explain(error: &ValidationError) -> SchemaFault {
+    let mut pointer = error.instance_path().clone();
+    let message = match error.kind() {
+        ValidationErrorKind::Required { property } => {
+            pointer = pointer.join(property.as_str().unwrap_or_default());
+            "it is required".to_owned()
+        }
+        ValidationErrorKind::Not { .. } => "it matches a schema that it must not".to_owned(),
+        _ => error.masked_with("it").to_string(),
+    };
+    SchemaFault {
+        pointer: excerpt(pointer.as_str(), 300),
+        message: excerpt(&message, 300),
+    }
+}
+
+/// Compiled schemas, by the digest of their text.
+pub struct Schemas(Cache<Digest, Schema>);
+
+impl Default for Schemas {
+    fn default() -> Self {
+        Self(Cache::new(128 * MIB))
+    }
+}
+
+impl Schemas {
+    /// The inner error says why the schema is of no use.
+    pub async fn compiled(
+        &self,
+        digest: Digest,
+        text: &str,
+    ) -> Result<Result<Arc<Schema>, String>> {
+        if let Some(schema) = self.0.get(&digest) {
+            return Ok(Ok(schema));
+        }
+        let text = text.to_owned();
+        let compiled = off_thread(move || Schema::compile(&text)).await?;
+        Ok(compiled.map(|schema| self.0.insert(digest, schema)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

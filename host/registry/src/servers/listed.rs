@@ -1,0 +1,152 @@
+//! Enabling a server from the catalog. It comes out as the same install as one added by its URL.
+
+use toolbay_model::catalog::{CatalogEntry, EntryStatus, STREAMABLE_HTTP};
+use toolbay_model::{Admin, Code, Error, Install, Result, SecretName};
+
+use super::{
+    Config, LISTING_LABEL, MAX_NAME_BYTES, NAME_LABEL, SECRET, SOURCE, Server, ServerRequest,
+};
+
+use crate::catalog::{Given, Template};
+use crate::{InstallRequest, Servers};
+
+impl Servers {
+    /// A listing that the org has enabled already keeps its id, its settings and the secrets that are not given again.
+    pub(super) async fn enable_listing(
+        &self,
+        admin: &Admin,
+        mut request: ServerRequest,
+    ) -> Result<Server> {
+        let entry = self
+            .catalog
+            .listing_by_id(&request.listing, false)
+            .await?
+            .entry;
+        let _claim = self
+            .enablings
+            .lock(&(admin.org().clone(), request.listing.clone()))
+            .await;
+        let enabled = match self.enabled_from(admin, &request.listing).await? {
+            Some(install) => Some(self.installs.report_on(admin, install).await?),
+            None => None,
+        };
+        let stored = match &enabled {
+            Some(enabled) => enabled.secrets.clone(),
+            None if entry.status == EntryStatus::Deleted => {
+                return Err(Code::NotEnableable.because(format!(
+                    "the registry has deleted `{}`, so it cannot be enabled",
+                    entry.name
+                )));
+            }
+            None => Vec::new(),
+        };
+        if let Some(config) = enabled.as_ref().and_then(|enabled| enabled.config.as_ref())
+            && request.secret.is_none()
+            && request.auth_header.is_empty()
+        {
+            // A secret that is kept stays in its header.
+            let earlier: Config = serde_json::from_str(config).map_err(Error::internal)?;
+            request.auth_header = earlier.auth_header.unwrap_or_default();
+        }
+        let enabled = enabled.map(|enabled| enabled.install);
+        if request.name.trim().is_empty() {
+            let earlier = enabled
+                .as_ref()
+                .and_then(|install| install.settings.labels.get(NAME_LABEL));
+            let name = earlier.or(entry.title.as_ref()).unwrap_or(&entry.name);
+            name[..name.floor_char_boundary(MAX_NAME_BYTES)].clone_into(&mut request.name);
+        }
+        let new = request.fill_from(&entry, &stored)?;
+        let first_choice = request.check(&entry.vendor_domain())?;
+        let Some(install) = enabled else {
+            return self
+                .write_server(admin, &self.edit_free_id(admin, &first_choice).await?, new)
+                .await;
+        };
+        let edit = self
+            .installs
+            .edit(admin, &install.source.name, &install.name)
+            .await?;
+        let kept = self
+            .installs
+            .request_for(edit.current.as_ref().unwrap_or(&install))
+            .await?;
+        self.write_server(
+            admin,
+            &edit,
+            InstallRequest {
+                config: new.config,
+                secrets: new.secrets,
+                labels: new.labels,
+                ..kept
+            },
+        )
+        .await
+    }
+
+    async fn enabled_from(&self, admin: &Admin, listing: &str) -> Result<Option<Install>> {
+        Ok(self
+            .installs
+            .list(admin)
+            .await?
+            .into_iter()
+            .find(|install| {
+                (install.org == *admin.org() && install.source.name.as_str() == SOURCE)
+                    && install
+                        .settings
+                        .labels
+                        .get(LISTING_LABEL)
+                        .is_some_and(|label| label == listing)
+            }))
+    }
+}
+
+impl ServerRequest {
+    /// Takes its URL from the listing, and gives the install that results.
+    fn fill_from(&mut self, entry: &CatalogEntry, stored: &[SecretName]) -> Result<InstallRequest> {
+        let remote = entry.usable_remote().ok_or_else(|| {
+            Code::NotEnableable.because(format!(
+                "`{}` has no {STREAMABLE_HTTP} remote: run one of its packages yourself, and add that by its `url`",
+                entry.name
+            ))
+        })?;
+        let mut given = Given {
+            values: std::mem::take(&mut self.inputs),
+            stored: stored.iter().map(ToString::to_string).collect(),
+        };
+        if self.auth_header.is_empty()
+            && let Some(input) = Template::new(remote, None).only_open_secret(&given)
+        {
+            given
+                .values
+                .extend(self.secret.take().map(|secret| (input, secret)));
+        }
+        let header = if self.auth_header.is_empty() {
+            "authorization"
+        } else {
+            &self.auth_header
+        };
+        let has_plain_secret =
+            self.secret.is_some() || (given.values.is_empty() && given.stored.contains(SECRET));
+        let filled = Template::new(remote, has_plain_secret.then_some(header)).fill(given)?;
+        self.url = filled.url;
+        let mut request = self.install_request(filled.headers)?;
+        request.secrets.retain(|_, secret| secret.is_some());
+        let is_used = |name: &SecretName| {
+            filled.secrets.contains_key(name) || (has_plain_secret && name.as_str() == SECRET)
+        };
+        request.secrets.extend(
+            stored
+                .iter()
+                .filter(|name| !is_used(name))
+                .map(|name| (name.clone(), None)),
+        );
+        request.secrets.extend(
+            filled
+                .secrets
+                .into_iter()
+                .filter(|(_, secret)| secret.is_some()),
+        );
+        Ok(request)
+    }
+}

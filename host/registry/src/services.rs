@@ -1,0 +1,171 @@
+//! Builds this crate's services, each with only the ones that it uses.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolbay_auth::{Credentials, Kms, Llm, OAuth, Secrets};
+use toolbay_egress::Egress;
+use toolbay_ledger::{Payments, Records, Replica};
+use toolbay_limits::{KeyedLock, SlotPool, Tasks};
+use toolbay_model::{Limits, Result, boxed};
+use toolbay_runner::{Programs, Runner};
+use toolbay_store::{CatalogStore, CodeStore, InstallStore};
+
+use crate::installs::Gate;
+use crate::llm::LlmClient;
+use crate::tenant_code::CodeBuilder;
+use crate::{
+    Bundler, Catalog, CatalogSettings, InstallCredentials, Installs, Listings, Plugins,
+    PreparedInstalls, Prices, Schemas, Servers, Skills, Sources, ToolIndexes,
+};
+
+pub struct RegistrySettings {
+    pub limits: Limits,
+    /// How often a healthy upstream is listed again.
+    pub refresh_interval: Duration,
+    pub catalog: CatalogSettings,
+    pub bundler: Bundler,
+    pub llm: Option<Llm>,
+}
+
+/// What the crates below have to give. It is taken apart at the start, and nothing keeps it.
+pub struct RegistryDependencies {
+    pub install_store: InstallStore,
+    pub catalog_store: CatalogStore,
+    pub code_store: CodeStore,
+    pub egress: Arc<Egress>,
+    pub kms: Arc<Kms>,
+    pub credentials: Arc<Credentials>,
+    pub oauth: Arc<OAuth>,
+    pub secrets: Arc<Secrets>,
+    pub replica: Arc<Replica>,
+    pub records: Arc<Records>,
+    pub payments: Arc<Payments>,
+    pub programs: Arc<Programs>,
+    pub runner: Arc<Runner>,
+    pub edit_slots: Arc<SlotPool>,
+    pub refresh_slots: Arc<SlotPool>,
+    pub tasks: Tasks,
+}
+
+pub struct RegistryServices {
+    pub schemas: Arc<Schemas>,
+    pub prepared: Arc<PreparedInstalls>,
+    pub indexes: Arc<ToolIndexes>,
+    pub sources: Arc<Sources>,
+    pub listings: Arc<Listings>,
+    pub installs: Arc<Installs>,
+    pub credentials: Arc<InstallCredentials>,
+    pub prices: Arc<Prices>,
+    pub catalog: Arc<Catalog>,
+    pub servers: Arc<Servers>,
+    pub skills: Arc<Skills>,
+    pub plugins: Arc<Plugins>,
+}
+
+impl RegistryServices {
+    /// Also mounts the built-in sources, and starts the refreshes and the catalog's syncs.
+    #[boxed]
+    pub async fn start(settings: RegistrySettings, below: RegistryDependencies) -> Result<Self> {
+        let limits = settings.limits;
+        let store = below.install_store;
+        let schemas = Arc::new(Schemas::default());
+        let prepared = Arc::new(PreparedInstalls::new(store.clone()));
+
+        let sources = Arc::new(Sources {
+            store: store.clone(),
+            programs: Arc::clone(&below.programs),
+            runner: Arc::clone(&below.runner),
+            schemas: Arc::clone(&schemas),
+            edit_slots: Arc::clone(&below.edit_slots),
+            limits: limits.clone(),
+        });
+        sources.mount_built_ins().await?;
+
+        let listings = Arc::new(Listings {
+            store: store.clone(),
+            sources: Arc::clone(&sources),
+            prepared: Arc::clone(&prepared),
+            programs: Arc::clone(&below.programs),
+            runner: below.runner,
+            secrets: below.secrets,
+            edit_slots: Arc::clone(&below.edit_slots),
+            refresh_slots: below.refresh_slots,
+            refresh_interval: settings.refresh_interval,
+            limits: limits.clone(),
+            tasks: below.tasks.clone(),
+        });
+        listings.start();
+
+        let installs = Arc::new(Installs {
+            store: store.clone(),
+            gate: Gate {
+                store: store.clone(),
+                sources: Arc::clone(&sources),
+                listings: Arc::clone(&listings),
+                prepared: Arc::clone(&prepared),
+                programs: below.programs,
+                egress: Arc::clone(&below.egress),
+                kms: below.kms,
+                credentials: Arc::clone(&below.credentials),
+                oauth: Arc::clone(&below.oauth),
+                edit_slots: Arc::clone(&below.edit_slots),
+                limits: limits.clone(),
+            },
+            builder: CodeBuilder::new(settings.bundler, Arc::clone(&schemas), limits.upload_bytes),
+            sources: Arc::clone(&sources),
+            listings: Arc::clone(&listings),
+            credentials: Arc::clone(&below.credentials),
+            edits: KeyedLock::default(),
+        });
+
+        let catalog = Catalog::start(
+            below.catalog_store,
+            Arc::clone(&below.egress),
+            below.replica,
+            settings.catalog,
+            limits.clone(),
+            below.tasks,
+        );
+        Ok(Self {
+            indexes: Arc::new(ToolIndexes::new(store.clone())),
+            credentials: Arc::new(InstallCredentials {
+                store: store.clone(),
+                installs: Arc::clone(&installs),
+                listings: Arc::clone(&listings),
+                prepared: Arc::clone(&prepared),
+                credentials: below.credentials,
+                oauth: below.oauth,
+                records: below.records,
+                edit_slots: below.edit_slots,
+            }),
+            prices: Arc::new(Prices {
+                store: store.clone(),
+                payments: below.payments,
+            }),
+            servers: Arc::new(Servers {
+                store: store.clone(),
+                installs: Arc::clone(&installs),
+                catalog: Arc::clone(&catalog),
+                enablings: KeyedLock::default(),
+            }),
+            skills: Arc::new(Skills::new(store.clone(), Arc::clone(&installs))),
+            plugins: Arc::new(Plugins {
+                store,
+                code: below.code_store,
+                installs: Arc::clone(&installs),
+                llm: LlmClient {
+                    llm: settings.llm,
+                    egress: below.egress,
+                    limits,
+                },
+            }),
+            schemas,
+            prepared,
+            sources,
+            listings,
+            installs,
+            catalog,
+        })
+    }
+}

@@ -1,0 +1,281 @@
+//! The world as one instance sees it. Each request of a guest is checked here against its install.
+
+mod context;
+mod request_span;
+mod requests;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, StreamExt};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tokio::sync::OnceCell;
+use toolbay_auth::{CallSecrets, PreparedInstall, Rejection};
+use toolbay_egress::Placeholders;
+use toolbay_model::{Called, Error, Failure, OrgId, excerpt};
+use toolbay_sandbox::{Condition, Event, Host, Progress, Request, RunUsage, StateEntry};
+use toolbay_store::StateSpace;
+
+use self::requests::Exchange;
+use crate::{CallLink, Runner};
+
+const MAX_LOG_LINES: usize = 256;
+const MAX_LOG_CHARACTERS: usize = 8192;
+const MAX_PROGRESS_CHARACTERS: usize = 1024;
+
+pub(crate) enum Purpose {
+    /// Has no grants, and no install yet.
+    Describe,
+    List(Arc<PreparedInstall>),
+    Call(Arc<PreparedInstall>, Arc<dyn CallLink>),
+}
+
+pub(crate) struct GuestHost {
+    runner: Arc<Runner>,
+    purpose: Purpose,
+    secrets: Arc<CallSecrets>,
+    placeholders: Placeholders,
+    /// The same placeholders for a newer token, which is fetched once the upstream refuses the first.
+    renewed: OnceCell<Result<Option<Placeholders>, Error>>,
+    rejection: Mutex<Option<Rejection>>,
+    log_lines: AtomicUsize,
+    used_network: AtomicBool,
+    open_requests: AtomicUsize,
+}
+
+impl GuestHost {
+    pub fn new(runner: &Arc<Runner>, purpose: Purpose, secrets: Arc<CallSecrets>) -> Arc<Self> {
+        Arc::new(Self {
+            runner: Arc::clone(runner),
+            purpose,
+            placeholders: Placeholders::new(Arc::clone(&secrets.keyring)),
+            secrets,
+            renewed: OnceCell::new(),
+            rejection: Mutex::default(),
+            log_lines: AtomicUsize::new(0),
+            used_network: AtomicBool::new(false),
+            open_requests: AtomicUsize::new(0),
+        })
+    }
+
+    pub fn used_network(&self) -> bool {
+        self.used_network.load(Relaxed)
+    }
+
+    pub fn is_waiting_on_upstream(&self) -> bool {
+        self.open_requests.load(Relaxed) > 0
+    }
+
+    /// For the install's own log.
+    pub fn keep_line(&self, level: &str, message: &str) {
+        if let Some(prepared) = self.install() {
+            self.runner.logs.keep(
+                &prepared.install,
+                self.link().map(Arc::as_ref),
+                level,
+                message,
+            );
+        }
+    }
+
+    fn install(&self) -> Option<&Arc<PreparedInstall>> {
+        match &self.purpose {
+            Purpose::Describe => None,
+            Purpose::List(prepared) | Purpose::Call(prepared, _) => Some(prepared),
+        }
+    }
+
+    fn link(&self) -> Option<&Arc<dyn CallLink>> {
+        match &self.purpose {
+            Purpose::Call(_, link) => Some(link),
+            Purpose::Describe | Purpose::List(_) => None,
+        }
+    }
+
+    fn require_install(&self) -> Result<&Arc<PreparedInstall>, Failure> {
+        self.install()
+            .ok_or_else(|| Failure::new("not_granted", "`describe` runs with no grants"))
+    }
+
+    fn require_link(&self) -> Result<&Arc<dyn CallLink>, Failure> {
+        self.link().ok_or_else(|| {
+            Failure::new(
+                "not_granted",
+                "other tools can be reached only during a call",
+            )
+        })
+    }
+
+    /// The caller's org or, in a listing, the install's.
+    fn org(&self) -> Option<&OrgId> {
+        match &self.purpose {
+            Purpose::Describe => None,
+            Purpose::List(prepared) => Some(&prepared.install.org),
+            Purpose::Call(_, link) => Some(link.caller().org()),
+        }
+    }
+
+    fn state_space(&self) -> Result<StateSpace, Failure> {
+        let install = &self.require_install()?.install;
+        Ok(StateSpace {
+            install: install.id.clone(),
+            org: self.org().unwrap_or(&install.org).clone(),
+            credential: self.secrets.state_space.clone(),
+        })
+    }
+
+    /// `write` is an effect of the call unless `wrote` says that it changed nothing.
+    async fn write_state<T>(
+        &self,
+        write: impl Future<Output = Result<T, Failure>>,
+        wrote: fn(&T) -> bool,
+    ) -> Result<T, Failure> {
+        let Purpose::Call(prepared, link) = &self.purpose else {
+            return write.await;
+        };
+        if prepared.install.source.capabilities.state_is_session {
+            link.open_record().await?;
+            return write.await;
+        }
+        link.mark_effect().await?;
+        let outcome = write.await?;
+        if !wrote(&outcome) {
+            link.unmark_effect();
+        }
+        Ok(outcome)
+    }
+}
+
+fn nested_reply(called: &Called) -> Event {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct NestedReply<'a> {
+        result: &'a RawValue,
+        is_error: bool,
+    }
+
+    let reply = NestedReply {
+        result: &called.value,
+        is_error: called.is_error,
+    };
+    Event::Done(serde_json::to_string(&reply).ok())
+}
+
+#[async_trait]
+impl Host for GuestHost {
+    fn config(&self) -> String {
+        self.install()
+            .map_or("{}", |prepared| &prepared.config)
+            .to_owned()
+    }
+
+    fn context(&self) -> String {
+        self.context_text()
+    }
+
+    fn send(self: Arc<Self>, request: Request) -> BoxStream<'static, Event> {
+        stream::unfold(Exchange::new(self, request), |mut exchange| async {
+            Some((
+                exchange.next().await.unwrap_or_else(Event::Failed),
+                exchange,
+            ))
+        })
+        .boxed()
+    }
+
+    fn call_tool(
+        self: Arc<Self>,
+        name: &str,
+        arguments: String,
+    ) -> Result<BoxFuture<'static, Event>, Failure> {
+        let call = Arc::clone(self.require_link()?).call_tool(name, arguments)?;
+        let event = call.map(|ending| match ending {
+            Ok(called) => nested_reply(&called),
+            Err(error) => Event::Failed(error.into()),
+        });
+        Ok(event.boxed())
+    }
+
+    async fn granted_tools(&self) -> Result<String, Failure> {
+        self.require_install()?;
+        Ok(self.require_link()?.granted_tools().await?)
+    }
+
+    async fn get_state(&self, key: &str) -> Result<Option<StateEntry>, Failure> {
+        self.runner.state.get(&self.state_space()?, key).await
+    }
+
+    async fn put_state(
+        &self,
+        key: &str,
+        value: Vec<u8>,
+        ttl_ms: Option<u64>,
+        only_if: Condition,
+    ) -> Result<Option<u64>, Failure> {
+        let space = self.state_space()?;
+        let state = &self.runner.state;
+        state.check_room(&space, key, &value).await?;
+        self.write_state(
+            state.put(&space, key, value, ttl_ms, only_if),
+            Option::is_some,
+        )
+        .await
+    }
+
+    async fn delete_state(&self, key: &str, only_version: Option<u64>) -> Result<bool, Failure> {
+        let space = self.state_space()?;
+        self.write_state(
+            self.runner.state.delete(&space, key, only_version),
+            |deleted| *deleted,
+        )
+        .await
+    }
+
+    fn progress(&self, mut progress: Progress) {
+        let is_finite = progress.progress.is_finite() && progress.total.is_none_or(f64::is_finite);
+        if is_finite && let Some(link) = self.link() {
+            progress.message = progress
+                .message
+                .map(|message| excerpt(&message, MAX_PROGRESS_CHARACTERS));
+            link.progress(progress);
+        }
+    }
+
+    fn finished(&self, usage: RunUsage) {
+        if let Some(link) = self.link() {
+            link.finished(usage);
+        }
+    }
+
+    fn log(&self, level: &str, message: &str) {
+        if self.log_lines.fetch_add(1, Relaxed) >= MAX_LOG_LINES {
+            return;
+        }
+        let text = excerpt(message, MAX_LOG_CHARACTERS);
+        if self
+            .link()
+            .is_some_and(|link| link.observe_log(&excerpt(level, 8), &text))
+        {
+            return;
+        }
+        if level != "debug" {
+            self.keep_line(level, message);
+        }
+        let install = self
+            .install()
+            .map(|prepared| prepared.install.name.as_str());
+        let org = self.org().map(OrgId::as_str);
+        let request_id = self.link().map(|link| &**link.request_id());
+        // As a field the text is quoted and escaped, so a guest cannot forge a line of the log.
+        match level {
+            "debug" => tracing::debug!(target: "guest", org, install, request_id, ?text),
+            "warn" | "error" => tracing::warn!(target: "guest", org, install, request_id, ?text),
+            _ => tracing::info!(target: "guest", org, install, request_id, ?text),
+        }
+    }
+}

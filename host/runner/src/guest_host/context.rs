@@ -1,0 +1,59 @@
+//! The JSON that a guest gets as its context.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use toolbay_auth::Llm;
+use toolbay_model::{AUTH_LABEL, SecretName};
+
+use super::GuestHost;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Context<'a> {
+    install: &'a str,
+    /// The placeholder of each secret, by its name.
+    secrets: &'a BTreeMap<&'a str, &'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    own_secrets: &'a [SecretName],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    auth: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<LentLlm<'a>>,
+    wants_progress: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    interaction: Option<&'a RawValue>,
+}
+
+#[derive(Serialize)]
+struct LentLlm<'a> {
+    url: &'a str,
+    name: Option<&'a str>,
+    key: Option<&'a str>,
+}
+
+impl GuestHost {
+    pub(super) fn context_text(&self) -> String {
+        let install = self.install().map(|prepared| &prepared.install);
+        let placeholders = self.placeholders.by_name();
+        let secrets: BTreeMap<_, _> = placeholders
+            .map(|(name, placeholder)| (name.as_str(), placeholder))
+            .collect();
+        let llm = install.and_then(|install| self.runner.secrets.llm_lent_to(install));
+        let context = Context {
+            install: install.map_or("", |install| install.name.as_str()),
+            secrets: &secrets,
+            own_secrets: &self.secrets.own_names,
+            auth: install.and_then(|install| install.settings.labels.get(AUTH_LABEL)),
+            model: llm.map(|llm| LentLlm {
+                url: &llm.url,
+                name: llm.name.as_deref(),
+                key: secrets.get(Llm::KEY_NAME).copied(),
+            }),
+            wants_progress: self.link().is_some_and(|link| link.wants_progress()),
+            interaction: self.link().and_then(|link| link.interaction()),
+        };
+        serde_json::to_string(&context).unwrap_or_default()
+    }
+}

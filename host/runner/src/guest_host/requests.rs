@@ -1,0 +1,231 @@
+//! A guest's HTTP requests, sent under its install's grants and with its caller's secrets.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::Deserialize;
+use toolbay_auth::{PreparedInstall, Rejection, reach};
+use toolbay_egress::{Grant, Placeholders, Reach, Response};
+use toolbay_model::{BearerChallenge, Error, Failure};
+use toolbay_sandbox::{Event, Head, Request};
+
+use super::GuestHost;
+use super::request_span::RequestSpan;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Options {
+    follow_redirects: Option<bool>,
+    keep_method: Option<bool>,
+    no_effect: Option<bool>,
+}
+
+#[derive(Clone)]
+struct Outgoing {
+    request: toolbay_egress::Request,
+    /// False on the guest's own word. A guest that lies can have only its own tool run again, as it could by itself.
+    may_have_effect: bool,
+}
+
+fn for_egress(request: Request) -> Result<Outgoing, Failure> {
+    let options: Options = serde_json::from_str(request.options.as_deref().unwrap_or("{}"))
+        .map_err(|error| {
+            Failure::new(
+                "invalid_request",
+                format!("the request's options are malformed: {error}"),
+            )
+        })?;
+    let request = toolbay_egress::Request {
+        method: request.method,
+        url: request.url,
+        headers: request.headers,
+        body: request.body.into(),
+        follow_redirects: options.follow_redirects.unwrap_or(true),
+        keep_method: options.keep_method.unwrap_or(false),
+    };
+    Ok(Outgoing {
+        request,
+        may_have_effect: options.no_effect != Some(true),
+    })
+}
+
+impl GuestHost {
+    async fn fetch(&self, request: Request) -> Result<Response, Failure> {
+        let prepared = self.require_install()?;
+        let request = for_egress(request)?;
+        self.used_network.store(true, Relaxed);
+
+        let response = match self.renewed.get() {
+            Some(Ok(Some(renewed))) => self.send_with(request, renewed).await?,
+            None if self.secrets.scopes.is_some() => {
+                Box::pin(self.send_renewing(prepared, request)).await?
+            }
+            _ => self.send_with(request, &self.placeholders).await?,
+        };
+        if let Some(rejection) = Rejection::of(response.status, &response.headers)
+            && prepared.install.api_origins().contains(&response.origin)
+        {
+            *self.rejection.lock() = Some(rejection);
+        }
+        Ok(response)
+    }
+
+    /// A request that was turned away for its token has not run, and is sent again with a newer one.
+    async fn send_renewing(
+        &self,
+        prepared: &Arc<PreparedInstall>,
+        request: Outgoing,
+    ) -> Result<Response, Failure> {
+        let response = self.send_with(request.clone(), &self.placeholders).await?;
+        let Some(stale) = &self.secrets.credential else {
+            return Ok(response);
+        };
+        // Before a redirect, something may have run.
+        if response.status != 401
+            || response.is_redirected
+            || !stale.origins.contains(&response.origin)
+        {
+            return Ok(response);
+        }
+        let renew = async || {
+            let renewed = self.runner.secrets.renewed(prepared, stale.clone()).await?;
+            if renewed.digest != self.secrets.digest {
+                return Ok(None);
+            }
+            Ok(self
+                .placeholders
+                .for_values_of(Arc::clone(&renewed.keyring)))
+        };
+        match self.renewed.get_or_init(renew).await {
+            Ok(Some(placeholders)) => self.send_with(request, placeholders).await,
+            _ => Ok(response),
+        }
+    }
+
+    async fn send_with(
+        &self,
+        outgoing: Outgoing,
+        placeholders: &Placeholders,
+    ) -> Result<Response, Failure> {
+        let Outgoing {
+            mut request,
+            may_have_effect,
+        } = outgoing;
+        let grant = self.grant(placeholders)?;
+        let Some(link) = self.link() else {
+            let sent = self.runner.egress.send(request, &grant).await;
+            return sent.map_err(|error| error.cause.into());
+        };
+
+        if may_have_effect {
+            link.mark_effect().await?;
+        } else {
+            link.open_record().await?;
+        }
+        let span = RequestSpan::start(link.trace(), &mut request);
+        let sent = self.runner.egress.send(request, &grant).await;
+        let was_not_processed = match &sent {
+            Ok(response) => {
+                !response.is_redirected
+                    && Rejection::of(response.status, &response.headers).is_some()
+            }
+            Err(error) => !error.may_have_arrived,
+        };
+        if may_have_effect && was_not_processed {
+            link.unmark_effect();
+        }
+        let response = sent.map_err(|error| Failure::from(error.cause));
+        if let Some(span) = span {
+            span.end(&response);
+        }
+        response
+    }
+
+    fn grant<'a>(&'a self, placeholders: &'a Placeholders) -> Result<Grant<'a>, Failure> {
+        let prepared = self.require_install()?;
+        let install = &prepared.install;
+        let limits = &self.runner.limits;
+        let mut grant = Grant {
+            origins: &prepared.origins,
+            reach: reach(install),
+            placeholders,
+            identity: None,
+            max_reply_bytes: limits.upload_bytes,
+        };
+        if let Some(link) = self.link() {
+            grant.max_reply_bytes = limits.result_bytes;
+            if install.shared && install.settings.identity {
+                grant.identity = Some(link.caller());
+            }
+        }
+        // A hosted agent reaches the model, wherever the operator has put it, and nothing else.
+        if let Some(llm) = self.runner.secrets.llm_lent_to(install) {
+            grant.origins = &llm.origins;
+            grant.reach = Reach::Operator;
+        }
+        Ok(grant)
+    }
+
+    /// What the upstream last asked for, when it turned a request away.
+    pub fn challenge(&self) -> Option<BearerChallenge> {
+        self.rejection.lock().as_ref()?.challenge.clone()
+    }
+
+    /// The true cause of a run that failed, when that lies with its credential.
+    pub fn credential_fault(&self) -> Option<Error> {
+        if let Some(Err(error)) = self.renewed.get() {
+            return Some(error.clone());
+        }
+        self.rejection
+            .lock()
+            .as_ref()?
+            .explain(&self.install()?.install, &self.secrets)
+    }
+}
+
+/// One request, from unsent to read.
+pub(super) struct Exchange {
+    host: Arc<GuestHost>,
+    request: Option<Request>,
+    response: Option<Response>,
+}
+
+impl Exchange {
+    pub fn new(host: Arc<GuestHost>, request: Request) -> Self {
+        host.open_requests.fetch_add(1, Relaxed);
+        Self {
+            host,
+            request: Some(request),
+            response: None,
+        }
+    }
+
+    pub async fn next(&mut self) -> Result<Event, Failure> {
+        if let Some(request) = self.request.take() {
+            let response = self.response.insert(self.host.fetch(request).await?);
+            let headers = std::mem::take(&mut response.headers);
+            let url = std::mem::take(&mut response.url);
+            return Ok(Event::Head(Head {
+                status: response.status,
+                headers,
+                url,
+            }));
+        }
+        let Some(response) = &mut self.response else {
+            return Ok(Event::Done(None));
+        };
+        Ok(response
+            .chunk()
+            .await?
+            .map_or(Event::Done(None), Event::Chunk))
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.host.open_requests.fetch_sub(1, Relaxed);
+        if let Some(response) = &mut self.response {
+            response.release();
+        }
+    }
+}

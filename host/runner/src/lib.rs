@@ -1,0 +1,19 @@
+//! How one guest runs, fairly: loading its program, its share of the CPU, and the world as it sees it.
+//!
+//! Depends on `toolbay-sandbox`, `toolbay-egress` and `toolbay-auth`. It reaches the call that it runs
+//! for only through [`CallLink`], which the crate above implements.
+
+mod cpu;
+mod guest_host;
+mod link;
+mod logs;
+mod programs;
+mod runner;
+mod state;
+
+pub use link::CallLink;
+pub use logs::GuestLogs;
+pub use programs::{BuiltInProviders, Bundle, Programs, Provider};
+pub use runner::{CallRun, GuestCall, ListingRun, Runner};
+pub use state::GuestState;
+pub use toolbay_sandbox::{Program, Progress, Reply, RunLimits, RunUsage};

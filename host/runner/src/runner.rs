@@ -1,0 +1,168 @@
+//! Runs one export of a guest. Whoever asks holds a slot for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use toolbay_auth::{CallSecrets, PreparedInstall, Secrets};
+use toolbay_egress::Egress;
+use toolbay_model::{BearerChallenge, Code, Error, Limits, OrgId, Result, Tool};
+use toolbay_sandbox::{Program, Reply, RunLimits};
+
+use crate::cpu::Cpu;
+use crate::guest_host::{GuestHost, Purpose};
+use crate::{CallLink, GuestLogs, GuestState};
+
+pub struct Runner {
+    pub(crate) egress: Arc<Egress>,
+    pub(crate) secrets: Arc<Secrets>,
+    pub(crate) state: Arc<GuestState>,
+    pub(crate) logs: Arc<GuestLogs>,
+    pub(crate) limits: Limits,
+    cpu: Cpu,
+}
+
+/// All that one call of a guest needs.
+pub struct GuestCall {
+    pub program: Program,
+    pub prepared: Arc<PreparedInstall>,
+    pub secrets: Arc<CallSecrets>,
+    pub tool: Arc<Tool>,
+    pub arguments: String,
+    pub limits: RunLimits,
+    /// How many of its org's calls were in flight when it asked for its slot.
+    pub calls_ahead: usize,
+    pub link: Arc<dyn CallLink>,
+}
+
+pub struct CallRun {
+    /// When a run failed for its credential, this says so in place of whatever the guest made of it.
+    pub reply: Result<Reply>,
+    /// What the upstream last asked for, when it turned a request away.
+    pub challenge: Option<BearerChallenge>,
+}
+
+pub struct ListingRun {
+    pub text: Result<String>,
+    pub challenge: Option<BearerChallenge>,
+    pub used_network: bool,
+}
+
+impl Runner {
+    pub fn new(
+        egress: Arc<Egress>,
+        secrets: Arc<Secrets>,
+        state: Arc<GuestState>,
+        logs: Arc<GuestLogs>,
+        limits: Limits,
+    ) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            egress,
+            secrets,
+            state,
+            logs,
+            limits,
+            cpu: Cpu::new()?,
+        }))
+    }
+
+    pub async fn call(self: &Arc<Self>, call: GuestCall) -> CallRun {
+        let GuestCall {
+            program,
+            tool,
+            arguments,
+            limits,
+            link,
+            ..
+        } = call;
+        let org = link.caller().org().clone();
+        let host = GuestHost::new(self, Purpose::Call(call.prepared, link), call.secrets);
+        let name = tool.listed.name.clone();
+        let guest_host = Arc::clone(&host);
+        let work = async move {
+            Ok(program
+                .call(
+                    guest_host,
+                    &limits,
+                    &tool.original,
+                    tool.binding.clone(),
+                    arguments,
+                )
+                .await?)
+        };
+
+        let mut reply = self.cpu.run(&org, call.calls_ahead, Box::pin(work)).await;
+        if let Err(error) = &reply {
+            host.keep_line("error", &format!("{name} failed: {error}"));
+        }
+        let succeeded = reply.as_ref().is_ok_and(|reply| !reply.is_error);
+        if !succeeded && let Some(fault) = host.credential_fault() {
+            reply = Err(fault);
+        }
+        CallRun {
+            reply,
+            challenge: host.challenge(),
+        }
+    }
+
+    /// Gives the guest's JSON text. It runs with no grants.
+    pub async fn describe(
+        self: &Arc<Self>,
+        org: &OrgId,
+        program: &Program,
+        config: Option<&str>,
+    ) -> Result<String> {
+        let host = GuestHost::new(self, Purpose::Describe, Arc::default());
+        let program = program.clone();
+        let config = config.map(str::to_owned);
+        let limits = self.listing_limits();
+        let work = async move { Ok(program.describe(host, &limits, config.as_deref()).await?) };
+        self.cpu.run(org, 0, Box::pin(work)).await
+    }
+
+    /// After `max_wait` it gives up on an upstream, but not on a guest that is still computing.
+    pub async fn list_tools(
+        self: &Arc<Self>,
+        program: &Program,
+        prepared: &Arc<PreparedInstall>,
+        secrets: Arc<CallSecrets>,
+        max_wait: Option<Duration>,
+    ) -> ListingRun {
+        let host = GuestHost::new(self, Purpose::List(Arc::clone(prepared)), secrets);
+        let work = {
+            let program = program.clone();
+            let host = Arc::clone(&host);
+            let prepared = Arc::clone(prepared);
+            let limits = self.listing_limits();
+            async move { Ok(program.list_tools(host, &limits, &prepared.config).await?) }
+        };
+        let upstream_is_slow = async {
+            sleep(max_wait.unwrap_or_default()).await;
+            while !host.is_waiting_on_upstream() {
+                sleep(Duration::from_millis(50)).await;
+            }
+        };
+        let text: Result<String, Error> = tokio::select! {
+            text = self.cpu.run(&prepared.install.org, 0, Box::pin(work)) => text,
+            () = upstream_is_slow, if max_wait.is_some() => {
+                Err(Code::Timeout.because("the upstream has not answered yet: toolbay keeps trying"))
+            }
+        };
+        ListingRun {
+            text: text.map_err(|error| host.credential_fault().unwrap_or(error)),
+            challenge: host.challenge(),
+            used_network: host.used_network(),
+        }
+    }
+
+    fn listing_limits(&self) -> RunLimits {
+        let timeout = self.limits.listing_timeout;
+        RunLimits {
+            deadline: Instant::now() + timeout,
+            timeout,
+            memory_bytes: self.limits.listing_memory_bytes,
+            cancel: CancellationToken::new(),
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Reading a request's body, within the limits on its size, its time and its nesting.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{FromRef, FromRequest, Request};
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toolbay_model::{ByteSize, Code, Limits, Result, excerpt, json, text};
+
+use crate::problem::Problem;
+
+const THE_BODY: &str = "the body";
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A JSON object within the limit on bodies.
+pub struct JsonBody<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T>
+where
+    Arc<Limits>: FromRef<S>,
+{
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let limits = Arc::<Limits>::from_ref(state);
+        let body = read_body(request.into_body(), &limits).await?;
+        Ok(Self(parse_json(&body, &limits)?))
+    }
+}
+
+/// As [`JsonBody`], and an empty body is the default.
+pub struct OptionalJsonBody<T>(pub T);
+
+impl<T: DeserializeOwned + Default, S: Sync> FromRequest<S> for OptionalJsonBody<T>
+where
+    Arc<Limits>: FromRef<S>,
+{
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let limits = Arc::<Limits>::from_ref(state);
+        let body = read_body(request.into_body(), &limits).await?;
+        if body.is_empty() {
+            return Ok(Self(T::default()));
+        }
+        Ok(Self(parse_json(&body, &limits)?))
+    }
+}
+
+/// A JSON object within the limit on uploads.
+pub struct Upload<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Upload<T>
+where
+    Arc<Limits>: FromRef<S>,
+{
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let limits = Arc::<Limits>::from_ref(state);
+        let body = read_upload(request.into_body(), &limits).await?;
+        Ok(Self(parse_json(&body, &limits)?))
+    }
+}
+
+/// WebAssembly, within the limit on uploads.
+pub struct Component(pub Bytes);
+
+impl<S: Sync> FromRequest<S> for Component
+where
+    Arc<Limits>: FromRef<S>,
+{
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let limits = Arc::<Limits>::from_ref(state);
+        Ok(Self(read_upload(request.into_body(), &limits).await?))
+    }
+}
+
+/// A request whose body is to be a `T`, and that the handler reads itself.
+pub struct Unread<T> {
+    pub request: Request,
+    body: PhantomData<T>,
+}
+
+impl<T, S: Sync> FromRequest<S> for Unread<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        Ok(Self {
+            request,
+            body: PhantomData,
+        })
+    }
+}
+
+pub async fn read_body(body: Body, limits: &Limits) -> Result<Bytes> {
+    read_in_time(body, limits.body_bytes, limits.client_timeout).await
+}
+
+pub async fn read_upload(body: Body, limits: &Limits) -> Result<Bytes> {
+    read_in_time(body, limits.upload_bytes, limits.client_timeout).await
+}
+
+async fn read_in_time(body: Body, max_bytes: usize, timeout: Duration) -> Result<Bytes> {
+    match tokio::time::timeout(timeout, read_up_to(body, max_bytes)).await {
+        Ok(outcome) => outcome,
+        Err(_) => Err(Code::RequestTimeout.because(format!(
+            "the body did not arrive within the limit of {} ms",
+            timeout.as_millis()
+        ))),
+    }
+}
+
+async fn read_up_to(mut body: Body, max_bytes: usize) -> Result<Bytes> {
+    let mut bytes = Vec::new();
+    loop {
+        let announced = body.size_hint().lower().saturating_add(bytes.len() as u64);
+        if announced > max_bytes as u64 {
+            tokio::spawn(discard(body));
+            return Err(Code::TooLarge.because(format!(
+                "the body is over the limit of {}",
+                ByteSize(max_bytes)
+            )));
+        }
+        let Some(frame) = body.frame().await else {
+            return Ok(bytes.into());
+        };
+        let frame = frame.map_err(|error| {
+            Code::InvalidRequest.because(format!("the body did not arrive whole: {error}"))
+        })?;
+        if let Some(data) = frame.data_ref() {
+            bytes.extend_from_slice(data);
+        }
+    }
+}
+
+/// A client that is cut off while it still writes never gets to read the refusal.
+async fn discard(mut body: Body) {
+    let read_to_end = async { while let Some(Ok(_)) = body.frame().await {} };
+    drop(tokio::time::timeout(DISCARD_TIMEOUT, read_to_end).await);
+}
+
+pub fn check_depth(body: &[u8], limits: &Limits) -> Result<()> {
+    check_depth_in(THE_BODY, body, limits)
+}
+
+fn check_depth_in(part: &str, bytes: &[u8], limits: &Limits) -> Result<()> {
+    if json::depth(bytes) > limits.json_depth {
+        return Err(Code::TooLarge.because(format!(
+            "{part} nests past the limit of {} levels",
+            limits.json_depth
+        )));
+    }
+    Ok(())
+}
+
+pub fn parse_json<'a, T: Deserialize<'a>>(body: &'a [u8], limits: &Limits) -> Result<T> {
+    parse_json_in(THE_BODY, body, limits)
+}
+
+/// `part` is what a refusal calls the part of the request that `bytes` came in.
+pub fn parse_json_in<'a, T: Deserialize<'a>>(
+    part: &str,
+    bytes: &'a [u8],
+    limits: &Limits,
+) -> Result<T> {
+    check_depth_in(part, bytes, limits)?;
+    let object = match str::from_utf8(bytes).map(text::without_bom) {
+        Ok(object) if object.trim_ascii_start().starts_with('{') => object,
+        _ => {
+            return Err(
+                Code::InvalidJson.because(format!("{part} must be a JSON object, in UTF-8"))
+            );
+        }
+    };
+    match serde_json::from_str(object) {
+        Ok(parsed) => Ok(parsed),
+        Err(error) if error.is_data() => {
+            let cause = locate_error::<T>(object).unwrap_or_else(|| error.to_string());
+            Err(Code::InvalidRequest.because(format!("in {part}, {}", excerpt(&cause, 600))))
+        }
+        Err(error) => Err(Code::InvalidJson.because(format!("{part} is not valid JSON: {error}"))),
+    }
+}
+
+/// Tracking the path costs time, so it is done only once something is wrong.
+fn locate_error<'a, T: Deserialize<'a>>(object: &'a str) -> Option<String> {
+    let mut deserializer = serde_json::Deserializer::from_str(object);
+    let error = serde_path_to_error::deserialize::<_, T>(&mut deserializer).err()?;
+    Some(error.to_string())
+}

@@ -1,0 +1,89 @@
+//! `tools/list`, and what the reply to every list has in common.
+
+use axum::response::Response;
+use serde::Serialize;
+use serde_json::{Value, json};
+use toolbay_policy::{ProjectTool, ToolQuery};
+
+use super::definition::McpTool;
+use super::envelope::Era;
+use super::error::RpcError;
+use super::handshake::server_info;
+use super::{Mode, Request, rpc, search};
+
+/// Large, since some clients read only the first page.
+pub const PAGE_SIZE: usize = 500;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ToolPage<'a> {
+    tools: Vec<McpTool<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Uncached<T> {
+    #[serde(flatten)]
+    result: T,
+    result_type: &'static str,
+    ttl_ms: u64,
+    cache_scope: &'static str,
+    #[serde(rename = "_meta")]
+    meta: Value,
+}
+
+pub async fn tools(request: &Request<'_>) -> Result<Response, RpcError> {
+    if request.mode == Mode::Search {
+        return Ok(respond_uncached(
+            request,
+            json!({ "tools": search::definitions() }),
+        ));
+    }
+    let query = ToolQuery {
+        limit: Some(PAGE_SIZE),
+        cursor: request.params.cursor().map(str::to_owned),
+        ..only_callable()
+    };
+    let tools = request.endpoint.lists.of(&request.caller).await?;
+    let page = tools.page(&query).await?;
+    let page = ToolPage {
+        tools: for_era(page.items, request.era),
+        next_cursor: page.next_cursor,
+    };
+    Ok(respond_uncached(request, page))
+}
+
+pub fn only_callable() -> ToolQuery {
+    ToolQuery {
+        only_activated: true,
+        only_dispatchable: true,
+        ..ToolQuery::default()
+    }
+}
+
+pub fn for_era(rows: Vec<ProjectTool<'_>>, era: Era) -> Vec<McpTool<'_>> {
+    rows.into_iter()
+        .map(|row| McpTool {
+            tool: row.tool,
+            era,
+        })
+        .collect()
+}
+
+/// A list is one tenant's, and a change to it holds at once, so no cache may share or keep it.
+/// Only the modern era has a way to say so.
+pub fn respond_uncached(request: &Request, result: impl Serialize) -> Response {
+    let Some(result_type) = request.era.result_type() else {
+        return rpc::respond(request.id, result);
+    };
+    let uncached = Uncached {
+        result,
+        result_type,
+        ttl_ms: 0,
+        cache_scope: "private",
+        meta: json!({ "io.modelcontextprotocol/serverInfo": server_info() }),
+    };
+    rpc::respond(request.id, uncached)
+}

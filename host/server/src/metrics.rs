@@ -1,0 +1,94 @@
+//! What `/metrics` shows. No label comes from a tenant, so their number is fixed.
+
+use std::sync::Arc;
+
+use prometheus_client::encoding::EncodeLabelSet;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::registry::Registry;
+use toolbay_calls::Calls;
+use toolbay_limits::Tasks;
+use toolbay_model::{Code, Digest, Error, Result, Secret};
+
+pub struct Metrics {
+    pub connections: Gauge,
+    errors: Family<ErrorLabels, Counter>,
+    calls: Arc<Calls>,
+    tasks: Tasks,
+    /// Of the key that reads the metrics and nothing else.
+    key_digest: Option<Digest>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct ErrorLabels {
+    code: &'static str,
+}
+
+impl Metrics {
+    pub fn new(calls: Arc<Calls>, tasks: Tasks, key: Option<Secret>) -> Self {
+        Self {
+            connections: Gauge::default(),
+            errors: Family::default(),
+            calls,
+            tasks,
+            key_digest: key.map(|key| Digest::of(key.expose())),
+        }
+    }
+
+    pub fn accepts_key(&self, key: &str) -> bool {
+        self.key_digest == Some(Digest::of(key))
+    }
+
+    pub fn count_error(&self, code: Code) {
+        self.errors
+            .get_or_create(&ErrorLabels {
+                code: code.as_str(),
+            })
+            .inc();
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn render(&self) -> Result<String> {
+        let mut registry = Registry::with_prefix("toolbay");
+        self.calls.register_metrics(&mut registry);
+        registry.register(
+            "http_errors",
+            "Replies that were a problem body, by its code",
+            self.errors.clone(),
+        );
+        registry.register(
+            "background_failures",
+            "Rounds of background work that failed",
+            ConstCounter::new(self.tasks.failures()),
+        );
+        registry.register(
+            "connections",
+            "Clients' open connections",
+            self.connections.clone(),
+        );
+        registry.register(
+            "resident_memory_bytes",
+            "Of this process",
+            ConstGauge::new(resident_bytes().unwrap_or(0) as i64),
+        );
+        registry.register(
+            "open_descriptors",
+            "Of this process",
+            ConstGauge::new(open_descriptors() as i64),
+        );
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry).map_err(Error::internal)?;
+        Ok(text)
+    }
+}
+
+fn resident_bytes() -> Option<usize> {
+    let sizes = std::fs::read_to_string("/proc/self/statm").ok()?;
+    let pages: usize = sizes.split(' ').nth(1)?.parse().ok()?;
+    Some(pages * rustix::param::page_size())
+}
+
+fn open_descriptors() -> usize {
+    std::fs::read_dir("/proc/self/fd").map_or(0, Iterator::count)
+}

@@ -1,0 +1,139 @@
+//! An install as the API shows it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use toolbay_model::{
+    Caller, Install, InstallLimits, OAuthSettings, OrgId, Origin, SecretName, Slug, Status,
+    ToolName, Withheld, time,
+};
+use toolbay_registry::InstallReport;
+
+use crate::reply::unless_empty;
+
+/// Another org learns that a shared install exists and how it is, and nothing of where it points.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InstallSummary {
+    source: Slug,
+    name: Slug,
+    shared: bool,
+    version: i64,
+    created_at: i64,
+    status: Status,
+    tool_count: usize,
+    limits: InstallLimits,
+    identity: bool,
+    require_user_credential: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    org: Option<OrgId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    listed_at: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allow: Option<BTreeSet<Origin>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    granted_tools: Option<BTreeSet<ToolName>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    oauth: Option<OAuthSettings>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    labels: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WholeInstall {
+    #[serde(flatten)]
+    summary: InstallSummary,
+    tools: Vec<ToolName>,
+    withheld: Vec<Withheld>,
+    has_org_sign_in: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    credential: Option<OwnCredential>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    secret_names: Option<Vec<SecretName>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    config: Option<Box<RawValue>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OwnCredential {
+    created_at: i64,
+    lent: bool,
+}
+
+impl InstallSummary {
+    pub fn new(install: &Install, caller: &Caller) -> Self {
+        let settings = &install.settings;
+        let mut summary = Self {
+            source: install.source.name.clone(),
+            name: install.name.clone(),
+            shared: install.shared,
+            version: install.version,
+            created_at: time::to_seconds(install.created_at_ms),
+            status: install.health.status,
+            tool_count: install.health.tools,
+            limits: settings.limits,
+            identity: settings.identity,
+            require_user_credential: settings.require_user_credential,
+            listed_at: install.health.listed_at_ms.map(time::to_seconds),
+            org: None,
+            reason: None,
+            allow: None,
+            granted_tools: None,
+            missing: None,
+            oauth: None,
+            labels: None,
+        };
+        if install.org == *caller.org() {
+            summary.org = Some(install.org.clone());
+            summary.reason = install.health.reason.clone();
+            summary.allow = Some(settings.allow.clone());
+            summary.granted_tools = Some(settings.tools.clone());
+            summary.missing = unless_empty(install.missing_grants());
+            summary.oauth = settings.oauth.clone();
+            summary.labels = Some(settings.labels.clone()).filter(|labels| !labels.is_empty());
+        }
+        summary
+    }
+}
+
+impl WholeInstall {
+    pub fn new(report: InstallReport, caller: &Caller) -> Self {
+        let credential = report.credential.map(|own| OwnCredential {
+            created_at: time::to_seconds(own.created_at_ms),
+            lent: own.lent,
+        });
+        Self {
+            summary: InstallSummary::new(&report.install, caller),
+            tools: report.tools,
+            withheld: report.withheld,
+            has_org_sign_in: report.has_org_sign_in,
+            credential,
+            // Only a caller who may see the config sees these names.
+            secret_names: report.config.is_some().then_some(report.secrets),
+            config: report
+                .config
+                .and_then(|config| RawValue::from_string(config).ok()),
+        }
+    }
+}
+
+/// The powers that a version was given, for the audit log.
+pub fn granted_powers(report: &InstallReport) -> Value {
+    let install = &report.install;
+    json!({
+        "version": install.version,
+        "shared": install.shared,
+        "origins": install.granted_origins(),
+        "grantedTools": install.granted_tools(),
+        "secretNames": report.secrets,
+    })
+}

@@ -1,0 +1,102 @@
+//! `POST /v1/tools/call`
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, HeaderValue};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use toolbay_calls::{Call, Calls};
+use toolbay_model::{Called, Limits, Result, ToolName};
+
+use crate::extract::{Authenticator, RequestId, Unread, enter_project, parse_json, read_body};
+use crate::public_url::PublicUrl;
+use crate::reply::{Json, Reply};
+use crate::telemetry::TraceContext;
+use crate::x402;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct CallRequest {
+    #[serde(default)]
+    name: String,
+    arguments: Option<Box<RawValue>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CallResult {
+    #[schemars(with = "ToolName")]
+    name: String,
+    result: Box<RawValue>,
+}
+
+/// Reads the request by hand: once the caller is known, even a refusal has to be recorded.
+pub async fn call(
+    State(calls): State<Arc<Calls>>,
+    State(authenticator): State<Arc<Authenticator>>,
+    State(limits): State<Arc<Limits>>,
+    State(public_url): State<PublicUrl>,
+    Extension(RequestId(request_id)): Extension<RequestId>,
+    unread: Unread<CallRequest>,
+) -> Reply<Json<CallResult>> {
+    let (head, body) = unread.request.into_parts();
+    let mut caller = authenticator.authenticate(&head.headers).await?;
+    let entered = enter_project(&mut caller, &head.headers);
+    let request = match read_request(body, &limits).await {
+        Ok(request) => request,
+        Err(unreadable) => {
+            let refusal = entered.err().unwrap_or(unreadable);
+            return Err(calls.refuse(&caller, request_id, "", refusal).await.into());
+        }
+    };
+    if let Err(refusal) = entered {
+        return Err(calls
+            .refuse(&caller, request_id, &request.name, refusal)
+            .await
+            .into());
+    }
+
+    let mut call = Call::new(caller, request_id, request.name.clone(), request.arguments);
+    call.trace = TraceContext::in_headers(&head.headers)
+        .extract()
+        .unwrap_or_default();
+    call.idempotency_key = idempotency_key(&head.headers);
+    call.payment = x402::payment_payload(&head.headers);
+    match calls.call(call).await {
+        Ok(called) => Ok(reply(request.name, called)),
+        Err(mut error) => {
+            // Over HTTP, x402 names what is paid for by the request's URL.
+            if let Some(terms) = &mut error.extra.payment_required {
+                terms["resource"]["url"] = format!("{public_url}{}", head.uri.path()).into();
+            }
+            Err(error.into())
+        }
+    }
+}
+
+async fn read_request(body: Body, limits: &Limits) -> Result<CallRequest> {
+    parse_json(&read_body(body, limits).await?, limits)
+}
+
+/// Each byte is read as one character, so that a key which is not UTF-8 is never taken for none.
+fn idempotency_key(headers: &HeaderMap) -> Option<String> {
+    let key = headers.get("idempotency-key")?;
+    Some(key.as_bytes().iter().copied().map(char::from).collect())
+}
+
+fn reply(name: String, called: Called) -> Json<CallResult> {
+    let mut reply = Json::of(&CallResult {
+        name,
+        result: called.value,
+    });
+    let headers = reply.response.headers_mut();
+    if let Some(receipt) = &called.receipt {
+        x402::set_receipt(headers, receipt);
+    }
+    if called.is_replay {
+        headers.insert("idempotent-replayed", HeaderValue::from_static("true"));
+    }
+    reply
+}

@@ -1,0 +1,111 @@
+//! Where secrets are kept, and under which key.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use toolbay_auth::{KmsSettings, MasterKey, Vault, VaultToken};
+use toolbay_model::Secret;
+
+use super::values::{given, given_secret};
+
+#[derive(Args)]
+#[command(next_help_heading = "Secrets")]
+pub struct SecretSettings {
+    /// Base64 of the 32 bytes that secrets are sealed with [default: master.key, in the data folder]
+    #[arg(
+        long,
+        env = "TOOLBAY_MASTER_KEY",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
+    master_key: Option<String>,
+    /// The key that it replaces. What is under this one is sealed afresh at the start
+    #[arg(
+        long,
+        env = "TOOLBAY_PREVIOUS_MASTER_KEY",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
+    previous_master_key: Option<String>,
+    /// Start although the master key is lost, and destroy the secrets that were under it
+    #[arg(long, env = "TOOLBAY_DISCARD_UNREADABLE_SECRETS")]
+    discard_unreadable_secrets: bool,
+    /// Keep secrets in this Vault or OpenBao
+    #[arg(long, env = "TOOLBAY_VAULT_URL", value_name = "URL")]
+    vault_url: Option<String>,
+    /// Its token
+    #[arg(
+        long,
+        env = "TOOLBAY_VAULT_TOKEN",
+        hide_env_values = true,
+        value_name = "KEY"
+    )]
+    vault_token: Option<String>,
+    /// A file that holds its token, and that an agent keeps fresh
+    #[arg(long, env = "TOOLBAY_VAULT_TOKEN_FILE", value_name = "FILE")]
+    vault_token_file: Option<PathBuf>,
+    /// Its namespace
+    #[arg(long, env = "TOOLBAY_VAULT_NAMESPACE", value_name = "NAME")]
+    vault_namespace: Option<String>,
+    /// Where its key-value engine, of version 2, is mounted
+    #[arg(
+        long,
+        env = "TOOLBAY_VAULT_MOUNT",
+        default_value = "secret",
+        value_name = "PATH"
+    )]
+    vault_mount: String,
+    /// The folder in that engine
+    #[arg(
+        long,
+        env = "TOOLBAY_VAULT_PREFIX",
+        default_value = "toolbay",
+        value_name = "PATH"
+    )]
+    vault_prefix: String,
+}
+
+impl SecretSettings {
+    pub fn master_key(&self) -> Option<Secret> {
+        given_secret(&self.master_key)
+    }
+
+    pub fn kms(&self, master_key: MasterKey) -> Result<KmsSettings> {
+        let previous_key = match given_secret(&self.previous_master_key) {
+            Some(text) => {
+                Some(MasterKey::parse(&text).context("TOOLBAY_PREVIOUS_MASTER_KEY is not usable")?)
+            }
+            None => None,
+        };
+        Ok(KmsSettings {
+            master_key,
+            previous_key,
+            vault: self.vault()?,
+            accepts_loss: self.discard_unreadable_secrets,
+        })
+    }
+
+    fn vault(&self) -> Result<Option<Vault>> {
+        let Some(url) = given(&self.vault_url) else {
+            return Ok(None);
+        };
+        let token = match (given_secret(&self.vault_token), &self.vault_token_file) {
+            (Some(token), None) => VaultToken::Given(token),
+            (None, Some(file)) => VaultToken::File(file.clone()),
+            _ => bail!(
+                "TOOLBAY_VAULT_URL needs exactly one of TOOLBAY_VAULT_TOKEN and TOOLBAY_VAULT_TOKEN_FILE"
+            ),
+        };
+        let vault = Vault {
+            url: url.to_owned(),
+            token,
+            namespace: given(&self.vault_namespace).map(str::to_owned),
+            mount: self.vault_mount.clone(),
+            prefix: self.vault_prefix.clone(),
+        };
+        Ok(Some(
+            vault.checked().context("TOOLBAY_VAULT_URL is not usable")?,
+        ))
+    }
+}

@@ -1,0 +1,58 @@
+//! Where the stores are.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use toolbay_store::StoreLocation;
+
+use super::values::given_secret;
+
+#[derive(Args)]
+pub struct StoreSettings {
+    /// A TOML file of settings, each under its flag's name
+    #[arg(long, env = "TOOLBAY_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The folder for the stores and the key files
+    #[arg(long, env = "TOOLBAY_DATA", default_value = "data", value_name = "DIR")]
+    pub data: PathBuf,
+    /// PostgreSQL in place of SQLite, for any number of replicas
+    #[arg(
+        long,
+        env = "TOOLBAY_DATABASE_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
+    database_url: Option<String>,
+    /// The most connections that this host opens to it
+    #[arg(
+        long,
+        env = "TOOLBAY_DATABASE_CONNECTIONS",
+        default_value = "16",
+        value_parser = clap::value_parser!(u16).range(8..),
+        value_name = "N"
+    )]
+    database_connections: u16,
+}
+
+impl StoreSettings {
+    pub fn location(&self) -> StoreLocation {
+        match given_secret(&self.database_url) {
+            Some(url) => StoreLocation::Postgres {
+                url,
+                connections: self.database_connections.into(),
+            },
+            None => StoreLocation::Folder(self.data.clone()),
+        }
+    }
+
+    pub fn make_folder(&self) -> Result<()> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.data)
+            .with_context(|| format!("cannot make the data folder {}", self.data.display()))
+    }
+}

@@ -1,0 +1,78 @@
+//! The router's state. No handler takes it whole: each names the parts that it uses, as `State<Part>`.
+
+use std::sync::Arc;
+
+use axum::extract::FromRef;
+use tokio_util::sync::CancellationToken;
+use toolbay_auth::{Keys, OAuth};
+use toolbay_calls::Calls;
+use toolbay_ledger::{Payments, Records};
+use toolbay_model::Limits;
+use toolbay_policy::{Activations, Policies, PublishedSkills, Resolver, ToolLists};
+use toolbay_registry::{
+    Catalog, InstallCredentials, Installs, Plugins, Prices, Servers, Skills, Sources,
+};
+use toolbay_runner::GuestLogs;
+
+use crate::console::ConsoleFiles;
+use crate::extract::Authenticator;
+use crate::mcp;
+use crate::metrics::Metrics;
+use crate::public_url::PublicUrl;
+use crate::rest::protected_resource::ProtectedResource;
+use crate::wiring::Services;
+
+#[derive(Clone)]
+pub struct RouterState(pub Arc<Parts>);
+
+pub struct Parts {
+    pub services: Arc<Services>,
+    pub authenticator: Arc<Authenticator>,
+    pub mcp: Arc<mcp::Endpoint>,
+    pub metrics: Arc<Metrics>,
+    pub protected_resource: Arc<ProtectedResource>,
+    pub console: ConsoleFiles,
+    /// Cancelled once the host has begun to stop.
+    pub stopping: CancellationToken,
+}
+
+/// Each row lets a handler take that type, and says where in [`Parts`] it is.
+macro_rules! parts {
+    ($($part:ty => $($field:ident).+,)*) => {$(
+        impl FromRef<RouterState> for $part {
+            fn from_ref(state: &RouterState) -> Self {
+                Clone::clone(&state.0$(.$field)+)
+            }
+        }
+    )*};
+}
+
+parts! {
+    Arc<Activations> => services.activations,
+    Arc<Authenticator> => authenticator,
+    Arc<Calls> => services.calls,
+    Arc<Catalog> => services.registry.catalog,
+    Arc<GuestLogs> => services.logs,
+    Arc<InstallCredentials> => services.registry.credentials,
+    Arc<Installs> => services.registry.installs,
+    Arc<Keys> => services.keys,
+    Arc<Limits> => services.limits,
+    Arc<mcp::Endpoint> => mcp,
+    Arc<Metrics> => metrics,
+    Arc<OAuth> => services.oauth,
+    Arc<Payments> => services.payments,
+    Arc<Plugins> => services.registry.plugins,
+    Arc<Policies> => services.policies,
+    Arc<Prices> => services.registry.prices,
+    Arc<ProtectedResource> => protected_resource,
+    Arc<PublishedSkills> => services.published_skills,
+    Arc<Records> => services.records,
+    Arc<Resolver> => services.resolver,
+    Arc<Servers> => services.registry.servers,
+    Arc<Skills> => services.registry.skills,
+    Arc<Sources> => services.registry.sources,
+    Arc<ToolLists> => services.lists,
+    CancellationToken => stopping,
+    ConsoleFiles => console,
+    PublicUrl => services.public_url,
+}

@@ -1,0 +1,257 @@
+//! Builds the services from the settings, each from the ones below it.
+
+use std::fs::File;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Result;
+use toolbay_auth::{Continuations, Credentials, Keys, Kms, OAuth, Secrets};
+use toolbay_calls::{CallServices, Calls};
+use toolbay_egress::{AddressPolicy, Egress};
+use toolbay_ledger::{Idempotency, Payments, Records, Replica};
+use toolbay_limits::{SlotPools, Tasks};
+use toolbay_model::{Limits, boxed};
+use toolbay_policy::{Activations, Notices, Policies, PublishedSkills, Resolver, ToolLists};
+use toolbay_registry::{Bundler, RegistryDependencies, RegistryServices, RegistrySettings};
+use toolbay_runner::{BuiltInProviders, GuestLogs, GuestState, Programs, Runner};
+use toolbay_sandbox::{CompileCommand, Sandbox, SandboxSettings};
+use toolbay_store::{EventStore, Stores};
+
+use crate::console::ConsoleFiles;
+use crate::key_files;
+use crate::public_url::PublicUrl;
+use crate::settings::Settings;
+use crate::telemetry::Traces;
+
+/// What the binary brings with it.
+pub struct Assets {
+    pub providers: BuiltInProviders,
+    /// The script that bundles plugins.
+    pub bundler: &'static str,
+    pub console: ConsoleFiles,
+    /// The TypeScript that `--example` installs.
+    pub example_plugin: &'static str,
+    /// Starts the process that compiles a component.
+    pub compile_command: CompileCommand,
+}
+
+/// The services that something outside them calls. No service and no handler is given this whole.
+pub struct Services {
+    pub(crate) limits: Arc<Limits>,
+    pub(crate) public_url: PublicUrl,
+    pub(crate) tasks: Tasks,
+    pub(crate) events: EventStore,
+    pub(crate) keys: Arc<Keys>,
+    pub(crate) oauth: Arc<OAuth>,
+    pub(crate) continuations: Arc<Continuations>,
+    pub(crate) records: Arc<Records>,
+    pub(crate) payments: Arc<Payments>,
+    pub(crate) logs: Arc<GuestLogs>,
+    pub registry: RegistryServices,
+    pub(crate) resolver: Arc<Resolver>,
+    pub lists: Arc<ToolLists>,
+    pub(crate) policies: Arc<Policies>,
+    pub activations: Arc<Activations>,
+    pub(crate) notices: Arc<Notices>,
+    pub(crate) published_skills: Arc<PublishedSkills>,
+    pub calls: Arc<Calls>,
+    replica: Arc<Replica>,
+    traces: Traces,
+    /// Keeps other hosts out of the data folder.
+    _folder_lock: Option<File>,
+}
+
+impl Services {
+    /// Opens the stores, mounts the built-in sources and starts the background jobs.
+    #[boxed]
+    pub async fn start(settings: &Settings, assets: Assets, listener: SocketAddr) -> Result<Self> {
+        // Every setting is checked before the stores are opened, which may migrate them.
+        let limits = settings.limits.checked()?;
+        let addresses = AddressPolicy {
+            allowed: settings.egress_allow()?,
+            listener,
+        };
+        let public_url = PublicUrl(settings.public_url(listener)?.into());
+        let oauth_urls = public_url.for_oauth(settings.identity.client_id_url()?);
+        let oidc = settings.identity.oidc(&public_url.0)?;
+        let collector = settings.telemetry.collector()?;
+        let llm = settings.llm()?;
+        let catalog = settings.catalog()?;
+        let facilitator = settings.money.facilitator()?;
+        settings.store.make_folder()?;
+        let admin_key = key_files::admin_key(settings)?;
+        let kms_settings = settings.secrets.kms(key_files::master_key(settings)?)?;
+
+        // What every service stands on.
+        let tasks = Tasks::default();
+        let slots = SlotPools::new(&limits);
+        let stores = Stores::open(&settings.store.location()).await?;
+        stores.events.follow_other_hosts(&tasks);
+        let egress = Arc::new(Egress::new(addresses));
+        let traces = Traces::install(collector, &egress, &tasks)?;
+
+        // Who calls, and with which upstream credential.
+        let kms = Kms::start(kms_settings, stores.sealed, egress.clone(), &tasks).await?;
+        let credentials = Credentials::new(stores.credentials, stores.keys.clone(), kms.clone());
+        let oauth = OAuth::new(
+            credentials.clone(),
+            egress.clone(),
+            oauth_urls,
+            tasks.clone(),
+        );
+        let secrets = Secrets::new(credentials.clone(), oauth.clone(), llm.clone());
+        let keys = Keys::start(
+            stores.keys,
+            credentials.clone(),
+            &admin_key,
+            oidc,
+            egress.clone(),
+            &tasks,
+        );
+        let continuations = Continuations::new(kms.clone());
+
+        // What happened, and what is owed.
+        let replica = Replica::join(stores.replicas, &tasks).await?;
+        let records = Records::start(
+            stores.records,
+            replica.clone(),
+            settings.money.records(),
+            &tasks,
+        )
+        .await?;
+        let idempotency = Idempotency::start(
+            stores.idempotency,
+            kms.clone(),
+            settings.money.idempotency(),
+            &tasks,
+        );
+        let payments = Payments::new(
+            stores.payments,
+            egress.clone(),
+            settings.money.asset(),
+            facilitator,
+        );
+
+        // How a guest runs.
+        let sandbox = Sandbox::new(SandboxSettings {
+            cache_folder: settings.cache_folder(),
+            instances: slots.instances(),
+            compile: settings.limits.for_compiling(),
+            compile_command: assets.compile_command,
+        })?;
+        let programs = Programs::start(
+            sandbox,
+            stores.code.clone(),
+            assets.providers,
+            limits.clone(),
+            &tasks,
+        );
+        let guest_state = GuestState::start(stores.state, &tasks);
+        let logs = GuestLogs::start(stores.logs, replica.ids().clone(), &tasks);
+        let runner = Runner::new(
+            egress.clone(),
+            secrets.clone(),
+            guest_state,
+            logs.clone(),
+            limits.clone(),
+        )?;
+
+        // Which tools exist.
+        let registry_settings = RegistrySettings {
+            limits: limits.clone(),
+            refresh_interval: settings.refresh_interval(),
+            catalog,
+            bundler: Bundler::new(settings.cache_folder(), assets.bundler),
+            llm,
+        };
+        let registry_dependencies = RegistryDependencies {
+            install_store: stores.installs,
+            catalog_store: stores.catalog,
+            code_store: stores.code,
+            egress,
+            kms,
+            credentials,
+            oauth: oauth.clone(),
+            secrets: secrets.clone(),
+            replica: replica.clone(),
+            records: records.clone(),
+            payments: payments.clone(),
+            programs: programs.clone(),
+            runner: runner.clone(),
+            edit_slots: slots.edits,
+            refresh_slots: slots.refreshes,
+            tasks: tasks.clone(),
+        };
+        let registry = RegistryServices::start(registry_settings, registry_dependencies).await?;
+
+        // What a caller may do with them.
+        let events = stores.events;
+        let resolver = Resolver::new(
+            events.clone(),
+            stores.policies.clone(),
+            registry.indexes.clone(),
+        );
+        let lists = ToolLists::new(
+            events.clone(),
+            stores.policies.clone(),
+            registry.indexes.clone(),
+        );
+        let policies = Policies::new(stores.policies.clone());
+        let activations = Activations::new(stores.policies, resolver.clone(), lists.clone());
+        let notices = Notices::new(events.clone(), keys.clone(), lists.clone(), slots.listeners);
+        let published_skills = PublishedSkills::new(lists.clone(), registry.skills.clone());
+
+        // The call path.
+        let call_services = CallServices {
+            resolver: resolver.clone(),
+            keys: keys.clone(),
+            policies: policies.clone(),
+            rates: Arc::default(),
+            schemas: registry.schemas.clone(),
+            idempotency,
+            slots: slots.calls,
+            prepared: registry.prepared.clone(),
+            programs,
+            secrets,
+            oauth: oauth.clone(),
+            payments: payments.clone(),
+            runner,
+            lists: lists.clone(),
+            listings: registry.listings.clone(),
+            records: records.clone(),
+        };
+        let calls = Calls::new(call_services, limits.clone(), tasks.clone());
+
+        Ok(Self {
+            limits: Arc::new(limits),
+            public_url,
+            tasks,
+            events,
+            keys,
+            oauth,
+            continuations,
+            records,
+            payments,
+            logs,
+            registry,
+            resolver,
+            lists,
+            policies,
+            activations,
+            notices,
+            published_skills,
+            calls,
+            replica,
+            traces,
+            _folder_lock: stores.folder_lock,
+        })
+    }
+
+    /// Returns once every call has its record, the background jobs have ended, and nothing waits to be written.
+    pub async fn drain(&self) {
+        self.tasks.drain().await;
+        self.tasks.log_failure(self.logs.flush().await);
+        self.tasks.log_failure(self.replica.leave().await);
+        self.tasks.log_failure(self.traces.stop().await);
+    }
+}

@@ -1,0 +1,127 @@
+//! Idempotency keys, and the results that they stand for.
+
+use std::collections::HashMap;
+
+use toolbay_model::{Digest, OrgId, RecordId, boxed, time};
+
+use super::LedgerDatabase;
+use crate::database::{Statement, sql};
+use crate::value::Rows;
+use crate::{Result, handle};
+
+const SWEPT_AT_ONCE: usize = 500;
+
+/// A call's claim to a key.
+pub struct IdempotencyClaim {
+    /// Of the key and its holder.
+    pub name: Digest,
+    pub org: OrgId,
+    pub request: Digest,
+    pub record: RecordId,
+    pub expires_at_ms: i64,
+    /// What it counts for before it has a result.
+    pub bytes: usize,
+}
+
+/// The call that has a key.
+pub struct ClaimedKey {
+    pub request: Digest,
+    pub record: RecordId,
+    pub is_running: bool,
+    /// `None` while it runs, and after a crash.
+    pub result: Option<Vec<u8>>,
+}
+
+pub enum IdempotencyEnding {
+    Keep(Digest, Vec<u8>),
+    /// Nothing ran, so the key is free again.
+    Release(Digest),
+}
+
+impl IdempotencyEnding {
+    pub(super) fn statement(self, record: RecordId) -> Statement {
+        match self {
+            Self::Keep(name, result) => sql!(
+                "UPDATE repeats SET running = 0, result = $3, bytes = bytes + $4 WHERE name = $1 AND record = $2",
+                name,
+                record,
+                result,
+                result.len(),
+            ),
+            Self::Release(name) => sql!(
+                "DELETE FROM repeats WHERE name = $1 AND record = $2",
+                name,
+                record
+            ),
+        }
+    }
+}
+
+handle!(
+    /// Idempotency keys.
+    IdempotencyStore,
+    LedgerDatabase
+);
+
+impl IdempotencyStore {
+    #[boxed]
+    pub async fn claimed(&self, name: Digest) -> Result<Option<ClaimedKey>> {
+        let text = "SELECT request, record, running, result FROM repeats WHERE name = $1 AND (expires_at > $2 OR running = 1)";
+        self.store
+            .database
+            .lookup(sql!(text, name, time::now_ms()))
+            .await?
+            .read_first(|row| {
+                Ok(ClaimedKey {
+                    request: row.take()?,
+                    record: row.take()?,
+                    is_running: row.take()?,
+                    result: row.take()?,
+                })
+            })
+    }
+
+    /// Gives whether the key was free.
+    #[boxed]
+    pub async fn claim(&self, claim: &IdempotencyClaim) -> Result<bool> {
+        let statement = sql!(
+            "INSERT INTO repeats (name, org, request, record, running, expires_at, bytes) VALUES ($1, $2, $3, $4, 1, $5, $6)
+             ON CONFLICT (name) DO UPDATE SET request = $3, record = $4, running = 1, expires_at = $5, bytes = $6, result = NULL
+             WHERE repeats.expires_at <= $7 AND repeats.running = 0 RETURNING 1",
+            claim.name,
+            claim.org,
+            claim.request,
+            claim.record,
+            claim.expires_at_ms,
+            claim.bytes,
+            time::now_ms(),
+        );
+        Ok(!self.store.database.write(statement).await?.is_empty())
+    }
+
+    /// Deletes the keys that have expired, and gives how many bytes each org still holds.
+    #[boxed]
+    pub async fn sweep(&self) -> Result<HashMap<OrgId, usize>> {
+        let text = "DELETE FROM repeats WHERE name IN (SELECT name FROM repeats WHERE expires_at <= $1 AND running = 0 LIMIT $2)
+                    AND expires_at <= $1 RETURNING 1";
+        while self
+            .store
+            .database
+            .write(sql!(text, time::now_ms(), SWEPT_AT_ONCE))
+            .await?
+            .len()
+            == SWEPT_AT_ONCE
+        {}
+        let held = self
+            .store
+            .database
+            .scan(sql!(
+                "SELECT org, CAST(SUM(bytes) AS BIGINT) FROM repeats GROUP BY org"
+            ))
+            .await?;
+        Ok(held
+            .read_all(|row| Ok((row.take()?, row.take()?)))?
+            .into_iter()
+            .collect())
+    }
+}

@@ -1,0 +1,170 @@
+//! What a change to an install does to the names that are activated. All of it runs inside that change's transaction.
+
+use std::collections::BTreeMap;
+
+use toolbay_model::{
+    Install, InstallId, OrgId, Precedence, ProjectId, Rank, ToolName, take_winner,
+};
+
+use crate::database::{Audience, Statement, Transaction, sql};
+use crate::value::{Row, Rows};
+use crate::{Refusal, Result};
+
+/// A name that some project of that org has activated.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct ActivatedName {
+    org: OrgId,
+    name: ToolName,
+}
+
+impl ActivatedName {
+    fn switch_off(&self) -> Statement {
+        sql!(
+            "DELETE FROM activations WHERE org = $1 AND name = $2",
+            self.org,
+            self.name
+        )
+    }
+}
+
+struct Contender {
+    install: InstallId,
+    rank: Rank,
+    precedence: Precedence,
+}
+
+/// The activated names that one install wins, each with the rank of the install that is next in line for it.
+pub struct WonNames(BTreeMap<ActivatedName, Option<Rank>>);
+
+impl WonNames {
+    pub async fn read(transaction: &mut dyn Transaction, install: &InstallId) -> Result<Self> {
+        let statement = sql!(
+            "SELECT DISTINCT a.org, a.name, i.id, s.rank, i.audience, i.created_at
+             FROM tools own
+             JOIN activations a ON a.name = own.name AND own.audience IN (a.org, '')
+             JOIN tools t ON t.name = a.name AND t.audience IN (a.org, '')
+             JOIN installs i ON i.id = t.install JOIN sources s ON s.name = i.source
+             WHERE own.install = $1",
+            install,
+        );
+        let mut contenders: BTreeMap<ActivatedName, Vec<Contender>> = BTreeMap::new();
+        for mut row in transaction.query(statement).await? {
+            let name = ActivatedName {
+                org: row.take()?,
+                name: row.take()?,
+            };
+            let install: InstallId = row.take()?;
+            let rank = row.take()?;
+            let is_shared = row.take::<String>()?.is_empty();
+            let precedence = Precedence::new(rank, is_shared, row.take()?, install.clone());
+            contenders.entry(name).or_default().push(Contender {
+                install,
+                rank,
+                precedence,
+            });
+        }
+
+        let mut won = BTreeMap::new();
+        for (name, mut contenders) in contenders {
+            let winner = take_winner(&mut contenders, |contender| contender.precedence.clone());
+            if winner.is_some_and(|winner| winner.install == *install) {
+                won.insert(name, contenders.first().map(|next| next.rank));
+            }
+        }
+        Ok(Self(won))
+    }
+
+    /// The names here that `other` lacks and that another install offers too, with that install's rank.
+    fn contested_beyond<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = (&'a ActivatedName, Rank)> {
+        let beyond = self
+            .0
+            .iter()
+            .filter(|(name, _)| !other.0.contains_key(name));
+        beyond.filter_map(|(name, next_rank)| Some((name, (*next_rank)?)))
+    }
+
+    /// An admin's write may take a name from a lower source, as that is what ranks are for, but not from an equal.
+    pub fn check_takes_none_from_an_equal(&self, before: &Self, own_rank: Rank) -> Result<()> {
+        match self
+            .contested_beyond(before)
+            .find(|(_, rank)| *rank == own_rank)
+        {
+            Some((taken, _)) => Err(Refusal::TakesOver(taken.name.clone()).into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Switches off each name that has passed to this install from another, or from it to another.
+    pub fn switch_off_handed_over(&self, before: &Self) -> Vec<Statement> {
+        let mut statements = self.switch_off_lost(before);
+        statements.extend(
+            self.contested_beyond(before)
+                .map(|(name, _)| name.switch_off()),
+        );
+        statements
+    }
+
+    /// Switches off each name that this install has stopped offering, and that would pass to another.
+    pub fn switch_off_lost(&self, before: &Self) -> Vec<Statement> {
+        let lost = before.contested_beyond(self);
+        lost.map(|(name, _)| name.switch_off()).collect()
+    }
+
+    pub fn switch_off(&self) -> Vec<Statement> {
+        self.0.keys().map(ActivatedName::switch_off).collect()
+    }
+}
+
+/// Switches off the names under the install's prefix that nothing offers.
+pub fn switch_off_unoffered(install: &Install) -> Option<Statement> {
+    Some(sql!(
+        "DELETE FROM activations WHERE $1 IN (org, '') AND SUBSTR(name, 1, LENGTH($2)) = $2
+         AND NOT EXISTS (SELECT 1 FROM tools t WHERE t.name = activations.name AND t.audience IN (activations.org, ''))",
+        Audience::of(install),
+        install.name_prefix()?,
+    ))
+}
+
+/// Finds a name that another project has on, and that the install offers or would get if it listed it.
+pub fn used_by_another_project(install: &Install, project: &ProjectId) -> Statement {
+    sql!(
+        "SELECT a.name FROM activations a
+         WHERE $1 IN (a.org, '') AND NOT (a.org = $2 AND a.project = $3)
+         AND (EXISTS (SELECT 1 FROM tools t WHERE t.install = $4 AND t.name = a.name)
+              OR (SUBSTR(a.name, 1, LENGTH($5)) = $5
+                  AND NOT EXISTS (SELECT 1 FROM tools t WHERE t.name = a.name AND t.audience IN (a.org, ''))))
+         LIMIT 1",
+        Audience::of(install),
+        install.org,
+        project,
+        install.id,
+        // No name starts with a space.
+        install.name_prefix().unwrap_or_else(|| " ".to_owned()),
+    )
+}
+
+pub fn refuse_if_found(rows: Vec<Row>) -> Result<()> {
+    match rows.read_first(Row::take)? {
+        Some(name) => Err(Refusal::UsedByAnotherProject(name).into()),
+        None => Ok(()),
+    }
+}
+
+/// An admin whose key is bound to `only_project` changes nothing that another project uses.
+pub async fn check_only_project(
+    transaction: &mut dyn Transaction,
+    install: &Install,
+    only_project: Option<&ProjectId>,
+) -> Result<()> {
+    match only_project {
+        Some(project) => refuse_if_found(
+            transaction
+                .query(used_by_another_project(install, project))
+                .await?,
+        ),
+        None => Ok(()),
+    }
+}
