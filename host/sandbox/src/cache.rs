@@ -14,7 +14,6 @@ use wasmtime::component::Component;
 
 const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
 
-#[derive(Clone)]
 pub(crate) struct NativeCache {
     folder: PathBuf,
     engine: Engine,

@@ -11,6 +11,7 @@ mod host;
 mod imports;
 mod instance;
 mod limiter;
+mod opaque;
 mod operations;
 mod output;
 mod program;
@@ -33,6 +34,7 @@ use wasmtime::component::Linker;
 use crate::cache::NativeCache;
 use crate::compiler::{Compiler, Task};
 use crate::instance::Instance;
+use crate::opaque::Opaque;
 
 /// Each loaded program holds a file descriptor and a mapping.
 const PROGRAMS_KEPT_LOADED: usize = 256;
@@ -46,8 +48,8 @@ pub struct SandboxSettings {
 }
 
 pub struct Sandbox {
-    linker: Linker<Instance>,
-    cache: NativeCache,
+    linker: Opaque<Linker<Instance>>,
+    cache: Opaque<NativeCache>,
     compiler: Compiler,
     loaded: quick_cache::sync::Cache<Digest, Program>,
 }
@@ -59,8 +61,8 @@ impl Sandbox {
         let cache = NativeCache::open(settings.cache_folder.clone(), &engine)
             .map_err(SandboxError::internal)?;
         Ok(Self {
-            linker,
-            cache,
+            linker: Opaque::new(linker),
+            cache: Opaque::new(cache),
             compiler: Compiler::new(
                 settings.compile_command,
                 settings.compile,

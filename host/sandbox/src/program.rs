@@ -9,12 +9,13 @@ use wasmtime::component::{Component, Linker};
 pub use crate::imports::exports::toolbay::provider::source::Reply;
 use crate::imports::{ProviderPre, toolbay::provider::types};
 use crate::instance::Instance;
+use crate::opaque::Opaque;
 use crate::run::{conclude, within};
 use crate::{Host, RunError, RunLimits, RunUsage, SandboxError};
 
 /// A component, compiled and linked.
 #[derive(Clone)]
-pub struct Program(Arc<ProviderPre<Instance>>);
+pub struct Program(Opaque<ProviderPre<Instance>>);
 
 impl Program {
     pub(crate) fn link(
@@ -31,7 +32,7 @@ impl Program {
                 "the component must export `toolbay:provider/source@1.0.0`: {error:#}"
             ))
         })?;
-        Ok(Self(Arc::new(provider)))
+        Ok(Self(Opaque::new(provider)))
     }
 
     pub fn describe<'a>(
