@@ -93,7 +93,12 @@ impl Calls {
             tool: &call.name,
             canonical_arguments: &arguments.canonical,
         };
-        match Box::pin(self.services.idempotency.claim(keyed, &attempt.record)).await? {
+        match self
+            .services
+            .idempotency
+            .claim(keyed, &attempt.record)
+            .await?
+        {
             Use::First(hold) => {
                 holds.key = Some(hold);
                 Ok(None)

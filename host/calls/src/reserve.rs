@@ -9,7 +9,7 @@ use std::time::Instant;
 use toolbay_auth::{CallSecrets, PreparedInstall};
 use toolbay_ledger::{PaymentHold, PaymentRequest};
 use toolbay_limits::Slot;
-use toolbay_model::{Code, Error, Price, Result};
+use toolbay_model::{Code, Error, Price, Result, boxed};
 use toolbay_policy::{RateHold, Resolved};
 use toolbay_runner::Program;
 
@@ -93,22 +93,20 @@ impl Calls {
 
     /// Gives the tool as it is now, once the call has passed every check that a change could have undone.
     /// When nothing has changed this is one read, as a revocation moves the revisions too.
+    #[boxed]
     async fn check_again(
         &self,
         attempt: &Attempt,
         before: &Resolved,
         arguments: &Arguments,
     ) -> Result<Arc<Resolved>> {
-        let check = async {
-            let lookup = self.resolve(attempt).await?;
-            let current = self.check_access(attempt, lookup).await?;
-            if !runs_the_same(&current, before) {
-                self.check_schema(&current, arguments).await?;
-                self.review(attempt, &current)?;
-            }
-            Ok(current)
-        };
-        Box::pin(check).await
+        let lookup = self.resolve(attempt).await?;
+        let current = self.check_access(attempt, lookup).await?;
+        if !runs_the_same(&current, before) {
+            self.check_schema(&current, arguments).await?;
+            self.review(attempt, &current)?;
+        }
+        Ok(current)
     }
 
     async fn take_slot(&self, attempt: &Attempt) -> Result<Slot> {
@@ -188,7 +186,7 @@ impl Calls {
             timeout: prepared.timeout(&self.limits),
             record: &attempt.record,
         };
-        Box::pin(self.services.payments.hold(request)).await
+        self.services.payments.hold(request).await
     }
 }
 

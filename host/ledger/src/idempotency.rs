@@ -105,6 +105,7 @@ impl Idempotency {
         Ok(self.store.claimed(name_of(key, caller)).await?.is_some())
     }
 
+    #[boxed]
     pub async fn claim(&self, call: KeyedCall<'_>, record: &CallRecord) -> Result<Use> {
         let KeyedCall { key, caller, .. } = call;
         if !(1..=MAX_KEY_BYTES).contains(&key.len()) {

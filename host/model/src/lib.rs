@@ -1,6 +1,6 @@
 //! The words that every other crate speaks: names, callers, installs, precedence and errors.
 //!
-//! No I/O, and no dependency on another toolbay crate.
+//! It does no I/O, and depends on no service.
 
 mod call;
 mod caller;
@@ -27,8 +27,6 @@ pub mod text;
 pub mod time;
 mod tool;
 
-/// Boxes an `async fn`. Its body is then compiled once, in its own crate, and not again in each crate that awaits it.
-pub use async_recursion::async_recursion as boxed;
 pub use call::{Called, Effect};
 pub use caller::{Admin, Caller, Identity, Role, Scope, SuperAdmin};
 pub use code::{Class, Code};
@@ -50,6 +48,7 @@ pub use record::{CALL_ACTION, Outcome, Record, RecordId, RecordIds};
 pub use secret::Secret;
 pub use source::{Naming, Runs, Source, SourceCapabilities};
 pub use tool::{Activation, Definition, ListedTool, Tool, fingerprint_of};
+pub use toolbay_boxed::boxed;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -49,6 +49,7 @@ impl Notices {
     }
 
     /// `credential` is what `caller` was authenticated by, unless a gateway named them.
+    #[boxed]
     pub async fn watch(
         self: &Arc<Self>,
         caller: Caller,

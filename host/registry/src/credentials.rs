@@ -92,6 +92,7 @@ impl InstallCredentials {
     }
 
     /// The callback comes with no caller, so its record is made here, in the name of whoever began the sign-in.
+    #[boxed]
     pub async fn finish_sign_in(
         self: &Arc<Self>,
         callback: Callback,

@@ -84,6 +84,7 @@ impl ToolIndex {
     }
 
     /// The positions of the tools that have one of the words, best first.
+    #[boxed]
     pub async fn rank(self: &Arc<Self>, words: &str) -> Result<Vec<usize>> {
         let index = Arc::clone(self);
         let build = move || SearchIndex::new(index.tools.iter().map(|indexed| &indexed.tool));

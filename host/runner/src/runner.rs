@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use toolbay_auth::{CallSecrets, PreparedInstall, Secrets};
 use toolbay_egress::Egress;
-use toolbay_model::{BearerChallenge, Code, Error, Limits, OrgId, Result, Tool};
+use toolbay_model::{BearerChallenge, Code, Error, Limits, OrgId, Result, Tool, boxed};
 use toolbay_sandbox::{Program, Reply, RunLimits};
 
 use crate::cpu::Cpu;
@@ -107,6 +107,7 @@ impl Runner {
     }
 
     /// Gives the guest's JSON text. It runs with no grants.
+    #[boxed]
     pub async fn describe(
         self: &Arc<Self>,
         org: &OrgId,
@@ -122,6 +123,7 @@ impl Runner {
     }
 
     /// After `max_wait` it gives up on an upstream, but not on a guest that is still computing.
+    #[boxed]
     pub async fn list_tools(
         self: &Arc<Self>,
         program: &Program,

@@ -254,6 +254,7 @@ impl OAuth {
     }
 
     /// Trades the callback's code for a token, and stores it.
+    #[boxed]
     pub async fn finish_sign_in(
         self: &Arc<Self>,
         prepared: &PreparedInstall,

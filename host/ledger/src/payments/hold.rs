@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use toolbay_model::{
     Authorization, Caller, Code, Digest, ListedTool, Payment, PaymentState as State, Price, Result,
-    Settle, time,
+    Settle, boxed, time,
 };
 
 use super::challenge::PaymentChallenge;
@@ -54,6 +54,7 @@ pub struct PaymentHold {
 }
 
 impl Payments {
+    #[boxed]
     pub async fn hold(&self, request: PaymentRequest<'_>) -> Result<PaymentHold> {
         let facilitator = self.facilitator()?;
         let challenge = self.challenge(&request)?;

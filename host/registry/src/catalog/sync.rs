@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use toolbay_egress::{Answer, EgressError, Keyring, Request};
 use toolbay_limits::off_thread;
 use toolbay_model::catalog::CatalogEntry;
-use toolbay_model::{Code, Digest, Error, Result, SuperAdmin, excerpt, parse_url, time};
+use toolbay_model::{Code, Digest, Error, Result, SuperAdmin, boxed, excerpt, parse_url, time};
 use toolbay_store::CatalogFilter;
 
 use super::row;
@@ -65,6 +65,7 @@ struct RegistryPage {
 
 impl Catalog {
     /// Reads the whole registry or, when a sync is under way, waits for that one.
+    #[boxed]
     pub async fn sync(self: &Arc<Self>, _: &SuperAdmin) -> Result<SyncReport> {
         self.join_sync(None).await
     }
