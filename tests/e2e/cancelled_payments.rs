@@ -87,3 +87,42 @@ async fn the_payment_of_a_cancelled_call_buys_no_second_run() {
         }
     }
 }
+
+/// `parent` only calls `child`, which reports that it has started and then only waits.
+const IDLE_PLUGIN: &str = r#"
+export default { tools: {
+  parent: { description: "Calls", run: (_: any, ctx: any) => ctx.tools.call("idle_child") },
+  child: { description: "Waits", run: () => {
+    console.log("the child waits");
+    return new Promise((resolve) => setTimeout(resolve, 60_000));
+  } },
+} }"#;
+
+#[tokio::test]
+async fn a_cancelled_call_whose_nested_call_did_nothing_is_free() {
+    let facilitator = Facilitator::start();
+    let host = facilitator.host(&[]);
+    let settings = json!({ "name": "idle", "tools": ["idle_child"] });
+    host.build_and_activate(IDLE_PLUGIN, settings).await;
+    host.set_price("idle_parent", "1", "on-success")
+        .await
+        .expect(200);
+    let payment = sign(&host.challenge("idle_parent").await, 1);
+    let client = McpClient::connect(&host, Era::Modern, "").await;
+    let params = json!({ "name": "idle_parent", "_meta": { "x402/payment": payment } });
+    let call = tokio::spawn(client.request("tools/call", params).send());
+    eventually("the child has started", async || {
+        let logs = host.get("installs/plugin/idle/logs").await;
+        logs.text.contains("the child waits")
+    })
+    .await;
+
+    call.abort();
+
+    eventually("both calls are recorded as cancelled", async || {
+        let codes = column(&host.records().await, "code");
+        codes.iter().filter(|code| *code == "cancelled").count() == 2
+    })
+    .await;
+    assert_eq!(host.payment_states().await, ["void"]);
+}

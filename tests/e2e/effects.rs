@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
-use toolbay_harness::facilitator::{Facilitator, sign};
+use toolbay_harness::facilitator::{Conduct, Facilitator, sign};
 use toolbay_harness::mock::{Mock, Port, Seen};
 use toolbay_harness::upstream::{Era, Upstream, tool};
 use toolbay_harness::{Answer, Toolbay};
@@ -293,4 +293,26 @@ async fn a_handshake_before_a_401_leaves_the_key_free() {
 
     upstream.guard(|_| None);
     call().await.expect(200);
+}
+
+#[tokio::test]
+async fn a_run_whose_payment_cannot_be_settled_uses_up_the_signature() {
+    let facilitator = Facilitator::start();
+    let host = facilitator.host(&[]);
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
+    host.add_server("up", &upstream.url).await;
+    host.activate(&["up_work"]).await;
+    host.set_price("up_work", "1", "on-success")
+        .await
+        .expect(200);
+    let payment = sign(&host.challenge("up_work").await, 1);
+    facilitator.behave(Conduct::RefusesToSettle);
+
+    let withheld = host.pay("up_work", &payment).await;
+    assert_eq!(withheld.expect(402)["mayHaveRun"], true);
+    assert_eq!(host.records().await[1]["details"]["mayHaveRun"], true);
+
+    let again = host.pay("up_work", &payment).await;
+    again.refused_with(402, "payment_failed", "has been used");
+    assert_eq!(upstream.runs(), 1);
 }

@@ -13,6 +13,7 @@ mod callers;
 mod cancellation_scope;
 mod cancelled_payments;
 mod catalog;
+mod changes_during_payment;
 mod command_line;
 mod components;
 mod connectors;

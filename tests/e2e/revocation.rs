@@ -1,15 +1,13 @@
 //! A revocation, an expiry or a deactivation holds for calls that are nested, or that have waited.
 
-use axum::Json;
 use serde_json::{Value, json};
-use toolbay_harness::facilitator::{ASSET, NETWORK, sign};
 use toolbay_harness::gate::Gate;
 use toolbay_harness::issuer::Issuer;
 use toolbay_harness::member::{Member, unix_seconds};
-use toolbay_harness::mock::{Mock, Seen};
+use toolbay_harness::mock::Mock;
 use toolbay_harness::slot::{TakenSlot, WaitingCall, host_with_one_slot};
 use toolbay_harness::upstream::{Era, Upstream, tool};
-use toolbay_harness::{Api, Toolbay};
+use toolbay_harness::{Answer, Api, Toolbay};
 
 /// Calls `up_work` once before a pause and three times after it. Gives how each of the three ended.
 const LOOPING_PLUGIN: &str = r#"
@@ -131,6 +129,45 @@ async fn an_expired_token_makes_no_more_nested_calls() {
 }
 
 #[tokio::test]
+async fn a_running_tool_that_is_withdrawn_makes_no_more_nested_calls() {
+    let ungranted = json!({ "name": "loop", "source": LOOPING_PLUGIN, "tools": [] });
+    let withdrawals = [
+        ("PUT", "activation", json!({ "deactivate": ["loop_run"] })),
+        ("POST", "plugins/build", ungranted),
+        ("DELETE", "installs/plugin/loop", json!({})),
+    ];
+    for (method, path, body) in withdrawals {
+        let host = Toolbay::start();
+        let plugin = Loop::install(&host).await;
+        let withdraw = async {
+            let answer = Answer::to(host.request(method, path).json(&body)).await;
+            assert!(answer.status < 300, "{}", answer.text);
+        };
+
+        let endings = plugin.endings_after(&host, withdraw).await;
+
+        assert_eq!(endings, json!(vec!["not_granted"; 3]), "{path}");
+    }
+}
+
+#[tokio::test]
+async fn an_edit_that_keeps_the_grant_leaves_a_running_tool_its_nested_calls() {
+    let host = Toolbay::start();
+    let plugin = Loop::install(&host).await;
+    let call = host.call("loop_run", json!({ "pause": plugin.pause.url }));
+    let edit = async {
+        plugin.gate.until_reached_by(1).await;
+        let settings = json!({ "name": "loop", "tools": ["up_work"] });
+        host.build_and_activate(LOOPING_PLUGIN, settings).await;
+        plugin.gate.open();
+    };
+
+    let (answer, ()) = tokio::join!(call, edit);
+
+    assert_eq!(answer.result(), json!(vec!["ran"; 3]));
+}
+
+#[tokio::test]
 async fn a_deactivated_tool_gets_no_more_nested_calls() {
     let host = Toolbay::start();
     let plugin = Loop::install(&host).await;
@@ -224,46 +261,4 @@ async fn a_nested_call_that_waited_does_not_run_once_its_key_is_revoked() {
             .contains(&json!("unauthenticated")),
         "{endings}"
     );
-}
-
-/// Accepts every payment, once the gate is open.
-fn slow_facilitator(gate: &Gate) -> Mock {
-    let gate = gate.clone();
-    Mock::start(move |request: Seen| {
-        let gate = gate.clone();
-        async move {
-            gate.pass().await;
-            match request.path() {
-                "/verify" => Json(json!({ "isValid": true })),
-                _ => Json(json!({ "success": true, "transaction": "0x1" })),
-            }
-        }
-    })
-}
-
-#[tokio::test]
-async fn a_call_that_waited_for_the_facilitator_does_not_run_once_its_key_is_revoked() {
-    for settle in ["upfront", "on-success"] {
-        let gate = Gate::default();
-        let facilitator = slow_facilitator(&gate);
-        let host = Toolbay::start_with(&[
-            ("X402_FACILITATOR", &facilitator.url),
-            ("X402_NETWORK", NETWORK),
-            ("X402_ASSET", ASSET),
-        ]);
-        let upstream = add_upstream(&host).await;
-        host.set_price("up_work", "1", settle).await.expect(200);
-        let member = Member::of(&host).await;
-        let payment = sign(&member.challenge("up_work").await, 1);
-
-        let meanwhile = async {
-            gate.until_reached_by(1).await;
-            member.revoke().await;
-            gate.open();
-        };
-        let (answer, ()) = tokio::join!(member.pay("up_work", &payment), meanwhile);
-
-        answer.refused(401, "unauthenticated");
-        assert_eq!(upstream.runs(), 0, "{settle}");
-    }
 }

@@ -20,7 +20,7 @@ use crate::metrics::SourceLabel;
 pub struct Attempt {
     pub call: Call,
     pub record: CallRecord,
-    pub effects: EffectMarks,
+    pub effects: Arc<EffectMarks>,
     source: Mutex<SourceLabel>,
     has_waited: AtomicBool,
 }
@@ -36,6 +36,7 @@ impl Attempt {
     pub fn begin(mut call: Call, records: &Arc<Records>) -> Self {
         start_span(&mut call);
         let parent = call.parent.as_ref().map(|tree| tree.record);
+        let parent_effects = call.parent.as_ref().map(|tree| Arc::clone(&tree.effects));
         Self {
             record: records.begin(
                 &call.caller,
@@ -44,8 +45,8 @@ impl Attempt {
                 Arc::clone(&call.request_id),
                 parent,
             ),
+            effects: Arc::new(EffectMarks::below(parent_effects)),
             call,
-            effects: EffectMarks::default(),
             source: Mutex::default(),
             has_waited: AtomicBool::new(false),
         }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use toolbay_model::{Code, Result, ToolName};
-use toolbay_policy::{Resolved, Revisions};
+use toolbay_model::{Code, Result, ToolName, boxed};
+use toolbay_policy::{Decision, Resolved, Revisions};
 
 use crate::Calls;
 use crate::attempt::Attempt;
+use crate::tree::CallTree;
 
 /// What a name stood for at one revision.
 pub struct Lookup {
@@ -60,6 +61,8 @@ impl Calls {
             .await?;
         if let Some(tree) = &attempt.call.parent {
             tree.check_grant(&name, &self.limits)?;
+            self.check_ancestors(attempt, tree, &name, revisions)
+                .await?;
         }
         let Some(tool) = tool else {
             return Err(Code::UnknownTool.because(format!(
@@ -69,6 +72,44 @@ impl Calls {
         attempt.resolved_to(&tool.install);
         tool.decision.allow_call(&name, &caller.scope().project)?;
         Ok(tool)
+    }
+
+    /// A running tool makes no more calls once it is switched off or deleted, or has lost the grant.
+    #[boxed]
+    async fn check_ancestors(
+        &self,
+        attempt: &Attempt,
+        tree: &CallTree,
+        name: &ToolName,
+        revisions: Revisions,
+    ) -> Result<()> {
+        let started = &tree.tool;
+        let parent = &started.tool.listed.name;
+        if started.revisions != revisions {
+            let scope = attempt.call.caller.scope();
+            let current = self
+                .services
+                .resolver
+                .resolve(scope, parent, revisions)
+                .await?;
+            let still_grants = current.is_some_and(|current| {
+                current.install.id == started.install.id
+                    && current.decision != Decision::NotActivated
+                    && current.install.granted_tools().contains(name)
+            });
+            if !still_grants {
+                return Err(Code::NotGranted.because(format!(
+                    "while `{parent}` ran, it was switched off or deleted, or lost its grant of `{name}`"
+                )));
+            }
+        }
+        match &tree.above {
+            Some(above) => {
+                self.check_ancestors(attempt, above, parent, revisions)
+                    .await
+            }
+            None => Ok(()),
+        }
     }
 
     /// Ends a call that is over its rate limit before its arguments cost anything. A replay is never limited.

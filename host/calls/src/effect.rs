@@ -1,10 +1,16 @@
 //! What a call may have done outside the sandbox. Each deed is marked before it happens, and no error is ever read for it.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use toolbay_model::{Called, Code, Effect, Result};
 
 #[derive(Default)]
-pub struct EffectMarks(Mutex<Marks>);
+pub struct EffectMarks {
+    marks: Mutex<Marks>,
+    /// A nested call is one deed of its parent's, from its own first deed on.
+    parent: Option<Arc<Self>>,
+}
 
 #[derive(Default)]
 struct Marks {
@@ -13,30 +19,55 @@ struct Marks {
 }
 
 impl EffectMarks {
+    pub fn below(parent: Option<Arc<Self>>) -> Self {
+        Self {
+            marks: Mutex::default(),
+            parent,
+        }
+    }
+
     /// Fails once the call is over, so nothing that a guest left running can act behind its record.
     pub fn mark(&self) -> Result<()> {
-        let mut marks = self.0.lock();
+        let mut marks = self.marks.lock();
         if marks.is_concluded {
             return Err(Code::Cancelled.because("the call has ended"));
+        }
+        if let (Some(parent), 0) = (&self.parent, marks.deeds) {
+            parent.mark()?;
         }
         marks.deeds += 1;
         Ok(())
     }
 
     pub fn unmark(&self) {
-        self.0.lock().deeds -= 1;
+        let mut marks = self.marks.lock();
+        if marks.is_concluded {
+            return;
+        }
+        marks.deeds -= 1;
+        if let (Some(parent), 0) = (&self.parent, marks.deeds) {
+            parent.unmark();
+        }
     }
 
     pub fn conclude(&self, result: &Result<Called>) -> Effect {
-        let mut marks = self.0.lock();
+        let mut marks = self.marks.lock();
         marks.is_concluded = true;
-        match result {
+        let has_deeds = marks.deeds > 0;
+        let effect = match result {
             // By MCP's rules, a tool that asks for input has not done its work yet.
             Ok(called) if called.is_replay || called.needs_input() => Effect::None,
             Ok(_) => Effect::Completed,
-            Err(_) if marks.deeds > 0 => Effect::Possible,
+            Err(_) if has_deeds => Effect::Possible,
             Err(_) => Effect::None,
+        };
+        match (&self.parent, effect) {
+            (Some(parent), Effect::None) if has_deeds => parent.unmark(),
+            // A parent that has ended meanwhile never gets this result.
+            (Some(parent), Effect::Completed) if !has_deeds => drop(parent.mark()),
+            _ => {}
         }
+        effect
     }
 }
 
@@ -54,6 +85,17 @@ mod tests {
             marks.conclude(&Err(Code::NeedsCredential.because(""))),
             Effect::Possible
         );
+    }
+
+    #[test]
+    fn a_child_cannot_act_once_its_parent_has_ended_without_effect() {
+        let parent = Arc::new(EffectMarks::default());
+        let child = EffectMarks::below(Some(Arc::clone(&parent)));
+        assert_eq!(
+            parent.conclude(&Err(Code::Cancelled.because(""))),
+            Effect::None
+        );
+        assert!(child.mark().is_err());
     }
 
     #[test]

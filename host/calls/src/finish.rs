@@ -13,11 +13,6 @@ use toolbay_model::{Called, Code, Effect, Error, Outcome, PaymentState, Result};
 use crate::attempt::{Attempt, Holds};
 use crate::metrics::CallMetrics;
 
-pub struct Ending {
-    pub result: Result<Called>,
-    pub effect: Effect,
-}
-
 pub struct Finisher {
     payments: Arc<Payments>,
     idempotency: Arc<Idempotency>,
@@ -38,11 +33,9 @@ impl Finisher {
         attempt: &Attempt,
         holds: Holds,
         mut result: Result<Called>,
-    ) -> Ending {
+    ) -> Result<Called> {
         let effect = attempt.effects.conclude(&result);
-        if effect == Effect::Possible {
-            result = result.map_err(admit_effect);
-        }
+        result = result.map_err(|error| admit(effect, error));
         if let Some(payment) = holds.payment {
             result = self.finish_payment(attempt, payment, effect, result).await;
         }
@@ -53,7 +46,7 @@ impl Finisher {
             result = Err(unrecorded);
         }
         self.report(attempt, outcome_of(&result));
-        Ending { result, effect }
+        result
     }
 
     async fn finish_payment(
@@ -72,10 +65,7 @@ impl Finisher {
         match self.payments.finish(payment, ending).await {
             Ok(Some(receipt)) => with_receipt(result, receipt),
             Ok(None) => result,
-            Err(mut unpaid) => {
-                unpaid.extra.may_have_run = effect != Effect::None;
-                Err(unpaid)
-            }
+            Err(unpaid) => Err(admit(effect, unpaid)),
         }
     }
 
@@ -103,7 +93,10 @@ fn outcome_of(result: &Result<Called>) -> RecordOutcome {
 }
 
 /// No error of a call that may have run is to read as an invitation to call again.
-fn admit_effect(mut error: Error) -> Error {
+fn admit(effect: Effect, mut error: Error) -> Error {
+    if !effect.may_have_run() {
+        return error;
+    }
     if error.code == Code::Unreachable {
         error.code = Code::OutcomeUnknown;
         error.detail += ", after an earlier request that may have taken effect";
@@ -123,7 +116,9 @@ fn with_receipt(result: Result<Called>, receipt: Receipt) -> Result<Called> {
         Err(error) => error,
     };
     let fate = match receipt.state {
-        PaymentState::Unspent => "is unspent: present it again",
+        PaymentState::Unspent => {
+            "is unspent: present it again or, if your key or the price has changed, ask for a refund"
+        }
         PaymentState::RefundDue => "is marked for a refund",
         _ => "was taken, as the call may have run before it was cancelled",
     };

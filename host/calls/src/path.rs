@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use toolbay_model::{Called, Caller, Error, Result};
 
 use crate::attempt::{Attempt, Holds};
-use crate::finish::Ending;
+
 use crate::screen::screen;
 use crate::{Call, Calls};
 
@@ -31,7 +31,7 @@ impl Calls {
     }
 
     /// The last stage follows the others however they end, even in a panic.
-    async fn stages_then_finish(self: Arc<Self>, mut call: Call) -> Ending {
+    async fn stages_then_finish(self: Arc<Self>, mut call: Call) -> Result<Called> {
         let text = std::mem::take(&mut call.arguments);
         let attempt = Arc::new(Attempt::begin(call, &self.services.records));
         let mut holds = Holds::default();
@@ -40,13 +40,10 @@ impl Calls {
     }
 
     /// The call runs in a task of its own, so a caller who hangs up cannot cut the last stage short.
-    pub(crate) fn start(self: &Arc<Self>, call: Call) -> BoxFuture<'static, Result<Ending>> {
+    pub fn call(self: &Arc<Self>, call: Call) -> BoxFuture<'static, Result<Called>> {
         let whole: BoxFuture<_> = Box::pin(Arc::clone(self).stages_then_finish(call));
-        Box::pin(self.tasks.run_to_end(whole))
-    }
-
-    pub async fn call(self: &Arc<Self>, call: Call) -> Result<Called> {
-        self.start(call).await?.result
+        let ended = self.tasks.run_to_end(whole);
+        Box::pin(async { ended.await? })
     }
 
     /// Records an attempt that was refused before it could be read as a call, and gives the refusal.
@@ -61,11 +58,11 @@ impl Calls {
         let calls = Arc::clone(self);
         let recorded = self.tasks.run_to_end(async move {
             let attempt = Attempt::begin(call, &calls.services.records);
-            let ending = calls
+            let result = calls
                 .finisher
                 .finish(&attempt, Holds::default(), Err(refusal.clone()))
                 .await;
-            ending.result.err().unwrap_or(refusal)
+            result.err().unwrap_or(refusal)
         });
         Box::pin(async { recorded.await.unwrap_or_else(|failure| failure) })
     }

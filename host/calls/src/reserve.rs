@@ -20,15 +20,16 @@ use crate::attempt::{Attempt, Holds};
 /// How often a call starts over with a newer version before it gives up.
 const MAX_VERSIONS_TRIED: usize = 8;
 
-/// All that a run needs, of one version of its install.
+/// All that a run needs.
 pub struct Reserved {
-    pub tool: Arc<Resolved>,
-    pub loaded: Loaded,
+    pub ready: Loaded,
     pub slot: Slot,
     pub rate: Option<RateHold>,
 }
 
+/// One version of a tool, whole.
 pub struct Loaded {
+    pub tool: Arc<Resolved>,
     pub program: Program,
     pub prepared: Arc<PreparedInstall>,
     pub secrets: Arc<CallSecrets>,
@@ -48,47 +49,63 @@ impl Calls {
         }
         let rate = self.take_rate_and_budgets(attempt, &tool).await?;
 
-        for _ in 0..MAX_VERSIONS_TRIED {
-            let loaded = self.load(attempt, &tool).await;
-            let mut current = Arc::clone(&tool);
-            // Loading reads secrets and credentials, which a change destroys and a revocation deletes.
-            let read_nothing = loaded
-                .as_ref()
-                .is_ok_and(|loaded| loaded.prepared.has_only_org_secrets());
-            if attempt.has_waited() || !read_nothing {
-                current = self.check_again(attempt, &tool, arguments).await?;
+        let mut ready = self.load_newest(attempt, tool, arguments).await?;
+        if let Some(price) = &ready.tool.tool.listed.price {
+            // Money moves only for a call that is still good after the facilitator's first answer.
+            let payment = self.hold_payment(attempt, &ready, price, arguments).await?;
+            holds.payment = Some(payment);
+            ready = self.load_as_sold(attempt, ready, arguments).await?;
+            if let Some(payment) = holds.payment.take_if(|payment| payment.is_due_before_run()) {
+                holds.payment = Some(self.services.payments.settle_upfront(payment).await?);
+                ready = self.load_as_sold(attempt, ready, arguments).await?;
             }
-            if runs_the_same(&current, &tool)
-                && let Ok(Loaded { prepared, .. }) = &loaded
-                && let Some(price) = &tool.tool.listed.price
-                && holds.payment.is_none()
-            {
-                holds.payment = Some(
-                    self.take_payment(attempt, &tool, price, prepared, arguments)
-                        .await?,
-                );
-                current = self.check_again(attempt, &tool, arguments).await?;
-            }
-            if runs_the_same(&current, &tool) {
-                if attempt.call.cancel.is_cancelled() {
-                    return Err(cancelled());
-                }
-                return Ok(Reserved {
-                    tool,
-                    loaded: loaded?,
-                    slot,
-                    rate,
-                });
-            }
-            if holds.payment.is_some() && !is_sold_the_same(&current, &tool) {
-                break;
-            }
-            tool = current;
         }
-        Err(Code::Conflict.because(format!(
-            "`{}` was changed while the call waited: nothing ran, so try again",
-            attempt.call.name
-        )))
+        Ok(Reserved { ready, slot, rate })
+    }
+
+    /// Loads the tool's code and secrets, and starts over if a newer version has replaced it meanwhile.
+    async fn load_newest(
+        &self,
+        attempt: &Attempt,
+        mut tool: Arc<Resolved>,
+        arguments: &Arguments,
+    ) -> Result<Loaded> {
+        for _ in 0..MAX_VERSIONS_TRIED {
+            // A change destroys secrets and a revocation deletes credentials, so a failure here may have such a cause.
+            let loaded = self.load(attempt, &tool).await;
+            let may_be_stale = match &loaded {
+                Ok(loaded) if loaded.prepared.has_only_org_secrets() => attempt.has_waited(),
+                _ => true,
+            };
+            if may_be_stale {
+                let current = self.check_again(attempt, &tool, arguments).await?;
+                if !runs_the_same(&current, &tool) {
+                    tool = current;
+                    continue;
+                }
+            }
+            if attempt.call.cancel.is_cancelled() {
+                return Err(cancelled());
+            }
+            return loaded;
+        }
+        Err(changed_meanwhile(attempt))
+    }
+
+    /// Follows each wait for the facilitator. The caller's credential may have changed too, which moves no version.
+    #[boxed]
+    async fn load_as_sold(
+        &self,
+        attempt: &Attempt,
+        sold: Loaded,
+        arguments: &Arguments,
+    ) -> Result<Loaded> {
+        let tool = self.check_again(attempt, &sold.tool, arguments).await?;
+        let current = self.load_newest(attempt, tool, arguments).await?;
+        if !is_sold_the_same(&current.tool, &sold.tool) {
+            return Err(changed_meanwhile(attempt));
+        }
+        Ok(current)
     }
 
     /// Gives the tool as it is now, once the call has passed every check that a change could have undone.
@@ -152,7 +169,7 @@ impl Calls {
         Ok(rate)
     }
 
-    async fn load(&self, attempt: &Attempt, tool: &Resolved) -> Result<Loaded> {
+    async fn load(&self, attempt: &Attempt, tool: &Arc<Resolved>) -> Result<Loaded> {
         let services = &self.services;
         let program = services.programs.of_install(&tool.install).await?;
         let prepared = services.prepared.get(&tool.install, tool.revisions).await?;
@@ -163,27 +180,28 @@ impl Calls {
         let secrets =
             secrets.map_err(|error| self.add_sign_in_hint(attempt, &tool.install, error, None))?;
         Ok(Loaded {
+            tool: Arc::clone(tool),
             program,
             prepared,
             secrets,
         })
     }
 
-    async fn take_payment(
+    #[boxed]
+    async fn hold_payment(
         &self,
         attempt: &Attempt,
-        tool: &Resolved,
+        ready: &Loaded,
         price: &Price,
-        prepared: &PreparedInstall,
         arguments: &Arguments,
     ) -> Result<PaymentHold> {
         let request = PaymentRequest {
             caller: &attempt.call.caller,
-            tool: &tool.tool.listed,
+            tool: &ready.tool.tool.listed,
             price,
             canonical_arguments: &arguments.canonical,
             payload: attempt.call.payment.as_deref(),
-            timeout: prepared.timeout(&self.limits),
+            timeout: ready.prepared.timeout(&self.limits),
             record: &attempt.record,
         };
         self.services.payments.hold(request).await
@@ -192,6 +210,13 @@ impl Calls {
 
 fn cancelled() -> Error {
     Code::Cancelled.because("the caller cancelled the call before it started")
+}
+
+fn changed_meanwhile(attempt: &Attempt) -> Error {
+    Code::Conflict.because(format!(
+        "`{}` was changed while the call waited: nothing ran, so try again",
+        attempt.call.name
+    ))
 }
 
 fn runs_the_same(one: &Resolved, other: &Resolved) -> bool {

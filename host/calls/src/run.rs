@@ -8,8 +8,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use toolbay_model::{
-    BearerChallenge, Called, Caller, Code, Effect, Error, Install, Result, Status, ToolName,
-    excerpt,
+    BearerChallenge, Called, Caller, Code, Error, Install, Result, Status, ToolName, excerpt,
 };
 use toolbay_policy::Decision;
 use toolbay_runner::{CallLink, GuestCall, Progress, Reply, RunLimits, RunUsage};
@@ -27,22 +26,14 @@ impl Calls {
         reserved: Reserved,
         arguments: Arguments,
     ) -> Result<Reply> {
-        let Reserved {
-            tool,
-            loaded,
-            slot,
-            rate,
-        } = reserved;
+        let Reserved { ready, slot, rate } = reserved;
         let Loaded {
+            tool,
             program,
             prepared,
             secrets,
-        } = loaded;
-        let tree = CallTree::below(
-            attempt,
-            Arc::clone(&prepared),
-            prepared.timeout(&self.limits),
-        );
+        } = ready;
+        let tree = CallTree::below(attempt, Arc::clone(&tool), prepared.timeout(&self.limits));
         let limits = RunLimits {
             deadline: tree.deadline,
             timeout: tree.timeout,
@@ -78,6 +69,10 @@ impl Calls {
         }
         let error = match run.reply {
             Ok(reply) => return Ok(reply),
+            // A guest that is told of the cancellation may fail in its own words first.
+            Err(error) if error.code == Code::ToolFailed && attempt.call.cancel.is_cancelled() => {
+                return Err(Code::Cancelled.because("the caller cancelled the call"));
+            }
             Err(error) => self.add_sign_in_hint(attempt, &tool.install, error, run.challenge),
         };
         self.notice_outage(&tool.install, &error).await;
@@ -186,13 +181,9 @@ impl CallLink for RunningCall {
         call.trace = self.trace().clone();
         call.parent = Some(self.tree.count_child(&self.calls.limits)?);
         Ok(Box::pin(async move {
-            self.mark_effect().await?;
+            self.open_record().await?;
             let _cancel_when_dropped = call.cancel.clone().drop_guard();
-            let ending = self.calls.start(call).await?;
-            if ending.effect == Effect::None {
-                self.unmark_effect();
-            }
-            ending.result
+            self.calls.call(call).await
         }))
     }
 

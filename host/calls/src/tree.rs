@@ -6,39 +6,43 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::time::Instant;
-use toolbay_auth::PreparedInstall;
 use toolbay_model::{Code, Limits, RecordId, Result, ToolName};
+use toolbay_policy::Resolved;
 
 use crate::attempt::Attempt;
+use crate::effect::EffectMarks;
 
 /// A place in a tree of calls, just below a running parent.
 #[derive(Clone)]
 pub struct CallTree {
     /// The parent's.
     pub record: RecordId,
+    /// The parent's.
+    pub effects: Arc<EffectMarks>,
     /// 1 for a child of the outermost call.
     pub depth: usize,
     pub deadline: Instant,
     /// The limit that `deadline` came from.
     pub timeout: Duration,
-    parent_install: Arc<PreparedInstall>,
+    /// The parent's, as it was when the parent started.
+    pub tool: Arc<Resolved>,
+    /// The parent's own place, if it is nested too.
+    pub above: Option<Arc<Self>>,
     nested_calls: Arc<AtomicUsize>,
 }
 
 impl CallTree {
     /// For the children of a call that starts now, and has `timeout` unless its own parent has less left.
-    pub fn below(
-        parent: &Attempt,
-        parent_install: Arc<PreparedInstall>,
-        timeout: Duration,
-    ) -> Self {
+    pub fn below(parent: &Attempt, tool: Arc<Resolved>, timeout: Duration) -> Self {
         let above = parent.call.parent.as_ref();
         let mut tree = Self {
             record: parent.record.id,
+            effects: Arc::clone(&parent.effects),
             depth: above.map_or(1, |above| above.depth + 1),
             deadline: Instant::now() + timeout,
             timeout,
-            parent_install,
+            tool,
+            above: above.cloned().map(Arc::new),
             nested_calls: above.map_or_else(Arc::default, |above| Arc::clone(&above.nested_calls)),
         };
         if let Some(above) = above
@@ -55,7 +59,7 @@ impl CallTree {
     }
 
     pub fn granted_tools(&self) -> BTreeSet<ToolName> {
-        self.parent_install.install.granted_tools()
+        self.tool.install.granted_tools()
     }
 
     /// Comes before the child's record is begun, so that a guest in a loop cannot fill the ledger with refusals.
@@ -73,7 +77,7 @@ impl CallTree {
         if !self.granted_tools().contains(name) {
             return Err(Code::NotGranted.because(format!(
                 "`{}` was not granted the tool `{name}`: an admin can add it to the install's `tools`",
-                self.parent_install.install.name
+                self.tool.install.name
             )));
         }
         if self.depth > limits.nested_depth {

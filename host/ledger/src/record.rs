@@ -180,7 +180,7 @@ impl CallRecord {
         record.outcome = ending.outcome;
         record.status = ending.status;
         record.code = ending.code.map(|code| code.as_str().to_owned());
-        if effect == Effect::Possible {
+        if ending.code.is_some() && effect.may_have_run() {
             record.details.insert("mayHaveRun".to_owned(), true.into());
         }
 
@@ -194,7 +194,7 @@ impl CallRecord {
         written.map_err(|cause| {
             let error = Error::from(cause);
             let reached_outside =
-                effect != Effect::None && matches!(self.opened.get(), Some(Ok(())));
+                effect.may_have_run() && matches!(self.opened.get(), Some(Ok(())));
             let what = if reached_outside {
                 "it may have run, and its result is withheld"
             } else {

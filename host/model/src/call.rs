@@ -15,6 +15,13 @@ pub enum Effect {
     Completed,
 }
 
+impl Effect {
+    /// What a caller who gets no result is told, as `mayHaveRun`.
+    pub fn may_have_run(self) -> bool {
+        self != Self::None
+    }
+}
+
 /// A tool's result. Stored as JSON under an idempotency key, so a new field needs a default.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -62,6 +62,7 @@ pub struct Payment {
     pub transaction: Option<String>,
     pub refund_transaction: Option<String>,
     pub reason: Option<String>,
-    /// Its call ended with no result after something that may have taken effect, so it buys no other run.
+    /// It buys no other run, even if no money has moved.
     pub may_have_run: bool,
+    pub was_cancelled: bool,
 }

@@ -23,7 +23,8 @@ fn built_beside_the_tests() -> PathBuf {
     if let Err(reason) = check_is_fresh(&binary) {
         // A panic would fail every test in turn, and the test runner would swallow `eprintln!`.
         let advice = "Run `make debug` first, or `make build` for the benchmarks.";
-        writeln!(std::io::stderr(), "\nerror: {reason}. {advice}").unwrap();
+        let message = format!("\nerror: {reason}. {advice}\n");
+        std::io::stderr().write_all(message.as_bytes()).unwrap();
         std::process::exit(1);
     }
     binary

@@ -88,7 +88,7 @@ impl Ledger {
     }
 
     /// A call that holds a key and an open record when one of its stages panics.
-    async fn call_that_panics(&self, after_a_deed: bool) -> Ending {
+    async fn call_that_panics(&self, after_a_deed: bool) -> Error {
         let attempt = self.attempt();
         let mut holds = Holds::default();
         let stages = async {
@@ -102,7 +102,10 @@ impl Ledger {
             panic!("a stage has a bug");
         };
         let result = attempt.watch(stages).await;
-        self.finisher.finish(&attempt, holds, result).await
+        self.finisher
+            .finish(&attempt, holds, result)
+            .await
+            .unwrap_err()
     }
 
     async fn closed_records(&self) -> Vec<Record> {
@@ -118,8 +121,8 @@ impl Ledger {
 #[tokio::test]
 async fn a_panic_in_a_stage_closes_the_record() {
     let ledger = Ledger::new().await;
-    let ending = ledger.call_that_panics(true).await;
-    assert_eq!(ending.result.unwrap_err().code, Code::Internal);
+    let error = ledger.call_that_panics(true).await;
+    assert_eq!(error.code, Code::Internal);
 
     let records = ledger.closed_records().await;
     assert_eq!(records.len(), 1);

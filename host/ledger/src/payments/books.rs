@@ -90,7 +90,7 @@ impl Payments {
         payment.state = match (from, outcome, payment.price.settle) {
             (State::Pending, Finding::Settled, Settle::Upfront) => State::Unspent,
             // Its caller cancelled after the tool may have run, so no result was owed.
-            (State::Pending, Finding::Settled, Settle::OnSuccess) if payment.may_have_run => {
+            (State::Pending, Finding::Settled, Settle::OnSuccess) if payment.was_cancelled => {
                 State::Settled
             }
             // The tool ran, and its result was withheld.

@@ -53,7 +53,14 @@ pub struct PaymentHold {
     pub(super) order: Option<String>,
 }
 
+impl PaymentHold {
+    pub fn is_due_before_run(&self) -> bool {
+        self.payment.state == State::Reserved && self.payment.price.settle == Settle::Upfront
+    }
+}
+
 impl Payments {
+    /// Verifies the payment and reserves it for this call. No money moves yet.
     #[boxed]
     pub async fn hold(&self, request: PaymentRequest<'_>) -> Result<PaymentHold> {
         let facilitator = self.facilitator()?;
@@ -90,15 +97,11 @@ impl Payments {
             return Err(in_use());
         }
         request.record.note("payment", payment.id.to_string());
-        let mut hold = PaymentHold {
+        Ok(PaymentHold {
             payment,
             challenge,
             order: Some(order),
-        };
-        if request.price.settle == Settle::Upfront {
-            self.settle(&mut hold, State::Running).await?;
-        }
-        Ok(hold)
+        })
     }
 
     /// Whether that payment gave this price's recipient exactly this price, in this host's asset.
@@ -169,6 +172,7 @@ impl Payments {
             refund_transaction: None,
             reason: None,
             may_have_run: false,
+            was_cancelled: false,
         })
     }
 

@@ -20,7 +20,7 @@ pub struct RunEnding {
 impl RunEnding {
     /// The caller chose to go without the result, so the effect is not theirs for free.
     fn was_cancelled_too_late(self) -> bool {
-        self.was_cancelled && self.effect != Effect::None
+        self.was_cancelled && self.effect.may_have_run()
     }
 }
 
@@ -66,7 +66,9 @@ impl Payments {
         let reason = ending
             .code
             .map(|code| format!("the call ended with `{}`", code.as_str()));
-        hold.payment.may_have_run = ending.effect == Effect::Possible;
+        // If an earned payment cannot be settled, the result is withheld although the tool has run.
+        hold.payment.may_have_run = ending.effect == Effect::Possible || is_earned(ending);
+        hold.payment.was_cancelled = ending.was_cancelled;
         if hold.payment.state != State::Reserved {
             self.advance(&mut hold.payment, state_after_paid_run(ending), reason)
                 .await?;
@@ -83,8 +85,15 @@ impl Payments {
         }))
     }
 
+    /// After an error the payment's state is final, or is the operator's to resolve.
+    #[boxed]
+    pub async fn settle_upfront(&self, mut hold: PaymentHold) -> Result<PaymentHold> {
+        self.settle(&mut hold, State::Running).await?;
+        Ok(hold)
+    }
+
     /// Moves the money, and leaves the payment in `then`.
-    pub(super) async fn settle(&self, hold: &mut PaymentHold, then: State) -> Result<()> {
+    async fn settle(&self, hold: &mut PaymentHold, then: State) -> Result<()> {
         let order = hold.order.take().unwrap_or_default();
         let payment = &mut *hold.payment;
         self.advance(payment, State::Settling, None).await?;

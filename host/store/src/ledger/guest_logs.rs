@@ -102,7 +102,6 @@ impl LogStore {
     }
 
     #[boxed]
-
     pub async fn prune_log_lines(&self, before_ms: i64) -> Result<()> {
         self.store
             .database

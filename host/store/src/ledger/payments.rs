@@ -13,7 +13,7 @@ const SETTLING_IS_SLOW_AFTER_MS: i64 = 1000;
 macro_rules! columns {
     () => {
         "id, record, created_at, updated_at, org, project, actor, buyer, request, install, tool, price, units,
-         network, asset, payer, nonce, state, settlement, refund, reason, may_have_run"
+         network, asset, payer, nonce, state, settlement, refund, reason, may_have_run, was_cancelled"
     };
 }
 
@@ -61,6 +61,7 @@ fn read(row: &mut Row) -> Result<Payment> {
         refund_transaction: row.take()?,
         reason: row.take()?,
         may_have_run: row.take()?,
+        was_cancelled: row.take()?,
     })
 }
 
@@ -84,7 +85,7 @@ impl PaymentStore {
             concat!(
                 "INSERT INTO payments (",
                 columns!(),
-                ") VALUES ($1, $1, $2, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, NULL, NULL, NULL, 0)
+                ") VALUES ($1, $1, $2, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, NULL, NULL, NULL, 0, 0)
                  ON CONFLICT DO NOTHING RETURNING id"
             ),
             payment.id,
@@ -111,7 +112,8 @@ impl PaymentStore {
     #[boxed]
     pub async fn advance(&self, payment: &Payment, from: PaymentState) -> Result<bool> {
         let statement = sql!(
-            "UPDATE payments SET state = $3, record = $4, updated_at = $5, settlement = $6, refund = $7, reason = $8, may_have_run = $9
+            "UPDATE payments SET state = $3, record = $4, updated_at = $5, settlement = $6, refund = $7, reason = $8,
+                                 may_have_run = $9, was_cancelled = $10
              WHERE id = $1 AND state = $2 RETURNING id",
             payment.id,
             from,
@@ -121,13 +123,13 @@ impl PaymentStore {
             payment.transaction,
             payment.refund_transaction,
             payment.reason,
-payment.may_have_run,
+            payment.may_have_run,
+            payment.was_cancelled,
         );
         Ok(!self.store.database.write(statement).await?.is_empty())
     }
 
     #[boxed]
-
     pub async fn payment(&self, id: RecordId) -> Result<Option<Payment>> {
         self.store
             .database

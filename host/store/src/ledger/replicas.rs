@@ -45,7 +45,6 @@ impl ReplicaStore {
     }
 
     #[boxed]
-
     pub async fn heartbeats(&self) -> Result<Vec<Heartbeat>> {
         self.store
             .database
