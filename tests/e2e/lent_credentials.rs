@@ -111,3 +111,16 @@ async fn a_loan_starts_serving_once_the_org_cannot_list() {
 
     assert_eq!(tools_after_a_refresh(&host).await, json!(["up_personal"]));
 }
+
+#[tokio::test]
+async fn a_loan_serves_where_strangers_are_shown_no_tools() {
+    let host = Toolbay::start();
+    let upstream = start_upstream(Strangers::Welcome);
+    upstream.set_tools(&[]);
+    host.add_server("up", &upstream.url).await;
+
+    lend(&host).await;
+
+    assert_eq!(host.tool_names().await, ["up_personal"]);
+    assert_eq!(tools_after_a_refresh(&host).await, json!(["up_personal"]));
+}

@@ -75,7 +75,7 @@ async fn a_new_shared_install_cannot_take_a_name_that_an_org_has_activated() {
     let shared = json!({ "config": { "url": rival.url }, "shared": true });
     host.put("installs/mcp/a", shared)
         .await
-        .refused(409, "conflict");
+        .refused_with(409, "conflict", "`acme`");
 
     assert_calls_reach(&acme, &holder).await;
 }
@@ -170,10 +170,7 @@ async fn a_refresh_that_takes_an_activated_name_switches_it_off() {
     put_server(&host, "a", &rival).await.expect(201);
     let _holder = install_holder(&host).await;
 
-    rival.set_tools(&[tool("b_c")]);
-    host.post("installs/mcp/a/refresh", json!({}))
-        .await
-        .expect(200);
+    refresh_with(&host, "a", &rival, "b_c").await;
 
     assert_name_is_off(&host).await;
 }
@@ -185,10 +182,7 @@ async fn a_name_that_a_refresh_drops_does_not_pass_on_while_it_is_on() {
     let next_in_line = upstream_with("b_c");
     put_server(&host, "a", &next_in_line).await.expect(201);
 
-    holder.set_tools(&[tool("other")]);
-    host.post("installs/mcp/a_b/refresh", json!({}))
-        .await
-        .expect(200);
+    refresh_with(&host, "a_b", &holder, "other").await;
 
     assert_name_is_off(&host).await;
 }
@@ -205,4 +199,56 @@ async fn a_name_that_a_write_drops_does_not_pass_on_while_it_is_on() {
         .expect(200);
 
     assert_name_is_off(&host).await;
+}
+
+async fn refresh_with(admin: &Api, name: &str, upstream: &Upstream, tool_name: &str) {
+    upstream.set_tools(&[tool(tool_name)]);
+    let path = format!("installs/mcp/{name}/refresh");
+    admin.post(&path, json!({})).await.expect(200);
+}
+
+#[tokio::test]
+async fn a_name_that_one_refresh_drops_is_not_taken_by_a_later_one() {
+    let host = Toolbay::start();
+    let rival = upstream_with("other");
+    put_server(&host, "a", &rival).await.expect(201);
+    let holder = install_holder(&host).await;
+
+    refresh_with(&host, "a_b", &holder, "other").await;
+    refresh_with(&host, "a", &rival, "b_c").await;
+
+    assert_name_is_off(&host).await;
+}
+
+#[tokio::test]
+async fn a_name_that_comes_back_to_its_install_is_still_on() {
+    let host = Toolbay::start();
+    let holder = install_holder(&host).await;
+
+    refresh_with(&host, "a_b", &holder, "other").await;
+    refresh_with(&host, "a_b", &holder, "c").await;
+
+    assert_calls_reach(&host, &holder).await;
+}
+
+#[tokio::test]
+async fn a_pinned_name_that_a_refresh_takes_waits_for_its_review() {
+    let host = Toolbay::start();
+    let rival = upstream_with("other");
+    put_server(&host, "a", &rival).await.expect(201);
+    let _holder = install_holder(&host).await;
+    let prod = host.in_project("prod");
+    let pin = json!({ "activate": [CONTESTED], "pin": true });
+    prod.put("activation", pin).await.expect(200);
+
+    refresh_with(&host, "a", &rival, "b_c").await;
+
+    let answer = prod.call(CONTESTED, json!({})).await;
+    assert_eq!(answer.json()["code"], "definition_changed");
+    assert!(
+        prod.get("activation/changes")
+            .await
+            .text
+            .contains(CONTESTED)
+    );
 }

@@ -253,6 +253,16 @@ async fn outranking_an_activated_name_with_a_new_install_waits_for_other_project
 }
 
 #[tokio::test]
+async fn an_install_that_could_take_an_activated_name_later_waits_for_other_projects() {
+    let (host, _upstream) = host_with_server().await;
+    host.mount_probe().await;
+    assert_waits_for_prod(&host, "up_work", async |lab| {
+        lab.put("installs/probe/up", json!({})).await
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn what_another_project_uses_does_not_restrict_the_rest() {
     let (host, _upstream) = host_with_server().await;
     host.in_project("prod").activate(&["up_work"]).await;

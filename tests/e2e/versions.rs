@@ -1,6 +1,8 @@
 //! An install's versions only grow: a rollback makes a new version from one that is kept.
 
 use serde_json::{Value, json};
+use toolbay_harness::authority::Authority;
+use toolbay_harness::upstream::Era;
 use toolbay_harness::{Answer, Toolbay};
 
 const SKILL: &str = "installs/skill/style";
@@ -135,4 +137,27 @@ async fn a_plugin_can_go_forward_again_with_its_source() {
     let plugins = host.get("plugins/authored").await.expect(200);
     assert_eq!(plugins["plugins"][0]["source"], plugin_returning(3));
     assert_eq!(plugins["plugins"][0]["version"], 5);
+}
+
+#[tokio::test]
+async fn going_back_and_forward_keeps_an_oauth_client_s_secret() {
+    let host = Toolbay::start();
+    let authority = Authority::start();
+    let upstream = authority.guarded_server(Era::Modern);
+    let mut install = json!({ "config": { "url": upstream.url } });
+    host.put("installs/mcp/up", install.clone())
+        .await
+        .expect(201);
+    install["oauth"] =
+        json!({ "grant": "client_credentials", "clientId": "id", "clientSecret": "client-secret" });
+    host.put("installs/mcp/up", install).await.expect(200);
+
+    for version in [1, 2] {
+        host.post("installs/mcp/up/rollback", json!({ "version": version }))
+            .await
+            .expect(200);
+    }
+
+    let restored = host.get("installs/mcp/up").await.expect(200);
+    assert_eq!(restored["secretNames"], json!(["toolbay:oauth-client"]));
 }

@@ -10,7 +10,7 @@ use toolbay_auth::{CallSecrets, PreparedInstall, Secrets};
 use toolbay_limits::{SlotPool, Tasks, off_thread};
 use toolbay_model::{Digest, Install, InstallId, Limits, Needs, Result, boxed, time};
 use toolbay_runner::{Program, Programs, Runner};
-use toolbay_store::{InstallStore, ListingChange};
+use toolbay_store::{InstallStore, ListingChange, ListingFate};
 
 pub(crate) use self::attempt::Attempt;
 use self::attempt::Listed;
@@ -114,8 +114,8 @@ impl Listings {
                     "an install's status changed",
                 );
             }
-            let must_list_again = self.store.save_listing(install, number, &update).await?;
-            if !must_list_again {
+            let fate = self.store.save_listing(install, number, &update).await?;
+            if fate != ListingFate::MustListAgain {
                 break;
             }
         }

@@ -91,7 +91,6 @@ impl CatalogStore {
     }
 
     #[boxed]
-
     pub async fn listing(&self, id: &str) -> Result<Option<CatalogListing>> {
         self.database
             .lookup(sql!(format!("{LISTING} WHERE e.id = $1"), id))
@@ -100,7 +99,6 @@ impl CatalogStore {
     }
 
     #[boxed]
-
     pub async fn count(&self, filter: &CatalogFilter) -> Result<usize> {
         let mut statement = sql!(format!("SELECT COUNT(*) {MATCHES}"));
         statement.parameters = filter.parameters();
@@ -208,7 +206,6 @@ impl CatalogStore {
     }
 
     #[boxed]
-
     pub async fn mark_synced(&self, registry: &str, started_at_ms: i64) -> Result<()> {
         let text = "INSERT INTO syncs (registry, started_at) VALUES ($1, $2)
                     ON CONFLICT (registry) DO UPDATE SET started_at = $2";

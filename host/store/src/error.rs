@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use toolbay_model::{Code, Error, Slug, ToolName};
+use toolbay_model::{Code, Error, OrgId, Slug, ToolName};
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -42,13 +42,13 @@ pub enum Refusal {
     #[error("there is no source `{0}` any more")]
     SourceGone(Slug),
     #[error(
-        "this key is bound to a project, and another project has `{0}` switched on: ask an admin of the whole org"
+        "this key is bound to a project, and another project has switched on a name that this install offers or could offer: ask an admin of the whole org"
     )]
-    UsedByAnotherProject(ToolName),
+    UsedByAnotherProject,
     #[error(
-        "this would take over `{0}`, which is activated, from another install of the same rank: use another name, or switch that tool off first"
+        "this would take over `{name}`, which org `{org}` has activated, from another install of the same rank: use another name, or switch that tool off first"
     )]
-    TakesOver(ToolName),
+    TakesOver { org: OrgId, name: ToolName },
 }
 
 impl From<StoreError> for Error {
@@ -60,9 +60,9 @@ impl From<StoreError> for Error {
                 .because("the store is unavailable: the operator's log has the cause");
         };
         let code = match refusal {
-            Refusal::Changed(_) | Refusal::TakesOver(_) => Code::Conflict,
+            Refusal::Changed(_) | Refusal::TakesOver { .. } => Code::Conflict,
             Refusal::SourceGone(_) => Code::NotFound,
-            Refusal::UsedByAnotherProject(_) => Code::Forbidden,
+            Refusal::UsedByAnotherProject => Code::Forbidden,
         };
         code.because(refusal.to_string())
     }

@@ -32,10 +32,10 @@ pub use ledger::{
 pub use location::StoreLocation;
 pub use registry::{
     ActiveName, Candidate, CodeStore, CredentialRow, CredentialStore, EventStore, InstallSecrets,
-    InstallStore, Key, KeyStore, Listing, ListingChange, ListingNumber, ListingRevision,
-    ListingUpdate, NewActivation, NewVersion, PolicyStore, Revision, Revisions, Sealed,
-    SealedStore, SecretRow, StateCondition, StateEntry, StateSpace, StateStore, StoredVersion,
-    VersionContent,
+    InstallStore, Key, KeyStore, Listing, ListingChange, ListingFate, ListingNumber,
+    ListingRevision, ListingUpdate, NewActivation, NewVersion, PolicyStore, Revision, Revisions,
+    Sealed, SealedStore, SecretRow, StateCondition, StateEntry, StateSpace, StateStore,
+    StoredVersion, VersionContent,
 };
 use toolbay_model::boxed;
 

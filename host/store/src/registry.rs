@@ -24,7 +24,7 @@ pub use events::EventStore;
 pub use guest_state::{StateCondition, StateEntry, StateSpace, StateStore};
 pub use installs::{InstallSecrets, InstallStore, SecretRow};
 pub use keys::{Key, KeyStore};
-pub use listings::{Candidate, Listing, ListingChange, ListingNumber, ListingUpdate};
+pub use listings::{Candidate, Listing, ListingChange, ListingFate, ListingNumber, ListingUpdate};
 pub use revisions::{ListingRevision, Revision, Revisions};
 pub use sealed::{Sealed, SealedStore};
 use toolbay_model::{Digest, OrgId};

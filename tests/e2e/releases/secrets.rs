@@ -1,5 +1,7 @@
 //! Calls carry the stored secrets and users' own credentials.
 
+use axum::Json;
+use axum::response::IntoResponse;
 use serde_json::json;
 use toolbay_harness::mock::Mock;
 use toolbay_harness::release::Deployment;
@@ -143,6 +145,26 @@ async fn an_install_that_requires_a_users_credential_gives_nobody_the_orgs_secre
         let sent = deployment.services.web_request("/strict");
         assert_eq!(sent.header("authorization"), "Bearer fake-own-of-alice");
         assert_eq!(sent.header("x-account"), "");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_lent_credential_still_serves_where_strangers_get_a_plain_error() {
+    on_every_store(async |deployment| {
+        deployment.services.guarded_server.guard(|request| {
+            let error = json!({ "code": -32000, "message": "who are you?" });
+            let answer = json!({ "jsonrpc": "2.0", "id": request.json()["id"], "error": error });
+            let is_stranger = request.header("authorization").is_empty();
+            is_stranger.then(|| Json(answer).into_response())
+        });
+
+        let refreshed = deployment
+            .user("admin")
+            .post("installs/mcp/lent/refresh", json!({}))
+            .await;
+
+        assert_eq!(refreshed.expect(200)["status"], "ok");
     })
     .await;
 }

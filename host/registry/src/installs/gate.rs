@@ -91,7 +91,10 @@ impl Gate {
 
         let job = ListingJob {
             program,
-            prepared: Arc::new(self.with_secrets(install, current, &request).await?),
+            prepared: Arc::new(
+                self.with_secrets(install, current, &request, restored_from.is_some())
+                    .await?,
+            ),
             max_wait: code.is_none().then_some(BRIEF_WAIT),
             stored_digest: None,
         };
@@ -178,6 +181,7 @@ impl Gate {
         install: Install,
         current: Option<&Install>,
         request: &InstallRequest,
+        is_rollback: bool,
     ) -> Result<PreparedInstall> {
         let stored = match current {
             Some(current) => self
@@ -214,6 +218,8 @@ impl Gate {
             (None, Some(_)) => {
                 return Err(Code::InvalidRequest.because("`oauth.clientSecret` needs a `clientId`"));
             }
+            // A later rollback may go forward to the version that had the client.
+            (None, None) if is_rollback => {}
             (None, None) => drop(changes.insert(name, None)),
         }
 

@@ -38,8 +38,13 @@ impl Attempt {
 
     /// A passing failure must not let one member's list replace the org's.
     pub(super) fn shows_that_the_org_cannot_list(&self, install: &Install) -> bool {
-        let Err(error) = &self.listed else {
-            return false;
+        // Some upstreams show a stranger an empty list.
+        let error = match self.listed.as_ref().map(|listed| &listed.tools) {
+            Ok(ListingChange::Replace(listing)) => {
+                return listing.tools.is_empty() && listing.withheld.is_empty();
+            }
+            Ok(_) => return install.health.tools == 0,
+            Err(error) => error,
         };
         match error.code {
             Code::NeedsCredential | Code::UpstreamRefused => true,

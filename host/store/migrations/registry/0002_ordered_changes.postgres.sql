@@ -14,6 +14,9 @@ ALTER TABLE activations ADD COLUMN pin_lacks_binding BIGINT NOT NULL DEFAULT 0;
 UPDATE activations SET pin_lacks_binding = 1 WHERE pin IS NOT NULL;
 CREATE INDEX activations_lacking_binding ON activations (name) WHERE pin_lacks_binding = 1;
 
+-- The install that served an activated name until it stopped listing it, while no other install offers that name.
+ALTER TABLE activations ADD COLUMN vacated_by TEXT;
+
 -- What one replica has to tell the others. A row is kept for a few minutes.
 CREATE TABLE events (
     id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -8,7 +8,7 @@ use toolbay_model::Digest;
 
 use crate::Result;
 use crate::database::{Statement, Transaction, sql};
-use crate::value::{Row, Rows};
+use crate::value::{Json, Row, Rows};
 
 struct Install {
     id: String,
@@ -29,6 +29,7 @@ pub fn convert(transaction: &mut dyn Transaction) -> BoxFuture<'_, Result<()>> {
                 settings: row.take_json()?,
             })
         })?;
+        mark_lent_listings(transaction).await?;
         for install in installs {
             cover_bindings(transaction, &install.id).await?;
             complete_pins(transaction, &install.id).await?;
@@ -39,6 +40,24 @@ pub fn convert(transaction: &mut dyn Transaction) -> BoxFuture<'_, Result<()>> {
         }
         Ok(())
     })
+}
+
+/// Format 1 lists with a lent credential wherever there is one, and does not say so.
+async fn mark_lent_listings(transaction: &mut dyn Transaction) -> Result<()> {
+    let lent = sql!(
+        "SELECT id, needs FROM installs WHERE id IN (SELECT install FROM credentials WHERE lent <> 0)"
+    );
+    let statements = transaction.query(lent).await?.read_all(|row| {
+        let id: String = row.take()?;
+        let mut needs: Value = row.take_json()?;
+        needs["lentCredential"] = true.into();
+        Ok(sql!(
+            "UPDATE installs SET needs = $2 WHERE id = $1",
+            id,
+            Json(&needs)
+        ))
+    })?;
+    transaction.run(statements).await.map(drop)
 }
 
 /// Makes each fingerprint cover its tool's binding.

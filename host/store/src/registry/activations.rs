@@ -50,7 +50,6 @@ impl PolicyStore {
     }
 
     #[boxed]
-
     pub async fn activation(&self, scope: &Scope, name: &ToolName) -> Result<Option<Activation>> {
         let statement = sql!(
             "SELECT pin FROM activations WHERE org = $1 AND project = $2 AND name = $3",
@@ -66,7 +65,6 @@ impl PolicyStore {
     }
 
     #[boxed]
-
     pub async fn activations(&self, scope: &Scope) -> Result<BTreeMap<ToolName, Activation>> {
         let statement = sql!(
             "SELECT name, pin FROM activations WHERE org = $1 AND project = $2",
@@ -110,7 +108,7 @@ impl PolicyStore {
         let switch_on = activate.iter().map(|NewActivation { name, activation, approved }| {
             sql!(
                 "INSERT INTO activations (org, project, name, pin, approved) VALUES ($1, $2, $3, $4, $5)
-                 ON CONFLICT (org, project, name) DO UPDATE SET pin = $4, approved = $5, pin_lacks_binding = 0",
+                 ON CONFLICT (org, project, name) DO UPDATE SET pin = $4, approved = $5, pin_lacks_binding = 0, vacated_by = NULL",
                 org,
                 project,
                 name,
@@ -134,7 +132,6 @@ impl PolicyStore {
     }
 
     #[boxed]
-
     pub async fn policy(&self, org: &OrgId) -> Result<Policy> {
         let rows = self.store.database.lookup(select_policy(org)).await?;
         Ok(rows.read_first(Row::take_json)?.unwrap_or_default())

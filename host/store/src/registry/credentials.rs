@@ -112,17 +112,17 @@ impl CredentialStore {
         );
         let replaced = transaction.query(old).await?.read_first(Row::take)?;
         let insert = sql!(
-    "INSERT INTO credentials (install, holder, id, reference, origins, lent, created_at, renew_at, leased_until)
+            "INSERT INTO credentials (install, holder, id, reference, origins, lent, created_at, renew_at, leased_until)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0)",
-    install.id,
-    new.holder,
-    new.id,
-    new.reference,
-    Json(&new.origins),
-    new.lent,
-    new.created_at_ms,
-    new.renew_at_ms,
-);
+            install.id,
+            new.holder,
+            new.id,
+            new.reference,
+            Json(&new.origins),
+            new.lent,
+            new.created_at_ms,
+            new.renew_at_ms,
+        );
         if has_others {
             transaction.query(insert).await?;
             transaction.commit().await?;
@@ -141,7 +141,6 @@ impl CredentialStore {
     }
 
     #[boxed]
-
     pub async fn delete_credential(&self, reference: &str) -> Result<()> {
         self.store
             .database
@@ -166,7 +165,6 @@ impl CredentialStore {
     }
 
     #[boxed]
-
     pub async fn fail_renewal(&self, reference: &str, error: &str, until_ms: i64) -> Result<()> {
         let text =
             "UPDATE credentials SET leased_until = $2, renewal_error = $3 WHERE reference = $1";

@@ -138,7 +138,6 @@ impl StateStore {
     }
 
     #[boxed]
-
     pub async fn delete_state(
         &self,
         space: &StateSpace,

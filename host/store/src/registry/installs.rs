@@ -114,7 +114,6 @@ impl InstallStore {
     }
 
     #[boxed]
-
     pub async fn shared_install(&self, source: &Slug, name: &Slug) -> Result<Option<Install>> {
         let text = select_installs!(; "WHERE i.audience = '' AND i.source = $1 AND i.name = $2 ORDER BY i.created_at");
         self.store
@@ -125,7 +124,6 @@ impl InstallStore {
     }
 
     #[boxed]
-
     pub async fn install_by_id(&self, id: &InstallId) -> Result<Option<Install>> {
         self.store
             .database

@@ -69,7 +69,6 @@ impl KeyStore {
     }
 
     #[boxed]
-
     pub async fn key_by_hash(&self, hash: Digest) -> Result<Option<Key>> {
         let read = async {
             self.store
@@ -85,7 +84,6 @@ impl KeyStore {
     }
 
     #[boxed]
-
     pub async fn key_by_id(&self, id: &str) -> Result<Option<Key>> {
         self.store
             .database
@@ -95,7 +93,6 @@ impl KeyStore {
     }
 
     #[boxed]
-
     pub async fn keys(&self, org: &OrgId) -> Result<Vec<Key>> {
         self.store
             .database

@@ -45,6 +45,15 @@ pub struct ListingUpdate {
     pub refresh_at_ms: Option<i64>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ListingFate {
+    Stored,
+    /// The install or its source has changed, or a later listing is stored.
+    Superseded,
+    /// It was the same as the stored listing, and an earlier attempt has replaced that one since.
+    MustListAgain,
+}
+
 /// A tool, and the install that offers it under a name.
 #[derive(Debug)]
 pub struct Candidate {
@@ -109,7 +118,7 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
 }
 
 impl InstallStore {
-    /// Every install that listed_tools this name to the org, in no order.
+    /// Every install that offers this name to the org, in no order.
     #[boxed]
     pub async fn candidates(&self, org: &OrgId, name: &ToolName) -> Result<Vec<Candidate>> {
         let text = select_installs!(
@@ -150,7 +159,6 @@ impl InstallStore {
     }
 
     #[boxed]
-
     pub async fn tool_names(&self, install: &InstallId) -> Result<Vec<ToolName>> {
         self.store
             .database
@@ -163,7 +171,6 @@ impl InstallStore {
     }
 
     #[boxed]
-
     pub async fn withheld(&self, install: &InstallId) -> Result<Vec<Withheld>> {
         let rows = self
             .store
@@ -174,7 +181,6 @@ impl InstallStore {
     }
 
     #[boxed]
-
     pub async fn listing_digest(&self, install: &InstallId) -> Result<Option<Digest>> {
         let rows = self
             .store
@@ -195,16 +201,14 @@ impl InstallStore {
         rows.read_first(|row| row.take().map(ListingNumber))
     }
 
-    /// The newest wins: nothing is written once the install or its source has changed, or a later listing is stored.
-    ///
-    /// Gives whether to list again, which is when an earlier listing has replaced the one that this was the same as.
+    /// The newest wins.
     #[boxed]
     pub async fn save_listing(
         &self,
         install: &Install,
         number: ListingNumber,
         update: &ListingUpdate,
-    ) -> Result<bool> {
+    ) -> Result<ListingFate> {
         let audience = Audience::of(install);
         let mut transaction = self.store.database.begin(audience).await?;
         let text =
@@ -214,12 +218,12 @@ impl InstallStore {
             .await?
             .pop()
         else {
-            return Ok(false);
+            return Ok(ListingFate::Superseded);
         };
         let current = installs::read(&mut row)?;
         let stored_digest: Option<Digest> = row.take()?;
         if !current.runs_as(install) {
-            return Ok(false);
+            return Ok(ListingFate::Superseded);
         }
 
         let mut statements = apply(&current, update);
@@ -229,27 +233,29 @@ impl InstallStore {
             number.0
         ));
         match update.tools {
-            ListingChange::Same(digest) if stored_digest != Some(digest) => return Ok(true),
+            ListingChange::Same(digest) if stored_digest != Some(digest) => {
+                return Ok(ListingFate::MustListAgain);
+            }
             ListingChange::Replace(_) => {
                 let won_before = WonNames::read(&mut *transaction, &install.id).await?;
                 transaction.run(statements).await?;
                 migration::complete_pins(&mut *transaction, install.id.as_str()).await?;
-                // No admin has chosen what an upstream lists, so it must not move a name's calls to another install.
+
                 statements = WonNames::read(&mut *transaction, &install.id)
                     .await?
-                    .switch_off_handed_over(&won_before);
+                    .after_refresh(&won_before);
             }
             _ if update.status == current.health.status && update.needs == current.needs => {
                 transaction.run(statements).await?;
                 transaction.commit().await?;
-                return Ok(false);
+                return Ok(ListingFate::Stored);
             }
             _ => {}
         }
         self.store
             .commit(transaction, statements, audience, Change::Listing)
             .await?;
-        Ok(false)
+        Ok(ListingFate::Stored)
     }
 
     /// Takes up to `limit` installs that are due. Nobody else gets them before `lease_until_ms`.

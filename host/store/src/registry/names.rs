@@ -7,7 +7,7 @@ use toolbay_model::{
 };
 
 use crate::database::{Audience, Statement, Transaction, sql};
-use crate::value::{Row, Rows};
+use crate::value::Row;
 use crate::{Refusal, Result};
 
 /// A name that some project of that org has activated.
@@ -25,6 +25,33 @@ impl ActivatedName {
             self.name
         )
     }
+
+    /// A pin is kept. It approves no other install's tool, and its review shows the admin what has happened.
+    fn switch_off_unpinned(&self) -> Statement {
+        sql!(
+            "DELETE FROM activations WHERE org = $1 AND name = $2 AND pin IS NULL",
+            self.org,
+            self.name
+        )
+    }
+
+    fn switch_off_if_vacated_by_other_than(&self, install: &InstallId) -> Statement {
+        sql!(
+            "DELETE FROM activations WHERE org = $1 AND name = $2 AND pin IS NULL AND vacated_by <> $3",
+            self.org,
+            self.name,
+            install
+        )
+    }
+
+    fn set_vacated_by(&self, install: Option<&InstallId>) -> Statement {
+        sql!(
+            "UPDATE activations SET vacated_by = $3 WHERE org = $1 AND name = $2",
+            self.org,
+            self.name,
+            install
+        )
+    }
 }
 
 struct Contender {
@@ -34,7 +61,10 @@ struct Contender {
 }
 
 /// The activated names that one install wins, each with the rank of the install that is next in line for it.
-pub struct WonNames(BTreeMap<ActivatedName, Option<Rank>>);
+pub struct WonNames {
+    install: InstallId,
+    names: BTreeMap<ActivatedName, Option<Rank>>,
+}
 
 impl WonNames {
     pub async fn read(transaction: &mut dyn Transaction, install: &InstallId) -> Result<Self> {
@@ -71,50 +101,61 @@ impl WonNames {
                 won.insert(name, contenders.first().map(|next| next.rank));
             }
         }
-        Ok(Self(won))
+        Ok(Self {
+            install: install.clone(),
+            names: won,
+        })
     }
 
-    /// The names here that `other` lacks and that another install offers too, with that install's rank.
-    fn contested_beyond<'a>(
+    /// The names here that `other` lacks.
+    fn beyond<'a>(
         &'a self,
         other: &'a Self,
-    ) -> impl Iterator<Item = (&'a ActivatedName, Rank)> {
-        let beyond = self
-            .0
+    ) -> impl Iterator<Item = (&'a ActivatedName, &'a Option<Rank>)> {
+        self.names
             .iter()
-            .filter(|(name, _)| !other.0.contains_key(name));
-        beyond.filter_map(|(name, next_rank)| Some((name, (*next_rank)?)))
+            .filter(|(name, _)| !other.names.contains_key(name))
     }
 
     /// An admin's write may take a name from a lower source, as that is what ranks are for, but not from an equal.
     pub fn check_takes_none_from_an_equal(&self, before: &Self, own_rank: Rank) -> Result<()> {
         match self
-            .contested_beyond(before)
-            .find(|(_, rank)| *rank == own_rank)
+            .beyond(before)
+            .find(|(_, next)| **next == Some(own_rank))
         {
-            Some((taken, _)) => Err(Refusal::TakesOver(taken.name.clone()).into()),
+            Some((ActivatedName { org, name }, _)) => Err(Refusal::TakesOver {
+                org: org.clone(),
+                name: name.clone(),
+            }
+            .into()),
             None => Ok(()),
         }
     }
 
-    /// Switches off each name that has passed to this install from another, or from it to another.
-    pub fn switch_off_handed_over(&self, before: &Self) -> Vec<Statement> {
-        let mut statements = self.switch_off_lost(before);
-        statements.extend(
-            self.contested_beyond(before)
-                .map(|(name, _)| name.switch_off()),
-        );
-        statements
+    /// No admin has chosen what an upstream lists, so a name that it takes from another install is switched off.
+    /// That holds too if the other install dropped the name some time before.
+    pub fn after_refresh(&self, before: &Self) -> Vec<Statement> {
+        let gained = self.beyond(before).map(|(name, next)| match next {
+            Some(_) => name.switch_off_unpinned(),
+            None => name.switch_off_if_vacated_by_other_than(&self.install),
+        });
+        gained.chain(self.after_write(before)).collect()
     }
 
-    /// Switches off each name that this install has stopped offering, and that would pass to another.
-    pub fn switch_off_lost(&self, before: &Self) -> Vec<Statement> {
-        let lost = before.contested_beyond(self);
-        lost.map(|(name, _)| name.switch_off()).collect()
+    /// A name that the install has stopped offering is switched off if it would pass to another.
+    pub fn after_write(&self, before: &Self) -> Vec<Statement> {
+        let gained = self
+            .beyond(before)
+            .map(|(name, _)| name.set_vacated_by(None));
+        let lost = before.beyond(self).map(|(name, next)| match next {
+            Some(_) => name.switch_off_unpinned(),
+            None => name.set_vacated_by(Some(&self.install)),
+        });
+        gained.chain(lost).collect()
     }
 
     pub fn switch_off(&self) -> Vec<Statement> {
-        self.0.keys().map(ActivatedName::switch_off).collect()
+        self.names.keys().map(ActivatedName::switch_off).collect()
     }
 }
 
@@ -128,14 +169,13 @@ pub fn switch_off_unoffered(install: &Install) -> Option<Statement> {
     ))
 }
 
-/// Finds a name that another project has on, and that the install offers or would get if it listed it.
+/// Finds a name that another project has on, and that the install offers or could offer after a refresh.
 pub fn used_by_another_project(install: &Install, project: &ProjectId) -> Statement {
     sql!(
-        "SELECT a.name FROM activations a
+        "SELECT 1 FROM activations a
          WHERE $1 IN (a.org, '') AND NOT (a.org = $2 AND a.project = $3)
          AND (EXISTS (SELECT 1 FROM tools t WHERE t.install = $4 AND t.name = a.name)
-              OR (SUBSTR(a.name, 1, LENGTH($5)) = $5
-                  AND NOT EXISTS (SELECT 1 FROM tools t WHERE t.name = a.name AND t.audience IN (a.org, ''))))
+              OR SUBSTR(a.name, 1, LENGTH($5)) = $5)
          LIMIT 1",
         Audience::of(install),
         install.org,
@@ -147,9 +187,10 @@ pub fn used_by_another_project(install: &Install, project: &ProjectId) -> Statem
 }
 
 pub fn refuse_if_found(rows: Vec<Row>) -> Result<()> {
-    match rows.read_first(Row::take)? {
-        Some(name) => Err(Refusal::UsedByAnotherProject(name).into()),
-        None => Ok(()),
+    if rows.is_empty() {
+        Ok(())
+    } else {
+        Err(Refusal::UsedByAnotherProject.into())
     }
 }
 

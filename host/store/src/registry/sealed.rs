@@ -59,7 +59,6 @@ impl SealedStore {
     }
 
     #[boxed]
-
     pub async fn sealed(&self, reference: &str) -> Result<Option<Sealed>> {
         let rows = self
             .store
@@ -79,7 +78,6 @@ impl SealedStore {
     }
 
     #[boxed]
-
     pub async fn destroy_sealed(&self, references: &[String]) -> Result<()> {
         let statements = references
             .iter()

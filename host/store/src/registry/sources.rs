@@ -36,7 +36,6 @@ impl InstallStore {
     }
 
     #[boxed]
-
     pub async fn source(&self, name: &Slug) -> Result<Option<Source>> {
         self.store
             .database

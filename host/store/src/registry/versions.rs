@@ -81,7 +81,6 @@ impl InstallStore {
     }
 
     #[boxed]
-
     pub async fn content(&self, install: &Install) -> Result<Option<VersionContent>> {
         let text = "SELECT authored FROM install_versions WHERE install = $1 AND version = $2";
         let rows = self
@@ -133,7 +132,7 @@ impl InstallStore {
         names::check_only_project(&mut *transaction, install, only_project).await?;
         let won = WonNames::read(&mut *transaction, &install.id).await?;
         won.check_takes_none_from_an_equal(&won_before, install.source.rank)?;
-        transaction.run(won.switch_off_lost(&won_before)).await?;
+        transaction.run(won.after_write(&won_before)).await?;
 
         if let Some(digest) = install.code {
             let code = new
