@@ -99,9 +99,9 @@ impl Kms {
                 .is_none()
         {
             return Err(Code::SecretUnavailable.because(
-            "this store was sealed with another master key: restore master.key or TOOLBAY_MASTER_KEY or, to change it, \
-             give the old one as TOOLBAY_PREVIOUS_MASTER_KEY",
-        ));
+                "this store was sealed with another master key: restore master.key or TOOLBAY_MASTER_KEY or, to change it, \
+                 give the old one as TOOLBAY_PREVIOUS_MASTER_KEY",
+            ));
         }
         Ok(())
     }

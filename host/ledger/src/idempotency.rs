@@ -1,5 +1,8 @@
 //! `Idempotency-Key`: a repeat gets the first call's ending, and nothing runs or is charged again.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -195,8 +198,8 @@ impl Idempotency {
         }
         let Some(sealed) = first.result else {
             let mut crashed = Code::OutcomeUnknown.because(
-"the host stopped during the first call with this idempotency key: it may have run, and it was not run again",
-);
+                "the host stopped during the first call with this idempotency key: it may have run, and it was not run again",
+            );
             crashed.extra.may_have_run = true;
             return Err(crashed);
         };

@@ -148,7 +148,7 @@ impl PaymentStore {
             nonce,
         } = authorization;
         let text = select!(
-            "WHERE network = $1 AND asset = $2 AND payer = $3 AND nonce = $4 
+            "WHERE network = $1 AND asset = $2 AND payer = $3 AND nonce = $4
              AND (state NOT IN ('void', 'failed') OR may_have_run = 1)"
         );
         self.store
@@ -162,9 +162,9 @@ impl PaymentStore {
     #[boxed]
     pub async fn payments_owed_for(&self, request: Digest) -> Result<Vec<Payment>> {
         let text = select!(
-        "WHERE request = $1 AND state IN ('unspent', 'pending', 'settling') AND (state <> 'settling' OR updated_at < $2)
-         ORDER BY state DESC"
-    );
+            "WHERE request = $1 AND state IN ('unspent', 'pending', 'settling') AND (state <> 'settling' OR updated_at < $2)
+             ORDER BY state DESC"
+        );
         let slow_since_ms = time::now_ms() - SETTLING_IS_SLOW_AFTER_MS;
         self.store
             .database
