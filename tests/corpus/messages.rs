@@ -150,12 +150,12 @@ async fn check_era(era: Era) {
         revision.check_result("SubscriptionsListenResult", &last);
     }
 
-    // A legacy server is first asked in the modern way, which its revision does not describe.
+    // Before each session a legacy server is asked in the modern way, which its revision does not describe.
     for message in upstream
         .seen()
         .iter()
         .map(|request| request.json())
-        .skip(usize::from(era == Era::Legacy))
+        .filter(|message| era == Era::Modern || message["method"] != "server/discover")
     {
         revision.check(
             if message["id"].is_null() {

@@ -60,7 +60,8 @@ async fn two_users_of_one_install_each_reach_the_upstream_as_themselves_interlea
         .into_iter()
         .map(|call| ["authorization", "mcp-session-id"].map(|name| call.header(name).to_owned()));
     assert_eq!(pairs.collect::<std::collections::HashSet<_>>().len(), 3);
-    assert_eq!(upstream.handshakes(), 3);
+    // One more is the listing's.
+    assert_eq!(upstream.handshakes(), 4);
 
     let (_, first) = &callers[0];
     first.delete("installs/mcp/up/credential").await.expect(204);
@@ -211,7 +212,7 @@ async fn a_connector_prefers_the_scheme_that_acts_as_the_caller() {
     host.call("c_me", json!({})).await.result();
     host.put(
         "installs/connector/c/credential",
-        json!({ "secret": "my-own" }),
+        json!({ "secret": "my-very-own" }),
     )
     .await
     .expect(200);
@@ -221,7 +222,7 @@ async fn a_connector_prefers_the_scheme_that_acts_as_the_caller() {
     assert_eq!(seen[0].header("x-key"), "of-the-org");
     assert_eq!(seen[0].header("authorization"), "");
     assert_eq!(seen[1].header("x-key"), "");
-    assert_eq!(seen[1].header("authorization"), "Bearer my-own");
+    assert_eq!(seen[1].header("authorization"), "Bearer my-very-own");
 }
 
 #[tokio::test]

@@ -62,6 +62,7 @@ mod skills;
 mod startup;
 mod transport;
 mod unspent_payments;
+mod upstream_sessions;
 mod usage;
 mod versions;
 mod watching;

@@ -87,7 +87,8 @@ async fn twenty_calls_on_a_dead_token_make_one_refresh_whose_outcome_survives_a_
         assert_eq!(authority.grants("refresh_token").len(), refreshes);
         host.restart().unwrap();
     }
-    assert_eq!(upstream.handshakes(), 1);
+    // The listing's, and the caller's.
+    assert_eq!(upstream.handshakes(), 2);
 }
 
 #[tokio::test]

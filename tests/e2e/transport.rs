@@ -124,11 +124,12 @@ async fn a_thousand_calls_share_a_handshake_until_the_upstream_forgets_it() {
             .await;
     };
     burst().await;
-    assert_eq!(upstream.handshakes(), 1);
+    // The listing's, and the caller's.
+    assert_eq!(upstream.handshakes(), 2);
     upstream.forget_sessions();
     burst().await;
     assert!(
-        (2..=4).contains(&upstream.handshakes()),
+        (3..=5).contains(&upstream.handshakes()),
         "{} handshakes",
         upstream.handshakes()
     );
@@ -190,7 +191,7 @@ async fn a_call_that_was_answered_with_see_other_is_not_sent_again() {
         .await
         .refused_with(424, "upstream_error", "303");
     assert_eq!(upstream.received("tools/call").len(), 1);
-    assert_eq!(upstream.handshakes(), 1);
+    assert_eq!(upstream.handshakes(), 2);
 }
 
 #[tokio::test]

@@ -73,7 +73,8 @@ async fn a_change_holds_on_the_next_call_at_another_replica() {
         "notifications/tools/list_changed"
     );
     assert_eq!(upstream.runs(), 5);
-    assert_eq!(upstream.handshakes(), 1);
+    // The listing's, and each key's.
+    assert_eq!(upstream.handshakes(), 6);
 }
 
 #[tokio::test]
@@ -123,7 +124,8 @@ async fn what_may_happen_only_so_often_is_counted_across_all_replicas() {
     )
     .await;
     assert_eq!(upstream.runs(), 100);
-    assert_eq!(upstream.handshakes(), 1);
+    // The listing's, and the caller's.
+    assert_eq!(upstream.handshakes(), 2);
 
     let authority = Authority::start();
     let guarded = authority.guarded_server(Era::Modern);
@@ -305,17 +307,19 @@ async fn a_data_folder_is_copied_into_a_database_whose_certificate_is_checked() 
     server.stop();
     server.resume();
 
-    let old = Toolbay::start_with(&[("DATABASE_URL", ""), ("MASTER_KEY", MASTER_KEY)]);
+    let mut old = Toolbay::start_with(&[("DATABASE_URL", ""), ("MASTER_KEY", MASTER_KEY)]);
     old.mount_probe().await;
     old.install_probe("p", json!({ "secrets": { "token": "kept-secret" } }))
         .await;
     old.call("p_echo", json!({})).await.result();
     let url = format!("{}?sslmode=verify-full", database.url);
     let trusting = format!("{url}&sslrootcert={}", server.path("root.crt").display());
+    old.kill();
     let mut new = Toolbay::restored_from(
         &old.data_folder(),
         &[("DATABASE_URL", &trusting), ("MASTER_KEY", MASTER_KEY)],
     );
+    old.restart().unwrap();
     assert_eq!(new.tools().await, old.tools().await);
     assert_eq!(new.records().await, old.records().await);
     new.call("p_echo", json!({})).await.result();

@@ -34,6 +34,8 @@ pub struct Context {
     pub interaction: Option<Box<RawValue>>,
     /// Set for an install that needs it and may have it.
     pub model: Option<Model>,
+    /// In a call of the built-in MCP source: the same text for the same caller in the same project.
+    pub session_owner: Option<String>,
 }
 
 /// An OpenAI-compatible endpoint.

@@ -1,37 +1,28 @@
-//! Shares one handshake among all calls, through the host's state, and renews it once.
+//! Sends a request under a kept handshake, and renews that once.
 
-use std::time::Duration;
+use toolbay_sdk::Result;
+use toolbay_sdk::state::Versioned;
 
-use serde::{Deserialize, Serialize};
-use toolbay_sdk::state::{self, Condition, Versioned};
-use toolbay_sdk::{Result, time};
-
-use crate::handshake::{self, Handshake};
+use crate::handshake::Handshake;
 use crate::message::{self, Params};
 use crate::rejection::Rejection;
+use crate::sessions::Sessions;
 use crate::transport::{Answer, Endpoint};
-
-const KEY: &str = "handshake";
-/// How long others wait for an instance that died while it negotiated.
-const LEASE: Duration = Duration::from_secs(5);
-const LEASE_POLL: Duration = Duration::from_millis(15);
-
-#[derive(Serialize, Deserialize)]
-struct StoredHandshake {
-    url: String,
-    /// `None` while an instance negotiates.
-    handshake: Option<Handshake>,
-}
 
 pub struct Client {
     endpoint: Endpoint,
+    sessions: Sessions,
     current: Versioned<Handshake>,
 }
 
 impl Client {
-    pub fn connect(endpoint: Endpoint) -> Result<Self> {
-        let current = obtain(&endpoint, None)?;
-        Ok(Self { endpoint, current })
+    pub fn connect(endpoint: Endpoint, sessions: Sessions) -> Result<Self> {
+        let current = sessions.obtain(&endpoint, None)?;
+        Ok(Self {
+            endpoint,
+            sessions,
+            current,
+        })
     }
 
     pub fn is_modern(&self) -> bool {
@@ -84,7 +75,7 @@ impl Client {
                 message::INVALID_PARAMS | message::HEADER_MISMATCH | message::MISSING_CAPABILITY,
             ) => false,
             Some(message::UNSUPPORTED_VERSION) => true,
-            // Other calls are using the session, and one bad call says nothing against it. The next
+            // Other calls may be using the session, and one bad call says nothing against it. The next
             // listing will tell.
             _ => self.current.value.session.is_none() || method != "tools/call",
         }
@@ -92,51 +83,7 @@ impl Client {
 
     /// Gives the handshake that it replaced.
     fn renew(&mut self) -> Result<Handshake> {
-        let renewed = obtain(&self.endpoint, Some(self.current.version))?;
+        let renewed = self.sessions.obtain(&self.endpoint, Some(&self.current))?;
         Ok(std::mem::replace(&mut self.current, renewed).value)
     }
-}
-
-/// The shared handshake, made by whichever instance first finds it missing or `stale`.
-fn obtain(endpoint: &Endpoint, stale: Option<u64>) -> Result<Versioned<Handshake>> {
-    loop {
-        let mut condition = Condition::Absent;
-        if let Some(Versioned { value, version }) = state::get::<StoredHandshake>(KEY)? {
-            if value.url != endpoint.url || stale == Some(version) {
-                condition = Condition::Version(version);
-            } else if let Some(value) = value.handshake {
-                return Ok(Versioned { value, version });
-            } else {
-                time::sleep(LEASE_POLL)?;
-                continue;
-            }
-        }
-        let negotiating = StoredHandshake {
-            url: endpoint.url.clone(),
-            handshake: None,
-        };
-        if let Some(lease) = state::put(KEY, &negotiating, Some(LEASE), condition)? {
-            return negotiate_under(lease, endpoint);
-        }
-    }
-}
-
-/// `lease` is the version of the entry that tells other instances to wait.
-fn negotiate_under(lease: u64, endpoint: &Endpoint) -> Result<Versioned<Handshake>> {
-    let handshake = match handshake::negotiate(endpoint) {
-        Ok(handshake) => handshake,
-        Err(failure) => {
-            state::delete(KEY, Some(lease))?;
-            return Err(failure);
-        }
-    };
-    let stored = StoredHandshake {
-        url: endpoint.url.clone(),
-        handshake: Some(handshake.clone()),
-    };
-    let version = state::put(KEY, &stored, None, Condition::Always)?;
-    Ok(Versioned {
-        value: handshake,
-        version: version.unwrap_or(lease),
-    })
 }

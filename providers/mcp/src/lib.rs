@@ -1,6 +1,6 @@
 //! The `mcp` source: a Streamable HTTP client for both eras of the protocol.
 //!
-//! `client` keeps one handshake for all calls, `handshake` makes it, `transport` carries one
+//! `client` renews a handshake, `sessions` keeps it, `handshake` makes it, `transport` carries one
 //! request, `rejection` reads the server's refusal of it, and `headers` mirrors a request into the
 //! headers that the modern era wants.
 
@@ -9,6 +9,7 @@ mod handshake;
 mod headers;
 mod message;
 mod rejection;
+mod sessions;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -23,6 +24,7 @@ use toolbay_sdk::{
 use crate::client::Client;
 use crate::headers::MirroredParameter;
 use crate::message::{Interaction, Params};
+use crate::sessions::Sessions;
 use crate::transport::Endpoint;
 
 /// Far above any real server, and low enough to stop one that pages for ever.
@@ -79,8 +81,8 @@ impl Provider for Mcp {
     }
 
     fn list_tools(config: Config) -> Result<Listing> {
-        let endpoint = Endpoint::new(config, &toolbay_sdk::context()?);
-        let mut client = Client::connect(endpoint)?;
+        let context = toolbay_sdk::context()?;
+        let mut client = Client::connect(Endpoint::new(config, &context), Sessions::of(&context))?;
         let mut listing = Listing::default();
         let mut cursors = BTreeSet::new();
         let mut cursor = None;
@@ -121,7 +123,8 @@ impl Provider for Mcp {
             cursor: None,
         };
         let endpoint = Endpoint::new(toolbay_sdk::config()?, &context);
-        let result = Client::connect(endpoint)?.request("tools/call", &params)?;
+        let result =
+            Client::connect(endpoint, Sessions::of(&context))?.request("tools/call", &params)?;
         let is_error = reports_error(&result)?;
         Ok(Reply::verbatim(result).in_mcp_form().error_if(is_error))
     }

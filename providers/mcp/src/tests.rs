@@ -1,5 +1,6 @@
 use std::cell::Cell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use toolbay_sdk::http::Request;
 use toolbay_sdk::testing::{FakeHost, FakeResponse};
@@ -319,4 +320,20 @@ fn the_secret_goes_verbatim_in_the_auth_header() {
 fn the_secret_fills_a_headers_template() {
     let config = json!({ "url": URL, "headers": { "Authorization": "Token {secret}" } });
     assert_every_request_has(config, "authorization", "Token <secret>");
+}
+
+#[test]
+fn a_caller_s_session_lasts_until_it_has_been_idle_for_an_hour() {
+    let host = legacy(|request| result(request, json!({ "content": [] })))
+        .context("sessionOwner", json!("somebody"));
+    let handshakes_after = |idle_minutes| {
+        host.advance(Duration::from_mins(idle_minutes));
+        call(&host).unwrap();
+        let methods = methods(&host);
+        methods
+            .iter()
+            .filter(|method| *method == "initialize")
+            .count()
+    };
+    assert_eq!([0, 50, 50, 61].map(handshakes_after), [1, 1, 1, 2]);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use toolbay_auth::Llm;
-use toolbay_model::{AUTH_LABEL, SecretName};
+use toolbay_model::{AUTH_LABEL, Digest, SecretName};
 
 use super::GuestHost;
 
@@ -24,6 +24,8 @@ struct Context<'a> {
     wants_progress: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     interaction: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session_owner: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -34,6 +36,17 @@ struct LentLlm<'a> {
 }
 
 impl GuestHost {
+    /// Tells callers and projects apart, for a source that keeps sessions, and says nothing else about them.
+    fn session_owner(&self) -> Option<String> {
+        let caller = self.link()?.caller();
+        if !self.install()?.install.source.capabilities.state_is_session {
+            return None;
+        }
+        let holder = caller.identity().holder();
+        let project = caller.scope().project.as_str();
+        Some(Digest::of_parts(&[holder.as_ref(), project.as_bytes()]).to_string())
+    }
+
     pub(super) fn context_text(&self) -> String {
         let install = self.install().map(|prepared| &prepared.install);
         let placeholders = self.placeholders.by_name();
@@ -53,6 +66,7 @@ impl GuestHost {
             }),
             wants_progress: self.link().is_some_and(|link| link.wants_progress()),
             interaction: self.link().and_then(|link| link.interaction()),
+            session_owner: self.session_owner(),
         };
         serde_json::to_string(&context).unwrap_or_default()
     }
