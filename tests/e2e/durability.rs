@@ -231,3 +231,25 @@ async fn an_upload_needs_no_temporary_folder() {
         .await
         .expect(201);
 }
+
+#[tokio::test]
+async fn a_cache_that_is_damaged_or_deleted_while_serving_is_made_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = folder.path().join("cache");
+    let host = Toolbay::start_with(&[("CACHE_DIR", cache.to_str().unwrap())]);
+    let upload = async |number: u32| {
+        let component = guests::handwritten("", &format!("(global i32 (i32.const {number}))"));
+        host.send("PUT", &format!("plugins/authored/p{number}"), component)
+            .await
+            .expect(201);
+        host.activate_all().await;
+    };
+    upload(1).await;
+
+    assert!(truncate_native_code(&cache) > 0);
+    assert_eq!(host.call("p1_run", json!({})).await.result(), true);
+
+    fs::rename(&cache, folder.path().join("deleted")).unwrap();
+    upload(2).await;
+    assert_eq!(host.call("p2_run", json!({})).await.result(), true);
+}

@@ -35,6 +35,7 @@ mod load;
 mod master_keys;
 mod mcp_endpoint;
 mod mcp_streams;
+mod mismatched_stores;
 mod name_takeovers;
 mod nesting;
 mod oauth;

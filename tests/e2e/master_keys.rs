@@ -14,7 +14,7 @@ async fn a_new_master_key_works_only_once_the_old_one_has_stood_beside_it() {
         host_with_probe(json!({ "allow": [api.url], "secrets": { "a": "of-the-org" } })).await;
     host.put(
         "installs/probe/p/credential",
-        json!({ "secrets": { "b": "my-own" } }),
+        json!({ "secrets": { "b": "my-very-own" } }),
     )
     .await
     .expect(200);
@@ -32,7 +32,7 @@ async fn a_new_master_key_works_only_once_the_old_one_has_stood_beside_it() {
     )
     .await
     .result();
-    assert_eq!(api.seen()[0].header("both"), "of-the-org my-own");
+    assert_eq!(api.seen()[0].header("both"), "of-the-org my-very-own");
     host.set("MASTER_KEY", &old_key);
     host.restart().unwrap_err();
 }

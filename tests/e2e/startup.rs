@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::json;
-use toolbay_harness::{Toolbay, binary};
+use toolbay_harness::{Toolbay, binary, succeed};
 
 fn refusal_to_start(settings_file: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
@@ -58,6 +58,7 @@ fn a_bad_setting_stops_the_start_with_its_name() {
             "x402-facilitator = \"http://127.0.0.1:0\"",
             "TOOLBAY_X402_NETWORK",
         ),
+        ("log = \"inof\"", "none of the levels"),
         ("max-calls = 100", "--max-calls-per-org"),
         ("egress-allow = \"10.0.0.0/33\"", "10.0.0.0/33"),
         ("master-key = \"c2hvcnQ=\"", "32 bytes"),
@@ -93,4 +94,27 @@ async fn a_store_from_a_newer_version_is_refused_untouched() {
         ),
         "999"
     );
+}
+
+#[tokio::test]
+async fn a_fraction_and_a_home_folder_in_the_settings_file_are_read_as_meant() {
+    let home = tempfile::tempdir().unwrap();
+    let file = home.path().join("toolbay.toml");
+    fs::write(&file, "trace-ratio = 0.1\ndata = \"~/tb\"").unwrap();
+    let host = Toolbay::start_with(&[("CONFIG", file.to_str().unwrap())]);
+    let backup = home.path().join("backup");
+    succeed(host.command("backup").arg(&backup));
+
+    let mut restore = Command::new(binary());
+    restore.args(["restore", "backup", "--config", "toolbay.toml"]);
+    succeed(restore.current_dir(&home).env("HOME", home.path()));
+
+    assert!(home.path().join("tb/tools-ledger.db").exists());
+}
+
+#[tokio::test]
+async fn the_log_level_warning_logs_warnings() {
+    let host = Toolbay::start_with(&[("LOG", "Warning"), ("DISCARD_UNREADABLE_SECRETS", "true")]);
+    let log = host.log();
+    assert!(log.contains("WARN") && !log.contains("INFO"), "{log}");
 }

@@ -93,15 +93,14 @@ impl Kms {
             );
             return Ok(self.store.destroy_sealed(&lost).await?);
         }
-        if !lost.is_empty()
-            || self
-                .key(&self.store.agree_on_master_key(id, false).await?)
-                .is_none()
-        {
-            return Err(Code::SecretUnavailable.because(
-                "this store was sealed with another master key: restore master.key or TOOLBAY_MASTER_KEY or, to change it, \
-                 give the old one as TOOLBAY_PREVIOUS_MASTER_KEY",
-            ));
+        let needed = self.store.agree_on_master_key(id, false).await?;
+        if !lost.is_empty() || self.key(&needed).is_none() {
+            return Err(Code::SecretUnavailable.because(format!(
+                "this store was sealed with another master key, whose id is {}, and not {}: restore master.key or \
+                 TOOLBAY_MASTER_KEY or, to change it, give the old one as TOOLBAY_PREVIOUS_MASTER_KEY",
+                MasterKey::short_id(&needed),
+                MasterKey::short_id(id),
+            )));
         }
         Ok(())
     }

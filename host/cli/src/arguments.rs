@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use toolbay_server::settings::{self, Settings, StoreSettings};
+use toolbay_server::settings::{self, MasterKeySettings, Settings, StoreSettings};
 
 use crate::client::Connection;
 use crate::commands::{ClientCommand, plugin};
@@ -34,6 +34,8 @@ pub enum Command {
         folder: PathBuf,
         #[command(flatten)]
         store: StoreSettings,
+        #[command(flatten)]
+        keys: MasterKeySettings,
     },
     /// Print the script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },

@@ -54,9 +54,11 @@ fn run() -> Result<ExitCode> {
         Command::Backup { folder, store } => {
             runtime()?.block_on(stores::back_up(&store, &folder))?
         }
-        Command::Restore { folder, store } => {
-            runtime()?.block_on(stores::restore(&store, &folder))?
-        }
+        Command::Restore {
+            folder,
+            store,
+            keys,
+        } => runtime()?.block_on(stores::restore(&store, &keys, &folder))?,
         Command::Completions { shell } => print_completions(shell)?,
         Command::Routes => print_routes()?,
     }

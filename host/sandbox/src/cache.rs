@@ -8,6 +8,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use tempfile::NamedTempFile;
 use toolbay_model::Digest;
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -22,13 +23,7 @@ pub(crate) struct NativeCache {
 
 impl NativeCache {
     pub fn open(folder: PathBuf, engine: &Engine) -> io::Result<Self> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)
-            .map_err(|error| {
-                io::Error::other(format!("cannot make {}: {error}", folder.display()))
-            })?;
+        make_folder(&folder)?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         Ok(Self {
@@ -63,6 +58,7 @@ impl NativeCache {
 
     /// `content` is what this host's compiler has just made.
     pub fn write(&self, digest: Digest, content: &[u8]) -> io::Result<()> {
+        make_folder(&self.folder)?;
         let path = self.path(digest);
         self.write_by_rename(&path, content)?;
         self.write_by_rename(&checksum_path(&path), Digest::of(content).as_ref())
@@ -70,16 +66,12 @@ impl NativeCache {
 
     /// The temporary file is beside its target, as a rename cannot cross file systems.
     fn write_by_rename(&self, path: &Path, content: &[u8]) -> io::Result<()> {
-        let mut temporary = tempfile::NamedTempFile::new_in(&self.folder)?;
-        temporary.write_all(content)?;
-        temporary.persist(path)?;
+        self.private_copy(content)?.persist(path)?;
         Ok(())
     }
 
     pub fn load(&self, digest: Digest) -> Option<Component> {
-        // Reading the file checks that it is whole.
-        self.read(digest)?;
-        self.map(digest).ok()
+        self.deserialize(&self.read(digest)?).ok()
     }
 
     /// The outer error is the disk's, and the inner one the component's.
@@ -89,17 +81,31 @@ impl NativeCache {
         native: &[u8],
     ) -> io::Result<wasmtime::Result<Component>> {
         self.write(digest, native)?;
-        Ok(self.map(digest))
+        Ok(self.deserialize(native))
     }
 
+    /// A mapped file that is cut short kills the process, so the cache's own files are never mapped. Unlike
+    /// a copy in memory, a file lets the system take back the pages that no call uses.
     #[expect(
         unsafe_code,
         reason = "loading native code cannot be checked by the compiler"
     )]
-    fn map(&self, digest: Digest) -> wasmtime::Result<Component> {
-        // SAFETY: both callers have just found the file whole. It was written by this host's compiler, into a
-        // folder that only its user can enter. Entries are replaced by rename, so an open one never changes.
-        unsafe { Component::deserialize_file(&self.engine, self.path(digest)) }
+    fn deserialize(&self, native: &[u8]) -> wasmtime::Result<Component> {
+        // SAFETY: this host's compiler made `native`, just now or into a folder that only its user can enter,
+        // where it has passed its checksum. The copy loses its name once it is mapped, so nobody changes it.
+        unsafe {
+            match self.private_copy(native) {
+                Ok(copy) => Component::deserialize_file(&self.engine, copy.path()),
+                // A full disk must not stop calls.
+                Err(_) => Component::deserialize(&self.engine, native),
+            }
+        }
+    }
+
+    fn private_copy(&self, native: &[u8]) -> io::Result<NamedTempFile> {
+        let mut file = NamedTempFile::new_in(&self.folder)?;
+        file.write_all(native)?;
+        Ok(file)
     }
 
     /// Held until dropped, against every other process.
@@ -110,6 +116,7 @@ impl NativeCache {
     }
 
     pub fn prune(&self) -> io::Result<()> {
+        make_folder(&self.folder)?;
         for entry in fs::read_dir(&self.folder)? {
             let path = entry?.path();
             let is_native = path
@@ -126,6 +133,12 @@ impl NativeCache {
         }
         Ok(())
     }
+}
+
+/// Comes before each write too, as somebody may have cleared the cache by deleting it.
+fn make_folder(folder: &Path) -> io::Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.map_err(|error| io::Error::other(format!("cannot make {}: {error}", folder.display())))
 }
 
 fn checksum_path(native: &Path) -> PathBuf {

@@ -1,14 +1,14 @@
 //! The two keys that the first start makes, unless a setting gives them.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use toolbay_auth::{MasterKey, NewKey};
+use toolbay_auth::{KmsSettings, MasterKey, NewKey, Vault};
 use toolbay_model::Secret;
 
 use crate::files::read_text_file;
-use crate::settings::Settings;
+use crate::settings::{MasterKeySettings, Settings};
 
 pub const ADMIN_KEY_FILE: &str = "admin.key";
 const MASTER_KEY_FILE: &str = "master.key";
@@ -23,15 +23,79 @@ pub fn admin_key(settings: &Settings) -> Result<Secret> {
     }
 }
 
-pub fn master_key(settings: &Settings) -> Result<MasterKey> {
-    let text = match settings.secrets.master_key() {
-        Some(key) => key,
-        None => read_or_create(
-            &settings.store.data.join(MASTER_KEY_FILE),
-            MasterKey::generate,
-        )?,
-    };
-    Ok(MasterKey::parse(&text)?)
+/// The master keys that the settings and the data folder give.
+pub struct MasterKeys {
+    file: PathBuf,
+    current: Option<MasterKey>,
+    previous: Option<MasterKey>,
+    accepts_loss: bool,
+}
+
+impl MasterKeys {
+    pub fn find(settings: &MasterKeySettings, data_folder: &Path) -> Result<Self> {
+        let file = data_folder.join(MASTER_KEY_FILE);
+        let current = match settings.given()? {
+            None if file.exists() => Some(read_master_key(&file)?),
+            given => given,
+        };
+        Ok(Self {
+            file,
+            current,
+            previous: settings.previous()?,
+            accepts_loss: settings.discard_unreadable_secrets,
+        })
+    }
+
+    pub fn are_absent(&self) -> bool {
+        self.current.is_none() && self.previous.is_none()
+    }
+
+    /// Whether a host with these would start on stores that need the key of that id.
+    pub fn serve(&self, needed_id: &str) -> bool {
+        self.accepts_loss
+            || self
+                .current
+                .iter()
+                .chain(&self.previous)
+                .any(|key| key.id == needed_id)
+    }
+
+    /// Makes a key only where one is due: for new stores, for a rotation, or once the old one is given up.
+    pub(crate) fn for_stores(
+        self,
+        needed_id: Option<&str>,
+        vault: Option<Vault>,
+    ) -> Result<KmsSettings> {
+        if let (None, Some(needed_id)) = (&self.current, needed_id) {
+            ensure!(
+                self.serve(needed_id),
+                "{} is missing, and the stores need the master key whose id is {}: put it there or in TOOLBAY_MASTER_KEY or, \
+                 if it is lost, start once with --discard-unreadable-secrets",
+                self.file.display(),
+                MasterKey::short_id(needed_id)
+            );
+        }
+        let master_key = match self.current {
+            Some(key) => key,
+            None => MasterKey::parse(&read_or_create(&self.file, MasterKey::generate)?)?,
+        };
+        tracing::info!(
+            id = MasterKey::short_id(&master_key.id),
+            "using the master key"
+        );
+        Ok(KmsSettings {
+            master_key,
+            previous_key: self.previous,
+            vault,
+            accepts_loss: self.accepts_loss,
+        })
+    }
+}
+
+fn read_master_key(file: &Path) -> Result<MasterKey> {
+    let text = Secret::from(read_text_file(file)?);
+    MasterKey::parse(&text)
+        .with_context(|| format!("{} is empty or damaged: restore it", file.display()))
 }
 
 fn read_or_create(path: &Path, generate: fn() -> Secret) -> Result<Secret> {

@@ -31,6 +31,7 @@ mod x402;
 pub use console::ConsoleFiles;
 pub use extract::PROJECT_HEADER;
 pub use files::read_text_file;
+pub use key_files::MasterKeys;
 pub use rest::plugins::PLUGIN_SETTINGS_HEADER;
 pub use routes::{Route, all_routes};
 pub use serve::{serve, stop_on_signal};

@@ -3,6 +3,7 @@
 mod file;
 mod identity;
 mod limits;
+mod master_keys;
 mod money;
 mod secrets;
 mod store;
@@ -24,11 +25,12 @@ use url::{Host, Url};
 pub use self::file::with_file_defaults;
 use self::identity::IdentitySettings;
 use self::limits::LimitSettings;
+pub use self::master_keys::MasterKeySettings;
 use self::money::MoneySettings;
 use self::secrets::SecretSettings;
 pub use self::store::StoreSettings;
 use self::telemetry::TelemetrySettings;
-use self::values::{address_ranges, comma_separated, either, given, given_secret, up_to};
+use self::values::{address_ranges, comma_separated, either, given, given_secret, path, up_to};
 
 const PUBLIC_REGISTRY: &str = "https://registry.modelcontextprotocol.io";
 
@@ -36,6 +38,9 @@ const PUBLIC_REGISTRY: &str = "https://registry.modelcontextprotocol.io";
 pub struct Settings {
     #[command(flatten)]
     pub store: StoreSettings,
+    /// Start although a store's file is missing or of another time, and go on without what it held
+    #[arg(long, env = "TOOLBAY_ACCEPT_MISMATCHED_STORES")]
+    pub accept_mismatched_stores: bool,
     /// The address to serve on
     #[arg(
         long,
@@ -49,7 +54,7 @@ pub struct Settings {
     #[arg(long, env = "TOOLBAY_PUBLIC_URL", value_name = "URL")]
     public_url: Option<String>,
     /// The folder for compiled code, which nobody else may be able to write to [default: cache, in the data folder]
-    #[arg(long, env = "TOOLBAY_CACHE_DIR", value_name = "DIR")]
+    #[arg(long, env = "TOOLBAY_CACHE_DIR", value_parser = path, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
 
     /// A SuperAdmin key in org `default` [default: admin.key, in the data folder]

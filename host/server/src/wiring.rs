@@ -1,10 +1,9 @@
 //! Builds the services from the settings, each from the ones below it.
 
-use std::fs::File;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use toolbay_auth::{Continuations, Credentials, Keys, Kms, OAuth, Secrets};
 use toolbay_calls::{CallServices, Calls};
 use toolbay_egress::{AddressPolicy, Egress};
@@ -15,10 +14,10 @@ use toolbay_policy::{Activations, Notices, Policies, PublishedSkills, Resolver, 
 use toolbay_registry::{Bundler, RegistryDependencies, RegistryServices, RegistrySettings};
 use toolbay_runner::{BuiltInProviders, GuestLogs, GuestState, Programs, Runner};
 use toolbay_sandbox::{CompileCommand, Sandbox, SandboxSettings};
-use toolbay_store::{EventStore, Stores};
+use toolbay_store::{EventStore, FolderLock, StoreError, StoreLocation, Stores};
 
 use crate::console::ConsoleFiles;
-use crate::key_files;
+use crate::key_files::{self, MasterKeys};
 use crate::public_url::PublicUrl;
 use crate::settings::Settings;
 use crate::telemetry::Traces;
@@ -58,7 +57,7 @@ pub struct Services {
     replica: Arc<Replica>,
     traces: Traces,
     /// Keeps other hosts out of the data folder.
-    _folder_lock: Option<File>,
+    _folder_lock: Option<FolderLock>,
 }
 
 impl Services {
@@ -78,14 +77,16 @@ impl Services {
         let llm = settings.llm()?;
         let catalog = settings.catalog()?;
         let facilitator = settings.money.facilitator()?;
-        settings.store.make_folder()?;
-        let admin_key = key_files::admin_key(settings)?;
-        let kms_settings = settings.secrets.kms(key_files::master_key(settings)?)?;
+        let vault = settings.secrets.vault()?;
+        let master_keys = MasterKeys::find(&settings.secrets.keys, &settings.store.data)?;
 
         // What every service stands on.
         let tasks = Tasks::default();
         let slots = SlotPools::new(&limits);
-        let stores = Stores::open(&settings.store.location()).await?;
+        let stores = open_stores(settings).await?;
+        let needed_key = stores.sealed.master_key().await?;
+        let kms_settings = master_keys.for_stores(needed_key.as_deref(), vault)?;
+        let admin_key = key_files::admin_key(settings)?;
         stores.events.follow_other_hosts(&tasks);
         let egress = Arc::new(Egress::new(addresses));
         let traces = Traces::install(collector, &egress, &tasks)?;
@@ -253,5 +254,24 @@ impl Services {
         self.tasks.log_failure(self.logs.flush().await);
         self.tasks.log_failure(self.replica.leave().await);
         self.tasks.log_failure(self.traces.stop().await);
+    }
+}
+
+async fn open_stores(settings: &Settings) -> Result<Stores> {
+    settings.store.make_folder()?;
+    let location = settings.store.location();
+    if let StoreLocation::Folder(folder) = &location
+        && settings.accept_mismatched_stores
+    {
+        tracing::warn!("taking the stores' files as they are, whether or not they belong together");
+        toolbay_store::accept_mismatched_stores(folder).await?;
+    }
+    match Stores::open(&location).await {
+        Err(error @ StoreError::Mismatched(_)) => {
+            bail!(
+                "{error}. To go on without what it held, start once with --accept-mismatched-stores"
+            )
+        }
+        opened => Ok(opened?),
     }
 }

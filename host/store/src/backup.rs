@@ -10,11 +10,14 @@ use tempfile::TempDir;
 use toolbay_model::boxed;
 
 use crate::database::{Audience, Database, sql};
+use crate::folder::{self, FolderLock};
 use crate::ledger::{self, RecoveryScope};
-use crate::location::{self, Store};
+use crate::location::Store;
 use crate::migration::History;
 use crate::postgres::Postgres;
-use crate::sqlite::Sqlite;
+use crate::registry::select_master_key;
+use crate::sqlite::{Sqlite, stamp};
+use crate::value::{Row, Rows};
 use crate::{Result, StoreError, StoreLocation};
 
 fn cannot_write(path: &Path) -> impl Fn(std::io::Error) -> StoreError {
@@ -29,6 +32,7 @@ fn not_empty() -> StoreError {
 }
 
 fn copy_files(from: &Path, to: &Path) -> Result<()> {
+    stamp::check_whole(from)?;
     for store in Store::ALL {
         Sqlite::copy_file(&store.file_in(from), &store.file_in(to))?;
     }
@@ -57,6 +61,8 @@ pub async fn back_up(location: &StoreLocation, to: &Path) -> Result<()> {
         StoreLocation::Folder(folder) => copy_files(folder, staging.path())?,
         StoreLocation::Postgres { url, .. } => copy_database(url.expose(), staging.path()).await?,
     }
+    stamp::renew(staging.path())?;
+    folder::make_private(staging.path())?;
     fs::rename(staging.path(), to).map_err(cannot_write(to))?;
     sync_folder(&parent).map_err(cannot_write(to))
 }
@@ -78,11 +84,20 @@ async fn copy_database(url: &str, folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The id of the key that its secrets need. `None` when no host had started on its stores.
+pub fn master_key_of_backup(backup: &Path) -> Result<Option<String>> {
+    stamp::check_whole(backup)?;
+    Sqlite::read_file(&Store::Registry.file_in(backup), &select_master_key())?.read_first(Row::take)
+}
+
 /// All or nothing, into a location that is empty. `workspace` is a folder with room for a copy.
 #[boxed]
 pub async fn restore(from: &Path, location: &StoreLocation, workspace: &Path) -> Result<()> {
+    // A host that served on would make changes that the copy lacks.
+    let _source_lock = FolderLock::to_read(from)?;
     let staging = TempDir::new_in(workspace).map_err(cannot_write(workspace))?;
     copy_files(from, staging.path())?;
+    folder::make_private(staging.path())?;
     let staged = StoreLocation::Folder(staging.path().to_owned())
         .open()
         .await?;
@@ -114,15 +129,16 @@ pub async fn restore(from: &Path, location: &StoreLocation, workspace: &Path) ->
 }
 
 fn move_files(from: &Path, to: &Path) -> Result<()> {
-    let _lock = location::lock(to)?;
-    if Store::ALL.iter().any(|store| store.file_in(to).exists()) {
+    let _lock = FolderLock::to_write(to)?;
+    // SQLite would play a log that is left from other stores into these.
+    if let Some(file) = folder::store_files(to).next() {
         return Err(StoreError::Unusable(format!(
-            "{} has stores already: restore into a new folder",
-            to.display()
+            "{} has stores already, or what is left of them in {}: restore into a new folder",
+            to.display(),
+            file.display()
         )));
     }
-    // The registry comes last: a crash must not leave its keys and tools beside an empty ledger.
-    for store in [Store::Ledger, Store::Catalog, Store::Registry] {
+    for store in Store::ALL {
         fs::rename(store.file_in(from), store.file_in(to)).map_err(cannot_write(to))?;
     }
     sync_folder(to).map_err(cannot_write(to))

@@ -6,10 +6,10 @@ pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum StoreError {
-    #[error(
-        "another toolbay is using the data folder {0}: stop it, or give this one its own --data"
-    )]
+    #[error("another toolbay is using the data folder {0}: stop it first, or use another folder")]
     InUse(PathBuf),
+    #[error("{0}: put the right file back, or use a whole backup")]
+    Mismatched(String),
     #[error(
         "the {store} store has format {found}, and this toolbay knows up to {known}: run a newer toolbay"
     )]

@@ -10,6 +10,7 @@ mod backup;
 mod catalog;
 mod database;
 mod error;
+mod folder;
 mod ledger;
 mod location;
 mod memo;
@@ -19,11 +20,12 @@ mod registry;
 mod sqlite;
 mod value;
 
-use std::fs::File;
+use std::path::Path;
 
-pub use backup::{back_up, restore};
+pub use backup::{back_up, master_key_of_backup, restore};
 pub use catalog::{CatalogFilter, CatalogStore, Merged};
 pub use error::{Refusal, Result, StoreError};
+pub use folder::FolderLock;
 pub use ledger::{
     AuditFilter, ClaimedKey, Grouping, Heartbeat, IdempotencyClaim, IdempotencyEnding,
     IdempotencyStore, LogLine, LogStore, PaymentFilter, PaymentStore, RecordStore, RecoveryScope,
@@ -41,6 +43,7 @@ use toolbay_model::boxed;
 
 use crate::ledger::LedgerDatabase;
 use crate::registry::RegistryDatabase;
+use crate::sqlite::stamp;
 
 pub struct Stores {
     pub keys: KeyStore,
@@ -58,18 +61,23 @@ pub struct Stores {
     pub replicas: ReplicaStore,
     pub logs: LogStore,
     /// While this is held no other host can use the data folder, so keep it for as long as the host runs.
-    pub folder_lock: Option<File>,
+    pub folder_lock: Option<FolderLock>,
 }
 
 impl Stores {
     /// Also brings them to the current format.
     #[boxed]
     pub async fn open(location: &StoreLocation) -> Result<Self> {
-        let folder_lock = match location {
-            StoreLocation::Folder(folder) => Some(location::lock(folder)?),
-            StoreLocation::Postgres { .. } => None,
-        };
+        let mut folder_lock = None;
+        if let StoreLocation::Folder(path) = location {
+            folder_lock = Some(FolderLock::to_write(path)?);
+            stamp::check_whole_or_new(path)?;
+            folder::make_private(path)?;
+        }
         let databases = location.open().await?;
+        if let StoreLocation::Folder(path) = location {
+            stamp::renew(path)?;
+        }
         let registry = RegistryDatabase::new(databases.registry);
         let ledger = LedgerDatabase::new(databases.ledger);
         Ok(Self {
@@ -90,6 +98,15 @@ impl Stores {
             folder_lock,
         })
     }
+}
+
+/// Takes a folder's stores as they are, although some are missing or of another time. A missing one starts empty.
+#[boxed]
+pub async fn accept_mismatched_stores(path: &Path) -> Result<()> {
+    let _lock = FolderLock::to_write(path)?;
+    folder::make_private(path)?;
+    StoreLocation::Folder(path.to_owned()).open().await?;
+    stamp::impose(path)
 }
 
 /// Declares a handle, whose queries reach its database through `self.store`.

@@ -1,6 +1,5 @@
 //! Where the three stores are, and opening them there.
 
-use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use toolbay_model::Secret;
 use crate::database::Database;
 use crate::postgres::Postgres;
 use crate::sqlite::Sqlite;
-use crate::{Result, StoreError, migration};
+use crate::{Result, migration};
 
 pub enum StoreLocation {
     /// SQLite files, in a folder that exists.
@@ -80,16 +79,5 @@ impl StoreLocation {
         };
         migration::bring_up_to_date(&databases).await?;
         Ok(databases)
-    }
-}
-
-/// Keeps every other host from the folder until the file is dropped.
-pub fn lock(folder: &Path) -> Result<File> {
-    let failed = |error| StoreError::Failed(format!("cannot lock {}: {error}", folder.display()));
-    let lock = File::create(folder.join("lock")).map_err(failed)?;
-    match lock.try_lock() {
-        Ok(()) => Ok(lock),
-        Err(TryLockError::WouldBlock) => Err(StoreError::InUse(folder.to_owned())),
-        Err(TryLockError::Error(error)) => Err(failed(error)),
     }
 }

@@ -26,7 +26,7 @@ pub use installs::{InstallSecrets, InstallStore, SecretRow};
 pub use keys::{Key, KeyStore};
 pub use listings::{Candidate, Listing, ListingChange, ListingFate, ListingNumber, ListingUpdate};
 pub use revisions::{ListingRevision, Revision, Revisions};
-pub use sealed::{Sealed, SealedStore};
+pub use sealed::{Sealed, SealedStore, select_master_key};
 use toolbay_model::{Digest, OrgId};
 pub use versions::{NewVersion, StoredVersion, VersionContent};
 

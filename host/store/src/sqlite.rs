@@ -1,5 +1,6 @@
 //! The SQLite driver: one writer thread a file, and readers beside it in WAL mode.
 
+pub mod stamp;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -88,16 +89,19 @@ impl Sqlite {
 
     /// Writes the file as it is at this moment, while a host may be using it, to a new one.
     pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
-        if !from.is_file() {
-            return Err(StoreError::Unusable(format!(
-                "there is no store at {}",
-                from.display()
-            )));
-        }
-        connect(from, "")?.execute("VACUUM INTO ?1", [to.to_string_lossy()])?;
+        connect(from, "")?
+            .execute("VACUUM INTO ?1", [to.to_string_lossy()])
+            .map_err(|error| {
+                StoreError::Unusable(format!("cannot copy {}: {error}", from.display()))
+            })?;
         std::fs::File::open(to)
             .and_then(|file| file.sync_all())
             .map_err(|error| StoreError::Failed(error.to_string()))
+    }
+
+    /// Reads a file that no host need have open, and migrates nothing.
+    pub fn read_file(path: &Path, statement: &Statement) -> Result<Vec<Row>> {
+        run(&connect(path, "")?, statement)
     }
 
     fn session(&self) -> Result<Session> {

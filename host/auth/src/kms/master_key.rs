@@ -11,7 +11,7 @@ const NONCE_BYTES: usize = 24;
 pub struct MasterKey {
     cipher: XChaCha20Poly1305,
     /// Names the key in each row without giving it away.
-    pub(super) id: String,
+    pub id: String,
 }
 
 impl MasterKey {
@@ -20,6 +20,11 @@ impl MasterKey {
         BASE64_STANDARD
             .encode(Zeroizing::new(rand::random::<[u8; 32]>()))
             .into()
+    }
+
+    /// Enough of an id for a person to tell keys apart.
+    pub fn short_id(id: &str) -> &str {
+        id.get(..8).unwrap_or(id)
     }
 
     pub fn parse(text: &Secret) -> Result<Self> {

@@ -1,36 +1,19 @@
-//! Where secrets are kept, and under which key.
+//! Where secrets are kept.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use toolbay_auth::{KmsSettings, MasterKey, Vault, VaultToken};
-use toolbay_model::Secret;
+use toolbay_auth::{Vault, VaultToken};
 
-use super::values::{given, given_secret};
+use super::MasterKeySettings;
+use super::values::{given, given_secret, path};
 
 #[derive(Args)]
 #[command(next_help_heading = "Secrets")]
 pub struct SecretSettings {
-    /// Base64 of the 32 bytes that secrets are sealed with [default: master.key, in the data folder]
-    #[arg(
-        long,
-        env = "TOOLBAY_MASTER_KEY",
-        hide_env_values = true,
-        value_name = "KEY"
-    )]
-    master_key: Option<String>,
-    /// The key that it replaces. What is under this one is sealed afresh at the start
-    #[arg(
-        long,
-        env = "TOOLBAY_PREVIOUS_MASTER_KEY",
-        hide_env_values = true,
-        value_name = "KEY"
-    )]
-    previous_master_key: Option<String>,
-    /// Start although the master key is lost, and destroy the secrets that were under it
-    #[arg(long, env = "TOOLBAY_DISCARD_UNREADABLE_SECRETS")]
-    discard_unreadable_secrets: bool,
+    #[command(flatten)]
+    pub keys: MasterKeySettings,
     /// Keep secrets in this Vault or OpenBao
     #[arg(long, env = "TOOLBAY_VAULT_URL", value_name = "URL")]
     vault_url: Option<String>,
@@ -43,7 +26,7 @@ pub struct SecretSettings {
     )]
     vault_token: Option<String>,
     /// A file that holds its token, and that an agent keeps fresh
-    #[arg(long, env = "TOOLBAY_VAULT_TOKEN_FILE", value_name = "FILE")]
+    #[arg(long, env = "TOOLBAY_VAULT_TOKEN_FILE", value_parser = path, value_name = "FILE")]
     vault_token_file: Option<PathBuf>,
     /// Its namespace
     #[arg(long, env = "TOOLBAY_VAULT_NAMESPACE", value_name = "NAME")]
@@ -67,26 +50,7 @@ pub struct SecretSettings {
 }
 
 impl SecretSettings {
-    pub fn master_key(&self) -> Option<Secret> {
-        given_secret(&self.master_key)
-    }
-
-    pub fn kms(&self, master_key: MasterKey) -> Result<KmsSettings> {
-        let previous_key = match given_secret(&self.previous_master_key) {
-            Some(text) => {
-                Some(MasterKey::parse(&text).context("TOOLBAY_PREVIOUS_MASTER_KEY is not usable")?)
-            }
-            None => None,
-        };
-        Ok(KmsSettings {
-            master_key,
-            previous_key,
-            vault: self.vault()?,
-            accepts_loss: self.discard_unreadable_secrets,
-        })
-    }
-
-    fn vault(&self) -> Result<Option<Vault>> {
+    pub fn vault(&self) -> Result<Option<Vault>> {
         let Some(url) = given(&self.vault_url) else {
             return Ok(None);
         };

@@ -8,15 +8,15 @@ use anyhow::{Context, Result};
 use clap::Args;
 use toolbay_store::StoreLocation;
 
-use super::values::given_secret;
+use super::values::{given_secret, path};
 
 #[derive(Args)]
 pub struct StoreSettings {
     /// A TOML file of settings, each under its flag's name
-    #[arg(long, env = "TOOLBAY_CONFIG", value_name = "FILE")]
+    #[arg(long, env = "TOOLBAY_CONFIG", value_parser = path, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The folder for the stores and the key files
-    #[arg(long, env = "TOOLBAY_DATA", default_value = "data", value_name = "DIR")]
+    #[arg(long, env = "TOOLBAY_DATA", default_value = "data", value_parser = path, value_name = "DIR")]
     pub data: PathBuf,
     /// PostgreSQL in place of SQLite, for any number of replicas
     #[arg(

@@ -1,9 +1,10 @@
 //! Reading the value of one setting.
 
 use std::net::IpAddr;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::RangedU64ValueParser;
 use ipnet::IpNet;
 use toolbay_model::Secret;
@@ -29,6 +30,17 @@ pub fn given(setting: &Option<String>) -> Option<&str> {
 
 pub fn given_secret(setting: &Option<String>) -> Option<Secret> {
     given(setting).map(|text| text.to_owned().into())
+}
+
+/// No shell expands a `~` in a settings file, or after `--flag=`.
+pub fn path(text: &str) -> Result<PathBuf> {
+    ensure!(!text.is_empty(), "it is empty");
+    match Path::new(text).strip_prefix("~") {
+        Ok(rest) => Ok(std::env::home_dir()
+            .context("this user has no home folder")?
+            .join(rest)),
+        Err(_) => Ok(text.into()),
+    }
 }
 
 pub fn up_to(most: u64) -> RangedU64ValueParser<usize> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use toolbay_model::{OrgId, boxed, time};
 
 use super::RegistryDatabase;
-use crate::database::sql;
+use crate::database::{Statement, sql};
 use crate::value::{Row, Rows};
 use crate::{Result, handle};
 
@@ -14,6 +14,10 @@ pub struct Sealed {
     pub org: OrgId,
     pub keeper: String,
     pub ciphertext: Vec<u8>,
+}
+
+pub fn select_master_key() -> Statement {
+    sql!("SELECT value FROM deployment WHERE name = 'master_key'")
 }
 
 handle!(
@@ -130,6 +134,16 @@ impl SealedStore {
     #[boxed]
     pub async fn scrub(&self) -> Result<()> {
         self.store.database.scrub().await
+    }
+
+    /// The id of the deployment's master key. `None` before its first start.
+    #[boxed]
+    pub async fn master_key(&self) -> Result<Option<String>> {
+        self.store
+            .database
+            .lookup(select_master_key())
+            .await?
+            .read_first(Row::take)
     }
 
     /// Gives the id of the deployment's master key, which is this one if it had none, or if `replace` is set.
