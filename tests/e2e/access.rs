@@ -148,14 +148,18 @@ async fn each_project_is_a_scope_of_its_own_that_a_bound_key_cannot_leave() {
 }
 
 #[tokio::test]
-async fn identity_in_a_header_or_a_body_is_ignored() {
+async fn identity_in_a_header_or_a_body_gains_nothing() {
     let host = host_with_probe(json!({})).await;
     let stranger = host.key_for("acme", "member").await;
     let request = stranger
         .request("POST", "call")
         .header("x-org-id", "default")
         .header("x-user-isadmin", "true");
-    toolbay_harness::Answer::to(request.json(&json!({ "name": "p_echo", "org": "default" })))
+    toolbay_harness::Answer::to(request.json(&json!({ "name": "p_echo" })))
         .await
         .refused(404, "unknown_tool");
+    stranger
+        .post("call", json!({ "name": "p_echo", "org": "default" }))
+        .await
+        .refused_with(400, "invalid_request", "\"org\" is unknown");
 }

@@ -60,7 +60,7 @@ async fn a_typescript_starter_goes_from_new_to_a_call_whose_errors_point_at_its_
     assert!(
         author
             .fail(&host, "hi", &["push"])
-            .contains("unknown field `alow`")
+            .contains("\"alow\" is unknown")
     );
 }
 

@@ -172,7 +172,7 @@ async fn commands_take_a_key_through_its_whole_life() {
                 "--secret",
                 "env:OWN",
             ])
-            .env("OWN", "my-own"),
+            .env("OWN", "my-very-own"),
     );
     assert!(member.get("installs/connector/c").await.expect(200)["credential"].is_object());
     run(&[

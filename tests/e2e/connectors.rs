@@ -155,3 +155,28 @@ async fn a_service_learns_who_calls_from_the_host_alone() {
     assert_eq!(seen.header("x-user-id"), "admin-of-acme");
     assert_eq!(seen.headers.get_all("x-org-id").iter().count(), 1);
 }
+
+#[tokio::test]
+async fn a_redirected_post_succeeds_only_if_it_was_carried_out() {
+    let host = Toolbay::start();
+    let api = Mock::start(async |request: Seen| {
+        let status = request.path()[1..]
+            .parse()
+            .unwrap_or(axum::http::StatusCode::OK);
+        (status, [("location", "/moved")])
+    });
+    let paths = json!({ "/{status}": { "post": { "operationId": "order" } } });
+    let document = json!({ "openapi": "3.1.0", "servers": [{ "url": api.url }], "paths": paths });
+    let install = json!({ "config": { "document": document.to_string() } });
+    host.put("installs/connector/shop", install)
+        .await
+        .expect(201);
+    host.activate_all().await;
+
+    for (redirect, reported) in [(301, 301), (302, 302), (303, 200), (307, 200), (308, 200)] {
+        let answer = host
+            .call("shop_order", json!({ "status": redirect.to_string() }))
+            .await;
+        assert_eq!(answer.result()["status"], reported);
+    }
+}

@@ -83,7 +83,7 @@ async fn a_secret_goes_only_to_the_origins_that_it_was_supplied_for() {
 
     host.install_probe(
         "p",
-        json!({ "allow": [later.url], "secrets": { "token": "new-token-value" } }),
+        json!({ "config": {}, "allow": [later.url], "secrets": { "token": "new-token-value" } }),
     )
     .await;
     fetch(&later).await.expect(200);

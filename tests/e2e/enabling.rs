@@ -87,31 +87,31 @@ async fn a_plain_secret_goes_where_the_listing_or_the_request_says() {
             headers: json!([]),
             auth_header: json!(null),
             name: "authorization",
-            value: "Bearer plain",
+            value: "Bearer plain-secret",
         },
         Case {
             headers: json!([{ "name": "Authorization", "isRequired": true }]),
             auth_header: json!(null),
             name: "authorization",
-            value: "Bearer plain",
+            value: "Bearer plain-secret",
         },
         Case {
             headers: json!([{ "name": "Authorization", "value": "App {key}" }]),
             auth_header: json!(null),
             name: "authorization",
-            value: "App plain",
+            value: "App plain-secret",
         },
         Case {
             headers: json!([{ "name": "X-Api-Key", "isRequired": true }]),
             auth_header: json!(null),
             name: "x-api-key",
-            value: "plain",
+            value: "plain-secret",
         },
         Case {
             headers: json!([{ "name": "X-Api-Key", "value": "Key {key}" }]),
             auth_header: json!("x-api-key"),
             name: "x-api-key",
-            value: "plain",
+            value: "plain-secret",
         },
     ];
     for Case {
@@ -124,7 +124,7 @@ async fn a_plain_secret_goes_where_the_listing_or_the_request_says() {
         let (host, upstream, _registry) = shelf("", headers).await;
         host.post(
             "mcp/servers",
-            json!({ "listing": "com.pay_mcp", "secret": "plain", "authHeader": auth_header }),
+            json!({ "listing": "com.pay_mcp", "secret": "plain-secret", "authHeader": auth_header }),
         )
         .await
         .expect(201);

@@ -150,3 +150,19 @@ async fn a_key_is_free_again_once_it_expires() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_key_in_a_header_at_the_mcp_endpoint_is_refused() {
+    let (host, upstream) = host_with_upstream(Era::Modern).await;
+    let client = McpClient::connect(&host, Era::Modern, "").await;
+    let call = client.request("tools/call", json!({ "name": "up_work" }));
+
+    let answer = Answer::to(call.header("idempotency-key", "k")).await;
+
+    assert!(
+        answer.text.contains("toolbay/idempotencyKey"),
+        "{}",
+        answer.text
+    );
+    assert_eq!(upstream.runs(), 0);
+}

@@ -89,7 +89,7 @@ async fn whatever_goes_wrong_is_a_problem_body() {
     host.put("activation", json!({ "activate": "one" }))
         .await
         .refused_with(400, "invalid_request", "activate");
-    host.send("PUT", "activation", "\u{feff}{\r\n\"unknown\": 1}")
+    host.send("PUT", "activation", "\u{feff}{\r\n\"activate\": []}")
         .await
         .expect(200);
 }

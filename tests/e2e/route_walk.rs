@@ -1,6 +1,7 @@
 //! Every route that the binary has, as each kind of caller who must be kept from something.
 
 mod expectations;
+mod slips;
 
 use std::collections::BTreeSet;
 use std::process::Command;

@@ -73,6 +73,11 @@ impl Request {
         self.option("keepMethod", true)
     }
 
+    /// As [`Self::keeping_method`], but follows a 303, which says that the request was carried out.
+    pub fn keeping_method_unless_done(self) -> Self {
+        self.keeping_method().option("followSeeOther", true)
+    }
+
     /// Says that the request does none of the tool's work, as a handshake does not. The host takes any
     /// other request for something that may have had an effect, and then never repeats a failed call.
     pub fn without_effect(self) -> Self {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolbay_egress::MIN_SECRET_BYTES;
 use toolbay_limits::Cache;
 use toolbay_model::{
     ByteSize, Caller, Code, Error, Identity, Install, InstallId, MIB, Origin, Result, Secret,
@@ -89,7 +90,19 @@ impl Serving {
     }
 }
 
+/// For a secret that a guest is to use.
 pub fn check_secret(name: &SecretName, value: &str) -> Result<()> {
+    check_fits_a_header(name, value)?;
+    if value.len() < MIN_SECRET_BYTES {
+        return Err(Code::InvalidRequest.because(format!(
+            "the secret `{name}` is under {MIN_SECRET_BYTES} bytes, so it could not be told from the data in a reply, \
+             and kept from guests: use a longer one or, if it is no secret, put it in the config"
+        )));
+    }
+    Ok(())
+}
+
+pub fn check_fits_a_header(name: &SecretName, value: &str) -> Result<()> {
     let fault = if value.is_empty() {
         "is empty: to delete it, give null".to_owned()
     } else if value.len() > MAX_SECRET_BYTES {

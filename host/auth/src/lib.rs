@@ -16,7 +16,8 @@ mod secrets;
 
 pub use continuation::{Continuations, Round};
 pub use credentials::{
-    CredentialRequest, Credentials, ListingImpact, Serving, check_secret, check_secret_count,
+    CredentialRequest, Credentials, ListingImpact, Serving, check_fits_a_header, check_secret,
+    check_secret_count,
 };
 pub use keys::{Keys, NewKey, first_admin};
 pub use kms::{Kms, KmsSettings, MasterKey, Vault, VaultToken};

@@ -155,6 +155,7 @@ impl Client {
             body: bytes.into(),
             follow_redirects: false,
             keep_method: true,
+            follow_see_other: false,
         }
     }
 

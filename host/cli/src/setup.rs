@@ -5,12 +5,14 @@ pub mod on_host;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use toolbay_model::policy::Policy;
-use toolbay_model::{InstallLimits, OAuthSettings, Origin, Price, ProjectId, ToolName};
+use toolbay_model::{
+    InstallLimits, KnownFields, OAuthSettings, Origin, Price, ProjectId, ToolName,
+};
 
-use crate::output::items;
 use crate::secret::Reference;
 
 const FORMAT: u32 = 1;
@@ -20,8 +22,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 /// A section that is left out is not this file's business.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Setup {
     /// The version of this format.
     toolbay: u32,
@@ -32,8 +33,8 @@ pub struct Setup {
     pub policy: Option<Policy>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Install {
     #[serde(skip_serializing_if = "is_default")]
     pub labels: Option<BTreeMap<String, String>>,
@@ -52,6 +53,7 @@ pub struct Install {
     #[serde(skip_serializing_if = "is_default")]
     pub oauth: Option<OAuthSettings>,
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "BTreeMap<String, String>")]
     pub secrets: BTreeMap<String, Reference>,
     #[serde(skip_serializing_if = "is_default")]
     pub config: Map<String, Value>,
@@ -63,8 +65,8 @@ pub struct Install {
     pub component: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct ProjectActivation {
     #[serde(skip_serializing_if = "is_default")]
     pub enabled: BTreeSet<ToolName>,
@@ -97,7 +99,7 @@ impl Setup {
             leading_zero_numbers_as_strings: true,
             // A snippet could show a secret that was put where its reference belongs.
             with_snippet: false,
-            budget: serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_depth: 128 },
+            budget: serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_depth: 128, enforce_alias_anchor_ratio: false },
         };
         let given: Value = serde_saphyr::from_str_with_options(text, options)
             .map_err(|error| anyhow!("{error}"))?;
@@ -105,11 +107,8 @@ impl Setup {
             given["toolbay"] == FORMAT,
             "it must start with `toolbay: {FORMAT}`, the version of its format"
         );
-        let setup: Self = serde_path_to_error::deserialize(&given)?;
-        match first_unread(&given, &json!(setup)) {
-            Some(path) => Err(anyhow!("{path} is not a setting")),
-            None => Ok(setup),
-        }
+        KnownFields::of::<Self>().check(&given.to_string())?;
+        Ok(serde_path_to_error::deserialize(&given)?)
     }
 
     pub fn to_yaml(&self) -> Result<String> {
@@ -119,34 +118,6 @@ impl Setup {
             "some of it cannot be written exactly in YAML: use --json"
         );
         Ok(yaml)
-    }
-}
-
-/// The path of a member that is in `given` and not in `read`. The API's own types ignore a member
-/// that they do not know, but in a file it is a slip.
-fn first_unread(given: &Value, read: &Value) -> Option<String> {
-    match given {
-        Value::Object(members) => members
-            .iter()
-            .find_map(|(name, value)| match read.get(name) {
-                Some(read) => first_unread(value, read).map(|rest| format!("{name}.{rest}")),
-                None if is_empty(value) => None,
-                None => Some(name.clone()),
-            }),
-        Value::Array(given) => given
-            .iter()
-            .zip(items(read))
-            .find_map(|(given, read)| first_unread(given, read)),
-        _ => None,
-    }
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null | Value::Bool(false) => true,
-        Value::Array(items) => items.is_empty(),
-        Value::Object(members) => members.is_empty(),
-        _ => false,
     }
 }
 
@@ -180,10 +151,28 @@ mod tests {
                 "prices.t.amount",
             ),
             ("installs: {mcp/a: {}, mcp/a: {}}", "mcp/a"),
+            (
+                "policy: {budgets: [{calls: 100,000}]}",
+                "policy.budgets.000",
+            ),
+            (
+                "installs: {mcp/a: {limits: {timeout: null}}}",
+                "limits.timeout",
+            ),
         ] {
             let refusal = refusal(sections);
             assert!(refusal.contains(slip), "{refusal}");
         }
+    }
+
+    #[test]
+    fn one_anchor_can_serve_every_project() {
+        let projects: String = (0..150)
+            .map(|number| format!("  p{number}: *usual\n"))
+            .collect();
+        let text =
+            format!("toolbay: 1\nactivation:\n  first: &usual {{enabled: [a_tool]}}\n{projects}");
+        assert_eq!(Setup::parse(&text).unwrap().activation.unwrap().len(), 151);
     }
 
     #[test]

@@ -64,7 +64,8 @@ impl Hop {
         if !is_redirect || !request.follow_redirects {
             return None;
         }
-        if request.keep_method && self.becomes_get(status) {
+        let is_excepted = request.follow_see_other && status == StatusCode::SEE_OTHER;
+        if request.keep_method && self.becomes_get(status) && !is_excepted {
             return None;
         }
         let location = reply.headers().get(LOCATION)?.to_str().ok()?;

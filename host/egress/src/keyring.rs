@@ -166,7 +166,7 @@ impl Placeholders {
 }
 
 /// The `user:password` of a header that holds Basic credentials.
-fn decode_basic(value: &str) -> Option<String> {
+pub(crate) fn decode_basic(value: &str) -> Option<String> {
     let (scheme, encoded) = value.split_once(' ')?;
     if !scheme.eq_ignore_ascii_case("basic") {
         return None;

@@ -16,6 +16,7 @@ mod redaction;
 mod request;
 mod resolver;
 mod response;
+mod secret_parts;
 
 pub use address::{AddressPolicy, Reach, Refusal};
 pub use client::Egress;
@@ -25,6 +26,7 @@ pub use headers::is_stripped;
 pub use keyring::{BoundSecret, Keyring, Placeholders};
 pub use request::{Grant, Request};
 pub use response::Response;
+pub use secret_parts::MIN_SECRET_BYTES;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

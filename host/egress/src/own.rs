@@ -25,7 +25,7 @@ impl Request {
             headers,
             body,
             follow_redirects: true,
-            keep_method: true,
+            keep_method: true, follow_see_other: false,
         }
     }
 

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use crate::encodings::forms_of;
+use crate::secret_parts::telling_parts;
 
 const MARK: &[u8] = b"[redacted]";
-/// Anything shorter turns up in every reply by chance, and replacing it would only garble them.
-const MIN_BYTES: usize = 4;
 
 pub(crate) struct Redactor {
     forms: Vec<Vec<u8>>,
@@ -31,16 +30,10 @@ impl Redactor {
     pub fn new<'a>(
         secrets: impl Iterator<Item = &'a str>,
     ) -> Result<Option<Self>, aho_corasick::BuildError> {
-        let mut texts = Vec::new();
-        for secret in secrets {
-            texts.push(secret);
-            // Of `Bearer abc`, a reply may well echo `abc` alone.
-            if let Some((_, token)) = secret.rsplit_once(' ') {
-                texts.push(token);
-            }
-        }
-        texts.retain(|text| text.len() >= MIN_BYTES);
-        let forms: BTreeSet<_> = texts.into_iter().flat_map(forms_of).collect();
+        let forms: BTreeSet<_> = secrets
+            .flat_map(telling_parts)
+            .flat_map(|part| forms_of(&part))
+            .collect();
         let forms: Vec<_> = forms.into_iter().map(String::into_bytes).collect();
         let Some(longest) = forms.iter().map(Vec::len).max() else {
             return Ok(None);
@@ -190,8 +183,8 @@ mod tests {
 
         #[test]
         fn chunking_changes_nothing(
-            secrets in prop::collection::vec("[ab]{4,9}", 1..4),
-            text in "[abc]{0,60}",
+            secrets in prop::collection::vec("a{6}[ab]{2,7}", 1..4),
+            text in "(a{6}|[abc]){0,40}",
             chunk_bytes in 1usize..12,
         ) {
             let redactor = redactor(&secrets.iter().map(String::as_str).collect::<Vec<_>>());

@@ -16,6 +16,8 @@ pub struct Request {
     pub follow_redirects: bool,
     /// Does not follow a redirect that would make the request a GET.
     pub keep_method: bool,
+    /// Follows a 303 all the same, as that says that the request was carried out.
+    pub follow_see_other: bool,
 }
 
 impl Request {
@@ -27,6 +29,7 @@ impl Request {
             body: Bytes::new(),
             follow_redirects: true,
             keep_method: true,
+            follow_see_other: false,
         }
     }
 

@@ -136,8 +136,12 @@ impl Caller {
         Ok(())
     }
 
+    pub fn is_admin(&self) -> bool {
+        self.identity.role >= Role::Admin
+    }
+
     pub fn into_admin(self) -> Result<Admin> {
-        if self.identity.role < Role::Admin {
+        if !self.is_admin() {
             return Err(
                 Code::Forbidden.because("this needs the `admin` role: ask an admin of your org")
             );

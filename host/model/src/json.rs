@@ -167,6 +167,13 @@ pub fn null_as_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
+/// For a field of a patch, where `null` clears what a field that is left out would keep.
+pub fn given<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    null_as_default(deserializer).map(Some)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

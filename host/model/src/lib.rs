@@ -11,6 +11,7 @@ mod digest;
 mod error;
 mod install;
 pub mod json;
+mod known_fields;
 mod limits;
 mod name;
 mod oauth;
@@ -36,6 +37,7 @@ pub use error::{Error, Extras, Failure, Result, SchemaFault};
 pub use install::{
     AUTH_LABEL, Health, Install, InstallLimits, InstallSettings, Needs, Status, Withheld,
 };
+pub use known_fields::{KnownFields, UnknownName};
 pub use limits::{ByteSize, Limits, MIB};
 pub use name::{InstallId, OrgId, ProjectId, SecretName, Slug, ToolName, UserId, excerpt};
 pub use oauth::{BearerChallenge, GrantType, OAuthSettings};

@@ -32,6 +32,13 @@ pub struct SourceCapabilities {
     pub state_is_session: bool,
 }
 
+impl SourceCapabilities {
+    /// Whether the config is somebody's text or code, which is not for members to read.
+    pub fn config_is_authored(self) -> bool {
+        self.config_is_prompt || self.runs == Runs::CodeInConfig
+    }
+}
+
 /// Whose code runs when a tool is called.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,6 +1,7 @@
 //! Installs: reading, writing and deleting them. Servers, skills and plugins are views of these.
 
 mod gate;
+mod patch;
 mod request;
 mod rollback;
 
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use gate::{Gate, VersionRequest};
+pub use patch::InstallPatch;
 pub use request::InstallRequest;
 pub use rollback::RollbackRequest;
 use serde_json::value::RawValue;
@@ -25,7 +27,7 @@ use crate::{Listings, Sources, skills};
 
 pub struct InstallReport {
     pub install: Install,
-    /// JSON text. Another org's shared install keeps it to itself.
+    /// JSON text. Another org's shared install keeps it to itself, and a member reads no skill or code in it.
     pub config: Option<String>,
     pub secrets: Vec<SecretName>,
     /// The caller's own.
@@ -109,6 +111,9 @@ impl Installs {
         request: InstallRequest,
     ) -> Result<(bool, InstallReport)> {
         let edit = self.edit(admin, source, name).await?;
+        if let (Some(current), None) = (&edit.current, &request.config) {
+            request.check_replaces(&self.request_for(current).await?)?;
+        }
         let report = self.write(admin, &edit, request).await?;
         Ok((edit.current.is_none(), report))
     }
@@ -140,7 +145,9 @@ impl Installs {
     ) -> Result<InstallReport> {
         loop {
             let is_own = install.org == *caller.org();
-            let config = if is_own {
+            let config = if is_own
+                && (caller.is_admin() || !install.source.capabilities.config_is_authored())
+            {
                 self.store.config(&install).await?
             } else {
                 None
@@ -185,6 +192,9 @@ impl Installs {
         edit: &Edit,
         mut request: InstallRequest,
     ) -> Result<InstallReport> {
+        if let Some(granted) = request.granted_tools.take() {
+            request.tools = granted;
+        }
         let capabilities = edit.source.capabilities;
         if capabilities.is_service {
             request.shared = true;
@@ -245,6 +255,7 @@ impl Installs {
             config: Some(RawValue::from_string(config).map_err(Error::internal)?),
             allow: settings.allow,
             tools: settings.tools,
+            granted_tools: None,
             secrets: BTreeMap::new(),
             limits: settings.limits,
             shared: install.shared,

@@ -119,6 +119,11 @@ impl Plugins {
         for install in self.own_installs(caller).await? {
             plugins.extend(self.read(install).await?);
         }
+        if !caller.is_admin() {
+            for plugin in &mut plugins {
+                plugin.source.clear();
+            }
+        }
         plugins.sort_by_key(|plugin| Reverse(plugin.install.created_at_ms));
         Ok(plugins)
     }

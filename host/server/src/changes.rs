@@ -50,7 +50,7 @@ pub async fn record(
     State(recorder): State<ChangeRecorder>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     variables: Result<RawPathParams, RawPathParamsRejection>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Reply {
     let mut caller = recorder
@@ -61,6 +61,7 @@ pub async fn record(
     drop(enter_project(&mut caller, request.headers()));
     let values: Vec<&str> = variables.iter().flatten().map(|(_, value)| value).collect();
     let resource = values.join("/");
+    request.extensions_mut().insert(caller.org().clone());
     let change = Box::pin(async move {
         let mut response = next.run(request).await;
         let outcome = outcome_of(&response);

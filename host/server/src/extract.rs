@@ -7,7 +7,7 @@ mod target;
 use std::sync::Arc;
 
 pub use self::body::{
-    Component, JsonBody, OptionalJsonBody, Unread, Upload, check_depth, parse_json, parse_json_in,
+    BodyFields, Component, JsonBody, OptionalJsonBody, Unread, Upload, check_depth, parse_json,
     read_body, read_upload,
 };
 pub use self::caller::{Auth, Authenticator, PROJECT_HEADER, Role, bearer_token, enter_project};

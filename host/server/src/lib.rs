@@ -24,6 +24,7 @@ mod routes;
 mod serve;
 pub mod settings;
 mod state;
+mod strict;
 mod telemetry;
 mod wiring;
 mod x402;

@@ -9,8 +9,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use self::operation::Operation;
-pub use self::operation::{Describe, Handler};
+pub use self::operation::{Describe, Handler, Operation};
 use crate::json::to_raw;
 use crate::problem::ProblemBody;
 use crate::reply::Json;

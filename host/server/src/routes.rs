@@ -15,6 +15,7 @@ use crate::rest::{
     protected_resource, servers, skill_index, skills, sources, tools, usage,
 };
 use crate::state::RouterState;
+use crate::strict::{self, StrictInput};
 use crate::{console, mcp};
 
 #[derive(Clone)]
@@ -25,7 +26,7 @@ pub struct Route {
     pub(crate) handler_name: &'static str,
     pub(crate) describe: openapi::Describe,
     /// What the audit log calls the change that it makes.
-    action: Option<&'static str>,
+    pub(crate) action: Option<&'static str>,
 }
 
 /// The routes under `prefix` also answer under `alias`.
@@ -123,6 +124,7 @@ pub fn table() -> Vec<Route> {
         GET "/v1/tools/installs" installs::list,
         GET "/v1/tools/installs/{source}/{name}" installs::get,
         PUT "/v1/tools/installs/{source}/{name}" installs::put => "installs.put",
+        PATCH "/v1/tools/installs/{source}/{name}" installs::patch => "installs.patch",
         DELETE "/v1/tools/installs/{source}/{name}" installs::delete => "installs.delete",
         POST "/v1/tools/installs/{source}/{name}/refresh" installs::refresh => "installs.refresh",
         POST "/v1/tools/installs/{source}/{name}/rollback" installs::roll_back => "installs.rollback",
@@ -166,7 +168,11 @@ pub fn all_routes() -> Vec<Route> {
 pub fn router(state: RouterState) -> Router {
     let mut router = Router::new();
     for route in all_routes() {
+        let strict = StrictInput::of(&route, FromRef::from_ref(&state));
         let mut handler = route.handler;
+        if let Some(strict) = strict {
+            handler = handler.route_layer(from_fn_with_state(strict, strict::check));
+        }
         if let Some(action) = route.action {
             let recorder = ChangeRecorder {
                 authenticator: FromRef::from_ref(&state),

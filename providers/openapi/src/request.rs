@@ -26,8 +26,9 @@ pub fn build(binding: &Binding, arguments: &Members, context: &Context) -> Resul
         url.push(if url.contains('?') { '&' } else { '?' });
         url += &join_pairs(&slots.query, "&");
     }
-    let mut request =
-        Request::new(&binding.method, url).header("accept", "application/json, */*;q=0.8");
+    let mut request = Request::new(&binding.method, url)
+        .keeping_method_unless_done()
+        .header("accept", "application/json, */*;q=0.8");
     for header in slots.headers {
         request = request.header(header.name, header.value);
     }

@@ -188,6 +188,7 @@ fn installs() -> Vec<Expectation> {
         changes_an_install("PUT /v1/tools/installs/{source}/{name}")
             .body(json!({ "config": {} }))
             .stranger(400),
+        changes_an_install("PATCH /v1/tools/installs/{source}/{name}").body(json!({})),
         changes_an_install("DELETE /v1/tools/installs/{source}/{name}"),
         for_admins("POST /v1/tools/installs/{source}/{name}/refresh").stranger(404),
         changes_an_install("POST /v1/tools/installs/{source}/{name}/rollback").body(json!({})),

@@ -14,7 +14,7 @@ use toolbay_model::{Error, Install, Result, SecretName, excerpt, time};
 use super::{CLIENT_SECRET, Client, TokenGrant, failed};
 use crate::OAuth;
 use crate::PreparedInstall;
-use crate::check_secret;
+use crate::check_fits_a_header;
 use crate::credentials::Material;
 
 /// So that a token does not expire during a call.
@@ -121,6 +121,7 @@ impl OAuth {
             body: body.into(),
             follow_redirects: false,
             keep_method: true,
+            follow_see_other: false,
         };
         let answer = self.send(&install, request).await?;
         oauth2::http::Response::builder()
@@ -192,7 +193,7 @@ impl OAuth {
         })?;
         let name = prepared.install.main_secret()?;
         let value = token.access_token().secret().clone();
-        check_secret(&name, &value)
+        check_fits_a_header(&name, &value)
             .map_err(|_| failed("the access token cannot go in a header"))?;
         grant.refresh_token = token
             .refresh_token()

@@ -1,6 +1,6 @@
 //! `toolbay installs`: what can be done to an install of any source.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Subcommand;
 use serde_json::json;
 
@@ -56,6 +56,15 @@ pub enum Command {
         #[arg(long)]
         lend: bool,
     },
+    /// Store or delete secrets of the org's, and change nothing else
+    Secret {
+        install: InstallName,
+        #[command(flatten)]
+        secrets: SecretOptions,
+        /// Destroy the secret of this name instead
+        #[arg(long, value_name = "NAME", conflicts_with = "secrets")]
+        delete: Option<String>,
+    },
     /// Store your own credential for it
     Credential {
         install: InstallName,
@@ -81,6 +90,11 @@ impl Command {
             Self::Logs { install } => logs(client, &install).await,
             Self::Delete { install } => delete(client, &install).await,
             Self::SignIn { install, org, lend } => sign_in(client, &install, org, lend).await,
+            Self::Secret {
+                install,
+                secrets,
+                delete,
+            } => change_secrets(client, &install, secrets, delete).await,
             Self::Credential {
                 install,
                 secrets,
@@ -170,6 +184,29 @@ async fn sign_in(client: &Client, install: &InstallName, for_org: bool, lend: bo
         &link,
         format!("Open this within ten minutes:\n{}", text(&link["url"])),
     )
+}
+
+async fn change_secrets(
+    client: &Client,
+    install: &InstallName,
+    secrets: SecretOptions,
+    delete: Option<String>,
+) -> Result<()> {
+    let patch = match delete {
+        Some(name) => {
+            let names = client.get(&install.path()).await?["secretNames"].take();
+            ensure!(
+                items(&names).any(|known| *known == name),
+                "{install} has no secret {name:?}: it has {names}"
+            );
+            json!({ "secrets": { name: null } })
+        }
+        None => json!({ "secrets": secrets.or_prompt().read()? }),
+    };
+    client
+        .change("PATCH", &install.path(), Body::Json(patch.to_string()))
+        .await?;
+    report(client, install).await
 }
 
 async fn store_credential(

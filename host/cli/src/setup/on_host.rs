@@ -1,6 +1,6 @@
 //! Reading an org's set-up off a host.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -44,8 +44,9 @@ pub async fn terms(client: &Client) -> Result<Terms> {
 pub async fn installs(client: &Client) -> Result<BTreeMap<String, Install>> {
     let listed = client.get("/installs").await?;
     let mut installs = BTreeMap::new();
+    let mut variables = Variables::default();
     for name in items(&listed["installs"]).filter_map(InstallName::of_own) {
-        let install = install(client, &name)
+        let install = install(client, &name, &mut variables)
             .await
             .with_context(|| format!("cannot read {name}"))?;
         installs.insert(name.to_string(), install);
@@ -53,7 +54,11 @@ pub async fn installs(client: &Client) -> Result<BTreeMap<String, Install>> {
     Ok(installs)
 }
 
-async fn install(client: &Client, name: &InstallName) -> Result<Install> {
+async fn install(
+    client: &Client,
+    name: &InstallName,
+    variables: &mut Variables,
+) -> Result<Install> {
     let reply = client.get(&name.path()).await?;
     let mut members = match name.code_path() {
         Some(path) => client.get(&path).await?,
@@ -68,20 +73,50 @@ async fn install(client: &Client, name: &InstallName) -> Result<Install> {
     for secret in items(&reply["secretNames"]).map(text) {
         install
             .secrets
-            .insert(secret.to_owned(), variable_for(name, secret));
+            .insert(secret.to_owned(), variables.new_for(name, secret));
     }
     Ok(install)
 }
 
 /// The host never gives a secret's value, so the file names a variable to hold it.
-fn variable_for(install: &InstallName, secret: &str) -> Reference {
-    let word = if secret == CLIENT_SECRET {
-        "client_secret"
-    } else {
-        secret
-    };
-    let variable = format!("SECRET_{install}_{word}")
-        .to_ascii_uppercase()
-        .replace(|character: char| !character.is_ascii_alphanumeric(), "_");
-    Reference::Variable(variable)
+#[derive(Default)]
+struct Variables {
+    taken: HashSet<String>,
+}
+
+impl Variables {
+    /// Names that differ only in their case or their punctuation get a number, from the second on.
+    fn new_for(&mut self, install: &InstallName, secret: &str) -> Reference {
+        let word = if secret == CLIENT_SECRET {
+            "client_secret"
+        } else {
+            secret
+        };
+        let plain = format!("SECRET_{install}_{word}")
+            .to_ascii_uppercase()
+            .replace(|character: char| !character.is_ascii_alphanumeric(), "_");
+        let mut variable = plain.clone();
+        let mut number = 1;
+        while !self.taken.insert(variable.clone()) {
+            number += 1;
+            variable = format!("{plain}_{number}");
+        }
+        Reference::Variable(variable)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_secrets_never_share_a_variable() {
+        let mut variables = Variables::default();
+        let names = ["a-b", "a_b"]
+            .map(|name| String::from(variables.new_for(&InstallName::new("mcp", name), "key")));
+        assert_eq!(
+            names,
+            ["env:SECRET_MCP_A_B_KEY", "env:SECRET_MCP_A_B_KEY_2"]
+        );
+    }
 }

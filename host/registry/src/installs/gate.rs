@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use toolbay_auth::{
-    CLIENT_SECRET, Credentials, Kms, OAuth, PreparedInstall, check_secret, check_secret_count,
-    reach,
+    CLIENT_SECRET, Credentials, Kms, OAuth, PreparedInstall, check_fits_a_header,
+    check_secret_count, reach,
 };
 use toolbay_egress::Egress;
 use toolbay_limits::{SlotPool, off_thread};
@@ -101,6 +101,9 @@ impl Gate {
         let attempt = self.listings.list(&job).await;
         let prepared = &job.prepared;
         judge(&attempt, &prepared.install)?;
+        if current.is_some_and(|current| current.health.tools > 0) {
+            check_still_lists(&attempt)?;
+        }
 
         let (content, authored) = match code {
             Some(code) => (code.content, code.authored),
@@ -206,7 +209,7 @@ impl Gate {
                 .and_then(|oauth| oauth.client_secret.as_ref()),
         ) {
             (Some(client), Some(secret)) => {
-                check_secret(&name, secret.expose())?;
+                check_fits_a_header(&name, secret.expose())?;
                 let bound = format!(
                     "{}\n{}",
                     client.server().unwrap_or_default(),
@@ -320,6 +323,21 @@ fn judge(attempt: &Attempt, install: &Install) -> Result<()> {
         return Err(Error::of_build(faults));
     }
     Ok(())
+}
+
+/// Tools that work are not given up for a version whose listing no retry will mend.
+fn check_still_lists(attempt: &Attempt) -> Result<()> {
+    let Err(error) = &attempt.listed else {
+        return Ok(());
+    };
+    let code = match error.code {
+        Code::ResultTooLarge => Code::TooLarge,
+        _ if !attempt.used_network => Code::InvalidConfig,
+        _ => return Ok(()),
+    };
+    Err(code.because(format!(
+        "this version cannot be listed, so the one before it stays: {error}"
+    )))
 }
 
 /// A provider's own word that a config cannot work.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 use toolbay_auth::check_secret;
 use toolbay_model::json::null_as_default;
 use toolbay_model::{
@@ -24,6 +25,9 @@ pub struct InstallRequest {
     pub allow: BTreeSet<Origin>,
     #[serde(deserialize_with = "null_as_default")]
     pub tools: BTreeSet<ToolName>,
+    /// Stands in place of `tools`. A reply that is sent back has it, and its `tools` are the ones that it offers.
+    #[serde(rename = "grantedTools")]
+    pub(crate) granted_tools: Option<BTreeSet<ToolName>>,
     /// One that is left out is kept, and a null deletes it.
     #[serde(deserialize_with = "null_as_default")]
     pub secrets: BTreeMap<SecretName, Option<Secret>>,
@@ -52,6 +56,32 @@ pub(crate) struct OAuthRequest {
 impl InstallRequest {
     pub(super) fn config_text(&self) -> &str {
         self.config.as_deref().map_or("{}", RawValue::get)
+    }
+
+    /// Whether it gives any of the fields that a PUT replaces, apart from `config`.
+    fn has_settings(&self) -> bool {
+        !self.allow.is_empty()
+            || !self.tools.is_empty()
+            || self.granted_tools.is_some()
+            || self.limits != InstallLimits::default()
+            || self.shared
+            || self.require_user_credential
+            || self.oauth.is_some()
+    }
+
+    /// Refuses a PUT that looks meant as a PATCH, and that would wipe what the install has.
+    pub(super) fn check_replaces(&self, current: &Self) -> Result<()> {
+        let has_config = serde_json::from_str::<Map<String, Value>>(current.config_text())
+            .is_ok_and(|config| !config.is_empty());
+        let has_only_secrets = !self.secrets.is_empty() && !self.has_settings();
+        let lost = match &self.config {
+            None if has_config => "`config`",
+            None if has_only_secrets && current.has_settings() => "grants and settings",
+            _ => return Ok(()),
+        };
+        Err(Code::InvalidRequest.because(format!(
+            "a PUT replaces the whole install, and this one would wipe its {lost}: to change some fields alone, use PATCH"
+        )))
     }
 
     pub(super) fn settings(

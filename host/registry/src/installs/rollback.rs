@@ -8,7 +8,7 @@ use toolbay_store::StoredVersion;
 use super::{InstallReport, Installs, VersionRequest};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+
 pub struct RollbackRequest {
     /// The version to copy. When it is left out, that is the one before the version whose content is live.
     pub version: Option<i64>,

@@ -21,7 +21,7 @@ pub(crate) struct Listed {
 pub(crate) struct Attempt {
     pub listed: Result<Listed>,
     pub(super) challenge: Option<BearerChallenge>,
-    pub(super) used_network: bool,
+    pub used_network: bool,
     pub(super) used_loan: bool,
 }
 

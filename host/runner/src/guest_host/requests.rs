@@ -17,6 +17,7 @@ use super::request_span::RequestSpan;
 struct Options {
     follow_redirects: Option<bool>,
     keep_method: Option<bool>,
+    follow_see_other: Option<bool>,
     no_effect: Option<bool>,
 }
 
@@ -42,6 +43,7 @@ fn for_egress(request: Request) -> Result<Outgoing, Failure> {
         body: request.body.into(),
         follow_redirects: options.follow_redirects.unwrap_or(true),
         keep_method: options.keep_method.unwrap_or(false),
+        follow_see_other: options.follow_see_other.unwrap_or(false),
     };
     Ok(Outgoing {
         request,

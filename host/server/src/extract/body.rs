@@ -9,12 +9,78 @@ use axum::extract::{FromRef, FromRequest, Request};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use toolbay_model::{ByteSize, Code, Limits, Result, excerpt, json, text};
+use toolbay_model::{
+    ByteSize, Code, Error, KnownFields, Limits, OrgId, Result, excerpt, json, text,
+};
 
 use crate::problem::Problem;
 
 const THE_BODY: &str = "the body";
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The fields that a body may have. Each route that takes one has them among its request's extensions.
+#[derive(Clone)]
+pub struct BodyFields {
+    known: Arc<KnownFields>,
+    /// Set where `org` passes only as a field of a reply that is sent back.
+    pub only_org: Option<OrgId>,
+}
+
+impl BodyFields {
+    pub fn new(fields: KnownFields) -> Self {
+        Self {
+            known: Arc::new(fields),
+            only_org: None,
+        }
+    }
+
+    fn of(request: &Request) -> Result<Self> {
+        let fields = request.extensions().get().cloned();
+        fields.ok_or_else(|| Error::internal("a tolerant route reads a body"))
+    }
+
+    pub fn check(&self, body: &[u8]) -> Result<()> {
+        self.check_in(THE_BODY, body)
+    }
+
+    fn check_in(&self, part: &str, bytes: &[u8]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Owned {
+            org: String,
+        }
+
+        let json = str::from_utf8(bytes).map_or("", text::without_bom);
+        let refusal = |cause: String| Code::InvalidRequest.because(format!("in {part}, {cause}"));
+        self.known
+            .check(json)
+            .map_err(|unknown| refusal(unknown.to_string()))?;
+        if let Some(own) = &self.only_org
+            && serde_json::from_str(json).is_ok_and(|Owned { org }| org != own.as_str())
+        {
+            return Err(refusal(format!(
+                "`org` cannot pick the org, and this would be written to `{own}`: use a key of the other org"
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self, body: &[u8], limits: &Limits) -> Result<T> {
+        self.parse_in(THE_BODY, body, limits)
+    }
+
+    /// `part` is what a refusal calls the part of the request that `bytes` came in.
+    pub fn parse_in<T: DeserializeOwned>(
+        &self,
+        part: &str,
+        bytes: &[u8],
+        limits: &Limits,
+    ) -> Result<T> {
+        check_depth_in(part, bytes, limits)?;
+        // First, because a misspelt field is the cause of a missing one.
+        self.check_in(part, bytes)?;
+        parse_object(part, bytes)
+    }
+}
 
 /// A JSON object within the limit on bodies.
 pub struct JsonBody<T>(pub T);
@@ -27,8 +93,9 @@ where
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let limits = Arc::<Limits>::from_ref(state);
+        let fields = BodyFields::of(&request)?;
         let body = read_body(request.into_body(), &limits).await?;
-        Ok(Self(parse_json(&body, &limits)?))
+        Ok(Self(fields.parse(&body, &limits)?))
     }
 }
 
@@ -43,11 +110,12 @@ where
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let limits = Arc::<Limits>::from_ref(state);
+        let fields = BodyFields::of(&request)?;
         let body = read_body(request.into_body(), &limits).await?;
         if body.is_empty() {
             return Ok(Self(T::default()));
         }
-        Ok(Self(parse_json(&body, &limits)?))
+        Ok(Self(fields.parse(&body, &limits)?))
     }
 }
 
@@ -62,8 +130,9 @@ where
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let limits = Arc::<Limits>::from_ref(state);
+        let fields = BodyFields::of(&request)?;
         let body = read_upload(request.into_body(), &limits).await?;
-        Ok(Self(parse_json(&body, &limits)?))
+        Ok(Self(fields.parse(&body, &limits)?))
     }
 }
 
@@ -85,6 +154,7 @@ where
 /// A request whose body is to be a `T`, and that the handler reads itself.
 pub struct Unread<T> {
     pub request: Request,
+    pub fields: BodyFields,
     body: PhantomData<T>,
 }
 
@@ -93,6 +163,7 @@ impl<T, S: Sync> FromRequest<S> for Unread<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         Ok(Self {
+            fields: BodyFields::of(&request)?,
             request,
             body: PhantomData,
         })
@@ -160,17 +231,13 @@ fn check_depth_in(part: &str, bytes: &[u8], limits: &Limits) -> Result<()> {
     Ok(())
 }
 
+/// Skips the fields that `T` lacks, as other parties' protocols ask.
 pub fn parse_json<'a, T: Deserialize<'a>>(body: &'a [u8], limits: &Limits) -> Result<T> {
-    parse_json_in(THE_BODY, body, limits)
+    check_depth(body, limits)?;
+    parse_object(THE_BODY, body)
 }
 
-/// `part` is what a refusal calls the part of the request that `bytes` came in.
-pub fn parse_json_in<'a, T: Deserialize<'a>>(
-    part: &str,
-    bytes: &'a [u8],
-    limits: &Limits,
-) -> Result<T> {
-    check_depth_in(part, bytes, limits)?;
+fn parse_object<'a, T: Deserialize<'a>>(part: &str, bytes: &'a [u8]) -> Result<T> {
     let object = match str::from_utf8(bytes).map(text::without_bom) {
         Ok(object) if object.trim_ascii_start().starts_with('{') => object,
         _ => {

@@ -166,8 +166,7 @@ fn new_call(request: &Request, name: &str, arguments: Option<&RawValue>) -> Resu
         arguments.map(RawValue::to_owned),
     );
     call.payment = meta.payment.map(|payment| payment.get().into());
-    // Not the header: a client sends the same ones with every call.
-    call.idempotency_key = meta.idempotency_key.clone();
+    call.idempotency_key = idempotency_key(request)?;
     call.trace = trace(request);
     if request.era == Era::Modern {
         let round = Round {
@@ -178,6 +177,22 @@ fn new_call(request: &Request, name: &str, arguments: Option<&RawValue>) -> Resu
         call.interaction = Some(interaction(request, &round)?);
     }
     Ok(call)
+}
+
+/// The header cannot serve: an MCP client sends the same headers with every call, which would all be repeats.
+fn idempotency_key(request: &Request) -> Result<Option<String>, RpcError> {
+    let key = &request.params.meta.idempotency_key;
+    if let Some(header) = request.headers.get("idempotency-key")
+        && key
+            .as_ref()
+            .is_none_or(|key| header.as_bytes() != key.as_bytes())
+    {
+        return Err(RpcError::new(
+            INVALID_PARAMS,
+            "over MCP, give the Idempotency-Key as `params._meta[\"toolbay/idempotencyKey\"]`, and not as a header",
+        ));
+    }
+    Ok(key.clone())
 }
 
 /// A trace in `_meta` wins over one in the headers.

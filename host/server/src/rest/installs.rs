@@ -8,7 +8,7 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolbay_model::{Admin, Caller, ProjectId, Slug, time};
-use toolbay_registry::{InstallReport, InstallRequest, Installs, RollbackRequest};
+use toolbay_registry::{InstallPatch, InstallReport, InstallRequest, Installs, RollbackRequest};
 use toolbay_runner::GuestLogs;
 use toolbay_store::StoredVersion;
 
@@ -116,6 +116,18 @@ pub async fn put(
         .put(&admin, &path.source, &path.name, request)
         .await?;
     Ok(changed(report, &admin).created_if(is_new))
+}
+
+pub async fn patch(
+    State(installs): State<Arc<Installs>>,
+    Auth(admin): Auth<Admin>,
+    Segments(path): Segments<InstallPath>,
+    Upload(patch): Upload<InstallPatch>,
+) -> Reply<Json<WholeInstall>> {
+    let report = installs
+        .patch(&admin, &path.source, &path.name, patch)
+        .await?;
+    Ok(changed(report, &admin))
 }
 
 pub async fn refresh(

@@ -8,13 +8,11 @@ use axum::http::HeaderMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolbay_model::{Admin, Caller, Limits, OrgId, Slug, ToolName, Withheld, time};
+use toolbay_model::{Admin, Caller, KnownFields, Limits, OrgId, Slug, ToolName, Withheld, time};
 use toolbay_registry::{BuildRequest, PluginCode, PluginSettings, Plugins};
 
 use super::installs::granted_powers;
-use crate::extract::{
-    Auth, Component, Flag, Query, Segments, Unread, parse_json, parse_json_in, read_upload,
-};
+use crate::extract::{Auth, BodyFields, Component, Flag, Query, Segments, Unread, read_upload};
 use crate::reply::{Created, Deleted, Json, Reply, Stored, unless_empty};
 
 /// A component fills the body, and may need its config, grants and secrets in order to list its tools.
@@ -174,8 +172,8 @@ pub async fn build(
 ) -> Reply<Created<Built>> {
     let body = read_upload(unread.request.into_body(), &limits).await?;
     let build = Build {
-        code: parse_json(&body, &limits)?,
-        settings: parse_json(&body, &limits)?,
+        code: unread.fields.parse(&body, &limits)?,
+        settings: unread.fields.parse(&body, &limits)?,
     };
     let built = plugins.build(&admin, build.code, build.settings).await?;
     Ok(built_reply(built))
@@ -190,7 +188,10 @@ pub async fn upload(
     Component(component): Component,
 ) -> Reply<Stored<Built>> {
     let settings = match headers.get(PLUGIN_SETTINGS_HEADER) {
-        Some(value) => parse_json_in("X-Plugin-Settings", value.as_bytes(), &limits)?,
+        Some(value) => {
+            let fields = BodyFields::new(KnownFields::of::<PluginSettings>());
+            fields.parse_in("X-Plugin-Settings", value.as_bytes(), &limits)?
+        }
         None => PluginSettings::default(),
     };
     let built = plugins

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use toolbay_model::{Admin, Caller, OrgId, Slug, time};
-use toolbay_policy::{ToolLists, ToolQuery};
+use toolbay_policy::{PublishedSkills, ToolLists, ToolQuery};
 use toolbay_registry::{SKILL_SOURCE, SkillRequest, Skills};
 
 use super::tools::Tool;
@@ -83,10 +83,10 @@ pub async fn as_tools(
 }
 
 pub async fn authored(
-    State(skills): State<Arc<Skills>>,
+    State(skills): State<Arc<PublishedSkills>>,
     Auth(caller): Auth<Caller>,
 ) -> Reply<Json<SkillList>> {
-    let found = skills.list(&caller).await?;
+    let found = skills.authored(&caller).await?;
     Ok(Json::of(&SkillList {
         skills: found.into_iter().map(Skill::from).collect(),
     }))

@@ -105,6 +105,7 @@ impl HttpClient for EgressClient {
             body: request.into_body(),
             follow_redirects: false,
             keep_method: true,
+            follow_see_other: false,
         };
 
         let egress = Arc::clone(&self.egress);

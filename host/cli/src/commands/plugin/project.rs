@@ -7,9 +7,10 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolbay_model::Slug;
+use toolbay_model::{InstallLimits, KnownFields, Slug};
 use toolbay_registry::{BundleJob, Bundler};
 
 use super::{cargo, explain_error};
@@ -43,8 +44,8 @@ pub struct Options {
     config: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
 struct Manifest {
     name: Option<String>,
     entry: Option<PathBuf>,
@@ -52,7 +53,7 @@ struct Manifest {
     allow: Option<Vec<String>>,
     tools: Option<Vec<String>>,
     config: Option<Value>,
-    limits: Option<Value>,
+    limits: Option<InstallLimits>,
     /// Each secret's name, with the environment variable that holds its value.
     secrets: BTreeMap<String, String>,
 }
@@ -69,7 +70,7 @@ pub struct BuildSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     config: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    limits: Option<Value>,
+    limits: Option<InstallLimits>,
     /// Each secret's name, with its value.
     secrets: BTreeMap<String, String>,
 }
@@ -156,13 +157,34 @@ impl Project {
     }
 }
 
+/// JSON has no dates, so each is its text.
+fn as_json(value: toml::Value) -> Result<Value> {
+    Ok(match value {
+        toml::Value::Datetime(date) => date.to_string().into(),
+        toml::Value::Float(number) if !number.is_finite() => bail!("JSON has no number {number}"),
+        toml::Value::Array(items) => items.into_iter().map(as_json).collect::<Result<_>>()?,
+        toml::Value::Table(table) => {
+            let members = table
+                .into_iter()
+                .map(|(key, value)| Ok((key, as_json(value)?)));
+            Value::Object(members.collect::<Result<_>>()?)
+        }
+        plain => serde_json::to_value(plain)?,
+    })
+}
+
 impl Manifest {
     fn read(file: &Path) -> Result<Self> {
         if !file.exists() {
             return Ok(Self::default());
         }
-        toml::from_str(&read_text(file)?)
-            .with_context(|| format!("{} is malformed", file.display()))
+        Self::parse(&read_text(file)?).with_context(|| format!("{} is malformed", file.display()))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let given = as_json(toml::Value::Table(text.parse()?))?;
+        KnownFields::of::<Self>().check(&given.to_string())?;
+        Ok(serde_path_to_error::deserialize(given)?)
     }
 
     fn override_with(&mut self, options: &Options) -> Result<()> {
@@ -227,4 +249,26 @@ fn path_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable)
         .filter(|value| !value.is_empty())
         .map(PathBuf::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_misspelt_limit_is_named() {
+        let refusal = Manifest::parse("[limits]\ntimeout_ms = 5").err().unwrap();
+        assert_eq!(
+            refusal.to_string(),
+            r#""limits.timeout_ms" is unknown: the nearest known name is `timeoutMs`"#
+        );
+    }
+
+    #[test]
+    fn a_date_is_its_text() {
+        let manifest = Manifest::parse("[config]\ndays = [2026-03-04]").unwrap();
+        assert_eq!(manifest.config, Some(json!({ "days": ["2026-03-04"] })));
+    }
 }

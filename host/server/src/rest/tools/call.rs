@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use toolbay_calls::{Call, Calls};
 use toolbay_model::{Called, Limits, Result, ToolName};
 
-use crate::extract::{Authenticator, RequestId, Unread, enter_project, parse_json, read_body};
+use crate::extract::{Authenticator, BodyFields, RequestId, Unread, enter_project, read_body};
 use crate::public_url::PublicUrl;
 use crate::reply::{Json, Reply};
 use crate::telemetry::TraceContext;
@@ -44,7 +44,7 @@ pub async fn call(
     let (head, body) = unread.request.into_parts();
     let mut caller = authenticator.authenticate(&head.headers).await?;
     let entered = enter_project(&mut caller, &head.headers);
-    let request = match read_request(body, &limits).await {
+    let request = match read_request(body, &unread.fields, &limits).await {
         Ok(request) => request,
         Err(unreadable) => {
             let refusal = entered.err().unwrap_or(unreadable);
@@ -76,8 +76,8 @@ pub async fn call(
     }
 }
 
-async fn read_request(body: Body, limits: &Limits) -> Result<CallRequest> {
-    parse_json(&read_body(body, limits).await?, limits)
+async fn read_request(body: Body, fields: &BodyFields, limits: &Limits) -> Result<CallRequest> {
+    fields.parse(&read_body(body, limits).await?, limits)
 }
 
 /// Each byte is read as one character, so that a key which is not UTF-8 is never taken for none.
