@@ -8,7 +8,7 @@ use std::{env, fs};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const TARGET: &str = "wasm32-wasip2";
-const PROVIDERS: [&str; 5] = ["agent", "mcp", "openapi", "script", "skill"];
+const PROVIDERS: [&str; 6] = ["agent", "mcp", "openapi", "script", "script-intl", "skill"];
 /// `make guests` passes the same setting, so that both use one build of the guests' dependencies.
 const WITHOUT_LTO: &str = "profile.release.lto=false";
 
@@ -35,7 +35,14 @@ fn build_console(folder: &Path, output: &Path) -> Result<()> {
 }
 
 fn build_bundler(folder: &Path, output: &Path) -> Result<()> {
-    for input in ["build.js", "bundler", "package-lock.json", "runtime", "sdk"] {
+    for input in [
+        "build.js",
+        "bundler",
+        "locale-data",
+        "package-lock.json",
+        "runtime",
+        "sdk",
+    ] {
         watch(&folder.join(input));
     }
     install_npm_packages(folder)?;
@@ -80,7 +87,7 @@ fn build_providers(root: &Path, output: &Path) -> Result<()> {
     let built = target_folder.join(TARGET).join("release");
     for provider in PROVIDERS {
         // A copy, since a build of the host in another profile replaces the original.
-        let component = built.join(format!("provider_{provider}.wasm"));
+        let component = built.join(format!("provider_{}.wasm", provider.replace('-', "_")));
         fs::copy(&component, output.join(format!("{provider}.wasm")))?;
         for source in sources_of(&component)? {
             if !source.starts_with(&target_folder) {

@@ -148,7 +148,8 @@ async fn a_service_learns_who_calls_from_the_host_alone() {
     acme.activate_all().await;
     acme.call("pets_read", json!({ "id": 1, "x-org-id": "forged" }))
         .await
-        .expect(200);
+        .refused_with(424, "egress_denied", "`x-org-id`");
+    acme.call("pets_read", json!({ "id": 1 })).await.expect(200);
     let seen = &service.seen()[0];
     assert_eq!(seen.header("x-org-id"), "acme");
     assert_eq!(seen.header("x-project-id"), "blue");

@@ -160,9 +160,24 @@ async fn only_the_host_says_who_is_calling() {
     .await;
     let acme = host.key_for("acme", "admin").await.in_project("blue");
     acme.activate_all().await;
-    let forged = json!({ "url": service.url, "headers": { "X-Org-Id": "forged", "X-User-IsAdmin": "true" } });
-    host.call("p_fetch", forged.clone()).await.expect(200);
-    acme.call("inner_fetch", forged).await.expect(200);
+    let plain = json!({ "url": service.url });
+    host.call("p_fetch", plain.clone()).await.expect(200);
+    acme.call("inner_fetch", plain).await.expect(200);
+    for name in ["X-Org-Id", "X-Project-Id", "x_user_id", "X-User-IsAdmin"] {
+        let forged = json!({ "url": service.url, "headers": { name: "forged" } });
+        let to_private_address = host.call("p_fetch", forged.clone()).await;
+        to_private_address.refused_with(
+            424,
+            "egress_denied",
+            &format!("`{name}` can be sent only to a public"),
+        );
+        let beside_the_host_s = acme.call("inner_fetch", forged).await;
+        beside_the_host_s.refused_with(
+            424,
+            "egress_denied",
+            &format!("`{name}` is one that only the host"),
+        );
+    }
     let seen = service.seen();
     assert_eq!(seen.len(), 2);
     for name in ["x-org-id", "x-project-id", "x-user-id", "x-user-isadmin"] {

@@ -55,6 +55,8 @@ mod requests;
 mod revocation;
 mod route_walk;
 mod sandbox;
+mod script_endings;
+mod script_values;
 mod scripts;
 mod search;
 mod secret_erasure;

@@ -12,6 +12,7 @@ mod pieces;
 mod readme;
 mod remote_agents;
 mod replicas;
+mod runtime;
 mod sign_in;
 mod upstreams;
 mod vault;

@@ -34,13 +34,43 @@ const logAt =
   (...values: unknown[]): void =>
     native.log(level, values.length > 0 ? wellFormed(format(values)) : "");
 
+const counts = new Map<string, number>();
+const startTimes = new Map<string, number>();
+
+function logTime(label = "default", ...values: unknown[]): void {
+  const start = startTimes.get(label);
+  if (start !== undefined) logAt("info")(`${label}: ${Date.now() - start}ms`, ...values);
+}
+
 export const console = {
   debug: logAt("debug"),
   trace: logAt("debug"),
   log: logAt("info"),
   info: logAt("info"),
   dir: logAt("info"),
+  dirxml: logAt("info"),
   table: logAt("info"),
+  group: logAt("info"),
+  groupCollapsed: logAt("info"),
+  // The log is plain lines, with no indent to end and no screen to clear.
+  groupEnd: (): void => {},
+  clear: (): void => {},
+  count(label = "default"): void {
+    const count = (counts.get(label) ?? 0) + 1;
+    counts.set(label, count);
+    logAt("info")(`${label}: ${count}`);
+  },
+  countReset(label = "default"): void {
+    counts.delete(label);
+  },
+  time(label = "default"): void {
+    startTimes.set(label, Date.now());
+  },
+  timeLog: logTime,
+  timeEnd(label = "default"): void {
+    logTime(label);
+    startTimes.delete(label);
+  },
   warn: logAt("warn"),
   error: logAt("error"),
   assert: (holds: unknown, ...values: unknown[]): void => {

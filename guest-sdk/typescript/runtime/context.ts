@@ -1,40 +1,25 @@
 // A handler's `ctx`. Each part is made when it is first asked for, so a call pays only for what it uses.
 import type { Context, State, Tools } from "../sdk/toolbay.ts";
-import { AbortController } from "./events.ts";
+import { fromJson, toJson } from "./json.ts";
 import { native, wellFormed } from "./native.ts";
 import { type Failure, listen, whenCancelled } from "./operations.ts";
-import { toJson } from "./schemas.ts";
-
-const state: State = {
-  get: async <T>(key: string): Promise<T | undefined> => (await state.entry<T>(key))?.value,
-
-  async entry<T>(key: string): Promise<{ value: T; version: number } | undefined> {
-    const entry = native.getState(wellFormed(key));
-    if (!entry) return undefined;
-    const [json, version] = entry;
-    return { value: JSON.parse(json), version };
-  },
-
-  set: async (key, value, { ttlMs, ifAbsent = false, ifVersion } = {}): Promise<boolean> =>
-    native.putState(wellFormed(key), toJson(value), ttlMs, ifAbsent, ifVersion),
-
-  delete: async (key): Promise<boolean> => native.deleteState(wellFormed(key)),
-};
+import { state } from "./state.ts";
 
 const tools: Tools = {
   call<T>(name: string, args: object = {}): Promise<T> {
     // Made now, so that its stack shows the line that asked.
     const error = new Error();
     return new Promise((resolve, reject) => {
-      listen(native.startCall(wellFormed(name), toJson(args)), {
-        done: (reply = "{}") => resolve(JSON.parse(reply).result),
+      listen(native.startCall(wellFormed(name), toJson(args, "the arguments")), {
+        keepsCallOpen: true,
+        done: (reply = "{}") => resolve(fromJson<{ result: T }>(reply).result),
         failed: ({ message, code }: Failure) =>
           reject(Object.assign(error, { message: `${name}: ${message}`, code, nested: true })),
       });
     });
   },
 
-  list: async () => JSON.parse(native.grantedTools()),
+  list: async () => fromJson(native.grantedTools()),
 };
 
 export class CallContext implements Context {
@@ -55,7 +40,7 @@ export class CallContext implements Context {
   }
 
   get secrets(): Record<string, string> {
-    this.#invocation ??= JSON.parse(native.context());
+    this.#invocation ??= fromJson(native.context());
     return this.#invocation?.secrets ?? {};
   }
 
@@ -67,7 +52,7 @@ export class CallContext implements Context {
     if (!this.#signal) {
       const controller = new AbortController();
       whenCancelled((failure) => controller.abort(failure));
-      this.#signal = controller.signal as unknown as AbortSignal;
+      this.#signal = controller.signal;
     }
     return this.#signal;
   }

@@ -1,9 +1,6 @@
-// UTF-8, the one encoding that this runtime has.
-import { native, wellFormed } from "./native.ts";
-
-export type Bytes = Uint8Array<ArrayBuffer>;
-
-export const encode = (text: unknown): Bytes => native.encode(wellFormed(text));
+// TextEncoder and TextDecoder, over encoding_rs.
+import { tag } from "./globals.ts";
+import { type Bytes, type Decode, native, wellFormed } from "./native.ts";
 
 /** A view of the same memory. */
 export function bytesOf(source: BufferSource): Bytes {
@@ -12,54 +9,59 @@ export function bytesOf(source: BufferSource): Bytes {
   throw new TypeError("an ArrayBuffer or a typed array is needed: encode text with TextEncoder");
 }
 
-export function concat(parts: Uint8Array[]): Bytes {
-  const whole = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
-  let offset = 0;
-  for (const part of parts) {
-    whole.set(part, offset);
-    offset += part.length;
-  }
-  return whole;
-}
+const isContinuation = (byte = 0): boolean => byte >> 6 === 0b10;
 
 export class TextEncoder {
-  readonly encoding = "utf-8";
+  get encoding(): string {
+    return "utf-8";
+  }
 
   encode(text = ""): Bytes {
-    return encode(text);
+    return native.encode(wellFormed(text));
   }
-}
 
-/** How many bytes at the end are the start of a character that has not all arrived. */
-function unfinished(bytes: Uint8Array): number {
-  for (let back = 1; back <= Math.min(3, bytes.length); back++) {
-    const leadingOnes = Math.clz32(~((bytes[bytes.length - back] ?? 0) << 24));
-    if (leadingOnes !== 1) return leadingOnes > back ? back : 0;
+  encodeInto(text: string, target: Uint8Array): TextEncoderEncodeIntoResult {
+    if (!(target instanceof Uint8Array)) throw new TypeError("encodeInto writes to a Uint8Array");
+    const bytes = this.encode(text.slice(0, target.length + 1));
+    let written = Math.min(bytes.length, target.length);
+    while (isContinuation(bytes[written])) written--;
+    const fitting = bytes.subarray(0, written);
+    target.set(fitting);
+    return { read: new TextDecoder("utf-8", { ignoreBOM: true }).decode(fitting).length, written };
   }
-  return 0;
 }
+tag(TextEncoder.prototype, "TextEncoder");
 
 export class TextDecoder {
-  readonly encoding = "utf-8";
-  readonly fatal: boolean;
-  readonly ignoreBOM: boolean;
-  #held: Uint8Array | undefined;
-  #begun = false;
+  readonly #encoding: string;
+  readonly #fatal: boolean;
+  readonly #ignoreBOM: boolean;
+  readonly #decode: Decode;
 
-  constructor(label = "utf-8", options: TextDecoderOptions = {}) {
-    if (!/^utf-?8$/i.test(label.trim())) throw new RangeError(`only UTF-8 can be decoded here, and not ${label}`);
-    this.fatal = !!options.fatal;
-    this.ignoreBOM = !!options.ignoreBOM;
+  constructor(label = "utf-8", options: TextDecoderOptions | null = {}) {
+    this.#fatal = Boolean(options?.fatal);
+    this.#ignoreBOM = Boolean(options?.ignoreBOM);
+    const decoder = native.newDecoder(wellFormed(label), this.#fatal, this.#ignoreBOM);
+    if (!decoder) throw new RangeError(`The "${label}" encoding is not supported`);
+    [this.#encoding, this.#decode] = decoder;
   }
 
-  decode(source: BufferSource = new Uint8Array(), { stream = false }: TextDecodeOptions = {}): string {
-    const bytes = this.#held ? concat([this.#held, bytesOf(source)]) : bytesOf(source);
-    const end = bytes.length - (stream ? unfinished(bytes) : 0);
-    const text = native.decode(bytes.subarray(0, end), this.fatal);
-    const keepsMark = this.#begun || this.ignoreBOM;
-    this.#held = end < bytes.length ? bytes.slice(end) : undefined;
-    this.#begun = stream && (this.#begun || end > 0);
-    if (text === undefined) throw new TypeError("the bytes are not valid UTF-8");
-    return !keepsMark && text.startsWith("\ufeff") ? text.slice(1) : text;
+  get encoding(): string {
+    return this.#encoding;
+  }
+
+  get fatal(): boolean {
+    return this.#fatal;
+  }
+
+  get ignoreBOM(): boolean {
+    return this.#ignoreBOM;
+  }
+
+  decode(source: BufferSource = new Uint8Array(), options: TextDecodeOptions | null = {}): string {
+    const text = this.#decode(bytesOf(source), !options?.stream);
+    if (text === undefined) throw new TypeError(`The encoded data was not valid for encoding ${this.#encoding}`);
+    return text;
   }
 }
+tag(TextDecoder.prototype, "TextDecoder");

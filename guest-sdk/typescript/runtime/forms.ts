@@ -1,17 +1,22 @@
 // What a bundle's exports mean: a plugin of many tools, or a function that is one.
 import type { Context, JsonSchema, Tool } from "../sdk/toolbay.ts";
 import { CallContext } from "./context.ts";
+import { fromJson, toJson } from "./json.ts";
 import { native } from "./native.ts";
-import { jsonSchemaOf, type Standard, standardOf, toJson, valueOrThrow, warmUp } from "./schemas.ts";
+import { jsonSchemaOf, type Standard, standardOf, valueOrThrow, warmUp } from "./schemas.ts";
 import { withTrace } from "./stack.ts";
 
 type Values = Record<string, unknown>;
-export type Reply = [json: string, isError: boolean];
 
 export interface Form {
   configSchema?: JsonSchema;
   definitions(config: Values): object[];
-  call(tool: string, args: string): Promise<Reply>;
+  /** Gives the reply's JSON. */
+  call(tool: string, args: string): Promise<string>;
+  /** Where what a handler throws is a result, and no failure: that result's JSON. */
+  replyToError?(error: unknown): string;
+  /** Does, ahead of the snapshot, what each call would otherwise do again. */
+  warmUp?(): Promise<void>;
 }
 
 interface Plugin {
@@ -20,7 +25,7 @@ interface Plugin {
 }
 
 const isPlugin = (value: unknown): value is Plugin => typeof (value as Plugin | undefined)?.tools === "object";
-const readConfig = (): Values => JSON.parse(native.config());
+const readConfig = (): Values => fromJson(native.config());
 
 /** A piece is a named export, and a CommonJS module's exports arrive inside the default one. */
 function findPlugin(exports: Values): Plugin {
@@ -31,10 +36,10 @@ function findPlugin(exports: Values): Plugin {
   return plugin;
 }
 
-export async function pluginForm(exports: Values): Promise<Form> {
+export function pluginForm(exports: Values): Form {
   const plugin = findPlugin(exports);
   const definitions: object[] = [];
-  const handlers = new Map<string, { tool: Tool; validator?: Standard }>();
+  const handlers = new Map<string, { tool: Tool; inputSchema: JsonSchema; validator?: Standard }>();
   for (const [name, tool] of Object.entries(plugin.tools)) {
     if (typeof tool?.run !== "function") throw new TypeError(`the tool \`${name}\` needs a \`run\` function`);
     const declared = jsonSchemaOf(tool.input, "input");
@@ -49,8 +54,7 @@ export async function pluginForm(exports: Values): Promise<Form> {
       inputSchema,
       outputSchema: jsonSchemaOf(tool.output, "output"),
     });
-    handlers.set(name, { tool, validator });
-    if (validator) await warmUp(validator, inputSchema);
+    handlers.set(name, { tool, inputSchema, validator });
   }
   const configValidator = standardOf(plugin.config);
   const parseConfig = (config: Values): Values => {
@@ -64,13 +68,18 @@ export async function pluginForm(exports: Values): Promise<Form> {
       parseConfig(config);
       return definitions;
     },
-    async call(name, text): Promise<Reply> {
+    async call(name, text): Promise<string> {
       const handler = handlers.get(name);
       if (!handler) throw new TypeError(`the plugin has no tool \`${name}\``);
-      let args = JSON.parse(text);
+      let args = fromJson<Values>(text);
       if (handler.validator) args = valueOrThrow(await handler.validator.validate(args), "invalid_arguments");
       const output = await handler.tool.run(args, new CallContext(text, parsedConfig));
-      return [toJson(output), false];
+      return toJson(output, "the result");
+    },
+    async warmUp(): Promise<void> {
+      for (const { validator, inputSchema } of handlers.values()) {
+        if (validator) await warmUp(validator, inputSchema);
+      }
     },
   };
 }
@@ -83,13 +92,10 @@ export function functionForm(exports: Values): Form {
       description = "",
       inputSchema = { type: "object", properties: { input: { type: "string" } } },
     }) => [{ name: "run", description, inputSchema }],
-    async call(_, text): Promise<Reply> {
-      try {
-        const output = await run(JSON.parse(text), new CallContext(text, readConfig));
-        return [`{"ok":true,"statusCode":200,"output":${toJson(output)}}`, false];
-      } catch (error) {
-        return [toJson({ ok: false, statusCode: 500, output: null, error: withTrace(error) }), true];
-      }
+    async call(_, text): Promise<string> {
+      const output = await run(fromJson(text), new CallContext(text, readConfig));
+      return `{"ok":true,"statusCode":200,"output":${toJson(output, "the output")}}`;
     },
+    replyToError: (error) => toJson({ ok: false, statusCode: 500, output: null, error: withTrace(error) }),
   };
 }

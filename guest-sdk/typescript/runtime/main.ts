@@ -1,33 +1,36 @@
 // Runs in QuickJS before an author's bundle: sets up the web's globals, and gives the Rust side its entry points.
-import { deserialize, serialize } from "@ungap/structured-clone";
-import { Blob, File, FormData } from "./body.ts";
 import { console } from "./console.ts";
-import { crypto } from "./crypto.ts";
+import { CryptoKey, crypto } from "./crypto.ts";
 import { TextDecoder, TextEncoder } from "./encoding.ts";
-import { AbortController, AbortSignal, Event, EventTarget } from "./events.ts";
-import { fetch, Request, Response } from "./fetch.ts";
-import { type Form, functionForm, pluginForm, type Reply } from "./forms.ts";
-import { Headers } from "./headers.ts";
+import { hasUncaught, queueMicrotask } from "./ending.ts";
+import { type Form, functionForm, pluginForm } from "./forms.ts";
+import { define, defineLacking } from "./globals.ts";
+import { exactJson, fromJson, toJson } from "./json.ts";
+import { defineLibraries, library, loadNamedLibraries } from "./libraries.ts";
 import { native } from "./native.ts";
-import type { Failure } from "./operations.ts";
-import { toJson } from "./schemas.ts";
+import { type Failure, hasOperations } from "./operations.ts";
+import { URLSearchParams } from "./search-params.ts";
 import { framesOf, headline, usePlaces, withTrace } from "./stack.ts";
 import { clearTimeout, setInterval, setTimeout } from "./timers.ts";
-import { URL, URLSearchParams } from "./url.ts";
+import { URL } from "./url.ts";
+import { refuseLocaleMethods } from "./without-intl.ts";
 
+export { nextStep, throwUncaught, trackRejection } from "./ending.ts";
 export { deliver } from "./operations.ts";
-export { usePlaces };
 
 let timeOrigin: number | undefined;
 
-const globals = {
-  fetch,
-  Request,
-  Response,
-  Headers,
-  Blob,
-  File,
-  FormData,
+// The engine's own would count from the day of the snapshot.
+const performance = {
+  get timeOrigin(): number {
+    timeOrigin ??= Date.now();
+    return timeOrigin;
+  },
+  now: (): number => -performance.timeOrigin + Date.now(),
+};
+defineLacking(performance, "performance", ["mark", "measure", "clearMarks", "clearMeasures", "getEntries"]);
+
+define(globalThis, {
   URL,
   URLSearchParams,
   TextEncoder,
@@ -36,41 +39,61 @@ const globals = {
   setInterval,
   clearTimeout,
   clearInterval: clearTimeout,
-  AbortController,
-  AbortSignal,
-  Event,
-  EventTarget,
+  queueMicrotask,
   console,
   crypto,
+  CryptoKey,
+  performance,
   self: globalThis,
-  structuredClone: (value: unknown): unknown => deserialize(serialize(value)),
-  // The engine's own would count from the day of the snapshot.
-  performance: {
-    now(): number {
-      timeOrigin ??= Date.now();
-      return Date.now() - timeOrigin;
-    },
-  },
-};
-for (const [name, value] of Object.entries(globals))
-  Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
-
+});
+define(JSON, exactJson);
 // The engine's own would give the same numbers after every start from the snapshot.
-Math.random = native.random;
+define(Math, { random: native.random });
+for (const method of ["toString", "toTimeString"] as const) {
+  const withoutZoneName = Date.prototype[method];
+  define(Date.prototype, {
+    [method](this: Date): string {
+      return withoutZoneName.call(this).replace(/GMT\+0000$/, "$& (Coordinated Universal Time)");
+    },
+  });
+}
+defineLibraries();
 
-let form: Form;
+let makeForm: (exports: Record<string, unknown>) => Form;
+let form: Form | undefined;
 
-export async function adopt(exports: Record<string, unknown>, kind: string): Promise<void> {
-  form = kind === "function" ? functionForm(exports) : await pluginForm(exports);
-  timeOrigin = undefined;
+/** Makes ready all that the bundle will need, and runs none of it. */
+export function prepare(kind: string, places: string, code: string, isNamed: (word: string) => boolean): void {
+  makeForm = kind === "function" ? functionForm : pluginForm;
+  usePlaces(places);
+  loadNamedLibraries(isNamed);
+  if (native.intl) library<{ preload(code: string): void }>("intl").preload(code);
+  else refuseLocaleMethods();
 }
 
-export const describe = (): string => toJson({ configSchema: form.configSchema });
+async function evaluate(): Promise<Form> {
+  const bundle = "bundle.js";
+  form = makeForm(await import(bundle));
+  return form;
+}
+
+export async function evaluateAhead(): Promise<void> {
+  await (await evaluate()).warmUp?.();
+}
+
+/** Whether the top level has started something that a snapshot cannot keep. */
+export const hasLooseEnds = (): boolean => hasOperations() || hasUncaught();
+
+export const describe = (): string => toJson({ configSchema: form?.configSchema });
 
 export const listTools = (config: string): string =>
-  toJson({ tools: form.definitions(JSON.parse(config)).map((definition) => ({ definition })) });
+  toJson({ tools: form?.definitions(fromJson(config)).map((definition) => ({ definition })) });
 
-export const call = (tool: string, args: string): Promise<Reply> => form.call(tool, args);
+export function call(tool: string, args: string): Promise<string> {
+  return form ? form.call(tool, args) : evaluate().then((fresh) => fresh.call(tool, args));
+}
+
+export const replyToError = (error: unknown): string | undefined => form?.replyToError?.(error);
 
 /** What was thrown, as the three fields of a failure. */
 export function explain(error: unknown): [code: string, message: string, data: string] {

@@ -10,8 +10,10 @@ export interface Head {
 export type Failure = Error & { code?: string };
 
 export interface Listener {
+  /** Whether the call has to stay for it, even when its handler has returned. */
+  keepsCallOpen: boolean;
   head?(head: Head): void;
-  chunk?(bytes: Uint8Array): void;
+  chunk?(bytes: Uint8Array<ArrayBuffer>): void;
   done(value?: string): void;
   failed(failure: Failure): void;
 }
@@ -31,7 +33,12 @@ export function whenCancelled(react: (failure: Failure) => void): void {
   onCancelled = react;
 }
 
-export function deliver(operation: number, kind: keyof Listener, payload: never): void {
+export const hasOperations = (): boolean => listeners.size > 0;
+
+export const hasUnfinishedWork = (): boolean =>
+  hasOperations() && listeners.values().some((listener) => listener.keepsCallOpen);
+
+export function deliver(operation: number, kind: "head" | "chunk" | "done" | "failed", payload: never): void {
   const listener = listeners.get(operation);
   if (kind === "done" || kind === "failed") listeners.delete(operation);
   listener?.[kind]?.(payload);

@@ -54,16 +54,3 @@ export async function warmUp(standard: Standard, schema: JsonSchema | undefined)
     // A refinement may well choke on a made-up value.
   }
 }
-
-const keepBigInt = (_: string, value: unknown): unknown =>
-  typeof value === "bigint" ? (JSON as unknown as { rawJSON(text: string): unknown }).rawJSON(`${value}`) : value;
-
-/** A BigInt keeps its digits. The replacer is slow, so it is used only when there is one. */
-export function toJson(value: unknown): string {
-  try {
-    return JSON.stringify(value) ?? "null";
-  } catch (error) {
-    if (!(error instanceof TypeError && /bigint/i.test(error.message))) throw error;
-    return JSON.stringify(value, keepBigInt);
-  }
-}

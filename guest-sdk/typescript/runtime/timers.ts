@@ -4,73 +4,149 @@ import { cancel, listen } from "./operations.ts";
 
 type Callback = (...args: unknown[]) => void;
 
-interface Timer {
-  id: number;
+const MAX_DELAY = 2 ** 31 - 1;
+/** How often a timer may set another, or repeat, while it is run early. One that goes on past that only keeps itself alive. */
+const MAX_EARLY_ROUNDS = 64;
+
+interface Entry {
+  timer: Timeout;
   due: number;
+  /** How many timers that were run early led to this one. */
+  round: number;
   run(): void;
 }
 
-const timers = new Map<number, Timer>();
+/** The one that is due first is last. */
+const queue: Entry[] = [];
+const entries = new Map<number, Entry>();
 let lastId = 0;
+let round = 0;
 let armed: { operation: number; due: number } | undefined;
 
-function arm(due: number): void {
-  if (armed && armed.due <= due) return;
-  const operation = native.startTimer(Math.max(0, due - Date.now()));
+/** Node's handle, which also serves as the web's number. */
+class Timeout {
+  readonly #id = ++lastId;
+  readonly #start: () => void;
+  #hasRef = true;
+
+  constructor(callback: Callback, delay: unknown, args: unknown[], repeats: boolean) {
+    if (typeof callback !== "function") throw new TypeError("a timer's callback must be a function");
+    const asked = Math.trunc(Number(delay));
+    const wait = asked >= 1 && asked <= MAX_DELAY ? asked : 1;
+    const run = (): void => {
+      if (repeats) this.#start();
+      callback.apply(this, args);
+    };
+    this.#start = (): void => enqueue({ timer: this, due: Date.now() + wait, round, run });
+    this.#start();
+  }
+
+  ref(): this {
+    this.#hasRef = true;
+    return this;
+  }
+
+  unref(): this {
+    this.#hasRef = false;
+    return this;
+  }
+
+  hasRef(): boolean {
+    return this.#hasRef;
+  }
+
+  refresh(): this {
+    clearTimeout(this);
+    this.#start();
+    return this;
+  }
+
+  [Symbol.toPrimitive](): number {
+    return this.#id;
+  }
+}
+
+function enqueue(entry: Entry): void {
+  let low = 0;
+  let high = queue.length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((queue[middle] as Entry).due > entry.due) low = middle + 1;
+    else high = middle;
+  }
+  queue.splice(low, 0, entry);
+  entries.set(Number(entry.timer), entry);
+  arm();
+}
+
+const isLive = (entry: Entry): boolean => entries.get(Number(entry.timer)) === entry;
+
+/** A timer that was cleared stays in the queue until it is first. */
+function dropCleared(): void {
+  while (queue.length > 0 && !isLive(queue.at(-1) as Entry)) queue.pop();
+}
+
+function earliest(): Entry | undefined {
+  dropCleared();
+  return queue.at(-1);
+}
+
+function arm(): void {
+  const due = earliest()?.due;
+  if (armed && due !== undefined && armed.due <= due) return;
   if (armed) cancel(armed.operation);
-  listen(operation, { done: () => fire(due), failed: abandon });
+  armed = undefined;
+  if (due === undefined) return;
+  const operation = native.startTimer(Math.max(0, due - Date.now()));
+  listen(operation, { keepsCallOpen: false, done: () => fire(due), failed: abandon });
   armed = { due, operation };
+}
+
+function run(entry: Entry): void {
+  entries.delete(Number(entry.timer));
+  entry.run();
 }
 
 /** One at a time, so that the promises which one settles run before the next. */
 function fire(reached: number): void {
   armed = undefined;
-  const timer = earliest();
-  if (timer && timer.due <= reached) {
-    timers.delete(timer.id);
-    timer.run();
-  }
-  const next = earliest();
-  if (next) arm(next.due);
-}
-
-function earliest(): Timer | undefined {
-  let first: Timer | undefined;
-  for (const timer of timers.values()) {
-    if (!first || timer.due < first.due) first = timer;
-  }
-  return first;
+  const entry = earliest();
+  if (entry && entry.due <= reached) run(entry);
+  arm();
 }
 
 function abandon(): void {
   armed = undefined;
-  timers.clear();
+  entries.clear();
 }
 
-function schedule(id: number, delay: unknown, run: () => void): number {
-  const due = Date.now() + Math.max(0, Math.ceil(Number(delay) || 0));
-  arm(due);
-  timers.set(id, { id, due, run });
-  return id;
+/**
+ * Most timers that a handler leaves behind are timeouts, and waiting for those would only hold the call up.
+ * So the clock skips to each, and real time has to pass only when its callback turns to the host.
+ */
+export function runNextTimerEarly(): boolean {
+  if (entries.size === 0) return false;
+  dropCleared();
+  const entry = queue.findLast((entry) => isLive(entry) && entry.timer.hasRef() && entry.round < MAX_EARLY_ROUNDS);
+  if (!entry) return false;
+  round = entry.round + 1;
+  native.skipTo(entry.due);
+  run(entry);
+  return true;
 }
 
-export function setTimeout(callback: Callback, delay?: number, ...args: unknown[]): number {
-  return schedule(++lastId, delay, () => callback(...args));
+/** Timers that lead to real work are no endless chain. */
+export function restartEarlyRounds(): void {
+  round = 0;
+  for (const entry of entries.values()) entry.round = 0;
 }
 
-export function setInterval(callback: Callback, delay?: number, ...args: unknown[]): number {
-  const id = ++lastId;
-  const repeat = (): void => {
-    schedule(id, Math.max(1, delay ?? 0), repeat);
-    callback(...args);
-  };
-  return schedule(id, delay, repeat);
-}
+export const setTimeout = (callback: Callback, delay?: number, ...args: unknown[]): Timeout =>
+  new Timeout(callback, delay, args, false);
 
-export function clearTimeout(id: number): void {
-  timers.delete(id);
-  if (timers.size === 0 && armed) {
-    cancel(armed.operation);
-    armed = undefined;
-  }
+export const setInterval = (callback: Callback, delay?: number, ...args: unknown[]): Timeout =>
+  new Timeout(callback, delay, args, true);
+
+export function clearTimeout(timer: unknown): void {
+  if (entries.delete(Number(timer)) && entries.size === 0) arm();
 }

@@ -1,50 +1,9 @@
-// URL and URLSearchParams, over the parser of the provider's Rust side.
+// URL, over the parser of the url crate.
+import { defineLacking, tag } from "./globals.ts";
 import { native, wellFormed } from "./native.ts";
-import { Pairs, type PairsInit, pairsIn } from "./pairs.ts";
+import { link, URLSearchParams } from "./search-params.ts";
 
-const OWNER = Symbol("owner");
-const RESET = Symbol("reset");
 const SETTABLE = ["protocol", "username", "password", "host", "hostname", "port", "pathname", "search", "hash"];
-
-export class URLSearchParams extends Pairs<string> {
-  [OWNER]?: (query: string) => void;
-
-  constructor(init: PairsInit | string | null = "") {
-    super();
-    if (typeof init === "object") {
-      for (const [name, value] of pairsIn(init ?? [])) this.append(name, value);
-    } else {
-      this[RESET](init);
-    }
-  }
-
-  [RESET](query: string): void {
-    this.pairs = native.parseQuery(wellFormed(query).replace(/^\?/, ""));
-  }
-
-  protected convert(value: unknown): string {
-    return wellFormed(value);
-  }
-
-  protected override changed(): void {
-    this[OWNER]?.(this.toString());
-  }
-
-  get size(): number {
-    return this.pairs.length;
-  }
-
-  sort(): void {
-    this.pairs.sort(([left], [right]) => Number(left > right) - Number(left < right));
-    this.changed();
-  }
-
-  override toString(): string {
-    return native.writeQuery(this.pairs);
-  }
-
-  readonly [Symbol.toStringTag] = "URLSearchParams";
-}
 
 type Parts = Record<string, string>;
 
@@ -54,13 +13,14 @@ function tryParse(url: unknown, base?: unknown): Parts | undefined {
 
 function parse(url: unknown, base?: unknown): Parts {
   const parts = tryParse(url, base);
-  if (!parts) throw new TypeError(`Invalid URL: ${url}`);
+  if (!parts) throw Object.assign(new TypeError(`Invalid URL: ${url}`), { input: `${url}` });
   return parts;
 }
 
 export class URL {
   #parts: Parts;
   #searchParams: URLSearchParams | undefined;
+  #resetSearchParams: ((query: string) => void) | undefined;
 
   constructor(url: unknown, base?: unknown) {
     this.#parts = parse(url, base);
@@ -80,7 +40,7 @@ export class URL {
 
   #setParts(parts: Parts): void {
     this.#parts = parts;
-    this.#searchParams?.[RESET](parts.search ?? "");
+    this.#resetSearchParams?.(parts.search ?? "");
   }
 
   static {
@@ -109,11 +69,12 @@ export class URL {
   }
 
   get searchParams(): URLSearchParams {
-    this.#searchParams ??= Object.assign(new URLSearchParams(this.#parts.search), {
-      [OWNER]: (query: string): void => {
+    if (!this.#searchParams) {
+      this.#searchParams = new URLSearchParams(this.#parts.search);
+      this.#resetSearchParams = link(this.#searchParams, (query) => {
         this.#parts = this.#with("search", query);
-      },
-    });
+      });
+    }
     return this.#searchParams;
   }
 
@@ -125,3 +86,5 @@ export class URL {
     return this.href;
   }
 }
+tag(URL.prototype, "URL");
+defineLacking(URL, "URL", ["createObjectURL", "revokeObjectURL"]);

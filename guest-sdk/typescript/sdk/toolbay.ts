@@ -1,6 +1,7 @@
 /** Write a toolbay plugin or function. This file is the whole SDK, and the host supplies it at build time. */
 
-export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+/** An integer of 2^53 or more is a `bigint`. */
+export type Json = null | boolean | number | bigint | string | Json[] | { [key: string]: Json };
 
 /** What a handler can reach, beside the web's globals. It is good for one call. */
 export interface Context<Config = Record<string, unknown>> {
@@ -13,7 +14,7 @@ export interface Context<Config = Record<string, unknown>> {
   readonly secrets: Readonly<Record<string, string>>;
   /** The placeholder of the secret that the build's `provider` names. */
   readonly auth: string | undefined;
-  /** The arguments as the JSON text that came in. Parsed, an integer above 2^53 has lost digits. */
+  /** The arguments as the JSON text that came in. */
   readonly rawArguments: string;
   /** Aborts when the caller cancels. */
   readonly signal: AbortSignal;

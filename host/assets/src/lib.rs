@@ -7,6 +7,8 @@ pub static AGENT_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/age
 pub static MCP_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/mcp.wasm"));
 pub static OPENAPI_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/openapi.wasm"));
 pub static SCRIPT_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/script.wasm"));
+pub static SCRIPT_INTL_PROVIDER: &[u8] =
+    include_bytes!(concat!(env!("OUT_DIR"), "/script-intl.wasm"));
 pub static SKILL_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/skill.wasm"));
 
 /// The script that Node runs to bundle a plugin.

@@ -12,6 +12,7 @@ pub fn all() -> Result<Assets> {
             mcp: Provider::new(toolbay_assets::MCP_PROVIDER),
             openapi: Provider::new(toolbay_assets::OPENAPI_PROVIDER),
             script: Provider::new(toolbay_assets::SCRIPT_PROVIDER),
+            script_with_intl: Provider::new(toolbay_assets::SCRIPT_INTL_PROVIDER),
             skill: Provider::new(toolbay_assets::SKILL_PROVIDER),
         },
         bundler: toolbay_assets::BUNDLER,

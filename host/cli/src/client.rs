@@ -8,7 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use toolbay_egress::{Egress, Keyring, Request};
+use toolbay_egress::{Egress, HeaderText, Keyring, Request};
 use toolbay_model::Diagnostic;
 use toolbay_server::PROJECT_HEADER;
 
@@ -156,6 +156,7 @@ impl Client {
             follow_redirects: false,
             keep_method: true,
             follow_see_other: false,
+            header_text: HeaderText::Utf8,
         }
     }
 

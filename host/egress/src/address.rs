@@ -7,6 +7,8 @@ use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 /// Whose word an origin is taken on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
+    /// Public addresses alone.
+    Public,
     /// Public addresses, and the ranges that the operator opened to everyone.
     Tenant,
     /// Private addresses too.
@@ -45,6 +47,7 @@ impl AddressPolicy {
         };
         let is_opened = self.allowed.iter().any(|range| range.contains(&address));
         match reach {
+            Reach::Public => Err(Refusal::NotPublic(purpose)),
             Reach::Tenant if !is_opened => Err(Refusal::NotPublic(purpose)),
             Reach::Tenant | Reach::Operator => Ok(()),
         }
@@ -190,6 +193,19 @@ mod tests {
             Err(Refusal::NotPublic("private"))
         );
         assert_eq!(check("10.2.0.1", Reach::Operator), Ok(()));
+    }
+
+    #[test]
+    fn an_opened_range_is_still_not_public() {
+        let check = |address: &str| {
+            policy(&["10.1.0.0/16"], "127.0.0.1:7700").check(
+                address.parse().unwrap(),
+                false,
+                Reach::Public,
+            )
+        };
+        assert_eq!(check("10.1.2.3"), Err(Refusal::NotPublic("private")));
+        assert_eq!(check("1.1.1.1"), Ok(()));
     }
 
     #[test]

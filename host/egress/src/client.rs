@@ -9,14 +9,16 @@ use toolbay_model::{Origin, parse_url};
 use crate::hop::Hop;
 use crate::pools::Pools;
 use crate::resolver::{CheckingResolver, lookup};
-use crate::{AddressPolicy, EgressError, Grant, Reach, Request, Response, SendError};
+use crate::{
+    AddressPolicy, EgressError, Grant, Reach, Refusal, Request, Response, SendError, headers,
+};
 
 pub(crate) const MAX_REDIRECTS: usize = 5;
 const VET_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Egress {
     /// The command line speaks for its user, so it may set the headers that say who is calling.
-    keeps_identity_headers: bool,
+    speaks_for_user: bool,
     policy: Arc<AddressPolicy>,
     pools: Pools,
 }
@@ -24,7 +26,7 @@ pub struct Egress {
 impl Egress {
     pub fn new(policy: AddressPolicy) -> Self {
         Self {
-            keeps_identity_headers: false,
+            speaks_for_user: false,
             policy: Arc::new(policy),
             pools: Pools::default(),
         }
@@ -37,7 +39,7 @@ impl Egress {
             listener: ([127, 0, 0, 1], 0).into(),
         };
         Self {
-            keeps_identity_headers: true,
+            speaks_for_user: true,
             ..Self::new(policy)
         }
     }
@@ -65,19 +67,46 @@ impl Egress {
     }
 
     pub async fn send(&self, request: Request, grant: &Grant<'_>) -> Result<Response, SendError> {
+        let identity_header = headers::identity_header(&request).filter(|_| !self.speaks_for_user);
+        let Some(name) = identity_header else {
+            return self.send_within(grant.reach, &request, grant).await;
+        };
+        if grant.identity.is_some() {
+            let cause = EgressError::HeaderReserved(name.to_owned());
+            return Err(SendError::before_sending(cause));
+        }
+        let mut sent = Box::pin(self.send_within(Reach::Public, &request, grant)).await;
+        if let Err(SendError { cause, .. }) = &mut sent
+            && matches!(cause, EgressError::Address(_, Refusal::NotPublic(_)))
+        {
+            *cause = EgressError::HeaderNotPublic(name.to_owned());
+        }
+        sent
+    }
+
+    async fn send_within(
+        &self,
+        reach: Reach,
+        request: &Request,
+        grant: &Grant<'_>,
+    ) -> Result<Response, SendError> {
         let redactor = grant.placeholders.redactor();
-        let mut hop = Hop::first(&request, grant, self.keeps_identity_headers)
-            .map_err(SendError::before_sending)?;
+        let mut hop = Hop::first(request, grant).map_err(SendError::before_sending)?;
         for redirects in 0..=MAX_REDIRECTS {
             let is_redirected = redirects > 0;
-            let reply = match self.dial(&hop, grant).await {
+            let reply = match self.dial(&hop, reach, grant).await {
                 Ok(reply) => reply,
                 Err(error) if is_redirected => return Err(error.after_redirect()),
                 Err(error) => return Err(error),
             };
-            let Some(target) = hop.redirect_to_follow(&request, &reply) else {
-                let mut response =
-                    Response::new(reply, hop.origin, redactor, grant.max_reply_bytes);
+            let Some(target) = hop.redirect_to_follow(request, &reply) else {
+                let mut response = Response::new(
+                    reply,
+                    hop.origin,
+                    request.header_text,
+                    redactor,
+                    grant.max_reply_bytes,
+                );
                 response.is_redirected = is_redirected;
                 return Ok(response);
             };
@@ -88,9 +117,14 @@ impl Egress {
         Err(SendError::after_sending(cause))
     }
 
-    async fn dial(&self, hop: &Hop, grant: &Grant<'_>) -> Result<reqwest::Response, SendError> {
+    async fn dial(
+        &self,
+        hop: &Hop,
+        reach: Reach,
+        grant: &Grant<'_>,
+    ) -> Result<reqwest::Response, SendError> {
         let client = self
-            .client_for(hop, grant)
+            .client_for(hop, reach, grant)
             .map_err(SendError::before_sending)?;
         client
             .execute(hop.to_request())
@@ -99,12 +133,17 @@ impl Egress {
     }
 
     /// Refuses all that can be refused without a lookup. The client's resolver checks the rest.
-    fn client_for(&self, hop: &Hop, grant: &Grant) -> Result<&reqwest::Client, EgressError> {
+    fn client_for(
+        &self,
+        hop: &Hop,
+        reach: Reach,
+        grant: &Grant,
+    ) -> Result<&reqwest::Client, EgressError> {
         let origin = &hop.origin;
         if !grant.origins.contains(origin) {
             return Err(EgressError::NotGranted(origin.clone()));
         }
-        let resolver = CheckingResolver::new(&self.policy, &hop.url, grant.reach);
+        let resolver = CheckingResolver::new(&self.policy, &hop.url, reach);
         resolver
             .check_literal(&hop.url)
             .map_err(|refusal| EgressError::Address(origin.clone(), refusal))?;

@@ -15,6 +15,12 @@ pub enum EgressError {
     NotGranted(Origin),
     #[error("{0} is refused: {1}")]
     Address(Origin, Refusal),
+    #[error("the header `{0}` is one that only the host may set for this install")]
+    HeaderReserved(String),
+    #[error(
+        "the header `{0}` can be sent only to a public address, because an internal service would take it as the host's word for who is calling"
+    )]
+    HeaderNotPublic(String),
     #[error("the secret `{0}` was not stored for {1}: supply it again to use it there")]
     SecretNotBound(String, Origin),
     #[error("the secret `{0}` can go only in a header, a query or Basic credentials")]
@@ -39,6 +45,8 @@ impl From<EgressError> for Failure {
             EgressError::Invalid(_) | EgressError::SecretMisplaced(_) => "invalid_request",
             EgressError::NotGranted(_)
             | EgressError::Address(..)
+            | EgressError::HeaderReserved(_)
+            | EgressError::HeaderNotPublic(_)
             | EgressError::SecretNotBound(..)
             | EgressError::RedirectLeaksSecret(_) => "egress_denied",
             EgressError::Unreachable(..) => "unreachable",

@@ -3,7 +3,7 @@
 use http::{HeaderMap, HeaderName, HeaderValue};
 use toolbay_model::{Origin, excerpt};
 
-use crate::{EgressError, Grant};
+use crate::{EgressError, Grant, HeaderText, Request};
 
 /// Framing is the host's, and a guest that chose the encoding could get a reply past redaction.
 const HOST_OWNED: [&str; 10] = [
@@ -26,33 +26,44 @@ const IDENTITY: [&str; 5] = [
     "x-user-isorgadmin",
 ];
 
+/// Some servers read `_` in a name as `-`.
+fn normalised(name: &str) -> String {
+    name.to_ascii_lowercase().replace('_', "-")
+}
+
 /// Whether a guest's header of that name never leaves the host.
-pub fn is_stripped(name: &str) -> bool {
-    // Some servers read `_` in a name as `-`.
-    let name = name.to_ascii_lowercase().replace('_', "-");
-    HOST_OWNED.contains(&name.as_str())
-        || IDENTITY.contains(&name.as_str())
-        || name.starts_with("proxy-")
+pub fn is_host_owned(name: &str) -> bool {
+    let name = normalised(name);
+    HOST_OWNED.contains(&name.as_str()) || name.starts_with("proxy-")
+}
+
+/// The first header that an internal service would take as the host's word for who is calling.
+pub(crate) fn identity_header(request: &Request) -> Option<&str> {
+    let mut names = request.headers.iter().map(|(name, _)| name.as_str());
+    names.find(|name| IDENTITY.contains(&normalised(name).as_str()))
 }
 
 /// The headers for `origin`, with secrets put in. Those that carry a credential are marked sensitive.
 pub(crate) fn outgoing(
-    headers: &[(String, String)],
+    request: &Request,
     origin: &Origin,
     grant: &Grant,
-    keeps_identity_headers: bool,
 ) -> Result<HeaderMap, EgressError> {
     let mut outgoing = HeaderMap::new();
-    for (name, value) in headers {
+    for (name, value) in &request.headers {
         let name = HeaderName::try_from(name).map_err(|_| {
             EgressError::Invalid(format!("{:?} is not a header name", excerpt(name, 64)))
         })?;
-        if !keeps_identity_headers && is_stripped(name.as_str()) {
+        if HOST_OWNED.contains(&normalised(name.as_str()).as_str()) {
             continue;
         }
-        let filled = grant.placeholders.fill_header(value, origin)?;
+        if is_host_owned(name.as_str()) {
+            return Err(EgressError::HeaderReserved(name.to_string()));
+        }
+        let text = request.header_text;
+        let filled = grant.placeholders.fill_header(value, origin, text)?;
         let is_credential = filled.is_some() || matches!(name.as_str(), "authorization" | "cookie");
-        let mut value = parse_value(&name, filled.as_deref().unwrap_or(value))?;
+        let mut value = parse_value(&name, filled.as_deref().unwrap_or(value), text)?;
         value.set_sensitive(is_credential);
         append(&mut outgoing, name, value)?;
     }
@@ -63,7 +74,7 @@ pub(crate) fn outgoing(
             ("x-user-id", caller.identity().user.as_str()),
         ] {
             let name = HeaderName::from_static(name);
-            let mut value = parse_value(&name, value)?;
+            let mut value = parse_value(&name, value, HeaderText::Utf8)?;
             value.set_sensitive(true);
             append(&mut outgoing, name, value)?;
         }
@@ -71,10 +82,16 @@ pub(crate) fn outgoing(
     Ok(outgoing)
 }
 
-fn parse_value(name: &HeaderName, value: &str) -> Result<HeaderValue, EgressError> {
-    HeaderValue::from_bytes(value.as_bytes()).map_err(|_| {
+fn parse_value(
+    name: &HeaderName,
+    value: &str,
+    text: HeaderText,
+) -> Result<HeaderValue, EgressError> {
+    let bytes = text.encode(value);
+    let value = bytes.and_then(|bytes| HeaderValue::from_bytes(&bytes).ok());
+    value.ok_or_else(|| {
         EgressError::Invalid(format!(
-            "the value of the header `{name}` holds a line break or a control character"
+            "the value of the header `{name}` holds a line break, or another character that a header cannot hold"
         ))
     })
 }

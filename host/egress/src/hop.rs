@@ -18,11 +18,7 @@ pub(crate) struct Hop {
 }
 
 impl Hop {
-    pub fn first(
-        request: &Request,
-        grant: &Grant,
-        keeps_identity_headers: bool,
-    ) -> Result<Self, EgressError> {
+    pub fn first(request: &Request, grant: &Grant) -> Result<Self, EgressError> {
         let method = parse_method(&request.method)?;
         let mut url =
             parse_url(&request.url).map_err(|error| EgressError::Invalid(error.to_string()))?;
@@ -36,7 +32,7 @@ impl Hop {
         if let Some(query) = placeholders.fill_query(url.query().unwrap_or_default(), &origin)? {
             url.set_query(Some(&query));
         }
-        let headers = headers::outgoing(&request.headers, &origin, grant, keeps_identity_headers)?;
+        let headers = headers::outgoing(request, &origin, grant)?;
         Ok(Self {
             method,
             url,

@@ -7,9 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::utf8_percent_encode;
 use toolbay_model::{Origin, Secret, SecretName, random_hex};
 
-use crate::EgressError;
 use crate::encodings::UNRESERVED;
 use crate::redaction::Redactor;
+use crate::{EgressError, HeaderText};
 
 /// Repeating a short placeholder must not make the host build a huge request.
 const MAX_USES_IN_ONE_VALUE: usize = 8;
@@ -130,9 +130,11 @@ impl Placeholders {
         &self,
         value: &str,
         origin: &Origin,
+        text: HeaderText,
     ) -> Result<Option<String>, EgressError> {
         let Some(credentials) = decode_basic(value) else {
-            return self.fill(value, origin, str::to_owned);
+            // A secret is sent as the bytes that were stored, which are those that replies are searched for.
+            return self.fill(value, origin, |secret| text.decode(secret.as_bytes()));
         };
         let filled = self.fill(&credentials, origin, str::to_owned)?;
         Ok(filled.map(|credentials| format!("Basic {}", BASE64_STANDARD.encode(credentials))))

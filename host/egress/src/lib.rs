@@ -22,9 +22,9 @@ pub use address::{AddressPolicy, Reach, Refusal};
 pub use client::Egress;
 pub use error::{EgressError, SendError};
 pub use exchange::Answer;
-pub use headers::is_stripped;
+pub use headers::is_host_owned;
 pub use keyring::{BoundSecret, Keyring, Placeholders};
-pub use request::{Grant, Request};
+pub use request::{Grant, HeaderText, Request};
 pub use response::Response;
 pub use secret_parts::MIN_SECRET_BYTES;
 

@@ -20,6 +20,8 @@ type LazyClient = OnceLock<Result<Client, String>>;
 /// and a connection that was checked for one case must not be reused for another.
 #[derive(Default)]
 pub(crate) struct Pools {
+    public: LazyClient,
+    public_on_listener_port: LazyClient,
     tenant: LazyClient,
     tenant_on_listener_port: LazyClient,
     operator: LazyClient,
@@ -29,6 +31,8 @@ pub(crate) struct Pools {
 impl Pools {
     pub fn client(&self, resolver: CheckingResolver) -> Result<&Client, String> {
         let client = match resolver.reach {
+            Reach::Public if resolver.on_listener_port => &self.public_on_listener_port,
+            Reach::Public => &self.public,
             Reach::Tenant if resolver.on_listener_port => &self.tenant_on_listener_port,
             Reach::Tenant => &self.tenant,
             Reach::Operator if resolver.on_listener_port => &self.operator_on_listener_port,

@@ -1,5 +1,6 @@
 //! What a sender asks for, and what it is allowed.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
@@ -12,6 +13,7 @@ pub struct Request {
     pub method: String,
     pub url: String,
     pub headers: Vec<(String, String)>,
+    pub header_text: HeaderText,
     pub body: Bytes,
     pub follow_redirects: bool,
     /// Does not follow a redirect that would make the request a GET.
@@ -26,6 +28,7 @@ impl Request {
             method: "GET".to_owned(),
             url,
             headers: vec![("accept".to_owned(), "application/json".to_owned())],
+            header_text: HeaderText::Utf8,
             body: Bytes::new(),
             follow_redirects: true,
             keep_method: true,
@@ -43,6 +46,33 @@ impl Request {
             .headers
             .push(("content-type".to_owned(), "application/json".to_owned()));
         request
+    }
+}
+
+/// How the text of headers stands for their bytes, in a request and in its reply.
+#[derive(Debug, Clone, Copy)]
+pub enum HeaderText {
+    Utf8,
+    /// One character for each byte, as `fetch` has it.
+    Latin1,
+}
+
+impl HeaderText {
+    pub(crate) fn encode(self, text: &str) -> Option<Cow<'_, [u8]>> {
+        match self {
+            Self::Latin1 if !text.is_ascii() => text
+                .chars()
+                .map(|character| u8::try_from(character).ok())
+                .collect(),
+            Self::Latin1 | Self::Utf8 => Some(text.as_bytes().into()),
+        }
+    }
+
+    pub(crate) fn decode(self, bytes: &[u8]) -> String {
+        match self {
+            Self::Utf8 => String::from_utf8_lossy(bytes).into_owned(),
+            Self::Latin1 => bytes.iter().copied().map(char::from).collect(),
+        }
     }
 }
 

@@ -1,14 +1,16 @@
 //! A reply, read piece by piece under a limit, with its secrets taken out.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_LENGTH;
+use hyper::ext::ReasonPhrase;
 use toolbay_model::Origin;
 
 use crate::redaction::{Redactor, StreamRedactor};
-use crate::{EgressError, SendError};
+use crate::{EgressError, HeaderText, SendError};
 
 /// How long a reply that was dropped before its end may take to end, so that its connection is kept.
 const LINGER: Duration = Duration::from_millis(250);
@@ -16,6 +18,8 @@ const LINGER: Duration = Duration::from_millis(250);
 /// A reply with its secrets taken out. Dropping it closes the connection.
 pub struct Response {
     pub status: u16,
+    /// The words after the status.
+    pub reason: Cow<'static, str>,
     pub headers: Vec<(String, String)>,
     pub url: String,
     pub origin: Origin,
@@ -30,12 +34,13 @@ impl Response {
     pub(crate) fn new(
         reply: reqwest::Response,
         origin: Origin,
+        header_text: HeaderText,
         redactor: Option<&Arc<Redactor>>,
         max_bytes: usize,
     ) -> Self {
         let clean = |bytes: &[u8]| match redactor {
-            Some(redactor) => String::from_utf8_lossy(&redactor.redact(bytes)).into_owned(),
-            None => String::from_utf8_lossy(bytes).into_owned(),
+            Some(redactor) => header_text.decode(&redactor.redact(bytes)),
+            None => header_text.decode(bytes),
         };
         let mut headers = Vec::with_capacity(reply.headers().len());
         for (name, value) in reply.headers() {
@@ -45,8 +50,14 @@ impl Response {
             }
             headers.push((clean(name.as_ref()), clean(value.as_bytes())));
         }
+        // hyper keeps the words only where they are not the usual ones.
+        let reason = match reply.extensions().get::<ReasonPhrase>() {
+            Some(words) => clean(words.as_bytes()).into(),
+            None => reply.status().canonical_reason().unwrap_or_default().into(),
+        };
         Self {
             status: reply.status().as_u16(),
+            reason,
             headers,
             url: clean(reply.url().as_str().as_bytes()),
             origin,

@@ -79,7 +79,7 @@ impl ServerRequest {
                 .because(format!("`url` is over the limit of {MAX_URL_BYTES} bytes")));
         }
         parse_url(&self.url)?;
-        if toolbay_egress::is_stripped(&self.auth_header) {
+        if toolbay_egress::is_host_owned(&self.auth_header) {
             return refuse("`authHeader` names a header that only the host may set");
         }
         if self.id.is_empty() {

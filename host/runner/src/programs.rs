@@ -1,8 +1,9 @@
 //! From a digest to a program that is ready to run.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use toolbay_limits::Tasks;
@@ -12,6 +13,17 @@ use toolbay_store::CodeStore;
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
 const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
+
+/// Code that only defines such a method, or changes case with no locale, does not match. What this
+/// misses throws by name in the plain engine.
+static USES_LOCALES: LazyLock<Regex> = LazyLock::new(|| {
+    let uses = [
+        r"(?-u:\b)(Intl|localeCompare)(?-u:\b)",
+        r"toLocale(Date|Time)?String *[^= ]",
+        r"toLocale(Lower|Upper)Case\([^)]",
+    ];
+    Regex::new(&uses.join("|")).expect("the pattern is valid")
+});
 
 /// A component that is built into the binary.
 #[derive(Clone, Copy)]
@@ -37,6 +49,8 @@ pub struct BuiltInProviders {
     pub skill: Provider,
     /// The JavaScript engine, which runs only as a snapshot with a tenant's script loaded.
     pub script: Provider,
+    /// The same with locale data, which would treble the size of every other snapshot.
+    pub script_with_intl: Provider,
 }
 
 impl BuiltInProviders {
@@ -135,7 +149,11 @@ impl Programs {
 
     /// A snapshot holds the engine too, and is made again for a new one.
     fn key_of_code(&self, code: Digest) -> Digest {
-        Digest::of_parts(&[code, self.built_in.script.digest])
+        Digest::of_parts(&[
+            code,
+            self.built_in.script.digest,
+            self.built_in.script_with_intl.digest,
+        ])
     }
 
     async fn content(&self, digest: Digest, at_hand: Option<&[u8]>) -> Result<Vec<u8>> {
@@ -152,6 +170,11 @@ impl Programs {
     fn snapshot_recipe(&self, bundle: &[u8]) -> Result<Recipe> {
         let Bundle { form, code, places } =
             serde_json::from_slice(bundle).map_err(Error::internal)?;
+        let engine = if USES_LOCALES.is_match(&code) {
+            self.built_in.script_with_intl
+        } else {
+            self.built_in.script
+        };
         let script = Script {
             form,
             code,
@@ -160,7 +183,7 @@ impl Programs {
             memory_bytes: self.limits.call_memory_bytes,
         };
         Ok(Recipe::Snapshot {
-            engine: self.built_in.script.component,
+            engine: engine.component,
             script,
         })
     }

@@ -1,7 +1,7 @@
 // Stands in for @activepieces/pieces-common, over `fetch`.
 import type { Action } from "./framework.ts";
 import { type Field, Property, type Props } from "./properties.ts";
-import { isNil, isObject } from "./shared.ts";
+import { isEmpty, isNil, isObject } from "./shared.ts";
 
 export const HttpMethod = { GET: "GET", POST: "POST", PATCH: "PATCH", PUT: "PUT", DELETE: "DELETE", HEAD: "HEAD" };
 export const AuthenticationType = { BEARER_TOKEN: "BEARER_TOKEN", BASIC: "BASIC" };
@@ -27,7 +27,7 @@ interface HttpRequest {
 
 interface HttpResponse {
   status: number;
-  headers: Record<string, string>;
+  headers: Record<string, string | string[]>;
   body: unknown;
 }
 
@@ -47,10 +47,15 @@ export class HttpError extends Error {
   }
 }
 
-function pairs(values: Values = {}): [string, string][] {
+function pairs(values: Values | Iterable<[string, unknown]> = {}): [string, string][] {
+  const textOf = (name: string, item: unknown): string => {
+    if (item instanceof Date) return item.toISOString();
+    if (typeof item === "object") throw new TypeError(`\`${name}\` is an object, where a request takes only text`);
+    return String(item);
+  };
   const each = ([name, value]: [string, unknown]): [string, string][] =>
-    [value].flat().flatMap((item) => (isNil(item) ? [] : [[name, String(item)]]));
-  return Object.entries(values).flatMap(each);
+    [value].flat().flatMap((item) => (isNil(item) ? [] : [[name, textOf(name, item)]]));
+  return (Symbol.iterator in values ? [...values] : Object.entries(values)).flatMap(each);
 }
 
 function headersOf({ authentication, headers: given }: HttpRequest): Headers {
@@ -66,9 +71,14 @@ function headersOf({ authentication, headers: given }: HttpRequest): Headers {
 }
 
 function bodyOf({ method = "GET", body }: HttpRequest, headers: Headers): BodyInit | undefined {
-  if (isNil(body) || /^(get|head)$/i.test(method)) return undefined;
+  if (isNil(body)) return undefined;
+  // `fetch` refuses any other body on a GET, by name.
+  if (/^(get|head)$/i.test(method) && isEmpty(body)) return undefined;
   if (body instanceof FormData) headers.delete("content-type");
-  if (body instanceof FormData || body instanceof URLSearchParams || ArrayBuffer.isView(body)) return body as BodyInit;
+  const isSentAsItIs = [FormData, URLSearchParams, Blob, ArrayBuffer].some((kind) => body instanceof kind);
+  if (isSentAsItIs || ArrayBuffer.isView(body) || Symbol.asyncIterator in Object(body)) return body as BodyInit;
+  if (!Array.isArray(body) && typeof body === "object" && Symbol.iterator in body)
+    throw new TypeError("the body is a Map, a Set or an iterator, which JSON cannot hold");
   if (!headers.has("content-type")) headers.set("content-type", MediaType.APPLICATION_JSON);
   if (typeof body === "string") return body;
   const isForm = headers.get("content-type")?.startsWith("application/x-www-form-urlencoded");
@@ -94,10 +104,12 @@ export const httpClient = {
     const body = bodyOf(request, headers);
     const signal = request.timeout ? AbortSignal.timeout(request.timeout) : undefined;
     const redirect = request.followRedirects === false ? "manual" : "follow";
-    const reply = await fetch(url, { method: request.method, headers, body, signal, redirect });
+    const options = { method: request.method, headers, body, signal, redirect, duplex: "half" } as const;
+    const reply = await fetch(url, options);
+    const cookies = reply.headers.getSetCookie();
     const response = {
       status: reply.status,
-      headers: Object.fromEntries(reply.headers),
+      headers: { ...Object.fromEntries(reply.headers), ...(cookies.length > 0 && { "set-cookie": cookies }) },
       body: await read(reply, request.responseType),
     };
     if (reply.status >= 400) throw new HttpError(request.body, response);

@@ -8,7 +8,7 @@ use oauth2::{
     AuthType, AuthorizationCode, ClientId, ClientSecret, HttpRequest, HttpResponse,
     PkceCodeVerifier, RefreshToken, RequestTokenError, Scope, TokenResponse, TokenUrl,
 };
-use toolbay_egress::Request;
+use toolbay_egress::{HeaderText, Request};
 use toolbay_model::{Error, Install, Result, SecretName, excerpt, time};
 
 use super::{CLIENT_SECRET, Client, TokenGrant, failed};
@@ -122,6 +122,7 @@ impl OAuth {
             follow_redirects: false,
             keep_method: true,
             follow_see_other: false,
+            header_text: HeaderText::Utf8,
         };
         let answer = self.send(&install, request).await?;
         oauth2::http::Response::builder()

@@ -87,7 +87,8 @@ impl Template {
             + &template.adopt(query, &remote.variables, &needed, true);
         for header in &remote.headers {
             let is_replaced = replaced.is_some_and(|name| name.eq_ignore_ascii_case(&header.name));
-            if is_replaced || header.name.is_empty() || toolbay_egress::is_stripped(&header.name) {
+            if is_replaced || header.name.is_empty() || toolbay_egress::is_host_owned(&header.name)
+            {
                 continue;
             }
             let value = match header.value.as_deref().filter(|value| !value.is_empty()) {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Deserialize;
 use toolbay_auth::{PreparedInstall, Rejection, reach};
-use toolbay_egress::{Grant, Placeholders, Reach, Response};
+use toolbay_egress::{Grant, HeaderText, Placeholders, Reach, Response};
 use toolbay_model::{BearerChallenge, Error, Failure};
 use toolbay_sandbox::{Event, Head, Request};
 
@@ -19,6 +19,7 @@ struct Options {
     keep_method: Option<bool>,
     follow_see_other: Option<bool>,
     no_effect: Option<bool>,
+    as_fetch: Option<bool>,
 }
 
 #[derive(Clone)]
@@ -26,6 +27,7 @@ struct Outgoing {
     request: toolbay_egress::Request,
     /// False on the guest's own word. A guest that lies can have only its own tool run again, as it could by itself.
     may_have_effect: bool,
+    as_fetch: bool,
 }
 
 fn for_egress(request: Request) -> Result<Outgoing, Failure> {
@@ -36,10 +38,16 @@ fn for_egress(request: Request) -> Result<Outgoing, Failure> {
                 format!("the request's options are malformed: {error}"),
             )
         })?;
+    let as_fetch = options.as_fetch == Some(true);
     let request = toolbay_egress::Request {
         method: request.method,
         url: request.url,
         headers: request.headers,
+        header_text: if as_fetch {
+            HeaderText::Latin1
+        } else {
+            HeaderText::Utf8
+        },
         body: request.body.into(),
         follow_redirects: options.follow_redirects.unwrap_or(true),
         keep_method: options.keep_method.unwrap_or(false),
@@ -48,7 +56,19 @@ fn for_egress(request: Request) -> Result<Outgoing, Failure> {
     Ok(Outgoing {
         request,
         may_have_effect: options.no_effect != Some(true),
+        as_fetch,
     })
+}
+
+/// What `fetch` needs, and a head has no field for.
+fn add_pseudo_headers(response: &mut Response) {
+    let reason = response.reason.to_string();
+    response.headers.push((":reason".to_owned(), reason));
+    if response.is_redirected {
+        response
+            .headers
+            .push((":redirected".to_owned(), String::new()));
+    }
 }
 
 impl GuestHost {
@@ -57,7 +77,8 @@ impl GuestHost {
         let request = for_egress(request)?;
         self.used_network.store(true, Relaxed);
 
-        let response = match self.renewed.get() {
+        let as_fetch = request.as_fetch;
+        let mut response = match self.renewed.get() {
             Some(Ok(Some(renewed))) => self.send_with(request, renewed).await?,
             None if self.secrets.scopes.is_some() => {
                 Box::pin(self.send_renewing(prepared, request)).await?
@@ -68,6 +89,9 @@ impl GuestHost {
             && prepared.install.api_origins().contains(&response.origin)
         {
             *self.rejection.lock() = Some(rejection);
+        }
+        if as_fetch {
+            add_pseudo_headers(&mut response);
         }
         Ok(response)
     }
@@ -112,6 +136,7 @@ impl GuestHost {
         let Outgoing {
             mut request,
             may_have_effect,
+            ..
         } = outgoing;
         let grant = self.grant(placeholders)?;
         let Some(link) = self.link() else {

@@ -14,7 +14,7 @@ use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SpanData, SpanExporter};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use toolbay_egress::{Egress, Keyring, Request};
+use toolbay_egress::{Egress, HeaderText, Keyring, Request};
 use toolbay_limits::Tasks;
 use toolbay_model::{Code, MIB};
 
@@ -106,6 +106,7 @@ impl HttpClient for EgressClient {
             follow_redirects: false,
             keep_method: true,
             follow_see_other: false,
+            header_text: HeaderText::Utf8,
         };
 
         let egress = Arc::clone(&self.egress);

@@ -9,7 +9,11 @@ use toolbay_sdk::bindings::toolbay::provider::{
     events, http, invocation, log, progress, state, tools,
 };
 
+use crate::clock;
 use crate::web::bytes_of;
+
+/// How each placeholder starts. Looking for it first spares most calls the reading of their context.
+const PLACEHOLDER_START: &str = "toolbaysecret";
 
 pub fn register(native: &Object) -> Result<()> {
     native.set("config", Func::from(invocation::config))?;
@@ -23,6 +27,7 @@ pub fn register(native: &Object) -> Result<()> {
     native.set("putState", Func::from(put_state))?;
     native.set("deleteState", Func::from(delete_state))?;
     native.set("progress", Func::from(report_progress))?;
+    native.set("secretIn", Func::from(secret_in))?;
     native.set("log", Func::from(write_log))
 }
 
@@ -51,22 +56,20 @@ fn start_request(
     body: TypedArray<u8>,
     follow: bool,
 ) -> Result<u32> {
-    let options = if follow {
-        None
-    } else {
-        Some(r#"{"followRedirects":false}"#.to_owned())
-    };
+    let options = toolbay_sdk::json!({ "asFetch": true, "followRedirects": follow });
     let request = http::Request {
         method,
         url,
         headers: headers.into_iter().map(|List(header)| header).collect(),
         body: bytes_of(&body).to_vec(),
-        options,
+        options: Some(options.to_string()),
     };
+    or_throw(&ctx, clock::catch_up())?;
     or_throw(&ctx, http::start(&request))
 }
 
 fn start_call(ctx: Ctx, name: String, arguments: String) -> Result<u32> {
+    or_throw(&ctx, clock::catch_up())?;
     or_throw(&ctx, tools::start(&name, &arguments))
 }
 
@@ -76,6 +79,7 @@ fn granted_tools(ctx: Ctx) -> Result<String> {
 
 /// A version has at most 53 bits, so a number holds it exactly.
 fn get_state(ctx: Ctx, key: String) -> Result<Option<List<(String, f64)>>> {
+    or_throw(&ctx, clock::catch_up())?;
     let entry = or_throw(&ctx, state::get(&key))?;
     Ok(entry.map(|entry| {
         List((
@@ -99,16 +103,31 @@ fn put_state(
         None => Condition::Always,
     };
     let ttl_ms = ttl_ms.map(|ttl| ttl as u64);
+    or_throw(&ctx, clock::catch_up())?;
     let version = or_throw(&ctx, state::put(&key, value.as_bytes(), ttl_ms, condition))?;
     Ok(version.is_some())
 }
 
 fn delete_state(ctx: Ctx, key: String) -> Result<bool> {
+    or_throw(&ctx, clock::catch_up())?;
     or_throw(&ctx, state::delete(&key, None))
 }
 
 fn report_progress(done: f64, total: Option<f64>, message: Option<String>) {
-    progress::report(done, total, message.as_deref());
+    // A heartbeat that runs ahead of its time has nothing to tell.
+    if clock::lead().is_zero() {
+        progress::report(done, total, message.as_deref());
+    }
+}
+
+fn secret_in(bytes: TypedArray<u8>) -> Option<String> {
+    let text = String::from_utf8_lossy(bytes_of(&bytes));
+    if !text.contains(PLACEHOLDER_START) {
+        return None;
+    }
+    let mut secrets = toolbay_sdk::context().ok()?.secrets.into_iter();
+    let (name, _) = secrets.find(|(_, placeholder)| text.contains(placeholder))?;
+    Some(name)
 }
 
 fn write_log(level: String, message: String) {

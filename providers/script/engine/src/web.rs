@@ -1,36 +1,24 @@
-//! What the web's globals need and JavaScript does badly: UTF-8, URLs, hashes and randomness.
+//! What the web's globals need and JavaScript does badly: URLs and hashes.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use hmac::digest::Digest;
 use hmac::digest::block_api::BlockSizeUser;
 use hmac::{KeyInit, Mac, SimpleHmac};
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
 use rquickjs::convert::List;
 use rquickjs::function::{Func, Opt};
 use rquickjs::{Ctx, Object, Result, TypedArray};
 use url::{Url, form_urlencoded, quirks};
-use wasip2::random::random::{get_random_bytes, get_random_u64};
 
 type Bytes<'js> = TypedArray<'js, u8>;
 /// An argument that may be left out, or be `undefined`.
 type Maybe<T> = Opt<Option<T>>;
 type Pairs = Vec<List<(String, String)>>;
 
-thread_local! {
-    static GENERATOR: RefCell<Option<Xoshiro256PlusPlus>> = const { RefCell::new(None) };
-}
-
 pub fn register(native: &Object) -> Result<()> {
-    native.set("encode", Func::from(encode))?;
-    native.set("decode", Func::from(decode))?;
     native.set("parseUrl", Func::from(parse_url))?;
     native.set("parseQuery", Func::from(parse_query))?;
     native.set("writeQuery", Func::from(write_query))?;
-    native.set("random", Func::from(random))?;
-    native.set("randomBytes", Func::from(random_bytes))?;
     native.set("digest", Func::from(digest))
 }
 
@@ -38,19 +26,6 @@ pub fn register(native: &Object) -> Result<()> {
 pub fn bytes_of<'a>(array: &'a Bytes) -> &'a [u8] {
     // SAFETY: only JavaScript can change or free the buffer, and none runs while a native function holds the slice.
     unsafe { array.as_bytes() }.unwrap_or_default()
-}
-
-fn encode(ctx: Ctx, text: String) -> Result<Bytes> {
-    Bytes::new(ctx, text.into_bytes())
-}
-
-fn decode(bytes: Bytes, fatal: bool) -> Option<String> {
-    let bytes = bytes_of(&bytes);
-    if fatal {
-        str::from_utf8(bytes).ok().map(str::to_owned)
-    } else {
-        Some(String::from_utf8_lossy(bytes).into_owned())
-    }
 }
 
 fn parse_url(
@@ -116,23 +91,6 @@ fn write_query(pairs: Pairs) -> String {
     form_urlencoded::Serializer::new(String::new())
         .extend_pairs(pairs.into_iter().map(|List(pair)| pair))
         .finish()
-}
-
-fn random() -> f64 {
-    GENERATOR.with_borrow_mut(|generator| {
-        generator
-            .get_or_insert_with(|| SeedableRng::seed_from_u64(get_random_u64()))
-            .random()
-    })
-}
-
-fn random_bytes(ctx: Ctx, count: u32) -> Result<Bytes> {
-    Bytes::new(ctx, get_random_bytes(count.into()))
-}
-
-/// Comes before the snapshot, so that each instance draws a seed of its own.
-pub fn forget_seed() {
-    GENERATOR.set(None);
 }
 
 fn digest<'js>(

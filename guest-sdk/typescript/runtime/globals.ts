@@ -1,0 +1,26 @@
+// How the web's classes and globals are declared.
+
+/** As the engine's own are: changeable, and hidden from `Object.keys`. */
+export function define(target: object, members: object): void {
+  for (const [name, value] of Object.entries(members))
+    Object.defineProperty(target, name, { value, writable: true, configurable: true });
+}
+
+/** Gives a class the name that `Object.prototype.toString` shows. */
+export function tag(prototype: object, name: string): void {
+  Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true });
+}
+
+export const lacking = (what: string): DOMException =>
+  new DOMException(`${what} is not supported in a toolbay plugin`, "NotSupportedError");
+
+/** Members that Node has. The engine's own error for calling a missing one would not name it. */
+export function defineLacking(target: object, owner: string, names: string[]): void {
+  for (const name of names) {
+    // biome-ignore lint/complexity/useArrowFunction: some stand for classes, and `new` takes no arrow function.
+    const refuse = function (): never {
+      throw lacking(`${owner}.${name}`);
+    };
+    define(target, { [name]: refuse });
+  }
+}

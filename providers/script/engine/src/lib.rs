@@ -1,0 +1,88 @@
+//! QuickJS, for TypeScript plugins and functions. The crates `plain` and `intl` each make a component of it.
+//!
+//! The host calls `load` once with a bundle, and takes a snapshot of the memory. That snapshot is a
+//! component like any other, whose every instance starts with the author's code already evaluated.
+//! The web's globals and the handler's `ctx` are in `guest-sdk/typescript/runtime`.
+#![cfg(target_arch = "wasm32")]
+
+mod clock;
+mod events;
+mod host_calls;
+mod libraries;
+mod loading;
+mod random;
+mod runtime;
+mod text;
+mod web;
+
+use std::marker::PhantomData;
+
+pub use libraries::Library;
+use rquickjs::Object;
+use toolbay_sdk::Result;
+#[doc(hidden)]
+pub use toolbay_sdk::bindings as provider_bindings;
+use toolbay_sdk::bindings::exports::toolbay::provider::source;
+
+#[doc(hidden)]
+pub mod bindings {
+    wit_bindgen::generate!({
+        inline: "
+            package toolbay:script;
+
+            world engine {
+                /// `form` is `plugin` or `function`. The error is a diagnostic, as JSON.
+                export load: func(form: string, code: string, places: string) -> result<_, string>;
+            }
+        ",
+        pub_export_macro: true,
+        export_macro_name: "export_engine",
+    });
+}
+
+/// What one component adds to the engine.
+pub trait Extension: 'static {
+    const LIBRARIES: &[Library] = &[];
+
+    /// Adds functions to the object that `runtime/native.ts` declares.
+    fn register(_native: &Object) -> rquickjs::Result<()> {
+        Ok(())
+    }
+}
+
+/// Makes the engine, with an [`Extension`], the component's export.
+#[macro_export]
+macro_rules! export {
+    ($extension:ty) => {
+        type Exported = $crate::Script<$extension>;
+        $crate::bindings::export_engine!(Exported with_types_in $crate::bindings);
+        $crate::provider_bindings::export_source!(Exported with_types_in $crate::provider_bindings);
+    };
+}
+
+#[doc(hidden)]
+pub struct Script<E>(PhantomData<E>);
+
+impl<E: Extension> bindings::Guest for Script<E> {
+    fn load(form: String, code: String, places: String) -> Result<(), String> {
+        let bundle = loading::Bundle { form, code, places };
+        loading::load::<E>(&bundle).map_err(|failure| match failure.data {
+            Some(diagnostic) => diagnostic,
+            None => toolbay_sdk::json!({ "message": failure.message }).to_string(),
+        })
+    }
+}
+
+impl<E> source::Guest for Script<E> {
+    fn describe(_: Option<String>) -> Result<String> {
+        loading::with_evaluated(|runtime| runtime.invoke("describe", ()))
+    }
+
+    fn list_tools(config: String) -> Result<String> {
+        loading::with_evaluated(|runtime| runtime.invoke("listTools", (config,)))
+    }
+
+    fn call(tool: String, _: String, arguments: String) -> Result<source::Reply> {
+        loading::with_callable(|runtime| runtime.call(tool, arguments))
+    }
+}
