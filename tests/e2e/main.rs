@@ -4,6 +4,8 @@
 mod access;
 mod activation;
 mod agents;
+mod apply;
+mod apply_races;
 mod audit;
 mod author;
 mod backups;

@@ -46,12 +46,9 @@ async fn an_export_applied_to_an_empty_host_gives_the_same_org_with_nothing_left
     old.set_price("my-server_off", "0.10", "on-success")
         .await
         .expect(200);
-    old.put(
-        "policy",
-        json!({ "budgets": [{ "calls": 99 }], "pin": true }),
-    )
-    .await
-    .expect(200);
+    old.put("policy", json!({ "budgets": [{ "calls": 99 }] }))
+        .await
+        .expect(200);
     let file = succeed(&mut old.cli(&["export"]));
     assert!(!file.contains("never-exported"), "{file}");
     assert!(file.contains("env:SECRET_MCP_MY_SERVER_SECRET"), "{file}");
@@ -67,19 +64,21 @@ async fn an_export_applied_to_an_empty_host_gives_the_same_org_with_nothing_left
         command.current_dir(author.path("."));
         command
     };
-    assert!(
-        succeed(&mut apply(&["org.yaml", "--dry-run"]))
-            .starts_with("+ install mcp/my-server\n    + secret secret\n")
-    );
-    assert!(
-        fail(apply(&["org.yaml"]).env("SECRET_MCP_MY_SERVER_SECRET", "a"))
-            .contains("env:SECRET_PLUGIN_JS_K")
-    );
-    assert_eq!(new.tool_names().await, [""; 0]);
-    succeed(apply(&["org.yaml"]).envs([
+    let secrets = [
         ("SECRET_MCP_MY_SERVER_SECRET", "new-value"),
         ("SECRET_PLUGIN_JS_K", "new-value"),
-    ]));
+    ];
+    let plan = succeed(apply(&["org.yaml", "--dry-run"]).envs(secrets));
+    assert!(
+        plan.starts_with("+ install mcp/my-server\n    + secret secret\n"),
+        "{plan}"
+    );
+    for arguments in [&["org.yaml"][..], &["org.yaml", "--dry-run"]] {
+        let refusal = fail(apply(arguments).envs([secrets[0]]));
+        assert!(refusal.contains("env:SECRET_PLUGIN_JS_K"), "{refusal}");
+    }
+    assert_eq!(new.tool_names().await, [""; 0]);
+    succeed(apply(&["org.yaml"]).envs(secrets));
 
     for project in ["default", "blue"] {
         assert_eq!(
@@ -93,14 +92,14 @@ async fn an_export_applied_to_an_empty_host_gives_the_same_org_with_nothing_left
         1
     );
     assert_eq!(new.call("js_hi", json!({})).await.result(), "string");
-    let changes = new.get("audit?changes=1").await.text;
+    let installs = new.get("installs").await.text;
     for file in ["org.yaml", "org.json"] {
         assert_eq!(
             succeed(&mut apply(&[file, "--prune"])),
             "Nothing to change.\n"
         );
     }
-    assert_eq!(new.get("audit?changes=1").await.text, changes);
+    assert_eq!(new.get("installs").await.text, installs);
 }
 
 #[tokio::test]
@@ -129,7 +128,19 @@ async fn an_apply_deletes_only_with_prune_in_the_sections_that_the_file_has() {
         "~ install skill/s\n    config.content: \"old words\" -> \"new words\"\nApplied.\n"
     );
     host.call("p_echo", json!({})).await.result();
-    assert_eq!(apply(&["--prune"]), "- install probe/p\nApplied.\n");
+    let plan = apply(&["--prune"]);
+    let changes: Vec<_> = plan
+        .lines()
+        .filter(|line| !line.starts_with("    p_"))
+        .collect();
+    assert_eq!(
+        changes,
+        [
+            "- install probe/p",
+            "- enabled in project default",
+            "Applied."
+        ]
+    );
     assert_eq!(
         host.get("activation").await.expect(200)["enabled"],
         json!(["skill_s"])

@@ -142,9 +142,7 @@ impl Client {
             ("content-type", content_type),
         ];
         headers.extend(more_headers);
-        if !headers.iter().any(|(name, _)| *name == PROJECT_HEADER) {
-            headers.push((PROJECT_HEADER, self.project.as_deref().unwrap_or_default()));
-        }
+        headers.push((PROJECT_HEADER, self.project.as_deref().unwrap_or_default()));
         Request {
             method: method.to_owned(),
             url: format!("{}/v1/tools{path}", self.url),

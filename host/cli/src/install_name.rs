@@ -37,16 +37,6 @@ impl InstallName {
             segment(&self.name)
         )
     }
-
-    /// The path of its code, if it is a plugin.
-    pub fn code_path(&self) -> Option<String> {
-        self.is_plugin()
-            .then(|| format!("/plugins/authored/{}", segment(&self.name)))
-    }
-
-    pub fn is_plugin(&self) -> bool {
-        self.source == "plugin"
-    }
 }
 
 impl FromStr for InstallName {

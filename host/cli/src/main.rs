@@ -9,10 +9,10 @@ mod client;
 mod commands;
 mod input;
 mod install_name;
+mod org_file;
 mod output;
 mod progress;
 mod secret;
-mod setup;
 
 use std::io;
 use std::process::ExitCode;

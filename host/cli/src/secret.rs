@@ -1,69 +1,48 @@
 //! Where a secret's value is read from. It is never an argument, which other users of the machine can see.
 
-use std::path::PathBuf;
+use std::env::VarError;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use toolbay_model::org_file::SecretPlace;
 
 use crate::input::read_text;
 
 /// The name of a secret that is given none.
 pub const DEFAULT_NAME: &str = "secret";
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub enum Reference {
-    Prompt,
-    Variable(String),
-    File(PathBuf),
+pub fn read(place: &str, name: &str) -> Result<String> {
+    let place = SecretPlace::parse(place).context(SecretPlace::EXPECTED)?;
+    read_if_present(&place, name)?
+        .with_context(|| format!("the secret `{name}` is empty, or cannot be read from {place}"))
 }
 
-impl TryFrom<String> for Reference {
-    type Error = anyhow::Error;
-
-    /// The error does not repeat the text, which may be the secret itself.
-    fn try_from(text: String) -> Result<Self> {
-        Ok(match text.split_once(':') {
-            None if text == "prompt" => Self::Prompt,
-            Some(("env", variable)) => Self::Variable(variable.to_owned()),
-            Some(("file", path)) => Self::File(path.into()),
-            _ => bail!(
-                "say where a secret is, and not what: `prompt`, `env:VARIABLE` or `file:PATH`"
-            ),
-        })
-    }
-}
-
-impl From<Reference> for String {
-    fn from(reference: Reference) -> Self {
-        match reference {
-            Reference::Prompt => "prompt".to_owned(),
-            Reference::Variable(variable) => format!("env:{variable}"),
-            Reference::File(path) => format!("file:{}", path.display()),
+/// `None` when the place does not exist, or nothing is typed.
+pub fn read_if_present(place: &SecretPlace, name: &str) -> Result<Option<String>> {
+    let text = match place {
+        SecretPlace::Prompt => rpassword::prompt_password(format!("{name}: "))
+            .ok()
+            .filter(|typed| !typed.is_empty()),
+        SecretPlace::Variable(variable) => match std::env::var(variable) {
+            Ok(value) => Some(value),
+            Err(VarError::NotPresent) => None,
+            Err(VarError::NotUnicode(_)) => bail!("the secret `{name}` in {place} is not UTF-8"),
+        },
+        SecretPlace::File(path) if path != Path::new("-") && !path.exists() => None,
+        SecretPlace::File(path) => {
+            Some(read_text(path).with_context(|| format!("the secret `{name}` cannot be read"))?)
         }
-    }
-}
-
-impl Reference {
-    pub fn read(&self, name: &str) -> Result<String> {
-        let missing = || {
-            format!(
-                "the secret `{name}` cannot be read from {}",
-                String::from(self.clone())
-            )
-        };
-        let text = match self {
-            Self::Prompt => {
-                rpassword::prompt_password(format!("{name}: ")).with_context(missing)?
-            }
-            Self::Variable(variable) => std::env::var(variable).ok().with_context(missing)?,
-            Self::File(path) => read_text(path).with_context(missing)?,
-        };
-        ensure!(!text.trim().is_empty(), "the secret `{name}` is empty");
-        Ok(text.trim_end_matches(['\r', '\n']).to_owned())
-    }
+    };
+    let Some(text) = text else {
+        return Ok(None);
+    };
+    ensure!(
+        !text.trim().is_empty(),
+        "the secret `{name}` is empty in {place}"
+    );
+    Ok(Some(text.trim_end_matches(['\r', '\n']).to_owned()))
 }
 
 #[derive(Args)]
@@ -76,7 +55,7 @@ pub struct SecretOptions {
 impl SecretOptions {
     pub fn or_prompt(mut self) -> Self {
         if self.secrets.is_empty() {
-            self.secrets.push(Reference::Prompt.into());
+            self.secrets.push(SecretPlace::Prompt.to_string());
         }
         self
     }
@@ -90,7 +69,7 @@ impl SecretOptions {
                 Some(named) if !option.starts_with("file:") => named,
                 _ => (DEFAULT_NAME, option.as_str()),
             };
-            let value = Reference::try_from(reference.to_owned())?.read(name)?;
+            let value = read(reference, name)?;
             values.insert(name.to_owned(), value.into());
         }
         Ok(values)

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Result, parse_url};
+use crate::{Code, Result, Secret, parse_url};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -40,6 +40,11 @@ impl OAuthSettings {
     /// Where the authorization server is, when an admin has said.
     pub fn server(&self) -> Option<&str> {
         self.token_url.as_deref().or(self.issuer.as_deref())
+    }
+
+    /// A client secret as it is stored: with the server that it was given for, which alone may be sent it.
+    pub fn bind_secret(&self, secret: &Secret) -> Secret {
+        format!("{}\n{}", self.server().unwrap_or_default(), secret.expose()).into()
     }
 
     pub fn check(&self) -> Result<()> {

@@ -122,6 +122,13 @@ impl Policy {
         budgets.filter(move |budget| budget.project.as_ref().is_none_or(|only| only == project))
     }
 
+    /// Whether the two differ at most in the order of their rules.
+    pub fn has_rules_of(&self, other: &Self) -> bool {
+        self.pin == other.pin
+            && have_same_items(&self.budgets, &other.budgets)
+            && have_same_items(&self.rate_limits, &other.rate_limits)
+    }
+
     /// The policy after a request to replace it.
     pub fn replaced_by(&self, asked: PolicyRequest, editor: Editor) -> Result<Self> {
         asked.check()?;
@@ -173,9 +180,13 @@ impl PolicyRequest {
 }
 
 impl<T> Rule<T> {
-    fn is_imposed(&self) -> bool {
+    pub fn is_imposed(&self) -> bool {
         self.imposed == Some(true)
     }
+}
+
+fn have_same_items<T: PartialEq>(one: &[T], other: &[T]) -> bool {
+    one.iter().all(|item| other.contains(item)) && other.iter().all(|item| one.contains(item))
 }
 
 fn replace<T: Clone + PartialEq>(

@@ -3,6 +3,8 @@ use std::fmt;
 use serde::{Deserialize, Deserializer};
 use zeroize::Zeroizing;
 
+use crate::Digest;
+
 /// Text that cannot be printed or serialised, and is wiped when dropped.
 #[derive(Clone, PartialEq, Eq, schemars::JsonSchema)]
 #[schemars(description = "Is written, and never read back", extend("writeOnly" = true))]
@@ -11,6 +13,11 @@ pub struct Secret(#[schemars(with = "String")] Zeroizing<String>);
 impl Secret {
     pub fn expose(&self) -> &str {
         &self.0
+    }
+
+    /// The time that this takes does not tell how much of a guess was right.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        Digest::of(self.expose()) == Digest::of(other.expose())
     }
 }
 

@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use toolbay_model::{
-    Activation, Admin, Caller, Code, Digest, Error, Result, Slug, ToolName, boxed,
+    Activation, Admin, Caller, Code, Digest, Error, Install, Result, Slug, Tool, ToolName, boxed,
 };
 use toolbay_store::{ActiveName, NewActivation, PolicyStore};
 
-use crate::{Resolved, Resolver, ToolLists};
+use crate::{Resolver, ToolLists};
 
 const MAX_NAMES: usize = 256;
 
@@ -47,8 +47,7 @@ struct Snapshot<'a> {
     binding: Option<&'a RawValue>,
 }
 
-fn snapshot(resolved: &Resolved, caller: &Caller) -> Result<Box<RawValue>> {
-    let Resolved { install, tool, .. } = resolved;
+fn snapshot(install: &Install, tool: &Tool, caller: &Caller) -> Result<Box<RawValue>> {
     let mut snapshot = Snapshot {
         digest: tool.listed.pin(install).to_string(),
         source: &install.source.name,
@@ -65,6 +64,20 @@ fn snapshot(resolved: &Resolved, caller: &Caller) -> Result<Box<RawValue>> {
         snapshot.binding = serde_json::from_str(&tool.binding).map_err(Error::internal)?;
     }
     to_raw_value(&snapshot).map_err(Error::internal)
+}
+
+pub(crate) fn pinned_as_it_is(
+    install: &Install,
+    tool: &Tool,
+    caller: &Caller,
+) -> Result<NewActivation> {
+    Ok(NewActivation {
+        name: tool.listed.name.clone(),
+        activation: Activation {
+            pin: Some(tool.listed.pin(install)),
+        },
+        approved: Some(snapshot(install, tool, caller)?),
+    })
 }
 
 pub struct Activations {
@@ -108,7 +121,7 @@ impl Activations {
             };
             changed.push(ChangedTool {
                 approved: self.store.approved(caller.scope(), &name).await?,
-                current: snapshot(&resolved, caller)?,
+                current: snapshot(&resolved.install, &resolved.tool, caller)?,
                 name,
             });
         }
@@ -138,11 +151,7 @@ impl Activations {
             if seen.is_some() || change.pin.unwrap_or(pins_by_default || is_pinned) {
                 activations.push(self.pinned(admin, name, seen).await?);
             } else {
-                activations.push(NewActivation {
-                    name,
-                    activation: Activation { pin: None },
-                    approved: None,
-                });
+                activations.push(NewActivation::unpinned(name));
             }
         }
         Ok(self
@@ -157,23 +166,24 @@ impl Activations {
         name: ToolName,
         seen: Option<&String>,
     ) -> Result<NewActivation> {
-        // A pin on a name that nothing offers matches no tool that comes later, as nobody has seen that one.
-        let mut pin = Digest::of("");
-        let mut approved = None;
-        if let Some(resolved) = self.resolver.find(caller.scope(), name.as_str()).await? {
-            pin = resolved.tool.listed.pin(&resolved.install);
-            approved = Some(snapshot(&resolved, caller)?);
+        let new = match self.resolver.find(caller.scope(), name.as_str()).await? {
+            Some(resolved) => pinned_as_it_is(&resolved.install, &resolved.tool, caller)?,
+            // A pin on a name that nothing offers matches no tool that comes later, as nobody has seen that one.
+            None => NewActivation {
+                name,
+                activation: Activation {
+                    pin: Some(Digest::of("")),
+                },
+                approved: None,
+            },
+        };
+        if seen.is_some() && seen != new.activation.pin.map(|pin| pin.to_string()).as_ref() {
+            return Err(Code::Conflict.because(format!(
+                "`{}` has changed again since you reviewed it",
+                new.name
+            )));
         }
-        if seen.is_some_and(|seen| *seen != pin.to_string()) {
-            return Err(
-                Code::Conflict.because(format!("`{name}` has changed again since you reviewed it"))
-            );
-        }
-        Ok(NewActivation {
-            name,
-            activation: Activation { pin: Some(pin) },
-            approved,
-        })
+        Ok(new)
     }
 }
 

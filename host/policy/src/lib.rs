@@ -6,6 +6,7 @@
 mod activations;
 mod decision;
 mod notices;
+mod org_files;
 mod policies;
 mod project_tools;
 mod rates;
@@ -15,6 +16,7 @@ mod skills;
 pub use activations::{ActivationChange, Activations, ChangedTool};
 pub use decision::{Decision, decide};
 pub use notices::{Notices, ToolWatch};
+pub use org_files::{Applied, ApplyOptions, OrgFiles};
 pub use policies::{CurrentPolicy, Policies};
 pub use project_tools::{ProjectTool, ProjectTools, ToolLists, ToolQuery};
 pub use rates::{RateHold, Rates};

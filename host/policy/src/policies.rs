@@ -43,15 +43,8 @@ impl Policies {
         org: Option<&OrgId>,
         asked: PolicyRequest,
     ) -> Result<Policy> {
-        if admin.identity().project.is_some() {
-            return Err(Code::Forbidden
-                .because("the policy is the whole org's, and this key is bound to one project"));
-        }
-        let editor = match org {
-            _ if !admin.is_super_admin() => Editor::Admin,
-            Some(_) => Editor::Operator,
-            None => Editor::SuperAdmin,
-        };
+        check_may_change(admin)?;
+        let editor = editor_of(admin, org);
         let replace = |current: &Policy| current.replaced_by(asked, editor);
         self.store
             .change_policy(admin.org_asked(org)?, replace)
@@ -70,5 +63,21 @@ impl Policies {
         Ok(self
             .cache
             .insert(org.clone(), CurrentPolicy { revision, policy }))
+    }
+}
+
+pub(crate) fn check_may_change(admin: &Admin) -> Result<()> {
+    if admin.identity().project.is_some() {
+        return Err(Code::Forbidden
+            .because("the policy is the whole org's, and this key is bound to one project"));
+    }
+    Ok(())
+}
+
+pub(crate) fn editor_of(admin: &Admin, named_org: Option<&OrgId>) -> Editor {
+    match named_org {
+        _ if !admin.is_super_admin() => Editor::Admin,
+        Some(_) => Editor::Operator,
+        None => Editor::SuperAdmin,
     }
 }

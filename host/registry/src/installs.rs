@@ -1,5 +1,6 @@
 //! Installs: reading, writing and deleting them. Servers, skills and plugins are views of these.
 
+mod entries;
 mod gate;
 mod patch;
 mod request;
@@ -8,22 +9,25 @@ mod rollback;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use entries::StoredEntry;
+use futures_util::future::BoxFuture;
+pub use gate::StagedVersion;
 pub(crate) use gate::{Gate, VersionRequest};
 pub use patch::InstallPatch;
 pub use request::InstallRequest;
 pub use rollback::RollbackRequest;
 use serde_json::value::RawValue;
 use toolbay_auth::Credentials;
-use toolbay_limits::{Claim, KeyedLock, off_thread};
+use toolbay_limits::{Claim, KeyedLock};
 use toolbay_model::{
     Admin, Caller, Code, Error, Install, OrgId, Result, Runs, SecretName, Slug, Source, ToolName,
     Withheld, boxed,
 };
-use toolbay_store::{CredentialRow, InstallStore};
+use toolbay_store::{CodeStore, CredentialRow, InstallStore};
 
 use crate::prepared::changed_this_instant;
 use crate::tenant_code::{CodeBuilder, TenantCode};
-use crate::{Listings, Sources, skills};
+use crate::{Listings, Sources};
 
 pub struct InstallReport {
     pub install: Install,
@@ -55,6 +59,7 @@ impl Edit {
 
 pub struct Installs {
     pub(crate) store: InstallStore,
+    pub(crate) code: CodeStore,
     pub(crate) gate: Gate,
     pub(crate) builder: CodeBuilder,
     pub(crate) sources: Arc<Sources>,
@@ -137,6 +142,17 @@ impl Installs {
         self.gate.delete(admin, edit.existing()?).await
     }
 
+    /// `transaction` stores and deletes those installs, and gives the references of the secrets that it drops.
+    #[boxed]
+    pub async fn commit_staged(
+        &self,
+        staged: &[StagedVersion],
+        deleted: &[Install],
+        transaction: BoxFuture<'_, Result<Vec<String>>>,
+    ) -> Result<()> {
+        self.gate.commit(staged, deleted, transaction).await
+    }
+
     /// Reports on the install as it is now, which may be a later version than the one given.
     pub(crate) async fn report_on(
         &self,
@@ -200,10 +216,7 @@ impl Installs {
             request.shared = true;
             request.identity = true;
         }
-        if capabilities.config_is_prompt {
-            let config = request.config_text().to_owned();
-            off_thread(move || skills::refuse_keys_in(&config)).await??;
-        }
+
         match (capabilities.runs, &edit.current) {
             (Runs::Provider, _) => self.write_with_code(admin, edit, request, None).await,
             (Runs::UploadedCode, Some(current)) => {

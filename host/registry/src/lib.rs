@@ -30,7 +30,10 @@ pub use catalog::{
 };
 pub use credentials::{InstallCredentials, SignedIn};
 pub use index::{IndexedTool, ToolIndex, ToolIndexes};
-pub use installs::{InstallPatch, InstallReport, InstallRequest, Installs, RollbackRequest};
+pub use installs::{
+    InstallPatch, InstallReport, InstallRequest, Installs, RollbackRequest, StagedVersion,
+    StoredEntry,
+};
 pub use plugins::{BuildRequest, Built, Mounted, Plugin, PluginCode, PluginSettings, Plugins};
 pub use prepared::PreparedInstalls;
 pub use prices::Prices;

@@ -14,7 +14,7 @@ use toolbay_model::{
     AUTH_LABEL, Admin, Caller, Code, Error, Install, InstallLimits, Origin, Result, Secret,
     SecretName, Slug, Status, ToolName, boxed, excerpt,
 };
-use toolbay_store::{CodeStore, InstallStore};
+use toolbay_store::InstallStore;
 
 use crate::built_in::slug;
 use crate::installs::{Edit, not_found};
@@ -87,7 +87,6 @@ pub struct Mounted {
 
 pub struct Plugins {
     pub(crate) store: InstallStore,
-    pub(crate) code: CodeStore,
     pub(crate) installs: Arc<Installs>,
     pub(crate) llm: LlmClient,
 }
@@ -193,9 +192,13 @@ impl Plugins {
             .ok_or_else(deleted)?
             .authored
         {
-            return Ok(PluginCode::Files(parse_authored(&authored)?.into_files()));
+            return Ok(PluginCode::Files(Authored::parse(&authored)?.into_files()));
         }
-        let component = self.code.content(install.code.ok_or_else(deleted)?).await?;
+        let component = self
+            .installs
+            .code
+            .content(install.code.ok_or_else(deleted)?)
+            .await?;
         component.map(PluginCode::Component).ok_or_else(deleted)
     }
 
@@ -291,7 +294,7 @@ impl Plugins {
             return Ok(None);
         };
         let source = match content.authored {
-            Some(authored) => parse_authored(&authored)?.source().to_owned(),
+            Some(authored) => Authored::parse(&authored)?.source().to_owned(),
             None => String::new(),
         };
         Ok(Some(Plugin {
@@ -301,10 +304,6 @@ impl Plugins {
             install,
         }))
     }
-}
-
-fn parse_authored(stored: &str) -> Result<Authored> {
-    serde_json::from_str(stored).map_err(Error::internal)
 }
 
 fn is_the_code_s_fault(error: &Error) -> bool {

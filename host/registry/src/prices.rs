@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolbay_ledger::Payments;
 use toolbay_model::{Admin, Caller, Code, Install, Price, Result, ToolName, boxed, take_winner};
-use toolbay_store::InstallStore;
+use toolbay_store::{Candidate, InstallStore};
 
 pub struct Prices {
     pub(crate) store: InstallStore,
@@ -26,7 +26,23 @@ impl Prices {
         name: &ToolName,
         price: Option<&Price>,
     ) -> Result<Install> {
-        let mut candidates = self.store.candidates(admin.org(), name).await?;
+        let candidates = self.store.candidates(admin.org(), name).await?;
+        let install = self.owner(admin, name, candidates, price)?;
+        let only_project = admin.identity().project.as_ref();
+        self.store
+            .set_price(&install, name, price, only_project)
+            .await?;
+        Ok(install)
+    }
+
+    /// The one of the name's candidates that gets the price, if this admin may set it.
+    pub fn owner(
+        &self,
+        admin: &Admin,
+        name: &ToolName,
+        mut candidates: Vec<Candidate>,
+        price: Option<&Price>,
+    ) -> Result<Install> {
         if candidates.is_empty() {
             return Err(Code::UnknownTool
                 .because(format!("your org has no tool `{name}` to put a price on")));
@@ -42,10 +58,6 @@ impl Prices {
         if let Some(price) = price {
             self.payments.check_price(price)?;
         }
-        let only_project = admin.identity().project.as_ref();
-        self.store
-            .set_price(&own.install, name, price, only_project)
-            .await?;
         Ok(own.install)
     }
 }

@@ -98,6 +98,7 @@ impl RegistryServices {
         listings.start();
 
         let installs = Arc::new(Installs {
+            code: below.code_store,
             store: store.clone(),
             gate: Gate {
                 store: store.clone(),
@@ -152,7 +153,6 @@ impl RegistryServices {
             skills: Arc::new(Skills::new(store.clone(), Arc::clone(&installs))),
             plugins: Arc::new(Plugins {
                 store,
-                code: below.code_store,
                 installs: Arc::clone(&installs),
                 llm: LlmClient {
                     llm: settings.llm,

@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 use toolbay_limits::{Cache, off_thread};
 use toolbay_model::json::null_as_default;
-use toolbay_model::{Admin, Caller, Code, Digest, Error, Install, MIB, Result, Slug, boxed};
+use toolbay_model::{
+    Admin, ByteSize, Caller, Code, Digest, Error, Install, MIB, Result, Slug, boxed, excerpt,
+};
 use toolbay_store::InstallStore;
 
 use crate::built_in::slug;
@@ -22,6 +24,8 @@ use crate::key_scan::refuse_keys;
 use crate::{InstallRequest, Installs};
 
 pub const SKILL_SOURCE: &str = "skill";
+/// Room for the names of the skill and of the file.
+const RESULT_WRAPPING_BYTES: usize = 1024;
 
 /// An empty field is one that was left out.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -112,8 +116,8 @@ impl SkillRequest {
     }
 }
 
-/// Every model and member that loads a skill reads all of it. A config of the wrong shape is the schema's to refuse.
-pub(crate) fn refuse_keys_in(config: &str) -> Result<()> {
+/// A config of the wrong shape is the schema's to refuse.
+pub(crate) fn check_config(config: &str, max_result_bytes: usize) -> Result<()> {
     let Ok(Config {
         description,
         content,
@@ -127,12 +131,26 @@ pub(crate) fn refuse_keys_in(config: &str) -> Result<()> {
         ("the description".to_owned(), File::Text(description)),
     ];
     own.into_iter().chain(files).try_for_each(|(path, file)| {
+        check_fits_a_result(&path, &file, max_result_bytes)?;
         refuse_keys(
             &path,
             file.into_bytes(),
             "every agent that loads the skill would read it, so take it out",
         )
     })
+}
+
+/// An agent reads a file as the result of a call, in which it is JSON text or base64.
+fn check_fits_a_result(path: &str, file: &File, max_result_bytes: usize) -> Result<()> {
+    let bytes = serde_json::to_vec(file).map_err(Error::internal)?.len() + RESULT_WRAPPING_BYTES;
+    if bytes > max_result_bytes {
+        return Err(Code::TooLarge.because(format!(
+            "{:?} would be {bytes} bytes as a result, and a result is limited to {}: no agent could read it",
+            excerpt(path, 200),
+            ByteSize(max_result_bytes)
+        )));
+    }
+    Ok(())
 }
 
 pub struct Skills {

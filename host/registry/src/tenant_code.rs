@@ -85,6 +85,10 @@ impl Authored {
         Ok(Self { entry, files })
     }
 
+    pub fn parse(stored: &str) -> Result<Self> {
+        serde_json::from_str(stored).map_err(Error::internal)
+    }
+
     pub fn into_files(self) -> BTreeMap<String, String> {
         self.files
     }

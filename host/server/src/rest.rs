@@ -6,6 +6,7 @@ pub mod credentials;
 pub mod health;
 pub mod installs;
 pub mod keys;
+pub mod org_files;
 pub mod payments;
 pub mod plugins;
 pub mod policy;

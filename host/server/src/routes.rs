@@ -11,7 +11,7 @@ use crate::changes::{self, ChangeRecorder};
 use crate::openapi::{self, Handler};
 use crate::problem::Problem;
 use crate::rest::{
-    audit, catalog, credentials, health, installs, keys, payments, plugins, policy,
+    audit, catalog, credentials, health, installs, keys, org_files, payments, plugins, policy,
     protected_resource, servers, skill_index, skills, sources, tools, usage,
 };
 use crate::state::RouterState;
@@ -136,6 +136,8 @@ pub fn table() -> Vec<Route> {
         GET "/v1/tools/oauth/start" credentials::start,
         GET "/v1/tools/oauth/callback" credentials::callback,
         GET "/v1/tools/oauth/client.json" credentials::client_id_document,
+        GET "/v1/tools/export" org_files::export,
+        POST "/v1/tools/apply" org_files::apply => "org.apply",
         GET "/v1/tools/audit" audit::list,
         GET "/v1/tools/usage" usage::report,
         GET "/v1/tools/policy" policy::get,

@@ -10,7 +10,9 @@ use toolbay_egress::{AddressPolicy, Egress};
 use toolbay_ledger::{Idempotency, Payments, Records, Replica};
 use toolbay_limits::{SlotPools, Tasks};
 use toolbay_model::{Limits, boxed};
-use toolbay_policy::{Activations, Notices, Policies, PublishedSkills, Resolver, ToolLists};
+use toolbay_policy::{
+    Activations, Notices, OrgFiles, Policies, PublishedSkills, Resolver, ToolLists,
+};
 use toolbay_registry::{Bundler, RegistryDependencies, RegistryServices, RegistrySettings};
 use toolbay_runner::{BuiltInProviders, GuestLogs, GuestState, Programs, Runner};
 use toolbay_sandbox::{CompileCommand, Sandbox, SandboxSettings};
@@ -51,6 +53,7 @@ pub struct Services {
     pub lists: Arc<ToolLists>,
     pub(crate) policies: Arc<Policies>,
     pub activations: Arc<Activations>,
+    pub(crate) org_files: Arc<OrgFiles>,
     pub(crate) notices: Arc<Notices>,
     pub(crate) published_skills: Arc<PublishedSkills>,
     pub calls: Arc<Calls>,
@@ -199,6 +202,11 @@ impl Services {
         );
         let policies = Policies::new(stores.policies.clone());
         let activations = Activations::new(stores.policies, resolver.clone(), lists.clone());
+        let org_files = OrgFiles::new(
+            stores.orgs,
+            registry.installs.clone(),
+            registry.prices.clone(),
+        );
         let notices = Notices::new(events.clone(), keys.clone(), lists.clone(), slots.listeners);
         let published_skills = PublishedSkills::new(lists.clone(), registry.skills.clone());
 
@@ -239,6 +247,7 @@ impl Services {
             lists,
             policies,
             activations,
+            org_files,
             notices,
             published_skills,
             calls,

@@ -35,9 +35,9 @@ pub use location::StoreLocation;
 pub use registry::{
     ActiveName, Candidate, CodeStore, CredentialRow, CredentialStore, EventStore, InstallSecrets,
     InstallStore, Key, KeyStore, Listing, ListingChange, ListingFate, ListingNumber,
-    ListingRevision, ListingUpdate, NewActivation, NewVersion, PolicyStore, Revision, Revisions,
-    Sealed, SealedStore, SecretRow, StateCondition, StateEntry, StateSpace, StateStore,
-    StoredVersion, VersionContent,
+    ListingRevision, ListingUpdate, NewActivation, NewVersion, OrgChange, OrgSetup, OrgStore,
+    PolicyStore, Revision, Revisions, Sealed, SealedStore, SecretRow, StateCondition, StateEntry,
+    StateSpace, StateStore, StoredVersion, VersionContent,
 };
 use toolbay_model::boxed;
 
@@ -52,6 +52,7 @@ pub struct Stores {
     pub state: StateStore,
     pub code: CodeStore,
     pub installs: InstallStore,
+    pub orgs: OrgStore,
     pub policies: PolicyStore,
     pub events: EventStore,
     pub catalog: CatalogStore,
@@ -87,6 +88,7 @@ impl Stores {
             state: StateStore::new(&registry),
             code: CodeStore::new(&registry),
             installs: InstallStore::new(&registry),
+            orgs: OrgStore::new(&registry),
             policies: PolicyStore::new(&registry),
             events: EventStore::new(&registry),
             catalog: CatalogStore::new(databases.catalog),

@@ -180,6 +180,8 @@ fn servers() -> Vec<Expectation> {
 
 fn installs() -> Vec<Expectation> {
     vec![
+        for_admins("GET /v1/tools/export"),
+        for_admins("POST /v1/tools/apply").body(json!({ "toolbay": 1 })),
         for_members("GET /v1/tools/sources"),
         for_operators("PUT /v1/tools/sources/{source}"),
         for_operators("DELETE /v1/tools/sources/{source}"),

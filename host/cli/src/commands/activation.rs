@@ -6,9 +6,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use globset::Glob;
 use serde_json::json;
-use toolbay_server::PROJECT_HEADER;
 
-use crate::client::{Body, Client};
+use crate::client::Client;
 use crate::output::{items, text};
 
 /// The host takes no more names in one change.
@@ -56,7 +55,7 @@ impl Activate {
         let switch = Switch::On {
             pin: self.pin.then_some(true),
         };
-        switch.send(client, None, &names).await?;
+        switch.send(client, &names).await?;
         client.report(
             &json!({ "activated": names }),
             format!("Switched on {}", summary(&names)),
@@ -70,7 +69,7 @@ impl Names {
         let mut known = listed_names(client).await?;
         known.extend(items(&activation["enabled"]).map(|name| text(name).to_owned()));
         let names = Vec::from_iter(self.expand(&known)?);
-        Switch::Off.send(client, None, &names).await?;
+        Switch::Off.send(client, &names).await?;
         client.report(
             &json!({ "deactivated": names }),
             format!("Switched off {}", summary(&names)),
@@ -103,29 +102,14 @@ impl Names {
 }
 
 impl Switch {
-    /// With no `project`, it is sent to the client's own.
-    pub async fn send(
-        self,
-        client: &Client,
-        project: Option<&str>,
-        names: &[String],
-    ) -> Result<()> {
-        let headers = Vec::from_iter(project.map(|project| (PROJECT_HEADER, project)));
+    pub async fn send(self, client: &Client, names: &[String]) -> Result<()> {
         let mut changed = 0;
         for batch in names.chunks(NAMES_IN_A_CHANGE) {
             let change = match self {
                 Self::On { pin } => json!({ "activate": batch, "pin": pin }),
                 Self::Off => json!({ "deactivate": batch }),
             };
-            match client
-                .send(
-                    "PUT",
-                    "/activation",
-                    &headers,
-                    Body::Json(change.to_string()),
-                )
-                .await
-            {
+            match client.put("/activation", &change).await {
                 Ok(_) => changed += batch.len(),
                 Err(error) if changed == 0 => return Err(error),
                 Err(error) => {
@@ -139,7 +123,7 @@ impl Switch {
     }
 }
 
-pub async fn listed_names(client: &Client) -> Result<BTreeSet<String>> {
+async fn listed_names(client: &Client) -> Result<BTreeSet<String>> {
     let listed = client.get("").await?;
     Ok(items(&listed["tools"])
         .map(|tool| text(&tool["name"]).to_owned())

@@ -1,87 +1,87 @@
-//! `toolbay apply`: plans the difference between a file and a host as steps, and takes them.
-
-mod difference;
-mod install;
-mod step;
-mod terms;
+//! `toolbay apply`: reads an org file and its secrets, has the host apply them, and shows the plan.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
+use toolbay_model::org_file::{OrgFile, Plan, SecretEntry, SecretPlace};
 
-use self::step::Step;
 use crate::client::Client;
 use crate::input::read_text;
-use crate::output::print_text;
-use crate::setup::Setup;
+use crate::{org_file, secret};
 
 #[derive(Args)]
 pub struct Options {
     /// The file, in YAML or JSON, or - for standard input
     #[arg(long, short)]
     file: PathBuf,
-    /// Only show the difference
+    /// Run every check and show the difference, but change nothing
     #[arg(long)]
     dry_run: bool,
     /// Also delete what the file's sections leave out
     #[arg(long)]
     prune: bool,
-    /// Send every secret, and not only those that the host lacks. Their values cannot be compared
-    #[arg(long)]
-    resend_secrets: bool,
 }
 
 impl Options {
     pub async fn run(self, client: &Client) -> Result<()> {
         let text = read_text(&self.file)?;
-        let wanted = Setup::parse(&text)
+        let file = org_file::parse(&text)
             .with_context(|| format!("{} is not usable", self.file.display()))?;
-        let mut steps = install::plan_all(client, &wanted, &self).await?;
-        let mut term_steps = terms::plan(client, &wanted, self.prune).await?;
-        self.take_all(client, &mut steps).await?;
-        // Deleting an install takes its prices and its activation with it.
-        if !self.dry_run && !steps.is_empty() {
-            term_steps = terms::plan(client, &wanted, self.prune).await?;
-        }
-        self.take_all(client, &mut term_steps).await?;
-        steps.extend(term_steps);
+        let mut request = json!(file);
+        request["prune"] = self.prune.into();
+        request["dryRun"] = self.dry_run.into();
+        let not_compared = put_in_secrets(&file, &mut request)?;
 
-        let conclusion = if steps.is_empty() {
-            "Nothing to change."
-        } else if self.dry_run {
-            "Nothing was changed, as this is a dry run."
-        } else {
-            "Applied."
-        };
-        client.report(
-            &json!({ "changes": steps, "applied": !self.dry_run }),
-            conclusion,
-        )
+        let mut plan: Plan = serde_json::from_value(client.post("/apply", &request).await?)?;
+        plan.warnings.extend(not_compared);
+        for warning in &plan.warnings {
+            eprintln!("warning: {warning}");
+        }
+        client.report(&json!(plan), shown(&plan))
     }
+}
 
-    async fn take_all(&self, client: &Client, steps: &mut [Step]) -> Result<()> {
-        // All secrets are read first, so that a missing one leaves the host as it was.
-        if !self.dry_run {
-            for step in steps.iter_mut() {
-                step.read_secrets()?;
-            }
+/// One that is not there stays a reference, for which the host keeps its value or refuses. Gives a warning for each.
+fn put_in_secrets(file: &OrgFile, request: &mut Value) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for (install, entry) in file.installs.iter().flatten() {
+        for (name, secret) in &entry.secrets {
+            let SecretEntry::Place(place) = secret else {
+                continue;
+            };
+            let label = format!("{name} of {install}");
+            let Some(value) = secret::read_if_present(place, &label)? else {
+                warnings.push(format!(
+                    "{place} gave no value, so the secret {label} stays as it is stored"
+                ));
+                continue;
+            };
+            ensure!(
+                SecretPlace::parse(&value).is_none(),
+                "the secret {label} reads like a reference to one: store it with `toolbay installs secret`, and leave {place} unset"
+            );
+            request["installs"][install]["secrets"][name.as_str()] = value.into();
         }
-        for step in steps {
-            if !client.wants_json {
-                // A reader that has gone is no reason to stop halfway.
-                drop(print_text(step.to_string()));
-            }
-            if !self.dry_run {
-                step.take(client).await.with_context(|| {
-                    format!(
-                        "stopped at `{}`, with the steps before it done",
-                        step.summary
-                    )
-                })?;
-            }
-        }
-        Ok(())
     }
+    Ok(warnings)
+}
+
+fn shown(plan: &Plan) -> String {
+    let mut text = String::new();
+    for change in &plan.changes {
+        text += &format!("{}\n", change.summary);
+        for line in &change.details {
+            text += &format!("    {line}\n");
+        }
+    }
+    text += if plan.changes.is_empty() {
+        "Nothing to change."
+    } else if plan.applied {
+        "Applied."
+    } else {
+        "Nothing was changed, as this is a dry run."
+    };
+    text
 }

@@ -12,7 +12,7 @@ use crate::client::Client;
 use crate::input::read_text;
 use crate::install_name::InstallName;
 use crate::output::{items, text};
-use crate::secret::{self, Reference, SecretOptions};
+use crate::secret::{self, SecretOptions};
 
 #[derive(Subcommand)]
 pub enum Command<T: Args> {
@@ -65,7 +65,7 @@ impl NewInstall for NewServer {
 
     async fn add(self, client: &Client) -> Result<String> {
         let secret = match self.secret {
-            Some(reference) => Some(Reference::try_from(reference)?.read(secret::DEFAULT_NAME)?),
+            Some(reference) => Some(secret::read(&reference, secret::DEFAULT_NAME)?),
             None => None,
         };
         let request = json!({

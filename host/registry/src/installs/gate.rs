@@ -14,15 +14,13 @@ use toolbay_model::{
     Secret, SecretName, boxed, json, time,
 };
 use toolbay_runner::{Program, Programs};
-use toolbay_store::{
-    InstallSecrets, InstallStore, ListingChange, NewVersion, SecretRow, StoreError,
-};
+use toolbay_store::{InstallSecrets, InstallStore, ListingChange, NewVersion, SecretRow};
 
 use super::{Edit, InstallRequest};
 use crate::prepared::changed_this_instant;
 use crate::refresh::{Attempt, BRIEF_WAIT, ListingJob};
 use crate::tenant_code::TenantCode;
-use crate::{Listings, PreparedInstalls, Sources};
+use crate::{Listings, PreparedInstalls, Sources, skills};
 
 const MAX_WITHHELD_REPORTED: usize = 20;
 
@@ -31,6 +29,18 @@ pub(crate) struct VersionRequest {
     pub code: Option<TenantCode>,
     /// The version that a rollback copies.
     pub restored_from: Option<i64>,
+}
+
+/// A version that has passed, and is not stored yet.
+pub struct StagedVersion {
+    pub version: NewVersion,
+    unsealed: BTreeMap<SecretName, Secret>,
+}
+
+impl StagedVersion {
+    pub(crate) fn has_new_value(&self, secret: &SecretName) -> bool {
+        self.unsealed.contains_key(secret)
+    }
 }
 
 pub(crate) struct Gate {
@@ -59,8 +69,22 @@ impl Gate {
 
     #[boxed]
     pub async fn write(&self, admin: &Admin, edit: &Edit, version: VersionRequest) -> Result<()> {
+        let staged = [self.stage(admin, edit, version, BTreeMap::new()).await?];
+        let save = async { Ok(self.store.save_version(&staged[0].version).await?) };
+        self.commit(&staged, &[], save).await
+    }
+
+    /// `rebindable` are values of secrets that are stored already. They are stored again if the origins change.
+    #[boxed]
+    pub async fn stage(
+        &self,
+        admin: &Admin,
+        edit: &Edit,
+        version: VersionRequest,
+        rebindable: BTreeMap<SecretName, Secret>,
+    ) -> Result<StagedVersion> {
         let VersionRequest {
-            request,
+            mut request,
             code,
             restored_from,
         } = version;
@@ -69,6 +93,12 @@ impl Gate {
             self.check_may_change(admin, current).await?;
         }
         request.check(admin, &edit.source, current, &self.limits)?;
+
+        if edit.source.capabilities.config_is_prompt && restored_from.is_none() {
+            let config = request.config_text().to_owned();
+            let max_result_bytes = self.limits.result_bytes;
+            off_thread(move || skills::check_config(&config, max_result_bytes)).await??;
+        }
 
         let mut install = next_version(admin, edit, &request, code.as_ref());
         let program = match &code {
@@ -88,6 +118,12 @@ impl Gate {
         }
         self.fix_issuer(&mut install).await?;
         self.vet_origins(&install).await?;
+        if current.is_some_and(|current| current.api_origins() != install.api_origins()) {
+            let again = rebindable
+                .into_iter()
+                .map(|(name, value)| (name, Some(value)));
+            request.secrets.extend(again);
+        }
 
         let job = ListingJob {
             program,
@@ -109,7 +145,7 @@ impl Gate {
             Some(code) => (code.content, code.authored),
             None => (None, None),
         };
-        let new = NewVersion {
+        let version = NewVersion {
             install: prepared.install.clone(),
             replaces: current.cloned(),
             restored_from,
@@ -120,14 +156,18 @@ impl Gate {
             listing: attempt.into_update(&prepared.install, self.listings.refresh_interval),
             only_project: admin.identity().project.clone(),
         };
-        self.save(&new, &prepared.unsealed).await
+        Ok(StagedVersion {
+            version,
+            unsealed: prepared.unsealed.clone(),
+        })
     }
 
     pub async fn delete(&self, admin: &Admin, install: &Install) -> Result<()> {
         install.check_may_change(admin)?;
         let only_project = admin.identity().project.as_ref();
-        let dropped = self.store.delete_install(install, only_project).await?;
-        self.destroy_secrets(&install.id, &dropped).await
+        let delete = async { Ok(self.store.delete_install(install, only_project).await?) };
+        self.commit(&[], std::slice::from_ref(install), delete)
+            .await
     }
 
     async fn accept_config(&self, admin: &Admin, program: &Program, config: &str) -> Result<Needs> {
@@ -210,12 +250,7 @@ impl Gate {
         ) {
             (Some(client), Some(secret)) => {
                 check_fits_a_header(&name, secret.expose())?;
-                let bound = format!(
-                    "{}\n{}",
-                    client.server().unwrap_or_default(),
-                    secret.expose()
-                );
-                changes.insert(name, Some(bound.into()));
+                changes.insert(name, Some(client.bind_secret(secret)));
             }
             (Some(_), None) => {}
             (None, Some(_)) => {
@@ -243,28 +278,43 @@ impl Gate {
         Ok(prepared)
     }
 
-    async fn save(&self, new: &NewVersion, unsealed: &BTreeMap<SecretName, Secret>) -> Result<()> {
+    /// Seals the new secrets before `transaction`, and destroys after it those whose references it gives.
+    pub async fn commit(
+        &self,
+        staged: &[StagedVersion],
+        deleted: &[Install],
+        transaction: impl Future<Output = Result<Vec<String>>>,
+    ) -> Result<()> {
         let mut sealed = Vec::new();
-        for (name, value) in unsealed {
-            let reference = &new.secrets[name].reference;
-            self.kms.seal(&new.install.org, reference, value).await?;
-            sealed.push(reference.clone());
-        }
-        match self.store.save_version(new).await {
-            Ok(dropped) => self.destroy_secrets(&new.install.id, &dropped).await,
-            Err(refusal @ StoreError::Refused(_)) => {
-                self.kms.destroy(&sealed).await?;
-                Err(refusal.into())
+        for StagedVersion { version, unsealed } in staged {
+            for (name, value) in unsealed {
+                let reference = &version.secrets[name].reference;
+                self.kms
+                    .seal(&version.install.org, reference, value)
+                    .await?;
+                sealed.push(reference.clone());
             }
-            // The version may have been stored all the same, so its secrets are left for the sweep to judge.
-            Err(failure) => Err(failure.into()),
         }
-    }
-
-    async fn destroy_secrets(&self, install: &InstallId, references: &[String]) -> Result<()> {
-        self.prepared.forget(install);
-        self.credentials.forget_install(install);
-        self.kms.destroy(references).await
+        let dropped = match transaction.await {
+            Ok(dropped) => dropped,
+            // The versions may have been stored all the same, so their secrets are left for the sweep to judge.
+            Err(failure) if failure.code.class() == Class::Outage => return Err(failure),
+            Err(refusal) => {
+                if !sealed.is_empty() {
+                    self.kms.destroy(&sealed).await?;
+                }
+                return Err(refusal);
+            }
+        };
+        for install in staged
+            .iter()
+            .map(|staged| &staged.version.install)
+            .chain(deleted)
+        {
+            self.prepared.forget(&install.id);
+            self.credentials.forget_install(&install.id);
+        }
+        self.kms.destroy(&dropped).await
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use toolbay_auth::check_secret;
-use toolbay_model::json::null_as_default;
+use toolbay_model::json::{self, null_as_default};
 use toolbay_model::{
     Admin, Code, Digest, Install, InstallLimits, InstallSettings, Limits, MIB, OAuthSettings,
     Origin, Result, Secret, SecretName, Source, ToolName,
@@ -15,6 +15,8 @@ use toolbay_model::{
 
 const MAX_LABELS: usize = 16;
 const MAX_LABEL_BYTES: usize = 256;
+/// It leaves room for the levels that an org file, or a reply, puts around a config.
+const MAX_CONFIG_DEPTH: usize = 100;
 const MAX_GRANTS: usize = 256;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -127,6 +129,12 @@ impl InstallRequest {
         }
         if !self.config_text().starts_with('{') {
             return Err(Code::InvalidConfig.because("`config` must be a JSON object"));
+        }
+        let max_depth = MAX_CONFIG_DEPTH.min(defaults.json_depth.saturating_sub(3));
+        if json::depth(self.config_text().as_bytes()) > max_depth {
+            return Err(Code::TooLarge.because(format!(
+                "`config` nests past the limit of {max_depth} levels"
+            )));
         }
         if self.allow.len().max(self.tools.len()) > MAX_GRANTS {
             return Err(Code::TooLarge.because(format!(

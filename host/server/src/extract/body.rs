@@ -16,6 +16,7 @@ use toolbay_model::{
 use crate::problem::Problem;
 
 const THE_BODY: &str = "the body";
+const UPLOADS_IN_AN_ORG_FILE: usize = 4;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The fields that a body may have. Each route that takes one has them among its request's extensions.
@@ -176,6 +177,16 @@ pub async fn read_body(body: Body, limits: &Limits) -> Result<Bytes> {
 
 pub async fn read_upload(body: Body, limits: &Limits) -> Result<Bytes> {
     read_in_time(body, limits.upload_bytes, limits.client_timeout).await
+}
+
+/// One holds many uploads.
+pub async fn read_org_file(body: Body, limits: &Limits) -> Result<Bytes> {
+    read_in_time(
+        body,
+        UPLOADS_IN_AN_ORG_FILE * limits.upload_bytes,
+        limits.client_timeout,
+    )
+    .await
 }
 
 async fn read_in_time(body: Body, max_bytes: usize, timeout: Duration) -> Result<Bytes> {

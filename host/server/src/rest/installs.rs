@@ -13,7 +13,7 @@ use toolbay_runner::GuestLogs;
 use toolbay_store::StoredVersion;
 
 use self::view::InstallSummary;
-pub use self::view::{WholeInstall, granted_powers};
+pub use self::view::{WholeInstall, granted_powers, powers_of};
 use crate::extract::{Auth, OptionalJsonBody, OrgQuery, Query, Segments, Upload};
 use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 

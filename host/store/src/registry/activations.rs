@@ -19,14 +19,60 @@ pub struct NewActivation {
     pub approved: Option<Box<RawValue>>,
 }
 
+impl NewActivation {
+    pub fn unpinned(name: ToolName) -> Self {
+        Self {
+            name,
+            activation: Activation { pin: None },
+            approved: None,
+        }
+    }
+}
+
 pub struct ActiveName {
     pub project: ProjectId,
     pub name: ToolName,
     pub is_pinned: bool,
 }
 
-fn select_policy(org: &OrgId) -> Statement {
+pub(super) fn select_policy(org: &OrgId) -> Statement {
     sql!("SELECT policy FROM policies WHERE org = $1", org)
+}
+
+pub(super) fn write_policy(org: &OrgId, policy: &Policy) -> Statement {
+    sql!(
+        "INSERT INTO policies (org, policy) VALUES ($1, $2) ON CONFLICT (org) DO UPDATE SET policy = $2",
+        org,
+        Json(policy),
+    )
+}
+
+pub(super) fn change(
+    scope: &Scope,
+    activate: &[NewActivation],
+    deactivate: &[ToolName],
+) -> Vec<Statement> {
+    let Scope { org, project } = scope;
+    let switch_on = activate.iter().map(|NewActivation { name, activation, approved }| {
+            sql!(
+                "INSERT INTO activations (org, project, name, pin, approved) VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (org, project, name) DO UPDATE SET pin = $4, approved = $5, pin_lacks_binding = 0, vacated_by = NULL",
+                org,
+                project,
+                name,
+                activation.pin,
+                approved,
+            )
+        });
+    let switch_off = deactivate.iter().map(|name| {
+        sql!(
+            "DELETE FROM activations WHERE org = $1 AND project = $2 AND name = $3",
+            org,
+            project,
+            name
+        )
+    });
+    switch_on.chain(switch_off).collect()
 }
 
 handle!(
@@ -104,27 +150,8 @@ impl PolicyStore {
         activate: &[NewActivation],
         deactivate: &[ToolName],
     ) -> Result<()> {
-        let Scope { org, project } = scope;
-        let switch_on = activate.iter().map(|NewActivation { name, activation, approved }| {
-            sql!(
-                "INSERT INTO activations (org, project, name, pin, approved) VALUES ($1, $2, $3, $4, $5)
-                 ON CONFLICT (org, project, name) DO UPDATE SET pin = $4, approved = $5, pin_lacks_binding = 0, vacated_by = NULL",
-                org,
-                project,
-                name,
-                activation.pin,
-                approved,
-            )
-        });
-        let switch_off = deactivate.iter().map(|name| {
-            sql!(
-                "DELETE FROM activations WHERE org = $1 AND project = $2 AND name = $3",
-                org,
-                project,
-                name
-            )
-        });
-        let statements = switch_on.chain(switch_off).collect();
+        let org = &scope.org;
+        let statements = change(scope, activate, deactivate);
         let transaction = self.store.database.begin(Audience::Org(org)).await?;
         self.store
             .commit(transaction, statements, Audience::Org(org), Change::Access)
@@ -149,11 +176,7 @@ impl PolicyStore {
             .await?
             .read_first(Row::take_json)?;
         let policy = change(&current.unwrap_or_default())?;
-        let write = sql!(
-            "INSERT INTO policies (org, policy) VALUES ($1, $2) ON CONFLICT (org) DO UPDATE SET policy = $2",
-            org,
-            Json(&policy),
-        );
+        let write = write_policy(org, &policy);
         self.store
             .commit(transaction, vec![write], Audience::Org(org), Change::Access)
             .await?;

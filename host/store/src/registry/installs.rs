@@ -204,37 +204,44 @@ impl InstallStore {
     ) -> Result<Vec<String>> {
         let audience = Audience::of(install);
         let mut transaction = self.store.database.begin(audience).await?;
-        check_unchanged(&mut *transaction, install).await?;
-        names::check_only_project(&mut *transaction, install, only_project).await?;
-
-        let mut dropped = delete_secrets(&mut *transaction, &install.id).await?;
-        let credentials = sql!(
-            "DELETE FROM credentials WHERE install = $1 RETURNING reference",
-            install.id
-        );
-        dropped.extend(
-            transaction
-                .query(credentials)
-                .await?
-                .read_all(Row::take::<String>)?,
-        );
-
-        let mut statements = WonNames::read(&mut *transaction, &install.id)
-            .await?
-            .switch_off();
-        statements.extend(names::switch_off_unoffered(install));
-        statements.push(sql!("DELETE FROM installs WHERE id = $1", install.id));
-        statements.push(sql!(
-            "DELETE FROM guest_state WHERE install = $1",
-            install.id
-        ));
-        transaction.run(statements).await?;
-        if install.code.is_some() {
-            code::update(&mut *transaction, None).await?;
-        }
+        let dropped = delete(&mut *transaction, install, only_project).await?;
         self.store
             .commit(transaction, Vec::new(), audience, Change::Listing)
             .await?;
         Ok(dropped)
     }
+}
+
+pub(super) async fn delete(
+    transaction: &mut dyn Transaction,
+    install: &Install,
+    only_project: Option<&ProjectId>,
+) -> Result<Vec<String>> {
+    check_unchanged(transaction, install).await?;
+    names::check_only_project(transaction, install, only_project).await?;
+
+    let mut dropped = delete_secrets(transaction, &install.id).await?;
+    let credentials = sql!(
+        "DELETE FROM credentials WHERE install = $1 RETURNING reference",
+        install.id
+    );
+    dropped.extend(
+        transaction
+            .query(credentials)
+            .await?
+            .read_all(Row::take::<String>)?,
+    );
+
+    let mut statements = WonNames::read(transaction, &install.id).await?.switch_off();
+    statements.extend(names::switch_off_unoffered(install));
+    statements.push(sql!("DELETE FROM installs WHERE id = $1", install.id));
+    statements.push(sql!(
+        "DELETE FROM guest_state WHERE install = $1",
+        install.id
+    ));
+    transaction.run(statements).await?;
+    if install.code.is_some() {
+        code::update(transaction, None).await?;
+    }
+    Ok(dropped)
 }

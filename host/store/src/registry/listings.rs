@@ -75,6 +75,26 @@ fn read_listed(row: &mut Row) -> Result<ListedTool> {
     })
 }
 
+pub(super) fn select_candidates(org: &OrgId, name: &ToolName) -> Statement {
+    let text = select_installs!(
+        "t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.original, t.binding", ;
+        "JOIN tools t ON t.install = i.id LEFT JOIN prices p ON p.install = t.install AND p.name = t.name
+           WHERE t.audience IN ($1, '') AND t.name = $2"
+    );
+    sql!(text, org, name)
+}
+
+pub(super) fn read_candidate(row: &mut Row) -> Result<Candidate> {
+    Ok(Candidate {
+        install: installs::read(row)?,
+        tool: Tool {
+            listed: read_listed(row)?,
+            original: row.take()?,
+            binding: row.take()?,
+        },
+    })
+}
+
 pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement> {
     let mut statements = vec![sql!(
         "UPDATE installs SET needs = $2, status = $3, reason = $4, failures = $5, refresh_at = $6,
@@ -121,26 +141,12 @@ impl InstallStore {
     /// Every install that offers this name to the org, in no order.
     #[boxed]
     pub async fn candidates(&self, org: &OrgId, name: &ToolName) -> Result<Vec<Candidate>> {
-        let text = select_installs!(
-            "t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.original, t.binding", ;
-            "JOIN tools t ON t.install = i.id LEFT JOIN prices p ON p.install = t.install AND p.name = t.name
-               WHERE t.audience IN ($1, '') AND t.name = $2"
-        );
-        self.store
+        let rows = self
+            .store
             .database
-            .lookup(sql!(text, org, name))
-            .await?
-            .read_all(|row| {
-                let install = installs::read(row)?;
-                Ok(Candidate {
-                    install,
-                    tool: Tool {
-                        listed: read_listed(row)?,
-                        original: row.take()?,
-                        binding: row.take()?,
-                    },
-                })
-            })
+            .lookup(select_candidates(org, name))
+            .await?;
+        rows.read_all(read_candidate)
     }
 
     /// Every tool offered to the org, shadowed ones too, in no order.

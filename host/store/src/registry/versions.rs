@@ -99,7 +99,6 @@ impl InstallStore {
     #[boxed]
     pub async fn save_version(&self, new: &NewVersion) -> Result<Vec<String>> {
         let install = &new.install;
-        let only_project = new.only_project.as_ref();
         let was_shared = new.replaces.as_ref().is_some_and(|old| old.shared);
         let audience = if was_shared {
             Audience::Everyone
@@ -107,45 +106,55 @@ impl InstallStore {
             Audience::of(install)
         };
         let mut transaction = self.store.database.begin(audience).await?;
-        check_nothing_changed(&mut *transaction, new).await?;
-        if let Some(old) = &new.replaces {
-            names::check_only_project(&mut *transaction, old, only_project).await?;
-        }
-        let won_before = WonNames::read(&mut *transaction, &install.id).await?;
-
-        let mut dropped = installs::delete_secrets(&mut *transaction, &install.id).await?;
-        dropped.retain(|reference| {
-            new.secrets
-                .values()
-                .all(|kept| kept.reference != *reference)
-        });
-        let mut statements = write_version(new);
-        statements.extend(
-            new.secrets
-                .iter()
-                .map(|(name, secret)| insert_secret(&install.id, name, secret)),
-        );
-        statements.extend(listings::apply(install, &new.listing));
-        transaction.run(statements).await?;
-        migration::complete_pins(&mut *transaction, install.id.as_str()).await?;
-
-        names::check_only_project(&mut *transaction, install, only_project).await?;
-        let won = WonNames::read(&mut *transaction, &install.id).await?;
-        won.check_takes_none_from_an_equal(&won_before, install.source.rank)?;
-        transaction.run(won.after_write(&won_before)).await?;
-
-        if let Some(digest) = install.code {
-            let code = new
-                .code
-                .as_deref()
-                .map(|content| NewCode { digest, content });
-            code::update(&mut *transaction, code).await?;
-        }
+        let dropped = save(&mut *transaction, new).await?;
         self.store
             .commit(transaction, Vec::new(), audience, Change::Listing)
             .await?;
         Ok(dropped)
     }
+}
+
+pub(super) async fn save(
+    transaction: &mut dyn Transaction,
+    new: &NewVersion,
+) -> Result<Vec<String>> {
+    let install = &new.install;
+    let only_project = new.only_project.as_ref();
+    check_nothing_changed(transaction, new).await?;
+    if let Some(old) = &new.replaces {
+        names::check_only_project(transaction, old, only_project).await?;
+    }
+    let won_before = WonNames::read(transaction, &install.id).await?;
+
+    let mut dropped = installs::delete_secrets(transaction, &install.id).await?;
+    dropped.retain(|reference| {
+        new.secrets
+            .values()
+            .all(|kept| kept.reference != *reference)
+    });
+    let mut statements = write_version(new);
+    statements.extend(
+        new.secrets
+            .iter()
+            .map(|(name, secret)| insert_secret(&install.id, name, secret)),
+    );
+    statements.extend(listings::apply(install, &new.listing));
+    transaction.run(statements).await?;
+    migration::complete_pins(transaction, install.id.as_str()).await?;
+
+    names::check_only_project(transaction, install, only_project).await?;
+    let won = WonNames::read(transaction, &install.id).await?;
+    won.check_takes_none_from_an_equal(&won_before, install.source.rank)?;
+    transaction.run(won.after_write(&won_before)).await?;
+
+    if let Some(digest) = install.code {
+        let code = new
+            .code
+            .as_deref()
+            .map(|content| NewCode { digest, content });
+        code::update(transaction, code).await?;
+    }
+    Ok(dropped)
 }
 
 /// The new version was checked against the source and the install as they were then.

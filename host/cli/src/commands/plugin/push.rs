@@ -45,7 +45,7 @@ pub async fn run(options: Options, client: &Client) -> Result<()> {
         .map(|name| text(name).to_owned())
         .collect();
     let state = if options.activate {
-        Switch::On { pin: None }.send(client, None, &tools).await?;
+        Switch::On { pin: None }.send(client, &tools).await?;
         "They are switched on."
     } else {
         "New tools start off: push with --activate to switch them on."

@@ -128,12 +128,15 @@ impl WholeInstall {
 
 /// The powers that a version was given, for the audit log.
 pub fn granted_powers(report: &InstallReport) -> Value {
-    let install = &report.install;
+    powers_of(&report.install, &report.secrets)
+}
+
+pub fn powers_of(install: &Install, secret_names: &[SecretName]) -> Value {
     json!({
         "version": install.version,
         "shared": install.shared,
         "origins": install.granted_origins(),
         "grantedTools": install.granted_tools(),
-        "secretNames": report.secrets,
+        "secretNames": secret_names,
     })
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use toolbay_model::excerpt;
+
+use crate::excerpt;
 
 /// How much is shown before the place where two long values part.
 const CONTEXT_CHARACTERS: usize = 30;

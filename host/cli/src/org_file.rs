@@ -1,0 +1,122 @@
+//! An org file as the text that people keep.
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::Value;
+use toolbay_model::KnownFields;
+use toolbay_model::org_file::{FORMAT, OrgFile, SecretEntry, SecretPlace};
+
+/// From YAML, or JSON.
+pub fn parse(text: &str) -> Result<OrgFile> {
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        // A snippet could show a secret that was put where its reference belongs.
+        with_snippet: false,
+        budget: serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_depth: 128, enforce_alias_anchor_ratio: false },
+    };
+    let given: Value =
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!("{error}"))?;
+    ensure!(
+        given["toolbay"] == FORMAT,
+        "it must start with `toolbay: {FORMAT}`, the version of its format"
+    );
+    KnownFields::of::<OrgFile>().check(&given.to_string())?;
+    let file: OrgFile = serde_path_to_error::deserialize(&given)?;
+    for (install, entry) in file.installs.iter().flatten() {
+        for (name, secret) in &entry.secrets {
+            ensure!(
+                matches!(secret, SecretEntry::Place(_)),
+                "installs.{install}.secrets.{name}: {}",
+                SecretPlace::EXPECTED
+            );
+        }
+    }
+    Ok(file)
+}
+
+pub fn to_yaml(file: &OrgFile) -> Result<String> {
+    let yaml = serde_saphyr::to_string(file)?;
+    ensure!(
+        parse(&yaml).is_ok_and(|again| again == *file),
+        "some of it cannot be written exactly in YAML: use --json"
+    );
+    Ok(yaml)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use serde_json::Map;
+    use toolbay_model::org_file::InstallEntry;
+
+    use super::*;
+
+    fn refusal(sections: &str) -> String {
+        parse(&format!("toolbay: 1\n{sections}"))
+            .unwrap_err()
+            .to_string()
+    }
+
+    #[test]
+    fn a_slip_is_named() {
+        for (sections, slip) in [
+            ("Installs: {}", "Installs"),
+            (
+                "policy: {ratelimits: [{calls: 1, seconds: 1}]}",
+                "policy.ratelimits",
+            ),
+            (
+                "policy: {budgets: [{calls: 1, Period: day}]}",
+                "policy.budgets.Period",
+            ),
+            (
+                "prices: {t: {amount: 0.10, recipient: r}}",
+                "prices.t.amount",
+            ),
+            ("installs: {mcp/a: {}, mcp/a: {}}", "mcp/a"),
+            (
+                "policy: {budgets: [{calls: 100,000}]}",
+                "policy.budgets.000",
+            ),
+            (
+                "installs: {mcp/a: {limits: {timeout: null}}}",
+                "limits.timeout",
+            ),
+        ] {
+            let refusal = refusal(sections);
+            assert!(refusal.contains(slip), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn one_anchor_can_serve_every_project() {
+        let projects: String = (0..150)
+            .map(|number| format!("  p{number}: *usual\n"))
+            .collect();
+        let text =
+            format!("toolbay: 1\nactivation:\n  first: &usual {{enabled: [a_tool]}}\n{projects}");
+        assert_eq!(parse(&text).unwrap().activation.unwrap().len(), 151);
+    }
+
+    #[test]
+    fn a_secret_in_the_file_is_refused_without_being_repeated() {
+        let refusal = refusal("installs: {mcp/a: {secrets: {secret: hunter2}}}");
+        assert!(refusal.contains("env:VARIABLE"), "{refusal}");
+        assert!(!refusal.contains("hunter2"), "{refusal}");
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn any_text_comes_back_from_the_file_in_either_line_ending(text in "(no|1\\.0|007|~|0x1f|[ a:#é'\"\\-\n\r\t]){0,8}") {
+            let mut setup = parse("toolbay: 1").expect("it is valid");
+            let config = Map::from_iter([("content".to_owned(), text.into())]);
+            setup.installs = Some([("skill/s".to_owned(), InstallEntry { config, ..InstallEntry::default() })].into());
+            let saved = to_yaml(&setup).expect("it can be written").replace('\n', "\r\n");
+            prop_assert_eq!(parse(&saved).expect("it can be read"), setup);
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Exporting an org as one file, and applying such a file as one change.
+
+mod activation;
+mod export;
+mod prices;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use toolbay_limits::KeyedLock;
+use toolbay_model::org_file::{FORMAT, InstallEntry, OrgFile, Plan, parse_install_key};
+use toolbay_model::policy::{Policy, PolicyRequest};
+use toolbay_model::{Admin, Code, Error, Install, OrgId, Result, SecretName, boxed, differences};
+use toolbay_registry::{Installs, Prices, StagedVersion};
+use toolbay_store::{OrgChange, OrgSetup, OrgStore};
+
+use crate::policies::{check_may_change, editor_of};
+
+#[derive(Debug, Clone, Copy)]
+pub struct ApplyOptions {
+    /// Also delete what the file's sections leave out.
+    pub prune: bool,
+    /// Run every check, and store nothing.
+    pub dry_run: bool,
+}
+
+pub struct Applied {
+    pub plan: Plan,
+    /// Each new version, with the names of its secrets.
+    pub versions: Vec<(Install, Vec<SecretName>)>,
+}
+
+pub struct OrgFiles {
+    store: OrgStore,
+    installs: Arc<Installs>,
+    prices: Arc<Prices>,
+    /// On one host a second apply waits, and so is planned against what the first has made.
+    applying: KeyedLock<OrgId>,
+}
+
+/// All that is worked out before the transaction begins.
+struct Prepared {
+    /// The org as it was then.
+    before: OrgSetup,
+    staged: Vec<StagedVersion>,
+    unwanted: Vec<Install>,
+    touches_shared: bool,
+}
+
+impl OrgFiles {
+    pub fn new(store: OrgStore, installs: Arc<Installs>, prices: Arc<Prices>) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            installs,
+            prices,
+            applying: KeyedLock::default(),
+        })
+    }
+
+    /// All of the file holds afterwards, or nothing has changed.
+    #[boxed]
+    pub async fn apply(
+        &self,
+        admin: &Admin,
+        mut file: OrgFile,
+        options: ApplyOptions,
+    ) -> Result<Applied> {
+        if file.toolbay != FORMAT {
+            return Err(Code::InvalidRequest.because(format!(
+                "`toolbay` is the version of the file's format, and this host reads only {FORMAT}"
+            )));
+        }
+        let _claim = self.applying.lock(admin.org()).await;
+        let mut plan = Plan::default();
+        let prepared = self
+            .prepare(admin, file.installs.take(), options.prune, &mut plan)
+            .await?;
+
+        if options.dry_run {
+            self.write(admin, &file, &prepared, options.prune, &mut plan)
+                .await?;
+        } else {
+            let commit = async {
+                let change = self
+                    .write(admin, &file, &prepared, options.prune, &mut plan)
+                    .await?;
+                if plan.changes.is_empty() {
+                    return Ok(Vec::new());
+                }
+                Ok(change.commit().await?)
+            };
+            self.installs
+                .commit_staged(&prepared.staged, &prepared.unwanted, Box::pin(commit))
+                .await?;
+            plan.applied = true;
+        }
+        let versions = prepared.staged.into_iter().map(|staged| {
+            let secret_names = staged.version.secrets.into_keys().collect();
+            (staged.version.install, secret_names)
+        });
+        Ok(Applied {
+            plan,
+            versions: versions.collect(),
+        })
+    }
+
+    async fn prepare(
+        &self,
+        admin: &Admin,
+        wanted: Option<BTreeMap<String, InstallEntry>>,
+        prune: bool,
+        plan: &mut Plan,
+    ) -> Result<Prepared> {
+        let before = self.store.setup(admin.org()).await?;
+        let own = self.own_installs(admin).await?;
+        let mut touches_shared =
+            admin.is_super_admin() && own.values().any(|install| install.shared);
+        let mut unwanted = Vec::new();
+        if prune && let Some(wanted) = &wanted {
+            for (key, install) in own.into_iter().filter(|(key, _)| !wanted.contains_key(key)) {
+                install.check_may_change(admin)?;
+                unwanted.push(install);
+                plan.add(format!("- install {key}"), Vec::new());
+            }
+        }
+        let mut staged = Vec::new();
+        for (key, entry) in wanted.unwrap_or_default() {
+            let (source, name) = parse_install_key(&key)?;
+            let version = self
+                .installs
+                .stage_entry(admin, (&source, &name), entry, prune, plan)
+                .await
+                .map_err(|error| in_install(&key, error))?;
+            staged.extend(version);
+        }
+        touches_shared |= staged.iter().any(|staged| staged.version.install.shared);
+        Ok(Prepared {
+            before,
+            staged,
+            unwanted,
+            touches_shared,
+        })
+    }
+
+    /// Gives the transaction with everything in it, and nothing committed.
+    async fn write<'a>(
+        &'a self,
+        admin: &'a Admin,
+        file: &OrgFile,
+        prepared: &Prepared,
+        prune: bool,
+        plan: &mut Plan,
+    ) -> Result<OrgChange<'a>> {
+        let before = &prepared.before;
+        let mut change = self
+            .store
+            .begin(admin.org(), prepared.touches_shared)
+            .await?;
+        if change.setup().await? != *before {
+            return Err(changed_meanwhile());
+        }
+        // Deleting comes first, so that a renamed install takes no name from its old self.
+        for install in &prepared.unwanted {
+            let only_project = admin.identity().project.as_ref();
+            let deleted = change.delete_install(install, only_project).await;
+            deleted.map_err(|error| in_install(&key_of(install), error.into()))?;
+        }
+        for StagedVersion { version, .. } in &prepared.staged {
+            let saved = change.save_version(version).await;
+            saved.map_err(|error| in_install(&key_of(&version.install), error.into()))?;
+        }
+
+        let mut now = change.setup().await?;
+        if let Some(wanted) = &file.prices {
+            prices::apply(&mut change, &self.prices, admin, wanted, &now, prune).await?;
+        }
+        if let Some(wanted) = &file.policy {
+            now.policy = apply_policy(&mut change, admin, wanted, &now.policy).await?;
+        }
+        if let Some(wanted) = &file.activation {
+            let step = activation::Step {
+                admin,
+                before,
+                now: &now,
+                prune,
+            };
+            step.apply(&mut change, wanted, plan).await?;
+        }
+
+        let after = change.setup().await?;
+        prices::describe(before, &after, plan);
+        if after.policy != before.policy {
+            plan.add(
+                "~ policy".to_owned(),
+                differences(&before.policy, &after.policy),
+            );
+        }
+        activation::describe(before, &after, plan);
+        Ok(change)
+    }
+
+    /// By `source/name`.
+    async fn own_installs(&self, admin: &Admin) -> Result<BTreeMap<String, Install>> {
+        let offered = self.installs.list(admin).await?.into_iter();
+        let own = offered.filter(|install| install.org == *admin.org());
+        Ok(own.map(|install| (key_of(&install), install)).collect())
+    }
+}
+
+async fn apply_policy(
+    change: &mut OrgChange<'_>,
+    admin: &Admin,
+    wanted: &Policy,
+    current: &Policy,
+) -> Result<Policy> {
+    let request = PolicyRequest {
+        budgets: wanted.budgets.clone(),
+        rate_limits: wanted.rate_limits.clone(),
+        pin: Some(wanted.pin),
+    };
+    let policy = current.replaced_by(request, editor_of(admin, None))?;
+    if policy.has_rules_of(current) {
+        return Ok(current.clone());
+    }
+    check_may_change(admin)?;
+    change.set_policy(&policy).await?;
+    Ok(policy)
+}
+
+fn key_of(install: &Install) -> String {
+    format!("{}/{}", install.source.name, install.name)
+}
+
+fn in_install(key: &str, mut error: Error) -> Error {
+    error.detail = format!("in the install {key}, {}", error.detail);
+    for diagnostic in error.extra.diagnostics.iter_mut().flatten() {
+        diagnostic.file = format!("{key}/{}", diagnostic.file);
+    }
+    error
+}
+
+fn changed_meanwhile() -> Error {
+    Code::Conflict.because("someone else changed the org meanwhile, so nothing was done: try again")
+}

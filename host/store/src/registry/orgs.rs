@@ -1,0 +1,166 @@
+//! An org's whole set-up, read and changed in one transaction.
+
+use std::collections::BTreeMap;
+
+use toolbay_model::policy::Policy;
+use toolbay_model::{
+    Activation, Install, InstallId, OrgId, Price, ProjectId, Scope, ToolName, boxed,
+};
+
+use super::{
+    Candidate, Change, NewActivation, NewVersion, RegistryDatabase, activations, installs,
+    listings, prices, revisions, versions,
+};
+use crate::database::{Audience, Transaction, sql};
+use crate::value::{Row, Rows};
+use crate::{Result, handle};
+
+/// Two of these are equal when no admin has changed the org between their readings.
+#[derive(Debug, PartialEq)]
+pub struct OrgSetup {
+    pub versions: BTreeMap<InstallId, i64>,
+    pub activations: BTreeMap<ProjectId, BTreeMap<ToolName, Activation>>,
+    /// Those on tools that are listed.
+    pub prices: BTreeMap<ToolName, Price>,
+    pub policy: Policy,
+}
+
+handle!(
+    /// Reads and changes all that an org file holds.
+    OrgStore,
+    RegistryDatabase
+);
+
+impl OrgStore {
+    /// `touches_shared` says that it may change an install that every org sees.
+    pub async fn begin<'a>(
+        &'a self,
+        org: &'a OrgId,
+        touches_shared: bool,
+    ) -> Result<OrgChange<'a>> {
+        let audience = if touches_shared {
+            Audience::Everyone
+        } else {
+            Audience::Org(org)
+        };
+        Ok(OrgChange {
+            transaction: self.store.database.begin(audience).await?,
+            store: &self.store,
+            org,
+            audience,
+            dropped_secrets: Vec::new(),
+        })
+    }
+
+    #[boxed]
+    pub async fn setup(&self, org: &OrgId) -> Result<OrgSetup> {
+        self.begin(org, false).await?.setup().await
+    }
+}
+
+/// It reads its own writes, and rolls back when dropped. Other writes wait for it, so it must wait for nothing else.
+pub struct OrgChange<'a> {
+    transaction: Box<dyn Transaction>,
+    store: &'a RegistryDatabase,
+    org: &'a OrgId,
+    audience: Audience<'a>,
+    dropped_secrets: Vec<String>,
+}
+
+impl OrgChange<'_> {
+    #[boxed]
+    pub async fn setup(&mut self) -> Result<OrgSetup> {
+        let org = self.org;
+        let transaction = &mut self.transaction;
+        let versions = transaction
+            .query(sql!("SELECT id, version FROM installs WHERE org = $1", org))
+            .await?
+            .read_all(|row| Ok((row.take()?, row.take()?)))?;
+        let mut activations = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let active = sql!(
+            "SELECT project, name, pin FROM activations WHERE org = $1",
+            org
+        );
+        for mut row in transaction.query(active).await? {
+            let project = activations.entry(row.take()?).or_default();
+            project.insert(row.take()?, Activation { pin: row.take()? });
+        }
+        let policy = transaction.query(activations::select_policy(org)).await?;
+        Ok(OrgSetup {
+            versions: versions.into_iter().collect(),
+            activations,
+            prices: prices::read(transaction.query(prices::select(org)).await?)?,
+            policy: policy.read_first(Row::take_json)?.unwrap_or_default(),
+        })
+    }
+
+    /// Every install that offers this name to the org, in no order.
+    #[boxed]
+    pub async fn candidates(&mut self, name: &ToolName) -> Result<Vec<Candidate>> {
+        let statement = listings::select_candidates(self.org, name);
+        let rows = self.transaction.query(statement).await?;
+        rows.read_all(listings::read_candidate)
+    }
+
+    #[boxed]
+    pub async fn save_version(&mut self, new: &NewVersion) -> Result<()> {
+        let dropped = versions::save(&mut *self.transaction, new).await?;
+        self.dropped_secrets.extend(dropped);
+        Ok(())
+    }
+
+    #[boxed]
+    pub async fn delete_install(
+        &mut self,
+        install: &Install,
+        only_project: Option<&ProjectId>,
+    ) -> Result<()> {
+        let dropped = installs::delete(&mut *self.transaction, install, only_project).await?;
+        self.dropped_secrets.extend(dropped);
+        Ok(())
+    }
+
+    #[boxed]
+    pub async fn set_price(
+        &mut self,
+        install: &Install,
+        tool: &ToolName,
+        price: Option<&Price>,
+        only_project: Option<&ProjectId>,
+    ) -> Result<()> {
+        prices::set(&mut *self.transaction, install, tool, price, only_project).await
+    }
+
+    #[boxed]
+    pub async fn change_activation(
+        &mut self,
+        project: &ProjectId,
+        activate: &[NewActivation],
+        deactivate: &[ToolName],
+    ) -> Result<()> {
+        let scope = Scope {
+            org: self.org.clone(),
+            project: project.clone(),
+        };
+        let statements = activations::change(&scope, activate, deactivate);
+        self.transaction.run(statements).await.map(drop)
+    }
+
+    #[boxed]
+    pub async fn set_policy(&mut self, policy: &Policy) -> Result<()> {
+        let statement = activations::write_policy(self.org, policy);
+        self.transaction.query(statement).await.map(drop)
+    }
+
+    /// Gives the references of the secrets that it has dropped.
+    pub async fn commit(self) -> Result<Vec<String>> {
+        let mut statements = Vec::new();
+        if self.audience == Audience::Everyone {
+            statements.push(revisions::bump(Audience::Org(self.org), Change::Listing));
+        }
+        self.store
+            .commit(self.transaction, statements, self.audience, Change::Listing)
+            .await?;
+        Ok(self.dropped_secrets)
+    }
+}
