@@ -127,7 +127,10 @@ async fn an_install_that_requires_a_user_s_own_lists_only_with_one_that_is_lent(
 
 /// The probe is shared and granted `origin`. Also gives an admin of `acme` with a `token` of their own.
 async fn host_with_a_user_s_token(origin: &Mock) -> (Toolbay, Api) {
-    let host = host_with_probe(json!({ "allow": [origin.url], "shared": true })).await;
+    let host = host_with_probe(
+        json!({ "config": { "secrets": ["token"] }, "allow": [origin.url], "shared": true }),
+    )
+    .await;
     let user = host.key_for("acme", "admin").await;
     user.activate_all().await;
     user.put(
@@ -176,8 +179,11 @@ async fn a_credential_goes_to_no_origin_that_came_later() {
     let new = Mock::start(async |_| "new");
     let (host, user) = host_with_a_user_s_token(&old).await;
 
-    host.install_probe("p", json!({ "allow": [old.url, new.url], "shared": true }))
-        .await;
+    host.install_probe(
+        "p",
+        json!({ "config": { "secrets": ["token"] }, "allow": [old.url, new.url], "shared": true }),
+    )
+    .await;
     let fetch = async |url: &str| {
         user.call(
             "p_fetch",
@@ -228,7 +234,7 @@ async fn a_connector_prefers_the_scheme_that_acts_as_the_caller() {
 #[tokio::test]
 async fn a_credential_can_neither_unlock_nor_uncover_the_org_s_secret() {
     let echo = Mock::start(async |request| request.header("authorization").to_owned());
-    let install = |required: bool| json!({ "allow": [echo.url], "secrets": { "token": "sk-of-the-org" }, "requireUserCredential": required });
+    let install = |required: bool| json!({ "config": { "secrets": ["junk"] }, "allow": [echo.url], "secrets": { "token": "sk-of-the-org" }, "requireUserCredential": required });
     let host = host_with_probe(install(false)).await;
     host.put(
         "installs/probe/p/credential",

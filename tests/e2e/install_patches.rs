@@ -142,3 +142,14 @@ async fn a_secret_too_short_to_redact_is_refused() {
         .await
         .refused_with(400, "invalid_request", "under 8 bytes");
 }
+
+#[tokio::test]
+async fn a_patch_renames_nothing() {
+    let host = crate::host_with_probe(json!({})).await;
+    host.patch("installs/probe/p", json!({ "name": "q" }))
+        .await
+        .refused_with(400, "invalid_request", "`name`");
+    host.patch("installs/probe/p", json!({ "name": "p" }))
+        .await
+        .expect(200);
+}

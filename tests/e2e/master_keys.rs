@@ -11,7 +11,7 @@ const NEW_KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 async fn a_new_master_key_works_only_once_the_old_one_has_stood_beside_it() {
     let api = Mock::start(async |_| "ok");
     let mut host =
-        host_with_probe(json!({ "allow": [api.url], "secrets": { "a": "of-the-org" } })).await;
+        host_with_probe(json!({ "config": { "secrets": ["b"] }, "allow": [api.url], "secrets": { "a": "of-the-org" } })).await;
     host.put(
         "installs/probe/p/credential",
         json!({ "secrets": { "b": "my-very-own" } }),

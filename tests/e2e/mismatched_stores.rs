@@ -257,3 +257,25 @@ async fn only_their_owner_reads_the_stores_in_a_folder_that_anybody_can_enter() 
     host.restart().unwrap();
     assert_private();
 }
+
+#[tokio::test]
+async fn a_store_that_has_lost_its_log_after_a_crash_stops_the_start() {
+    let mut host = used_host().await;
+    host.key_for("default", "member").await;
+    host.kill();
+    for store in ["tools-registry.db", "tools-ledger.db"] {
+        let log = host.data_folder().join(format!("{store}-wal"));
+        let whole = fs::read(&log).unwrap();
+        fs::write(&log, "").unwrap();
+        assert_names_alone(&host.restart().unwrap_err(), store);
+        drop(fs::remove_file(&log));
+        assert!(
+            host.restart()
+                .unwrap_err()
+                .contains(&format!("{store}-wal"))
+        );
+        fs::write(&log, whole).unwrap();
+    }
+    host.restart().unwrap();
+    assert_eq!(count_records(&host).await, 1);
+}

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use serde_json::json;
-use toolbay_harness::authority::{Authority, consent, next_stop, open};
+use toolbay_harness::authority::{Authority, code_on, consent, next_stop, open};
 use toolbay_harness::upstream::{Era, Upstream};
 use toolbay_harness::{Toolbay, column, eventually};
 
@@ -40,7 +40,12 @@ async fn a_sign_in_link_works_once_for_its_own_caller_alone() {
     .refused(502, "sign_in_failed");
 
     let callback = consent(&next_stop(&link).await, "second").await;
-    assert!(open(&callback, "").await.text.contains("member-of-default"));
+    let page = open(&callback, "").await;
+    assert!(page.text.contains("member-of-default"));
+    member
+        .post("installs/mcp/up/confirm", json!({ "code": code_on(&page) }))
+        .await
+        .expect(200);
     open(&callback, "")
         .await
         .refused_with(400, "invalid_request", "was used");

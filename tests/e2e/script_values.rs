@@ -166,3 +166,27 @@ async fn a_piece_s_request_is_sent_whole_or_refused() {
     assert_eq!(seen[0].body, "content");
     assert_eq!(seen[0].header("x-key"), "kept");
 }
+
+#[tokio::test]
+async fn a_pattern_that_looks_ahead_is_checked_on_a_long_string() {
+    let host = Toolbay::start();
+    let source = r"import { definePlugin } from 'toolbay';
+        const input = { type: 'object', properties: { text: { type: 'string', pattern: '^(?!DROP)' } } };
+        export default definePlugin({ tools: { take: { input, run: () => 'ran' } } });";
+    host.build_and_activate(source, json!({ "name": "p" }))
+        .await;
+    let call = async |start: &str, length: usize| {
+        host.call(
+            "p_take",
+            json!({ "text": start.to_owned() + &"x".repeat(length) }),
+        )
+        .await
+    };
+    call("keep", 2000).await.expect(200);
+    call("DROP", 2000)
+        .await
+        .refused_with(400, "invalid_arguments", "/text");
+    call("DROP", 20_000)
+        .await
+        .refused_with(400, "invalid_arguments", "16384 characters");
+}

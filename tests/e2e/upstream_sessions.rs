@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use toolbay_harness::Api;
 use toolbay_harness::upstream::{Era, Upstream};
+use toolbay_harness::{Api, eventually};
 
 use crate::host_with_upstream;
 
@@ -38,4 +38,34 @@ async fn a_server_without_sessions_has_one_handshake_for_all_callers() {
         assert_eq!(session_of(&member, &upstream).await, "");
     }
     assert_eq!(upstream.handshakes(), 1);
+}
+
+#[tokio::test]
+async fn an_idle_session_is_ended_with_the_credential_that_opened_it() {
+    let (mut host, upstream) = host_with_upstream(Era::Legacy).await;
+    let member = host.key_for("default", "member").await;
+    member
+        .put(
+            "installs/mcp/up/credential",
+            json!({ "secret": "my-own-token" }),
+        )
+        .await
+        .expect(200);
+    let idle = session_of(&member, &upstream).await;
+    host.kill();
+    host.run_sql(
+        "registry",
+        "UPDATE guest_state SET expires_at = 1 WHERE name LIKE 'session/%'",
+    );
+    host.restart().unwrap();
+
+    eventually("the session is ended", async || {
+        !upstream.session_endings().is_empty()
+    })
+    .await;
+    let [ending] = &upstream.session_endings()[..] else {
+        panic!("more than one was ended")
+    };
+    assert_eq!(ending.header("mcp-session-id"), idle);
+    assert_eq!(ending.header("authorization"), "Bearer my-own-token");
 }

@@ -24,13 +24,16 @@ async fn a_user_of_the_official_client_signs_in_on_both_sides_of_the_host() {
         .post("installs/mcp/up/authorize", json!({ "lend": true }))
         .await
         .expect(200);
-    let browse = "import('./browser.js').then(async ({ browse }) => console.log((await browse(process.argv[1], { account: 'lender' })).text))";
-    let page = succeed(peer_command("node", None).args([
+    let browse = "import('./browser.js').then(async ({ browse }) => console.log((await browse(process.argv[1], { account: 'lender' })).code))";
+    let code = succeed(peer_command("node", None).args([
         "--eval",
         browse,
         begun["url"].as_str().unwrap(),
     ]));
-    assert!(page.starts_with("Signed in."), "{page}");
+    admin
+        .post("installs/mcp/up/confirm", json!({ "code": code }))
+        .await
+        .expect(200);
     admin.activate(&["up_whoami"]).await;
 
     for (account, upstream_account) in [("user-1", "account-1"), ("user-2", "account-2")] {

@@ -10,7 +10,7 @@ export async function browse(start, { account, stopAt } = {}) {
     for (const cookie of response.headers.getSetCookie()) cookies.set(...cookie.split(";")[0].split("="));
     const [location, text] = [response.headers.get("location"), await response.text()];
     const prompt = text.match(/name="prompt" value="(\w+)"/)?.[1];
-    if (!location && !prompt) return { ok: response.ok, text };
+    if (!location && !prompt) return { ok: response.ok, text, code: text.match(/<output id="code">(.*?)</)?.[1] };
     form = prompt && { method: "POST", body: new URLSearchParams({ prompt, login: account, password: "any" }) };
     url = new URL(location ?? url, url).href;
   }

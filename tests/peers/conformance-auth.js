@@ -21,5 +21,6 @@ export async function signInAndCall(id, url, { client_id: clientId, client_secre
     if (!link) return;
     const page = await browse(link);
     if (!page.ok) throw new Error(page.text);
+    await api("POST", `${path}/confirm`, { code: page.code });
   }
 }

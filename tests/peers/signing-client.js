@@ -34,5 +34,6 @@ const call = () => client.callTool({ name: "up_whoami", arguments: {} });
 const link = (await call()).content[0].text.match(/sign in at (\S+)/)[1];
 const page = await browse(link, { account: upstreamAccount });
 if (!page.ok) throw new Error(page.text);
+await client.callTool({ name: "up_whoami", arguments: { toolbay_sign_in_code: page.code } });
 console.log(JSON.stringify([(await call()).content[0].text, (await call()).content[0].text]));
 await client.close();

@@ -43,6 +43,7 @@ pub struct Needs {
     document_origins: Vec<String>,
     tools: Vec<String>,
     model: bool,
+    secrets: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     resource: Option<String>,
 }
@@ -69,6 +70,13 @@ impl Needs {
     #[must_use]
     pub fn document_origin(mut self, url: impl Into<String>) -> Self {
         self.document_origins.push(url.into());
+        self
+    }
+
+    /// A secret that it reads. A caller can store their own only under a name that is declared, or that the org has.
+    #[must_use]
+    pub fn secret(mut self, name: impl Into<String>) -> Self {
+        self.secrets.push(name.into());
         self
     }
 
@@ -161,6 +169,8 @@ pub struct Listing {
     tools: Vec<Tool>,
     withheld: Vec<Value>,
     origins: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    secrets: Vec<String>,
 }
 
 impl Listing {
@@ -172,6 +182,11 @@ impl Listing {
     /// found in a fetched document, the install's status then says that `allow` lacks it.
     pub fn calls_origin(&mut self, url: &str) {
         self.origins.push(url.to_owned());
+    }
+
+    /// As [`Needs::secret`], for a name that was only found while listing.
+    pub fn reads_secret(&mut self, name: &str) {
+        self.secrets.push(name.to_owned());
     }
 
     /// Tells the operator of something that could not be made a tool.

@@ -10,6 +10,7 @@ type Values = Record<string, unknown>;
 
 export interface Form {
   configSchema?: JsonSchema;
+  secrets?: string[];
   definitions(config: Values): object[];
   /** Gives the reply's JSON. */
   call(tool: string, args: string): Promise<string>;
@@ -21,6 +22,7 @@ export interface Form {
 
 interface Plugin {
   config?: unknown;
+  secrets?: unknown;
   tools: Record<string, Tool>;
 }
 
@@ -34,6 +36,11 @@ function findPlugin(exports: Values): Plugin {
     throw new TypeError("the entry file must `export default definePlugin({ tools })`, or export a `createPiece()`");
   if (Object.keys(plugin.tools).length === 0) throw new TypeError("the plugin has no tools");
   return plugin;
+}
+
+function declaredSecrets({ secrets = [] }: Plugin): string[] {
+  if (Array.isArray(secrets) && secrets.every((name) => typeof name === "string")) return secrets;
+  throw new TypeError("the plugin's `secrets` must be a list of names");
 }
 
 export function pluginForm(exports: Values): Form {
@@ -64,6 +71,7 @@ export function pluginForm(exports: Values): Form {
   const parsedConfig = (): Values => parseConfig(readConfig());
   return {
     configSchema: jsonSchemaOf(plugin.config, "input"),
+    secrets: declaredSecrets(plugin),
     definitions(config): object[] {
       parseConfig(config);
       return definitions;

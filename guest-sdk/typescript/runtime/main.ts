@@ -84,7 +84,7 @@ export async function evaluateAhead(): Promise<void> {
 /** Whether the top level has started something that a snapshot cannot keep. */
 export const hasLooseEnds = (): boolean => hasOperations() || hasUncaught();
 
-export const describe = (): string => toJson({ configSchema: form?.configSchema });
+export const describe = (): string => toJson({ configSchema: form?.configSchema, secrets: form?.secrets });
 
 export const listTools = (config: string): string =>
   toJson({ tools: form?.definitions(fromJson(config)).map((definition) => ({ definition })) });

@@ -114,6 +114,8 @@ export interface Tool<Input = unknown, Config = Record<string, unknown>> {
 export interface Plugin<Inputs, ConfigSchema> {
   /** An install's config is checked against it. */
   config?: ConfigSchema;
+  /** The names in `ctx.secrets` that it reads. A caller can store their own only under one of these, or a name that the org has. */
+  secrets?: readonly string[];
   tools: { [Name in keyof Inputs]: Tool<Inputs[Name], Arguments<ConfigSchema>> };
 }
 

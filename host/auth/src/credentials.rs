@@ -172,11 +172,17 @@ impl Credentials {
     pub async fn put(
         &self,
         caller: &Caller,
-        install: &Install,
+        prepared: &PreparedInstall,
         request: CredentialRequest,
     ) -> Result<ListingImpact> {
+        let install = &prepared.install;
+        let serving = Serving {
+            org: false,
+            lend: request.lend,
+        };
+        let row = new_row(serving.holder(caller, install)?, install.api_origins());
         let secrets = match (request.secret, request.secrets) {
-            (Some(secret), None) => [(install.main_secret()?, secret)].into(),
+            (Some(secret), None) => [(prepared.name_of_unnamed_secret()?, secret)].into(),
             (None, Some(secrets)) if !secrets.is_empty() => secrets,
             _ => {
                 return Err(
@@ -186,15 +192,16 @@ impl Credentials {
         };
         check_secret_count(secrets.len())?;
         let mut material = Material::default();
+        let known = prepared.known_secrets()?;
         for (name, value) in secrets {
+            if !known.contains(name.as_str()) {
+                return Err(Code::InvalidRequest.because(format!(
+     "`{}` neither declares nor has a secret `{name}`, so yours would not be used: under `secrets`, give one of {:?}", install.name, Vec::from_iter(known))));
+            }
             check_secret(&name, value.expose())?;
             material.secrets.insert(name, value.expose().to_owned());
         }
-        let serving = Serving {
-            org: false,
-            lend: request.lend,
-        };
-        let row = new_row(serving.holder(caller, install)?, install.api_origins());
+
         self.adopt(caller.identity(), install, row, request.lend, &material)
             .await
     }

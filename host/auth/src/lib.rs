@@ -23,9 +23,10 @@ pub use keys::{Keys, NewKey, first_admin};
 pub use kms::{Kms, KmsSettings, MasterKey, Vault, VaultToken};
 pub use llm::Llm;
 pub use oauth::{
-    CLIENT_SECRET, Callback, OAuth, PublicUrls, SignInFlow, SignInIntent, add_listing_hint,
+    Browser, CLIENT_SECRET, Callback, OAuth, PublicUrls, SignInFlow, SignInIntent, WayBack,
+    add_listing_hint,
 };
 pub use oidc::OidcSettings;
-pub use prepared::{PreparedInstall, reach};
+pub use prepared::{CONFIG_SECRET_PREFIX, PreparedInstall, is_part_of_config, reach};
 pub use rejection::Rejection;
 pub use secrets::{CallSecrets, Secrets};

@@ -1,11 +1,13 @@
 //! OAuth towards upstreams. The host holds the client and the tokens, and a guest only a placeholder.
 
 mod client;
+mod confirmation;
 mod discovery;
 mod hints;
 mod renewal;
 mod sign_in;
 mod tokens;
+mod urls;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +15,11 @@ use std::time::Duration;
 pub(crate) use discovery::server_metadata;
 pub use hints::add_listing_hint;
 use serde::{Deserialize, Serialize};
-pub use sign_in::{Callback, SignInFlow, SignInIntent};
+pub use sign_in::{Browser, Callback, SignInFlow, SignInIntent, WayBack};
 use toolbay_egress::{Answer, Egress, Keyring, Reach, Request};
 use toolbay_limits::{KeyedLock, Tasks};
 use toolbay_model::{Code, Error, Install, InstallId, Origin, Result};
+pub use urls::PublicUrls;
 
 use crate::{Credentials, reach};
 
@@ -25,16 +28,6 @@ use crate::{Credentials, reach};
 pub const CLIENT_SECRET: &str = "toolbay:oauth-client";
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 256 * 1024;
-
-/// How this host is known to browsers and authorization servers.
-pub struct PublicUrls {
-    /// Where a sign-in link leads. Its ticket is added as the query.
-    pub start: String,
-    /// Where an authorization server sends the browser back to.
-    pub callback: String,
-    /// Where its client id document is published.
-    pub client_document: String,
-}
 
 pub struct OAuth {
     credentials: Arc<Credentials>,
@@ -74,19 +67,25 @@ fn failed(cause: impl std::fmt::Display) -> Error {
 }
 
 impl OAuth {
-    pub fn new(
+    pub fn start(
         credentials: Arc<Credentials>,
         egress: Arc<Egress>,
         urls: PublicUrls,
         tasks: Tasks,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        let oauth = Arc::new(Self {
             credentials,
             egress,
             urls,
             tasks,
             renewals: KeyedLock::default(),
-        })
+        });
+        oauth
+            .tasks
+            .repeat(sign_in::LIFETIME, &oauth, |oauth| async move {
+                Ok(oauth.credentials.store.sweep_sign_ins().await?)
+            });
+        oauth
     }
 
     /// An origin that an upstream named has a tenant's reach, even for a shared install.

@@ -5,10 +5,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use toolbay_egress::Reach;
-use toolbay_model::{Digest, Install, Limits, MIB, Origin, Secret, SecretName};
+use toolbay_model::{AUTH_LABEL, Digest, Install, Limits, MIB, Origin, Result, Secret, SecretName};
 use toolbay_store::{CredentialRow, InstallSecrets, SecretRow};
 
 use crate::{CLIENT_SECRET, CallSecrets};
+
+/// A secret whose name starts with this is a part of the config, and nobody's credential. Every call gets it.
+pub const CONFIG_SECRET_PREFIX: &str = "config:";
 
 pub struct PreparedInstall {
     pub install: Install,
@@ -28,6 +31,10 @@ pub fn reach(install: &Install) -> Reach {
     } else {
         Reach::Tenant
     }
+}
+
+pub fn is_part_of_config(name: &SecretName) -> bool {
+    name.as_str().starts_with(CONFIG_SECRET_PREFIX)
 }
 
 impl PreparedInstall {
@@ -69,7 +76,47 @@ impl PreparedInstall {
     pub(crate) fn awaits_sign_in(&self) -> bool {
         let install = &self.install;
         (install.settings.oauth.is_some() && !self.has_main_secret())
-            || (install.needs.challenge.is_some() && self.secrets.of_org.is_empty())
+            || (install.needs.challenge.is_some() && self.credential_secrets().next().is_none())
+    }
+
+    /// The org's secrets that say whose account is used.
+    pub(crate) fn credential_secrets(&self) -> impl Iterator<Item = &SecretName> {
+        let names = self.secrets.of_org.keys();
+        names.filter(|name| name.as_str() != CLIENT_SECRET && !is_part_of_config(name))
+    }
+
+    fn declared_secrets(&self) -> BTreeSet<&str> {
+        let needs = &self.install.needs;
+        needs
+            .secrets
+            .union(&needs.listed_secrets)
+            .map(String::as_str)
+            .collect()
+    }
+
+    /// The names under which a caller's own secret would be read.
+    pub(crate) fn known_secrets(&self) -> Result<BTreeSet<String>> {
+        let settings = &self.install.settings;
+        let mut names: BTreeSet<_> = self
+            .declared_secrets()
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
+        names.extend(self.credential_secrets().map(ToString::to_string));
+        if names.is_empty() || settings.oauth.is_some() || settings.labels.contains_key(AUTH_LABEL)
+        {
+            names.insert(self.install.main_secret()?.to_string());
+        }
+        Ok(names)
+    }
+
+    /// The name for a caller's secret that comes with none: the main secret's, unless the source declares one other.
+    pub(crate) fn name_of_unnamed_secret(&self) -> Result<SecretName> {
+        let main = self.install.main_secret()?;
+        match Vec::from_iter(self.declared_secrets())[..] {
+            [only] if !self.known_secrets()?.contains(main.as_str()) => SecretName::parse(only),
+            _ => Ok(main),
+        }
     }
 
     pub(crate) fn has_main_secret(&self) -> bool {
@@ -85,7 +132,9 @@ impl PreparedInstall {
     ) -> impl Iterator<Item = (&SecretName, &SecretRow)> {
         let are_withheld = credential.is_some() && self.install.settings.require_user_credential;
         let secrets = self.secrets.of_org.iter();
-        secrets.filter(move |(name, _)| !are_withheld && name.as_str() != CLIENT_SECRET)
+        secrets.filter(move |(name, _)| {
+            is_part_of_config(name) || (!are_withheld && name.as_str() != CLIENT_SECRET)
+        })
     }
 
     /// Names the secrets that a run with that credential has. `None` when it has none.

@@ -67,7 +67,7 @@ impl Rejection {
             }
             Some(_) if self.wants_scopes => return None,
             Some(_) => "no longer accepts the sign-in",
-            None if secrets.digest.is_none() && takes_credentials => "needs a credential",
+            None if secrets.is_anonymous && takes_credentials => "needs a credential",
             None => return None,
         };
         Some(Code::NeedsCredential.because(format!("`{}` {cause}", install.name)))

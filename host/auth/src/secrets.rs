@@ -19,10 +19,26 @@ pub struct CallSecrets {
     pub own_names: Vec<SecretName>,
     /// Names this set of secrets, and stays the same when a token is renewed. `None` when the set is empty.
     pub digest: Option<Digest>,
+    /// Whether the run has nothing that says whose account is used.
+    pub is_anonymous: bool,
     pub credential: Option<CredentialRow>,
     /// Set when the credential is a token from OAuth.
     pub scopes: Option<Vec<String>>,
     secret_bytes: usize,
+}
+
+impl CallSecrets {
+    /// A credential that was stored under the default name, while the source reads the org's secret under another.
+    fn unread_main_secret(&self, prepared: &PreparedInstall) -> Result<Option<&SecretName>> {
+        let [name] = &self.own_names[..] else {
+            return Ok(None);
+        };
+        let is_unread = self.scopes.is_none()
+            && !prepared.install.settings.require_user_credential
+            && *name == prepared.install.main_secret()?
+            && !prepared.known_secrets()?.contains(name.as_str());
+        Ok(is_unread.then_some(name))
+    }
 }
 
 impl Weigh for CallSecrets {
@@ -88,7 +104,32 @@ impl Secrets {
         if credential.is_none() && prepared.awaits_sign_in() {
             return needs("needs a credential");
         }
-        self.with(prepared, credential).await
+        let secrets = self.with(prepared, credential).await?;
+        if let Some(name) = secrets.unread_main_secret(prepared)? {
+            return needs(&format!(
+                "reads no secret `{name}`, which is the name of your credential, so this call would use the org's account"
+            ));
+        }
+        Ok(secrets)
+    }
+
+    /// With the secrets that opened the sessions in that space of state, if they are still held.
+    #[boxed]
+    pub async fn for_state_space(
+        &self,
+        prepared: &Arc<PreparedInstall>,
+        space: &str,
+    ) -> Result<Option<Arc<CallSecrets>>> {
+        let credentials = self
+            .credentials
+            .store
+            .credentials(&prepared.install.id)
+            .await?;
+        let mut candidates = credentials.into_iter().map(Some).chain([None]);
+        match candidates.find(|credential| state_space(prepared, credential.as_ref()) == space) {
+            Some(credential) => self.with(prepared, credential).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// With what is the org's own, which may be nothing.
@@ -246,6 +287,7 @@ impl Secrets {
             keyring: Arc::new(keyring),
             state_space: state_space(prepared, credential.as_ref()),
             own_names,
+            is_anonymous: credential.is_none() && prepared.credential_secrets().next().is_none(),
             digest: prepared.digest_of_secrets(credential.as_ref()),
             credential,
             scopes: material.grant.map(|grant| grant.scopes),

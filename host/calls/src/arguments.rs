@@ -71,9 +71,18 @@ impl Calls {
             .compiled(digest, text)
             .await?
             .map_err(Error::internal)?;
-        schema
-            .check(&arguments.text, "the arguments", Code::InvalidArguments)
-            .await
+        let install = &tool.install;
+        let text = &arguments.text;
+        // A built-in provider passes the arguments on. Nothing stands behind other code.
+        if install.source.built_in && install.code.is_none() {
+            schema
+                .check_ahead_of_upstream(text, "the arguments", Code::InvalidArguments)
+                .await
+        } else {
+            schema
+                .check(text, "the arguments", Code::InvalidArguments)
+                .await
+        }
     }
 
     /// Gives the first call's ending, when this one repeats it.

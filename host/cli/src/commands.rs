@@ -9,6 +9,7 @@ mod export;
 mod installs;
 mod keys;
 pub mod plugin;
+mod sign_in;
 mod skills;
 mod sources;
 pub mod stores;

@@ -51,6 +51,7 @@ impl Egress {
                 origins: &origins,
                 reach,
                 placeholders: &placeholders,
+                allows_secret_in_path: false,
                 identity: None,
                 max_reply_bytes,
             };

@@ -27,7 +27,11 @@ impl Hop {
             return Err(EgressError::NotGranted(origin));
         }
         let placeholders = grant.placeholders;
-        placeholders.refuse_in(url.path().as_bytes())?;
+        if !grant.allows_secret_in_path {
+            placeholders.refuse_in(url.path().as_bytes())?;
+        } else if let Some(path) = placeholders.fill_path(url.path(), &origin)? {
+            url.set_path(&path);
+        }
         placeholders.refuse_in(&request.body)?;
         if let Some(query) = placeholders.fill_query(url.query().unwrap_or_default(), &origin)? {
             url.set_query(Some(&query));

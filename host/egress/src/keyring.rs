@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use percent_encoding::utf8_percent_encode;
+use percent_encoding::{AsciiSet, utf8_percent_encode};
 use toolbay_model::{Origin, Secret, SecretName, random_hex};
 
 use crate::encodings::UNRESERVED;
@@ -13,6 +13,13 @@ use crate::{EgressError, HeaderText};
 
 /// Repeating a short placeholder must not make the host build a huge request.
 const MAX_USES_IN_ONE_VALUE: usize = 8;
+
+/// A server may compare a path without decoding it, so what keys often have and a path allows is left as it is.
+const IN_SEGMENT: &AsciiSet = &UNRESERVED
+    .remove(b'=')
+    .remove(b'+')
+    .remove(b':')
+    .remove(b'@');
 
 pub struct BoundSecret {
     pub name: SecretName,
@@ -122,6 +129,17 @@ impl Placeholders {
     ) -> Result<Option<String>, EgressError> {
         self.fill(query, origin, |value| {
             utf8_percent_encode(value, UNRESERVED).to_string()
+        })
+    }
+
+    /// `None` when the path has no placeholder.
+    pub(crate) fn fill_path(
+        &self,
+        path: &str,
+        origin: &Origin,
+    ) -> Result<Option<String>, EgressError> {
+        self.fill(path, origin, |value| {
+            utf8_percent_encode(value, IN_SEGMENT).to_string()
         })
     }
 

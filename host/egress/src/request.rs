@@ -81,6 +81,8 @@ pub struct Grant<'a> {
     pub origins: &'a BTreeSet<Origin>,
     pub reach: Reach,
     pub placeholders: &'a Placeholders,
+    /// Only for a guest that takes no part of a path from its caller.
+    pub allows_secret_in_path: bool,
     /// Set to tell the upstream who is calling.
     pub identity: Option<&'a Caller>,
     pub max_reply_bytes: usize,

@@ -55,6 +55,7 @@ async fn failure_of(url: &str, granted: &[&str], reach: Reach) -> SendError {
         origins: &origins,
         reach,
         placeholders: &Placeholders::new(Arc::default()),
+        allows_secret_in_path: false,
         identity: None,
         max_reply_bytes: 1024,
     };

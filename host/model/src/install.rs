@@ -172,6 +172,10 @@ pub struct Needs {
     pub document_origins: BTreeSet<Origin>,
     pub tools: BTreeSet<ToolName>,
     pub model: bool,
+    /// The secrets that it reads, and that a caller can give in place of the org's.
+    pub secrets: BTreeSet<String>,
+    /// Those that its latest good listing named.
+    pub listed_secrets: BTreeSet<String>,
     /// The URL by which OAuth knows its upstream.
     pub resource: Option<String>,
     /// What its upstream last asked of a listing that had no good token.

@@ -34,12 +34,22 @@ pub struct OAuthSettings {
     pub scopes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
+    /// The client is registered with the redirect address that servers share, and not with its server's own.
+    /// Left out, it stays as it is while the client does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_redirect: Option<bool>,
 }
 
 impl OAuthSettings {
     /// Where the authorization server is, when an admin has said.
     pub fn server(&self) -> Option<&str> {
         self.token_url.as_deref().or(self.issuer.as_deref())
+    }
+
+    pub fn keep_redirect_of(&mut self, earlier: &Self) {
+        if self.client_id == earlier.client_id && self.server() == earlier.server() {
+            self.shared_redirect = self.shared_redirect.or(earlier.shared_redirect);
+        }
     }
 
     /// A client secret as it is stored: with the server that it was given for, which alone may be sent it.

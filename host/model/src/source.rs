@@ -27,6 +27,8 @@ pub struct SourceCapabilities {
     pub is_agent: bool,
     /// Its config is text for models to read, so no key may be in it.
     pub config_is_prompt: bool,
+    /// Its config is an endpoint's `url` and `headers`. No key may be in them, and a secret can go in the URL's path.
+    pub config_is_endpoint: bool,
     /// Its state holds only sessions with its upstream. Writing one is not a call's effect, and a
     /// session belongs to the secrets that opened it.
     pub state_is_session: bool,

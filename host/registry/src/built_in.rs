@@ -39,6 +39,7 @@ pub(crate) fn sources(providers: &BuiltInProviders) -> Vec<BuiltIn> {
         ..plain
     };
     let mcp = SourceCapabilities {
+        config_is_endpoint: true,
         state_is_session: true,
         ..plain
     };

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use serde_json::{Value, json};
 use toolbay_auth::{
-    Callback, CredentialRequest, Credentials, ListingImpact, OAuth, Serving, SignInFlow,
-    SignInIntent,
+    Browser, Callback, CredentialRequest, Credentials, ListingImpact, OAuth, Serving, SignInFlow,
+    SignInIntent, WayBack,
 };
 use toolbay_ledger::{ChangeNote, RecordOutcome, Records};
 use toolbay_limits::SlotPool;
@@ -14,10 +15,13 @@ use toolbay_store::InstallStore;
 use crate::refresh::BRIEF_WAIT;
 use crate::{InstallReport, Installs, Listings, PreparedInstalls};
 
+/// A sign-in whose browser has come back.
 pub struct SignedIn {
-    pub identity: Identity,
+    pub intent: SignInIntent,
+    pub source: Slug,
     pub install: Slug,
-    pub serving: Serving,
+    /// Set while it waits for its caller to give this.
+    pub code: Option<String>,
 }
 
 pub struct InstallCredentials {
@@ -40,8 +44,20 @@ impl InstallCredentials {
         install: Install,
         request: CredentialRequest,
     ) -> Result<InstallReport> {
-        let impact = self.credentials.put(caller, &install, request).await?;
+        let prepared = self.prepared.read(install).await?;
+        let impact = self.credentials.put(caller, &prepared, request).await?;
+        let install = prepared.install;
         self.list_again_if(impact, &install).await?;
+        self.report_after_change(caller, install).await
+    }
+
+    /// A change of credential may have had the install listed again.
+    #[boxed]
+    pub async fn report_after_change(
+        &self,
+        caller: &Caller,
+        install: Install,
+    ) -> Result<InstallReport> {
         let listed = self.store.install_by_id(&install.id).await?;
         let listed = listed.filter(|listed| listed.shared || listed.org == *caller.org());
         self.installs
@@ -69,25 +85,23 @@ impl InstallCredentials {
         caller: &Caller,
         install: Install,
         serving: Serving,
+        way_back: WayBack,
     ) -> Result<String> {
         let intent = SignInIntent {
             identity: caller.identity().clone(),
             install: install.id,
             serving,
             challenge: install.needs.challenge,
+            way_back,
         };
         self.begin_sign_in(intent).await
     }
 
-    /// Gives the authorization server's URL. `visitor` is who the browser says that it is, if it does.
+    /// Gives the authorization server's URL.
     #[boxed]
-    pub async fn follow_sign_in_link(
-        &self,
-        ticket: &str,
-        visitor: Option<&Identity>,
-    ) -> Result<String> {
+    pub async fn follow_sign_in_link(&self, ticket: &str, browser: &Browser) -> Result<String> {
         let intent = self.oauth.intent_of_link(ticket)?;
-        intent.check_visitor(visitor)?;
+        intent.judge_browser(browser)?;
         self.begin_sign_in(intent).await
     }
 
@@ -96,38 +110,105 @@ impl InstallCredentials {
     pub async fn finish_sign_in(
         self: &Arc<Self>,
         callback: Callback,
-        visitor: Option<Identity>,
+        browser: Browser,
         request_id: Arc<str>,
     ) -> Result<SignedIn> {
         let flow = self.oauth.take_flow(&callback).await?;
         let install = self.install_of(&flow.intent).await?;
-        let signed_in = SignedIn {
-            identity: flow.intent.identity.clone(),
-            install: install.name.clone(),
-            serving: flow.intent.serving,
-        };
-        let caller = signed_in.identity.clone().at_home();
-        let resource = format!("{}/{}", install.source.name, install.name);
-
+        let intent = flow.intent.clone();
+        let caller = intent.identity.clone().at_home();
         let service = Arc::clone(self);
+        let redeemed = install.clone();
         let change = async move {
-            let redeemed = service.redeem(install, flow, callback, visitor).await;
-            let outcome = match &redeemed {
-                Ok(()) => RecordOutcome::answered(Outcome::Ok, 200),
-                Err(error) => RecordOutcome::refused(error.code),
-            };
-            (redeemed, outcome, ChangeNote::default())
+            let code = service.redeem(redeemed, flow, callback, &browser).await?;
+            let details = json!({ "awaitsCode": code.is_some() });
+            Ok((code, details))
         };
+        let code = self
+            .on_record(&caller, request_id, "credentials.sign_in", &install, change)
+            .await?;
+        Ok(SignedIn {
+            intent,
+            source: install.source.name,
+            install: install.name,
+            code,
+        })
+    }
+
+    /// Finishes the caller's sign-in that waits for that code, and gives whom it serves.
+    #[boxed]
+    pub async fn confirm_sign_in(
+        &self,
+        caller: &Caller,
+        install: &Install,
+        code: &str,
+    ) -> Result<Serving> {
+        let granted = self
+            .oauth
+            .take_held_sign_in(caller.identity(), install, code)
+            .await?;
+        // A token may have lost a role since it began the sign-in.
+        let intent = SignInIntent {
+            identity: caller.identity().clone(),
+            ..granted.intent.clone()
+        };
+        let install = self.install_of(&intent).await?;
+        let impact = self.oauth.adopt_sign_in(&install, &granted).await?;
+        self.list_again_if(impact, &install).await?;
+        Ok(intent.serving)
+    }
+
+    /// For a request that no route records.
+    #[boxed]
+    pub async fn confirm_sign_in_on_record(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request_id: Arc<str>,
+        install: Install,
+        code: String,
+    ) -> Result<()> {
+        let service = Arc::clone(self);
+        let confirmer = caller.clone();
+        let confirmed = install.clone();
+        let change = async move {
+            let serving = service
+                .confirm_sign_in(&confirmer, &confirmed, &code)
+                .await?;
+            Ok(((), json!({ "org": serving.org })))
+        };
+        self.on_record(caller, request_id, "credentials.confirm", &install, change)
+            .await
+    }
+
+    /// `change` also gives the record's details.
+    async fn on_record<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        request_id: Arc<str>,
+        action: &'static str,
+        install: &Install,
+        change: impl Future<Output = Result<(T, Value)>> + Send + 'static,
+    ) -> Result<T> {
+        let resource = format!("{}/{}", install.source.name, install.name);
+        let recorded = Box::pin(async move {
+            match change.await {
+                Ok((value, details)) => {
+                    let details = details.as_object().cloned().unwrap_or_default();
+                    let note = ChangeNote {
+                        resource: None,
+                        details,
+                    };
+                    (Ok(value), RecordOutcome::answered(Outcome::Ok, 200), note)
+                }
+                Err(error) => {
+                    let outcome = RecordOutcome::refused(error.code);
+                    (Err(error), outcome, ChangeNote::default())
+                }
+            }
+        });
         self.records
-            .record_change(
-                &caller,
-                request_id,
-                "credentials.sign_in",
-                &resource,
-                Box::pin(change),
-            )
-            .await??;
-        Ok(signed_in)
+            .record_change(caller, request_id, action, &resource, recorded)
+            .await?
     }
 
     async fn begin_sign_in(&self, intent: SignInIntent) -> Result<String> {
@@ -136,18 +217,25 @@ impl InstallCredentials {
         self.oauth.begin_sign_in(intent, &install).await
     }
 
+    /// Gives a code when the browser has not proved to be the caller's.
     #[boxed]
     async fn redeem(
         &self,
         install: Install,
         flow: SignInFlow,
         callback: Callback,
-        visitor: Option<Identity>,
-    ) -> Result<()> {
-        flow.intent.check_visitor(visitor.as_ref())?;
+        browser: &Browser,
+    ) -> Result<Option<String>> {
+        let is_callers = flow.intent.judge_browser(browser)?;
         let prepared = self.prepared.read(install).await?;
-        let impact = self.oauth.finish_sign_in(&prepared, flow, callback).await?;
-        self.list_again_if(impact, &prepared.install).await
+        let install = &prepared.install;
+        let granted = self.oauth.redeem(&prepared, flow, callback).await?;
+        if !is_callers {
+            return self.oauth.hold_sign_in(install, &granted).await.map(Some);
+        }
+        let impact = self.oauth.adopt_sign_in(install, &granted).await?;
+        self.list_again_if(impact, install).await?;
+        Ok(None)
     }
 
     /// The install that a sign-in is for, if its caller still may.

@@ -9,6 +9,7 @@ mod rollback;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::endpoint_keys;
 pub use entries::StoredEntry;
 use futures_util::future::BoxFuture;
 pub use gate::StagedVersion;
@@ -18,6 +19,7 @@ pub use request::InstallRequest;
 pub use rollback::RollbackRequest;
 use serde_json::value::RawValue;
 use toolbay_auth::Credentials;
+use toolbay_limits::off_thread;
 use toolbay_limits::{Claim, KeyedLock};
 use toolbay_model::{
     Admin, Caller, Code, Error, Install, OrgId, Result, Runs, SecretName, Slug, Source, ToolName,
@@ -31,12 +33,14 @@ use crate::{Listings, Sources};
 
 pub struct InstallReport {
     pub install: Install,
-    /// JSON text. Another org's shared install keeps it to itself, and a member reads no skill or code in it.
+    /// JSON text. Another org's shared install keeps it to itself, and a member reads no skill, code or key in it.
     pub config: Option<String>,
     pub secrets: Vec<SecretName>,
     /// The caller's own.
     pub credential: Option<CredentialRow>,
     pub has_org_sign_in: bool,
+    /// What an admin registers for its OAuth client.
+    pub redirect_url: Option<String>,
     pub tools: Vec<ToolName>,
     pub withheld: Vec<Withheld>,
 }
@@ -168,6 +172,15 @@ impl Installs {
             } else {
                 None
             };
+            let config = match config {
+                Some(config)
+                    if !caller.is_admin() && !install.source.capabilities.config_is_endpoint =>
+                {
+                    off_thread(move || (!endpoint_keys::shows_key(&config)).then_some(config))
+                        .await?
+                }
+                config => config,
+            };
             let tools = self.store.tool_names(&install.id).await?;
             let withheld = self.store.withheld(&install.id).await?;
             // Read last, as it also shows that all the rest was read from one version.
@@ -179,6 +192,7 @@ impl Installs {
                     secrets: secrets.of_org.into_keys().collect(),
                     credential: self.credentials.own(caller, &install).await?,
                     has_org_sign_in: self.credentials.has_org_sign_in(&install).await?,
+                    redirect_url: self.gate.oauth.redirect_url(&install).filter(|_| is_own),
                     install,
                 });
             }

@@ -81,6 +81,10 @@ static ANY: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+pub(crate) fn holds_key(text: &str) -> bool {
+    ANY.is_match(text.as_bytes())
+}
+
 pub(crate) fn refuse_keys_in_code(file: &str, text: &str) -> Result<()> {
     refuse_keys(file, text, "give it under `secrets`, and use `ctx.secrets`")
 }

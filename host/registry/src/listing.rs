@@ -8,13 +8,14 @@ use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 use toolbay_model::{
-    ByteSize, Code, Definition, Digest, Install, Limits, ListedTool, Origin, Result, Tool,
-    Withheld, excerpt, fingerprint_of, json,
+    ByteSize, Code, Definition, Digest, Install, Limits, ListedTool, Origin, Result, SecretName,
+    Tool, Withheld, excerpt, fingerprint_of, json,
 };
 use toolbay_store::Listing;
 
 use crate::schema::Schema;
 
+const MAX_SECRET_NAMES: usize = 256;
 const MAX_ORIGINS: usize = 256;
 const MAX_NAME_BYTES: usize = 1024;
 /// A source cannot speak for the host about these.
@@ -93,17 +94,26 @@ pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Lis
     Ok(listing)
 }
 
-/// The APIs that the listing says its tools call.
-pub(crate) fn origins(text: &str) -> Result<BTreeSet<Origin>> {
-    #[derive(Deserialize)]
-    struct Answer {
-        #[serde(default)]
-        origins: BTreeSet<Origin>,
-    }
-    let answer: Answer = serde_json::from_str(text).map_err(|error| {
-        Code::InvalidResult.because(format!("the listing names a bad origin: {error}"))
+/// The APIs that a listing says its tools call, and the secrets that they read.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Uses {
+    pub origins: BTreeSet<Origin>,
+    pub secrets: BTreeSet<String>,
+}
+
+pub(crate) fn uses(text: &str) -> Result<Uses> {
+    let uses: Uses = serde_json::from_str(text).map_err(|error| {
+        Code::InvalidResult.because(format!("the listing names a bad origin or secret: {error}"))
     })?;
-    Ok(answer.origins.into_iter().take(MAX_ORIGINS).collect())
+    let names = uses
+        .secrets
+        .into_iter()
+        .filter(|name| SecretName::parse(name).is_ok());
+    Ok(Uses {
+        origins: uses.origins.into_iter().take(MAX_ORIGINS).collect(),
+        secrets: names.take(MAX_SECRET_NAMES).collect(),
+    })
 }
 
 fn tool(install: &Install, original: &str, definition: Definition, row: &Row) -> Tool {

@@ -134,6 +134,7 @@ impl Listings {
         install.needs = Needs {
             challenge: install.needs.challenge,
             lent_credential: install.needs.lent_credential,
+            listed_secrets: install.needs.listed_secrets,
             ..described.needs
         };
         Ok(ListingJob {
@@ -165,7 +166,7 @@ impl Listings {
 
     async fn list_with(&self, job: &ListingJob, secrets: Arc<CallSecrets>) -> Attempt {
         let install = &job.prepared.install;
-        let is_anonymous = secrets.digest.is_none();
+        let is_anonymous = secrets.is_anonymous;
         let run = self
             .runner
             .list_tools(&job.program, &job.prepared, secrets, job.max_wait)
@@ -199,7 +200,7 @@ impl Listings {
             };
             Ok(Listed {
                 tools,
-                origins: listing::origins(&text)?,
+                uses: listing::uses(&text)?,
             })
         };
         off_thread(read).await?

@@ -12,6 +12,9 @@ use serde_json::Value;
 use toolbay_limits::{Cache, Weigh, off_thread};
 use toolbay_model::{ByteSize, Code, Digest, MIB, Result, SchemaFault, excerpt};
 
+use self::patterns::LongStrings;
+use self::watch::Stop;
+
 const MAX_SCHEMA_BYTES: usize = MIB;
 const MAX_BACKTRACKING_STEPS: usize = 100_000;
 const MAX_REPORTED: usize = 50;
@@ -53,6 +56,7 @@ impl Schema {
                 PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING_STEPS),
             )
             .with_keyword(watch::KEYWORD, |_, _, _| Ok(Box::new(watch::Step)))
+            .with_keyword(patterns::KEYWORD, |_, _, _| Ok(Box::new(patterns::IsTried)))
             .build(&schema)
             .map_err(|error| {
                 excerpt(
@@ -71,10 +75,14 @@ impl Schema {
         })
     }
 
-    /// `None` when `allowance` ran out first.
-    fn faults(&self, text: &str, allowance: Duration) -> Option<Vec<SchemaFault>> {
+    fn faults(
+        &self,
+        text: &str,
+        allowance: Duration,
+        long_strings: LongStrings,
+    ) -> Result<Vec<SchemaFault>, Stop> {
         let whole = |message: String| {
-            Some(vec![SchemaFault {
+            Ok(vec![SchemaFault {
                 pointer: String::new(),
                 message,
             }])
@@ -90,7 +98,7 @@ impl Schema {
                 patterns::MAX_BACKTRACKED_LENGTH
             ));
         }
-        watch::within(allowance, || {
+        watch::within(allowance, long_strings, || {
             if self.validator.is_valid(&value) {
                 return Vec::new();
             }
@@ -114,21 +122,46 @@ impl Schema {
 
     /// `text` repeats no key. `what` names it in a refusal, and `code` is the refusal's.
     pub async fn check(self: &Arc<Self>, text: &str, what: &str, code: Code) -> Result<()> {
-        let mut faults = None;
+        self.check_with(
+            text,
+            what,
+            code,
+            [LongStrings::Postponed, LongStrings::Tried],
+        )
+        .await
+    }
+
+    /// As [`Self::check`], but a long string whose pattern backtracks is left for the upstream to judge.
+    pub async fn check_ahead_of_upstream(
+        self: &Arc<Self>,
+        text: &str,
+        what: &str,
+        code: Code,
+    ) -> Result<()> {
+        self.check_with(text, what, code, [LongStrings::LeftToUpstream; 2])
+            .await
+    }
+
+    async fn check_with(
+        self: &Arc<Self>,
+        text: &str,
+        what: &str,
+        code: Code,
+        [inline, aside]: [LongStrings; 2],
+    ) -> Result<()> {
+        let mut faults = Err(Stop::Exhausted);
         if text.len() <= INLINE_BYTES {
-            faults = self.faults(text, INLINE_TIME);
+            faults = self.faults(text, INLINE_TIME, inline);
         }
-        if faults.is_none() {
+        if matches!(faults, Err(Stop::Exhausted)) {
             let schema = Arc::clone(self);
             let text = text.to_owned();
-            faults = off_thread(move || schema.faults(&text, MAX_TIME)).await?;
+            faults = off_thread(move || schema.faults(&text, MAX_TIME, aside)).await?;
         }
-        let Some(faults) = faults else {
-            let limit = MAX_TIME.as_millis();
-            return Err(code.because(format!(
-                "checking {what} against the schema went past the limit of {limit} ms, or recursed too deep"
-            )));
-        };
+        let faults = faults.map_err(|stop| code.because(match stop {
+            Stop::Exhausted => format!("checking {what} against the schema went past the limit of {} ms, or recursed too deep", MAX_TIME.as_millis()),
+            Stop::TooLong => format!("a string in {what} is over {} characters, the limit for a `pattern` that looks around or refers back", patterns::MAX_LONG_LENGTH),
+        }))?;
         if faults.is_empty() {
             return Ok(());
         }

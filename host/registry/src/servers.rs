@@ -20,10 +20,10 @@ use crate::built_in::slug;
 use crate::installs::Edit;
 use crate::{Catalog, InstallReport, InstallRequest, Installs};
 
-const SOURCE: &str = "mcp";
+pub(crate) const SOURCE: &str = "mcp";
 const SECRET: &str = "secret";
 const NAME_LABEL: &str = "name";
-const LISTING_LABEL: &str = "listing";
+pub(crate) const LISTING_LABEL: &str = "listing";
 const MAX_NAME_BYTES: usize = 128;
 const MAX_URL_BYTES: usize = 2048;
 

@@ -9,10 +9,12 @@ use toolbay_ledger::{Payments, Records, Replica};
 use toolbay_limits::{KeyedLock, SlotPool, Tasks};
 use toolbay_model::{Limits, Result, boxed};
 use toolbay_runner::{Programs, Runner};
-use toolbay_store::{CatalogStore, CodeStore, InstallStore};
+use toolbay_store::{CatalogStore, CodeStore, InstallStore, StateStore};
 
 use crate::installs::Gate;
+use crate::key_sealing::seal_keys_in_configs;
 use crate::llm::LlmClient;
+use crate::sessions::IdleSessions;
 use crate::tenant_code::CodeBuilder;
 use crate::{
     Bundler, Catalog, CatalogSettings, InstallCredentials, Installs, Listings, Plugins,
@@ -33,6 +35,7 @@ pub struct RegistryDependencies {
     pub install_store: InstallStore,
     pub catalog_store: CatalogStore,
     pub code_store: CodeStore,
+    pub state_store: StateStore,
     pub egress: Arc<Egress>,
     pub kms: Arc<Kms>,
     pub credentials: Arc<Credentials>,
@@ -81,6 +84,17 @@ impl RegistryServices {
             limits: limits.clone(),
         });
         sources.mount_built_ins().await?;
+        seal_keys_in_configs(&store, &below.kms).await?;
+        IdleSessions {
+            installs: store.clone(),
+            state: below.state_store,
+            prepared: Arc::clone(&prepared),
+            programs: Arc::clone(&below.programs),
+            runner: Arc::clone(&below.runner),
+            secrets: Arc::clone(&below.secrets),
+            slots: Arc::clone(&below.refresh_slots),
+        }
+        .start(&below.tasks);
 
         let listings = Arc::new(Listings {
             store: store.clone(),

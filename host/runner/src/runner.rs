@@ -158,6 +158,34 @@ impl Runner {
         }
     }
 
+    /// A source that keeps sessions takes a call with no name, whose arguments are the entries of its state that have expired.
+    #[boxed]
+    pub async fn end_sessions(
+        self: &Arc<Self>,
+        program: &Program,
+        prepared: &Arc<PreparedInstall>,
+        secrets: Arc<CallSecrets>,
+        entries: &[Vec<u8>],
+    ) -> Result<()> {
+        let host = GuestHost::new(self, Purpose::List(Arc::clone(prepared)), secrets);
+        let program = program.clone();
+        let limits = self.listing_limits();
+        let entries: Vec<serde_json::Value> = entries
+            .iter()
+            .filter_map(|entry| serde_json::from_slice(entry).ok())
+            .collect();
+        let arguments = serde_json::json!({ "expired": entries }).to_string();
+        let work = async move {
+            Ok(program
+                .call(host, &limits, "", "null".to_owned(), arguments)
+                .await?)
+        };
+        self.cpu
+            .run(&prepared.install.org, 0, Box::pin(work))
+            .await
+            .map(drop)
+    }
+
     fn listing_limits(&self) -> RunLimits {
         let timeout = self.limits.listing_timeout;
         RunLimits {

@@ -60,20 +60,31 @@ impl MasterKeys {
                 .any(|key| key.id == needed_id)
     }
 
+    pub(crate) fn check_serve(&self, needed_id: &str) -> Result<()> {
+        let fault = match self.current {
+            None => format!("{} is missing", self.file.display()),
+            Some(_) => format!(
+                "{} or TOOLBAY_MASTER_KEY is another master key",
+                self.file.display()
+            ),
+        };
+        ensure!(
+            self.serve(needed_id),
+            "{fault}, and the stores need the one whose id is {}: put it there or, to change it, give it as \
+             TOOLBAY_PREVIOUS_MASTER_KEY. If it is lost, start once with --discard-unreadable-secrets",
+            MasterKey::short_id(needed_id)
+        );
+        Ok(())
+    }
+
     /// Makes a key only where one is due: for new stores, for a rotation, or once the old one is given up.
     pub(crate) fn for_stores(
         self,
         needed_id: Option<&str>,
         vault: Option<Vault>,
     ) -> Result<KmsSettings> {
-        if let (None, Some(needed_id)) = (&self.current, needed_id) {
-            ensure!(
-                self.serve(needed_id),
-                "{} is missing, and the stores need the master key whose id is {}: put it there or in TOOLBAY_MASTER_KEY or, \
-                 if it is lost, start once with --discard-unreadable-secrets",
-                self.file.display(),
-                MasterKey::short_id(needed_id)
-            );
+        if let Some(needed_id) = needed_id {
+            self.check_serve(needed_id)?;
         }
         let master_key = match self.current {
             Some(key) => key,

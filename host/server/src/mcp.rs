@@ -21,6 +21,7 @@ mod refusal;
 mod result;
 mod rpc;
 mod search;
+mod sign_in;
 mod site;
 mod skills;
 
@@ -38,6 +39,7 @@ use toolbay_auth::Continuations;
 use toolbay_calls::Calls;
 use toolbay_model::{Caller, Code, Error, Limits};
 use toolbay_policy::{Notices, PublishedSkills, Resolver, ToolLists};
+use toolbay_registry::InstallCredentials;
 
 use self::cancellation::CallKey;
 pub use self::cancellation::Cancellations;
@@ -60,6 +62,7 @@ pub struct Endpoint {
     pub lists: Arc<ToolLists>,
     pub resolver: Arc<Resolver>,
     pub calls: Arc<Calls>,
+    pub credentials: Arc<InstallCredentials>,
     pub continuations: Arc<Continuations>,
     pub cancellations: Arc<Cancellations>,
     pub notices: Arc<Notices>,

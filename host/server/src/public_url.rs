@@ -13,11 +13,13 @@ impl PublicUrl {
     /// `client_document` is where the operator has published a copy of that document, if anywhere.
     pub fn for_oauth(&self, client_document: Option<String>) -> PublicUrls {
         PublicUrls {
-            start: format!("{self}/v1/tools/oauth/start"),
-            callback: format!("{self}/v1/tools/oauth/callback"),
-            client_document: client_document
-                .unwrap_or_else(|| format!("{self}/v1/tools/oauth/client.json")),
+            base: format!("{self}/v1/tools/oauth"),
+            published_client_document: client_document,
         }
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.0.starts_with("https://")
     }
 }
 

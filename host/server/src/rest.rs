@@ -12,6 +12,7 @@ pub mod plugins;
 pub mod policy;
 pub mod protected_resource;
 pub mod servers;
+pub mod sign_in;
 pub mod skill_index;
 pub mod skills;
 pub mod sources;

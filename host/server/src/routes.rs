@@ -12,7 +12,7 @@ use crate::openapi::{self, Handler};
 use crate::problem::Problem;
 use crate::rest::{
     audit, catalog, credentials, health, installs, keys, org_files, payments, plugins, policy,
-    protected_resource, servers, skill_index, skills, sources, tools, usage,
+    protected_resource, servers, sign_in, skill_index, skills, sources, tools, usage,
 };
 use crate::state::RouterState;
 use crate::strict::{self, StrictInput};
@@ -132,10 +132,13 @@ pub fn table() -> Vec<Route> {
         GET "/v1/tools/installs/{source}/{name}/logs" installs::logs,
         PUT "/v1/tools/installs/{source}/{name}/credential" credentials::put => "credentials.put",
         DELETE "/v1/tools/installs/{source}/{name}/credential" credentials::delete => "credentials.delete",
-        POST "/v1/tools/installs/{source}/{name}/authorize" credentials::authorize => "credentials.authorize",
-        GET "/v1/tools/oauth/start" credentials::start,
-        GET "/v1/tools/oauth/callback" credentials::callback,
-        GET "/v1/tools/oauth/client.json" credentials::client_id_document,
+        POST "/v1/tools/installs/{source}/{name}/authorize" sign_in::authorize => "credentials.authorize",
+        POST "/v1/tools/installs/{source}/{name}/confirm" sign_in::confirm => "credentials.confirm",
+        GET "/v1/tools/oauth/start" sign_in::start,
+        GET "/v1/tools/oauth/{server}/callback" sign_in::callback,
+        GET "/v1/tools/oauth/{server}/client.json" sign_in::client_id_document,
+        GET "/v1/tools/oauth/callback" sign_in::shared_callback,
+        GET "/v1/tools/oauth/client.json" sign_in::shared_client_id_document,
         GET "/v1/tools/export" org_files::export,
         POST "/v1/tools/apply" org_files::apply => "org.apply",
         GET "/v1/tools/audit" audit::list,

@@ -103,6 +103,7 @@ fn http_parts(
         lists: services.lists.clone(),
         resolver: services.resolver.clone(),
         calls: services.calls.clone(),
+        credentials: services.registry.credentials.clone(),
         continuations: services.continuations.clone(),
         cancellations: mcp::Cancellations::start(services.events.clone(), &services.tasks),
         notices: services.notices.clone(),

@@ -35,16 +35,11 @@ struct Known {
 /// Browsers, probes and OAuth's parties add parameters of their own.
 fn is_tolerant(route: &Route) -> bool {
     let modules = ["console::", "protected_resource::"];
-    let handlers = [
-        "health::live",
-        "health::ready",
-        "credentials::start",
-        "credentials::callback",
-        "credentials::client_id_document",
-    ];
-    modules
-        .iter()
-        .any(|module| route.handler_name.starts_with(module))
+    let handlers = ["health::live", "health::ready"];
+    route.path.contains("/oauth/")
+        || modules
+            .iter()
+            .any(|module| route.handler_name.starts_with(module))
         || handlers.contains(&route.handler_name)
 }
 

@@ -86,7 +86,7 @@ impl Services {
         // What every service stands on.
         let tasks = Tasks::default();
         let slots = SlotPools::new(&limits);
-        let stores = open_stores(settings).await?;
+        let stores = open_stores(settings, &master_keys).await?;
         let needed_key = stores.sealed.master_key().await?;
         let kms_settings = master_keys.for_stores(needed_key.as_deref(), vault)?;
         let admin_key = key_files::admin_key(settings)?;
@@ -97,7 +97,7 @@ impl Services {
         // Who calls, and with which upstream credential.
         let kms = Kms::start(kms_settings, stores.sealed, egress.clone(), &tasks).await?;
         let credentials = Credentials::new(stores.credentials, stores.keys.clone(), kms.clone());
-        let oauth = OAuth::new(
+        let oauth = OAuth::start(
             credentials.clone(),
             egress.clone(),
             oauth_urls,
@@ -150,7 +150,7 @@ impl Services {
             limits.clone(),
             &tasks,
         );
-        let guest_state = GuestState::start(stores.state, &tasks);
+        let guest_state = GuestState::start(stores.state.clone(), &tasks);
         let logs = GuestLogs::start(stores.logs, replica.ids().clone(), &tasks);
         let runner = Runner::new(
             egress.clone(),
@@ -172,6 +172,7 @@ impl Services {
             install_store: stores.installs,
             catalog_store: stores.catalog,
             code_store: stores.code,
+            state_store: stores.state,
             egress,
             kms,
             credentials,
@@ -266,9 +267,15 @@ impl Services {
     }
 }
 
-async fn open_stores(settings: &Settings) -> Result<Stores> {
+async fn open_stores(settings: &Settings, master_keys: &MasterKeys) -> Result<Stores> {
     settings.store.make_folder()?;
     let location = settings.store.location();
+    // Before the stores are migrated. A folder that cannot be read is refused below.
+    if let StoreLocation::Folder(folder) = &location
+        && let Ok(Some(needed_id)) = toolbay_store::master_key_in(folder)
+    {
+        master_keys.check_serve(&needed_id)?;
+    }
     if let StoreLocation::Folder(folder) = &location
         && settings.accept_mismatched_stores
     {

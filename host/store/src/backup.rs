@@ -84,10 +84,10 @@ async fn copy_database(url: &str, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The id of the key that its secrets need. `None` when no host had started on its stores.
-pub fn master_key_of_backup(backup: &Path) -> Result<Option<String>> {
-    stamp::check_whole(backup)?;
-    Sqlite::read_file(&Store::Registry.file_in(backup), &select_master_key())?.read_first(Row::take)
+/// The id of the key that the secrets of a backup or a data folder need. `None` when no host had started on its stores.
+pub fn master_key_in(folder: &Path) -> Result<Option<String>> {
+    stamp::check_whole(folder)?;
+    Sqlite::read_file(&Store::Registry.file_in(folder), &select_master_key())?.read_first(Row::take)
 }
 
 /// All or nothing, into a location that is empty. `workspace` is a folder with room for a copy.

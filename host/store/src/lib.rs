@@ -22,7 +22,7 @@ mod value;
 
 use std::path::Path;
 
-pub use backup::{back_up, master_key_of_backup, restore};
+pub use backup::{back_up, master_key_in, restore};
 pub use catalog::{CatalogFilter, CatalogStore, Merged};
 pub use error::{Refusal, Result, StoreError};
 pub use folder::FolderLock;
@@ -31,13 +31,14 @@ pub use ledger::{
     IdempotencyStore, LogLine, LogStore, PaymentFilter, PaymentStore, RecordStore, RecoveryScope,
     ReplicaStore, Tally, UsageFilter, UsageGroup,
 };
+use location::Store;
 pub use location::StoreLocation;
 pub use registry::{
     ActiveName, Candidate, CodeStore, CredentialRow, CredentialStore, EventStore, InstallSecrets,
     InstallStore, Key, KeyStore, Listing, ListingChange, ListingFate, ListingNumber,
     ListingRevision, ListingUpdate, NewActivation, NewVersion, OrgChange, OrgSetup, OrgStore,
     PolicyStore, Revision, Revisions, Sealed, SealedStore, SecretRow, StateCondition, StateEntry,
-    StateSpace, StateStore, StoredVersion, VersionContent,
+    StateSpace, StateStore, StoredConfigs, StoredVersion, VersionContent,
 };
 use toolbay_model::boxed;
 
@@ -78,6 +79,10 @@ impl Stores {
         let databases = location.open().await?;
         if let StoreLocation::Folder(path) = location {
             stamp::renew(path)?;
+            // The stamp goes into the files themselves, where it outlasts a lost log.
+            for store in Store::ALL {
+                databases.of(store).scrub().await?;
+            }
         }
         let registry = RegistryDatabase::new(databases.registry);
         let ledger = LedgerDatabase::new(databases.ledger);

@@ -1,6 +1,7 @@
 //! Numbered migrations. A released one is never edited: a change is the next number.
 
 mod ordered_changes;
+mod private_sign_ins;
 
 use futures_util::future::BoxFuture;
 pub use ordered_changes::complete_pins;
@@ -35,6 +36,10 @@ const REGISTRY: &[Migration] = &[
     Migration {
         script: script!("registry/0002_ordered_changes"),
         convert: Some(ordered_changes::convert),
+    },
+    Migration {
+        script: script!("registry/0003_private_sign_ins"),
+        convert: Some(private_sign_ins::convert),
     },
 ];
 const CATALOG: &[Migration] = &[Migration {

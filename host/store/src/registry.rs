@@ -2,6 +2,7 @@
 
 mod activations;
 mod code;
+mod config_keys;
 mod credentials;
 mod events;
 mod guest_state;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub use activations::{ActiveName, NewActivation, PolicyStore};
 pub use code::CodeStore;
+pub use config_keys::StoredConfigs;
 pub use credentials::{CredentialRow, CredentialStore};
 pub use events::EventStore;
 pub use guest_state::{StateCondition, StateEntry, StateSpace, StateStore};

@@ -1,5 +1,6 @@
 //! The SQLite driver: one writer thread a file, and readers beside it in WAL mode.
 
+mod progress;
 pub mod stamp;
 mod writer;
 
@@ -14,6 +15,7 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql};
 use tokio::sync::{Semaphore, oneshot};
 
+use self::progress::Progress;
 use self::writer::{Job, Step};
 use crate::database::{Audience, Database, Script, Statement, Transaction};
 use crate::value::{Row, Value};
@@ -69,9 +71,10 @@ impl Sqlite {
         let (jobs, queue) = mpsc::channel();
         let generation = Arc::<AtomicU64>::default();
         let written = Arc::clone(&generation);
+        let progress = Progress::of(&path);
         let thread = std::thread::Builder::new()
             .name("store-writer".to_owned())
-            .spawn(move || writer::serve(&connection, &queue, &written));
+            .spawn(move || writer::serve(&connection, &queue, &written, progress));
         let writer = Writer(Some(
             thread.map_err(|error| StoreError::Failed(error.to_string()))?,
         ));

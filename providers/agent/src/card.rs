@@ -8,7 +8,7 @@ use toolbay_sdk::{Failure, Result, Value};
 use url::Url;
 
 const WELL_KNOWN: &str = "/.well-known/agent-card.json";
-const SECRET: &str = "secret";
+pub const SECRET: &str = "secret";
 const MAX_DESCRIBED_SKILLS: usize = 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -77,7 +77,9 @@ impl Provider for Agents {
 
     fn needs(config: Config) -> Result<Needs> {
         match &config.url {
-            Some(url) if !config.has_instructions() => Ok(Needs::default().origin(url)),
+            Some(url) if !config.has_instructions() => {
+                Ok(Needs::default().origin(url).secret(card::SECRET))
+            }
             None if config.has_instructions() => {
                 let mut needs = Needs::default().model();
                 for tool in config.skill_tools().chain(config.tools.iter().cloned()) {

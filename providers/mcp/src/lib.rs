@@ -10,6 +10,7 @@ mod headers;
 mod message;
 mod rejection;
 mod sessions;
+mod template;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -59,7 +60,7 @@ impl Provider for Mcp {
                 "url": {
                     "type": "string",
                     "maxLength": 2048,
-                    "description": "The server's Streamable HTTP endpoint. `{name}` in its query stands for the secret of that name",
+                    "description": "The server's Streamable HTTP endpoint. `{name}` in its path or query stands for the secret of that name",
                 },
                 "authHeader": {
                     "type": "string",
@@ -77,7 +78,11 @@ impl Provider for Mcp {
     }
 
     fn needs(config: Config) -> Result<Needs> {
-        Ok(Needs::default().resource(config.url))
+        let needs = Needs::default().resource(&config.url);
+        Ok(config
+            .credential_names()
+            .into_iter()
+            .fold(needs, Needs::secret))
     }
 
     fn list_tools(config: Config) -> Result<Listing> {
@@ -109,6 +114,13 @@ impl Provider for Mcp {
 
     fn call(call: Call) -> Result<Reply> {
         let context = toolbay_sdk::context()?;
+        let config: Config = toolbay_sdk::config()?;
+        // No tool has an empty name. This is the host, with the sessions that have been idle for too long.
+        if call.tool().is_empty() {
+            sessions::end(&Endpoint::new(config, &context), call.arguments()?)?;
+            return Ok(Reply::verbatim("{}".to_owned()));
+        }
+        config.check_secrets_exist(&context)?;
         let binding: Binding = call.binding()?;
         let interaction = match &context.interaction {
             Some(interaction) => serde_json::from_str(interaction.get())?,
@@ -122,7 +134,7 @@ impl Provider for Mcp {
             interaction,
             cursor: None,
         };
-        let endpoint = Endpoint::new(toolbay_sdk::config()?, &context);
+        let endpoint = Endpoint::new(config, &context);
         let result =
             Client::connect(endpoint, Sessions::of(&context))?.request("tools/call", &params)?;
         let is_error = reports_error(&result)?;

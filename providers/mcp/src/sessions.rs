@@ -16,7 +16,7 @@ const SHARED_KEY: &str = "handshake";
 /// How long others wait for an instance that died while it negotiated.
 const LEASE: Duration = Duration::from_secs(5);
 const LEASE_POLL: Duration = Duration::from_millis(15);
-/// A caller's session is forgotten after so long without a call.
+/// A caller's session is ended after so long without a call.
 const IDLE_LIMIT: Duration = Duration::from_hours(1);
 /// A use is noted this seldom, so that most calls write nothing.
 const USE_NOTED_EVERY: Duration = Duration::from_mins(1);
@@ -62,7 +62,7 @@ impl Sessions {
             }
             let mut condition = Condition::Absent;
             if let Some(Versioned { value, version }) = state::get::<Stored>(self.key())? {
-                if value.url != endpoint.url || is_stale(&value, version, stale) {
+                if value.url != endpoint.written_url || is_stale(&value, version, stale) {
                     condition = Condition::Version(version);
                 } else if let Some(handshake) = value.handshake {
                     let current = Versioned {
@@ -132,9 +132,24 @@ impl Sessions {
     }
 }
 
+#[derive(Deserialize)]
+pub struct Expired {
+    expired: Vec<Stored>,
+}
+
+pub fn end(endpoint: &Endpoint, entries: Expired) -> Result<()> {
+    let at_this_url = entries
+        .expired
+        .into_iter()
+        .filter(|entry| entry.url == endpoint.written_url);
+    at_this_url
+        .filter_map(|entry| entry.handshake)
+        .try_for_each(|handshake| endpoint.end_session(&handshake))
+}
+
 fn stored(endpoint: &Endpoint, handshake: Option<&Handshake>) -> Stored {
     Stored {
-        url: endpoint.url.clone(),
+        url: endpoint.written_url.clone(),
         handshake: handshake.cloned(),
         written_at: time::now(),
     }
@@ -165,6 +180,6 @@ fn without_session(
     }
     let usable = value
         .handshake
-        .filter(|handshake| handshake.session.is_none() && value.url == endpoint.url);
+        .filter(|handshake| handshake.session.is_none() && value.url == endpoint.written_url);
     Ok(usable.map(|value| Versioned { value, version }))
 }

@@ -11,11 +11,14 @@ use crate::handshake::Handshake;
 use crate::headers;
 use crate::message::{self, Incoming, Params};
 use crate::rejection::Rejection;
+use crate::template::{MAIN_SECRET, fill_secrets};
 
 const DEFAULT_RESUME_DELAY: Duration = Duration::from_millis(500);
 
 pub struct Endpoint {
-    pub url: String,
+    /// As the config has it. `url` has placeholders, which differ in each instance.
+    pub written_url: String,
+    url: String,
     headers: Vec<(String, String)>,
 }
 
@@ -24,23 +27,20 @@ pub type Answer = Result<String, Rejection>;
 
 impl Endpoint {
     pub fn new(config: Config, context: &Context) -> Self {
-        let places_secret_itself = config.url.contains("{secret}")
-            || config
-                .headers
-                .values()
-                .any(|value| value.contains("{secret}"));
+        let places_secret_itself = config.named_secrets().contains(MAIN_SECRET);
         let mut headers = Vec::new();
         for (name, value) in config.headers {
             headers.push((name, fill_secrets(value, context)));
         }
-        if !places_secret_itself && let Some(secret) = context.secrets.get("secret") {
+        if !places_secret_itself && let Some(secret) = context.secrets.get(MAIN_SECRET) {
             headers.push(match config.auth_header {
                 Some(header) => (header, secret.clone()),
                 None => ("authorization".to_owned(), format!("Bearer {secret}")),
             });
         }
         Self {
-            url: fill_secrets(config.url, context),
+            url: fill_secrets(config.url.clone(), context),
+            written_url: config.url,
             headers,
         }
     }
@@ -230,12 +230,6 @@ impl Endpoint {
 }
 
 /// Puts each secret's placeholder where the text says `{name}`.
-fn fill_secrets(mut text: String, context: &Context) -> String {
-    for (name, placeholder) in &context.secrets {
-        text = text.replace(&format!("{{{name}}}"), placeholder);
-    }
-    text
-}
 
 /// `None` for a response to another request. An error with no id can only be about ours.
 fn answer_in(response: Incoming, id: u64) -> Option<Answer> {

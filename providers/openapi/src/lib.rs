@@ -110,6 +110,10 @@ impl Provider for OpenApi {
         for server in &servers {
             listing.calls_origin(server);
         }
+        let secrets: BTreeSet<_> = operations.iter().flat_map(security::secret_names).collect();
+        for name in &secrets {
+            listing.reads_secret(name);
+        }
         for operation in operations {
             match operation.to_tool() {
                 Ok(tool) => listing.push(tool),

@@ -30,6 +30,12 @@ pub fn alternatives(operation: &Operation) -> Result<Vec<Vec<Credential>>, Strin
     }
 }
 
+pub fn secret_names(operation: &Operation) -> Vec<String> {
+    let alternatives = alternatives(operation).unwrap_or_default();
+    let chosen = candidates(&alternatives).into_iter().flatten();
+    chosen.map(|chosen| chosen.secret.to_owned()).collect()
+}
+
 fn credential(document: &Document, name: &str) -> Result<Credential, String> {
     let schemes = if document.is_swagger() {
         &document.root["securityDefinitions"]

@@ -87,3 +87,27 @@ async fn a_new_sign_in_uses_the_stored_client_secret() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_stored_client_keeps_the_redirect_address_that_it_was_registered_with() {
+    on_every_store(async |deployment| {
+        let admin = deployment.user("admin");
+        let mut install = admin.get("installs/probe/portal").await.expect(200);
+        install["oauth"]
+            .as_object_mut()
+            .unwrap()
+            .remove("sharedRedirect");
+        admin
+            .put("installs/probe/portal", install)
+            .await
+            .expect(200);
+
+        deployment
+            .user("bob")
+            .sign_in("probe/portal", "bob", json!({}))
+            .await;
+        let address = authority_requests(deployment, "/authorize")[0].parameter("redirect_uri");
+        assert!(address.ends_with("/v1/tools/oauth/callback"), "{address}");
+    })
+    .await;
+}

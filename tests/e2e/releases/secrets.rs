@@ -191,3 +191,36 @@ async fn a_lent_credential_serves_only_the_listing() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn keys_in_a_stored_config_are_sealed_with_its_pins_intact() {
+    on_every_store(async |deployment| {
+        let neighbour = deployment.user("neighbour");
+        let shown = [
+            neighbour.get("installs/mcp/plain").await,
+            neighbour.get("export").await,
+            neighbour.get("mcp/servers").await,
+        ];
+        for answer in shown {
+            answer.expect(200);
+            assert!(!answer.text.contains("fake-key-in"), "{}", answer.text);
+        }
+        match &deployment.database {
+            Some(database) => assert!(!database.dump().contains("fake-key-in")),
+            None => assert_eq!(deployment.host.files_holding("fake-key-in"), [""; 0]),
+        }
+
+        let rotation = json!({ "secrets": { "config:api_key": "the-next-key" } });
+        neighbour
+            .patch("installs/mcp/plain", rotation)
+            .await
+            .expect(200);
+        let projects = neighbour.get("activation/projects").await.text;
+        assert!(
+            projects.contains(r#""pinned":["plain_work"]"#),
+            "{projects}"
+        );
+        result_of(&neighbour, "plain_work").await;
+    })
+    .await;
+}

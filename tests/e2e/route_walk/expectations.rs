@@ -209,6 +209,12 @@ fn credentials() -> Vec<Expectation> {
             .stranger(404),
         changes_an_install("POST /v1/tools/installs/{source}/{name}/authorize")
             .body(json!({ "org": true })),
+        for_members("POST /v1/tools/installs/{source}/{name}/confirm")
+            .body(json!({ "code": "AAAAA-AAAAA" }))
+            .with_any_key(400)
+            .stranger(404),
+        public("GET /v1/tools/oauth/{server}/callback").always(400),
+        public("GET /v1/tools/oauth/{server}/client.json").always(404),
         public("GET /v1/tools/oauth/start").always(400),
         public("GET /v1/tools/oauth/callback").always(400),
         public("GET /v1/tools/oauth/client.json"),

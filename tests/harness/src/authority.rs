@@ -161,6 +161,15 @@ pub async fn consent(url: &str, account: &str) -> String {
     next_stop(&format!("{url}&account={account}")).await
 }
 
+/// The code that the last page of a sign-in shows.
+pub fn code_on(page: &Answer) -> String {
+    let (_, rest) = page
+        .text
+        .split_once(r#"<output id="code">"#)
+        .expect(&page.text);
+    rest.split_once('<').unwrap().0.to_owned()
+}
+
 impl Api {
     /// `install` is a source and a name.
     pub async fn sign_in(&self, install: &str, account: &str, serving: serde_json::Value) {
@@ -168,9 +177,9 @@ impl Api {
             .post(&format!("installs/{install}/authorize"), serving)
             .await
             .expect(200);
-        open(&consent(begun["url"].as_str().unwrap(), account).await, "")
-            .await
-            .expect(200);
+        let callback = consent(begun["url"].as_str().unwrap(), account).await;
+        let page = open(&callback, &self.key).await;
+        assert!(page.text.starts_with("Signed in."), "{}", page.text);
     }
 
     /// The first text of an MCP tool's result.

@@ -130,6 +130,12 @@ impl Upstream {
         self.state.lock().handshakes
     }
 
+    pub fn session_endings(&self) -> Vec<Seen> {
+        let mut seen = self.mock.seen();
+        seen.retain(|request| request.method == "DELETE");
+        seen
+    }
+
     pub fn received(&self, method: &str) -> Vec<Seen> {
         self.seen()
             .into_iter()

@@ -5,26 +5,32 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolbay_egress::Request;
-use toolbay_model::{Digest, Install, Result, excerpt, time};
+use toolbay_model::{Code, Digest, Install, Result, excerpt, time};
+use toolbay_store::CredentialRow;
 
 use super::discovery::ServerMetadata;
-use super::{Client, PublicUrls, TokenGrant, failed};
+use super::urls::{is_tag, tag_of};
+use super::{Client, TokenGrant, failed};
 use crate::OAuth;
 use crate::credentials::{CLIENT, Material, new_row};
 
 const IN_BODY: &str = "client_secret_post";
 
-impl PublicUrls {
-    fn metadata(&self, auth_method: &str) -> Value {
-        json!({
-            "client_name": "toolbay",
-            "redirect_uris": [self.callback],
-            "application_type": if self.callback.starts_with("https://") { "web" } else { "native" },
-            "grant_types": ["authorization_code", "refresh_token"],
-            "response_types": ["code"],
-            "token_endpoint_auth_method": auth_method,
-        })
-    }
+/// A client, and the redirect address that its authorization server has for it.
+pub(super) struct Registration {
+    pub client: Client,
+    pub redirect_url: String,
+}
+
+fn metadata(redirect_url: &str, auth_method: &str) -> Value {
+    json!({
+        "client_name": "toolbay",
+        "redirect_uris": [redirect_url],
+        "application_type": if redirect_url.starts_with("https://") { "web" } else { "native" },
+        "grant_types": ["authorization_code", "refresh_token"],
+        "response_types": ["code"],
+        "token_endpoint_auth_method": auth_method,
+    })
 }
 
 impl ServerMetadata {
@@ -38,6 +44,11 @@ impl ServerMetadata {
             .find(|method| supported.iter().any(|supported| supported == *method))
             .unwrap_or(&"client_secret_basic")
     }
+
+    /// The id of the row that holds a client which was registered here with that address.
+    fn registration_id(&self, redirect_url: &str) -> String {
+        Digest::of_parts(&[&self.issuer, &self.token_endpoint, redirect_url]).to_string()
+    }
 }
 
 #[derive(Deserialize)]
@@ -49,125 +60,161 @@ struct Registered {
 }
 
 impl OAuth {
-    pub fn client_id_document(&self) -> Value {
-        let mut document = self.urls.metadata("none");
-        document["client_id"] = self.urls.client_document.as_str().into();
-        document
+    /// The document for one authorization server or, with no tag, the one that the operator may publish elsewhere.
+    pub fn client_id_document(&self, tag: Option<&str>) -> Result<Value> {
+        if !tag.is_none_or(is_tag) {
+            return Err(Code::NotFound.because("there is no such client id document"));
+        }
+        let mut document = metadata(&self.urls.callback(tag), "none");
+        document["client_id"] = self.urls.client_document(tag).into();
+        Ok(document)
+    }
+
+    /// The address that an admin registers for the install's client.
+    pub fn redirect_url(&self, install: &Install) -> Option<String> {
+        self.urls
+            .callback_of_given(install.settings.oauth.as_ref()?)
     }
 
     pub(super) async fn client_at(
         &self,
         install: &Install,
         server: &ServerMetadata,
-    ) -> Result<Client> {
-        let client = |id, is_given| Client {
-            server: install
-                .settings
-                .oauth
-                .as_ref()
-                .and_then(|oauth| oauth.server())
-                .unwrap_or(&server.issuer)
-                .to_owned(),
+    ) -> Result<Registration> {
+        let settings = install.settings.oauth.clone().unwrap_or_default();
+        let mut client = Client {
+            server: settings.server().unwrap_or(&server.issuer).to_owned(),
             token_url: server.token_endpoint.clone(),
-            id,
+            id: String::new(),
             secret: None,
             secret_in_body: server.first_supported(&["client_secret_basic", IN_BODY]) == IN_BODY,
-            is_given,
+            is_given: settings.client_id.is_some(),
         };
-        if let Some(id) = install
-            .settings
-            .oauth
-            .as_ref()
-            .and_then(|oauth| oauth.client_id.clone())
-        {
-            return Ok(client(id, true));
+        let own_tag = tag_of(&client.server);
+        if let Some(id) = settings.client_id {
+            client.id = id;
+            let redirect_url = self
+                .redirect_url(install)
+                .unwrap_or_else(|| self.urls.callback(Some(&own_tag)));
+            return Ok(Registration {
+                client,
+                redirect_url,
+            });
         }
-        if server.client_id_metadata_document_supported
-            && self.urls.client_document.starts_with("https://")
-        {
-            return Ok(client(self.urls.client_document.clone(), false));
+        // A published copy is one document, which cannot name each server's address.
+        let document_tag = self
+            .urls
+            .published_client_document
+            .is_none()
+            .then_some(own_tag.as_str());
+        let document_url = self.urls.client_document(document_tag);
+        if server.client_id_metadata_document_supported && document_url.starts_with("https://") {
+            client.id = document_url;
+            let redirect_url = self.urls.callback(document_tag);
+            return Ok(Registration {
+                client,
+                redirect_url,
+            });
         }
 
         let _claim = self
             .renewals
             .lock(&(install.id.clone(), CLIENT.to_owned()))
             .await;
-        let id = Digest::of_parts(&[&server.issuer, &server.token_endpoint, &self.urls.callback])
-            .to_string();
-        let stored = self
+        if let Some(stored) = self.stored_registration(install, server, &own_tag).await? {
+            return Ok(stored);
+        }
+        let redirect_url = self.urls.callback(Some(&own_tag));
+        let client = self
+            .register(install, server, client, &redirect_url)
+            .await?;
+        Ok(Registration {
+            client,
+            redirect_url,
+        })
+    }
+
+    async fn stored_registration(
+        &self,
+        install: &Install,
+        server: &ServerMetadata,
+        tag: &str,
+    ) -> Result<Option<Registration>> {
+        let row = self
             .credentials
             .store
             .credential(&install.id, CLIENT)
             .await?;
-        if let Some(row) = stored.filter(|row| {
-            row.id == id && row.renew_at_ms.is_none_or(|expiry| expiry > time::now_ms())
-        }) && let Some(grant) = self
-            .credentials
-            .material(install, &row)
-            .await
+        let Some(row) =
+            row.filter(|row| row.renew_at_ms.is_none_or(|expiry| expiry > time::now_ms()))
+        else {
+            return Ok(None);
+        };
+        let addresses = [self.urls.callback(Some(tag)), self.urls.callback(None)];
+        let Some(redirect_url) = addresses
+            .into_iter()
+            .find(|url| server.registration_id(url) == row.id)
+        else {
+            return Ok(None);
+        };
+        let material = self.credentials.material(install, &row).await;
+        Ok(material
             .unwrap_or_default()
             .grant
-        {
-            return Ok(grant.client);
-        }
-        let method = server.first_supported(&["none", "client_secret_basic", IN_BODY]);
-        let registered = self.register(install, server, method).await?;
-        let method = registered
-            .token_endpoint_auth_method
-            .as_deref()
-            .unwrap_or(method);
-        let client = Client {
-            secret: registered.client_secret.filter(|_| method != "none"),
-            secret_in_body: method == IN_BODY,
-            ..client(registered.client_id, false)
-        };
-        let renew_at_ms = registered
-            .client_secret_expires_at
-            .filter(|seconds| *seconds > 0)
-            .map(|seconds| seconds.saturating_mul(1000));
-        let row = toolbay_store::CredentialRow {
-            id,
-            renew_at_ms,
-            ..new_row(CLIENT.to_owned(), BTreeSet::new())
-        };
-        let grant = TokenGrant {
-            client: client.clone(),
-            resource: None,
-            scopes: Vec::new(),
-            refresh_token: None,
-        };
-        self.credentials
-            .save(
-                install,
-                &row,
-                &Material {
-                    grant: Some(grant),
-                    ..Material::default()
-                },
-            )
-            .await?;
-        Ok(client)
+            .map(|grant| Registration {
+                client: grant.client,
+                redirect_url,
+            }))
     }
 
+    /// Gives `client` an id at the server, and stores it.
     async fn register(
         &self,
         install: &Install,
         server: &ServerMetadata,
-        auth_method: &str,
-    ) -> Result<Registered> {
+        mut client: Client,
+        redirect_url: &str,
+    ) -> Result<Client> {
         let url = server.registration_endpoint.clone().ok_or_else(|| {
             failed(format!(
-                "the authorization server registers no clients: make one there that redirects to {}, \
-                 and give it as the install's `oauth.clientId`",
-                self.urls.callback,
+                "the authorization server registers no clients: make one there that redirects to {redirect_url}, \
+                 and give it as the install's `oauth.clientId`"
             ))
         })?;
-        let answer = self
-            .send(
-                install,
-                Request::post_json(url, self.urls.metadata(auth_method).to_string()),
-            )
-            .await?;
+        let method = server.first_supported(&["none", "client_secret_basic", IN_BODY]);
+        let request = Request::post_json(url, metadata(redirect_url, method).to_string());
+        let registered = self.send_registration(install, request).await?;
+        let method = registered
+            .token_endpoint_auth_method
+            .as_deref()
+            .unwrap_or(method);
+        client.id = registered.client_id;
+        client.secret = registered.client_secret.filter(|_| method != "none");
+        client.secret_in_body = method == IN_BODY;
+
+        let row = CredentialRow {
+            id: server.registration_id(redirect_url),
+            renew_at_ms: registered
+                .client_secret_expires_at
+                .filter(|seconds| *seconds > 0)
+                .map(|seconds| seconds.saturating_mul(1000)),
+            ..new_row(CLIENT.to_owned(), BTreeSet::new())
+        };
+        let material = Material {
+            grant: Some(TokenGrant {
+                client: client.clone(),
+                resource: None,
+                scopes: Vec::new(),
+                refresh_token: None,
+            }),
+            ..Material::default()
+        };
+        self.credentials.save(install, &row, &material).await?;
+        Ok(client)
+    }
+
+    async fn send_registration(&self, install: &Install, request: Request) -> Result<Registered> {
+        let answer = self.send(install, request).await?;
         if answer.status < 300
             && let Ok(registered) = serde_json::from_slice(&answer.body)
         {

@@ -198,7 +198,7 @@ impl OAuth {
             .discover(install, install.needs.challenge.as_ref())
             .await?;
         let grant = TokenGrant {
-            client: self.client_at(install, &found.server).await?,
+            client: self.client_at(install, &found.server).await?.client,
             resource: found.resource,
             scopes: found.scopes,
             refresh_token: None,

@@ -13,24 +13,43 @@ use toolbay_model::{
     BearerChallenge, Caller, Code, Digest, Error, GrantType, Identity, Install, InstallId, Origin,
     Result, boxed, excerpt, parse_url,
 };
-use toolbay_store::CredentialRow;
 
+use super::client::Registration;
+use super::confirmation::GrantedSignIn;
 use super::discovery::Discovered;
 use super::tokens::{Exchange, TokenError};
 use super::{Client, TokenGrant, failed};
-use crate::credentials::{CLIENT, new_row};
-use crate::{ListingImpact, OAuth, PreparedInstall, Serving};
+use crate::credentials::CLIENT;
+use crate::{OAuth, PreparedInstall, Serving};
 
-const LIFETIME: Duration = Duration::from_secs(600);
+pub(super) const LIFETIME: Duration = Duration::from_secs(600);
 const OFFLINE: &str = "offline_access";
 
 /// Who wants to sign in, and for what.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct SignInIntent {
     pub identity: Identity,
     pub install: InstallId,
     pub serving: Serving,
     pub challenge: Option<BearerChallenge>,
+    pub way_back: WayBack,
+}
+
+/// How a sign-in can be finished without its code being typed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct WayBack {
+    /// The digest of the cookie that the caller was given.
+    pub cookie: Option<String>,
+    /// Where the caller listens for the code, on their own machine.
+    pub loopback_port: Option<u16>,
+}
+
+/// What a browser shows of whose it is. Most show nothing.
+pub struct Browser {
+    /// From a trusted gateway, or a key.
+    pub identity: Option<Identity>,
+    /// The digest of its cookie.
+    pub cookie: Option<String>,
 }
 
 /// A sign-in that waits for its callback.
@@ -39,6 +58,7 @@ pub struct SignInFlow {
     pub intent: SignInIntent,
     grant: TokenGrant,
     verifier: String,
+    redirect_url: String,
     /// Empty when an admin gave the endpoints and no issuer.
     issuer: String,
     promises_issuer: bool,
@@ -54,6 +74,9 @@ pub struct Callback {
     code: Option<String>,
     iss: Option<String>,
     error: Option<String>,
+    /// From the address that it came to. `None` for the one that servers share.
+    #[serde(skip)]
+    pub server_tag: Option<String>,
 }
 
 fn stale() -> Error {
@@ -66,15 +89,18 @@ fn link_binding() -> Digest {
 }
 
 impl SignInIntent {
-    /// A browser mostly brings no identity. One that does must bring that of the caller who began.
-    pub fn check_visitor(&self, visitor: Option<&Identity>) -> Result<()> {
-        if visitor.is_some_and(|visitor| visitor.holder() != self.identity.holder()) {
-            return Err(Code::Forbidden.because("somebody else began this sign-in: begin your own"));
+    /// Gives whether the browser has proved to be the caller's, and refuses one that is somebody else's.
+    pub fn judge_browser(&self, browser: &Browser) -> Result<bool> {
+        match &browser.identity {
+            Some(visitor) if visitor.holder() == self.identity.holder() => Ok(true),
+            Some(_) => {
+                Err(Code::Forbidden.because("somebody else began this sign-in: begin your own"))
+            }
+            None => Ok(browser.cookie.is_some() && browser.cookie == self.way_back.cookie),
         }
-        Ok(())
     }
 
-    fn holder(&self, install: &Install) -> Result<String> {
+    pub(super) fn holder(&self, install: &Install) -> Result<String> {
         self.serving
             .holder(&self.identity.clone().at_home(), install)
     }
@@ -93,6 +119,7 @@ impl OAuth {
             install: install.id.clone(),
             serving: Serving::default(),
             challenge,
+            way_back: WayBack::default(),
         };
         let ticket = self
             .credentials
@@ -100,7 +127,7 @@ impl OAuth {
             .wrap(link_binding(), &intent, LIFETIME)?;
         Ok(format!(
             "{}?ticket={}",
-            self.urls.start,
+            self.urls.start(),
             BASE64_URL_SAFE_NO_PAD.encode(ticket)
         ))
     }
@@ -157,7 +184,10 @@ impl OAuth {
         }
         let endpoint = parse_url(&found.server.authorization_endpoint)
             .map_err(|_| failed("the authorization server has no page to sign in at"))?;
-        let client = self.client_at(install, &found.server).await?;
+        let Registration {
+            client,
+            redirect_url,
+        } = self.client_at(install, &found.server).await?;
         let scopes = self
             .scopes_to_ask(&intent, install, &found, &client)
             .await?;
@@ -169,7 +199,7 @@ impl OAuth {
             .authorize_url(CsrfToken::new_random)
             .set_pkce_challenge(proof)
             .add_scopes(scopes.iter().cloned().map(Scope::new))
-            .add_extra_param("redirect_uri", &self.urls.callback);
+            .add_extra_param("redirect_uri", redirect_url.clone());
         if let Some(resource) = found.resource.clone() {
             request = request.add_extra_param("resource", resource);
         }
@@ -178,8 +208,6 @@ impl OAuth {
         }
         let (url, state) = request.url();
 
-        let state = Digest::of(state.secret());
-        let beginner = intent.identity.holder().to_string();
         let flow = SignInFlow {
             intent,
             grant: TokenGrant {
@@ -189,15 +217,18 @@ impl OAuth {
                 refresh_token: None,
             },
             verifier: verifier.into_secret(),
+            redirect_url,
             issuer: found.server.issuer,
             promises_issuer: found.server.authorization_response_iss_parameter_supported,
             origins: install.api_origins(),
         };
-        let flow = self.credentials.kms.wrap(state, &flow, LIFETIME)?;
-        self.credentials
-            .store
-            .put_sign_in(&beginner, install, state, &flow)
-            .await?;
+        self.keep_step(
+            &flow.intent.identity,
+            install,
+            Digest::of(state.secret()),
+            &flow,
+        )
+        .await?;
         Ok(url.into())
     }
 
@@ -240,33 +271,27 @@ impl OAuth {
     /// Each flow is given once.
     #[boxed]
     pub async fn take_flow(&self, callback: &Callback) -> Result<SignInFlow> {
-        let state = Digest::of(&callback.state);
-        let flow = self
-            .credentials
-            .store
-            .take_sign_in(state)
+        self.take_step(Digest::of(&callback.state))
             .await?
-            .ok_or_else(stale)?;
-        self.credentials
-            .kms
-            .unwrapped(state, &flow)
             .ok_or_else(stale)
     }
 
-    /// Trades the callback's code for a token, and stores it.
+    /// Trades the callback's code for a token.
     #[boxed]
-    pub async fn finish_sign_in(
+    pub async fn redeem(
         self: &Arc<Self>,
         prepared: &PreparedInstall,
         flow: SignInFlow,
         callback: Callback,
-    ) -> Result<ListingImpact> {
+    ) -> Result<GrantedSignIn> {
         let install = &prepared.install;
         let is_another_issuer_s = match callback.iss {
             Some(named) => !flow.issuer.is_empty() && named != flow.issuer,
             None => flow.promises_issuer,
         };
-        if is_another_issuer_s {
+        let came_elsewhere =
+            self.urls.callback(callback.server_tag.as_deref()) != flow.redirect_url;
+        if is_another_issuer_s || came_elsewhere {
             return Err(failed(
                 "the answer is not from the authorization server that was asked",
             ));
@@ -279,6 +304,7 @@ impl OAuth {
         let exchange = Exchange::Code {
             code,
             verifier: flow.verifier,
+            redirect_url: flow.redirect_url,
         };
         let issued = self.exchange(prepared, flow.grant, exchange).await;
         if let Err(TokenError::InvalidClient { .. }) = issued {
@@ -287,19 +313,11 @@ impl OAuth {
         }
         let issued = issued.map_err(TokenError::into_error)?;
 
-        let intent = &flow.intent;
-        let row = CredentialRow {
+        Ok(GrantedSignIn {
+            intent: flow.intent,
+            origins: flow.origins,
             renew_at_ms: issued.renew_at_ms,
-            ..new_row(intent.holder(install)?, flow.origins)
-        };
-        self.credentials
-            .adopt(
-                &intent.identity,
-                install,
-                row,
-                intent.serving.lend,
-                &issued.material,
-            )
-            .await
+            material: issued.material,
+        })
     }
 }

@@ -21,7 +21,11 @@ use crate::credentials::Material;
 const RENEWED_EARLY: Duration = Duration::from_secs(60);
 
 pub(super) enum Exchange {
-    Code { code: String, verifier: String },
+    Code {
+        code: String,
+        verifier: String,
+        redirect_url: String,
+    },
     Refresh(String),
     ClientCredentials,
 }
@@ -163,11 +167,15 @@ impl OAuth {
             }};
         }
         let answer = match exchange {
-            Exchange::Code { code, verifier } => send!(
+            Exchange::Code {
+                code,
+                verifier,
+                redirect_url,
+            } => send!(
                 client
                     .exchange_code(AuthorizationCode::new(code))
                     .set_pkce_verifier(PkceCodeVerifier::new(verifier))
-                    .add_extra_param("redirect_uri", self.urls.callback.clone())
+                    .add_extra_param("redirect_uri", redirect_url)
             ),
             Exchange::Refresh(token) => {
                 let token = RefreshToken::new(token);

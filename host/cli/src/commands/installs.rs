@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Subcommand;
 use serde_json::json;
 
+use super::sign_in::{confirm, sign_in};
 use crate::client::{Body, Client};
 use crate::install_name::InstallName;
 use crate::output::{Table, items, text};
@@ -46,7 +47,7 @@ pub enum Command {
     Logs { install: InstallName },
     /// Delete it, with its secrets
     Delete { install: InstallName },
-    /// Print a link at which to sign in to its upstream
+    /// Sign in to its upstream, in a browser
     SignIn {
         install: InstallName,
         /// For everybody who has no credential of their own
@@ -56,6 +57,8 @@ pub enum Command {
         #[arg(long)]
         lend: bool,
     },
+    /// Finish a sign-in, with the code that its last page showed
+    Confirm { install: InstallName, code: String },
     /// Store or delete secrets of the org's, and change nothing else
     Secret {
         install: InstallName,
@@ -90,6 +93,7 @@ impl Command {
             Self::Logs { install } => logs(client, &install).await,
             Self::Delete { install } => delete(client, &install).await,
             Self::SignIn { install, org, lend } => sign_in(client, &install, org, lend).await,
+            Self::Confirm { install, code } => confirm(client, &install, &code).await,
             Self::Secret {
                 install,
                 secrets,
@@ -174,16 +178,6 @@ async fn roll_back(client: &Client, install: &InstallName, version: Option<i64>)
 async fn logs(client: &Client, install: &InstallName) -> Result<()> {
     let reply = client.get(&format!("{}/logs", install.path())).await?;
     client.print_table(&reply, LOG_LINES)
-}
-
-async fn sign_in(client: &Client, install: &InstallName, for_org: bool, lend: bool) -> Result<()> {
-    let path = format!("{}/authorize", install.path());
-    let request = json!({ "org": for_org, "lend": lend.then_some(true) });
-    let link = client.post(&path, &request).await?;
-    client.report(
-        &link,
-        format!("Open this within ten minutes:\n{}", text(&link["url"])),
-    )
 }
 
 async fn change_secrets(

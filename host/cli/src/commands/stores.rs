@@ -10,7 +10,7 @@ use toolbay_server::settings::{MasterKeySettings, StoreSettings};
 pub async fn back_up(store: &StoreSettings, folder: &Path) -> Result<()> {
     toolbay_store::back_up(&store.location(), folder).await?;
     println!("Backed up to {}.", folder.display());
-    if let Some(id) = toolbay_store::master_key_of_backup(folder)? {
+    if let Some(id) = toolbay_store::master_key_in(folder)? {
         println!(
             "Keep the master key whose id is {} for as long as this backup, which needs it and does not hold it.",
             MasterKey::short_id(&id)
@@ -20,7 +20,7 @@ pub async fn back_up(store: &StoreSettings, folder: &Path) -> Result<()> {
 }
 
 pub async fn restore(store: &StoreSettings, keys: &MasterKeySettings, folder: &Path) -> Result<()> {
-    if let Some(id) = toolbay_store::master_key_of_backup(folder)? {
+    if let Some(id) = toolbay_store::master_key_in(folder)? {
         let needs = format!(
             "{} needs the master key whose id is {}",
             folder.display(),

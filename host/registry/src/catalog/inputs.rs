@@ -275,9 +275,9 @@ impl Template {
             let in_query = url.contains('?');
             let in_host = !in_query && url.matches('/').count() == 2;
             let is_secret = self.inputs.get(name).is_some_and(|input| input.secret);
-            if is_secret && !in_query {
+            if is_secret && in_host {
                 return Err(Code::NotEnableable.because(format!(
-                    "this server wants the secret `{name}` in its URL's host or path, where it cannot be kept secret"
+                    "this server wants the secret `{name}` in its URL's host, where it cannot be kept secret"
                 )));
             }
             let is_of_host =

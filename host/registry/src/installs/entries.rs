@@ -304,10 +304,12 @@ fn fill_in(edit: &Edit, wanted: &mut InstallEntry, stored: &InstallEntry) -> Res
         Some(labels) => Some(labels).filter(|labels| !labels.is_empty()),
     };
     if let Some(oauth) = &mut wanted.oauth
-        && oauth.server().is_none()
-        && oauth.client_id.is_some()
+        && let Some(earlier) = &stored.oauth
     {
-        oauth.issuer = stored.oauth.as_ref().and_then(|old| old.issuer.clone());
+        if oauth.server().is_none() && oauth.client_id.is_some() {
+            oauth.issuer.clone_from(&earlier.issuer);
+        }
+        oauth.keep_redirect_of(earlier);
     }
     Ok(())
 }

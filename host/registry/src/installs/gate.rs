@@ -19,8 +19,9 @@ use toolbay_store::{InstallSecrets, InstallStore, ListingChange, NewVersion, Sec
 use super::{Edit, InstallRequest};
 use crate::prepared::changed_this_instant;
 use crate::refresh::{Attempt, BRIEF_WAIT, ListingJob};
+use crate::servers::LISTING_LABEL;
 use crate::tenant_code::TenantCode;
-use crate::{Listings, PreparedInstalls, Sources, skills};
+use crate::{Listings, PreparedInstalls, Sources, endpoint_keys, skills};
 
 const MAX_WITHHELD_REPORTED: usize = 20;
 
@@ -101,6 +102,10 @@ impl Gate {
         }
 
         let mut install = next_version(admin, edit, &request, code.as_ref());
+        if edit.source.capabilities.config_is_endpoint {
+            self.check_endpoint(current, &mut install, request.config_text())
+                .await?;
+        }
         let program = match &code {
             Some(code) => {
                 self.programs
@@ -117,6 +122,11 @@ impl Gate {
             carry_over_what_the_upstream_asked(current, &mut install);
         }
         self.fix_issuer(&mut install).await?;
+        if let Some(oauth) = &mut install.settings.oauth
+            && let Some(earlier) = current.and_then(|current| current.settings.oauth.as_ref())
+        {
+            oauth.keep_redirect_of(earlier);
+        }
         self.vet_origins(&install).await?;
         if current.is_some_and(|current| current.api_origins() != install.api_origins()) {
             let again = rebindable
@@ -168,6 +178,22 @@ impl Gate {
         let delete = async { Ok(self.store.delete_install(install, only_project).await?) };
         self.commit(&[], std::slice::from_ref(install), delete)
             .await
+    }
+
+    async fn check_endpoint(
+        &self,
+        current: Option<&Install>,
+        next: &mut Install,
+        config: &str,
+    ) -> Result<()> {
+        // A config whose keys were sealed in place keeps the digest that its pins were made with.
+        if let Some(current) = current
+            && self.store.config(current).await?.as_deref() == Some(config)
+        {
+            next.settings.content.clone_from(&current.settings.content);
+            return Ok(());
+        }
+        endpoint_keys::refuse_keys(config, next.settings.labels.contains_key(LISTING_LABEL))
     }
 
     async fn accept_config(&self, admin: &Admin, program: &Program, config: &str) -> Result<Needs> {
@@ -347,6 +373,9 @@ fn carry_over_what_the_upstream_asked(current: &Install, next: &mut Install) {
     if is_same_upstream {
         next.needs.challenge = current.needs.challenge.clone();
         next.needs.lent_credential = current.needs.lent_credential;
+        next.needs
+            .listed_secrets
+            .clone_from(&current.needs.listed_secrets);
         next.health.tools = current.health.tools;
     } else {
         next.needs.challenge = None;

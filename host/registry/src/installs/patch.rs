@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use toolbay_model::json::{given, null_as_default};
 use toolbay_model::{
-    Admin, InstallLimits, Origin, Result, Secret, SecretName, Slug, ToolName, boxed,
+    Admin, Code, InstallLimits, Origin, Result, Secret, SecretName, Slug, ToolName, boxed,
 };
 
 use super::request::OAuthRequest;
@@ -17,6 +17,9 @@ use super::{InstallReport, InstallRequest, Installs};
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct InstallPatch {
+    /// As in the path: a PATCH renames nothing.
+    name: Option<Slug>,
+    source: Option<Slug>,
     #[serde(deserialize_with = "given")]
     config: Option<Option<Box<RawValue>>>,
     #[serde(deserialize_with = "given")]
@@ -72,6 +75,13 @@ impl Installs {
         name: &Slug,
         patch: InstallPatch,
     ) -> Result<InstallReport> {
+        if patch.name.as_ref().is_some_and(|given| given != name)
+            || patch.source.as_ref().is_some_and(|given| given != source)
+        {
+            return Err(Code::InvalidRequest.because(
+                "a PATCH cannot change `name` or `source`: PUT a new install, and delete this one",
+            ));
+        }
         let edit = self.edit(admin, source, name).await?;
         let current = self.request_for(edit.existing()?).await?;
         self.write(admin, &edit, patch.applied_to(current)).await

@@ -9,13 +9,14 @@ use toolbay_model::{
 };
 use toolbay_store::{ListingChange, ListingUpdate};
 
+use crate::listing::Uses;
+
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 const MAX_REASON_CHARACTERS: usize = 1000;
 
 pub(crate) struct Listed {
     pub tools: ListingChange,
-    /// The APIs that the listing says its tools call.
-    pub origins: BTreeSet<Origin>,
+    pub uses: Uses,
 }
 
 pub(crate) struct Attempt {
@@ -92,7 +93,8 @@ impl Attempt {
                 };
             }
         };
-        needs.found_origins = listed.origins;
+        needs.found_origins = listed.uses.origins;
+        needs.listed_secrets = listed.uses.secrets;
         needs.lent_credential = self.used_loan;
         let reason = lacking_grants(install, &needs.found_origins);
         ListingUpdate {

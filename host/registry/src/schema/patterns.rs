@@ -1,11 +1,48 @@
 //! A pattern is matched in linear time unless it looks around or refers back. One such match can take
-//! quadratic time and cannot be interrupted, so it is tried on short text only.
+//! quadratic time and cannot be interrupted, so the length of its text is limited.
 
-use jsonschema::Draft;
+use jsonschema::{Draft, Keyword, ValidationError};
 use serde_json::{Map, Value, json};
 
-/// A longer string is left for the upstream to judge.
+use super::watch::{self, Stop};
+
+/// Passes a value that a pattern which backtracks is to be tried on.
+pub const KEYWORD: &str = "x-toolbay-tried";
+/// A string of up to this many characters is always tried.
 pub const MAX_BACKTRACKED_LENGTH: usize = 1024;
+pub const MAX_LONG_LENGTH: usize = 16 * 1024;
+
+/// What becomes of a longer string.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LongStrings {
+    LeftToUpstream,
+    /// The check stops, and is made again off the async threads.
+    Postponed,
+    Tried,
+}
+
+pub struct IsTried;
+
+impl<'i> Keyword<'i> for IsTried {
+    fn validate(&self, instance: &'i Value) -> Result<(), ValidationError<'i>> {
+        if self.is_valid(instance) {
+            Ok(())
+        } else {
+            Err(ValidationError::custom("it is too long to be tried"))
+        }
+    }
+
+    fn is_valid(&self, instance: &'i Value) -> bool {
+        let length = instance.as_str().map_or(0, |text| text.chars().count());
+        match watch::long_strings() {
+            _ if length <= MAX_BACKTRACKED_LENGTH => true,
+            LongStrings::LeftToUpstream => false,
+            _ if length > MAX_LONG_LENGTH => watch::stop(Stop::TooLong),
+            LongStrings::Postponed => watch::stop(Stop::Exhausted),
+            LongStrings::Tried => true,
+        }
+    }
+}
 
 pub fn backtracks(pattern: &str) -> bool {
     let refers_back = pattern
@@ -47,9 +84,9 @@ pub fn confine(schema: &mut Map<String, Value>, draft: Draft) -> Option<Value> {
     }
     let pattern = schema.remove("pattern");
     Some(if matches!(draft, Draft::Draft4 | Draft::Draft6) {
-        json!({ "anyOf": [{ "minLength": MAX_BACKTRACKED_LENGTH + 1 }, { "pattern": pattern }] })
+        json!({ "anyOf": [{ "not": { KEYWORD: true } }, { "pattern": pattern }] })
     } else {
-        json!({ "if": { "maxLength": MAX_BACKTRACKED_LENGTH }, "then": { "pattern": pattern } })
+        json!({ "if": { KEYWORD: true }, "then": { "pattern": pattern } })
     })
 }
 

@@ -13,7 +13,11 @@ fn compile(schema: &Value) -> Schema {
 
 fn pointers(schema: &Value, instance: &Value) -> Vec<String> {
     let faults = compile(schema)
-        .faults(&instance.to_string(), Duration::from_secs(60))
+        .faults(
+            &instance.to_string(),
+            Duration::from_secs(60),
+            LongStrings::LeftToUpstream,
+        )
         .unwrap();
     faults.into_iter().map(|fault| fault.pointer).collect()
 }
@@ -77,10 +81,17 @@ fn ladder(draft: &str, rungs: usize, rung: impl Fn(Value) -> Value) -> Value {
 fn an_exponential_schema_is_stopped() {
     for draft in [DRAFT_7, DRAFT_2020] {
         let schema = compile(&ladder(draft, 60, |next| json!({ "anyOf": [next, next] })));
-        assert_eq!(schema.faults("1", Duration::from_millis(20)), None);
         assert_eq!(
-            schema.faults("\"fine\"", Duration::from_secs(60)),
-            Some(Vec::new())
+            schema.faults("1", Duration::from_millis(20), LongStrings::Tried),
+            Err(Stop::Exhausted)
+        );
+        assert_eq!(
+            schema.faults(
+                "\"fine\"",
+                Duration::from_secs(60),
+                LongStrings::LeftToUpstream
+            ),
+            Ok(Vec::new())
         );
     }
 }

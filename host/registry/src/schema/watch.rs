@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use jsonschema::{Draft, Keyword, ValidationError};
 use serde_json::{Map, Value, json};
 
-use super::patterns;
+use super::patterns::{self, LongStrings};
 
 pub const KEYWORD: &str = "x-toolbay-step";
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
@@ -33,13 +33,34 @@ const MAX_STACK_BYTES: usize = 1 << 20;
 struct Allowance {
     deadline: Instant,
     stack_base: usize,
+    long_strings: LongStrings,
 }
 
 thread_local! {
     static ALLOWANCE: Cell<Option<Allowance>> = const { Cell::new(None) };
 }
 
-struct Exhausted;
+/// Why a check ended without a verdict.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Its time or its stack ran out.
+    Exhausted,
+    /// A string is too long for its pattern.
+    TooLong,
+}
+
+pub fn stop(cause: Stop) -> ! {
+    resume_unwind(Box::new(cause))
+}
+
+/// Nothing is tried outside a check.
+pub fn long_strings() -> LongStrings {
+    ALLOWANCE
+        .get()
+        .map_or(LongStrings::LeftToUpstream, |allowance| {
+            allowance.long_strings
+        })
+}
 
 pub struct Step;
 
@@ -55,7 +76,7 @@ impl<'i> Keyword<'i> for Step {
                 || stack_position().abs_diff(allowance.stack_base) > MAX_STACK_BYTES
         };
         if ALLOWANCE.get().is_some_and(spent) {
-            resume_unwind(Box::new(Exhausted));
+            stop(Stop::Exhausted);
         }
         true
     }
@@ -66,19 +87,23 @@ fn stack_position() -> usize {
     std::ptr::from_ref(std::hint::black_box(&marker)).addr()
 }
 
-/// `None` when `validate` ran out of time or stack.
-pub fn within<T>(time: Duration, validate: impl FnOnce() -> T) -> Option<T> {
+pub fn within<T>(
+    time: Duration,
+    long_strings: LongStrings,
+    validate: impl FnOnce() -> T,
+) -> Result<T, Stop> {
     ALLOWANCE.set(Some(Allowance {
         deadline: Instant::now() + time,
         stack_base: stack_position(),
+        long_strings,
     }));
     let outcome = catch_unwind(AssertUnwindSafe(validate));
     ALLOWANCE.set(None);
-    match outcome {
-        Ok(verdict) => Some(verdict),
-        Err(payload) if payload.is::<Exhausted>() => None,
-        Err(payload) => resume_unwind(payload),
-    }
+    outcome.map_err(|payload| {
+        *payload
+            .downcast()
+            .unwrap_or_else(|panic| resume_unwind(panic))
+    })
 }
 
 pub fn instrument(schema: &mut Value) -> Result<(), String> {

@@ -176,6 +176,7 @@ impl GuestHost {
             origins: &prepared.origins,
             reach: reach(install),
             placeholders,
+            allows_secret_in_path: install.source.capabilities.config_is_endpoint,
             identity: None,
             max_reply_bytes: limits.upload_bytes,
         };

@@ -20,7 +20,7 @@ use super::error::{INVALID_PARAMS, RpcError};
 use super::headers::accepts_events;
 use super::message::is_token;
 use super::search::{self, CallToolArguments};
-use super::{Mode, Request, mirrored, progress, refusal, result, rpc};
+use super::{Mode, Request, mirrored, progress, refusal, result, rpc, sign_in};
 use crate::json::{Members, is_object, members_of, to_raw};
 use crate::telemetry::TraceContext;
 
@@ -129,6 +129,12 @@ async fn run(
     name: &str,
     arguments: Option<&RawValue>,
 ) -> Result<Response, RpcError> {
+    if let Some(code) = sign_in::code_in(arguments) {
+        return Ok(rpc::respond(
+            request.id,
+            sign_in::confirm(request, name, code).await,
+        ));
+    }
     let mut call = match new_call(request, name, arguments) {
         Ok(call) => call,
         Err(error) => {

@@ -6,6 +6,7 @@ use toolbay_model::{Code, Error};
 
 use super::envelope::Era;
 use super::meta::RECEIPT;
+use super::sign_in::CODE_ARGUMENT;
 use crate::json::to_raw;
 
 const CHECK_FIRST: &str = "Check whether it took effect before you call again.";
@@ -48,6 +49,17 @@ pub fn as_result(era: Era, error: &Error) -> Box<RawValue> {
 
 fn next_step(error: &Error) -> String {
     let usual = usual_next_step(error.code);
+    if error.code == Code::NeedsCredential && error.extra.url.is_some() {
+        let last = if error.extra.may_have_run {
+            CHECK_FIRST
+        } else {
+            "Then call again."
+        };
+        return format!(
+            "Show this to the user, with the link unchanged, and ask for the code if its last page shows one. \
+             Confirm that code by calling this tool with the further argument `{CODE_ARGUMENT}`. {last}"
+        );
+    }
     if !error.extra.may_have_run {
         return usual.to_owned();
     }

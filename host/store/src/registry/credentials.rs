@@ -71,6 +71,15 @@ impl CredentialStore {
             .read_first(read)
     }
 
+    #[boxed]
+    pub async fn credentials(&self, install: &InstallId) -> Result<Vec<CredentialRow>> {
+        self.store
+            .database
+            .scan(sql!(select!("WHERE install = $1"), install))
+            .await?
+            .read_all(read)
+    }
+
     /// The newest.
     #[boxed]
     pub async fn lent_credential(&self, install: &InstallId) -> Result<Option<CredentialRow>> {
@@ -195,19 +204,29 @@ impl CredentialStore {
         install: &Install,
         state: Digest,
         flow: &[u8],
+        expires_at_ms: i64,
     ) -> Result<()> {
         let text =
-            "INSERT INTO sign_ins (holder, install, state, flow) SELECT $1, id, $3, $4 FROM installs WHERE id = $2
-                    ON CONFLICT (holder, install) DO UPDATE SET state = $3, flow = $4";
+            "INSERT INTO sign_ins (holder, install, state, flow, expires_at) SELECT $1, id, $3, $4, $5 FROM installs WHERE id = $2
+                    ON CONFLICT (holder, install) DO UPDATE SET state = $3, flow = $4, expires_at = $5";
         let mut transaction = self
             .store
             .database
             .begin(Audience::Org(&install.org))
             .await?;
         transaction
-            .query(sql!(text, holder, install.id, state, flow))
+            .query(sql!(text, holder, install.id, state, flow, expires_at_ms))
             .await?;
         transaction.commit().await
+    }
+
+    #[boxed]
+    pub async fn sweep_sign_ins(&self) -> Result<()> {
+        let expired = sql!(
+            "DELETE FROM sign_ins WHERE expires_at <= $1",
+            time::now_ms()
+        );
+        self.store.database.write(expired).await.map(drop)
     }
 
     /// Each is given once.

@@ -5,6 +5,9 @@ use crate::database::sql;
 use crate::value::{Row, Rows};
 use crate::{Result, handle};
 
+/// The installs whose expired state has to be ended at an upstream.
+const KEEPING_SESSIONS: &str = r#"SELECT i.id FROM installs i JOIN sources s ON s.name = i.source WHERE s.capabilities LIKE '%"stateIsSession":true%'"#;
+
 /// Whose state it is. No two of these ever see each other's.
 #[derive(Debug, Clone)]
 pub struct StateSpace {
@@ -158,10 +161,48 @@ impl StateStore {
         Ok(!self.store.database.write(statement).await?.is_empty())
     }
 
-    /// Removes what has expired, and what was written before then by an install that does not exist.
+    #[boxed]
+    pub async fn spaces_with_expired_sessions(&self) -> Result<Vec<StateSpace>> {
+        let text = format!(
+            "SELECT DISTINCT install, org, credential FROM guest_state WHERE expires_at <= $1 AND install IN ({KEEPING_SESSIONS})"
+        );
+        self.store
+            .database
+            .scan(sql!(text, time::now_ms()))
+            .await?
+            .read_all(|row| {
+                Ok(StateSpace {
+                    install: row.take()?,
+                    org: row.take()?,
+                    credential: row.take()?,
+                })
+            })
+    }
+
+    /// Each value is given once.
+    #[boxed]
+    pub async fn take_expired_state(&self, space: &StateSpace) -> Result<Vec<Vec<u8>>> {
+        let statement = sql!(
+            "DELETE FROM guest_state WHERE install = $1 AND org = $2 AND credential = $3 AND expires_at <= $4 RETURNING value",
+            space.install,
+            space.org,
+            space.credential,
+            time::now_ms(),
+        );
+        self.store
+            .database
+            .write(statement)
+            .await?
+            .read_all(Row::take)
+    }
+
+    /// Removes what has expired, but for sessions, and what was written before then by an install that does not exist.
     #[boxed]
     pub async fn sweep_state(&self, orphaned_before_ms: i64) -> Result<()> {
-        let text = "DELETE FROM guest_state WHERE expires_at <= $1 OR (written_at < $2 AND install NOT IN (SELECT id FROM installs))";
+        let text = format!(
+            "DELETE FROM guest_state WHERE (expires_at <= $1 AND install NOT IN ({KEEPING_SESSIONS}))
+             OR (written_at < $2 AND install NOT IN (SELECT id FROM installs))"
+        );
         self.store
             .database
             .write(sql!(text, time::now_ms(), orphaned_before_ms))

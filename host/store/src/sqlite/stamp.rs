@@ -9,7 +9,7 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use toolbay_model::random_hex;
 
-use super::connect;
+use super::{connect, progress};
 use crate::location::Store;
 use crate::{Result, StoreError};
 
@@ -24,6 +24,7 @@ struct StoreFile {
     was_used: bool,
     stamp: String,
     next_stamp: Option<String>,
+    has_lost_commits: bool,
 }
 
 impl StoreFile {
@@ -34,6 +35,7 @@ impl StoreFile {
             was_used: false,
             stamp: UNSTAMPED.to_owned(),
             next_stamp: None,
+            has_lost_commits: false,
         };
         let log = path.with_extension("db-wal");
         // SQLite would delete the log of an empty file.
@@ -41,7 +43,7 @@ impl StoreFile {
             let connection = connect(path, "")?;
             // A log that turns out to be another file's must not be merged into this one.
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, log.exists())?;
-            file.fill(&connection).map_err(|error| {
+            file.fill(path, &connection).map_err(|error| {
                 StoreError::Unusable(format!("cannot read {}: {error}", file.name))
             })?;
         } else {
@@ -50,7 +52,7 @@ impl StoreFile {
         Ok(file)
     }
 
-    fn fill(&mut self, connection: &Connection) -> rusqlite::Result<()> {
+    fn fill(&mut self, path: &Path, connection: &Connection) -> rusqlite::Result<()> {
         self.has_tables = connection.table_exists(None::<&str>, "formats")?;
         self.was_used =
             self.has_tables && connection.prepare("SELECT 1 FROM formats")?.exists([])?;
@@ -59,6 +61,7 @@ impl StoreFile {
                 connection.query_row("SELECT current, next FROM stamp", [], |row| {
                     Ok((row.get(0)?, row.get(1)?))
                 })?;
+            self.has_lost_commits = progress::has_lost_commits(path, connection, &self.stamp)?;
         }
         Ok(())
     }
@@ -96,6 +99,13 @@ fn check_none_is_missing(files: &[StoreFile]) -> Result<()> {
 }
 
 fn shared_stamp(files: &[StoreFile]) -> Result<&str> {
+    if let Some(file) = files.iter().find(|file| file.has_lost_commits) {
+        let fault = format!(
+            "lacks its newest commits: it is an earlier copy, or {}-wal is missing, empty or old",
+            file.name
+        );
+        return Err(refusal(&[file], &fault));
+    }
     let count_knowing = |stamp: &str| files.iter().filter(|file| file.knows(stamp)).count();
     let stamps = files.iter().flat_map(StoreFile::stamps);
     let commonest = stamps
@@ -171,6 +181,7 @@ mod tests {
             was_used: true,
             stamp: stamp.to_owned(),
             next_stamp: next_stamp.map(str::to_owned),
+            has_lost_commits: false,
         }
     }
 

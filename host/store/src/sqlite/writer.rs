@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
+use super::progress::Progress;
 use super::{run, run_all};
 use crate::Result;
 use crate::database::Statement;
@@ -35,11 +36,17 @@ struct Writer<'a> {
     replies: Vec<oneshot::Sender<Result<Vec<Row>>>>,
     /// Set while the write-ahead log may hold something that has been erased.
     scrub_at: Option<Instant>,
+    progress: Progress,
 }
 
 /// Takes one write, drains the queue and commits. There is no timer: the writes that arrive during
 /// one commit make up the next.
-pub fn serve(connection: &Connection, queue: &Receiver<Job>, generation: &AtomicU64) {
+pub fn serve(
+    connection: &Connection,
+    queue: &Receiver<Job>,
+    generation: &AtomicU64,
+    progress: Progress,
+) {
     let mut writer = Writer {
         connection,
         generation,
@@ -47,6 +54,7 @@ pub fn serve(connection: &Connection, queue: &Receiver<Job>, generation: &Atomic
         replies: Vec::new(),
         // The last host may have stopped before it could scrub.
         scrub_at: Some(Instant::now()),
+        progress,
     };
     while let Some(first) = writer.next_job(queue) {
         for job in std::iter::once(first)
@@ -86,6 +94,10 @@ impl Writer<'_> {
             }
             Job::Session(steps) => {
                 self.commit();
+                // The session reports for itself a store that cannot be written.
+                if let Ok(Some(count)) = self.progress.count(self.connection) {
+                    self.progress.note(&count);
+                }
                 for step in steps {
                     step(self.connection);
                 }
@@ -110,6 +122,7 @@ impl Writer<'_> {
             Ok(false) => None,
             Ok(true) | Err(_) => Some(Instant::now() + SCRUB_INTERVAL),
         };
+        self.progress.log_was_emptied();
         self.connection.busy_timeout(BUSY_TIMEOUT)?;
         is_held?;
         Ok(())
@@ -132,7 +145,7 @@ impl Writer<'_> {
         self.writes.clear();
     }
 
-    fn run_together(&self) -> Result<Vec<Result<Vec<Row>>>> {
+    fn run_together(&mut self) -> Result<Vec<Result<Vec<Row>>>> {
         let connection = self.connection;
         connection
             .prepare_cached("BEGIN IMMEDIATE")?
@@ -151,7 +164,11 @@ impl Writer<'_> {
                 result => results.push(result),
             }
         }
+        let count = self.progress.count(connection)?;
         connection.prepare_cached("COMMIT")?.raw_execute()?;
+        if let Some(count) = count {
+            self.progress.note(&count);
+        }
         Ok(results)
     }
 

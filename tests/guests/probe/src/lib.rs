@@ -27,6 +27,7 @@ struct Probe;
 struct Config {
     origins: Vec<String>,
     documents: Vec<String>,
+    secrets: Vec<String>,
     /// Definitions to list in place of the usual ones. They all echo.
     definitions: Option<Vec<Box<RawValue>>>,
 }
@@ -59,7 +60,7 @@ impl Provider for Probe {
         for origin in config.documents {
             needs = needs.document_origin(origin);
         }
-        Ok(needs)
+        Ok(config.secrets.into_iter().fold(needs, Needs::secret))
     }
 
     fn list_tools(config: Config) -> Result<Listing> {

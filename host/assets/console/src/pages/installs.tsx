@@ -52,6 +52,7 @@ function Account({ install, path, changed }: { install: WholeInstall; path: stri
     useState(""),
     useAction(changed),
   ];
+  const [code, setCode] = useState("");
   const at = (route: string): string => `${path}/${route}?shared=${install.shared}`;
   const signIn = async (): Promise<void> =>
     setLink((await api<{ url: string }>("POST", at("authorize"), { lend })).url);
@@ -87,7 +88,20 @@ function Account({ install, path, changed }: { install: WholeInstall; path: stri
       )}
       {link && (
         <p class="notice">
-          <Outside url={link}>Continue at the service</Outside>, and then come back here.
+          <Outside url={link}>Continue at the service</Outside>, and then come back here. If its last page shows a code,
+          give it here:{" "}
+          <input
+            aria-label="The sign-in's code"
+            autocomplete="off"
+            value={code}
+            onInput={(event) => setCode(event.currentTarget.value)}
+          />{" "}
+          <button
+            type="button"
+            onClick={() => action.run(() => api("POST", at("confirm"), { code }).then(() => setLink("")))}
+          >
+            Confirm
+          </button>
         </p>
       )}
       <Failure error={action.error} />

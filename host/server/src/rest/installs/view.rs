@@ -55,6 +55,8 @@ pub struct WholeInstall {
     withheld: Vec<Withheld>,
     has_org_sign_in: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    redirect_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     credential: Option<OwnCredential>,
     #[serde(skip_serializing_if = "Option::is_none")]
     secret_names: Option<Vec<SecretName>>,
@@ -116,6 +118,7 @@ impl WholeInstall {
             tools: report.tools,
             withheld: report.withheld,
             has_org_sign_in: report.has_org_sign_in,
+            redirect_url: report.redirect_url,
             credential,
             // Only a caller who may see the config sees these names.
             secret_names: report.config.is_some().then_some(report.secrets),
