@@ -277,3 +277,29 @@ async fn a_skill_s_file_is_accepted_only_if_it_can_be_read() {
         .await
         .expect(200);
 }
+
+#[tokio::test]
+async fn a_slip_in_a_request_applies_nothing() {
+    let host = crate::host_with_probe(json!({})).await;
+    host.post(
+        "apply?prune=true&dryRun",
+        json!({ "toolbay": 1, "installs": {} }),
+    )
+    .await
+    .refused_with(400, "invalid_request", "`dryRun`");
+    host.send(
+        "POST",
+        "apply?prune=true",
+        r#"{"toolbay":1,"installs":{"probe/p":{},"probe/p":{}}}"#,
+    )
+    .await
+    .expect(400);
+    host.get("installs/probe/p").await.expect(200);
+    let misspelt = json!({ "toolbay": 1, "activation": { "default": { "enabled": ["p_ecko"] } } });
+    assert!(
+        host.post("apply", misspelt).await.expect(200)["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("p_ecko")
+    );
+}

@@ -102,3 +102,23 @@ fn dev_reports_each_call_again_when_a_file_changes() {
     drop(dev.stdin.take());
     assert!(dev.wait().unwrap().success());
 }
+
+#[tokio::test]
+async fn a_plugin_s_source_is_read_in_utf_16_and_refused_in_windows_1252() {
+    let host = Toolbay::start();
+    let author = Author::new();
+    author.run(&host, ".", &["new", "hi"]);
+    let source = "\u{feff}export default { tools: { greet: { run: () => 'Zürich' } } };";
+    let in_utf_16: Vec<u8> = source.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(author.path("hi/index.ts"), in_utf_16).unwrap();
+    author.run(&host, "hi", &["push", "--activate"]);
+    assert_eq!(host.call("hi_greet", json!({})).await.result(), "Zürich");
+
+    fs::write(
+        author.path("hi/index.ts"),
+        b"export default { tools: { greet: { run: () => 'Z\xfcrich' } } };",
+    )
+    .unwrap();
+    let refusal = author.fail(&host, "hi", &["push"]);
+    assert!(refusal.contains("index.ts is neither UTF-8"), "{refusal}");
+}

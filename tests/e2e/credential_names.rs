@@ -119,3 +119,52 @@ async fn a_connector_takes_the_names_of_its_schemes() {
         .await
         .expect(200);
 }
+
+#[tokio::test]
+async fn a_leftover_secret_of_the_org_s_does_not_pass_for_one_that_is_read() {
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
+    let install = |name: &str| json!({ "config": { "url": upstream.url, "headers": { "x-key": format!("{{{name}}}") } }, "secrets": { name: "the-org-s-key" } });
+    host.put("installs/mcp/up", install("old"))
+        .await
+        .expect(201);
+    host.activate_all().await;
+    host.put(
+        "installs/mcp/up/credential",
+        json!({ "secret": "my-own-token" }),
+    )
+    .await
+    .expect(200);
+    host.patch("installs/mcp/up", install("new"))
+        .await
+        .expect(200);
+    host.call("up_work", json!({}))
+        .await
+        .refused(403, "needs_credential");
+}
+
+#[tokio::test]
+async fn a_caller_s_token_takes_the_place_of_the_config_s_authorization() {
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
+    let config =
+        json!({ "url": upstream.url, "headers": { "Authorization": "Bearer {config:org}" } });
+    host.put(
+        "installs/mcp/up",
+        json!({ "config": config, "secrets": { "config:org": "the-org-s-token" } }),
+    )
+    .await
+    .expect(201);
+    host.activate_all().await;
+    host.put(
+        "installs/mcp/up/credential",
+        json!({ "secret": "my-own-token" }),
+    )
+    .await
+    .expect(200);
+    host.call("up_work", json!({})).await.expect(200);
+    assert_eq!(
+        upstream.received("tools/call")[0].header("authorization"),
+        "Bearer my-own-token"
+    );
+}

@@ -279,3 +279,35 @@ async fn a_store_that_has_lost_its_log_after_a_crash_stops_the_start() {
     host.restart().unwrap();
     assert_eq!(count_records(&host).await, 1);
 }
+
+#[tokio::test]
+async fn the_stores_alone_are_whole_only_after_a_clean_stop() {
+    let mut host = used_host().await;
+    let remove = |host: &Toolbay, endings: &[&str]| {
+        for ending in endings {
+            drop(fs::remove_file(
+                host.data_folder().join(format!("tools-ledger.db{ending}")),
+            ));
+        }
+    };
+    host.send_sigterm();
+    host.exit_status().await;
+    remove(&host, &["-wal", "-shm", "-count"]);
+    host.restart().unwrap();
+    assert_eq!(count_records(&host).await, 1);
+
+    host.kill();
+    remove(&host, &["-wal", "-shm", "-count"]);
+    assert_names_alone(&host.restart().unwrap_err(), "tools-ledger.db");
+}
+
+#[tokio::test]
+async fn a_folder_that_has_lost_every_store_is_not_taken_for_a_new_one() {
+    let mut host = used_host().await;
+    host.send_sigterm();
+    host.exit_status().await;
+    for store in STORES {
+        fs::remove_file(host.data_folder().join(store)).unwrap();
+    }
+    assert!(host.restart().unwrap_err().contains("is missing or empty"));
+}

@@ -1,5 +1,5 @@
 // Bundles one job. Run by the toolbay binary as `node <this> <esbuild's folder>`.
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { posix } from "node:path";
 import { json } from "node:stream/consumers";
@@ -107,6 +107,25 @@ async function bundleSubmitted(files: Record<string, string>, entry: string): Pr
   return { code: output(".js"), places: placesIn(output(".map")) };
 }
 
+const ENCODINGS: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+
+/** esbuild would take any bytes for UTF-8, and garble the rest in silence. */
+const authorsFiles: Esbuild.Plugin = {
+  name: "decoding",
+  setup(build): void {
+    build.onLoad({ filter: /\.([cm]?[jt]sx?|json|txt)$/, namespace: "file" }, ({ path }) => {
+      if (path.includes("/node_modules/")) return undefined;
+      const bytes = readFileSync(path);
+      try {
+        const decoder = new TextDecoder(ENCODINGS[bytes.toString("hex", 0, 2)], { fatal: true });
+        return { contents: decoder.decode(bytes), loader: "default" };
+      } catch {
+        return { errors: [{ text: `${path} is neither UTF-8 nor UTF-16 with a byte order mark: save it as UTF-8` }] };
+      }
+    });
+  },
+};
+
 /** What the host supplies is left for it. An author's own zod comes along, as its version may differ. */
 async function bundleFolder(folder: string, entry: string): Promise<Outcome> {
   const hasOwnZod = createRequire(`${folder}/`)
@@ -130,7 +149,7 @@ async function bundleFolder(folder: string, entry: string): Promise<Outcome> {
     ...COMMON,
     absWorkingDir: folder,
     entryPoints: [entry],
-    plugins: [reexport],
+    plugins: [reexport, authorsFiles],
     sourcemap: "inline",
   });
   return { code: outputFiles[0]?.text ?? "" };

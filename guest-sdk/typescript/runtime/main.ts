@@ -7,6 +7,7 @@ import { type Form, functionForm, pluginForm } from "./forms.ts";
 import { define, defineLacking } from "./globals.ts";
 import { exactJson, fromJson, toJson } from "./json.ts";
 import { defineLibraries, library, loadNamedLibraries } from "./libraries.ts";
+import { behaveLikeV8 } from "./like-v8.ts";
 import { native } from "./native.ts";
 import { type Failure, hasOperations } from "./operations.ts";
 import { URLSearchParams } from "./search-params.ts";
@@ -57,6 +58,7 @@ for (const method of ["toString", "toTimeString"] as const) {
     },
   });
 }
+behaveLikeV8();
 defineLibraries();
 
 let makeForm: (exports: Record<string, unknown>) => Form;

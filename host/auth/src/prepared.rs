@@ -94,6 +94,13 @@ impl PreparedInstall {
             .collect()
     }
 
+    /// Other code may read more than it declares. For a built-in provider, any other secret is a leftover.
+    pub(crate) fn declares_every_secret(&self) -> bool {
+        self.install.source.built_in
+            && self.install.code.is_none()
+            && !self.declared_secrets().is_empty()
+    }
+
     /// The names under which a caller's own secret would be read.
     pub(crate) fn known_secrets(&self) -> Result<BTreeSet<String>> {
         let settings = &self.install.settings;
@@ -102,10 +109,16 @@ impl PreparedInstall {
             .into_iter()
             .map(str::to_owned)
             .collect();
-        names.extend(self.credential_secrets().map(ToString::to_string));
+        let main = self.install.main_secret()?;
+        let may_be_read = |name: &&SecretName| !self.declares_every_secret() || **name == main;
+        names.extend(
+            self.credential_secrets()
+                .filter(may_be_read)
+                .map(ToString::to_string),
+        );
         if names.is_empty() || settings.oauth.is_some() || settings.labels.contains_key(AUTH_LABEL)
         {
-            names.insert(self.install.main_secret()?.to_string());
+            names.insert(main.to_string());
         }
         Ok(names)
     }

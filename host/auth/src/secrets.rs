@@ -28,16 +28,23 @@ pub struct CallSecrets {
 }
 
 impl CallSecrets {
-    /// A credential that was stored under the default name, while the source reads the org's secret under another.
-    fn unread_main_secret(&self, prepared: &PreparedInstall) -> Result<Option<&SecretName>> {
-        let [name] = &self.own_names[..] else {
+    /// A name in the caller's credential, when the source is known to read none of them, and would use the org's.
+    fn unread_secret(&self, prepared: &PreparedInstall) -> Result<Option<&SecretName>> {
+        if self.own_names.is_empty()
+            || self.scopes.is_some()
+            || prepared.install.settings.require_user_credential
+        {
             return Ok(None);
+        }
+        let known = prepared.known_secrets()?;
+        let main = prepared.install.main_secret()?;
+        let is_unread = |name: &SecretName| {
+            !known.contains(name.as_str()) && (*name == main || prepared.declares_every_secret())
         };
-        let is_unread = self.scopes.is_none()
-            && !prepared.install.settings.require_user_credential
-            && *name == prepared.install.main_secret()?
-            && !prepared.known_secrets()?.contains(name.as_str());
-        Ok(is_unread.then_some(name))
+        Ok(self
+            .own_names
+            .first()
+            .filter(|_| self.own_names.iter().all(is_unread)))
     }
 }
 
@@ -105,7 +112,7 @@ impl Secrets {
             return needs("needs a credential");
         }
         let secrets = self.with(prepared, credential).await?;
-        if let Some(name) = secrets.unread_main_secret(prepared)? {
+        if let Some(name) = secrets.unread_secret(prepared)? {
             return needs(&format!(
                 "reads no secret `{name}`, which is the name of your credential, so this call would use the org's account"
             ));

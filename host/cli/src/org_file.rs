@@ -1,26 +1,19 @@
 //! An org file as the text that people keep.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 use toolbay_model::KnownFields;
 use toolbay_model::org_file::{FORMAT, OrgFile, SecretEntry, SecretPlace};
 
 /// From YAML, or JSON.
 pub fn parse(text: &str) -> Result<OrgFile> {
-    let options = serde_saphyr::options! {
-        strict_booleans: true,
-        leading_zero_numbers_as_strings: true,
-        // A snippet could show a secret that was put where its reference belongs.
-        with_snippet: false,
-        budget: serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_depth: 128, enforce_alias_anchor_ratio: false },
-    };
-    let given: Value =
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!("{error}"))?;
+    let given = toolbay_yaml::parse(text).map_err(|error| anyhow!("{error}"))?;
     ensure!(
         given["toolbay"] == FORMAT,
         "it must start with `toolbay: {FORMAT}`, the version of its format"
     );
     KnownFields::of::<OrgFile>().check(&given.to_string())?;
+    check_numbers(&given)?;
     let file: OrgFile = serde_path_to_error::deserialize(&given)?;
     for (install, entry) in file.installs.iter().flatten() {
         for (name, secret) in &entry.secrets {
@@ -32,6 +25,33 @@ pub fn parse(text: &str) -> Result<OrgFile> {
         }
     }
     Ok(file)
+}
+
+/// A config is the source's own, so nothing else would notice a number that YAML has split or rounded.
+fn check_numbers(value: &Value) -> Result<()> {
+    match value {
+        Value::Array(items) => items.iter().try_for_each(check_numbers),
+        Value::Object(members) => members.iter().try_for_each(|(key, member)| {
+            let is_group_of_digits =
+                key.len() == 3 && key.bytes().all(|byte| byte.is_ascii_digit());
+            ensure!(
+                !(is_group_of_digits && member.is_null()),
+                "`{key}` is read as a key with no value: write a number without commas"
+            );
+            check_numbers(member).with_context(|| format!("in `{key}`"))
+        }),
+        Value::Number(number) if number.is_f64() => {
+            let is_past_64_bits = number
+                .as_f64()
+                .is_some_and(|number| (9e18..1e39).contains(&number.abs()));
+            ensure!(
+                !is_past_64_bits,
+                "a whole number past 64 bits would be rounded: put it in quotes"
+            );
+            Ok(())
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn to_yaml(file: &OrgFile) -> Result<String> {
@@ -54,15 +74,24 @@ mod tests {
     use super::*;
 
     fn refusal(sections: &str) -> String {
-        parse(&format!("toolbay: 1\n{sections}"))
-            .unwrap_err()
-            .to_string()
+        format!(
+            "{:#}",
+            parse(&format!("toolbay: 1\n{sections}")).unwrap_err()
+        )
     }
 
     #[test]
     fn a_slip_is_named() {
         for (sections, slip) in [
             ("Installs: {}", "Installs"),
+            (
+                "installs: {plugin/p: {config: {n: 100,000}}}",
+                "without commas",
+            ),
+            (
+                "installs: {plugin/p: {config: {n: 12345678901234567890123}}}",
+                "in `n`",
+            ),
             (
                 "policy: {ratelimits: [{calls: 1, seconds: 1}]}",
                 "policy.ratelimits",

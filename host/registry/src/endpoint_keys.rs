@@ -1,5 +1,6 @@
 //! Finds keys that were written into an endpoint's `url` or `headers`, where members could read them.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
@@ -8,24 +9,47 @@ use toolbay_egress::MIN_SECRET_BYTES;
 use toolbay_model::{Code, Result, excerpt};
 
 use crate::key_scan::holds_key;
+use crate::servers::LISTING_LABEL;
 
-/// A name that ends in one of these is a key's. `X-Auth-Type` and `max_tokens` are not.
-const KEY_WORDS: [&str; 12] = [
-    "auth",
+type Labels = BTreeMap<String, String>;
+
+/// The label in which an admin lists the parameters and headers, or `path`, that only look like keys.
+const NOT_KEYS_LABEL: &str = "notKeys";
+/// Whatever stands under a name that ends so is a key. `sort_key` and `max_tokens` do not.
+const KEY_ENDINGS: [&str; 15] = [
+    "accesskey",
+    "apikey",
+    "authentication",
     "authorization",
-    "bearer",
     "cookie",
     "credential",
-    "jwt",
-    "key",
+    "credentials",
     "passwd",
     "password",
+    "privatekey",
     "secret",
-    "sig",
+    "secretkey",
     "signature",
+    "subscriptionkey",
+    "token",
 ];
+const KEY_NAMES: [&str; 4] = ["jwt", "key", "pat", "sig"];
+/// What stands under a name that ends so is no key for merely looking random.
+const ID_ENDINGS: [&str; 9] = [
+    "account",
+    "id",
+    "ids",
+    "org",
+    "organization",
+    "project",
+    "ref",
+    "tenant",
+    "workspace",
+];
+/// A longer text is a document, which may show an example.
+const MAX_SETTING_BYTES: usize = 2048;
 const MIN_HEX_DIGITS: usize = 32;
-const MIN_MIXED_CHARACTERS: usize = 24;
+const MIN_MIXED_CHARACTERS: usize = 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Place {
@@ -50,24 +74,26 @@ impl Place {
             Self::Query(name) | Self::Header(name) => {
                 let is_plain =
                     |letter: &char| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_');
-                name.chars()
-                    .filter(is_plain)
-                    .take(64)
-                    .collect::<String>()
-                    .to_ascii_lowercase()
+                let plain: String = name.chars().filter(is_plain).take(64).collect();
+                if plain.is_empty() {
+                    "query".to_owned()
+                } else {
+                    plain.to_ascii_lowercase()
+                }
             }
         }
     }
 }
 
-fn is_key_name(name: &str) -> bool {
-    let lower = name.to_ascii_lowercase();
-    let last_word = lower.rsplit(['-', '_', '.']).next().unwrap_or_default();
-    KEY_WORDS.contains(&last_word)
-        || ["token", "apikey", "secret", "password"]
-            .iter()
-            .any(|word| lower.ends_with(word))
-        || name.ends_with("Key")
+fn is_key(name: &str, value: &str) -> bool {
+    let name = name
+        .to_ascii_lowercase()
+        .replace(|letter: char| !letter.is_ascii_alphabetic(), "");
+    let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    let is_key_name = ends_in(&KEY_ENDINGS) || KEY_NAMES.contains(&name.as_str());
+    !value.contains('{')
+        && value.len() >= MIN_SECRET_BYTES
+        && (is_key_name || holds_key(value) || (looks_random(value) && !ends_in(&ID_ENDINGS)))
 }
 
 /// Words and UUIDs are not: they name things.
@@ -110,7 +136,7 @@ fn parts<'a>(
     })
 }
 
-fn in_url(url: &str, judges_path: bool) -> Vec<FoundKey> {
+fn in_url(url: &str) -> Vec<FoundKey> {
     let end = url.find('#').unwrap_or(url.len());
     let path_end = url[..end].find('?').unwrap_or(end);
     let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -118,7 +144,7 @@ fn in_url(url: &str, judges_path: bool) -> Vec<FoundKey> {
     // The scheme and the host are the first three.
     for (range, segment) in parts(url, 0..path_end, &['/']).skip(3) {
         let value = decoded(segment);
-        if !segment.contains('{') && (holds_key(&value) || (judges_path && looks_random(&value))) {
+        if is_key("", &value) {
             found.push(FoundKey {
                 place: Place::Path,
                 range,
@@ -130,8 +156,7 @@ fn in_url(url: &str, judges_path: bool) -> Vec<FoundKey> {
         let (name, written) = pair.split_once('=').unwrap_or(("", pair));
         let name = decoded(name);
         let value = decoded(written);
-        let is_key = holds_key(&value) || (is_key_name(&name) && value.len() >= MIN_SECRET_BYTES);
-        if is_key && !written.contains('{') {
+        if is_key(&name, &value) {
             let range = range.end - written.len()..range.end;
             found.push(FoundKey {
                 place: Place::Query(name),
@@ -144,27 +169,55 @@ fn in_url(url: &str, judges_path: bool) -> Vec<FoundKey> {
 }
 
 fn in_header(name: &str, value: &str) -> Vec<FoundKey> {
-    let key = |(range, value): (Range<usize>, &str)| FoundKey {
+    let key_from = |start: usize, end: usize| FoundKey {
         place: Place::Header(name.to_owned()),
-        range,
-        value: value.to_owned(),
+        range: start..end,
+        value: value[start..end].to_owned(),
     };
-    if is_key_name(name) && value.len() >= MIN_SECRET_BYTES && !value.contains('{') {
-        return vec![key((0..value.len(), value))];
+    if let Some((scheme, token)) = value.split_once(' ')
+        && scheme.eq_ignore_ascii_case("bearer")
+        && is_key("token", token)
+    {
+        return vec![key_from(scheme.len() + 1, value.len())];
     }
-    let words = parts(value, 0..value.len(), &[' ', ',', ';', '"']);
-    words
-        .filter(|(_, word)| holds_key(word) && !word.contains('{'))
-        .map(key)
+    if is_key(name, value) {
+        return vec![key_from(0, value.len())];
+    }
+    // Beside a `{name}`, or among other words.
+    let in_word = |(range, word): (Range<usize>, &str)| {
+        let (own_name, text) = word
+            .split_once('=')
+            .filter(|(_, text)| text.len() > 2)
+            .unwrap_or(("", word));
+        (text.len() < value.len() && is_key(own_name, text))
+            .then(|| key_from(range.end - text.len(), range.end))
+    };
+    parts(value, 0..value.len(), &[' ', ',', ';', '"'])
+        .filter_map(in_word)
         .collect()
 }
 
-/// In the order in which they are written. A path that a catalog's listing gave is public, however random it looks.
-pub(crate) fn find(config: &Value, is_from_catalog: bool) -> Vec<FoundKey> {
-    let mut found = in_url(config["url"].as_str().unwrap_or_default(), !is_from_catalog);
-    for (name, value) in config["headers"].as_object().into_iter().flatten() {
-        found.extend(in_header(name, value.as_str().unwrap_or_default()));
-    }
+fn in_headers(headers: &Value) -> impl Iterator<Item = FoundKey> {
+    let headers = headers.as_object().into_iter().flatten();
+    headers.flat_map(|(name, value)| in_header(name, value.as_str().unwrap_or_default()))
+}
+
+fn is_excused(key: &FoundKey, labels: &Labels) -> bool {
+    // A catalog's listing is public, however random its path looks.
+    let is_listed =
+        key.place == Place::Path && labels.contains_key(LISTING_LABEL) && !holds_key(&key.value);
+    let mut excused = labels
+        .get(NOT_KEYS_LABEL)
+        .into_iter()
+        .flat_map(|names| names.split(','));
+    is_listed || excused.any(|name| name.trim().eq_ignore_ascii_case(&key.place.secret_name()))
+}
+
+/// In the order in which they are written.
+pub(crate) fn find(config: &Value, labels: &Labels) -> Vec<FoundKey> {
+    let mut found = in_url(config["url"].as_str().unwrap_or_default());
+    found.extend(in_headers(&config["headers"]));
+    found.retain(|key| !is_excused(key, labels));
     found
 }
 
@@ -180,9 +233,9 @@ pub(crate) fn replace(config: &mut Value, key: &FoundKey, name: &str) {
 }
 
 /// The refusal gives the place, and never the text.
-pub(crate) fn refuse_keys(config: &str, is_from_catalog: bool) -> Result<()> {
+pub(crate) fn refuse_keys(config: &str, labels: &Labels) -> Result<()> {
     let config = serde_json::from_str(config).unwrap_or_default();
-    let Some(key) = find(&config, is_from_catalog).into_iter().next() else {
+    let Some(key) = find(&config, labels).into_iter().next() else {
         return Ok(());
     };
     let place = match &key.place {
@@ -192,21 +245,22 @@ pub(crate) fn refuse_keys(config: &str, is_from_catalog: bool) -> Result<()> {
     };
     Err(Code::KeyInSource.because(format!(
         "{place} holds what looks like a key, which members could read: write `{{secret}}` in its place, and give the key as \
-         the secret of that name. Any other `{{name}}` stands for the install's secret `name`"
+         the secret of that name. Any other `{{name}}` stands for the install's secret `name`. If it is no key, \
+         give the install the label {NOT_KEYS_LABEL}: {:?}", key.place.secret_name()
     )))
 }
 
-/// Whether any config has a key in a URL or a header, or in any other text at its top level.
-pub(crate) fn shows_key(config: &str) -> bool {
+/// Whether a config of any source has a key in a text at its top level, or among its headers.
+pub(crate) fn shows_key(config: &str, labels: &Labels) -> bool {
     let config: Value = serde_json::from_str(config).unwrap_or_default();
-    let mut members = config.as_object().into_iter().flatten();
-    let has_key = |(name, value): (&String, &Value)| match value.as_str() {
-        Some(url) if url.starts_with("http") => !in_url(url, true).is_empty(),
-        // A document may show an example.
-        Some(text) => !text.contains('\n') && !in_header(name, text).is_empty(),
-        None => false,
+    let keys_in = |(name, value): (&String, &Value)| match value.as_str() {
+        Some(url) if url.starts_with("http") => in_url(url),
+        Some(text) if text.len() <= MAX_SETTING_BYTES => in_header(name, text),
+        _ if name.to_ascii_lowercase().starts_with("header") => in_headers(value).collect(),
+        _ => Vec::new(),
     };
-    members.any(has_key) || !find(&config, false).is_empty()
+    let mut keys = config.as_object().into_iter().flatten().flat_map(keys_in);
+    keys.any(|key| !is_excused(&key, labels))
 }
 
 #[cfg(test)]
@@ -222,11 +276,31 @@ mod tests {
         let harmless = [
             json!({ "url": "https://a.example/123e4567-e89b-12d3-a456-426614174000/mcp?max_tokens=100000000&monkey=capuchin1" }),
             json!({ "url": "https://a.example/CustomerRelationshipManagementV2/mcp?key={key}&auth=none#token=abcdefghij" }),
+            json!({ "url": "https://a.example?sort_key=created_at&project_key=PLATFORM&auth=oauth2-pkce&account_id=0123456789abcdef0123456789abcdef" }),
             json!({ "url": "https://a.example", "headers": { "X-Auth-Type": "service-account", "Authorization": "Bearer {token}" } }),
         ];
         for config in harmless {
-            assert!(find(&config, false).is_empty(), "{config}");
+            assert!(find(&config, &Labels::new()).is_empty(), "{config}");
         }
+    }
+
+    #[test]
+    fn a_random_value_is_a_key_under_any_name() {
+        let random = "a1B2c3D4".repeat(4);
+        let headers = json!({ "cookie": format!("a={{secret}}; session={random}"), "x-custom": format!("Bearer {random}") });
+        let config =
+            json!({ "url": format!("https://a.example?code={random}"), "headers": headers });
+        let values: Vec<_> = find(&config, &Labels::new())
+            .into_iter()
+            .map(|key| key.value)
+            .collect();
+        assert_eq!(values, [random.as_str(); 3]);
+        let labels = [(
+            NOT_KEYS_LABEL.to_owned(),
+            "Code, cookie,x-custom".to_owned(),
+        )]
+        .into();
+        assert!(find(&config, &labels).is_empty());
     }
 
     proptest! {
@@ -237,11 +311,11 @@ mod tests {
             in_path in "(fc-)?[0-9a-f]{32}|([A-Z][a-z][0-9]){10}",
             name in "api_key|apiKey|access_token|X-API-KEY|sig",
             in_query in "[a-z0-9]{8,20}",
-            in_header in "(Bearer )?[a-zé]{8,20}",
+            in_header in "[a-zé]{8,20}",
         ) {
             let url = format!("https://a.example/é/{in_path}/mcp?a=1&{name}={in_query}%2B&b");
             let mut config = json!({ "url": url, "headers": { &name: in_header, "accept": "*/*" } });
-            let keys = find(&config, false);
+            let keys = find(&config, &Labels::new());
             let values: Vec<_> = keys.iter().map(|key| key.value.clone()).collect();
             prop_assert_eq!(values, [in_path, in_query + "+", in_header]);
             for key in keys.iter().rev() {
@@ -254,7 +328,7 @@ mod tests {
         #[test]
         fn any_text_can_be_searched(url in "[a-c/?&=#%{}é]{0,30}") {
             let config = json!({ "url": url });
-            prop_assert!(find(&config, false).is_empty());
+            prop_assert!(find(&config, &Labels::new()).is_empty());
         }
     }
 }

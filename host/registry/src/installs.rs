@@ -173,11 +173,12 @@ impl Installs {
                 None
             };
             let config = match config {
-                Some(config)
-                    if !caller.is_admin() && !install.source.capabilities.config_is_endpoint =>
-                {
-                    off_thread(move || (!endpoint_keys::shows_key(&config)).then_some(config))
-                        .await?
+                Some(config) if !caller.is_admin() => {
+                    let labels = install.settings.labels.clone();
+                    off_thread(move || {
+                        (!endpoint_keys::shows_key(&config, &labels)).then_some(config)
+                    })
+                    .await?
                 }
                 config => config,
             };

@@ -9,7 +9,7 @@ use toolbay_model::{Origin, Result, SecretName};
 use toolbay_store::{InstallStore, SecretRow, StoredConfigs};
 
 use crate::endpoint_keys;
-use crate::servers::{LISTING_LABEL, SOURCE};
+use crate::servers::SOURCE;
 
 /// Runs once for a deployment. It changes no version's number and no pin.
 pub(crate) async fn seal_keys_in_configs(store: &InstallStore, kms: &Kms) -> Result<()> {
@@ -34,17 +34,30 @@ pub(crate) async fn seal_keys_in_configs(store: &InstallStore, kms: &Kms) -> Res
 
 /// Rewrites the install's versions, and gives each new secret with its value.
 fn take_keys(install: &mut StoredConfigs) -> Result<BTreeMap<SecretName, (String, SecretRow)>> {
+    // Where something else says whose account is used, these keys go beside it. Otherwise a caller's own replaces them.
+    let is_beside_a_credential = install.has_other_credentials
+        || install.versions.first().is_some_and(|newest| {
+            newest.settings.require_user_credential || newest.settings.oauth.is_some()
+        });
+    let prefix = if is_beside_a_credential {
+        CONFIG_SECRET_PREFIX
+    } else {
+        ""
+    };
     let mut secrets = BTreeMap::new();
     for version in &mut install.versions {
         let mut config: Value = serde_json::from_str(&version.config).unwrap_or_default();
-        let keys =
-            endpoint_keys::find(&config, version.settings.labels.contains_key(LISTING_LABEL));
+        let keys = endpoint_keys::find(&config, &version.settings.labels);
         if keys.is_empty() {
             continue;
         }
         let origin = Origin::parse(config["url"].as_str().unwrap_or_default())?;
         for key in keys.iter().rev() {
-            let name = free_name(&key.place.secret_name(), &key.value, &secrets)?;
+            let name = free_name(
+                &format!("{prefix}{}", key.place.secret_name()),
+                &key.value,
+                &secrets,
+            )?;
             endpoint_keys::replace(&mut config, key, name.as_str());
             let (_, row) = secrets.entry(name).or_insert_with(|| {
                 let row = SecretRow {
@@ -66,11 +79,11 @@ fn free_name(
     value: &str,
     taken: &BTreeMap<SecretName, (String, SecretRow)>,
 ) -> Result<SecretName> {
-    let mut name = SecretName::parse(&format!("{CONFIG_SECRET_PREFIX}{stem}"))?;
+    let mut name = SecretName::parse(stem)?;
     let mut number = 1;
     while taken.get(&name).is_some_and(|(held, _)| held != value) {
         number += 1;
-        name = SecretName::parse(&format!("{CONFIG_SECRET_PREFIX}{stem}-{number}"))?;
+        name = SecretName::parse(&format!("{stem}-{number}"))?;
     }
     Ok(name)
 }

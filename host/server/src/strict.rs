@@ -104,11 +104,19 @@ pub async fn check(
 ) -> Reply {
     let known = route.known.get_or_init(|| route.read_handler());
     let query = request.uri().query().unwrap_or_default();
-    for (name, _) in form_urlencoded::parse(query.as_bytes()) {
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         if !known.parameters.iter().any(|parameter| *parameter == name) {
             let unknown = UnknownName::among(&name, &known.parameters);
             return Err(Code::InvalidRequest
                 .because(format!("in the query, {unknown}"))
+                .into());
+        }
+        // A read takes it as absent. In a change, a bare `dryRun` or an `org` from an unset variable would do harm.
+        if value.is_empty() && route.action.is_some() {
+            return Err(Code::InvalidRequest
+                .because(format!(
+                    "in the query, `{name}` has no value: give it one, or leave it out"
+                ))
                 .into());
         }
     }

@@ -24,6 +24,7 @@ use std::path::Path;
 
 pub use backup::{back_up, master_key_in, restore};
 pub use catalog::{CatalogFilter, CatalogStore, Merged};
+use database::{Audience, Script};
 pub use error::{Refusal, Result, StoreError};
 pub use folder::FolderLock;
 pub use ledger::{
@@ -40,6 +41,7 @@ pub use registry::{
     PolicyStore, Revision, Revisions, Sealed, SealedStore, SecretRow, StateCondition, StateEntry,
     StateSpace, StateStore, StoredConfigs, StoredVersion, VersionContent,
 };
+use sqlite::progress;
 use toolbay_model::boxed;
 
 use crate::ledger::LedgerDatabase;
@@ -79,8 +81,15 @@ impl Stores {
         let databases = location.open().await?;
         if let StoreLocation::Folder(path) = location {
             stamp::renew(path)?;
-            // The stamp goes into the files themselves, where it outlasts a lost log.
             for store in Store::ALL {
+                // An emptied log makes a count due, which notes the new stamp before the mark.
+                databases.of(store).scrub().await?;
+                let mut transaction = databases.of(store).begin(Audience::Everyone).await?;
+                transaction
+                    .run_script(Script::for_both(progress::MARK_AS_OPEN))
+                    .await?;
+                transaction.commit().await?;
+                // The mark and the stamp go into the file itself, where they outlast a lost log.
                 databases.of(store).scrub().await?;
             }
         }

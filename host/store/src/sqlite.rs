@@ -1,6 +1,6 @@
 //! The SQLite driver: one writer thread a file, and readers beside it in WAL mode.
 
-mod progress;
+pub mod progress;
 pub mod stamp;
 mod writer;
 
@@ -97,6 +97,7 @@ impl Sqlite {
             .map_err(|error| {
                 StoreError::Unusable(format!("cannot copy {}: {error}", from.display()))
             })?;
+        connect(to, progress::MARK_AS_CLOSED)?;
         std::fs::File::open(to)
             .and_then(|file| file.sync_all())
             .map_err(|error| StoreError::Failed(error.to_string()))

@@ -56,6 +56,7 @@ impl Provider for Mcp {
         json!({
             "type": "object",
             "required": ["url"],
+            "additionalProperties": false,
             "properties": {
                 "url": {
                     "type": "string",

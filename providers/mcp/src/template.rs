@@ -40,9 +40,12 @@ impl Config {
         names
     }
 
-    /// The main secret may be missing, as the server's answer to that is what leads to a sign-in.
+    /// The main secret may be missing from a header, as the server's answer to that is what leads to a sign-in.
     pub fn check_secrets_exist(&self, context: &Context) -> Result<()> {
-        let is_missing = |name: &&str| *name != MAIN_SECRET && !context.secrets.contains_key(*name);
+        let is_missing = |name: &&str| {
+            (*name != MAIN_SECRET || self.url.contains("{secret}"))
+                && !context.secrets.contains_key(*name)
+        };
         match self.named_secrets().into_iter().find(is_missing) {
             Some(name) => Err(Failure::new(
                 "missing_secret",

@@ -28,15 +28,26 @@ pub type Answer = Result<String, Rejection>;
 impl Endpoint {
     pub fn new(config: Config, context: &Context) -> Self {
         let places_secret_itself = config.named_secrets().contains(MAIN_SECRET);
+        let secret = context.secrets.get(MAIN_SECRET);
         let mut headers = Vec::new();
         for (name, value) in config.headers {
-            headers.push((name, fill_secrets(value, context)));
+            if secret.is_some() || !value.contains("{secret}") {
+                headers.push((name, fill_secrets(value, context)));
+            }
         }
-        if !places_secret_itself && let Some(secret) = context.secrets.get(MAIN_SECRET) {
-            headers.push(match config.auth_header {
+        if !places_secret_itself && let Some(secret) = secret {
+            let (name, value) = match config.auth_header {
                 Some(header) => (header, secret.clone()),
                 None => ("authorization".to_owned(), format!("Bearer {secret}")),
-            });
+            };
+            // Of two headers of one name, a server reads whichever it likes. The config's gives way only to a caller's own.
+            let is_taken = headers
+                .iter()
+                .any(|(other, _)| other.eq_ignore_ascii_case(&name));
+            if !is_taken || context.own_secrets.iter().any(|own| own == MAIN_SECRET) {
+                headers.retain(|(other, _)| !other.eq_ignore_ascii_case(&name));
+                headers.push((name, value));
+            }
         }
         Self {
             url: fill_secrets(config.url.clone(), context),
@@ -228,8 +239,6 @@ impl Endpoint {
         Ok(None)
     }
 }
-
-/// Puts each secret's placeholder where the text says `{name}`.
 
 /// `None` for a response to another request. An error with no id can only be about ours.
 fn answer_in(response: Incoming, id: u64) -> Option<Answer> {

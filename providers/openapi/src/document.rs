@@ -6,7 +6,7 @@ use toolbay_sdk::{Failure, Result, Value};
 use url::Url;
 
 use crate::operation::Operation;
-use crate::{Config, lenient, names, yaml};
+use crate::{Config, lenient, names};
 
 const METHODS: [&str; 8] = [
     "get", "put", "post", "delete", "options", "head", "patch", "trace",
@@ -134,7 +134,7 @@ fn parse(text: &str) -> Result<Value> {
             Failure::invalid_config(format!("the document is not valid JSON: {error}"))
         });
     }
-    yaml::parse(text).map_err(|error| {
+    toolbay_yaml::parse(text).map_err(|error| {
         Failure::invalid_config(format!("the document is not valid YAML: {error}"))
     })
 }

@@ -18,7 +18,6 @@ mod schema;
 mod security;
 #[cfg(test)]
 mod tests;
-mod yaml;
 
 use std::collections::BTreeSet;
 

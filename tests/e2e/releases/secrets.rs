@@ -210,7 +210,7 @@ async fn keys_in_a_stored_config_are_sealed_with_its_pins_intact() {
             None => assert_eq!(deployment.host.files_holding("fake-key-in"), [""; 0]),
         }
 
-        let rotation = json!({ "secrets": { "config:api_key": "the-next-key" } });
+        let rotation = json!({ "secrets": { "api_key": "the-next-key" } });
         neighbour
             .patch("installs/mcp/plain", rotation)
             .await

@@ -53,6 +53,13 @@ impl OAuth {
         granted: &GrantedSignIn,
     ) -> Result<ListingImpact> {
         let intent = &granted.intent;
+        let origins = install.api_origins();
+        if !origins.is_empty() && origins.is_disjoint(&granted.origins) {
+            return Err(Code::Conflict.because(format!(
+                "`{}` has moved to another origin since this sign-in began: begin again",
+                install.name
+            )));
+        }
         let row = CredentialRow {
             renew_at_ms: granted.renew_at_ms,
             ..new_row(intent.holder(install)?, granted.origins.clone())
@@ -73,7 +80,9 @@ impl OAuth {
     pub async fn hold_sign_in(&self, install: &Install, granted: &GrantedSignIn) -> Result<String> {
         let code = new_code();
         let caller = &granted.intent.identity;
-        self.keep_step(caller, install, state_of(caller, install, &code), granted)
+        // Apart from a sign-in that is under way, so that opening the link again does not lose this one.
+        let holder = format!("held:{}", caller.holder());
+        self.keep_step(&holder, install, state_of(caller, install, &code), granted)
             .await?;
         Ok(code)
     }
@@ -95,21 +104,21 @@ impl OAuth {
         })
     }
 
-    /// Keeps how far the caller's sign-in has come, in place of any earlier one of theirs.
+    /// Keeps how far a sign-in has come, in place of any earlier one of that holder's.
     pub(super) async fn keep_step(
         &self,
-        caller: &Identity,
+        holder: &str,
         install: &Install,
         state: Digest,
         step: &(impl Serialize + Sync),
     ) -> Result<()> {
         let sealed = self.credentials.kms.wrap(state, step, LIFETIME)?;
-        let holder = caller.holder().to_string();
+
         let expires_at_ms = time::ms_from_now(LIFETIME);
         Ok(self
             .credentials
             .store
-            .put_sign_in(&holder, install, state, &sealed, expires_at_ms)
+            .put_sign_in(holder, install, state, &sealed, expires_at_ms)
             .await?)
     }
 

@@ -223,7 +223,7 @@ impl OAuth {
             origins: install.api_origins(),
         };
         self.keep_step(
-            &flow.intent.identity,
+            &flow.intent.identity.holder().to_string(),
             install,
             Digest::of(state.secret()),
             &flow,

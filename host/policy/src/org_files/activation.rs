@@ -103,6 +103,11 @@ impl Step<'_> {
         let needs_pin = asks_for_pin || (self.now.policy.pin && !was_policy_already);
         let is_pinned = current.is_some_and(|current| current.pin.is_some());
         if !is_pinned && !needs_pin {
+            if current.is_none() && winner(change, name).await?.is_none() {
+                plan.warnings.push(format!(
+                    "nothing offers {name} yet, although it is enabled in project {project}"
+                ));
+            }
             return Ok(current
                 .is_none()
                 .then(|| NewActivation::unpinned(name.clone())));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde_json::Value;
 use toolbay_auth::{
     CLIENT_SECRET, Credentials, Kms, OAuth, PreparedInstall, check_fits_a_header,
     check_secret_count, reach,
@@ -19,7 +20,6 @@ use toolbay_store::{InstallSecrets, InstallStore, ListingChange, NewVersion, Sec
 use super::{Edit, InstallRequest};
 use crate::prepared::changed_this_instant;
 use crate::refresh::{Attempt, BRIEF_WAIT, ListingJob};
-use crate::servers::LISTING_LABEL;
 use crate::tenant_code::TenantCode;
 use crate::{Listings, PreparedInstalls, Sources, endpoint_keys, skills};
 
@@ -186,14 +186,28 @@ impl Gate {
         next: &mut Install,
         config: &str,
     ) -> Result<()> {
-        // A config whose keys were sealed in place keeps the digest that its pins were made with.
-        if let Some(current) = current
-            && self.store.config(current).await?.as_deref() == Some(config)
-        {
-            next.settings.content.clone_from(&current.settings.content);
+        endpoint_keys::refuse_keys(config, &next.settings.labels)?;
+        let Some(current) = current else {
             return Ok(());
+        };
+        // A config whose keys were sealed in place keeps the digest that its pins were made with.
+        let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
+        for stored in self.store.versions(&current.id).await? {
+            let earlier = Install {
+                version: stored.version,
+                ..current.clone()
+            };
+            if self
+                .store
+                .config(&earlier)
+                .await?
+                .is_some_and(|text| parse(&text) == parse(config))
+            {
+                next.settings.content = stored.settings.content;
+                break;
+            }
         }
-        endpoint_keys::refuse_keys(config, next.settings.labels.contains_key(LISTING_LABEL))
+        Ok(())
     }
 
     async fn accept_config(&self, admin: &Admin, program: &Program, config: &str) -> Result<Needs> {

@@ -15,7 +15,8 @@ pub const CODE_ARGUMENT: &str = "toolbay_sign_in_code";
 pub fn code_in(arguments: Option<&RawValue>) -> Option<String> {
     let arguments = arguments.filter(|arguments| arguments.get().contains(CODE_ARGUMENT))?;
     let code = *members_of(arguments).get(CODE_ARGUMENT)?;
-    Some(serde_json::from_str(code.get()).unwrap_or_default())
+    // Some models fill every argument that they have heard of, with null.
+    serde_json::from_str(code.get()).unwrap_or(Some(String::new()))
 }
 
 /// The tool does not run, so even a success is marked as an error: a client would hold any other result to the tool's schema.

@@ -7,8 +7,10 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use toolbay_limits::off_thread;
 use toolbay_model::org_file::{OrgFile, Plan};
-use toolbay_model::{Admin, Limits};
+use toolbay_model::text::without_bom;
+use toolbay_model::{Admin, Code, Limits, json};
 use toolbay_policy::{Applied, ApplyOptions, OrgFiles};
 
 use super::installs::powers_of;
@@ -50,6 +52,13 @@ pub async fn apply(
 ) -> Reply<Json<Plan>> {
     let bytes = read_org_file(body.request.into_body(), &limits).await?;
     let file = body.fields.parse(&bytes, &limits)?;
+    let body_text = bytes.clone();
+    let repeated = off_thread(move || {
+        json::canonical(without_bom(&String::from_utf8_lossy(&body_text))).map(drop)
+    })
+    .await?;
+    repeated
+        .map_err(|repeated| Code::InvalidRequest.because(format!("in the body, {repeated}")))?;
     let in_body: Options<bool> = parse_json(&bytes, &limits)?;
     let options = ApplyOptions {
         prune: in_body.prune || in_query.prune.0,

@@ -12,6 +12,8 @@ use crate::{InstallStore, Result, SecretRow};
 pub struct StoredConfigs {
     pub id: InstallId,
     pub org: OrgId,
+    /// It has secrets of the org's, or its upstream asks for a sign-in.
+    pub has_other_credentials: bool,
     /// Newest first.
     pub versions: Vec<StoredConfig>,
 }
@@ -35,7 +37,8 @@ impl InstallStore {
             return Ok(None);
         }
         let versions = sql!(
-            "SELECT i.id, i.org, v.version, v.settings, v.config FROM installs i JOIN install_versions v ON v.install = i.id
+            "SELECT i.id, i.org, v.version, v.settings, v.config,
+             (SELECT COUNT(*) FROM secrets s WHERE s.install = i.id), i.needs FROM installs i JOIN install_versions v ON v.install = i.id
              WHERE i.source = $1 ORDER BY i.id, v.version DESC",
             source
         );
@@ -48,11 +51,14 @@ impl InstallStore {
                 settings: row.take_json()?,
                 config: row.take()?,
             };
+            let secret_count: usize = row.take()?;
+            let needs: Needs = row.take_json()?;
             match installs.last_mut().filter(|install| install.id == id) {
                 Some(install) => install.versions.push(version),
                 None => installs.push(StoredConfigs {
                     id,
                     org,
+                    has_other_credentials: secret_count > 0 || needs.challenge.is_some(),
                     versions: vec![version],
                 }),
             }

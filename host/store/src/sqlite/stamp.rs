@@ -47,7 +47,7 @@ impl StoreFile {
                 StoreError::Unusable(format!("cannot read {}: {error}", file.name))
             })?;
         } else {
-            file.was_used = has_content(&log);
+            file.was_used = has_content(&log) || progress::note_of(path).exists();
         }
         Ok(file)
     }
@@ -75,7 +75,7 @@ impl StoreFile {
     }
 }
 
-fn has_content(path: &Path) -> bool {
+pub(super) fn has_content(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.len() > 0)
 }
 
@@ -101,7 +101,7 @@ fn check_none_is_missing(files: &[StoreFile]) -> Result<()> {
 fn shared_stamp(files: &[StoreFile]) -> Result<&str> {
     if let Some(file) = files.iter().find(|file| file.has_lost_commits) {
         let fault = format!(
-            "lacks its newest commits: it is an earlier copy, or {}-wal is missing, empty or old",
+            "lacks its newest commits: it is an earlier copy, or {0}-wal or {0}-count is missing, empty or old",
             file.name
         );
         return Err(refusal(&[file], &fault));
@@ -165,6 +165,7 @@ fn write_all(folder: &Path, stamp: &str, next_stamp: Option<&str>) -> Result<()>
         let transaction = connection.transaction()?;
         transaction.execute_batch("CREATE TABLE IF NOT EXISTS stamp (current TEXT NOT NULL, next TEXT); DELETE FROM stamp")?;
         transaction.execute("INSERT INTO stamp VALUES (?1, ?2)", (stamp, next_stamp))?;
+        transaction.execute_batch(progress::MARK_AS_CLOSED)?;
         transaction.commit()?;
     }
     Ok(())

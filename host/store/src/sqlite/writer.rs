@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::progress::Progress;
+use super::progress::{MARK_AS_CLOSED, Progress};
 use super::{run, run_all};
 use crate::Result;
 use crate::database::Statement;
@@ -64,6 +64,9 @@ pub fn serve(
             writer.take(job);
         }
         writer.commit();
+    }
+    if let Err(error) = connection.execute_batch(MARK_AS_CLOSED) {
+        tracing::debug!(%error, "cannot mark a store as closed");
     }
 }
 

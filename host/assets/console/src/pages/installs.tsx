@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { api, type Me } from "../api.ts";
 import { useAction, useGet } from "../hooks.ts";
 import { Await, Check, Failure, Form, Outside, Panel, Status, Table, Time } from "../parts.tsx";
@@ -18,7 +18,7 @@ interface Install {
 interface WholeInstall extends Install {
   withheld: { name: string; reason: string }[];
   missing?: string[];
-  credential?: { lent: boolean };
+  credential?: { lent: boolean; createdAt: number };
 }
 
 function Logs({ path }: { path: string }): VNode {
@@ -53,6 +53,20 @@ function Account({ install, path, changed }: { install: WholeInstall; path: stri
     useAction(changed),
   ];
   const [code, setCode] = useState("");
+  const connectedAt = install.credential?.createdAt;
+  useEffect(() => setLink(""), [connectedAt]);
+  // The sign-in ends in another tab.
+  useEffect(() => {
+    if (!link) return;
+    const timer = setInterval(async () => {
+      if ((await api<WholeInstall>("GET", path)).credential?.createdAt !== connectedAt) changed();
+    }, 2000);
+    return (): void => clearInterval(timer);
+  }, [link, connectedAt]);
+  const confirmCode = (event: Event): void => {
+    event.preventDefault();
+    action.run(() => api("POST", at("confirm"), { code }));
+  };
   const at = (route: string): string => `${path}/${route}?shared=${install.shared}`;
   const signIn = async (): Promise<void> =>
     setLink((await api<{ url: string }>("POST", at("authorize"), { lend })).url);
@@ -94,12 +108,10 @@ function Account({ install, path, changed }: { install: WholeInstall; path: stri
             aria-label="The sign-in's code"
             autocomplete="off"
             value={code}
+            onKeyDown={(event) => event.key === "Enter" && confirmCode(event)}
             onInput={(event) => setCode(event.currentTarget.value)}
           />{" "}
-          <button
-            type="button"
-            onClick={() => action.run(() => api("POST", at("confirm"), { code }).then(() => setLink("")))}
-          >
+          <button type="button" onClick={confirmCode}>
             Confirm
           </button>
         </p>

@@ -182,7 +182,7 @@ impl Manifest {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let given = as_json(toml::Value::Table(text.parse()?))?;
+        let given = as_json(toml::Value::Table(text.replace("\r\n", "\n").parse()?))?;
         KnownFields::of::<Self>().check(&given.to_string())?;
         Ok(serde_path_to_error::deserialize(given)?)
     }

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
 use serde_saphyr::{NonFiniteFloatPolicy, Spanned};
-use toolbay_sdk::{Value, json};
 
 /// Their values, and the items of an `enum`, are instances of the schema that they stand in.
 const INSTANCE_KEYS: [&str; 3] = ["const", "default", "example"];
@@ -19,8 +19,9 @@ pub fn parse(text: &str) -> Result<Value, serde_saphyr::Error> {
         leading_zero_numbers_as_strings: true,
         // An id such as 123e45678 is no number.
         non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+        // A snippet could show a secret.
         with_snippet: false,
-        // The sandbox's own limits are what bounds a large document.
+        // The size of the text is limited before it comes here.
         budget: serde_saphyr::budget! {
             max_events: usize::MAX,
             max_nodes: usize::MAX,
@@ -49,7 +50,9 @@ fn spell_out(value: &mut Value, text: &str, is_string: bool) {
                 .get(..usize::try_from(length.as_u64()?).ok()?)
         };
         *value = match written() {
-            Some(written) if is_string || number.is_null() => written.into(),
+            Some(written) if number.is_null() || (is_string && *number.to_string() != *written) => {
+                written.into()
+            }
             _ => number.clone(),
         };
         return;

@@ -1,0 +1,48 @@
+// What the standard leaves to each engine, and everyday code relies on.
+import { define } from "./globals.ts";
+
+type Comparator = (left: unknown, right: unknown) => number;
+
+const engineSort = Array.prototype.sort;
+
+/** V8 asks only whether a later item goes before an earlier one, so `a < b ? -1 : 0` sorts there. */
+function sort(this: unknown[], compare?: Comparator): unknown[] {
+  if (typeof compare !== "function" || !Array.isArray(this) || this.includes(undefined)) {
+    return engineSort.call(this, compare);
+  }
+  const items = [...this];
+  const goesFirst = (later: number, earlier: number): boolean => compare(items[later], items[earlier]) < 0;
+  const order: number[] = engineSort.call([...items.keys()], (left: number, right: number) => {
+    if (left > right) return goesFirst(left, right) ? -1 : 1;
+    return goesFirst(right, left) ? 1 : -1;
+  });
+  order.forEach((from, to) => {
+    this[to] = items[from];
+  });
+  return this;
+}
+
+function toSorted(this: ArrayLike<unknown>, compare?: Comparator): unknown[] {
+  return sort.call(Array.from(this), compare);
+}
+
+interface CallSite {
+  getFunctionName(): string | null;
+  getFileName(): string | null;
+  getLineNumber(): number;
+  getColumnNumber(): number;
+}
+
+function prepareStackTrace(error: unknown, sites: CallSite[]): string {
+  const frames = sites.map((site) => {
+    const file = site.getFileName();
+    const place = file ? `${file}:${site.getLineNumber()}:${site.getColumnNumber()}` : "native";
+    return `    at ${site.getFunctionName() || "<anonymous>"} (${place})`;
+  });
+  return [Error.prototype.toString.call(error), ...frames].join("\n");
+}
+
+export function behaveLikeV8(): void {
+  define(Array.prototype, { sort, toSorted });
+  Object.assign(Error, { prepareStackTrace });
+}
