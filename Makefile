@@ -10,7 +10,7 @@ HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 RIVALS := target/fastmcp/installed target/contextforge/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run build dist chromium setup guests debug e2e test lint format unify interop corpus freeze bench soak postgres
+.PHONY: run build dist chromium proxies setup guests debug e2e test lint format unify interop corpus freeze bench soak postgres
 
 run: build
 	target/release/toolbay serve --example
@@ -74,7 +74,7 @@ unify:
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
 # The suite runs by itself, since some of its checks are on a clock.
-interop: guests debug postgres chromium $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/vault/bin/vault
+interop: guests debug postgres chromium proxies $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/fastmcp/installed target/vault/bin/vault
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
@@ -101,6 +101,11 @@ chromium:
 	@command -v chromium >/dev/null \
 		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends chromium; } \
 		|| { echo "install Chromium"; exit 1; }
+
+proxies:
+	@test -x /usr/sbin/nginx -a -x /usr/sbin/pgbouncer \
+		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends nginx-light pgbouncer; } \
+		|| { echo "install nginx and PgBouncer"; exit 1; }
 
 postgres:
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null \

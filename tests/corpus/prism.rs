@@ -51,6 +51,18 @@ fn with_default_form_styles(text: String) -> String {
     };
     let paths = document["paths"].as_object_mut().unwrap().values_mut();
     let operations = paths.flat_map(|path| path.as_object_mut().unwrap().values_mut());
+    // Slack takes its token as a bearer token, although its description requires it as a parameter too.
+    let operations = operations.map(|operation| {
+        let parameters = operation
+            .get_mut("parameters")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
+        parameters
+            .filter(|parameter| parameter["name"] == "token")
+            .for_each(|token| token["required"] = false.into());
+        operation
+    });
     for form in operations.filter_map(|item| {
         item.pointer_mut("/requestBody/content/application~1x-www-form-urlencoded")
     }) {

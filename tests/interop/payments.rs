@@ -1,8 +1,10 @@
 //! Real money on a local chain: the official x402 client and facilitator, and a test token.
 
 use serde_json::{Value, json};
+use toolbay_harness::facilitator::Facilitator;
 use toolbay_harness::facilitator::{NETWORK, RECIPIENT};
-use toolbay_harness::{Api, Peer, Toolbay, peer_command};
+use toolbay_harness::upstream::{Era, Upstream};
+use toolbay_harness::{Api, Peer, Toolbay, peer_command, succeed};
 
 #[tokio::test]
 async fn paying_for_a_shared_tool_moves_the_balances_by_exactly_the_price() {
@@ -59,4 +61,23 @@ async fn paying_for_a_shared_tool_moves_the_balances_by_exactly_the_price() {
         assert_eq!(payment["state"], "settled");
         assert_eq!(payment["transaction"], seen["receipt"]["transaction"]);
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_older_client_gets_the_request_for_payment_of_a_tool_with_an_output_schema() {
+    let facilitator = Facilitator::start();
+    let host = facilitator.host(&[]);
+    let upstream = Upstream::start(
+        Era::Modern,
+        &[json!({ "name": "work", "outputSchema": { "type": "object", "required": ["sum"] } })],
+    );
+    host.add_server("up", &upstream.url).await;
+    host.activate_all().await;
+    host.set_price("up_work", "0.01", "upfront")
+        .await
+        .expect(200);
+    assert_eq!(
+        succeed(peer_command("node", Some(&host)).arg("priced-client.js")).trim(),
+        "2"
+    );
 }

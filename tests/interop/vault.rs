@@ -166,3 +166,44 @@ async fn secrets_live_in_vault_from_their_move_to_their_erasure() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_periodic_token_is_renewed_and_a_mount_of_version_1_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let vault = start_vault(folder.path()).await;
+    let policy = r#"path "+/data/toolbay/*" { capabilities = ["create", "update", "read"] } path "old/*" { capabilities = ["read"] }"#;
+    vault
+        .root
+        .put("/v1/sys/policy/toolbay", json!({ "policy": policy }))
+        .await
+        .expect(204);
+    vault
+        .root
+        .post("/v1/sys/mounts/old", json!({ "type": "kv" }))
+        .await
+        .expect(204);
+    let mut host = Toolbay::start();
+    let made = vault
+        .root
+        .post(
+            "/v1/auth/token/create",
+            json!({ "period": "6s", "policies": ["toolbay"] }),
+        )
+        .await
+        .expect(200);
+    host.set("VAULT_URL", &vault.server.url);
+    host.set(
+        "VAULT_TOKEN",
+        made["auth"]["client_token"].as_str().unwrap(),
+    );
+    host.set("VAULT_MOUNT", "old");
+    assert!(host.restart().unwrap_err().contains("version 2"));
+
+    host.set("VAULT_MOUNT", "secret");
+    host.restart().unwrap();
+    tokio::time::sleep(std::time::Duration::from_secs(8)).await;
+    host.mount_probe().await;
+    host.install_probe("p", json!({ "secrets": { "token": "the-secret" } }))
+        .await;
+    assert_eq!(paths_in(&vault.root).await, 1);
+}

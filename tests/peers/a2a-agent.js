@@ -18,6 +18,9 @@ const card = AgentCard.fromJSON({
   skills: [{ id: "greet", name: "Greet", description: "Say hello by name" }],
 });
 
+const toiling = new Map();
+let cancelled = 0;
+
 const executor = {
   async execute({ taskId, contextId, task, userMessage, context }, bus) {
     const text = userMessage.parts[0].content.value;
@@ -33,6 +36,11 @@ const executor = {
         status: { state: "TASK_STATE_COMPLETED" },
         artifacts: [{ artifactId: "a", parts: [{ text: `Hello, ${text}!` }] }],
       });
+    } else if (text === "toil") {
+      publish({ status: { state: "TASK_STATE_WORKING", message: say("Toiling") } });
+      await new Promise((stop) => toiling.set(taskId, { stop, publish }));
+    } else if (text === "cancelled") {
+      bus.publish(AgentEvent.message(Message.fromJSON(say(`${cancelled}`))));
     } else if (text === "version") {
       bus.publish(AgentEvent.message(Message.fromJSON(say(context.requestedVersion))));
     } else {
@@ -40,7 +48,12 @@ const executor = {
     }
     bus.finished();
   },
-  async cancelTask() {},
+  async cancelTask(taskId) {
+    cancelled++;
+    const { stop, publish } = toiling.get(taskId);
+    publish({ status: { state: "TASK_STATE_CANCELED" } });
+    stop();
+  },
 };
 
 const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), executor);

@@ -2,7 +2,12 @@
 import { browse } from "./browser.js";
 import { api } from "./gateway.js";
 
-export async function signInAndCall(id, url, { client_id: clientId, client_secret: clientSecret, issuer }) {
+export async function signInAndCall(
+  id,
+  url,
+  { client_id: clientId, client_secret: secret, private_key_pem: key, issuer },
+) {
+  const clientSecret = secret ?? key;
   const path = `/installs/mcp/${id}`;
   const grant = process.env.MCP_CONFORMANCE_SCENARIO.includes("client-credentials") ? "client_credentials" : undefined;
   await api("PUT", path, { config: { url }, oauth: clientId && { clientId, clientSecret, issuer, grant } });

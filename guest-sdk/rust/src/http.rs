@@ -1,6 +1,10 @@
 //! Outbound HTTP, to the origins that the install was granted.
 
+use std::borrow::Cow;
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use encoding_rs::Encoding;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -84,7 +88,15 @@ impl Request {
         self.option("noEffect", true)
     }
 
-    fn option(mut self, name: &str, value: bool) -> Self {
+    /// Gives up with `outcome_unknown` when the upstream sends nothing for so long.
+    pub fn idle_limit(self, limit: Duration) -> Self {
+        self.option(
+            "idleMs",
+            u64::try_from(limit.as_millis()).unwrap_or(u64::MAX),
+        )
+    }
+
+    fn option(mut self, name: &str, value: impl Into<serde_json::Value>) -> Self {
         let text = self.0.options.as_deref().unwrap_or("{}");
         let mut options: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
         options[name] = value.into();
@@ -203,7 +215,24 @@ impl Response {
     }
 
     pub fn text(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes()?).into_owned())
+        let charset = self.charset();
+        Ok(charset.decode_lossy(&self.bytes()?).into_owned())
+    }
+
+    /// The encoding that the content type names.
+    pub fn charset(&self) -> Charset {
+        let content_type = self
+            .header("content-type")
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        let label = content_type
+            .split("charset=")
+            .nth(1)
+            .and_then(|rest| rest.split(';').next());
+        let encoding =
+            label.and_then(|label| Encoding::for_label(label.trim_matches(['"', ' ']).as_bytes()));
+        // The host could not have taken a secret out of any other.
+        Charset(encoding.filter(|encoding| encoding.is_ascii_compatible()))
     }
 
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {
@@ -215,6 +244,27 @@ impl Response {
     /// Reads the body as server-sent events.
     pub fn events(self) -> sse::Events {
         sse::Events::new(self)
+    }
+}
+
+/// How a reply's bytes stand for text. Servers often name the wrong encoding, so valid UTF-8 is always read as that.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Charset(Option<&'static Encoding>);
+
+impl Charset {
+    /// `None` when the bytes are not text.
+    pub fn decode(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
+        match str::from_utf8(bytes) {
+            Ok(text) => Some(text.into()),
+            Err(_) => self
+                .0?
+                .decode_without_bom_handling_and_without_replacement(bytes),
+        }
+    }
+
+    pub fn decode_lossy(self, bytes: &[u8]) -> Cow<'_, str> {
+        self.decode(bytes)
+            .unwrap_or_else(|| String::from_utf8_lossy(bytes))
     }
 }
 

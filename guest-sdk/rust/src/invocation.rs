@@ -45,6 +45,8 @@ pub struct Model {
     /// What `/chat/completions` goes after.
     pub url: String,
     pub name: Option<String>,
+    /// The other names that may be asked for. `None` when any may.
+    pub others: Option<Vec<String>>,
     /// A placeholder, as for any secret.
     pub key: Option<String>,
 }
@@ -82,6 +84,11 @@ pub fn log(level: Level, message: &str) {
         Level::Error => "error",
     };
     host::write(level, message);
+}
+
+/// Adds to the call's usage. It counts only for a guest that was lent the deployment's model.
+pub fn report_tokens(count: u64) {
+    host::write("tokens", &count.to_string());
 }
 
 /// Cryptographically secure under the real host.

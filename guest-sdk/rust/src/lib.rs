@@ -30,13 +30,16 @@ mod operation;
 mod provider;
 pub mod sse;
 pub mod state;
+pub mod template;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 pub mod time;
 pub mod tools;
 
 pub use failure::{Failure, Result};
-pub use invocation::{Context, Level, Model, config, context, log, progress, random_u64};
+pub use invocation::{
+    Context, Level, Model, config, context, log, progress, random_u64, report_tokens,
+};
 pub use provider::{Call, Listing, Needs, NoConfig, Provider, Reply, Tool};
 pub use serde_json::{Value, json, value::RawValue};
 

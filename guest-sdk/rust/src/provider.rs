@@ -171,9 +171,23 @@ pub struct Listing {
     origins: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     secrets: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<String>,
 }
 
 impl Listing {
+    /// Tells the operator, in the install's status, of something that does not stop it from working.
+    pub fn note(&mut self, text: impl Into<String>) {
+        self.notes.push(text.into());
+    }
+
+    /// What a model is to know about using these tools together.
+    pub fn set_instructions(&mut self, text: impl Into<String>) {
+        self.instructions = Some(text.into());
+    }
+
     pub fn push(&mut self, tool: Tool) {
         self.tools.push(tool);
     }

@@ -5,7 +5,7 @@ use std::mem::take;
 use std::time::Duration;
 
 use crate::Result;
-use crate::http::Response;
+use crate::http::{Charset, Response};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -25,8 +25,11 @@ pub struct Events {
 impl Events {
     pub(crate) fn new(response: Response) -> Self {
         Self {
+            parser: Parser {
+                charset: response.charset(),
+                ..Parser::default()
+            },
             response,
-            parser: Parser::default(),
         }
     }
 
@@ -57,6 +60,7 @@ impl Events {
 
 #[derive(Debug, Default)]
 struct Parser {
+    charset: Charset,
     ready: VecDeque<Event>,
     line: Vec<u8>,
     after_carriage_return: bool,
@@ -89,7 +93,7 @@ impl Parser {
 
     fn end_line(&mut self) {
         let bytes = take(&mut self.line);
-        let text = String::from_utf8_lossy(&bytes);
+        let text = self.charset.decode_lossy(&bytes);
         let line = if self.past_first_line {
             &text
         } else {

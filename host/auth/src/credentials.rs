@@ -15,7 +15,7 @@ use toolbay_model::{
 use toolbay_store::{CredentialRow, CredentialStore, KeyStore, SecretRow};
 
 use crate::oauth::TokenGrant;
-use crate::{CallSecrets, Kms, PreparedInstall, keys};
+use crate::{CallSecrets, DeletedToken, Kms, PreparedInstall, keys};
 
 const MAX_SECRET_BYTES: usize = 8 * 1024;
 const MAX_SECRETS: usize = 64;
@@ -213,17 +213,21 @@ impl Credentials {
         caller: &Caller,
         install: &Install,
         of_org: bool,
-    ) -> Result<ListingImpact> {
+    ) -> Result<(ListingImpact, DeletedToken)> {
         let holder = Serving {
             org: of_org,
             lend: None,
         }
         .holder(caller, install)?;
+        let held = match self.store.credential(&install.id, &holder).await? {
+            Some(row) => self.material(install, &row).await.unwrap_or_default(),
+            None => Material::default(),
+        };
         let impact = self.discard_current(install, &holder).await?;
         if of_org {
             let _ = self.discard_current(install, CLIENT).await?;
         }
-        Ok(impact)
+        Ok((impact, DeletedToken(held)))
     }
 
     /// Wipes what is unsealed of an install's credentials, as its secrets have changed or gone.

@@ -18,6 +18,7 @@ pub use vault::{Vault, VaultToken};
 
 /// A value that still belongs to nothing after this long was left by a crash.
 const ORPHANED_AFTER: Duration = Duration::from_hours(1);
+const TOKEN_RETRY: Duration = Duration::from_secs(5);
 const SWEEP_INTERVAL: Duration = Duration::from_mins(1);
 const MOVE_INTERVAL: Duration = Duration::from_hours(1);
 const IN_VAULT: &str = "vault";
@@ -54,6 +55,10 @@ impl Kms {
             settings,
             egress,
         });
+        if let Some(vault) = &kms.settings.vault {
+            vault.check_mount(&kms.egress).await?;
+            tasks.in_background(Arc::clone(&kms).keep_vault_token_alive());
+        }
         kms.check_keys().await?;
         kms.store
             .agree_on_master_key(&kms.settings.master_key.id, true)
@@ -70,6 +75,18 @@ impl Kms {
             |kms| async move { kms.seal_afresh().await },
         );
         Ok(kms)
+    }
+
+    async fn keep_vault_token_alive(self: Arc<Self>) -> Result<()> {
+        while let Some(vault) = &self.settings.vault {
+            let pause = match vault.renew_token(&self.egress).await {
+                Ok(Some(life)) => (life / 3).max(TOKEN_RETRY / 10),
+                Ok(None) => break,
+                Err(_) => TOKEN_RETRY,
+            };
+            tokio::time::sleep(pause).await;
+        }
+        Ok(())
     }
 
     /// Refuses to start on secrets that could not be read.

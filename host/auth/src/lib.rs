@@ -23,8 +23,8 @@ pub use keys::{Keys, NewKey, first_admin};
 pub use kms::{Kms, KmsSettings, MasterKey, Vault, VaultToken};
 pub use llm::Llm;
 pub use oauth::{
-    Browser, CLIENT_SECRET, Callback, OAuth, PublicUrls, SignInFlow, SignInIntent, WayBack,
-    add_listing_hint,
+    Browser, CLIENT_SECRET, Callback, DeletedToken, OAuth, PublicUrls, SignInFlow, SignInIntent,
+    WayBack, add_listing_hint, check_client_secret,
 };
 pub use oidc::OidcSettings;
 pub use prepared::{CONFIG_SECRET_PREFIX, PreparedInstall, is_part_of_config, reach};

@@ -10,6 +10,8 @@ pub struct Llm {
     /// Ends in `/v1`, with no `/` after it.
     pub url: String,
     pub name: Option<String>,
+    /// The other names that tenants may ask for. `None` when they may ask for any.
+    pub others: Option<Vec<String>>,
     pub origins: BTreeSet<Origin>,
     key: Option<Secret>,
 }
@@ -18,11 +20,17 @@ impl Llm {
     /// What its key is called in a keyring.
     pub const KEY_NAME: &str = "toolbay:model";
 
-    pub fn new(url: &str, name: Option<String>, key: Option<Secret>) -> Result<Self> {
+    pub fn new(
+        url: &str,
+        name: Option<String>,
+        others: Option<Vec<String>>,
+        key: Option<Secret>,
+    ) -> Result<Self> {
         Ok(Self {
             origins: [Origin::parse(url)?].into(),
             url: url.trim().trim_end_matches('/').to_owned(),
             name,
+            others,
             key,
         })
     }

@@ -1,21 +1,25 @@
 //! OAuth towards upstreams. The host holds the client and the tokens, and a guest only a placeholder.
 
 mod client;
+mod client_proof;
 mod confirmation;
 mod discovery;
 mod hints;
 mod renewal;
 mod sign_in;
+mod token_reply;
 mod tokens;
 mod urls;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use discovery::server_metadata;
+pub use client_proof::check_client_secret;
+pub(crate) use discovery::{is_same_issuer, server_metadata};
 pub use hints::add_listing_hint;
 use serde::{Deserialize, Serialize};
 pub use sign_in::{Browser, Callback, SignInFlow, SignInIntent, WayBack};
+pub use tokens::DeletedToken;
 use toolbay_egress::{Answer, Egress, Keyring, Reach, Request};
 use toolbay_limits::{KeyedLock, Tasks};
 use toolbay_model::{Code, Error, Install, InstallId, Origin, Result};
@@ -50,6 +54,8 @@ pub(crate) struct Client {
     secret: Option<String>,
     secret_in_body: bool,
     is_given: bool,
+    #[serde(default)]
+    revocation_url: Option<String>,
 }
 
 /// What it takes to get the next token. Sealed as JSON.
@@ -60,6 +66,9 @@ pub(crate) struct TokenGrant {
     resource: Option<String>,
     pub scopes: Vec<String>,
     refresh_token: Option<String>,
+    /// When the access token expires, if that is known.
+    #[serde(default)]
+    pub expires_at_ms: Option<i64>,
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {

@@ -14,7 +14,7 @@ use toolbay_egress::{Egress, Keyring, Request};
 use toolbay_limits::Tasks;
 use toolbay_model::{Code, Digest, Error, Identity, OrgId, Result, Role, UserId};
 
-use crate::oauth::server_metadata;
+use crate::oauth::{is_same_issuer, server_metadata};
 
 /// None of these lets a public key be taken for a shared secret.
 const ALGORITHMS: [Algorithm; 9] = {
@@ -65,6 +65,23 @@ fn refuse(cause: impl std::fmt::Display) -> Error {
 }
 
 impl OidcSettings {
+    /// A client asks for a token for the URL that it was given, which may end in `/` or have a query such as `?mode=search`.
+    fn is_audience(&self, claim: &Value) -> bool {
+        let named = claim
+            .as_array()
+            .map_or(std::slice::from_ref(claim), Vec::as_slice);
+        named.iter().filter_map(Value::as_str).any(|named| {
+            let place = named
+                .split('?')
+                .next()
+                .unwrap_or(named)
+                .trim_end_matches('/');
+            self.audiences.iter().any(|own| {
+                own == named || (own.starts_with("http") && own.trim_end_matches('/') == place)
+            })
+        })
+    }
+
     fn identity(&self, claims: &Value) -> Result<Identity> {
         let claim = |name: &str| {
             if name.starts_with('/') {
@@ -137,8 +154,19 @@ impl Issuer {
         let header =
             header.ok_or_else(|| refuse("is not a JWT that is signed with RSA, ECDSA or EdDSA"))?;
         let mut validation = Validation::new(header.alg);
-        validation.set_issuer(&[&self.settings.issuer]);
-        validation.set_audience(&self.settings.audiences);
+        let issuer = &self.settings.issuer;
+        let spellings = [
+            issuer.clone(),
+            format!("{issuer}/"),
+            issuer.trim_end_matches('/').to_owned(),
+        ];
+        validation.set_issuer(&Vec::from_iter(
+            spellings
+                .iter()
+                .filter(|spelling| is_same_issuer(spelling, issuer)),
+        ));
+        // It is checked below, where a URL may have a query.
+        validation.validate_aud = false;
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         validation.leeway = LEEWAY_SECONDS;
         validation.validate_nbf = true;
@@ -166,14 +194,17 @@ impl Issuer {
         let token = verdict.map_err(|error| match error.kind() {
             ErrorKind::ExpiredSignature => refuse("has expired"),
             ErrorKind::ImmatureSignature => refuse("is not valid yet"),
-            ErrorKind::InvalidAudience => refuse(format!(
-                "is for another audience than {}",
-                self.settings.audiences.join(" or ")
-            )),
+
             ErrorKind::InvalidIssuer => refuse("is from another issuer"),
             ErrorKind::MissingRequiredClaim(name) => refuse(format!("lacks the claim `{name}`")),
             _ => refuse("is malformed"),
         })?;
+        if !self.settings.is_audience(&token.claims["aud"]) {
+            return Err(refuse(format!(
+                "is for another audience than {}",
+                self.settings.audiences.join(" or ")
+            )));
+        }
         self.settings.identity(&token.claims)
     }
 

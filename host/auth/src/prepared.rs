@@ -52,8 +52,37 @@ impl PreparedInstall {
     pub fn timeout(&self, limits: &Limits) -> Duration {
         match self.install.settings.limits.timeout_ms {
             Some(milliseconds) => Duration::from_millis(milliseconds.into()),
+            None if self.idle_limit(limits).is_some() => {
+                limits.long_call_timeout.max(limits.call_timeout)
+            }
             None => limits.default_timeout(&self.install.source),
         }
+    }
+
+    /// How long a call may go without progress, where progress gives it more time.
+    pub fn idle_limit(&self, limits: &Limits) -> Option<Duration> {
+        let install = &self.install;
+        (install.source.capabilities.relays_progress
+            && install.settings.limits.timeout_ms.is_none())
+        .then_some(limits.call_timeout)
+    }
+
+    /// The org's secrets that the source is known not to read. `listed` are those that its listing has just named.
+    pub fn unused_secrets(&self, listed: &BTreeSet<String>) -> Vec<&SecretName> {
+        let install = &self.install;
+        let capabilities = install.source.capabilities;
+        if !(capabilities.config_is_endpoint || capabilities.config_has_headers) {
+            return Vec::new();
+        }
+        let is_read = |name: &SecretName| {
+            install.needs.secrets.contains(name.as_str())
+                || listed.contains(name.as_str())
+                || (capabilities.config_is_endpoint
+                    && install.main_secret().is_ok_and(|main| main == *name))
+        };
+        self.credential_secrets()
+            .filter(|name| !is_read(name))
+            .collect()
     }
 
     pub fn memory_bytes(&self, limits: &Limits) -> usize {

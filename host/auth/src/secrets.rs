@@ -1,5 +1,6 @@
 //! The secrets that one run has: the org's, with those of one credential in place of any of the same name.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use toolbay_egress::{BoundSecret, Keyring};
@@ -24,6 +25,7 @@ pub struct CallSecrets {
     pub credential: Option<CredentialRow>,
     /// Set when the credential is a token from OAuth.
     pub scopes: Option<Vec<String>>,
+    expires_at_ms: Option<i64>,
     secret_bytes: usize,
 }
 
@@ -120,23 +122,42 @@ impl Secrets {
         Ok(secrets)
     }
 
-    /// With the secrets that opened the sessions in that space of state, if they are still held.
+    /// The secrets that opened the sessions in each of those spaces of state, where they can still be had.
     #[boxed]
-    pub async fn for_state_space(
+    pub async fn for_state_spaces(
         &self,
         prepared: &Arc<PreparedInstall>,
-        space: &str,
-    ) -> Result<Option<Arc<CallSecrets>>> {
-        let credentials = self
+        spaces: &BTreeSet<String>,
+    ) -> Result<Vec<Arc<CallSecrets>>> {
+        let mut found = Vec::new();
+        for credential in self.every_credential(prepared).await? {
+            if spaces.contains(&state_space(prepared, credential.as_ref())) {
+                found.extend(self.with(prepared, credential).await.ok());
+            }
+        }
+        Ok(found)
+    }
+
+    /// Every space of state that a run of the install can have.
+    #[boxed]
+    pub async fn state_spaces(&self, prepared: &PreparedInstall) -> Result<BTreeSet<String>> {
+        let credentials = self.every_credential(prepared).await?;
+        Ok(credentials
+            .map(|credential| state_space(prepared, credential.as_ref()))
+            .collect())
+    }
+
+    /// `None` stands for the org's secrets alone.
+    async fn every_credential(
+        &self,
+        prepared: &PreparedInstall,
+    ) -> Result<impl Iterator<Item = Option<CredentialRow>> + use<>> {
+        let stored = self
             .credentials
             .store
             .credentials(&prepared.install.id)
             .await?;
-        let mut candidates = credentials.into_iter().map(Some).chain([None]);
-        match candidates.find(|credential| state_space(prepared, credential.as_ref()) == space) {
-            Some(credential) => self.with(prepared, credential).await.map(Some),
-            None => Ok(None),
-        }
+        Ok(stored.into_iter().map(Some).chain([None]))
     }
 
     /// With what is the org's own, which may be nothing.
@@ -194,7 +215,17 @@ impl Secrets {
     ) -> Result<Arc<CallSecrets>> {
         match credential {
             Some(row) if row.renew_at_ms.is_some_and(|due| due <= time::now_ms()) => {
-                self.renewed(prepared, row).await
+                let failure = match self.renewed(prepared, row.clone()).await {
+                    Ok(renewed) => return Ok(renewed),
+                    Err(failure) => failure,
+                };
+                // It is renewed early, so it may still be good.
+                let old = self.with_credential(prepared, row).await.ok();
+                old.filter(|old| {
+                    old.expires_at_ms
+                        .is_some_and(|expiry| expiry > time::now_ms())
+                })
+                .ok_or(failure)
             }
             Some(row) => self.with_credential(prepared, row).await,
             None => self.of_org(prepared).await,
@@ -297,6 +328,10 @@ impl Secrets {
             is_anonymous: credential.is_none() && prepared.credential_secrets().next().is_none(),
             digest: prepared.digest_of_secrets(credential.as_ref()),
             credential,
+            expires_at_ms: material
+                .grant
+                .as_ref()
+                .and_then(|grant| grant.expires_at_ms),
             scopes: material.grant.map(|grant| grant.scopes),
             secret_bytes,
         })

@@ -207,6 +207,10 @@ impl CallLink for RunningCall {
         serde_json::to_string(&granted).map_err(Error::internal)
     }
 
+    fn used_tokens(&self, count: u32) {
+        self.attempt.record.add_tokens(count);
+    }
+
     fn wants_progress(&self) -> bool {
         self.attempt.call.progress.is_some()
     }

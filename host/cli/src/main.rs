@@ -7,6 +7,7 @@ mod arguments;
 mod assets;
 mod client;
 mod commands;
+mod description;
 mod input;
 mod install_name;
 mod org_file;

@@ -7,7 +7,7 @@ use toolbay_model::org_file::{FORMAT, OrgFile, SecretEntry, SecretPlace};
 
 /// From YAML, or JSON.
 pub fn parse(text: &str) -> Result<OrgFile> {
-    let given = toolbay_yaml::parse(text).map_err(|error| anyhow!("{error}"))?;
+    let given = toolbay_document::yaml::parse(text).map_err(|error| anyhow!("{error}"))?;
     ensure!(
         given["toolbay"] == FORMAT,
         "it must start with `toolbay: {FORMAT}`, the version of its format"

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use toolbay_model::{Origin, parse_url};
 
+use crate::error::was_turned_away;
 use crate::hop::Hop;
 use crate::pools::Pools;
 use crate::resolver::{CheckingResolver, lookup};
@@ -14,12 +15,14 @@ use crate::{
 };
 
 pub(crate) const MAX_REDIRECTS: usize = 5;
+/// A busy connection can be retired again under the same request.
+const MAX_RESENDS: usize = 8;
 const VET_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Egress {
     /// The command line speaks for its user, so it may set the headers that say who is calling.
     speaks_for_user: bool,
-    policy: Arc<AddressPolicy>,
+    pub(crate) policy: Arc<AddressPolicy>,
     pools: Pools,
 }
 
@@ -126,10 +129,13 @@ impl Egress {
         let client = self
             .client_for(hop, reach, grant)
             .map_err(SendError::before_sending)?;
-        client
-            .execute(hop.to_request())
-            .await
-            .map_err(|error| SendError::of_transport(error, &hop.origin))
+        let mut resends = 0;
+        loop {
+            match client.execute(hop.to_request()).await {
+                Err(error) if was_turned_away(&error) && resends < MAX_RESENDS => resends += 1,
+                sent => return sent.map_err(|error| SendError::of_transport(error, &hop.origin)),
+            }
+        }
     }
 
     /// Refuses all that can be refused without a lookup. The client's resolver checks the rest.

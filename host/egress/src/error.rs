@@ -33,6 +33,8 @@ pub enum EgressError {
         "the connection to {0} broke ({1}), so the outcome is unknown: it may have run, and it was not retried"
     )]
     Interrupted(Origin, String),
+    #[error("{0} redirects to {1}: use that address")]
+    Moved(Origin, String),
     #[error("{0} redirected more than {MAX_REDIRECTS} times")]
     TooManyRedirects(Origin),
     #[error("the reply from {origin} is over the limit of {limit}", origin = .0, limit = ByteSize(*.1))]
@@ -51,7 +53,7 @@ impl From<EgressError> for Failure {
             | EgressError::RedirectLeaksSecret(_) => "egress_denied",
             EgressError::Unreachable(..) => "unreachable",
             EgressError::Interrupted(..) => "outcome_unknown",
-            EgressError::TooManyRedirects(_) => "upstream_error",
+            EgressError::TooManyRedirects(_) | EgressError::Moved(..) => "upstream_error",
             EgressError::TooLarge(..) => "too_large",
         };
         Self::new(code, error.to_string())
@@ -90,7 +92,7 @@ impl SendError {
         let cause = root_cause(&error);
         if let Some(refusal) = cause.downcast_ref::<Refusal>() {
             Self::before_sending(EgressError::Address(origin, *refusal))
-        } else if error.is_connect() {
+        } else if error.is_connect() || was_turned_away(&error) {
             Self::before_sending(EgressError::Unreachable(origin, cause.to_string()))
         } else {
             Self::after_sending(EgressError::Interrupted(origin, cause.to_string()))
@@ -104,6 +106,20 @@ impl SendError {
             cause => cause,
         })
     }
+}
+
+/// Whether an HTTP/2 server has said that it did not process the request: by refusing its stream, or by an orderly
+/// GOAWAY that names an earlier one as its last (RFC 9113, 8.7).
+pub(crate) fn was_turned_away(error: &reqwest::Error) -> bool {
+    let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    causes
+        .find_map(|cause| cause.downcast_ref::<h2::Error>())
+        .is_some_and(|error| {
+            let reason = error.reason();
+            error.is_remote()
+                && ((error.is_go_away() && reason == Some(h2::Reason::NO_ERROR))
+                    || (error.is_reset() && reason == Some(h2::Reason::REFUSED_STREAM)))
+        })
 }
 
 pub(crate) fn root_cause<'a>(mut error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
-use toolbay_model::Origin;
+use toolbay_model::{Origin, excerpt};
 
 use crate::{Egress, EgressError, Grant, Keyring, Placeholders, Reach, Request, Response};
 
@@ -55,7 +55,7 @@ impl Egress {
                 identity: None,
                 max_reply_bytes,
             };
-            match tokio::time::timeout(timeout, self.read_answer(request, &grant)).await {
+            match tokio::time::timeout(timeout, self.read_answer(request, &origin, &grant)).await {
                 Ok(answer) => answer,
                 Err(_) => {
                     let cause = format!("no answer within {} ms", timeout.as_millis());
@@ -68,10 +68,21 @@ impl Egress {
     async fn read_answer(
         &self,
         request: Request,
+        origin: &Origin,
         grant: &Grant<'_>,
     ) -> Result<Answer, EgressError> {
         let sent = self.send(request, grant).await;
-        let mut response = sent.map_err(|error| error.cause)?;
+        let mut response = sent.map_err(|error| match error.cause {
+            EgressError::NotGranted(other) => EgressError::Moved(origin.clone(), other.to_string()),
+            cause => cause,
+        })?;
+        // A 303 says that the request was carried out.
+        if matches!(response.status, 301 | 302 | 307 | 308)
+            && let Some((_, location)) =
+                response.headers.iter().find(|(name, _)| name == "location")
+        {
+            return Err(EgressError::Moved(origin.clone(), excerpt(location, 300)));
+        }
         Ok(Answer {
             status: response.status,
             retry_after: retry_after(&response),

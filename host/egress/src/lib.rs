@@ -5,6 +5,7 @@
 
 mod address;
 mod client;
+mod diagnosis;
 mod encodings;
 mod error;
 mod exchange;

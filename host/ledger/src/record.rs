@@ -98,6 +98,11 @@ impl CallRecord {
         self.record.lock().install = Some(install.clone());
     }
 
+    pub fn add_tokens(&self, count: u32) {
+        let total = self.record.lock().tokens() + i64::from(count);
+        self.note(Record::TOKENS, total);
+    }
+
     pub fn elapsed(&self) -> Duration {
         self.started.elapsed()
     }

@@ -43,6 +43,7 @@ impl Records {
         for group in &groups {
             total.calls += group.tally.calls;
             total.cents += group.tally.cents;
+            total.tokens += group.tally.tokens;
         }
         Ok(UsageReport { total, groups })
     }

@@ -176,6 +176,8 @@ pub struct Needs {
     pub secrets: BTreeSet<String>,
     /// Those that its latest good listing named.
     pub listed_secrets: BTreeSet<String>,
+    /// What its latest good listing told models about using its tools.
+    pub instructions: Option<String>,
     /// The URL by which OAuth knows its upstream.
     pub resource: Option<String>,
     /// What its upstream last asked of a listing that had no good token.

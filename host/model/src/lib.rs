@@ -5,6 +5,7 @@
 mod call;
 mod caller;
 pub mod catalog;
+mod check;
 mod code;
 mod diagnostic;
 mod difference;
@@ -32,6 +33,7 @@ mod tool;
 
 pub use call::{Called, Effect};
 pub use caller::{Admin, Caller, Identity, Role, Scope, SuperAdmin};
+pub use check::{Check, CheckStep, CheckedStep};
 pub use code::{Class, Code};
 pub use diagnostic::Diagnostic;
 pub use difference::differences;

@@ -16,6 +16,8 @@ pub struct Limits {
     pub json_depth: usize,
     pub call_timeout: Duration,
     pub agent_timeout: Duration,
+    /// For a call whose upstream goes on reporting progress.
+    pub long_call_timeout: Duration,
     pub call_memory_bytes: usize,
     pub listing_timeout: Duration,
     pub listing_memory_bytes: usize,

@@ -124,3 +124,15 @@ pub struct Record {
     /// What a change was, or which payment or earlier call this one rests on.
     pub details: Map<String, Value>,
 }
+
+impl Record {
+    /// The detail that counts the tokens which the call used of the deployment's model.
+    pub const TOKENS: &str = "tokens";
+
+    pub fn tokens(&self) -> i64 {
+        self.details
+            .get(Self::TOKENS)
+            .and_then(Value::as_i64)
+            .unwrap_or(0)
+    }
+}

@@ -29,6 +29,10 @@ pub struct SourceCapabilities {
     pub config_is_prompt: bool,
     /// Its config is an endpoint's `url` and `headers`. No key may be in them, and a secret can go in the URL's path.
     pub config_is_endpoint: bool,
+    /// Its config has `headers`, in which no key may be.
+    pub config_has_headers: bool,
+    /// The progress that it reports is its upstream's, and gives a call more time.
+    pub relays_progress: bool,
     /// Its state holds only sessions with its upstream. Writing one is not a call's effect, and a
     /// session belongs to the secrets that opened it.
     pub state_is_session: bool,

@@ -141,6 +141,26 @@ impl ProjectTools {
         self.index.get(name).map(|indexed| self.row(indexed))
     }
 
+    /// By install. No pin covers this text, so an install that has a pinned tool in the project gives none.
+    pub fn instructions(&self) -> BTreeMap<&Slug, &str> {
+        let mut given = BTreeMap::new();
+        let mut pinned = Vec::new();
+        for (name, activation) in &self.activations.by_name {
+            let Some(ProjectTool { install, .. }) = self.get(name.as_str()) else {
+                continue;
+            };
+            if activation.pin.is_some() {
+                pinned.push(&install.name);
+            } else if let Some(text) = &install.needs.instructions {
+                given.insert(&install.name, text.as_str());
+            }
+        }
+        for name in pinned {
+            given.remove(name);
+        }
+        given
+    }
+
     /// The installs whose latest listing failed. Their last good tools are still here.
     pub fn incomplete(&self) -> &[Slug] {
         self.index.incomplete()

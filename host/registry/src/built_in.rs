@@ -22,9 +22,13 @@ pub(crate) fn sources(providers: &BuiltInProviders) -> Vec<BuiltIn> {
         runs: Runs::CodeInConfig,
         ..one_tool
     };
+    let connector = SourceCapabilities {
+        config_has_headers: true,
+        ..plain
+    };
     let service = SourceCapabilities {
         is_service: true,
-        ..plain
+        ..connector
     };
     let agent = SourceCapabilities {
         is_agent: true,
@@ -40,11 +44,12 @@ pub(crate) fn sources(providers: &BuiltInProviders) -> Vec<BuiltIn> {
     };
     let mcp = SourceCapabilities {
         config_is_endpoint: true,
+        relays_progress: true,
         state_is_session: true,
         ..plain
     };
     vec![
-        built_in("connector", 1, providers.openapi, plain),
+        built_in("connector", 1, providers.openapi, connector),
         built_in("function", 2, providers.script, function),
         built_in("zap-service", 3, providers.openapi, service),
         built_in("agent", 4, providers.agent, agent),

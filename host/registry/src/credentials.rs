@@ -9,10 +9,11 @@ use toolbay_auth::{
 };
 use toolbay_ledger::{ChangeNote, RecordOutcome, Records};
 use toolbay_limits::SlotPool;
-use toolbay_model::{Caller, Identity, Install, Outcome, Result, Slug, boxed};
+use toolbay_model::{Caller, Error, Identity, Install, Outcome, Result, Slug, boxed};
 use toolbay_store::InstallStore;
 
 use crate::refresh::BRIEF_WAIT;
+use crate::sessions::Sessions;
 use crate::{InstallReport, Installs, Listings, PreparedInstalls};
 
 /// A sign-in whose browser has come back.
@@ -30,6 +31,7 @@ pub struct InstallCredentials {
     pub(crate) listings: Arc<Listings>,
     pub(crate) prepared: Arc<PreparedInstalls>,
     pub(crate) credentials: Arc<Credentials>,
+    pub(crate) sessions: Arc<Sessions>,
     pub(crate) oauth: Arc<OAuth>,
     pub(crate) records: Arc<Records>,
     pub(crate) edit_slots: Arc<SlotPool>,
@@ -45,7 +47,9 @@ impl InstallCredentials {
         request: CredentialRequest,
     ) -> Result<InstallReport> {
         let prepared = self.prepared.read(install).await?;
+        let open = self.sessions.open_of(&prepared.install, Some(caller)).await;
         let impact = self.credentials.put(caller, &prepared, request).await?;
+        self.sessions.end_those_out_of_reach(open);
         let install = prepared.install;
         self.list_again_if(impact, &install).await?;
         self.report_after_change(caller, install).await
@@ -65,17 +69,30 @@ impl InstallCredentials {
             .await
     }
 
-    /// Deletes the caller's own credential or, with `of_org`, the org's sign-in.
+    /// Deletes the caller's own credential or, with `of_org`, the org's sign-in. Gives why its token
+    /// could not also be revoked upstream.
     #[boxed]
-    pub async fn delete(&self, caller: &Caller, install: Install, of_org: bool) -> Result<()> {
+    pub async fn delete(
+        &self,
+        caller: &Caller,
+        install: Install,
+        of_org: bool,
+    ) -> Result<Option<Error>> {
         if of_org {
             self.check_may_act_for_org(caller.identity(), &install)
                 .await?;
         }
-        if self.credentials.delete(caller, &install, of_org).await? == ListingImpact::ListAgain {
+        let open = self
+            .sessions
+            .open_of(&install, (!of_org).then_some(caller))
+            .await;
+        let (impact, token) = self.credentials.delete(caller, &install, of_org).await?;
+        self.sessions.end_those_out_of_reach(open);
+        if impact == ListingImpact::ListAgain {
             self.listings.refresh_now(&install.id).await?;
         }
-        Ok(())
+        let prepared = self.prepared.read(install).await?;
+        Ok(self.oauth.revoke(&prepared, token).await.err())
     }
 
     /// Gives the authorization server's URL, for the caller to open.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use toolbay_egress::MIN_SECRET_BYTES;
 use toolbay_model::{Code, Result, excerpt};
 
@@ -229,6 +230,15 @@ pub(crate) fn replace(config: &mut Value, key: &FoundKey, name: &str) {
     };
     if let Value::String(text) = holder {
         text.replace_range(key.range.clone(), &format!("{{{name}}}"));
+    }
+}
+
+/// The rest of such a config may be megabytes long, and is passed over.
+pub(crate) fn refuse_keys_in_headers(config: &str, labels: &Labels) -> Result<()> {
+    let members: BTreeMap<String, &RawValue> = serde_json::from_str(config).unwrap_or_default();
+    match members.get("headers") {
+        Some(headers) => refuse_keys(&format!(r#"{{"headers":{headers}}}"#), labels),
+        None => Ok(()),
     }
 }
 

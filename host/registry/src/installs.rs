@@ -1,5 +1,6 @@
 //! Installs: reading, writing and deleting them. Servers, skills and plugins are views of these.
 
+mod check;
 mod entries;
 mod gate;
 mod patch;

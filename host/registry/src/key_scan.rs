@@ -81,6 +81,11 @@ static ANY: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// What documentation shows in a key's place. The last is the claim `"sub":"1234567890"` of the usual sample JWT.
+static EXAMPLE: LazyLock<Regex> = LazyLock::new(|| {
+    compile("(?i:example|placeholder|redacted|your[_-]|x{12})|eyJzdWIiOiIxMjM0NTY3ODkwI")
+});
+
 pub(crate) fn holds_key(text: &str) -> bool {
     ANY.is_match(text.as_bytes())
 }
@@ -95,7 +100,9 @@ pub(crate) fn refuse_keys(file: &str, text: impl AsRef<[u8]>, advice: &str) -> R
     let mut candidates = ANY
         .captures_iter(text)
         .filter_map(|found| found.name("key"));
-    let Some(key) = candidates.find(|key| !is_inside_base64(&text[..key.start()])) else {
+    let Some(key) = candidates
+        .find(|key| !is_inside_base64(&text[..key.start()]) && !EXAMPLE.is_match(key.as_bytes()))
+    else {
         return Ok(());
     };
     let kind = FORMATS

@@ -15,6 +15,7 @@ use toolbay_store::Listing;
 
 use crate::schema::Schema;
 
+const MAX_INSTRUCTION_CHARACTERS: usize = 4000;
 const MAX_SECRET_NAMES: usize = 256;
 const MAX_ORIGINS: usize = 256;
 const MAX_NAME_BYTES: usize = 1024;
@@ -47,8 +48,8 @@ struct Row<'a> {
 
 type Members<'a> = IndexMap<String, &'a RawValue>;
 
-/// Verdicts on schemas by their text, as many tools share one.
-type Verdicts<'a> = HashMap<&'a str, Result<(), String>>;
+/// Verdicts on schemas by their text, as many tools share one. One that passes may have been mended.
+type Verdicts<'a> = HashMap<&'a str, Result<Option<Box<RawValue>>, String>>;
 
 pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Listing> {
     let answer: Answer = serde_json::from_str(text).map_err(|error| {
@@ -94,12 +95,14 @@ pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Lis
     Ok(listing)
 }
 
-/// The APIs that a listing says its tools call, and the secrets that they read.
+/// The APIs that a listing says its tools call, the secrets that they read, and what else it has to say.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Uses {
     pub origins: BTreeSet<Origin>,
     pub secrets: BTreeSet<String>,
+    pub notes: Vec<String>,
+    pub instructions: Option<String>,
 }
 
 pub(crate) fn uses(text: &str) -> Result<Uses> {
@@ -113,6 +116,10 @@ pub(crate) fn uses(text: &str) -> Result<Uses> {
     Ok(Uses {
         origins: uses.origins.into_iter().take(MAX_ORIGINS).collect(),
         secrets: names.take(MAX_SECRET_NAMES).collect(),
+        notes: uses.notes,
+        instructions: uses
+            .instructions
+            .map(|text| excerpt(&text, MAX_INSTRUCTION_CHARACTERS)),
     })
 }
 
@@ -170,6 +177,7 @@ fn read_definition<'a>(
         }
         check_member(key, value.get())?;
     }
+    let mut mended = Vec::new();
     // Clients compile output schemas as they list, and one that fails there fails the whole list.
     for key in ["inputSchema", "outputSchema"] {
         let Some(schema) = members.get(key).map(|&schema| schema.get()) else {
@@ -177,11 +185,18 @@ fn read_definition<'a>(
         };
         let verdict = verdicts
             .entry(schema)
-            .or_insert_with(|| Schema::compile(schema).map(drop));
-        verdict
+            .or_insert_with(|| Schema::usable(schema));
+        let better = verdict
             .clone()
             .map_err(|reason| format!("`{key}` is not a usable JSON Schema: {reason}"))?;
+        mended.extend(better.map(|schema| (key, schema)));
     }
+    let mut members: Members = members;
+    members.extend(
+        mended
+            .iter()
+            .map(|(key, schema)| ((*key).to_owned(), &**schema)),
+    );
     let input_schema = members.shift_remove("inputSchema").map(ToOwned::to_owned);
 
     // The description comes first. Stored pins cover this text, so its form never changes.

@@ -122,7 +122,11 @@ impl Listings {
         Ok(())
     }
 
-    async fn job_for(&self, install: &Install, max_wait: Option<Duration>) -> Result<ListingJob> {
+    pub(crate) async fn job_for(
+        &self,
+        install: &Install,
+        max_wait: Option<Duration>,
+    ) -> Result<ListingJob> {
         let program = self.programs.of_install(install).await?;
         let stored = self.prepared.read(install.clone()).await?;
         let mut install = stored.install;
@@ -135,6 +139,7 @@ impl Listings {
             challenge: install.needs.challenge,
             lent_credential: install.needs.lent_credential,
             listed_secrets: install.needs.listed_secrets,
+            instructions: install.needs.instructions,
             ..described.needs
         };
         Ok(ListingJob {
@@ -185,6 +190,7 @@ impl Listings {
             challenge,
             used_network: run.used_network,
             used_loan: false,
+            last_reply: run.last_reply,
         }
     }
 
@@ -198,10 +204,10 @@ impl Listings {
                 Some(stored) if stored == Digest::of(&text) => ListingChange::Same(stored),
                 _ => ListingChange::Replace(listing::read(&prepared.install, &text, &limits)?),
             };
-            Ok(Listed {
-                tools,
-                uses: listing::uses(&text)?,
-            })
+            let mut uses = listing::uses(&text)?;
+            let unused = prepared.unused_secrets(&uses.secrets);
+            uses.notes.extend(unused.iter().map(|name| format!("nothing uses the secret `{name}`: write `{{{name}}}` in `config.headers`, rename it, or delete it")));
+            Ok(Listed { tools, uses })
         };
         off_thread(read).await?
     }

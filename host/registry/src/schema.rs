@@ -1,18 +1,22 @@
 //! JSON Schema from strangers: each by its own draft, with no network, in bounded time and stack.
 
+mod dialect;
+mod leniency;
 mod patterns;
 mod watch;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use toolbay_limits::{Cache, Weigh, off_thread};
-use toolbay_model::{ByteSize, Code, Digest, MIB, Result, SchemaFault, excerpt};
+use toolbay_model::{ByteSize, Code, Digest, MIB, Result, SchemaFault, UnknownName, excerpt};
 
-use self::patterns::LongStrings;
+use self::patterns::{LongStrings, Patterns};
 use self::watch::Stop;
 
 const MAX_SCHEMA_BYTES: usize = MIB;
@@ -28,6 +32,8 @@ pub struct Schema {
     validator: Validator,
     text_bytes: usize,
     matches_keys: bool,
+    /// Its own properties, each with its `title`.
+    names: BTreeMap<String, Option<String>>,
 }
 
 impl Weigh for Schema {
@@ -45,8 +51,37 @@ impl Schema {
                 ByteSize(MAX_SCHEMA_BYTES)
             ));
         }
-        let mut schema: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        watch::instrument(&mut schema)?;
+        let schema: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        Self::build(schema.clone(), text.len(), Patterns::Trusted).or_else(|reason| {
+            let mut readings =
+                std::iter::once(schema.clone()).chain(leniency::under_other_drafts(&schema));
+            readings
+                .find_map(|reading| Self::build(reading, text.len(), Patterns::Tested).ok())
+                .ok_or(reason)
+        })
+    }
+
+    /// Gives the text to list in its place, if it is usable only once it has been mended.
+    pub fn usable(text: &str) -> Result<Option<Box<RawValue>>, String> {
+        let Err(reason) = Self::compile(text) else {
+            return Ok(None);
+        };
+        let mended = leniency::mended(text)
+            .filter(|mended| Self::compile(mended).is_ok())
+            .ok_or(reason)?;
+        RawValue::from_string(mended)
+            .map(Some)
+            .map_err(|error| error.to_string())
+    }
+
+    fn build(mut schema: Value, text_bytes: usize, patterns: Patterns) -> Result<Self, String> {
+        let names = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, property)| (name.clone(), property["title"].as_str().map(str::to_owned)))
+            .collect();
+        watch::instrument(&mut schema, patterns)?;
         let matches_keys = schema.to_string().contains("\"patternProperties\"");
         let validator = jsonschema::options()
             .offline()
@@ -56,7 +91,11 @@ impl Schema {
                 PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING_STEPS),
             )
             .with_keyword(watch::KEYWORD, |_, _, _| Ok(Box::new(watch::Step)))
-            .with_keyword(patterns::KEYWORD, |_, _, _| Ok(Box::new(patterns::IsTried)))
+            .with_keyword(patterns::KEYWORD, |_, is_readable, _| {
+                Ok(Box::new(patterns::IsTried {
+                    is_readable: *is_readable == true,
+                }))
+            })
             .build(&schema)
             .map_err(|error| {
                 excerpt(
@@ -70,7 +109,8 @@ impl Schema {
             })?;
         Ok(Self {
             validator,
-            text_bytes: text.len(),
+            text_bytes,
+            names,
             matches_keys,
         })
     }
@@ -109,13 +149,13 @@ impl Schema {
                     .validate(&value)
                     .err()
                     .iter()
-                    .map(explain)
+                    .map(|error| explain(error, &self.names))
                     .collect();
             }
             self.validator
                 .iter_errors(&value)
                 .take(MAX_REPORTED)
-                .map(|error| explain(&error))
+                .map(|error| explain(&error, &self.names))
                 .collect()
         })
     }
@@ -160,7 +200,8 @@ impl Schema {
         }
         let faults = faults.map_err(|stop| code.because(match stop {
             Stop::Exhausted => format!("checking {what} against the schema went past the limit of {} ms, or recursed too deep", MAX_TIME.as_millis()),
-            Stop::TooLong => format!("a string in {what} is over {} characters, the limit for a `pattern` that looks around or refers back", patterns::MAX_LONG_LENGTH),
+            Stop::Unreadable => format!("{what} cannot be checked, as the schema has a `pattern` that the host cannot read"),
+ Stop::TooLong => format!("a string in {what} is over {} characters, the limit for a `pattern` that looks around or refers back", patterns::MAX_LONG_LENGTH),
         }))?;
         if faults.is_empty() {
             return Ok(());
@@ -177,12 +218,23 @@ impl Schema {
 }
 
 /// Values stay out of the message, as they may be long or private. The pointer says where they are.
-fn explain(error: &ValidationError) -> SchemaFault {
+fn explain(error: &ValidationError, names: &BTreeMap<String, Option<String>>) -> SchemaFault {
     let mut pointer = error.instance_path().clone();
     let message = match error.kind() {
         ValidationErrorKind::Required { property } => {
             pointer = pointer.join(property.as_str().unwrap_or_default());
             "it is required".to_owned()
+        }
+        ValidationErrorKind::AdditionalProperties { unexpected }
+            if pointer.as_str().is_empty() && !names.is_empty() =>
+        {
+            let unknown = unexpected.iter().take(3).map(|name| {
+                match names.iter().find(|(_, title)| title.as_ref() == Some(name)) {
+                    Some((listed, _)) => format!("{name:?} is listed as `{listed}`"),
+                    None => UnknownName::among(name, names.keys()).to_string(),
+                }
+            });
+            unknown.collect::<Vec<_>>().join("; ")
         }
         ValidationErrorKind::Not { .. } => "it matches a schema that it must not".to_owned(),
         _ => error.masked_with("it").to_string(),

@@ -14,7 +14,7 @@ use toolbay_store::{CatalogStore, CodeStore, InstallStore, StateStore};
 use crate::installs::Gate;
 use crate::key_sealing::seal_keys_in_configs;
 use crate::llm::LlmClient;
-use crate::sessions::IdleSessions;
+use crate::sessions::Sessions;
 use crate::tenant_code::CodeBuilder;
 use crate::{
     Bundler, Catalog, CatalogSettings, InstallCredentials, Installs, Listings, Plugins,
@@ -85,7 +85,8 @@ impl RegistryServices {
         });
         sources.mount_built_ins().await?;
         seal_keys_in_configs(&store, &below.kms).await?;
-        IdleSessions {
+        let sessions = Sessions {
+            tasks: below.tasks.clone(),
             installs: store.clone(),
             state: below.state_store,
             prepared: Arc::clone(&prepared),
@@ -94,7 +95,7 @@ impl RegistryServices {
             secrets: Arc::clone(&below.secrets),
             slots: Arc::clone(&below.refresh_slots),
         }
-        .start(&below.tasks);
+        .start();
 
         let listings = Arc::new(Listings {
             store: store.clone(),
@@ -120,6 +121,7 @@ impl RegistryServices {
                 listings: Arc::clone(&listings),
                 prepared: Arc::clone(&prepared),
                 programs: below.programs,
+                sessions: Arc::clone(&sessions),
                 egress: Arc::clone(&below.egress),
                 kms: below.kms,
                 credentials: Arc::clone(&below.credentials),
@@ -151,6 +153,7 @@ impl RegistryServices {
                 prepared: Arc::clone(&prepared),
                 credentials: below.credentials,
                 oauth: below.oauth,
+                sessions,
                 records: below.records,
                 edit_slots: below.edit_slots,
             }),

@@ -97,7 +97,7 @@ impl SkillRequest {
             })?;
         }
         if self.name.is_empty() || self.description.is_empty() {
-            let (declared, _): (Declared, _) = front_matter::split(&self.content)?;
+            let declared: Declared = front_matter::split(&self.content)?.declared;
             for (field, value) in [
                 (&mut self.name, declared.name),
                 (&mut self.description, declared.description),

@@ -6,6 +6,7 @@ mod requests;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
@@ -14,7 +15,7 @@ use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::value::RawValue;
-use tokio::sync::OnceCell;
+use tokio::sync::{Notify, OnceCell};
 use toolbay_auth::{CallSecrets, PreparedInstall, Rejection};
 use toolbay_egress::Placeholders;
 use toolbay_model::{Called, Error, Failure, OrgId, excerpt};
@@ -22,7 +23,7 @@ use toolbay_sandbox::{Condition, Event, Host, Progress, Request, RunUsage, State
 use toolbay_store::StateSpace;
 
 use self::requests::Exchange;
-use crate::{CallLink, Runner};
+use crate::{CallLink, ReplyStart, Runner};
 
 const MAX_LOG_LINES: usize = 256;
 const MAX_LOG_CHARACTERS: usize = 8192;
@@ -46,6 +47,9 @@ pub(crate) struct GuestHost {
     log_lines: AtomicUsize,
     used_network: AtomicBool,
     open_requests: AtomicUsize,
+    progressed: Notify,
+    /// Kept only in a listing.
+    last_reply: Mutex<Option<ReplyStart>>,
 }
 
 impl GuestHost {
@@ -60,6 +64,8 @@ impl GuestHost {
             log_lines: AtomicUsize::new(0),
             used_network: AtomicBool::new(false),
             open_requests: AtomicUsize::new(0),
+            progressed: Notify::new(),
+            last_reply: Mutex::default(),
         })
     }
 
@@ -69,6 +75,18 @@ impl GuestHost {
 
     pub fn is_waiting_on_upstream(&self) -> bool {
         self.open_requests.load(Relaxed) > 0
+    }
+
+    /// Returns once the guest has reported no progress for that long.
+    pub async fn stalled_for(&self, limit: Duration) {
+        while tokio::time::timeout(limit, self.progressed.notified())
+            .await
+            .is_ok()
+        {}
+    }
+
+    pub fn take_last_reply(&self) -> Option<ReplyStart> {
+        self.last_reply.lock().take()
     }
 
     /// For the install's own log.
@@ -242,6 +260,7 @@ impl Host for GuestHost {
             progress.message = progress
                 .message
                 .map(|message| excerpt(&message, MAX_PROGRESS_CHARACTERS));
+            self.progressed.notify_one();
             link.progress(progress);
         }
     }
@@ -253,6 +272,12 @@ impl Host for GuestHost {
     }
 
     fn log(&self, level: &str, message: &str) {
+        if level == "tokens"
+            && let Purpose::Call(prepared, link) = &self.purpose
+            && self.runner.secrets.llm_lent_to(&prepared.install).is_some()
+        {
+            return link.used_tokens(message.parse().unwrap_or_default());
+        }
         if self.log_lines.fetch_add(1, Relaxed) >= MAX_LOG_LINES {
             return;
         }

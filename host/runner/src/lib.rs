@@ -14,6 +14,6 @@ mod state;
 pub use link::CallLink;
 pub use logs::GuestLogs;
 pub use programs::{BuiltInProviders, Bundle, Programs, Provider};
-pub use runner::{CallRun, GuestCall, ListingRun, Runner};
+pub use runner::{CallRun, GuestCall, ListingRun, ReplyStart, Runner};
 pub use state::GuestState;
 pub use toolbay_sandbox::{Program, Progress, Reply, RunLimits, RunUsage};

@@ -39,6 +39,9 @@ pub trait CallLink: Send + Sync {
     /// JSON text of the definitions of the tools that the guest may call.
     async fn granted_tools(&self) -> Result<String>;
 
+    /// Of the deployment's model.
+    fn used_tokens(&self, count: u32);
+
     fn wants_progress(&self) -> bool;
 
     fn progress(&self, progress: Progress);

@@ -1,5 +1,6 @@
 //! Runs one export of a guest. Whoever asks holds a slot for it.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,6 +48,13 @@ pub struct ListingRun {
     pub text: Result<String>,
     pub challenge: Option<BearerChallenge>,
     pub used_network: bool,
+    pub last_reply: Option<ReplyStart>,
+}
+
+/// How a reply began, with its secrets taken out.
+pub struct ReplyStart {
+    pub status: u16,
+    pub start: Vec<u8>,
 }
 
 impl Runner {
@@ -77,6 +85,8 @@ impl Runner {
             ..
         } = call;
         let org = link.caller().org().clone();
+        let idle_limit = call.prepared.idle_limit(&self.limits);
+        let cancel = limits.cancel.clone();
         let host = GuestHost::new(self, Purpose::Call(call.prepared, link), call.secrets);
         let name = tool.listed.name.clone();
         let guest_host = Arc::clone(&host);
@@ -92,7 +102,17 @@ impl Runner {
                 .await?)
         };
 
-        let mut reply = self.cpu.run(&org, call.calls_ahead, Box::pin(work)).await;
+        let mut run = pin!(self.cpu.run(&org, call.calls_ahead, Box::pin(work)));
+        let mut reply = tokio::select! {
+            biased;
+            reply = &mut run => reply,
+            () = host.stalled_for(idle_limit.unwrap_or_default()), if idle_limit.is_some() => {
+                // The guest gets a moment to tell its upstream.
+                cancel.cancel();
+                let limit_ms = idle_limit.unwrap_or_default().as_millis();
+                run.await.map_err(|_| Code::Timeout.because(format!("it was stopped at the time limit of {limit_ms} ms, as its upstream reported no progress")))
+            }
+        };
         if let Err(error) = &reply {
             host.keep_line("error", &format!("{name} failed: {error}"));
         }
@@ -155,6 +175,7 @@ impl Runner {
             text: text.map_err(|error| host.credential_fault().unwrap_or(error)),
             challenge: host.challenge(),
             used_network: host.used_network(),
+            last_reply: host.take_last_reply(),
         }
     }
 

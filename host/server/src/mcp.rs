@@ -157,11 +157,11 @@ async fn answer(request: Request<'_>, method: &str) -> Result<Response, RpcError
         (_, "resources/list") => skills::list_resources(&request).await,
         (_, "resources/templates/list") => Ok(skills::list_templates(&request)),
         (_, "resources/read") => skills::read_resource(&request).await,
-        (Era::Modern, "server/discover") => Ok(handshake::discover(&request)),
+        (Era::Modern, "server/discover") => handshake::discover(&request).await,
         (Era::Modern, "subscriptions/listen") => {
             Ok(listen::subscribe(request).await.into_response())
         }
-        (Era::Legacy, "initialize") => Ok(handshake::initialize(&request)),
+        (Era::Legacy, "initialize") => handshake::initialize(&request).await,
         (Era::Legacy, "ping") => Ok(rpc::respond(request.id, EmptyObject {})),
         _ => Err(RpcError::method_not_found(method, request.era)),
     }

@@ -82,6 +82,10 @@ pub struct Settings {
     #[arg(long, env = "TOOLBAY_MODEL_NAME", value_name = "NAME")]
     model_name: Option<String>,
 
+    /// Comma-separated other models that an agent's config may name [default: any]
+    #[arg(long, env = "TOOLBAY_MODEL_NAMES", value_name = "NAMES")]
+    model_names: Option<String>,
+
     /// Its key
     #[arg(
         long,
@@ -203,7 +207,8 @@ impl Settings {
             return Ok(None);
         };
         let name = given(&self.model_name).map(str::to_owned);
-        let llm = Llm::new(url, name, given_secret(&self.model_key))
+        let others = given(&self.model_names).map(|names| values::comma_separated(Some(names)));
+        let llm = Llm::new(url, name, others, given_secret(&self.model_key))
             .context("TOOLBAY_MODEL_URL is not usable")?;
         Ok(Some(llm))
     }

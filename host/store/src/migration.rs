@@ -2,9 +2,11 @@
 
 mod ordered_changes;
 mod private_sign_ins;
+mod reread_pins;
 
 use futures_util::future::BoxFuture;
 pub use ordered_changes::complete_pins;
+pub use reread_pins::carry_pins;
 
 use crate::database::{Audience, Database, Script, Transaction, sql};
 use crate::location::{Databases, Store};
@@ -41,6 +43,10 @@ const REGISTRY: &[Migration] = &[
         script: script!("registry/0003_private_sign_ins"),
         convert: Some(private_sign_ins::convert),
     },
+    Migration {
+        script: script!("registry/0004_older_readings"),
+        convert: None,
+    },
 ];
 const CATALOG: &[Migration] = &[Migration {
     script: script!("catalog/0001_initial"),
@@ -53,6 +59,10 @@ const LEDGER: &[Migration] = &[
     },
     Migration {
         script: script!("ledger/0002_payments_that_may_have_run"),
+        convert: None,
+    },
+    Migration {
+        script: script!("ledger/0003_model_tokens"),
         convert: None,
     },
 ];

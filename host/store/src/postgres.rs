@@ -1,6 +1,7 @@
 //! The PostgreSQL driver. The three stores are tables of one database, behind one pool.
 
 mod connection;
+mod failover;
 
 use std::error::Error;
 use std::sync::Arc;

@@ -75,17 +75,31 @@ impl Card {
         let given = Url::parse(url)
             .map_err(|error| Failure::invalid_config(format!("`url` is malformed: {error}")))?;
         let mut status = 0;
+        let mut found_other_page = false;
         for location in card_locations(given) {
             let response = Request::get(location.as_str())
                 .header("a2a-version", "1.0")
                 .send()?;
             status = response.status();
-            if response.is_success() {
-                let members = response.json().map_err(|failure| {
-                    Failure::upstream(format!("the agent's card is not JSON: {}", failure.message))
-                })?;
-                return Ok(Self { members, location });
+            if !response.is_success() {
+                continue;
             }
+            // A site may answer any path with its home page.
+            match response.json::<Value>() {
+                Ok(members)
+                    if members.get("name").is_some()
+                        || members.get("url").is_some()
+                        || members.get("supportedInterfaces").is_some() =>
+                {
+                    return Ok(Self { members, location });
+                }
+                _ => found_other_page = true,
+            }
+        }
+        if found_other_page {
+            return Err(Failure::upstream(
+                "what stands in place of the agent's card is not JSON, or is no card: give the card's own URL",
+            ));
         }
         Err(Failure::upstream(format!(
             "the agent has no card at {WELL_KNOWN} (HTTP {status}): give the card's own URL"
@@ -161,15 +175,27 @@ impl Card {
         })
     }
 
+    /// Goes by the first requirement that one secret can meet or, if the card has none, by all its schemes.
     fn key_header(&self) -> Option<String> {
-        for scheme in self.members["securitySchemes"].as_object()?.values() {
-            let scheme = scheme.get("apiKeySecurityScheme").unwrap_or(scheme);
-            let is_in_header = scheme["in"] == "header" || scheme["location"] == "header";
-            if is_in_header && let Some(name) = scheme["name"].as_str() {
-                return Some(name.to_owned());
-            }
+        let schemes = self.members["securitySchemes"].as_object()?;
+        let requirements = self
+            .list("securityRequirements")
+            .iter()
+            .chain(self.list("security"));
+        let required: Vec<_> = requirements
+            .filter_map(|requirement| {
+                requirement
+                    .get("schemes")
+                    .unwrap_or(requirement)
+                    .as_object()
+            })
+            .filter(|names| names.len() == 1)
+            .filter_map(|names| schemes.get(names.keys().next()?))
+            .collect();
+        match required.first() {
+            Some(scheme) => header_of(scheme),
+            None => schemes.values().find_map(header_of),
         }
-        None
     }
 
     fn list(&self, member: &str) -> &[Value] {
@@ -178,6 +204,15 @@ impl Card {
             _ => &[],
         }
     }
+}
+
+fn header_of(scheme: &Value) -> Option<String> {
+    let scheme = scheme.get("apiKeySecurityScheme").unwrap_or(scheme);
+    let is_in_header = scheme["in"] == "header" || scheme["location"] == "header";
+    scheme["name"]
+        .as_str()
+        .filter(|_| is_in_header)
+        .map(str::to_owned)
 }
 
 /// Where to look for the card, in order.
@@ -190,7 +225,11 @@ fn card_locations(given: Url) -> Vec<Url> {
             .join(&format!("{}{WELL_KNOWN}", path.trim_end_matches('/')))
             .unwrap_or_else(|_| given.clone())
     };
-    let mut locations = vec![under(given.path()), under("")];
+    let mut locations = vec![under(given.path())];
+    if given.path() != "/" {
+        locations.push(given.clone());
+    }
+    locations.push(under(""));
     locations.dedup();
     locations
 }

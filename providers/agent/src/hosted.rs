@@ -1,7 +1,7 @@
 //! A hosted agent: the model answers or asks for tools, until it answers or its steps run out.
 
 use toolbay_sdk::tools::{self, PendingCall};
-use toolbay_sdk::{Failure, RawValue, Reply, Result, Value, json};
+use toolbay_sdk::{Failure, Model, RawValue, Reply, Result, Value, json};
 
 use crate::Config;
 use crate::llm::{self, Usage};
@@ -24,6 +24,7 @@ pub fn run(config: &Config, input: &str) -> Result<Reply> {
             "no model is named: set `model` in the config, or TOOLBAY_MODEL_NAME",
         )
     })?;
+    check_name(&model, name)?;
     let mut messages = vec![
         json!({ "role": "system", "content": instructions(config)? }),
         json!({ "role": "user", "content": input }),
@@ -34,29 +35,45 @@ pub fn run(config: &Config, input: &str) -> Result<Reply> {
     let mut steps = 0;
     loop {
         steps += 1;
-        let message = llm::complete(&model, name, &messages, &offered, &mut usage)?;
-        let tool_calls = message["tool_calls"]
+        let completion = llm::complete(&model, name, &messages, &offered, &mut usage)?;
+        let tool_calls = completion.message["tool_calls"]
             .as_array()
             .cloned()
             .unwrap_or_default();
-        let is_completed = tool_calls.is_empty();
-        // Tools asked for at the last step are not run, as nothing would read their results.
-        if is_completed || steps == max_steps {
+        let ending = match completion.shortfall() {
+            None if tool_calls.is_empty() => Some("completed"),
+            // Tools asked for at the last step are not run, as nothing would read their results.
+            None if steps == max_steps => Some("max-steps"),
+            shortfall => shortfall,
+        };
+        if let Some(status) = ending {
             let result = json!({
-                "output": message["content"].as_str().unwrap_or_default(),
-                "status": if is_completed { "completed" } else { "max-steps" },
+                "output": completion.refusal().map_or_else(|| completion.text(), str::to_owned),
+                "status": status,
                 "steps": steps,
                 "usage": usage,
             });
-            return Ok(Reply::json(&result)?.error_if(!is_completed));
+            return Ok(Reply::json(&result)?.error_if(status != "completed"));
         }
         let names: Vec<_> = tool_calls
             .iter()
             .filter_map(|tool_call| tool_call["function"]["name"].as_str())
             .collect();
         toolbay_sdk::progress(steps.into(), None, Some(&names.join(", ")));
-        messages.push(message);
+        messages.push(completion.message);
         messages.extend(run_tools(&tool_calls)?);
+    }
+}
+
+pub fn check_name(model: &Model, name: &String) -> Result<()> {
+    match &model.others {
+        Some(others) if model.name.as_ref() != Some(name) && !others.contains(name) => {
+            let offered: Vec<_> = model.name.iter().chain(others).collect();
+            Err(Failure::invalid_config(format!(
+                "the operator does not offer the model {name:?}: name one of {offered:?}"
+            )))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -108,6 +125,10 @@ fn offered_tools(config: &Config) -> Result<Vec<Value>> {
         }
         let mut parameters: Value = serde_json::from_str(tool.input_schema.get())?;
         parameters["type"] = "object".into();
+        // Some model APIs refuse an object without them.
+        if parameters.get("properties").is_none() {
+            parameters["properties"] = json!({});
+        }
         offered.push(json!({
             "type": "function",
             "function": {

@@ -96,7 +96,12 @@ impl Provider for Agents {
     fn list_tools(config: Config) -> Result<Listing> {
         match &config.url {
             Some(url) => list_remote(url, config.description),
-            None => Ok(list_hosted(config)),
+            None => {
+                if let (Some(model), Some(name)) = (toolbay_sdk::context()?.model, &config.model) {
+                    hosted::check_name(&model, name)?;
+                }
+                Ok(list_hosted(config))
+            }
         }
     }
 

@@ -17,14 +17,53 @@ pub struct Usage {
     pub total_tokens: u64,
 }
 
-/// Gives the assistant's message, and adds to `usage`.
+pub struct Completion {
+    pub message: Value,
+    pub finish_reason: String,
+}
+
+impl Completion {
+    /// Its `content` is a string, or a list of parts.
+    pub fn text(&self) -> String {
+        match &self.message["content"] {
+            Value::Array(parts) => parts
+                .iter()
+                .filter(|part| part["type"] != "thinking" && part["type"] != "reasoning")
+                .filter_map(|part| part["text"].as_str())
+                .collect(),
+            content => content.as_str().unwrap_or_default().to_owned(),
+        }
+    }
+
+    pub fn refusal(&self) -> Option<&str> {
+        let parts = self.message["content"].as_array().into_iter().flatten();
+        [&self.message]
+            .into_iter()
+            .chain(parts)
+            .find_map(|holder| holder["refusal"].as_str().filter(|text| !text.is_empty()))
+    }
+
+    /// The status of a run that ends with an answer which is not whole.
+    pub fn shortfall(&self) -> Option<&'static str> {
+        match self.finish_reason.as_str() {
+            _ if self.refusal().is_some() => Some("refused"),
+            "refusal" => Some("refused"),
+            "length" | "max_tokens" => Some("cut"),
+            "content_filter" => Some("filtered"),
+            "error" => Some("failed"),
+            _ => None,
+        }
+    }
+}
+
+/// Adds to `usage`.
 pub fn complete(
     model: &Model,
     name: &str,
     messages: &[Value],
     tools: &[Value],
     usage: &mut Usage,
-) -> Result<Value> {
+) -> Result<Completion> {
     let mut body = json!({ "model": name, "messages": messages });
     if !tools.is_empty() {
         body["tools"] = json!(tools);
@@ -33,11 +72,20 @@ pub fn complete(
     let used = Usage::deserialize(&completion["usage"]).unwrap_or_default();
     usage.prompt_tokens += used.prompt_tokens;
     usage.completion_tokens += used.completion_tokens;
-    usage.total_tokens += used
+    let total = used
         .total_tokens
         .max(used.prompt_tokens + used.completion_tokens);
+    usage.total_tokens += total;
+    toolbay_sdk::report_tokens(total);
+    let finish_reason = completion["choices"][0]["finish_reason"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned();
     match completion.pointer_mut("/choices/0/message") {
-        Some(message) if message.is_object() => Ok(message.take()),
+        Some(message) if message.is_object() => Ok(Completion {
+            message: message.take(),
+            finish_reason,
+        }),
         _ => Err(Failure::upstream("the model's reply has no message")),
     }
 }
@@ -85,7 +133,8 @@ fn send(model: &Model, body: &Value) -> Result<Response> {
         .send()
         .map_err(|failure| match failure.code.as_str() {
             // Tools may have run already, and the model's address is the operator's business.
-            "unreachable" | "outcome_unknown" | "egress_denied" => {
+            "egress_denied" => Failure::upstream(format!("the deployment's model redirects elsewhere, so the operator must set TOOLBAY_MODEL_URL to its new address: {}", failure.message.split(": ").next().unwrap_or_default())),
+ "unreachable" | "outcome_unknown" => {
                 Failure::upstream("the deployment's model cannot be reached")
             }
             _ => failure,

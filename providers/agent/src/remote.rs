@@ -10,6 +10,8 @@ use crate::card::{Endpoint, Version};
 
 const FIRST_POLL: Duration = Duration::from_millis(100);
 const SLOWEST_POLL: Duration = Duration::from_secs(3);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const MAX_POLL_RETRIES: u32 = 5;
 
 #[derive(Clone, Copy)]
 enum Method {
@@ -47,7 +49,7 @@ struct TaskOrMessage {
     context_id: Option<String>,
     status: Option<Box<Status>>,
     artifacts: Option<Box<RawValue>>,
-    parts: Vec<Part>,
+    parts: Vec<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -56,7 +58,7 @@ struct Status {
     message: Option<TaskOrMessage>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Part {
     text: Option<String>,
     data: Option<Box<RawValue>>,
@@ -73,6 +75,15 @@ struct Answer {
     context_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     artifacts: Option<Box<RawValue>>,
+    /// The parts of a message that are neither text nor data.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<Box<RawValue>>,
+}
+
+impl Part {
+    fn read(part: &RawValue) -> Self {
+        serde_json::from_str(part.get()).unwrap_or_default()
+    }
 }
 
 impl TaskOrMessage {
@@ -88,24 +99,49 @@ impl TaskOrMessage {
             .replace('_', "-")
     }
 
-    fn texts(&self) -> impl Iterator<Item = &str> {
-        self.parts.iter().filter_map(|part| {
-            part.text
-                .as_deref()
-                .or(part.data.as_deref().map(RawValue::get))
-        })
+    fn texts(&self) -> impl Iterator<Item = String> {
+        let parts = self.parts.iter().map(|part| Part::read(part));
+        parts.filter_map(|part| part.text.or(part.data.map(|data| data.get().to_owned())))
     }
 
-    /// The texts of a task's status, or of a message.
-    fn message_texts(&self) -> Vec<&str> {
-        let mut texts = Vec::new();
-        if let Some(status) = &self.status
-            && let Some(message) = &status.message
-        {
-            texts.extend(message.texts());
-        }
-        texts.extend(self.texts());
-        texts
+    /// An artifact that was sent in chunks has a part for each, which may end in the middle of a word.
+    fn artifact_text(&self) -> Option<String> {
+        let has_data = self
+            .parts
+            .iter()
+            .any(|part| Part::read(part).data.is_some());
+        let texts: Vec<_> = self.texts().collect();
+        (!texts.is_empty()).then(|| texts.join(if has_data { "\n" } else { "" }))
+    }
+
+    /// A task's status has one, or this is one.
+    fn messages(&self) -> impl Iterator<Item = &Self> {
+        let of_status = self
+            .status
+            .as_ref()
+            .and_then(|status| status.message.as_ref());
+        of_status.into_iter().chain([self])
+    }
+
+    fn message_texts(&self) -> Vec<String> {
+        self.messages().flat_map(Self::texts).collect()
+    }
+
+    fn message_files(&self) -> Vec<Box<RawValue>> {
+        let is_file = |part: &&Box<RawValue>| {
+            matches!(
+                Part::read(part),
+                Part {
+                    text: None,
+                    data: None
+                }
+            )
+        };
+        self.messages()
+            .flat_map(|message| &message.parts)
+            .filter(is_file)
+            .cloned()
+            .collect()
     }
 
     fn unwrapped(mut self) -> Self {
@@ -120,7 +156,7 @@ impl TaskOrMessage {
             Some(artifacts) => serde_json::from_str(artifacts.get()).unwrap_or_default(),
             None => Vec::new(),
         };
-        let artifact_texts: Vec<_> = artifacts.iter().flat_map(Self::texts).collect();
+        let artifact_texts: Vec<_> = artifacts.iter().filter_map(Self::artifact_text).collect();
         let status = self.state();
         let output = if status == "completed" && !artifact_texts.is_empty() {
             artifact_texts.join("\n")
@@ -128,6 +164,7 @@ impl TaskOrMessage {
             self.message_texts().join("\n")
         };
         Answer {
+            files: self.message_files(),
             output,
             status,
             task_id: self.id,
@@ -147,7 +184,11 @@ pub fn ask(endpoint: &Endpoint, arguments: &Arguments) -> Result<Reply> {
     let mut polls = 0.0;
     while matches!(latest.state().as_str(), "submitted" | "working") {
         polls += 1.0;
-        toolbay_sdk::progress(polls, None, latest.message_texts().first().copied());
+        toolbay_sdk::progress(
+            polls,
+            None,
+            latest.message_texts().first().map(String::as_str),
+        );
         latest = poll_after(pause, endpoint, latest.id.as_deref())?;
         pause = (pause * 2).min(SLOWEST_POLL);
     }
@@ -166,10 +207,17 @@ fn poll_after(
     task_id: Option<&str>,
 ) -> Result<TaskOrMessage> {
     let task = json!({ "id": task_id });
-    let polled = match time::sleep(pause) {
-        Ok(()) => rpc(endpoint, Method::GetTask, task.clone()),
-        Err(failure) => Err(failure),
+    let poll = |pause: Duration| {
+        time::sleep(pause).and_then(|()| rpc(endpoint, Method::GetTask, task.clone()))
     };
+    let mut polled = poll(pause);
+    // Reading a task changes nothing, so a passing failure is no reason to lose it.
+    for retry in 0..MAX_POLL_RETRIES {
+        match &polled {
+            Err(failure) if is_passing(failure) => polled = poll(FIRST_RETRY * (1 << retry)),
+            _ => break,
+        }
+    }
     match polled {
         Ok(latest) => Ok(latest),
         Err(failure) if failure.code == "cancelled" => {
@@ -186,10 +234,16 @@ fn poll_after(
     }
 }
 
+fn is_passing(failure: &Failure) -> bool {
+    matches!(failure.code.as_str(), "unreachable" | "outcome_unknown") || failure.data.is_some()
+}
+
+/// It does not wait, as progress and cancelling need the task's id.
 fn send_message(endpoint: &Endpoint, arguments: &Arguments) -> Result<TaskOrMessage> {
     let mut params = match endpoint.version {
         Version::V1_0 => json!({
             "message": { "role": "ROLE_USER", "parts": [{ "text": arguments.input }] },
+            "configuration": { "returnImmediately": true },
         }),
         Version::V0_3 => json!({
             "message": {
@@ -197,7 +251,7 @@ fn send_message(endpoint: &Endpoint, arguments: &Arguments) -> Result<TaskOrMess
                 "role": "user",
                 "parts": [{ "kind": "text", "text": arguments.input }],
             },
-            "configuration": { "blocking": true },
+            "configuration": { "blocking": false },
         }),
     };
     let message = &mut params["message"];
@@ -230,7 +284,13 @@ fn rpc(endpoint: &Endpoint, method: Method, mut params: Value) -> Result<TaskOrM
             format!("the agent answered HTTP {status}: check the install's `secret`"),
         ));
     }
-    match serde_json::from_slice(&response.bytes()?) {
+    if matches!(status, 408 | 429 | 502..=504) {
+        return Err(
+            Failure::upstream(format!("the agent answered HTTP {status}"))
+                .with_data(&json!({ "status": status })),
+        );
+    }
+    match serde_json::from_str(&response.text()?) {
         Ok(Envelope {
             error: Some(error), ..
         }) => Err(Failure::upstream(format!(

@@ -1,5 +1,7 @@
 //! Sends a request under a kept handshake, and renews that once.
 
+use std::time::Duration;
+
 use toolbay_sdk::Result;
 use toolbay_sdk::state::Versioned;
 
@@ -8,6 +10,8 @@ use crate::message::{self, Params};
 use crate::rejection::Rejection;
 use crate::sessions::Sessions;
 use crate::transport::{Answer, Endpoint};
+
+const PING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Client {
     endpoint: Endpoint,
@@ -23,6 +27,10 @@ impl Client {
             sessions,
             current,
         })
+    }
+
+    pub fn instructions(&self) -> Option<&str> {
+        self.current.value.instructions.as_deref()
     }
 
     pub fn is_modern(&self) -> bool {
@@ -49,36 +57,61 @@ impl Client {
 
     /// Gives true only when the request surely did not run, and may now succeed.
     fn renew_after(&mut self, rejection: &Rejection, method: &str) -> Result<bool> {
-        if self.current.value.session.is_some() && rejection.says_session_is_forgotten() {
-            self.renew()?;
-            return Ok(true);
+        if self.current.value.session.is_some() {
+            return self.renew_session_after(rejection, method);
         }
-        if !self.casts_doubt_on_handshake(rejection, method) {
+        if rejection.is_about_the_request() || !matches!(rejection.status, 400 | 404 | 405) {
             return Ok(false);
         }
         let old = self.renew()?;
         let new = &self.current.value;
-        if old.session != new.session {
-            self.endpoint.end_session(&old)?;
-        }
-        let has_gained_session = old.session.is_none() && new.session.is_some();
-        Ok(old.version != new.version || has_gained_session)
+        Ok(old.version != new.version || new.session.is_some())
     }
 
-    fn casts_doubt_on_handshake(&self, rejection: &Rejection, method: &str) -> bool {
-        if !matches!(rejection.status, 400 | 404 | 405) {
-            return false;
+    /// Servers say in many ways that they have forgotten a session, so the session itself is asked: one that is gone
+    /// refuses a ping as it did the request.
+    fn renew_session_after(&mut self, rejection: &Rejection, method: &str) -> Result<bool> {
+        let mut is_sure =
+            rejection.status == 404 || rejection.code() == Some(message::UNSUPPORTED_VERSION);
+        let is_standard = is_sure;
+        if !is_standard {
+            let may_be_about_the_session =
+                rejection.status != 429 && rejection.code() != Some(message::METHOD_NOT_FOUND);
+            match may_be_about_the_session
+                .then(|| self.refusal_of_a_ping())
+                .flatten()
+            {
+                Some(other)
+                    if other.status == rejection.status && other.code() == rejection.code() =>
+                {
+                    // After any other status the server may have run the call, and then died.
+                    is_sure = matches!(rejection.status, 400 | 401 | 403 | 410)
+                        && other.words() == rejection.words();
+                }
+                _ => return Ok(false),
+            }
         }
-        match rejection.code() {
-            // These are about this request alone.
-            Some(
-                message::INVALID_PARAMS | message::HEADER_MISMATCH | message::MISSING_CAPABILITY,
-            ) => false,
-            Some(message::UNSUPPORTED_VERSION) => true,
-            // Other calls may be using the session, and one bad call says nothing against it. The next
-            // listing will tell.
-            _ => self.current.value.session.is_none() || method != "tools/call",
+        let Ok(old) = self.renew() else {
+            return Ok(false);
+        };
+        if rejection.status != 404 && old.session != self.current.value.session {
+            drop(self.endpoint.end_session(&old));
         }
+        // A server that refuses a ping in a new session too has said nothing about the old one.
+        Ok(method != "tools/call"
+            || is_standard
+            || (is_sure
+                && self
+                    .refusal_of_a_ping()
+                    .is_none_or(|other| other.words() != rejection.words())))
+    }
+
+    fn refusal_of_a_ping(&self) -> Option<Rejection> {
+        let params = Params {
+            idle_limit: Some(PING_PATIENCE),
+            ..Params::default()
+        };
+        self.exchange("ping", &params).ok()?.err()
     }
 
     /// Gives the handshake that it replaced.

@@ -90,27 +90,13 @@ impl Provider for Mcp {
         let context = toolbay_sdk::context()?;
         let mut client = Client::connect(Endpoint::new(config, &context), Sessions::of(&context))?;
         let mut listing = Listing::default();
-        let mut cursors = BTreeSet::new();
-        let mut cursor = None;
-        while cursors.len() < MAX_PAGES {
-            let page = request_page(&mut client, cursor.as_deref())?;
-            for definition in page.tools {
-                add_tool(&mut listing, definition, client.is_modern())?;
-            }
-            let Some(next) = page.next_cursor else {
-                return Ok(listing);
-            };
-            let is_new = cursors.insert(next.clone());
-            if !is_new {
-                return Err(Failure::upstream(
-                    "the server's tool list repeats a cursor, so it never ends",
-                ));
-            }
-            cursor = Some(next);
+        for definition in all_pages(&mut client)? {
+            add_tool(&mut listing, definition, client.is_modern())?;
         }
-        Err(Failure::upstream(format!(
-            "the server's tool list is longer than the limit of {MAX_PAGES} pages"
-        )))
+        if let Some(instructions) = client.instructions() {
+            listing.set_instructions(instructions);
+        }
+        Ok(listing)
     }
 
     fn call(call: Call) -> Result<Reply> {
@@ -131,7 +117,9 @@ impl Provider for Mcp {
             name: Some(call.tool()),
             arguments: Some(call.arguments()?),
             mirrored: &binding.mirrored,
-            wants_progress: context.wants_progress,
+            // Whether or not the caller listens, progress shows the host that the call is alive.
+            wants_progress: true,
+            idle_limit: None,
             interaction,
             cursor: None,
         };
@@ -156,6 +144,40 @@ struct Page {
 #[serde(rename_all = "camelCase")]
 struct ToolResult {
     is_error: Option<bool>,
+}
+
+/// Some servers end their list with an empty cursor, or with the one that they were given.
+fn all_pages(client: &mut Client) -> Result<Vec<Box<RawValue>>> {
+    let mut tools = Vec::new();
+    let mut seen = BTreeSet::new();
+    let mut cursors = BTreeSet::new();
+    let mut cursor: Option<String> = None;
+    let mut may_be_past_the_end = false;
+    for _ in 0..MAX_PAGES {
+        let page = match request_page(client, cursor.as_deref()) {
+            Err(failure) if may_be_past_the_end && message::is_about_parameters(&failure) => {
+                return Ok(tools);
+            }
+            page => page?,
+        };
+        let has_news = page.tools.iter().any(|tool| !seen.contains(tool.get()));
+        if may_be_past_the_end
+            && !has_news
+            && (!page.tools.is_empty() || page.next_cursor == cursor)
+        {
+            return Ok(tools);
+        }
+        seen.extend(page.tools.iter().map(|tool| tool.get().to_owned()));
+        tools.extend(page.tools);
+        let Some(next) = page.next_cursor else {
+            return Ok(tools);
+        };
+        may_be_past_the_end = !cursors.insert(next.clone()) || next.is_empty();
+        cursor = Some(next);
+    }
+    Err(Failure::upstream(format!(
+        "the server's tool list is longer than the limit of {MAX_PAGES} pages"
+    )))
 }
 
 fn request_page(client: &mut Client, cursor: Option<&str>) -> Result<Page> {

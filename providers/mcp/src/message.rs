@@ -35,6 +35,8 @@ pub struct Interaction {
 /// What a request says, whichever era carries it.
 #[derive(Default)]
 pub struct Params<'a> {
+    /// How long the server may be silent.
+    pub idle_limit: Option<std::time::Duration>,
     pub name: Option<&'a str>,
     pub arguments: Option<&'a RawValue>,
     pub cursor: Option<&'a str>,
@@ -178,4 +180,11 @@ impl RpcError {
         ))
         .with_data(&json!({ "rpcError": error }))
     }
+}
+
+/// Whether the failure came of the server's error for a bad parameter, such as a cursor that it does not know.
+pub fn is_about_parameters(failure: &Failure) -> bool {
+    let data: Value =
+        serde_json::from_str(failure.data.as_deref().unwrap_or_default()).unwrap_or_default();
+    data["rpcError"]["code"] == INVALID_PARAMS
 }

@@ -3,18 +3,9 @@
 use toolbay_sdk::http::Response;
 use toolbay_sdk::{Failure, Result};
 
-use crate::message::{Incoming, RpcError};
+use crate::message::{self, Incoming, RpcError};
 
 const EXCERPT_CHARACTERS: usize = 200;
-/// The specification answers a forgotten session with 404. Servers built on the reference examples
-/// answer with 400, in these words.
-const FORGOTTEN_SESSION_WORDINGS: [&str; 5] = [
-    "no valid session",
-    "invalid session id",
-    "invalid or missing session",
-    "session not found",
-    "server not initialized",
-];
 
 #[derive(Debug)]
 pub struct Rejection {
@@ -52,21 +43,23 @@ impl Rejection {
         self.error.as_ref().map(|error| error.code)
     }
 
-    pub fn says_session_is_forgotten(&self) -> bool {
-        let message = match &self.error {
-            Some(error) => error.message.to_ascii_lowercase(),
-            None => self.excerpt.to_ascii_lowercase(),
-        };
-        let reason = message
-            .trim_start_matches("bad request")
-            .trim_start_matches([':', ' ']);
-        match self.status {
-            404 => true,
-            400 => FORGOTTEN_SESSION_WORDINGS
-                .iter()
-                .any(|wording| reason.starts_with(wording)),
-            _ => false,
-        }
+    pub fn words(&self) -> &str {
+        self.error
+            .as_ref()
+            .map_or(&self.excerpt, |error| &error.message)
+    }
+
+    /// Whether the server has read the request and found fault with it alone, or asks for patience.
+    pub fn is_about_the_request(&self) -> bool {
+        self.status == 429
+            || matches!(
+                self.code(),
+                Some(
+                    message::INVALID_PARAMS
+                        | message::HEADER_MISMATCH
+                        | message::MISSING_CAPABILITY
+                )
+            )
     }
 
     pub fn into_failure(self) -> Failure {

@@ -61,9 +61,13 @@ impl Sessions {
                 return Ok(shared);
             }
             let mut condition = Condition::Absent;
+            let mut replaced = None;
             if let Some(Versioned { value, version }) = state::get::<Stored>(self.key())? {
                 if value.url != endpoint.written_url || is_stale(&value, version, stale) {
                     condition = Condition::Version(version);
+                    replaced = value
+                        .handshake
+                        .filter(|_| value.url == endpoint.written_url);
                 } else if let Some(handshake) = value.handshake {
                     let current = Versioned {
                         value: handshake,
@@ -79,7 +83,7 @@ impl Sessions {
             if let Some(lease) =
                 state::put(self.key(), &stored(endpoint, None), Some(LEASE), condition)?
             {
-                return self.negotiate_under(lease, endpoint);
+                return self.negotiate_under(lease, endpoint, replaced);
             }
         }
     }
@@ -105,14 +109,35 @@ impl Sessions {
     }
 
     /// `lease` is the version of the entry that tells other instances to wait.
-    fn negotiate_under(&self, lease: u64, endpoint: &Endpoint) -> Result<Versioned<Handshake>> {
-        let handshake = match handshake::negotiate(endpoint) {
+    fn negotiate_under(
+        &self,
+        lease: u64,
+        endpoint: &Endpoint,
+        replaced: Option<Handshake>,
+    ) -> Result<Versioned<Handshake>> {
+        let of_listings = match self.caller_key {
+            Some(_) => state::get::<Stored>(SHARED_KEY)?.and_then(|shared| shared.value.handshake),
+            None => None,
+        };
+        let mut handshake = match handshake::negotiate(endpoint, of_listings.as_ref()) {
             Ok(handshake) => handshake,
             Err(failure) => {
-                state::delete(self.key(), Some(lease))?;
+                // A server that cannot be greeted may only be away, with its sessions whole.
+                match replaced.filter(|old| old.session.is_some()) {
+                    Some(old) => drop(state::put(
+                        self.key(),
+                        &stored(endpoint, Some(&old)),
+                        Some(IDLE_LIMIT),
+                        Condition::Version(lease),
+                    )?),
+                    None => drop(state::delete(self.key(), Some(lease))?),
+                }
                 return Err(failure);
             }
         };
+        if self.caller_key.is_some() && handshake.session.is_some() {
+            handshake.instructions = None;
+        }
         let entry = stored(endpoint, Some(&handshake));
         let version = match &self.caller_key {
             Some(key) if handshake.session.is_some() => {

@@ -2,27 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use toolbay_sdk::{Context, Failure, Result};
+use toolbay_sdk::template::{self, names_in};
+use toolbay_sdk::{Context, Result};
 
 use crate::Config;
 
 /// Where no `{secret}` says otherwise, it goes in `authHeader`, or as a bearer token.
 pub const MAIN_SECRET: &str = "secret";
 const CONFIG_PREFIX: &str = "config:";
-
-fn names_in(text: &str) -> impl Iterator<Item = &str> {
-    let is_name = |name: &&str| {
-        !name.is_empty()
-            && name
-                .chars()
-                .all(|letter| letter.is_ascii_alphanumeric() || "_-.:".contains(letter))
-    };
-    let candidates = text
-        .split('{')
-        .skip(1)
-        .filter_map(|rest| Some(rest.split_once('}')?.0));
-    candidates.filter(is_name)
-}
 
 impl Config {
     pub fn named_secrets(&self) -> BTreeSet<&str> {
@@ -47,20 +34,8 @@ impl Config {
                 && !context.secrets.contains_key(*name)
         };
         match self.named_secrets().into_iter().find(is_missing) {
-            Some(name) => Err(Failure::new(
-                "missing_secret",
-                format!(
-                    "the config has `{{{name}}}`, and neither you nor the install has a secret `{name}`"
-                ),
-            )),
+            Some(name) => Err(template::missing(name)),
             None => Ok(()),
         }
     }
-}
-
-pub fn fill_secrets(mut text: String, context: &Context) -> String {
-    for (name, placeholder) in &context.secrets {
-        text = text.replace(&format!("{{{name}}}"), placeholder);
-    }
-    text
 }

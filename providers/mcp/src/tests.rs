@@ -101,9 +101,10 @@ fn a_legacy_call_follows_its_handshake() {
         Some("2025-06-18")
     );
     assert_eq!(last.header_value("mcp-session-id"), Some("s1"));
+    let meta = json!({ "progressToken": body(&last)["id"] });
     assert_eq!(
         body(&last)["params"],
-        json!({ "name": "t", "arguments": {} })
+        json!({ "name": "t", "arguments": {}, "_meta": meta })
     );
 }
 
@@ -117,10 +118,10 @@ fn a_refused_credential_never_falls_back_to_the_legacy_era() {
 }
 
 #[test]
-fn a_server_error_never_falls_back_to_the_legacy_era() {
+fn a_server_that_fails_both_greetings_fails_the_call() {
     let host = host(|_| FakeResponse::status(503));
     assert_eq!(call(&host).unwrap_err().code, "upstream_error");
-    assert_eq!(methods(&host), ["server/discover"]);
+    assert_eq!(methods(&host), ["server/discover", "initialize"]);
 }
 
 /// A server that answers discovery with a version error.
@@ -175,6 +176,21 @@ fn a_call_that_may_have_run_is_not_sent_again() {
             FakeResponse::status(status).chunk("it broke after the checkout session not found")
         });
         assert!(call(&host).unwrap_err().message.contains("it broke"));
+        assert_eq!(times_sent(&host, "tools/call"), 1);
+    }
+}
+
+#[test]
+fn a_session_is_kept_when_a_ping_is_not_refused_as_the_call_was() {
+    for ping_status in [200, 400, 503] {
+        let host = legacy(move |request| match body(request)["method"].as_str() {
+            Some("ping") => error(
+                ping_status,
+                json!({ "code": -32600, "message": "No pings" }),
+            ),
+            _ => FakeResponse::status(400).chunk("order placed, but the mail failed"),
+        });
+        call(&host).unwrap_err();
         assert_eq!(times_sent(&host, "tools/call"), 1);
         assert_eq!(times_sent(&host, "initialize"), 1);
     }
@@ -288,10 +304,22 @@ fn an_empty_cursor_is_followed() {
 }
 
 #[test]
-fn a_repeated_cursor_is_refused() {
-    let host = legacy(|request| result(request, json!({ "tools": [], "nextCursor": "again" })));
-    let failure = host.list::<Mcp>().unwrap_err();
-    assert!(failure.message.contains("repeats a cursor"), "{failure:?}");
+fn a_repeated_cursor_is_followed_while_it_brings_new_tools() {
+    let mut pages = 0;
+    let host = legacy(move |request| {
+        pages += 1;
+        result(
+            request,
+            json!({ "tools": [{ "name": format!("t{}", pages.min(3)) }], "nextCursor": "again" }),
+        )
+    });
+    assert_eq!(
+        host.list::<Mcp>().unwrap()["tools"]
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
 }
 
 #[track_caller]

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use toolbay_sdk::http::{Request, Response};
-use toolbay_sdk::{Context, Failure, Level, Result, Value, json, sse, time};
+use toolbay_sdk::{Context, Failure, Level, Result, Value, json, sse, template, time};
 
 use crate::Config;
 use crate::handshake::Handshake;
 use crate::headers;
 use crate::message::{self, Incoming, Params};
 use crate::rejection::Rejection;
-use crate::template::{MAIN_SECRET, fill_secrets};
+use crate::template::MAIN_SECRET;
 
 const DEFAULT_RESUME_DELAY: Duration = Duration::from_millis(500);
 
@@ -32,7 +32,7 @@ impl Endpoint {
         let mut headers = Vec::new();
         for (name, value) in config.headers {
             if secret.is_some() || !value.contains("{secret}") {
-                headers.push((name, fill_secrets(value, context)));
+                headers.push((name, template::fill(value, context)));
             }
         }
         if !places_secret_itself && let Some(secret) = secret {
@@ -50,7 +50,7 @@ impl Endpoint {
             }
         }
         Self {
-            url: fill_secrets(config.url.clone(), context),
+            url: template::fill(config.url.clone(), context),
             written_url: config.url,
             headers,
         }
@@ -60,8 +60,22 @@ impl Endpoint {
     fn request(&self, method: &str, handshake: Option<&Handshake>) -> Request {
         // After a 303 the call has run, and a 404 from the next hop would pass for a forgotten session.
         let mut request = Request::new(method, &self.url).keeping_method();
+        let mut cookies = Vec::new();
         for (name, value) in &self.headers {
-            request = request.header(name, value);
+            if name.eq_ignore_ascii_case("cookie") {
+                cookies.push(value.as_str());
+            } else {
+                request = request.header(name, value);
+            }
+        }
+        cookies.extend(
+            handshake
+                .iter()
+                .flat_map(|handshake| &handshake.cookies)
+                .map(String::as_str),
+        );
+        if !cookies.is_empty() {
+            request = request.header("cookie", cookies.join("; "));
         }
         if let Some(handshake) = handshake {
             request = request.header("mcp-protocol-version", &handshake.version);
@@ -107,6 +121,9 @@ impl Endpoint {
         if method != "tools/call" {
             request = request.without_effect();
         }
+        if let Some(limit) = params.idle_limit {
+            request = request.idle_limit(limit);
+        }
         if handshake.is_modern() {
             request = with_routing_headers(request, method, params)?;
         }
@@ -143,8 +160,8 @@ impl Endpoint {
         if media_type == "text/event-stream" {
             return self.read_stream(handshake, id, response.events());
         }
-        let body = response.bytes()?;
-        let messages = Incoming::parse_all(&body).map_err(|error| {
+        let body = response.text()?;
+        let messages = Incoming::parse_all(body.trim_start_matches('\u{feff}').as_bytes()).map_err(|error| {
             Failure::upstream(format!(
                 "the reply (HTTP {status}, type `{media_type}`) is not JSON-RPC: {error}. Is the URL an MCP endpoint?"
             ))
@@ -208,9 +225,14 @@ impl Endpoint {
             if event.kind != "message" || event.data.trim().is_empty() {
                 continue;
             }
-            let messages = Incoming::parse_all(event.data.as_bytes()).map_err(|error| {
-                Failure::upstream(format!("an event of the reply is not JSON-RPC: {error}"))
-            })?;
+            // Servers that wrap a program let its log lines through.
+            let Ok(messages) = Incoming::parse_all(event.data.as_bytes()) else {
+                toolbay_sdk::log(
+                    Level::Warn,
+                    "an event of the reply is not JSON-RPC, and was passed over",
+                );
+                continue;
+            };
             if let Some(answer) = self.handle(handshake, id, messages)? {
                 return Ok(Some(answer));
             }

@@ -1,7 +1,6 @@
 //! An argument as text in a URL, a header or a form. A number keeps the digits that it came with.
 
-use std::collections::BTreeMap;
-
+use indexmap::IndexMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use toolbay_sdk::{RawValue, Result};
 
@@ -13,7 +12,8 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'~');
 
-pub type Members<'a> = BTreeMap<String, &'a RawValue>;
+/// In the caller's order, which some APIs give a meaning, as in a list of fields to sort by.
+pub type Members<'a> = IndexMap<String, &'a RawValue>;
 pub type Escape = fn(&str) -> String;
 
 /// A name and its value in a query, a form, a cookie or a header. Both are already escaped.
@@ -24,6 +24,22 @@ pub struct Pair {
 
 pub fn percent_encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// For `allowReserved`. `&`, `#` and `=` are escaped all the same, so that the value stays in its slot.
+pub fn with_reserved(text: &str) -> String {
+    let keep = |letter: char| ":/?@!$'()*+,;[]".contains(letter);
+    let escape = |(at, letter): (usize, char)| {
+        let digits = text.as_bytes().get(at + 1..at + 3);
+        let is_escaped_already =
+            letter == '%' && digits.is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
+        if keep(letter) || is_escaped_already {
+            letter.to_string()
+        } else {
+            percent_encoded(&letter.to_string())
+        }
+    };
+    text.char_indices().map(escape).collect()
 }
 
 pub enum Argument<'a> {

@@ -1,9 +1,14 @@
 //! All that a call needs to know of its operation. The host stores it with the tool.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+pub const JSON_PATCH: &str = "application/json-patch+json";
+/// The argument that picks among a body's types.
+pub const CONTENT_TYPE: &str = "contentType";
+
+/// Pins cover its text, so what an operation does not use is left out.
 #[derive(Serialize, Deserialize)]
 pub struct Binding {
     pub method: String,
@@ -15,6 +20,19 @@ pub struct Binding {
     pub body: Option<Body>,
     /// Any one of these sets will do.
     pub security: Vec<Vec<Credential>>,
+    /// The types in which it takes its body beside the preferred one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_bodies: Vec<Body>,
+    /// A string is the body only in a type that the caller has asked for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub text_needs_asking: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accept: Option<String>,
+    /// The config's, with `{name}` for a secret.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub reply_headers: BTreeSet<String>,
 }
 
 impl Binding {
@@ -43,6 +61,8 @@ pub struct Parameter {
     #[serde(rename = "place")]
     pub location: Location,
     pub style: Style,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allows_reserved: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +89,12 @@ pub struct Body {
     pub format: Format,
     /// The fields that have a style of their own.
     pub styles: BTreeMap<String, Style>,
+    /// The fields that have a media type of their own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub part_types: BTreeMap<String, String>,
+    /// Its properties, where the operation's types differ in their schemas.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub fields: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -81,6 +107,11 @@ pub enum Format {
 }
 
 impl Format {
+    /// Whether a schema describes the body, and not only its text.
+    pub fn is_structured(self) -> bool {
+        matches!(self, Self::Json | Self::Form | Self::Multipart)
+    }
+
     pub fn of(media_type: &str) -> Self {
         let essence = media_type
             .split(';')

@@ -5,8 +5,8 @@ use toolbay_sdk::http::Request;
 use toolbay_sdk::{Failure, RawValue, Result};
 
 use crate::argument::{Members, as_pairs, join_pairs, percent_encoded};
-use crate::binding::{Binding, Body, Format, Location, Style};
-use crate::multipart::Multipart;
+use crate::binding::{Binding, Body, CONTENT_TYPE, Format, JSON_PATCH, Location, Style};
+use crate::multipart::{self, Multipart};
 
 pub struct FormField<'a> {
     pub name: String,
@@ -15,7 +15,7 @@ pub struct FormField<'a> {
 }
 
 pub fn attach(request: Request, binding: &Binding, arguments: &Members) -> Result<Request> {
-    let Some(body) = &binding.body else {
+    let Some(body) = choose(binding, arguments)? else {
         return Ok(request);
     };
     let bytes = match (body.format, body_argument(binding, arguments)) {
@@ -34,19 +34,75 @@ pub fn attach(request: Request, binding: &Binding, arguments: &Members) -> Resul
         (Format::Multipart, _) => {
             let mut multipart = Multipart::new();
             for field in form_fields(binding, body, arguments)? {
-                multipart.add_field(&field)?;
+                multipart.add_field(&field, body.part_types.get(&field.name))?;
             }
             let request = request.header("content-type", multipart.content_type());
             return Ok(request.body(multipart.finish()));
         }
         (_, None) => return Ok(request),
         (Format::Json, Some(value)) => value.get().into(),
+        // JSON is YAML.
+        (Format::Text, Some(value)) if body.media_type.ends_with("yaml") && !is_text(value) => {
+            value.get().into()
+        }
+        (Format::Text | Format::Binary, Some(value)) if !is_text(value) => {
+            return Err(Failure::new(
+                "invalid_arguments",
+                format!("as {}, `body` must be a string", body.media_type),
+            ));
+        }
         (Format::Text, Some(value)) => serde_json::from_str::<String>(value.get())?.into_bytes(),
         (Format::Binary, Some(value)) => {
             decode_base64("body", &serde_json::from_str::<String>(value.get())?)?
         }
     };
     Ok(request.header("content-type", &body.media_type).body(bytes))
+}
+
+fn is_text(value: &RawValue) -> bool {
+    value.get().starts_with('"')
+}
+
+/// The type that the caller asks for, or else the first that fits the body.
+fn choose<'a>(binding: &'a Binding, arguments: &Members) -> Result<Option<&'a Body>> {
+    let mut types = binding.body.iter().chain(&binding.other_bodies);
+    let is_a_parameter = binding
+        .parameters
+        .iter()
+        .any(|parameter| parameter.argument == CONTENT_TYPE);
+    if let Some(asked) = arguments.get(CONTENT_TYPE).filter(|_| !is_a_parameter) {
+        let asked: String = serde_json::from_str(asked.get())?;
+        return Ok(types.find(|body| body.media_type == asked));
+    }
+    let Some(given) = body_argument(binding, arguments) else {
+        return Ok(binding.body.as_ref());
+    };
+    if binding.text_needs_asking && is_text(given) {
+        return Err(Failure::new(
+            "invalid_arguments",
+            format!("`body` is a string: give it as a value, or name its type in `{CONTENT_TYPE}`"),
+        ));
+    }
+    if binding.other_bodies.is_empty() {
+        return Ok(binding.body.as_ref());
+    }
+    let fitting = match serde_json::from_str::<Vec<Members>>(given.get()) {
+        Ok(steps)
+            if steps
+                .iter()
+                .all(|step| step.contains_key("op") && step.contains_key("path")) =>
+        {
+            types.find(|body| body.media_type == JSON_PATCH)
+        }
+        _ if multipart::holds_file(given) => types.find(|body| body.format == Format::Multipart),
+        _ => {
+            let members: Members = serde_json::from_str(given.get()).unwrap_or_default();
+            types.find(|body| {
+                body.format.is_structured() && members.keys().all(|name| body.fields.contains(name))
+            })
+        }
+    };
+    Ok(fitting.or(binding.body.as_ref()))
 }
 
 /// Where the form is made of parameters, an argument named `body` is not the body.

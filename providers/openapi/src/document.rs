@@ -1,6 +1,9 @@
 //! An API description: reading it, following its references, and finding its operations.
 
+use std::collections::BTreeMap;
+
 use percent_encoding::percent_decode_str;
+use toolbay_document::bundle::{TooManyFiles, bundle};
 use toolbay_sdk::http::{Request, Response};
 use toolbay_sdk::{Failure, Result, Value};
 use url::Url;
@@ -8,14 +11,16 @@ use url::Url;
 use crate::operation::Operation;
 use crate::{Config, lenient, names};
 
-const METHODS: [&str; 8] = [
-    "get", "put", "post", "delete", "options", "head", "patch", "trace",
+const METHODS: [&str; 9] = [
+    "get", "put", "post", "delete", "options", "head", "patch", "trace", "query",
 ];
-const MAX_REFERENCE_HOPS: usize = 32;
+const MAX_REFERENCE_HOPS: usize = 256;
 
 pub struct Document {
     pub root: Value,
     pub base_url: Option<String>,
+    /// The config's, for every request.
+    pub headers: BTreeMap<String, String>,
     /// Where it was fetched from, which a relative server is relative to.
     pub url: Option<Url>,
 }
@@ -30,7 +35,12 @@ impl Document {
             None => {
                 let response = fetch(config.document_url.as_deref().unwrap_or_default())?;
                 url = Url::parse(response.url()).ok();
-                parse(&response.text()?)?
+                let mut root = parse(&response.text()?)?;
+                if let Some(url) = &url {
+                    bundle(&mut root, url, |file| fetch_part(url, file))
+                        .map_err(|PartFailure(failure)| failure)?;
+                }
+                root
             }
         };
         // YAML makes a number of an unquoted 3.0.
@@ -48,6 +58,7 @@ impl Document {
         Ok(Self {
             root,
             base_url: config.base_url.clone(),
+            headers: config.headers.clone(),
             url,
         })
     }
@@ -59,7 +70,7 @@ impl Document {
     /// What a `$ref` points at.
     pub fn lookup(&self, reference: &str) -> Result<&Value, String> {
         let pointer = reference.strip_prefix('#').ok_or_else(|| {
-            format!("`{reference}` is in another file: bundle the description into one")
+            format!("`{reference}` is in another file, which could not be had: give `documentUrl` with its files at that origin, or add the folder with `toolbay connectors add`")
         })?;
         self.root
             .pointer(&percent_decode_str(pointer).decode_utf8_lossy())
@@ -74,12 +85,17 @@ impl Document {
             };
             value = self.lookup(reference)?;
         }
-        Err(format!("{} is in a loop of references", value["$ref"]))
+        Err(format!(
+            "{} is in a loop of references, or a chain of over {MAX_REFERENCE_HOPS}",
+            value["$ref"]
+        ))
     }
 
     /// Each with the name that it has among all of them, so that `include` renames nothing.
     pub fn operations(&self) -> Result<Vec<Operation<'_>>> {
-        let paths = self.root["paths"]
+        let paths = self
+            .follow(&self.root["paths"])
+            .map_err(Failure::invalid_config)?
             .as_object()
             .filter(|paths| !paths.is_empty());
         let paths = paths.ok_or_else(|| {
@@ -89,13 +105,13 @@ impl Document {
         })?;
         let mut operations = Vec::new();
         for (path, item) in paths.iter().filter(|(path, _)| !path.starts_with("x-")) {
-            let operation = |method, path_item, definition| Operation {
+            let operation = |method: &str, path_item, definition| Operation {
                 document: self,
                 name: String::new(),
                 path,
-                method,
+                method: method.to_ascii_lowercase(),
                 path_item,
-                definition,
+                definition: self.follow(definition).unwrap_or(definition),
             };
             let Ok(item) = self.follow(item) else {
                 // Kept, to be withheld with the reason.
@@ -109,6 +125,9 @@ impl Document {
                 if let Some(method) = method {
                     operations.push(operation(method, item, definition));
                 }
+            }
+            for (method, definition) in lenient::members(&item["additionalOperations"]) {
+                operations.push(operation(method, item, definition));
             }
         }
         names::assign(&mut operations);
@@ -127,14 +146,31 @@ fn fetch(url: &str) -> Result<Response> {
     Ok(response)
 }
 
-fn parse(text: &str) -> Result<Value> {
-    let text = text.trim_start_matches('\u{feff}');
-    if text.trim_start().starts_with('{') {
-        return serde_json::from_str(text).map_err(|error| {
-            Failure::invalid_config(format!("the document is not valid JSON: {error}"))
-        });
+struct PartFailure(Failure);
+
+impl From<TooManyFiles> for PartFailure {
+    fn from(error: TooManyFiles) -> Self {
+        Self(Failure::invalid_config(error.to_string()))
     }
-    toolbay_yaml::parse(text).map_err(|error| {
-        Failure::invalid_config(format!("the document is not valid YAML: {error}"))
-    })
+}
+
+/// A file that is not there costs only the operations that need it. One that may come back fails the listing, so that the last one stays.
+fn fetch_part(root: &Url, file: &Url) -> Result<Option<Value>, PartFailure> {
+    if file.origin() != root.origin() {
+        return Ok(None);
+    }
+    let response = Request::get(file.as_str()).send().map_err(PartFailure)?;
+    match response.status() {
+        200..300 => Ok(toolbay_document::parse(&response.text().map_err(PartFailure)?).ok()),
+        status @ (408 | 429 | 500..) => Err(PartFailure(Failure::upstream(format!(
+            "{} answered HTTP {status}",
+            file.path()
+        )))),
+        _ => Ok(None),
+    }
+}
+
+fn parse(text: &str) -> Result<Value> {
+    toolbay_document::parse(text)
+        .map_err(|fault| Failure::invalid_config(format!("the document {fault}")))
 }

@@ -19,14 +19,16 @@ mod security;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
-use toolbay_sdk::{Call, Failure, Listing, Needs, Provider, Reply, Result, Value, json};
+use serde::de::IgnoredAny;
+use toolbay_sdk::{Call, Failure, Listing, Needs, Provider, Reply, Result, Value, json, template};
 
 use crate::document::Document;
 use crate::include::Include;
 use crate::operation::Operation;
+use crate::security::TokenParameters;
 
 struct OpenApi;
 
@@ -39,6 +41,10 @@ struct Config {
     base_url: Option<String>,
     #[serde(default)]
     include: Include,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    #[serde(flatten)]
+    unused: BTreeMap<String, IgnoredAny>,
 }
 
 impl Provider for OpenApi {
@@ -51,7 +57,7 @@ impl Provider for OpenApi {
             "properties": {
                 "document": {
                     "type": ["string", "object"],
-                    "description": "Swagger 2.0, or OpenAPI 3.0 or 3.1, as JSON or YAML",
+                    "description": "Swagger 2.0, or OpenAPI 3.0 to 3.2, as JSON or YAML",
                 },
                 "documentUrl": {
                     "type": "string",
@@ -60,6 +66,12 @@ impl Provider for OpenApi {
                 "baseUrl": {
                     "type": "string",
                     "description": "Takes the place of the document's servers, path and all",
+                },
+                "headers": {
+                    "type": "object",
+                    "propertyNames": { "pattern": "^[!#$%&'*+.^_`|~0-9A-Za-z-]+$" },
+                    "additionalProperties": { "type": "string" },
+                    "description": "Headers for every request. `{name}` in a value stands for the secret of that name",
                 },
                 "include": {
                     "type": ["array", "object"],
@@ -73,7 +85,11 @@ impl Provider for OpenApi {
     }
 
     fn needs(mut config: Config) -> Result<Needs> {
-        let mut needs = Needs::default();
+        let in_headers = config
+            .headers
+            .values()
+            .flat_map(|value| template::names_in(value));
+        let mut needs = in_headers.fold(Needs::default(), Needs::secret);
         if let Some(base_url) = &config.base_url {
             needs = needs.origin(base_url);
         }
@@ -96,7 +112,9 @@ impl Provider for OpenApi {
 
     fn list_tools(mut config: Config) -> Result<Listing> {
         let document = Document::of(&mut config)?;
-        let operations = config.include.pick(document.operations()?)?;
+        let operations = document.operations()?;
+        let token_parameters = TokenParameters::of(&operations);
+        let operations = config.include.pick(operations)?;
         let servers = servers_of(&operations);
         // With no usable server at all, the first operation's reason stands for every one.
         if servers.is_empty()
@@ -106,6 +124,9 @@ impl Provider for OpenApi {
             return Err(Failure::invalid_config(reason));
         }
         let mut listing = Listing::default();
+        for key in config.unused.keys() {
+            listing.note(format!("nothing uses the config's key {key:?}"));
+        }
         for server in &servers {
             listing.calls_origin(server);
         }
@@ -114,7 +135,7 @@ impl Provider for OpenApi {
             listing.reads_secret(name);
         }
         for operation in operations {
-            match operation.to_tool() {
+            match operation.to_tool(&token_parameters) {
                 Ok(tool) => listing.push(tool),
                 Err(reason) => listing.withhold(&operation.name, &reason),
             }
@@ -126,7 +147,7 @@ impl Provider for OpenApi {
         let binding = call.binding()?;
         let arguments = call.arguments()?;
         let request = request::build(&binding, &arguments, &toolbay_sdk::context()?)?;
-        reply::read(request.send()?)
+        reply::read(request.send()?, &binding)
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use toolbay_sdk::{RawValue, Result, random_u64};
 
-use crate::argument::{Argument, as_pairs};
+use crate::argument::{Argument, Members, as_pairs};
 use crate::binding::Style;
 use crate::body::{FormField, decode_base64};
 
@@ -39,7 +39,8 @@ impl Multipart {
         format!("multipart/form-data; boundary={}", self.boundary)
     }
 
-    pub fn add_field(&mut self, field: &FormField) -> Result<()> {
+    pub fn add_field(&mut self, field: &FormField, declared_type: Option<&String>) -> Result<()> {
+        let declared_type = declared_type.map(String::as_str);
         let argument = Argument::read(field.value)?;
         let files = match &argument {
             Argument::List(items) => as_files(items),
@@ -47,13 +48,15 @@ impl Multipart {
         };
         if let Some(files) = files {
             for file in &files {
-                self.add_file(&field.name, file)?;
+                self.add_file(&field.name, file, declared_type)?;
             }
             return Ok(());
         }
         let media_type = match (field.style, argument) {
-            (Style::Json, _) | (Style::Field, Argument::Object(_)) => Some("application/json"),
-            _ => None,
+            (Style::Json, _) | (Style::Field, Argument::Object(_)) => {
+                declared_type.or(Some("application/json"))
+            }
+            _ => declared_type,
         };
         for pair in as_pairs(&field.name, field.value, field.style, str::to_owned)? {
             self.add_part(Part {
@@ -72,10 +75,10 @@ impl Multipart {
         self.bytes
     }
 
-    fn add_file(&mut self, name: &str, file: &File) -> Result<()> {
+    fn add_file(&mut self, name: &str, file: &File, declared_type: Option<&str>) -> Result<()> {
         let media_type = match &file.content_type {
             Some(given) if !given.contains(['\r', '\n']) => given,
-            _ => "application/octet-stream",
+            _ => declared_type.unwrap_or("application/octet-stream"),
         };
         self.add_part(Part {
             name,
@@ -99,6 +102,12 @@ impl Multipart {
         self.bytes
             .extend([head.as_bytes(), part.content, b"\r\n"].concat());
     }
+}
+
+/// Whether one of the object's members is a file.
+pub fn holds_file(body: &RawValue) -> bool {
+    let members: Members = serde_json::from_str(body.get()).unwrap_or_default();
+    members.values().any(|member| as_files(&[member]).is_some())
 }
 
 /// `None` unless every item is a file.

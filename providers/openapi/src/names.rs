@@ -27,13 +27,13 @@ fn name_from_path(operation: &Operation) -> String {
         .path
         .split(|character: char| !character.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty());
-    let mut words = vec![operation.method];
+    let mut words = vec![operation.method.as_str()];
     words.extend(path_words);
     words.join("_")
 }
 
 /// Written out, since activation is by name and the standard library's hash may change.
-fn fnv1a(text: &str) -> u32 {
+pub fn fnv1a(text: &str) -> u32 {
     text.bytes().fold(0x811c_9dc5, |hash, byte| {
         (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
     })

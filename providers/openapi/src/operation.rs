@@ -1,6 +1,8 @@
 //! One operation of a document, made into a tool.
 
+mod bodies;
 mod inputs;
+mod replies;
 mod styles;
 
 use toolbay_sdk::{Tool, Value, json};
@@ -9,6 +11,7 @@ use url::Url;
 use self::inputs::Inputs;
 use crate::binding::Binding;
 use crate::document::Document;
+use crate::security::TokenParameters;
 use crate::{lenient, schema, security};
 
 const MAX_DESCRIPTION_CHARACTERS: usize = 2000;
@@ -17,7 +20,8 @@ pub struct Operation<'a> {
     pub document: &'a Document,
     pub name: String,
     pub path: &'a str,
-    pub method: &'static str,
+    /// In lower case.
+    pub method: String,
     /// What all the methods of its path share.
     pub path_item: &'a Value,
     pub definition: &'a Value,
@@ -96,9 +100,10 @@ impl<'a> Operation<'a> {
     }
 
     /// The error is why it has to be withheld.
-    pub fn to_tool(&self) -> Result<Tool, String> {
+    pub fn to_tool(&self, token_parameters: &TokenParameters) -> Result<Tool, String> {
         self.document.follow(self.definition)?;
-        if self.method == "trace" || !self.path.starts_with('/') {
+        let method = self.method.as_str();
+        if matches!(method, "trace" | "connect") || !self.path.starts_with('/') {
             return Err(format!(
                 "{} {} is not a request that toolbay sends",
                 self.method.to_ascii_uppercase(),
@@ -108,23 +113,30 @@ impl<'a> Operation<'a> {
         let security = security::alternatives(self)?;
         let Inputs {
             parameters,
-            body,
+            mut bodies,
+            text_needs_asking,
             arguments,
-        } = Inputs::of(self, &security)?;
+        } = Inputs::of(self, &security, token_parameters)?;
+        let other_bodies = bodies.split_off(bodies.len().min(1));
         let path = self.path.split('#').next().unwrap_or_default().to_owned();
         let binding = Binding {
             method: self.method.to_ascii_uppercase(),
             server: self.server()?,
             path,
             parameters,
-            body,
+            body: bodies.pop(),
             security,
+            other_bodies,
+            text_needs_asking,
+            accept: replies::accept(self),
+            headers: self.document.headers.clone(),
+            reply_headers: replies::header_names(self),
         };
-        let reads = matches!(self.method, "get" | "head" | "options");
+        let reads = matches!(method, "get" | "head" | "options" | "query");
         let annotations = json!({
             "readOnlyHint": reads,
-            "destructiveHint": matches!(self.method, "delete" | "put" | "patch"),
-            "idempotentHint": reads || matches!(self.method, "delete" | "put"),
+            "destructiveHint": matches!(method, "delete" | "put" | "patch"),
+            "idempotentHint": reads || matches!(method, "delete" | "put"),
         });
         let tool = Tool::new(&self.name, &self.description())
             .input_schema(schema::of_arguments(self.document, &arguments)?);

@@ -1,10 +1,13 @@
 //! From a binding and arguments to a request. Each argument is escaped for its slot, and stays in it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
 use toolbay_sdk::http::Request;
-use toolbay_sdk::{Context, Failure, RawValue, Result};
+use toolbay_sdk::{Context, Failure, RawValue, Result, template};
 
-use crate::argument::{Members, Pair, as_pairs, as_text, join_pairs, percent_encoded};
+use crate::argument::{
+    Escape, Members, Pair, as_pairs, as_text, join_pairs, percent_encoded, with_reserved,
+};
 use crate::binding::{Binding, Carrier, Location, Parameter};
 use crate::{body, security};
 
@@ -21,14 +24,41 @@ pub fn build(binding: &Binding, arguments: &Members, context: &Context) -> Resul
         slots.add_credential(chosen.carrier, &context.secrets[chosen.secret]);
     }
 
+    for (name, value) in &binding.headers {
+        if let Some(missing) =
+            template::names_in(value).find(|name| !context.secrets.contains_key(*name))
+        {
+            return Err(template::missing(missing));
+        }
+        // The config says how the API wants it, whatever the description does.
+        slots
+            .headers
+            .retain(|header| !header.name.eq_ignore_ascii_case(name));
+        slots.headers.push(Pair {
+            name: name.clone(),
+            value: template::fill(value.clone(), context),
+        });
+    }
+
     let mut url = format!("{}{}", binding.server, fill_path(binding, arguments)?);
     if !slots.query.is_empty() {
         url.push(if url.contains('?') { '&' } else { '?' });
         url += &join_pairs(&slots.query, "&");
     }
-    let mut request = Request::new(&binding.method, url)
-        .keeping_method_unless_done()
-        .header("accept", "application/json, */*;q=0.8");
+    let mut request = Request::new(&binding.method, url).keeping_method_unless_done();
+    if !slots
+        .headers
+        .iter()
+        .any(|header| header.name.eq_ignore_ascii_case("accept"))
+    {
+        request = request.header(
+            "accept",
+            binding
+                .accept
+                .as_deref()
+                .unwrap_or("application/json, */*;q=0.8"),
+        );
+    }
     for header in slots.headers {
         request = request.header(header.name, header.value);
     }
@@ -93,8 +123,13 @@ impl Slots {
 
 /// An exploded object's members become parameters, and must not pose as the others.
 fn checked_pairs(binding: &Binding, parameter: &Parameter, value: &RawValue) -> Result<Vec<Pair>> {
-    let pairs = as_pairs(&parameter.name, value, parameter.style, percent_encoded)?;
-    let own_name = percent_encoded(&parameter.name);
+    let escape: Escape = if parameter.allows_reserved {
+        with_reserved
+    } else {
+        percent_encoded
+    };
+    let pairs = as_pairs(&parameter.name, value, parameter.style, escape)?;
+    let own_name = escape(&parameter.name);
     for Pair { name, .. } in &pairs {
         if *name != own_name && is_declared(binding, parameter.location, name) {
             return Err(Failure::new(
@@ -120,7 +155,7 @@ fn is_declared(binding: &Binding, location: Location, encoded_name: &str) -> boo
         .filter_map(|credential| credential.carrier.parameter_in(location));
     parameters
         .chain(credentials)
-        .any(|name| percent_encoded(name) == encoded_name)
+        .any(|name| name == percent_decode_str(encoded_name).decode_utf8_lossy())
 }
 
 fn fill_path(binding: &Binding, arguments: &Members) -> Result<String> {

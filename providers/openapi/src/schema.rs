@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use serde_json::Map;
 use toolbay_sdk::{Value, json};
 
+pub use self::keywords::may_be;
 use crate::document::Document;
 use crate::lenient;
 
@@ -18,11 +19,14 @@ const MAX_BYTES: usize = 64 * 1024;
 const DEPTHS: [usize; 7] = [12, 6, 5, 4, 3, 2, 1];
 /// Schemas inside schemas of every kind, each of which is two levels of JSON.
 const MAX_NESTING: usize = 40;
+const MAX_REFERENCES_OPEN: usize = 256;
 const CUT_NOTE: &str = "Not spelled out here: see the API's documentation.";
 
 /// One property of a tool's input schema.
 pub struct ToolArgument<'a> {
     pub name: String,
+    /// The API's name for it, where that cannot be its name here.
+    pub title: Option<&'a str>,
     pub shape: Shape<'a>,
     pub description: Option<&'a str>,
     pub required: bool,
@@ -35,6 +39,13 @@ pub enum Shape<'a> {
     /// A whole body of that media type.
     Text(String),
     Base64,
+    /// One of these strings.
+    OneOf(Vec<String>),
+    /// A body in several types. `also` names further JSON types that any value of will do.
+    AnyOf {
+        shapes: Vec<Shape<'a>>,
+        also: Vec<&'static str>,
+    },
 }
 
 enum ConvertError {
@@ -58,6 +69,7 @@ pub fn of_arguments(document: &Document, arguments: &[ToolArgument]) -> Result<V
             open_references: Vec::new(),
             cyclic: BTreeSet::new(),
             nesting: 0,
+            read_only_in_group: None,
         };
         match converter.input_schema(arguments) {
             Ok(schema) => return Ok(schema),
@@ -84,25 +96,19 @@ struct Converter<'a> {
     open_references: Vec<&'a str>,
     cyclic: BTreeSet<&'a str>,
     nesting: usize,
+    /// Set while the parts of an `allOf` are written: the properties that any of them has as `readOnly`.
+    read_only_in_group: Option<BTreeSet<&'a str>>,
 }
 
 impl<'a> Converter<'a> {
     fn input_schema(&mut self, arguments: &[ToolArgument<'a>]) -> Result<Value, ConvertError> {
         let mut properties = Map::new();
         for argument in arguments {
-            self.has_files = matches!(argument.shape, Shape::WithFiles(_));
-            let mut schema = match &argument.shape {
-                Shape::Plain(schema) | Shape::WithFiles(schema) => self.convert(schema, 1)?,
-                Shape::Text(media_type) => {
-                    json!({ "type": "string", "contentMediaType": media_type })
-                }
-                Shape::Base64 => json!({
-                    "type": "string",
-                    "contentEncoding": "base64",
-                    "description": "The bytes, in base64",
-                }),
-            };
+            let mut schema = self.convert_shape(&argument.shape)?;
             self.describe(&mut schema, argument.description, 1)?;
+            if let Some(title) = argument.title {
+                schema["title"] = title.into();
+            }
             properties.insert(argument.name.clone(), schema);
         }
         let required: Vec<_> = arguments
@@ -122,6 +128,36 @@ impl<'a> Converter<'a> {
             root["$defs"][definition_name(reference)] = self.inline(reference, 2)?;
         }
         Ok(root)
+    }
+
+    fn convert_shape(&mut self, shape: &Shape<'a>) -> Result<Value, ConvertError> {
+        self.has_files = matches!(shape, Shape::WithFiles(_));
+        Ok(match shape {
+            Shape::Plain(schema) | Shape::WithFiles(schema) => self.convert(schema, 1)?,
+            Shape::Text(media_type) => json!({ "type": "string", "contentMediaType": media_type }),
+            Shape::Base64 => {
+                json!({ "type": "string", "contentEncoding": "base64", "description": "The bytes, in base64" })
+            }
+            Shape::OneOf(values) => json!({ "type": "string", "enum": values }),
+            Shape::AnyOf { shapes, also } => {
+                let mut options = Vec::new();
+                for shape in shapes {
+                    let option = self.convert_shape(shape)?;
+                    if !options.contains(&option) {
+                        options.push(option);
+                    }
+                }
+                let mut schema = if options.len() == 1 {
+                    options.remove(0)
+                } else {
+                    json!({ "anyOf": options })
+                };
+                for kind in also {
+                    keywords::allow_type(&mut schema, kind);
+                }
+                schema
+            }
+        })
     }
 
     fn next_undefined(&self, definitions: &Value) -> Option<&'a str> {
@@ -161,8 +197,14 @@ impl<'a> Converter<'a> {
             .document
             .lookup(reference)
             .map_err(ConvertError::Unusable)?;
+        // A chain of bare references adds nothing to the schema, and so nothing to its nesting.
+        let is_link = self.nesting > 0
+            && target.get("$ref").is_some()
+            && self.open_references.len() < MAX_REFERENCES_OPEN;
+        self.nesting -= usize::from(is_link);
         self.open_references.push(reference);
         let schema = self.convert(target, depth);
+        self.nesting += usize::from(is_link);
         self.open_references.pop();
         schema
     }
@@ -193,6 +235,36 @@ impl<'a> Converter<'a> {
         if self.has_files && keywords::is_file(source) {
             return Ok(keywords::file());
         }
+        let outer_group = self.read_only_in_group.clone();
+        if outer_group.is_none() && source.get("allOf").is_some() {
+            self.read_only_in_group = Some(self.read_only_names(source)?);
+        }
+        let schema = self.convert_keywords(source, depth);
+        self.read_only_in_group = outer_group;
+        schema
+    }
+
+    /// Over the schema and all the parts of its `allOf`.
+    fn read_only_names(&mut self, source: &'a Value) -> Result<BTreeSet<&'a str>, ConvertError> {
+        let mut names = BTreeSet::new();
+        let mut seen = BTreeSet::new();
+        let mut parts = vec![source];
+        while let Some(part) = parts.pop() {
+            let part = self.document.follow(part).unwrap_or(part);
+            if seen.insert(std::ptr::from_ref(part)) {
+                if seen.len() > MAX_BYTES {
+                    return Err(ConvertError::TooLarge);
+                }
+                let read_only = lenient::members(&part["properties"])
+                    .filter(|(_, property)| is_read_only(self.document, property));
+                names.extend(read_only.map(|(name, _)| name.as_str()));
+                parts.extend(lenient::items(&part["allOf"]));
+            }
+        }
+        Ok(names)
+    }
+
+    fn convert_keywords(&mut self, source: &'a Value, depth: usize) -> Result<Value, ConvertError> {
         let mut schema = keywords::plain(source);
         self.spend(schema.to_string().len())?;
         // Real documents' `oneOf` alternatives overlap, and a cut makes more of them do so.
@@ -208,7 +280,11 @@ impl<'a> Converter<'a> {
             schema[written] = Value::Array(converted);
         }
         if depth < self.max_depth {
-            self.add_members(source, &mut schema, depth + 1)?;
+            // What lies below is no part of this schema's `allOf`.
+            let group = self.read_only_in_group.take();
+            let added = self.add_members(source, &mut schema, depth + 1, group.as_ref());
+            self.read_only_in_group = group;
+            added?;
         } else if source.get("properties").is_some() {
             self.describe(&mut schema, Some(CUT_NOTE), depth)?;
         }
@@ -223,16 +299,15 @@ impl<'a> Converter<'a> {
         source: &'a Value,
         schema: &mut Value,
         depth: usize,
+        group: Option<&BTreeSet<&'a str>>,
     ) -> Result<(), ConvertError> {
         let document = self.document;
-        let is_read_only = |property: &Value| {
-            property["readOnly"] == true
-                || document
-                    .follow(property)
-                    .is_ok_and(|target| target["readOnly"] == true)
+        let is_left_out = |name: &str| {
+            group.is_some_and(|names| names.contains(name))
+                || is_read_only(document, &source["properties"][name])
         };
         for (name, property) in lenient::members(&source["properties"]) {
-            if is_read_only(property) {
+            if is_left_out(name) {
                 continue;
             }
             self.spend(name.len() + 4)?;
@@ -241,7 +316,7 @@ impl<'a> Converter<'a> {
         let required: BTreeSet<_> = lenient::items(&source["required"])
             .iter()
             .filter_map(Value::as_str)
-            .filter(|name| !is_read_only(&source["properties"][name]))
+            .filter(|name| !is_left_out(name))
             .collect();
         if !required.is_empty() {
             self.spend(required.iter().map(|name| name.len() + 3).sum::<usize>() + 14)?;
@@ -249,7 +324,8 @@ impl<'a> Converter<'a> {
         }
         match &source["additionalProperties"] {
             _ if source.get("patternProperties").is_some() => {}
-            Value::Bool(false) => {
+            // In a part of an `allOf` it would refuse the other parts' properties, which no API means.
+            Value::Bool(false) if group.is_none() => {
                 self.spend(30)?;
                 schema["additionalProperties"] = false.into();
             }
@@ -264,6 +340,16 @@ impl<'a> Converter<'a> {
         }
         Ok(())
     }
+}
+
+fn is_read_only(document: &Document, property: &Value) -> bool {
+    let is_marked = |schema: &Value| {
+        schema["readOnly"] == true
+            || document
+                .follow(schema)
+                .is_ok_and(|target| target["readOnly"] == true)
+    };
+    is_marked(property) || lenient::items(&property["allOf"]).iter().any(is_marked)
 }
 
 /// Needs no escaping in a reference, and differs for each.

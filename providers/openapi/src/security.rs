@@ -36,13 +36,71 @@ pub fn secret_names(operation: &Operation) -> Vec<String> {
     chosen.map(|chosen| chosen.secret.to_owned()).collect()
 }
 
+/// Some descriptions declare their bearer token once more, as a parameter of each operation.
+pub struct TokenParameters {
+    /// Those of `TOKEN_NAMES` that most operations have.
+    everywhere: Vec<&'static str>,
+}
+
+const TOKEN_NAMES: [&str; 4] = ["token", "access_token", "oauth_token", "auth_token"];
+/// Fewer operations than this may well all be about some other token.
+const MIN_OPERATIONS_WITH_TOKEN: usize = 4;
+
+impl TokenParameters {
+    pub fn of(operations: &[Operation]) -> Self {
+        let has = |operation: &Operation, name: &str| {
+            let declared = [operation.path_item, operation.definition]
+                .into_iter()
+                .flat_map(|level| lenient::items(&level["parameters"]));
+            declared
+                .filter_map(|parameter| operation.document.follow(parameter).ok())
+                .any(|parameter| parameter["name"] == name)
+        };
+        let is_everywhere = |name: &&str| {
+            let count = operations
+                .iter()
+                .filter(|operation| has(operation, name))
+                .count();
+            count >= MIN_OPERATIONS_WITH_TOKEN && 2 * count > operations.len()
+        };
+        Self {
+            everywhere: TOKEN_NAMES.into_iter().filter(is_everywhere).collect(),
+        }
+    }
+
+    pub fn repeats_credential(&self, parameter: &Value, security: &[Vec<Credential>]) -> bool {
+        let name = parameter["name"].as_str().unwrap_or_default();
+        let is_described_as_one = || {
+            let description = parameter["description"].as_str().unwrap_or_default();
+            // "Authentication token to revoke" is about another token.
+            let first_sentence = description
+                .split('.')
+                .next()
+                .unwrap_or_default()
+                .trim()
+                .to_ascii_lowercase();
+            TOKEN_NAMES.contains(&name)
+                && matches!(
+                    first_sentence.as_str(),
+                    "authentication token" | "authorization token" | "auth token"
+                )
+        };
+        let has_bearer = security
+            .iter()
+            .flatten()
+            .any(|credential| matches!(credential.carrier, Carrier::Bearer));
+        has_bearer && (self.everywhere.contains(&name) || is_described_as_one())
+    }
+}
+
 fn credential(document: &Document, name: &str) -> Result<Credential, String> {
     let schemes = if document.is_swagger() {
         &document.root["securityDefinitions"]
     } else {
         &document.root["components"]["securitySchemes"]
     };
-    let scheme = schemes
+    let scheme = document
+        .follow(schemes)?
         .get(name)
         .ok_or_else(|| format!("the security scheme `{name}` is not defined"))?;
     let scheme = document.follow(scheme)?;

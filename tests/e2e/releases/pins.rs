@@ -164,3 +164,28 @@ async fn a_tool_that_was_off_stays_off() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_pin_outlasts_a_newer_reading_of_the_same_fetched_description() {
+    for release in Release::all() {
+        let services = Services::start().await;
+        // The release read no declared header and no type of reply, so its tools are the same with these as without.
+        services.edit_document(|document| {
+            document["paths"]["/drafts"]["post"]["responses"] = json!({ "201": { "headers": { "X-Rate": {} }, "content": { "application/vnd.drafts+json": {} } } });
+        });
+        let deployment = release.open_with(Fixture::Store, services, &[]);
+        refresh_every_install(&deployment).await;
+        result_of(&reviewer(&deployment), "fetched_draft").await;
+        assert_eq!(
+            deployment
+                .services
+                .web
+                .seen()
+                .into_iter()
+                .rfind(|request| request.method == "POST")
+                .unwrap()
+                .header("accept"),
+            "application/vnd.drafts+json"
+        );
+    }
+}

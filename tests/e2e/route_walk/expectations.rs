@@ -117,6 +117,9 @@ fn tools() -> Vec<Expectation> {
         for_members("POST /v1/mcp")
             .body(json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" })),
         for_members("GET /v1/mcp").with_any_key(405),
+        for_members("POST /v1/mcp/")
+            .body(json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" })),
+        for_members("GET /v1/mcp/").with_any_key(405),
         for_members("GET /v1/tools"),
         for_members("POST /v1/tools/call")
             .body(json!({ "name": "private_work" }))
@@ -194,6 +197,7 @@ fn installs() -> Vec<Expectation> {
         changes_an_install("DELETE /v1/tools/installs/{source}/{name}"),
         for_admins("POST /v1/tools/installs/{source}/{name}/refresh").stranger(404),
         changes_an_install("POST /v1/tools/installs/{source}/{name}/rollback").body(json!({})),
+        for_admins("POST /v1/tools/installs/{source}/{name}/check").stranger(404),
         for_members("GET /v1/tools/installs/{source}/{name}/versions").stranger(404),
         for_admins("GET /v1/tools/installs/{source}/{name}/logs").stranger(404),
     ]

@@ -11,7 +11,7 @@ fn is_tolerant(visit: &Visit) -> bool {
 }
 
 fn is_mcp(visit: &Visit) -> bool {
-    visit.path.ends_with("/mcp")
+    visit.path.trim_end_matches('/').ends_with("/mcp")
 }
 
 impl Owner {

@@ -7,7 +7,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use parking_lot::{Mutex, MutexGuard};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::mock::{Mock, Seen};
 use crate::upstream::{Era, Upstream, reply, tool};
@@ -21,6 +21,10 @@ pub struct Books {
     pub keeps_refresh_tokens: bool,
     pub expires_in: Option<u32>,
     pub is_down: bool,
+    /// Members that replace, or add to, those of its metadata.
+    pub metadata: Value,
+    /// In place of what the token endpoint would say.
+    pub token_reply: Option<Box<dyn Fn() -> Response + Send>>,
     issued: usize,
 }
 
@@ -41,15 +45,23 @@ impl Books {
                 let state = request.parameter("state");
                 Redirect::to(&format!("{back}?code={account}&state={state}")).into_response()
             }
-            "/token" => self.issue(request),
-            _ => Json(json!({
-                "issuer": origin,
-                "authorization_endpoint": format!("{origin}/authorize"),
-                "token_endpoint": format!("{origin}/token"),
-                "registration_endpoint": format!("{origin}/register"),
-                "code_challenge_methods_supported": ["S256"],
-            }))
-            .into_response(),
+            "/token" => match &self.token_reply {
+                Some(reply) => reply(),
+                None => self.issue(request),
+            },
+            _ => {
+                let mut metadata = json!({
+                    "issuer": origin,
+                    "authorization_endpoint": format!("{origin}/authorize"),
+                    "token_endpoint": format!("{origin}/token"),
+                    "registration_endpoint": format!("{origin}/register"),
+                    "code_challenge_methods_supported": ["S256"],
+                });
+                for (name, value) in self.metadata.as_object().into_iter().flatten() {
+                    metadata[name] = value.clone();
+                }
+                Json(metadata).into_response()
+            }
         }
     }
 

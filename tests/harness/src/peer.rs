@@ -3,7 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use crate::{Api, Process, project_path};
+use crate::mock::Port;
+use crate::{Api, Process, eventually, project_path};
 
 pub struct Peer {
     pub url: String,
@@ -54,6 +55,18 @@ impl Peer {
                 .spawn()
                 .expect("`make interop` installs it"),
         }
+    }
+
+    /// As [`Self::at`], once it takes connections.
+    pub async fn listening(port: &Port, command: &mut Command) -> Self {
+        let peer = Self::at(port.url(), command);
+        let connect = async || {
+            tokio::net::TcpStream::connect(("127.0.0.1", port.number()))
+                .await
+                .is_ok()
+        };
+        eventually("a peer listens", connect).await;
+        peer
     }
 
     /// The program prints its URL once it listens.

@@ -89,6 +89,7 @@ impl OAuth {
             secret: None,
             secret_in_body: server.first_supported(&["client_secret_basic", IN_BODY]) == IN_BODY,
             is_given: settings.client_id.is_some(),
+            revocation_url: server.revocation_endpoint.clone(),
         };
         let own_tag = tag_of(&client.server);
         if let Some(id) = settings.client_id {
@@ -121,7 +122,8 @@ impl OAuth {
             .renewals
             .lock(&(install.id.clone(), CLIENT.to_owned()))
             .await;
-        if let Some(stored) = self.stored_registration(install, server, &own_tag).await? {
+        if let Some(mut stored) = self.stored_registration(install, server, &own_tag).await? {
+            stored.client.revocation_url = client.revocation_url;
             return Ok(stored);
         }
         let redirect_url = self.urls.callback(Some(&own_tag));
@@ -206,6 +208,7 @@ impl OAuth {
                 resource: None,
                 scopes: Vec::new(),
                 refresh_token: None,
+                expires_at_ms: None,
             }),
             ..Material::default()
         };

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toolbay_egress::{Answer, Request};
+use toolbay_model::json::null_as_default;
 use toolbay_model::{BearerChallenge, Install, Origin, Result, boxed, excerpt, parse_url};
 use url::Url;
 
@@ -13,14 +14,21 @@ use crate::OAuth;
 #[serde(default)]
 pub(crate) struct ServerMetadata {
     pub issuer: String,
+    #[serde(deserialize_with = "null_as_default")]
     pub jwks_uri: String,
+    #[serde(deserialize_with = "null_as_default")]
     pub authorization_endpoint: String,
     pub token_endpoint: String,
     pub registration_endpoint: Option<String>,
+    pub revocation_endpoint: Option<String>,
+    #[serde(deserialize_with = "null_as_default")]
     pub scopes_supported: Vec<String>,
+    #[serde(deserialize_with = "null_as_default")]
     pub code_challenge_methods_supported: Vec<String>,
     pub token_endpoint_auth_methods_supported: Option<Vec<String>>,
+    #[serde(deserialize_with = "null_as_default")]
     pub client_id_metadata_document_supported: bool,
+    #[serde(deserialize_with = "null_as_default")]
     pub authorization_response_iss_parameter_supported: bool,
 }
 
@@ -28,7 +36,9 @@ pub(crate) struct ServerMetadata {
 #[serde(default)]
 struct ResourceMetadata {
     resource: String,
+    #[serde(deserialize_with = "null_as_default")]
     authorization_servers: Vec<String>,
+    #[serde(deserialize_with = "null_as_default")]
     scopes_supported: Vec<String>,
 }
 
@@ -62,6 +72,12 @@ fn origin_and_path(url: &Url) -> (Origin, &str) {
     (Origin::of(url), url.path().trim_end_matches('/'))
 }
 
+/// An issuer with no path is the same with a final `/` as without.
+pub(crate) fn is_same_issuer(one: &str, other: &str) -> bool {
+    let has_no_path = parse_url(one).is_ok_and(|url| url.path() == "/");
+    one == other || (has_no_path && one.trim_end_matches('/') == other.trim_end_matches('/'))
+}
+
 pub(crate) async fn server_metadata<F>(
     issuer: &str,
     get: impl Fn(Request) -> F,
@@ -82,7 +98,7 @@ where
             "{shown} publishes no metadata of an authorization server"
         ))
     })?;
-    if server.issuer != issuer {
+    if !is_same_issuer(&server.issuer, issuer) {
         return Err(failed(format!(
             "the metadata of {shown} is that of another issuer, {:?}",
             excerpt(&server.issuer, 200)
@@ -134,6 +150,7 @@ impl OAuth {
                 issuer: settings.issuer.clone().unwrap_or_default(),
                 authorization_endpoint: settings.authorization_url.clone().unwrap_or_default(),
                 token_endpoint,
+                revocation_endpoint: settings.revocation_url.clone(),
                 code_challenge_methods_supported: vec!["S256".to_owned()],
                 token_endpoint_auth_methods_supported: settings
                     .secret_in_body

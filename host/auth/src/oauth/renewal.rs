@@ -16,6 +16,8 @@ use crate::kms::Kms;
 const LEASE: Duration = TIMEOUT.saturating_mul(3);
 /// The lease of a grant that will never be renewed.
 const FOR_EVER: i64 = i64::MAX;
+const LAPSED: &str = "lapsed";
+const REFUSAL_PAUSE: Duration = Duration::from_mins(1);
 const POLL: Duration = Duration::from_millis(25);
 /// How long a failed renewal stands for the calls behind it.
 const PAUSE: Duration = Duration::from_secs(2);
@@ -60,7 +62,7 @@ impl OAuth {
             }
             if row.leased_until_ms > time::now_ms() {
                 match row.renewal_error {
-                    Some(_) if row.leased_until_ms == FOR_EVER => return Err(lapsed()),
+                    Some(cause) if cause == LAPSED => return Err(lapsed()),
                     Some(detail) => return Err(Code::SignInFailed.because(detail)),
                     None => tokio::time::sleep(POLL).await,
                 }
@@ -76,7 +78,15 @@ impl OAuth {
                     Err(error) if error.ends_grant() && row.holder != MACHINE => {
                         self.credentials
                             .store
-                            .fail_renewal(&row.reference, "lapsed", FOR_EVER)
+                            .fail_renewal(&row.reference, LAPSED, FOR_EVER)
+                            .await?;
+                        return Err(lapsed());
+                    }
+                    // The cause may also be the client's set-up, so the token is tried again later.
+                    Err(TokenError::Refused(_)) if row.holder != MACHINE => {
+                        self.credentials
+                            .store
+                            .fail_renewal(&row.reference, LAPSED, time::ms_from_now(REFUSAL_PAUSE))
                             .await?;
                         return Err(lapsed());
                     }
@@ -202,6 +212,7 @@ impl OAuth {
             resource: found.resource,
             scopes: found.scopes,
             refresh_token: None,
+            expires_at_ms: None,
         };
         let issued = self
             .exchange(prepared, grant, Exchange::ClientCredentials)

@@ -16,7 +16,7 @@ use toolbay_model::{
 
 use super::client::Registration;
 use super::confirmation::GrantedSignIn;
-use super::discovery::Discovered;
+use super::discovery::{Discovered, is_same_issuer};
 use super::tokens::{Exchange, TokenError};
 use super::{Client, TokenGrant, failed};
 use crate::credentials::CLIENT;
@@ -172,14 +172,11 @@ impl OAuth {
             )));
         }
         let found = self.discover(install, intent.challenge.as_ref()).await?;
-        if !found
-            .server
-            .code_challenge_methods_supported
-            .iter()
-            .any(|method| method == "S256")
-        {
+        // Some servers do PKCE without saying so.
+        let methods = &found.server.code_challenge_methods_supported;
+        if !methods.is_empty() && !methods.iter().any(|method| method == "S256") {
             return Err(failed(
-                "the authorization server does not declare PKCE with S256",
+                "the authorization server does not offer PKCE with S256",
             ));
         }
         let endpoint = parse_url(&found.server.authorization_endpoint)
@@ -206,7 +203,12 @@ impl OAuth {
         if scopes.contains(OFFLINE) {
             request = request.add_extra_param("prompt", "consent");
         }
-        let (url, state) = request.url();
+        let (mut url, state) = request.url();
+        if let Some(oauth) = &install.settings.oauth {
+            let mut pairs = url.query_pairs().into_owned().collect();
+            oauth.edit_parameters(&mut pairs, |_| true);
+            url.query_pairs_mut().clear().extend_pairs(pairs);
+        }
 
         let flow = SignInFlow {
             intent,
@@ -215,6 +217,7 @@ impl OAuth {
                 resource: found.resource,
                 scopes: scopes.into_iter().collect(),
                 refresh_token: None,
+                expires_at_ms: None,
             },
             verifier: verifier.into_secret(),
             redirect_url,
@@ -286,7 +289,7 @@ impl OAuth {
     ) -> Result<GrantedSignIn> {
         let install = &prepared.install;
         let is_another_issuer_s = match callback.iss {
-            Some(named) => !flow.issuer.is_empty() && named != flow.issuer,
+            Some(named) => !flow.issuer.is_empty() && !is_same_issuer(&named, &flow.issuer),
             None => flow.promises_issuer,
         };
         let came_elsewhere =

@@ -1,21 +1,13 @@
 //! Requests to a token endpoint.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use oauth2::basic::{BasicClient, BasicErrorResponseType};
-use oauth2::{
-    AuthType, AuthorizationCode, ClientId, ClientSecret, HttpRequest, HttpResponse,
-    PkceCodeVerifier, RefreshToken, RequestTokenError, Scope, TokenResponse, TokenUrl,
-};
-use toolbay_egress::{HeaderText, Request};
-use toolbay_model::{Error, Install, Result, SecretName, excerpt, time};
+use toolbay_model::{Error, Result, excerpt, time};
 
-use super::{CLIENT_SECRET, Client, TokenGrant, failed};
-use crate::OAuth;
-use crate::PreparedInstall;
-use crate::check_fits_a_header;
+use super::token_reply::TokenReply;
+use super::{TokenGrant, failed};
 use crate::credentials::Material;
+use crate::{OAuth, PreparedInstall, check_fits_a_header};
 
 /// So that a token does not expire during a call.
 const RENEWED_EARLY: Duration = Duration::from_secs(60);
@@ -42,6 +34,8 @@ pub(super) enum TokenError {
     InvalidClient {
         is_given: bool,
     },
+    /// In other words than the standard's, which most often mean that the grant is dead.
+    Refused(String),
     Other(Error),
 }
 
@@ -58,6 +52,7 @@ impl TokenError {
         match self {
             Self::InvalidGrant => answered("invalid_grant"),
             Self::InvalidClient { .. } => answered("invalid_client"),
+            Self::Refused(code) => answered(&code),
             Self::Other(error) => error,
         }
     }
@@ -77,147 +72,133 @@ fn answered(code: &str) -> Error {
     ))
 }
 
-impl OAuth {
-    /// A given client's secret goes only to the server that the install named when it was stored.
-    async fn client_secret(
-        &self,
-        prepared: &PreparedInstall,
-        client: &Client,
-    ) -> Result<Option<String>> {
-        let name = SecretName::parse(CLIENT_SECRET)?;
-        let Some(row) = prepared
-            .secrets
-            .of_org
-            .get(&name)
-            .filter(|_| client.is_given)
-        else {
-            return Ok(client.secret.clone());
+impl Exchange {
+    fn into_form(self, grant: &TokenGrant, prepared: &PreparedInstall) -> Vec<(String, String)> {
+        let is_unattended = matches!(self, Self::ClientCredentials);
+        let mut form = match self {
+            Self::Code {
+                code,
+                verifier,
+                redirect_url,
+            } => vec![
+                ("grant_type", "authorization_code".to_owned()),
+                ("code", code),
+                ("code_verifier", verifier),
+                ("redirect_uri", redirect_url),
+            ],
+            Self::Refresh(token) => vec![
+                ("grant_type", "refresh_token".to_owned()),
+                ("refresh_token", token),
+            ],
+            Self::ClientCredentials => vec![("grant_type", "client_credentials".to_owned())],
         };
-        match self
-            .credentials
-            .org_secret(prepared, &name, row)
-            .await?
-            .expose()
-            .rsplit_once('\n')
-        {
-            Some((server, secret)) if server == client.server => Ok(Some(secret.to_owned())),
-            _ => Err(failed(
-                "the client's secret was stored for another authorization server: give it again",
-            )),
+        if is_unattended && !grant.scopes.is_empty() {
+            form.push(("scope", grant.scopes.join(" ")));
         }
-    }
-
-    async fn post_form(
-        self: Arc<Self>,
-        install: Install,
-        request: HttpRequest,
-    ) -> Result<HttpResponse> {
-        let (head, body) = request.into_parts();
-        let headers = head
-            .headers
-            .iter()
-            .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())))
+        form.extend(
+            grant
+                .resource
+                .clone()
+                .map(|resource| ("resource", resource)),
+        );
+        let mut form = form
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
             .collect();
-        let request = Request {
-            method: head.method.to_string(),
-            url: head.uri.to_string(),
-            headers,
-            body: body.into(),
-            follow_redirects: false,
-            keep_method: true,
-            follow_see_other: false,
-            header_text: HeaderText::Utf8,
-        };
-        let answer = self.send(&install, request).await?;
-        oauth2::http::Response::builder()
-            .status(answer.status)
-            .body(answer.body)
-            .map_err(failed)
+        if let Some(oauth) = &prepared.install.settings.oauth {
+            oauth.edit_parameters(&mut form, |name| is_unattended || name == "resource");
+        }
+        form
     }
+}
 
+impl OAuth {
     pub(super) async fn exchange(
-        self: &Arc<Self>,
+        &self,
         prepared: &PreparedInstall,
         mut grant: TokenGrant,
         exchange: Exchange,
     ) -> Result<Issued, TokenError> {
-        let mut client = BasicClient::new(ClientId::new(grant.client.id.clone()))
-            .set_token_uri(
-                TokenUrl::new(grant.client.token_url.clone())
-                    .map_err(|_| failed("the authorization server has no token endpoint"))?,
-            )
-            .set_auth_type(if grant.client.secret_in_body {
-                AuthType::RequestBody
-            } else {
-                AuthType::BasicAuth
-            });
-        if let Some(secret) = self.client_secret(prepared, &grant.client).await? {
-            client = client.set_client_secret(ClientSecret::new(secret));
-        }
-        let oauth = Arc::clone(self);
-        let install = prepared.install.clone();
-        let http = move |request| Arc::clone(&oauth).post_form(install.clone(), request);
-        macro_rules! send {
-            ($request:expr) => {{
-                let mut request = $request;
-                if let Some(resource) = grant.resource.clone() {
-                    request = request.add_extra_param("resource", resource);
+        let form = exchange.into_form(&grant, prepared);
+        let client = &grant.client;
+        let answer = self
+            .post_as_client(prepared, client, &client.token_url, form)
+            .await?;
+        let (access_token, refresh_token, expires_in) =
+            match TokenReply::read(answer.status, &answer.body) {
+                TokenReply::Issued {
+                    access_token,
+                    refresh_token,
+                    expires_in,
+                } => (access_token, refresh_token, expires_in),
+                TokenReply::Refused(code) => {
+                    return Err(match code.as_str() {
+                        "invalid_grant" => TokenError::InvalidGrant,
+                        "invalid_client" => TokenError::InvalidClient {
+                            is_given: client.is_given,
+                        },
+                        _ => TokenError::Refused(code),
+                    });
                 }
-                request.request_async(&http).await
-            }};
-        }
-        let answer = match exchange {
-            Exchange::Code {
-                code,
-                verifier,
-                redirect_url,
-            } => send!(
-                client
-                    .exchange_code(AuthorizationCode::new(code))
-                    .set_pkce_verifier(PkceCodeVerifier::new(verifier))
-                    .add_extra_param("redirect_uri", redirect_url)
-            ),
-            Exchange::Refresh(token) => {
-                let token = RefreshToken::new(token);
-                send!(client.exchange_refresh_token(&token))
-            }
-            Exchange::ClientCredentials => {
-                send!(
-                    client
-                        .exchange_client_credentials()
-                        .add_scopes(grant.scopes.iter().cloned().map(Scope::new))
-                )
-            }
-        };
-        let token = answer.map_err(|error| match error {
-            RequestTokenError::Request(error) => TokenError::Other(error),
-            RequestTokenError::ServerResponse(response) => match response.error() {
-                BasicErrorResponseType::InvalidGrant => TokenError::InvalidGrant,
-                BasicErrorResponseType::InvalidClient => TokenError::InvalidClient {
-                    is_given: grant.client.is_given,
-                },
-                other => answered(other.as_ref()).into(),
-            },
-            _ => failed("the token endpoint's reply is not OAuth's").into(),
-        })?;
+                TokenReply::Unavailable => {
+                    return Err(failed(format!(
+                        "the token endpoint answered HTTP {}, with no token",
+                        answer.status
+                    ))
+                    .into());
+                }
+            };
         let name = prepared.install.main_secret()?;
-        let value = token.access_token().secret().clone();
-        check_fits_a_header(&name, &value)
+        check_fits_a_header(&name, &access_token)
             .map_err(|_| failed("the access token cannot go in a header"))?;
-        grant.refresh_token = token
-            .refresh_token()
-            .map(|token| token.secret().clone())
-            .or(grant.refresh_token);
-        let renew_at_ms = token
-            .expires_in()
-            .map(|life| time::ms_from_now(life - RENEWED_EARLY.min(life / 10)));
-        let material = Material {
-            secrets: [(name, value)].into(),
-            grant: Some(grant),
-        };
+        let life = expires_in.map(Duration::from_secs);
+        grant.refresh_token = refresh_token.or(grant.refresh_token);
+        grant.expires_at_ms = life.map(time::ms_from_now);
         Ok(Issued {
-            material,
-            renew_at_ms,
+            material: Material {
+                secrets: [(name, access_token)].into(),
+                grant: Some(grant),
+            },
+            renew_at_ms: life.map(|life| time::ms_from_now(life - RENEWED_EARLY.min(life / 10))),
         })
     }
+
+    /// Tells the authorization server that a token is wanted no more (RFC 7009), if it takes such word.
+    pub async fn revoke(&self, prepared: &PreparedInstall, deleted: DeletedToken) -> Result<()> {
+        let Material {
+            secrets,
+            grant: Some(grant),
+        } = deleted.0
+        else {
+            return Ok(());
+        };
+        let Some(url) = &grant.client.revocation_url else {
+            return Ok(());
+        };
+        // Revoking a refresh token also ends the access tokens that came of it.
+        let (kind, token) = match grant.refresh_token {
+            Some(token) => ("refresh_token", token),
+            None => (
+                "access_token",
+                secrets.into_values().next().unwrap_or_default(),
+            ),
+        };
+        let form = vec![
+            ("token".to_owned(), token),
+            ("token_type_hint".to_owned(), kind.to_owned()),
+        ];
+        match self
+            .post_as_client(prepared, &grant.client, url, form)
+            .await?
+            .status
+        {
+            200..300 => Ok(()),
+            status => Err(failed(format!(
+                "the authorization server answered HTTP {status} to a revocation"
+            ))),
+        }
+    }
 }
+
+/// What a credential held before it was destroyed.
+pub struct DeletedToken(pub(crate) Material);

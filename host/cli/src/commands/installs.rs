@@ -34,6 +34,8 @@ pub enum Command {
     Show { install: InstallName },
     /// List its tools again
     Refresh { install: InstallName },
+    /// Walk from its host's name to its list of tools, and say which step fails. It calls no tool
+    Check { install: InstallName },
     /// The versions of it that are kept
     Versions { install: InstallName },
     /// Make a new version that is a copy of an earlier one
@@ -88,6 +90,7 @@ impl Command {
             Self::List => list(client, None).await,
             Self::Show { install } => client.print_whole(&client.get(&install.path()).await?),
             Self::Refresh { install } => refresh(client, &install).await,
+            Self::Check { install } => check(client, &install).await,
             Self::Versions { install } => versions(client, &install).await,
             Self::Rollback { install, to } => roll_back(client, &install, to).await,
             Self::Logs { install } => logs(client, &install).await,
@@ -162,6 +165,35 @@ async fn refresh(client: &Client, install: &InstallName) -> Result<()> {
     let path = format!("{}/refresh", install.path());
     client.change("POST", &path, Body::Empty).await?;
     report(client, install).await
+}
+
+async fn check(client: &Client, install: &InstallName) -> Result<()> {
+    let check = client
+        .change("POST", &format!("{}/check", install.path()), Body::Empty)
+        .await?;
+    let mut lines = Vec::new();
+    for step in items(&check["steps"]) {
+        let verdict = if step["ok"] == true { "ok" } else { "FAILED" };
+        lines.push(format!(
+            "{verdict:6} {:10} {}",
+            text(&step["step"]),
+            text(&step["detail"])
+        ));
+        if step["status"].is_number() {
+            lines.push(format!(
+                "The upstream answered HTTP {}: {}",
+                step["status"], step["reply"]
+            ));
+        }
+        lines.extend(step["fix"].as_str().map(str::to_owned));
+    }
+    client.report(&check, lines.join("\n"))?;
+    ensure!(
+        check["ok"] == true,
+        "{install} fails at the step `{}`",
+        text(&check["failed"])
+    );
+    Ok(())
 }
 
 async fn versions(client: &Client, install: &InstallName) -> Result<()> {

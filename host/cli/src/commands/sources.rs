@@ -9,6 +9,7 @@ use url::Url;
 
 use super::installs;
 use crate::client::Client;
+use crate::description;
 use crate::input::read_text;
 use crate::install_name::InstallName;
 use crate::output::{items, text};
@@ -82,7 +83,7 @@ impl NewInstall for NewServer {
 #[derive(Args)]
 pub struct NewConnector {
     name: String,
-    /// The file or URL of its OpenAPI description
+    /// The file, folder or URL of its OpenAPI description
     document: String,
     /// Where the API is, in place of the description's server
     #[arg(long, value_name = "URL")]
@@ -111,7 +112,7 @@ impl NewInstall for NewConnector {
         if Url::parse(&self.document).is_ok_and(|url| url.has_authority()) {
             config["documentUrl"] = self.document.into();
         } else {
-            config["document"] = read_text(Path::new(&self.document))?.into();
+            config["document"] = description::read(Path::new(&self.document))?;
         }
         let install = InstallName::new(Self::SOURCE, &self.name);
         create(client, &install, config, &self.allow, &self.secrets).await?;

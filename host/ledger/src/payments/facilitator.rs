@@ -10,6 +10,9 @@ use toolbay_model::{Code, Error, Origin, Result, Secret, SecretName, excerpt};
 use super::signed::is_hex;
 
 const MAX_REPLY_BYTES: usize = 64 * 1024;
+const MAX_RETRIES: u32 = 3;
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const UNDECIDED: &str = "settlement_pending";
 
 /// The token that prices are paid in, one for a dollar.
@@ -63,6 +66,26 @@ fn reason(given: Option<String>) -> String {
     )
 }
 
+/// Whether the reason is a fault of the payment itself, which is found before any transaction is sent. Any other
+/// may be a timeout of a transaction that then goes through.
+fn precedes_broadcast(reason: &str) -> bool {
+    let reason = reason.to_ascii_lowercase();
+    let words: Vec<_> = reason
+        .split(|letter: char| !letter.is_ascii_alphanumeric())
+        .collect();
+    let has_any = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+    let is_of_the_payment = has_any(&[
+        "invalid",
+        "insufficient",
+        "unsupported",
+        "expired",
+        "nonce",
+        "signature",
+    ]);
+    has_any(&["simulation"])
+        || (is_of_the_payment && !has_any(&["transaction", "transfer", "receipt", "timeout"]))
+}
+
 pub(super) fn unavailable() -> Error {
     Code::RailUnavailable
         .because("the payment facilitator is not answering: nothing was charged, so try again")
@@ -104,7 +127,26 @@ impl Facilitator {
             .to_string()
     }
 
+    /// A 429 says that nothing was done, so the request is made again.
     async fn post(&self, egress: &Egress, route: &str, order: &str) -> Result<Answer, EgressError> {
+        let mut answer = self.post_once(egress, route, order).await?;
+        for retry in 0..MAX_RETRIES {
+            let wait = answer.retry_after.unwrap_or(FIRST_RETRY * (1 << retry));
+            if answer.status != 429 || wait > LONGEST_WAIT {
+                break;
+            }
+            tokio::time::sleep(wait).await;
+            answer = self.post_once(egress, route, order).await?;
+        }
+        Ok(answer)
+    }
+
+    async fn post_once(
+        &self,
+        egress: &Egress,
+        route: &str,
+        order: &str,
+    ) -> Result<Answer, EgressError> {
         let bound = |value| {
             Some(BoundSecret {
                 name: SecretName::parse("key").ok()?,
@@ -113,10 +155,7 @@ impl Facilitator {
             })
         };
         let key = Keyring::new(self.key.clone().and_then(bound).into_iter().collect())?;
-        let request = Request {
-            follow_redirects: false,
-            ..Request::post_json(format!("{}/{route}", self.url), order.to_owned())
-        };
+        let request = Request::post_json(format!("{}/{route}", self.url), order.to_owned());
         let answer = egress
             .exchange(request, key, MAX_REPLY_BYTES, self.timeout)
             .await;
@@ -128,13 +167,15 @@ impl Facilitator {
         let Answer { status, body, .. } = self
             .post(egress, "verify", order)
             .await
-            .map_err(|_| unavailable())?;
+            .map_err(|error| match error {
+ EgressError::Moved(..) => Code::RailUnavailable.because(format!("nothing was charged, and the operator must set TOOLBAY_X402_FACILITATOR anew: {error}")),
+ _ => unavailable() })?;
         match serde_json::from_slice(&body) {
             Ok(Verified { is_valid: true, .. }) if status < 300 => Ok(Ok(())),
             Ok(Verified {
                 is_valid: false,
                 invalid_reason,
-            }) if status < 500 => Ok(Err(reason(invalid_reason))),
+            }) if status < 500 && status != 429 => Ok(Err(reason(invalid_reason))),
             _ => {
                 tracing::warn!(
                     status,
@@ -163,6 +204,7 @@ impl Facilitator {
             transaction: None,
         };
         let Answer { status, body, .. } = match self.post(egress, "settle", order).await {
+            Ok(Answer { status: 429, .. }) => return Settlement::NotSent,
             Ok(answer) => answer,
             Err(EgressError::Interrupted(..) | EgressError::TooLarge(..)) => {
                 return undecided("the facilitator gave no answer".to_owned());
@@ -185,7 +227,9 @@ impl Facilitator {
             .map(|hash| excerpt(&hash, 200));
         match success {
             true if status < 300 => Settlement::Done(transaction.unwrap_or_default()),
-            false if status < 500 && reason != UNDECIDED => Settlement::Refused(reason),
+            false if status < 500 && transaction.is_none() && precedes_broadcast(&reason) => {
+                Settlement::Refused(reason)
+            }
             _ => Settlement::Undecided {
                 reason,
                 transaction,

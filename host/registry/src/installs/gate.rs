@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolbay_auth::{
-    CLIENT_SECRET, Credentials, Kms, OAuth, PreparedInstall, check_fits_a_header,
+    CLIENT_SECRET, Credentials, Kms, OAuth, PreparedInstall, check_client_secret,
     check_secret_count, reach,
 };
 use toolbay_egress::Egress;
@@ -20,6 +20,7 @@ use toolbay_store::{InstallSecrets, InstallStore, ListingChange, NewVersion, Sec
 use super::{Edit, InstallRequest};
 use crate::prepared::changed_this_instant;
 use crate::refresh::{Attempt, BRIEF_WAIT, ListingJob};
+use crate::sessions::Sessions;
 use crate::tenant_code::TenantCode;
 use crate::{Listings, PreparedInstalls, Sources, endpoint_keys, skills};
 
@@ -54,6 +55,7 @@ pub(crate) struct Gate {
     pub kms: Arc<Kms>,
     pub credentials: Arc<Credentials>,
     pub oauth: Arc<OAuth>,
+    pub sessions: Arc<Sessions>,
     pub edit_slots: Arc<SlotPool>,
     pub limits: Limits,
 }
@@ -105,6 +107,11 @@ impl Gate {
         if edit.source.capabilities.config_is_endpoint {
             self.check_endpoint(current, &mut install, request.config_text())
                 .await?;
+        }
+        if edit.source.capabilities.config_has_headers {
+            let config = request.config_text().to_owned();
+            let labels = install.settings.labels.clone();
+            off_thread(move || endpoint_keys::refuse_keys_in_headers(&config, &labels)).await??;
         }
         let program = match &code {
             Some(code) => {
@@ -289,7 +296,7 @@ impl Gate {
                 .and_then(|oauth| oauth.client_secret.as_ref()),
         ) {
             (Some(client), Some(secret)) => {
-                check_fits_a_header(&name, secret.expose())?;
+                check_client_secret(secret.expose())?;
                 changes.insert(name, Some(client.bind_secret(secret)));
             }
             (Some(_), None) => {}
@@ -335,6 +342,14 @@ impl Gate {
                 sealed.push(reference.clone());
             }
         }
+        let mut open = Vec::new();
+        for install in staged
+            .iter()
+            .filter_map(|staged| staged.version.replaces.as_ref())
+            .chain(deleted)
+        {
+            open.extend(self.sessions.open_of(install, None).await);
+        }
         let dropped = match transaction.await {
             Ok(dropped) => dropped,
             // The versions may have been stored all the same, so their secrets are left for the sweep to judge.
@@ -354,6 +369,7 @@ impl Gate {
             self.prepared.forget(&install.id);
             self.credentials.forget_install(&install.id);
         }
+        self.sessions.end_those_out_of_reach(open);
         self.kms.destroy(&dropped).await
     }
 }

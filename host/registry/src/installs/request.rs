@@ -51,7 +51,7 @@ pub struct InstallRequest {
 pub(crate) struct OAuthRequest {
     #[serde(flatten)]
     pub settings: OAuthSettings,
-    /// Kept when it is left out.
+    /// A secret, or a signing key in PEM. Kept when it is left out.
     pub client_secret: Option<Secret>,
 }
 

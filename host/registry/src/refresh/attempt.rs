@@ -7,6 +7,7 @@ use toolbay_auth::add_listing_hint;
 use toolbay_model::{
     BearerChallenge, Class, Code, Error, Install, Needs, Origin, Result, Status, excerpt, time,
 };
+use toolbay_runner::ReplyStart;
 use toolbay_store::{ListingChange, ListingUpdate};
 
 use crate::listing::Uses;
@@ -24,6 +25,7 @@ pub(crate) struct Attempt {
     pub(super) challenge: Option<BearerChallenge>,
     pub used_network: bool,
     pub(super) used_loan: bool,
+    pub last_reply: Option<ReplyStart>,
 }
 
 impl Attempt {
@@ -34,6 +36,7 @@ impl Attempt {
             listed: Err(error),
             challenge: install.needs.challenge.clone(),
             used_loan: false,
+            last_reply: None,
         }
     }
 
@@ -96,19 +99,32 @@ impl Attempt {
         needs.found_origins = listed.uses.origins;
         needs.listed_secrets = listed.uses.secrets;
         needs.lent_credential = self.used_loan;
-        let reason = lacking_grants(install, &needs.found_origins);
+        needs.instructions = listed.uses.instructions;
+        let (status, fault) = match lacking_grants(install, &needs.found_origins) {
+            Some(reason) => (Status::Refused, Some(reason)),
+            None if has_no_tools(install, &listed.tools) => (
+                Status::Error,
+                Some("its list is empty, or all its tools are withheld".to_owned()),
+            ),
+            None => (Status::Ok, None),
+        };
+        let reasons: Vec<_> = fault.into_iter().chain(listed.uses.notes).collect();
         ListingUpdate {
             tools: listed.tools,
             needs,
-            status: if reason.is_some() {
-                Status::Refused
-            } else {
-                Status::Ok
-            },
-            reason,
+            status,
+            reason: (!reasons.is_empty())
+                .then(|| excerpt(&reasons.join("; "), MAX_REASON_CHARACTERS)),
             failures: 0,
             refresh_at_ms: self.used_network.then(|| due_in(refresh_interval)),
         }
+    }
+}
+
+fn has_no_tools(install: &Install, tools: &ListingChange) -> bool {
+    match tools {
+        ListingChange::Replace(listing) => listing.tools.is_empty(),
+        ListingChange::Same(_) | ListingChange::Keep => install.health.tools == 0,
     }
 }
 

@@ -4,6 +4,7 @@
 use jsonschema::{Draft, Keyword, ValidationError};
 use serde_json::{Map, Value, json};
 
+use super::dialect::translated;
 use super::watch::{self, Stop};
 
 /// Passes a value that a pattern which backtracks is to be tried on.
@@ -21,7 +22,16 @@ pub enum LongStrings {
     Tried,
 }
 
-pub struct IsTried;
+/// Testing each pattern doubles the cost of compiling it, so that is done only for a schema that has failed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Patterns {
+    Trusted,
+    Tested,
+}
+
+pub struct IsTried {
+    pub is_readable: bool,
+}
 
 impl<'i> Keyword<'i> for IsTried {
     fn validate(&self, instance: &'i Value) -> Result<(), ValidationError<'i>> {
@@ -35,8 +45,9 @@ impl<'i> Keyword<'i> for IsTried {
     fn is_valid(&self, instance: &'i Value) -> bool {
         let length = instance.as_str().map_or(0, |text| text.chars().count());
         match watch::long_strings() {
-            _ if length <= MAX_BACKTRACKED_LENGTH => true,
+            _ if self.is_readable && length <= MAX_BACKTRACKED_LENGTH => true,
             LongStrings::LeftToUpstream => false,
+            _ if !self.is_readable && instance.is_string() => watch::stop(Stop::Unreadable),
             _ if length > MAX_LONG_LENGTH => watch::stop(Stop::TooLong),
             LongStrings::Postponed => watch::stop(Stop::Exhausted),
             LongStrings::Tried => true,
@@ -58,27 +69,28 @@ pub fn backtracks(pattern: &str) -> bool {
         .any(|mark| pattern.contains(mark))
 }
 
-/// What JavaScript takes and Rust's engines do not.
-fn translated(pattern: &str) -> String {
-    let respellings = [
-        ("[^]", r"[\s\S]"),
-        (r"\w-", r"\w\-"),
-        (r"\d-", r"\d\-"),
-        (r"\s-", r"\s\-"),
-    ];
-    respellings
-        .iter()
-        .fold(pattern.to_owned(), |pattern, (old, new)| {
-            pattern.replace(old, new)
-        })
-}
-
-/// Gives the subschema that takes the place of a `pattern` that backtracks.
-pub fn confine(schema: &mut Map<String, Value>, draft: Draft) -> Option<Value> {
+/// Gives the subschema that takes the place of a `pattern` that backtracks, or cannot be read.
+pub fn confine(schema: &mut Map<String, Value>, draft: Draft, patterns: Patterns) -> Option<Value> {
+    if let Some(Value::Object(by_pattern)) = schema.get_mut("patternProperties") {
+        let respelled = std::mem::take(by_pattern)
+            .into_iter()
+            .map(|(pattern, schema)| (translated(&pattern), schema));
+        by_pattern.extend(respelled);
+    }
     let Value::String(pattern) = schema.get_mut("pattern")? else {
         return None;
     };
     *pattern = translated(pattern);
+    if patterns == Patterns::Tested
+        && jsonschema::options()
+            .build(&json!({ "pattern": pattern }))
+            .is_err()
+    {
+        schema.remove("pattern");
+        return Some(
+            json!({ "anyOf": [{ "not": { KEYWORD: false } }, { "not": { "type": "string" } }] }),
+        );
+    }
     if !backtracks(pattern) {
         return None;
     }

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use jsonschema::{Draft, Keyword, ValidationError};
 use serde_json::{Map, Value, json};
 
-use super::patterns::{self, LongStrings};
+use super::patterns::{self, LongStrings, Patterns};
+use super::{MAX_SCHEMA_BYTES, leniency};
 
 pub const KEYWORD: &str = "x-toolbay-step";
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 /// Their members are named by the author, and are not keywords.
-const MAPS: [&str; 8] = [
+pub const MAPS: [&str; 8] = [
     "properties",
     "patternProperties",
     "$defs",
@@ -24,7 +25,7 @@ const MAPS: [&str; 8] = [
     "$vocabulary",
 ];
 /// What they hold is compared with the instance, so it must stay as it is.
-const DATA: [&str; 2] = ["const", "enum"];
+pub const DATA: [&str; 2] = ["const", "enum"];
 /// `unevaluatedProperties` follows a chain of them by recursion, and takes no step on the way.
 pub const MAX_REFERENCES: usize = 2000;
 const MAX_STACK_BYTES: usize = 1 << 20;
@@ -47,6 +48,8 @@ pub enum Stop {
     Exhausted,
     /// A string is too long for its pattern.
     TooLong,
+    /// A string has met a pattern that we cannot read.
+    Unreadable,
 }
 
 pub fn stop(cause: Stop) -> ! {
@@ -106,13 +109,20 @@ pub fn within<T>(
     })
 }
 
-pub fn instrument(schema: &mut Value) -> Result<(), String> {
+pub fn instrument(schema: &mut Value, patterns: Patterns) -> Result<(), String> {
+    check_references(schema)?;
+    leniency::rescue_siblings(schema, MAX_SCHEMA_BYTES)?;
+    check_references(schema)?;
+    visit(schema, Draft::Draft202012, patterns)
+}
+
+fn check_references(schema: &Value) -> Result<(), String> {
     if references(schema) > MAX_REFERENCES {
         return Err(format!(
             "it has over {MAX_REFERENCES} references, which is the limit"
         ));
     }
-    visit(schema, Draft::Draft202012)
+    Ok(())
 }
 
 fn references(value: &Value) -> usize {
@@ -126,9 +136,13 @@ fn references(value: &Value) -> usize {
     }
 }
 
-fn visit(value: &mut Value, draft: Draft) -> Result<(), String> {
+fn visit(value: &mut Value, draft: Draft, patterns: Patterns) -> Result<(), String> {
     let schema = match value {
-        Value::Array(items) => return items.iter_mut().try_for_each(|item| visit(item, draft)),
+        Value::Array(items) => {
+            return items
+                .iter_mut()
+                .try_for_each(|item| visit(item, draft, patterns));
+        }
         Value::Object(schema) => schema,
         _ => return Ok(()),
     };
@@ -140,11 +154,11 @@ fn visit(value: &mut Value, draft: Draft) -> Result<(), String> {
             _ if DATA.contains(&keyword.as_str()) => refuse_hidden_references(member)?,
             Value::Object(named) if MAPS.contains(&keyword.as_str()) => named
                 .values_mut()
-                .try_for_each(|value| visit(value, draft))?,
-            _ => visit(member, draft)?,
+                .try_for_each(|value| visit(value, draft, patterns))?,
+            _ => visit(member, draft, patterns)?,
         }
     }
-    let confined = patterns::confine(schema, draft);
+    let confined = patterns::confine(schema, draft, patterns);
     add_to_all_of(schema, confined);
     if REFERENCES
         .iter()

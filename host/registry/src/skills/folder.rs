@@ -56,14 +56,16 @@ impl PublishedSkill {
             content,
             files,
         } = config;
-        let (mut front_matter, body): (Map<String, Value>, _) =
-            front_matter::split(&content).unwrap_or((Map::new(), &content));
+        let split = front_matter::split::<Map<String, Value>>(&content).ok();
+        let is_valid_yaml = split.as_ref().is_some_and(|split| split.is_valid_yaml);
+        let mut front_matter = split.map(|split| split.declared).unwrap_or_default();
+        let body = front_matter::body_of(&content);
         let description = if description.is_empty() {
             name.to_string()
         } else {
             description
         };
-        let mut is_as_saved = content.starts_with("---");
+        let mut is_as_saved = is_valid_yaml && content.starts_with("---");
         for (key, value) in [("name", name.as_str()), ("description", &description)] {
             if front_matter
                 .get(key)

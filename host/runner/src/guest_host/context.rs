@@ -32,6 +32,7 @@ struct Context<'a> {
 struct LentLlm<'a> {
     url: &'a str,
     name: Option<&'a str>,
+    others: Option<&'a [String]>,
     key: Option<&'a str>,
 }
 
@@ -62,6 +63,7 @@ impl GuestHost {
             model: llm.map(|llm| LentLlm {
                 url: &llm.url,
                 name: llm.name.as_deref(),
+                others: llm.others.as_deref(),
                 key: secrets.get(Llm::KEY_NAME).copied(),
             }),
             wants_progress: self.link().is_some_and(|link| link.wants_progress()),

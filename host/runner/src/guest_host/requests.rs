@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use serde::Deserialize;
 use toolbay_auth::{PreparedInstall, Rejection, reach};
@@ -11,6 +12,9 @@ use toolbay_sandbox::{Event, Head, Request};
 
 use super::GuestHost;
 use super::request_span::RequestSpan;
+use crate::ReplyStart;
+
+const REPLY_START_BYTES: usize = 300;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +24,7 @@ struct Options {
     follow_see_other: Option<bool>,
     no_effect: Option<bool>,
     as_fetch: Option<bool>,
+    idle_ms: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -28,6 +33,7 @@ struct Outgoing {
     /// False on the guest's own word. A guest that lies can have only its own tool run again, as it could by itself.
     may_have_effect: bool,
     as_fetch: bool,
+    idle_limit: Option<Duration>,
 }
 
 fn for_egress(request: Request) -> Result<Outgoing, Failure> {
@@ -57,6 +63,7 @@ fn for_egress(request: Request) -> Result<Outgoing, Failure> {
         request,
         may_have_effect: options.no_effect != Some(true),
         as_fetch,
+        idle_limit: options.idle_ms.map(Duration::from_millis),
     })
 }
 
@@ -72,9 +79,8 @@ fn add_pseudo_headers(response: &mut Response) {
 }
 
 impl GuestHost {
-    async fn fetch(&self, request: Request) -> Result<Response, Failure> {
+    async fn fetch(&self, request: Outgoing) -> Result<Response, Failure> {
         let prepared = self.require_install()?;
-        let request = for_egress(request)?;
         self.used_network.store(true, Relaxed);
 
         let as_fetch = request.as_fetch;
@@ -216,6 +222,7 @@ pub(super) struct Exchange {
     host: Arc<GuestHost>,
     request: Option<Request>,
     response: Option<Response>,
+    idle_limit: Option<Duration>,
 }
 
 impl Exchange {
@@ -225,12 +232,23 @@ impl Exchange {
             host,
             request: Some(request),
             response: None,
+            idle_limit: None,
         }
     }
 
     pub async fn next(&mut self) -> Result<Event, Failure> {
         if let Some(request) = self.request.take() {
-            let response = self.response.insert(self.host.fetch(request).await?);
+            let request = for_egress(request)?;
+            self.idle_limit = request.idle_limit;
+            let response = self
+                .response
+                .insert(within(self.idle_limit, self.host.fetch(request)).await?);
+            if self.host.link().is_none() {
+                *self.host.last_reply.lock() = Some(ReplyStart {
+                    status: response.status,
+                    start: Vec::new(),
+                });
+            }
             let headers = std::mem::take(&mut response.headers);
             let url = std::mem::take(&mut response.url);
             return Ok(Event::Head(Head {
@@ -242,10 +260,26 @@ impl Exchange {
         let Some(response) = &mut self.response else {
             return Ok(Event::Done(None));
         };
-        Ok(response
-            .chunk()
-            .await?
-            .map_or(Event::Done(None), Event::Chunk))
+        let Some(chunk) = within(self.idle_limit, async { Ok(response.chunk().await?) }).await?
+        else {
+            return Ok(Event::Done(None));
+        };
+        if let Some(ReplyStart { start, .. }) = &mut *self.host.last_reply.lock() {
+            start.extend(chunk.iter().take(REPLY_START_BYTES - start.len()));
+        }
+        Ok(Event::Chunk(chunk))
+    }
+}
+
+async fn within<T>(
+    idle_limit: Option<Duration>,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let silence = tokio::time::sleep(idle_limit.unwrap_or_default());
+    tokio::select! {
+        biased;
+        outcome = work => outcome,
+        () = silence, if idle_limit.is_some() => Err(Failure::new("outcome_unknown", "the upstream fell silent, so the outcome is unknown")),
     }
 }
 

@@ -142,25 +142,40 @@ async fn run(
             return Err(error);
         }
     };
-    let Some(token) = progress_token(request) else {
+    if !accepts_events(request.headers) {
         return RunningCall::start(request, call, name, arguments)
             .respond(request.id)
             .await;
-    };
-
+    }
+    let token = request
+        .params
+        .meta
+        .progress_token
+        .filter(|token| is_token(token));
     let (reporter, mut reports) = mpsc::channel(PROGRESS_BACKLOG);
-    call.progress = Some(reporter);
-    let running = RunningCall::start(request, call, name, arguments);
-    // The reply becomes a stream only once there is something to say before the result.
-    let Some(first_report) = reports.recv().await else {
-        return running.respond(request.id).await;
+    call.progress = token.map(|_| reporter);
+    let mut running = RunningCall::start(request, call, name, arguments);
+
+    // The reply becomes a stream only once there is progress to tell, or a proxy may take it for dead.
+    let first_report = tokio::select! {
+        biased;
+        Some(report) = reports.recv() => Some(report),
+        result = running.result() => return response_with(request.id, result),
+        () = tokio::time::sleep(rpc::KEEP_ALIVE_INTERVAL) => None,
     };
-    let token = token.to_owned();
-    let progress = stream::iter([first_report])
+    let token = token.unwrap_or(RawValue::NULL).to_owned();
+    let progress = stream::iter(first_report)
         .chain(stream::poll_fn(move |context| reports.poll_recv(context)))
         .map(move |report| progress::event(&token, report));
     let ending = stream::once(running.last_event(request.id.to_owned())).filter_map(future::ready);
     Ok(rpc::event_stream(progress.chain(ending)))
+}
+
+fn response_with(id: &RawValue, result: Option<ToolResult>) -> Result<Response, RpcError> {
+    match result {
+        Some(result) => Ok(rpc::respond(id, result?)),
+        None => Ok(rpc::event_stream(stream::empty())),
+    }
 }
 
 fn new_call(request: &Request, name: &str, arguments: Option<&RawValue>) -> Result<Call, RpcError> {
@@ -235,12 +250,6 @@ fn interaction(request: &Request, round: &Round) -> Result<Box<RawValue>, RpcErr
     }))
 }
 
-/// `None` unless the client has asked for progress, and can take a stream.
-fn progress_token<'a>(request: &Request<'a>) -> Option<&'a RawValue> {
-    let token = request.params.meta.progress_token?;
-    (is_token(token) && accepts_events(request.headers)).then_some(token)
-}
-
 struct RunningCall {
     /// Gives `None` when the client has cancelled, and so expects no answer.
     task: JoinHandle<Option<ToolResult>>,
@@ -290,21 +299,18 @@ impl RunningCall {
         }
     }
 
-    async fn result(self) -> Option<ToolResult> {
-        match self.task.await {
+    async fn result(&mut self) -> Option<ToolResult> {
+        match (&mut self.task).await {
             Ok(result) => result,
             Err(_) => Some(Err(Code::Internal.because("the call's task failed").into())),
         }
     }
 
-    async fn respond(self, id: &RawValue) -> Result<Response, RpcError> {
-        match self.result().await {
-            Some(result) => Ok(rpc::respond(id, result?)),
-            None => Ok(rpc::event_stream(stream::empty())),
-        }
+    async fn respond(mut self, id: &RawValue) -> Result<Response, RpcError> {
+        response_with(id, self.result().await)
     }
 
-    async fn last_event(self, id: Box<RawValue>) -> Option<Event> {
+    async fn last_event(mut self, id: Box<RawValue>) -> Option<Event> {
         match self.result().await? {
             Ok(result) => Some(rpc::event(rpc::result(&id, result))),
             Err(error) => Some(rpc::event(error.as_message(Some(&id)))),

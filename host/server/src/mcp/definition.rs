@@ -48,6 +48,8 @@ impl Serialize for McpTool<'_> {
         declared.shift_remove("execution");
         let output_schema = declared
             .shift_remove("outputSchema")
+            // Older clients hold even a request for payment to the schema.
+            .filter(|_| self.tool.price.is_none() || self.era == Era::Modern)
             .and_then(|schema| output_schema(schema, self.era));
         let input_schema = match &definition.input_schema {
             Some(schema) => object_schema(schema, self.era),

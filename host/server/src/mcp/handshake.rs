@@ -5,34 +5,38 @@ use serde_json::{Value, json};
 use toolbay_model::random_hex;
 
 use super::envelope::{LEGACY_VERSIONS, supported_versions};
+use super::error::RpcError;
 use super::headers::SESSION_HEADER;
 use super::list::respond_uncached;
 use super::{Mode, Request, rpc, search};
 
-pub fn discover(request: &Request) -> Response {
-    let mut result = introduction(request.mode);
+const MAX_INSTRUCTION_BYTES: usize = 32 * 1024;
+
+pub async fn discover(request: &Request<'_>) -> Result<Response, RpcError> {
+    let mut result = introduction(request).await?;
     result["supportedVersions"] = json!(supported_versions());
-    respond_uncached(request, result)
+    Ok(respond_uncached(request, result))
 }
 
 /// The session id is never stored. It only tells whose request a cancellation means.
-pub fn initialize(request: &Request) -> Response {
+pub async fn initialize(request: &Request<'_>) -> Result<Response, RpcError> {
     let version = match request.params.protocol_version.as_deref() {
         Some(asked) if LEGACY_VERSIONS.contains(&asked) => asked,
         _ => LEGACY_VERSIONS[0],
     };
-    let mut result = introduction(request.mode);
+    let mut result = introduction(request).await?;
     result["protocolVersion"] = version.into();
     result["serverInfo"] = server_info();
     let session = [(SESSION_HEADER, random_hex(16))];
-    (session, rpc::respond(request.id, result)).into_response()
+    Ok((session, rpc::respond(request.id, result)).into_response())
 }
 
 pub fn server_info() -> Value {
     json!({ "name": "toolbay", "version": env!("CARGO_PKG_VERSION") })
 }
 
-fn introduction(mode: Mode) -> Value {
+async fn introduction(request: &Request<'_>) -> Result<Value, RpcError> {
+    let mode = request.mode;
     let mut introduction = json!({
         "capabilities": {
             "tools": { "listChanged": mode == Mode::List },
@@ -40,8 +44,26 @@ fn introduction(mode: Mode) -> Value {
             "extensions": { "io.modelcontextprotocol/skills": {} },
         },
     });
+    let mut sections = Vec::new();
     if mode == Mode::Search {
-        introduction["instructions"] = search::INSTRUCTIONS.into();
+        sections.push(search::INSTRUCTIONS.to_owned());
     }
-    introduction
+    let tools = request.endpoint.lists.of(&request.caller).await?;
+    let mut bytes = 0;
+    for (install, text) in tools.instructions() {
+        bytes += text.len();
+        if bytes > MAX_INSTRUCTION_BYTES {
+            sections.push(
+                "The instructions of further servers are left out, for their length.".to_owned(),
+            );
+            break;
+        }
+        sections.push(format!(
+            "# About the tools whose names start with `{install}_`\n\n{text}"
+        ));
+    }
+    if !sections.is_empty() {
+        introduction["instructions"] = sections.join("\n\n").into();
+    }
+    Ok(introduction)
 }

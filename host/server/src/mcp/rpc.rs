@@ -14,7 +14,8 @@ use crate::json::to_text;
 use crate::reply::json_response;
 
 pub const JSON_RPC_VERSION: &str = "2.0";
-const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(15);
+/// Well within the idle limit of any proxy.
+pub const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Serialize)]
 pub struct ResultMessage<'a, T> {

@@ -65,6 +65,8 @@ pub async fn delete(
     let install = SharedQuery { shared }
         .find_install(&installs, &caller, &path)
         .await?;
-    credentials.delete(&caller, install, org.0).await?;
-    Ok(no_content().audit_details(json!({ "org": org.0 })))
+    let not_revoked = credentials.delete(&caller, install, org.0).await?;
+    Ok(no_content().audit_details(
+        json!({ "org": org.0, "notRevoked": not_revoked.map(|error| error.detail) }),
+    ))
 }

@@ -1,6 +1,7 @@
 //! What load balancers and scrapers ask.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::HeaderMap;
@@ -17,6 +18,8 @@ use crate::extract::{Authenticator, bearer_token};
 use crate::metrics::Metrics;
 use crate::reply::{Json, Reply};
 
+/// A balancer is to hear of a frozen database before its own probe gives up.
+const READY_TIMEOUT: Duration = Duration::from_secs(3);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 #[derive(Serialize, JsonSchema)]
@@ -37,8 +40,14 @@ pub async fn ready(
     if stopping.is_cancelled() {
         return Err(Code::Draining.because("this host is stopping").into());
     }
-    resolver.revisions(&OrgId::default()).await?;
-    records.check_ready().await?;
+    let stores_answer = async {
+        resolver.revisions(&OrgId::default()).await?;
+        records.check_ready().await
+    };
+    let silent = |_| Code::StoreUnavailable.because("the store does not answer");
+    tokio::time::timeout(READY_TIMEOUT, stores_answer)
+        .await
+        .map_err(silent)??;
     Ok(Json::of(&Health { status: "ready" }))
 }
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolbay_model::{Admin, Caller, ProjectId, Slug, time};
+use serde_json::json;
+use toolbay_model::{Admin, Caller, Check, ProjectId, Slug, time};
 use toolbay_registry::{InstallPatch, InstallReport, InstallRequest, Installs, RollbackRequest};
 use toolbay_runner::GuestLogs;
 use toolbay_store::StoredVersion;
@@ -192,4 +193,13 @@ fn changed<const OTHER_STATUS: u16>(
 ) -> Json<WholeInstall, 200, OTHER_STATUS> {
     let powers = granted_powers(&report);
     Json::of(&WholeInstall::new(report, caller)).audit_details(powers)
+}
+
+pub async fn check(
+    State(installs): State<Arc<Installs>>,
+    Auth(admin): Auth<Admin>,
+    Segments(path): Segments<InstallPath>,
+) -> Reply<Json<Check>> {
+    let check = installs.check(&admin, &path.source, &path.name).await?;
+    Ok(Json::of(&check).audit_details(json!({ "failed": check.failed })))
 }

@@ -24,7 +24,7 @@ impl ProtectedResource {
     pub fn www_authenticate(&self, path: &str) -> Option<HeaderValue> {
         self.issuer.as_ref()?;
         let resource_path = match path {
-            "/v1/mcp" | "/mcp" => path,
+            "/v1/mcp" | "/v1/mcp/" | "/mcp" | "/mcp/" => path.trim_end_matches('/'),
             _ => "",
         };
         let metadata_url = format!("{}{WELL_KNOWN}{resource_path}", self.public_url);

@@ -35,6 +35,9 @@ pub struct UsageGroup {
     name: Map<String, Value>,
     calls: i64,
     cents: i64,
+    /// Of the deployment's model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tokens: Option<i64>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -43,6 +46,9 @@ pub struct Usage {
     kind: &'static str,
     calls: i64,
     cents: i64,
+    /// Of the deployment's model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tokens: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     groups: Option<Vec<UsageGroup>>,
 }
@@ -60,6 +66,7 @@ pub async fn report(
             kind: "call",
             calls: report.total.calls,
             cents: report.total.cents,
+            tokens: unless_zero(report.total.tokens),
             groups: grouping.map(|grouping| groups(&report, grouping)),
         })),
         Format::Csv => {
@@ -72,6 +79,10 @@ pub async fn report(
             Ok(Json::of_response((headers, table)))
         }
     }
+}
+
+fn unless_zero(count: i64) -> Option<i64> {
+    (count != 0).then_some(count)
 }
 
 fn heading(grouping: Grouping) -> &'static str {
@@ -92,6 +103,7 @@ fn groups(report: &UsageReport, grouping: Grouping) -> Vec<UsageGroup> {
             name,
             calls: group.tally.calls,
             cents: group.tally.cents,
+            tokens: unless_zero(group.tally.tokens),
         });
     }
     groups

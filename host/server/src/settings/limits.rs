@@ -50,7 +50,7 @@ pub struct LimitSettings {
     )]
     max_json_depth: usize,
 
-    /// A call's wall time
+    /// A call's wall time or, for an MCP server, how long it may go without progress
     #[arg(
         long,
         env = "TOOLBAY_CALL_TIMEOUT_MS",
@@ -59,6 +59,10 @@ pub struct LimitSettings {
         value_name = "N"
     )]
     call_timeout_ms: usize,
+
+    /// The wall time of a call to an MCP server that goes on reporting progress
+    #[arg(long, env = "TOOLBAY_LONG_CALL_TIMEOUT_MS", default_value = "600000", value_parser = up_to(86_400_000), value_name = "N")]
+    long_call_timeout_ms: usize,
 
     /// The wall time of a call to an agent, and of the model's answer in a build
     #[arg(
@@ -223,6 +227,7 @@ impl LimitSettings {
             result_bytes: self.max_result_mb * MIB,
             json_depth: self.max_json_depth,
             call_timeout: milliseconds(self.call_timeout_ms),
+            long_call_timeout: milliseconds(self.long_call_timeout_ms),
             agent_timeout: milliseconds(self.agent_timeout_ms),
             call_memory_bytes: self.call_memory_mb * MIB,
             listing_timeout: milliseconds(self.listing_timeout_ms),

@@ -103,7 +103,7 @@ impl HttpClient for EgressClient {
             url: request.uri().to_string(),
             headers,
             body: request.into_body(),
-            follow_redirects: false,
+            follow_redirects: true,
             keep_method: true,
             follow_see_other: false,
             header_text: HeaderText::Utf8,

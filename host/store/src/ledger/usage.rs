@@ -27,6 +27,7 @@ pub enum Grouping {
 pub struct Tally {
     pub calls: i64,
     pub cents: i64,
+    pub tokens: i64,
 }
 
 #[derive(Debug)]
@@ -50,6 +51,7 @@ pub struct Unit {
     tool: String,
     user: UserId,
     cents: i64,
+    tokens: i64,
 }
 
 impl Unit {
@@ -60,6 +62,7 @@ impl Unit {
             tool: record.resource.clone(),
             user: record.actor.clone(),
             cents: record.cents,
+            tokens: record.tokens(),
         })
     }
 }
@@ -96,6 +99,7 @@ impl<'a> Sums<'a> {
                 let sum = sums.entry(key).or_default();
                 sum.calls += 1;
                 sum.cents += unit.cents;
+                sum.tokens += unit.tokens;
             }
         }
         Self(sums)
@@ -104,9 +108,9 @@ impl<'a> Sums<'a> {
     pub fn statements(self) -> impl Iterator<Item = Statement> {
         self.0.into_iter().map(|(key, sum)| {
             sql!(
-                "INSERT INTO usage (org, dimension, day, project, name, calls, cents) VALUES ($1, $2, $3, $4, $5, $6, $7)
+                "INSERT INTO usage (org, dimension, day, project, name, calls, cents, tokens) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
                  ON CONFLICT (org, dimension, day, project, name)
-                 DO UPDATE SET calls = usage.calls + $6, cents = usage.cents + $7",
+                 DO UPDATE SET calls = usage.calls + $6, cents = usage.cents + $7, tokens = usage.tokens + $8",
                 key.org,
                 key.dimension,
                 time::utc_day(key.day * DAY_MS),
@@ -114,6 +118,7 @@ impl<'a> Sums<'a> {
                 key.name,
                 sum.calls,
                 sum.cents,
+                sum.tokens,
             )
         })
     }
@@ -171,7 +176,7 @@ impl RecordStore {
             Grouping::Day => ("project", "day"),
         };
         let text = format!(
-            "SELECT {column}, CAST(SUM(calls) AS BIGINT), CAST(SUM(cents) AS BIGINT) FROM usage
+            "SELECT {column}, CAST(SUM(calls) AS BIGINT), CAST(SUM(cents) AS BIGINT), CAST(SUM(tokens) AS BIGINT) FROM usage
              WHERE org = $1 AND dimension = $2 AND day >= $3 AND day <= $4 AND project = COALESCE($5, project)
              GROUP BY {column} ORDER BY {column}"
         );
@@ -189,6 +194,7 @@ impl RecordStore {
                 tally: Tally {
                     calls: row.take()?,
                     cents: row.take()?,
+                    tokens: row.take()?,
                 },
             })
         })

@@ -3,18 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Pool, Runtime};
+use deadpool_postgres::{ConfigConnectImpl, Connect, Manager, ManagerConfig, Pool, Runtime};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Config, NoTls};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::failover::{Failover, HOST_TIMEOUT};
 use crate::{Result, StoreError};
 
 const WAIT: Duration = Duration::from_secs(5);
-/// The server ends a transaction whose host has stalled, so that its locks come free.
-const OPTIONS: &str = "-c client_min_messages=warning -c idle_in_transaction_session_timeout=15s";
 
 fn unusable(cause: impl std::fmt::Display) -> StoreError {
     StoreError::Unusable(format!("TOOLBAY_DATABASE_URL is not usable: {cause}"))
@@ -55,10 +54,9 @@ fn parse(url: &str) -> Result<(Config, Option<String>)> {
         None | Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
         Some(_) => return Err(unusable("`sslmode` must be `disable` or `verify-full`")),
     };
-    let options = format!("{OPTIONS} {}", config.get_options().unwrap_or_default());
+
     config
         .ssl_mode(mode)
-        .options(options)
         .application_name("toolbay")
         .connect_timeout(WAIT)
         .tcp_user_timeout(2 * WAIT)
@@ -92,16 +90,30 @@ fn tls(root_file: Option<String>) -> Result<MakeRustlsConnect> {
     ))
 }
 
+fn manager(config: Config, connector: impl Connect + 'static) -> Manager {
+    let failover = Failover::new(connector, &config);
+    Manager::from_connect(config, failover, ManagerConfig::default())
+}
+
 pub fn pool(url: &str, connections: usize) -> Result<Pool> {
-    let manager = match parse(url)? {
-        (config, _) if config.get_ssl_mode() == SslMode::Disable => Manager::new(config, NoTls),
-        (config, root_file) => Manager::new(config, tls(root_file)?),
+    let (config, root_file) = parse(url)?;
+    let other_hosts =
+        u32::try_from(config.get_hosts().len().saturating_sub(1)).map_err(unusable)?;
+    let manager = if config.get_ssl_mode() == SslMode::Disable {
+        manager(config, ConfigConnectImpl { tls: NoTls })
+    } else {
+        manager(
+            config,
+            ConfigConnectImpl {
+                tls: tls(root_file)?,
+            },
+        )
     };
     Pool::builder(manager)
         .max_size(connections)
         .runtime(Runtime::Tokio1)
         .wait_timeout(Some(WAIT))
-        .create_timeout(Some(WAIT))
+        .create_timeout(Some(WAIT + HOST_TIMEOUT * other_hosts))
         .build()
         .map_err(unusable)
 }

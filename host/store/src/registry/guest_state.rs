@@ -179,6 +179,20 @@ impl StateStore {
             })
     }
 
+    /// Each value with the credential of its space.
+    #[boxed]
+    pub async fn state_of_install(&self, install: &InstallId) -> Result<Vec<(String, Vec<u8>)>> {
+        let statement = sql!(
+            "SELECT credential, value FROM guest_state WHERE install = $1",
+            install
+        );
+        self.store
+            .database
+            .scan(statement)
+            .await?
+            .read_all(|row| Ok((row.take()?, row.take()?)))
+    }
+
     /// Each value is given once.
     #[boxed]
     pub async fn take_expired_state(&self, space: &StateSpace) -> Result<Vec<Vec<u8>>> {

@@ -238,11 +238,12 @@ impl InstallStore {
             install.id,
             number.0
         ));
-        match update.tools {
-            ListingChange::Same(digest) if stored_digest != Some(digest) => {
+        match &update.tools {
+            ListingChange::Same(digest) if stored_digest != Some(*digest) => {
                 return Ok(ListingFate::MustListAgain);
             }
-            ListingChange::Replace(_) => {
+            ListingChange::Replace(listing) => {
+                migration::carry_pins(&mut *transaction, &current, &listing.tools).await?;
                 let won_before = WonNames::read(&mut *transaction, &install.id).await?;
                 transaction.run(statements).await?;
                 migration::complete_pins(&mut *transaction, install.id.as_str()).await?;

@@ -1,16 +1,20 @@
 //! An operation's parameters and body, as the arguments of its tool.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use toolbay_sdk::Value;
 
-use super::{Operation, styles};
-use crate::binding::{Body, Credential, Format, Location, Parameter, Style};
-use crate::lenient;
+use super::{Operation, bodies, styles};
+use crate::binding::{Body, CONTENT_TYPE, Credential, Format, Location, Parameter, Style};
 use crate::schema::{Shape, ToolArgument};
+use crate::security::TokenParameters;
+use crate::{lenient, names};
 
 const BODY: &str = "body";
+/// Model APIs take no longer name for a property. This leaves room for what tells two apart.
+const MAX_NAME_BYTES: usize = 64;
+const MAX_STEM_BYTES: usize = 48;
 /// The specification has the first three ignored. The rest belong to the connection.
 const NOT_ARGUMENTS: [&str; 6] = [
     "accept",
@@ -33,12 +37,18 @@ type Declared<'a> = BTreeMap<ParameterId<'a>, &'a Value>;
 #[derive(Default)]
 pub struct Inputs<'a> {
     pub parameters: Vec<Parameter>,
-    pub body: Option<Body>,
+    /// The preferred one comes first.
+    pub bodies: Vec<Body>,
+    pub text_needs_asking: bool,
     pub arguments: Vec<ToolArgument<'a>>,
 }
 
 impl<'a> Inputs<'a> {
-    pub fn of(operation: &Operation<'a>, security: &[Vec<Credential>]) -> Result<Self, String> {
+    pub fn of(
+        operation: &Operation<'a>,
+        security: &[Vec<Credential>],
+        token_parameters: &TokenParameters,
+    ) -> Result<Self, String> {
         let mut inputs = Self::default();
         let mut declared = inputs.read_parameters(operation)?;
         declare_path_slots(&mut declared, operation.path);
@@ -46,12 +56,47 @@ impl<'a> Inputs<'a> {
             inputs.add_request_body(operation, operation.document.follow(request_body)?)?;
         }
         if let Some(form) = swagger_form(operation, &declared) {
-            inputs.body = Some(form);
+            inputs.bodies = vec![form];
         }
-        declared.retain(|&id, _| is_argument(id, security));
+        declared.retain(|&id, parameter| {
+            let is_in_config = id.location == Location::Header
+                && operation
+                    .document
+                    .headers
+                    .keys()
+                    .any(|name| name.eq_ignore_ascii_case(id.name));
+            let is_token = id.location != Location::Path
+                && token_parameters.repeats_credential(parameter, security);
+            is_argument(id, security) && !is_in_config && !is_token
+        });
+        let own_names: BTreeSet<_> = declared.keys().map(|id| id.name).collect();
+        let mut taken: BTreeSet<_> = inputs
+            .arguments
+            .iter()
+            .map(|argument| argument.name.clone())
+            .collect();
         for (&id, parameter) in &declared {
-            let argument = inputs.free_name(id.name, parameter, &declared);
+            let argument = free_name(id.name, parameter, &own_names, &taken);
+            taken.insert(argument.clone());
             inputs.add_parameter(operation, argument, id, parameter);
+        }
+        // A parameter of that name came first, and keeps it.
+        if inputs.bodies.len() > 1 && !taken.contains(CONTENT_TYPE) {
+            inputs.arguments.push(ToolArgument {
+                name: CONTENT_TYPE.to_owned(),
+                title: None,
+                shape: Shape::OneOf(
+                    inputs
+                        .bodies
+                        .iter()
+                        .map(|body| body.media_type.clone())
+                        .collect(),
+                ),
+                description: Some(
+                    "The body's media type. Left out, it is the first that fits the body",
+                ),
+                required: false,
+            });
         }
         Ok(inputs)
     }
@@ -70,7 +115,13 @@ impl<'a> Inputs<'a> {
             if let Ok(location) = Location::deserialize(&parameter["in"]) {
                 declared.insert(ParameterId { location, name }, parameter);
             } else if parameter["in"] == BODY {
-                self.set_body(swagger_body_media_type(operation), parameter, parameter);
+                let mut types: Vec<_> = consumed_media_types(operation)
+                    .map(|media_type| (media_type, parameter))
+                    .collect();
+                if types.is_empty() {
+                    types.push(("application/json", parameter));
+                }
+                self.set_body(operation, parameter, types)?;
             } else {
                 return Err(format!(
                     "the parameter `{name}` is in {}, which is not supported",
@@ -81,27 +132,11 @@ impl<'a> Inputs<'a> {
         Ok(declared)
     }
 
-    /// The parameter's own name, or else that with its location after it, such as `id_query`.
-    fn free_name(&self, name: &str, parameter: &Value, declared: &Declared) -> String {
-        let mut candidate = name.to_owned();
-        loop {
-            let is_taken = self
-                .arguments
-                .iter()
-                .any(|argument| argument.name == candidate);
-            let is_anothers = candidate != name && declared.keys().any(|id| id.name == candidate);
-            if !is_taken && !is_anothers {
-                return candidate;
-            }
-            candidate = format!("{candidate}_{}", parameter["in"].as_str().unwrap_or("path"));
-        }
-    }
-
     fn add_parameter(
         &mut self,
         operation: &Operation,
         argument: String,
-        id: ParameterId,
+        id: ParameterId<'a>,
         parameter: &'a Value,
     ) {
         let schema;
@@ -121,6 +156,7 @@ impl<'a> Inputs<'a> {
         }
         self.arguments.push(ToolArgument {
             name: argument.clone(),
+            title: Some(id.name).filter(|name| acceptable_name(name) != *name),
             shape: match id.location {
                 Location::FormData => Shape::WithFiles(schema),
                 _ => Shape::Plain(schema),
@@ -133,61 +169,104 @@ impl<'a> Inputs<'a> {
             name: id.name.to_owned(),
             location: id.location,
             style,
+            allows_reserved: id.location == Location::Query && parameter["allowReserved"] == true,
         });
     }
 
     fn add_request_body(
         &mut self,
-        operation: &Operation,
+        operation: &Operation<'a>,
         request_body: &'a Value,
     ) -> Result<(), String> {
-        // The best format comes first, and plain JSON before other kinds of JSON.
-        let preferred = lenient::members(&request_body["content"]).min_by_key(|(media_type, _)| {
-            (Format::of(media_type), *media_type != "application/json")
-        });
-        let Some((media_type, media)) = preferred else {
-            return Ok(());
-        };
-        if media_type.starts_with("multipart/") && Format::of(media_type) != Format::Multipart {
-            return Err(format!("a body of type {media_type} is not supported"));
-        }
         // Some generators give every GET an empty form.
-        let is_empty = media["schema"]["properties"]
-            .as_object()
-            .is_some_and(|properties| properties.is_empty());
-        if !(is_empty && matches!(operation.method, "get" | "head")) {
-            self.set_body(media_type, request_body, media);
+        let is_empty = |media: &Value| {
+            media["schema"]["properties"]
+                .as_object()
+                .is_some_and(|properties| properties.is_empty())
+        };
+        let reads = matches!(operation.method.as_str(), "get" | "head");
+        let mut types = Vec::new();
+        for (media_type, media) in lenient::members(&request_body["content"]) {
+            let media = operation.document.follow(media)?;
+            if !(reads && is_empty(media)) {
+                types.push((media_type.as_str(), media));
+            }
         }
-        Ok(())
+        self.set_body(operation, request_body, types)
     }
 
-    fn set_body(&mut self, media_type: &str, request_body: &'a Value, media: &'a Value) {
-        let format = Format::of(media_type);
-        let shape = match format {
-            Format::Json | Format::Form => Shape::Plain(&media["schema"]),
-            Format::Multipart => Shape::WithFiles(&media["schema"]),
-            Format::Text => Shape::Text(media_type.to_owned()),
-            Format::Binary => Shape::Base64,
+    fn set_body(
+        &mut self,
+        operation: &Operation<'a>,
+        request_body: &'a Value,
+        types: Vec<(&'a str, &'a Value)>,
+    ) -> Result<(), String> {
+        let Some(bodies) = bodies::read(operation.document, types)? else {
+            return Ok(());
         };
-        let media_type = match format {
-            _ if !media_type.contains('*') => media_type,
-            Format::Json => "application/json",
-            Format::Text => "text/plain",
-            _ => "application/octet-stream",
-        };
-        self.body = Some(Body {
-            media_type: media_type.to_owned(),
-            format,
-            styles: styles::of_form_fields(media),
-        });
+        self.bodies = bodies.types;
+        self.text_needs_asking = bodies.text_needs_asking;
         self.arguments.retain(|argument| argument.name != BODY);
         self.arguments.push(ToolArgument {
             name: BODY.to_owned(),
-            shape,
+            title: None,
+            shape: bodies.shape,
             description: request_body["description"].as_str(),
             required: request_body["required"] == true,
         });
+        Ok(())
     }
+}
+
+/// Its own name where model APIs take that, or else its words: `page[size]` is `page_size`.
+fn acceptable_name(name: &str) -> String {
+    let is_acceptable = |letter: char| letter.is_ascii_alphanumeric() || "_.-".contains(letter);
+    if (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_acceptable) {
+        return name.to_owned();
+    }
+    let spelled = name
+        .replace("<=", " lte ")
+        .replace(">=", " gte ")
+        .replace('<', " lt ")
+        .replace('>', " gt ");
+    let words: Vec<_> = spelled
+        .split(|letter| !is_acceptable(letter))
+        .filter(|word| !word.is_empty())
+        .collect();
+    let mut joined = if words.is_empty() {
+        "parameter".to_owned()
+    } else {
+        words.join("_")
+    };
+    joined.truncate(MAX_NAME_BYTES);
+    joined
+}
+
+/// A name that is taken gets its location after it, as in `id_query`, and then a hash of the API's name for it.
+fn free_name(
+    name: &str,
+    parameter: &Value,
+    own_names: &BTreeSet<&str>,
+    taken: &BTreeSet<String>,
+) -> String {
+    let is_free = |candidate: &String| {
+        !taken.contains(candidate) && (candidate == name || !own_names.contains(candidate.as_str()))
+    };
+    let plain = acceptable_name(name);
+    let place = parameter["in"].as_str().unwrap_or("path");
+    let stem = &plain[..plain.len().min(MAX_STEM_BYTES)];
+    let placed = format!("{stem}_{place}");
+    let hashed = (0..).map(|round| {
+        format!(
+            "{stem}_{:08x}",
+            names::fnv1a(&format!("{name} {place} {round}"))
+        )
+    });
+    [plain.clone(), placed]
+        .into_iter()
+        .chain(hashed)
+        .find(is_free)
+        .unwrap_or(plain)
 }
 
 /// A `{name}` in the path needs an argument, even when the document forgets to declare it.
@@ -221,12 +300,6 @@ fn consumed_media_types<'a>(operation: &Operation<'a>) -> impl Iterator<Item = &
         .filter_map(Value::as_str)
 }
 
-fn swagger_body_media_type<'a>(operation: &Operation<'a>) -> &'a str {
-    consumed_media_types(operation)
-        .min_by_key(|media_type| Format::of(media_type))
-        .unwrap_or("application/json")
-}
-
 /// The body that Swagger's `formData` parameters make, if there are any.
 fn swagger_form(operation: &Operation, declared: &Declared) -> Option<Body> {
     let fields: Vec<_> = declared
@@ -249,5 +322,7 @@ fn swagger_form(operation: &Operation, declared: &Declared) -> Option<Body> {
         media_type: media_type.to_owned(),
         format: Format::of(media_type),
         styles: BTreeMap::new(),
+        part_types: BTreeMap::new(),
+        fields: BTreeSet::new(),
     })
 }

@@ -51,3 +51,14 @@ fn declared_or(declaration: &Value, default: &str) -> Style {
         _ => Style::Joined(','),
     }
 }
+
+/// The fields that a body's `encoding` gives one media type. Of several, the first is taken.
+pub fn part_types(media: &Value) -> BTreeMap<String, String> {
+    let part_type = |(field, encoding): (&String, &Value)| {
+        let media_type = encoding["contentType"].as_str()?.split(',').next()?.trim();
+        (!media_type.contains(['*', '\r', '\n'])).then(|| (field.clone(), media_type.to_owned()))
+    };
+    lenient::members(&media["encoding"])
+        .filter_map(part_type)
+        .collect()
+}

@@ -25,6 +25,9 @@ const COUNTS: [&str; 6] = [
     "maxProperties",
 ];
 
+/// More would not fit in a schema, and are left for the API to judge.
+const MAX_ENUM_VALUES: usize = 4096;
+
 pub fn plain(source: &Value) -> Value {
     let mut schema = json!({});
     for (keyword, value) in lenient::members(source) {
@@ -46,7 +49,12 @@ pub fn plain(source: &Value) -> Value {
             schema[flag] = limit;
         }
     }
-    let types = known_types(&source["type"]);
+    let types =
+        if source["format"] == "int-or-string" || source["x-kubernetes-int-or-string"] == true {
+            vec!["string", "integer"]
+        } else {
+            known_types(&source["type"])
+        };
     match types.as_slice() {
         [] => {}
         [only] => schema["type"] = json!(only),
@@ -93,6 +101,9 @@ fn known_types(declared: &Value) -> Vec<&'static str> {
 }
 
 fn enum_values(declared: &Value, types: &[&str]) -> Vec<Value> {
+    if lenient::items(declared).len() > MAX_ENUM_VALUES {
+        return Vec::new();
+    }
     let mut values = Vec::new();
     let mut seen = BTreeSet::new();
     for value in lenient::items(declared) {
@@ -132,6 +143,32 @@ pub fn allow_null(schema: &mut Value) {
             && !values.contains(&null)
         {
             values.push(null);
+        }
+    }
+}
+
+/// Lets any value of that JSON type pass. The keywords of objects say nothing of other values, so they can stay.
+pub fn allow_type(schema: &mut Value, kind: &str) {
+    if may_be(schema, kind) {
+        return;
+    }
+    let mut any = json!({ "type": kind });
+    if kind == "array" {
+        any["items"] = json!({});
+    }
+    if ["$ref", "allOf", "anyOf", "const", "enum"]
+        .iter()
+        .any(|keyword| schema.get(keyword).is_some())
+    {
+        *schema = json!({ "anyOf": [schema.take(), any] });
+        return;
+    }
+    let mut types = known_types(&schema["type"]);
+    if !types.is_empty() {
+        types.push(kind);
+        schema["type"] = json!(types);
+        if let Some(items) = any.get("items") {
+            schema["items"] = items.clone();
         }
     }
 }

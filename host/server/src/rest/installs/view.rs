@@ -57,6 +57,8 @@ pub struct WholeInstall {
     #[serde(skip_serializing_if = "Option::is_none")]
     redirect_url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     credential: Option<OwnCredential>,
     #[serde(skip_serializing_if = "Option::is_none")]
     secret_names: Option<Vec<SecretName>>,
@@ -119,6 +121,7 @@ impl WholeInstall {
             withheld: report.withheld,
             has_org_sign_in: report.has_org_sign_in,
             redirect_url: report.redirect_url,
+            instructions: report.install.needs.instructions,
             credential,
             // Only a caller who may see the config sees these names.
             secret_names: report.config.is_some().then_some(report.secrets),

@@ -1,0 +1,124 @@
+//! Walks to an origin step by step, to say which step fails.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use toolbay_model::{CheckStep, Origin, parse_url};
+use url::Url;
+
+use crate::resolver::{CheckingResolver, lookup};
+use crate::{Egress, EgressError, Grant, Placeholders, Reach, Request};
+
+const STEP_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What a step found or, as the error, why it failed.
+pub type Finding = (CheckStep, Result<String, String>);
+
+impl Egress {
+    /// It ends at the first step that fails, and sends no secret.
+    pub async fn diagnose(&self, origin: &Origin, reach: Reach) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        if let Err((step, cause)) = self.walk(origin, reach, &mut findings).await {
+            findings.push((step, Err(cause)));
+        }
+        findings
+    }
+
+    async fn walk(
+        &self,
+        origin: &Origin,
+        reach: Reach,
+        passed: &mut Vec<Finding>,
+    ) -> Result<(), (CheckStep, String)> {
+        let url =
+            parse_url(origin.as_str()).map_err(|error| (CheckStep::Dns, error.to_string()))?;
+        let host = url.host_str().unwrap_or_default();
+        let found = addresses_of(&url).await.map_err(|cause| {
+            (
+                CheckStep::Dns,
+                format!("{host} cannot be looked up: {cause}"),
+            )
+        })?;
+        passed.push((CheckStep::Dns, Ok(format!("{host} has an address"))));
+
+        let permitted = CheckingResolver::new(&self.policy, &url, reach).permitted(found);
+        let permitted = permitted.map_err(|refusal| {
+            (
+                CheckStep::Address,
+                format!("{origin} is refused: {refusal}"),
+            )
+        })?;
+        passed.push((CheckStep::Address, Ok(format!("{origin} may be reached"))));
+
+        let connected = within_limit(TcpStream::connect(&permitted[..])).await;
+        drop(connected.map_err(|cause| {
+            (
+                CheckStep::Connection,
+                format!("cannot connect to {origin}: {cause}"),
+            )
+        })?);
+        passed.push((
+            CheckStep::Connection,
+            Ok(format!("{origin} takes connections")),
+        ));
+
+        if url.scheme() == "https" {
+            self.shake_hands(origin, reach)
+                .await
+                .map_err(|cause| (CheckStep::Tls, cause))?;
+            passed.push((
+                CheckStep::Tls,
+                Ok(format!("the certificate of {host} is trusted")),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Asks for a path at which no API has an operation. Any answer will do.
+    async fn shake_hands(&self, origin: &Origin, reach: Reach) -> Result<(), String> {
+        let grant = Grant {
+            origins: &BTreeSet::from([origin.clone()]),
+            reach,
+            placeholders: &Placeholders::new(Arc::default()),
+            allows_secret_in_path: false,
+            identity: None,
+            max_reply_bytes: 0,
+        };
+        let request = Request {
+            method: "HEAD".to_owned(),
+            follow_redirects: false,
+            ..Request::get(format!("{origin}/.well-known/toolbay-check"))
+        };
+        match timeout(STEP_TIMEOUT, self.send(request, &grant)).await {
+            Ok(Err(error)) if matches!(error.cause, EgressError::Unreachable(..)) => {
+                Err(error.to_string())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+async fn addresses_of(url: &Url) -> Result<Vec<SocketAddr>, String> {
+    let port = url.port_or_known_default().unwrap_or_default();
+    let mut addresses = match url.domain() {
+        Some(name) => within_limit(lookup(name)).await?,
+        None => url
+            .socket_addrs(|| None)
+            .map_err(|error| error.to_string())?,
+    };
+    addresses
+        .iter_mut()
+        .for_each(|address| address.set_port(port));
+    Ok(addresses)
+}
+
+async fn within_limit<T>(work: impl Future<Output = std::io::Result<T>>) -> Result<T, String> {
+    match timeout(STEP_TIMEOUT, work).await {
+        Ok(outcome) => outcome.map_err(|error| error.to_string()),
+        Err(_) => Err(format!("no answer within {} s", STEP_TIMEOUT.as_secs())),
+    }
+}
