@@ -294,7 +294,7 @@ mod tests {
                 .contains("no closing")
         );
         assert!(
-            complete("---\nname: a\ndescription: b: c\n---\n")
+            complete("---\nname: a\ndescription: \"b\" c\n---\n")
                 .unwrap_err()
                 .detail
                 .contains("line 3")

@@ -128,7 +128,7 @@ impl TaskOrMessage {
     }
 
     fn message_files(&self) -> Vec<Box<RawValue>> {
-        let is_file = |part: &&Box<RawValue>| {
+        let is_file = |part: &RawValue| {
             matches!(
                 Part::read(part),
                 Part {
@@ -139,7 +139,7 @@ impl TaskOrMessage {
         };
         self.messages()
             .flat_map(|message| &message.parts)
-            .filter(is_file)
+            .filter(|part| is_file(part))
             .cloned()
             .collect()
     }

@@ -76,12 +76,22 @@ fn a_bad_answer_is_named() {
         let detail = fill(&many_inputs(), &values).unwrap_err().detail;
         assert!(detail.contains(words), "{detail}");
     }
-    let in_path =
-        json!({ "url": "https://example.com/{key}", "variables": { "key": { "isSecret": true } } });
+}
+
+#[test]
+fn a_secret_may_stand_in_the_path_but_not_in_the_host() {
+    let fill_url = |url: &str| {
+        let remote = json!({ "url": url, "variables": { "key": { "isSecret": true } } });
+        fill(&remote, &json!({ "key": "k" }))
+    };
+    let in_path = fill_url("https://example.com/{key}").unwrap();
+    assert_eq!(in_path.url, "https://example.com/{key}");
     assert_eq!(
-        fill(&in_path, &json!({ "key": "k" })).unwrap_err().code,
-        Code::NotEnableable
+        json!(in_path.secrets.keys().collect::<Vec<_>>()),
+        json!(["key"])
     );
+    let in_host = fill_url("https://{key}.example.com/mcp").unwrap_err();
+    assert_eq!(in_host.code, Code::NotEnableable);
 }
 
 #[test]
