@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
-use toolbay_harness::authority::Authority;
+use toolbay_harness::authority::{Authority, consent, open};
 use toolbay_harness::issuer::Issuer;
 use toolbay_harness::upstream::{Era, Upstream};
 use toolbay_harness::{Toolbay, succeed};
@@ -40,6 +40,23 @@ async fn metadata_with_a_final_slash_no_word_of_pkce_and_null_lists_gives_a_sign
         authority.grants("authorization_code")[0].parameter("code_verifier"),
         ""
     );
+}
+
+#[tokio::test]
+async fn a_callback_names_the_issuer_exactly_as_its_metadata_does() {
+    let authority = Authority::start();
+    let issuer = format!("{}/", authority.mock.url);
+    authority.books().metadata = json!({ "issuer": issuer });
+    let (host, _upstream) = host_with(&authority, json!(null)).await;
+    for (named, status) in [(&authority.mock.url, 502), (&issuer, 200)] {
+        let begun = host
+            .post("installs/mcp/up/authorize", json!({ "lend": true }))
+            .await
+            .expect(200);
+        let callback = consent(begun["url"].as_str().unwrap(), "me").await;
+        let page = open(&format!("{callback}&iss={named}"), &host.key).await;
+        assert_eq!(page.status, status, "{}", page.text);
+    }
 }
 
 #[tokio::test]

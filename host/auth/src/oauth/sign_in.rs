@@ -16,7 +16,7 @@ use toolbay_model::{
 
 use super::client::Registration;
 use super::confirmation::GrantedSignIn;
-use super::discovery::{Discovered, is_same_issuer};
+use super::discovery::Discovered;
 use super::tokens::{Exchange, TokenError};
 use super::{Client, TokenGrant, failed};
 use crate::credentials::CLIENT;
@@ -288,8 +288,9 @@ impl OAuth {
         callback: Callback,
     ) -> Result<GrantedSignIn> {
         let install = &prepared.install;
+        // RFC 9207 has this compared as plain text with the issuer as its own metadata spells it.
         let is_another_issuer_s = match callback.iss {
-            Some(named) => !flow.issuer.is_empty() && !is_same_issuer(&named, &flow.issuer),
+            Some(named) => !flow.issuer.is_empty() && named != flow.issuer,
             None => flow.promises_issuer,
         };
         let came_elsewhere =

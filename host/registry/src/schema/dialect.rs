@@ -100,3 +100,40 @@ fn is_class_escape(mut rest: Peekable<Chars>) -> bool {
             .next()
             .is_some_and(|letter| CLASS_ESCAPES.contains(letter))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use regex::Regex;
+
+    use super::translated;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn escaped_punctuation_matches_itself(text in "[!-/:-@\\[-`{-~]{1,8}") {
+            let pattern: String = text.chars().flat_map(|mark| ['\\', mark]).collect();
+            let regex = Regex::new(&translated(&format!("^{pattern}$"))).unwrap();
+            prop_assert!(regex.is_match(&text));
+        }
+
+        /// Rust would read `[`, `&&` and `~~` in a class as operations on sets.
+        #[test]
+        fn a_class_holds_just_the_characters_written_in_it(members in "[\\[&~a:{|]{1,6}", is_negated: bool) {
+            let negation = if is_negated { "^" } else { "" };
+            let regex = Regex::new(&translated(&format!("^[{negation}{members}]$"))).unwrap();
+            for character in ' '..='~' {
+                prop_assert_eq!(regex.is_match(&character.to_string()), members.contains(character) != is_negated);
+            }
+        }
+
+        #[test]
+        fn a_brace_counts_only_where_it_holds_a_count(count in 1..5usize, word in "[a-z]{0,3}") {
+            let regex = Regex::new(&translated(&format!("^x{{{count}}}{{{word}}}$"))).unwrap();
+            let text = format!("{}{{{word}}}", "x".repeat(count));
+            prop_assert!(regex.is_match(&text));
+        }
+    }
+}
