@@ -161,10 +161,14 @@ fn all_pages(client: &mut Client) -> Result<Vec<Box<RawValue>>> {
             page => page?,
         };
         let has_news = page.tools.iter().any(|tool| !seen.contains(tool.get()));
-        if may_be_past_the_end
-            && !has_news
-            && (!page.tools.is_empty() || page.next_cursor == cursor)
-        {
+        let has_tools = !page.tools.is_empty();
+        let repeats_cursor = page.next_cursor == cursor;
+        let looks_like_the_end = if may_be_past_the_end {
+            has_tools || repeats_cursor
+        } else {
+            has_tools && repeats_cursor
+        };
+        if looks_like_the_end && !has_news {
             return Ok(tools);
         }
         seen.extend(page.tools.iter().map(|tool| tool.get().to_owned()));
