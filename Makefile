@@ -94,8 +94,12 @@ freeze: guests postgres
 bench: guests build postgres tests/bench/rivals/node_modules/.package-lock.json $(RIVALS)
 	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --package toolbay-tests --bench calls
 
-soak: guests build
-	BENCH=fairness,kills,leaks cargo bench --locked --package toolbay-tests --bench calls
+# `SCENARIOS=a,b` runs only some of the part `tenants`.
+soak: guests build postgres
+	@command -v faketime >/dev/null \
+		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends faketime; } \
+		|| { echo "install libfaketime"; exit 1; }
+	BENCH=$${BENCH:-tenants,largest,fairness,kills,leaks} cargo bench --locked --package toolbay-tests --bench calls
 
 chromium:
 	@command -v chromium >/dev/null \

@@ -12,6 +12,7 @@ mod scale;
 mod search;
 mod soak;
 mod table;
+mod tenants;
 mod upstream;
 mod usage;
 
@@ -71,6 +72,12 @@ async fn run() {
     }
     if named("fairness") {
         soak::fairness().await;
+    }
+    if named("tenants") {
+        tenants::run().await;
+    }
+    if named("largest") {
+        tenants::largest::run().await;
     }
     if named("kills") {
         soak::kills().await;

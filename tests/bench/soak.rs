@@ -7,8 +7,8 @@ use futures_util::future::join_all;
 use serde_json::json;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
+use toolbay_harness::greedy::silent_upstream;
 use toolbay_harness::mcp::McpClient;
-use toolbay_harness::mock::Port;
 use toolbay_harness::upstream::{Era, Upstream, tool};
 use toolbay_harness::{Api, Toolbay, column};
 
@@ -25,14 +25,6 @@ async fn host_with_probe(origins: &[&str]) -> Toolbay {
     let request = json!({ "shared": true, "allow": origins, "tools": ["p_echo"], "limits": { "timeoutMs": 300, "memoryMb": 16 } });
     host.install_probe("p", request).await;
     host
-}
-
-/// Takes requests, and never answers.
-fn silent_upstream() -> String {
-    let port = Port::reserve();
-    let url = port.url();
-    port.serve(axum::Router::new().fallback(std::future::pending::<()>));
-    url
 }
 
 async fn quiet_latency(caller: &Api) -> f64 {

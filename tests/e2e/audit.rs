@@ -214,10 +214,10 @@ async fn the_exported_log_holds_every_change_with_what_it_was() {
     host.put("activation", json!({ "deactivate": ["p_echo"] }))
         .await
         .expect(200);
-    host.delete("installs/probe/p").await.expect(204);
     for _ in 0..1001 {
-        host.call("nothing", json!({})).await.expect(404);
+        host.call("p_sleep", json!({})).await.result();
     }
+    host.delete("installs/probe/p").await.expect(204);
 
     let export = host.get("audit?format=jsonl").await;
     assert!(!export.text.contains("never-in-the-log"));
@@ -229,7 +229,7 @@ async fn the_exported_log_holds_every_change_with_what_it_was() {
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
     assert_eq!(lines.len(), 1001 + 8);
-    let changes = &lines[..8];
+    let changes = [&lines[..7], &lines[1008..]].concat();
     let expected = [
         "sources.mount",
         "installs.put",

@@ -93,12 +93,7 @@ async fn a_part_of_the_config_goes_beside_a_user_s_own_credential() {
     });
     host.put("installs/mcp/up", install).await.expect(201);
     host.activate_all().await;
-    host.put(
-        "installs/mcp/up/credential",
-        json!({ "secret": "my-own-token" }),
-    )
-    .await
-    .expect(200);
+    host.store_credential("mcp/up", "my-own-token").await;
     host.call("up_work", json!({})).await.expect(200);
     let call = upstream.received("tools/call").pop().unwrap();
     assert_eq!(call.header("x-api-key"), "the-gateway-s-key");

@@ -62,14 +62,7 @@ async fn a_credential_that_is_read_no_more_does_not_give_way_to_the_org_s() {
     let upstream = Upstream::start(Era::Modern, &[tool("work")]);
     host.add_server("up", &upstream.url).await;
     host.activate_all().await;
-    let store = async || {
-        host.put(
-            "installs/mcp/up/credential",
-            json!({ "secret": "my-own-token" }),
-        )
-        .await
-        .expect(200)
-    };
+    let store = async || host.store_credential("mcp/up", "my-own-token").await;
     store().await;
     let config = json!({ "url": upstream.url, "headers": { "x-token": "{token}" } });
     host.patch(
@@ -129,12 +122,7 @@ async fn a_leftover_secret_of_the_org_s_does_not_pass_for_one_that_is_read() {
         .await
         .expect(201);
     host.activate_all().await;
-    host.put(
-        "installs/mcp/up/credential",
-        json!({ "secret": "my-own-token" }),
-    )
-    .await
-    .expect(200);
+    host.store_credential("mcp/up", "my-own-token").await;
     host.patch("installs/mcp/up", install("new"))
         .await
         .expect(200);
@@ -156,12 +144,7 @@ async fn a_caller_s_token_takes_the_place_of_the_config_s_authorization() {
     .await
     .expect(201);
     host.activate_all().await;
-    host.put(
-        "installs/mcp/up/credential",
-        json!({ "secret": "my-own-token" }),
-    )
-    .await
-    .expect(200);
+    host.store_credential("mcp/up", "my-own-token").await;
     host.call("up_work", json!({})).await.expect(200);
     assert_eq!(
         upstream.received("tools/call")[0].header("authorization"),

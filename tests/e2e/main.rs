@@ -22,6 +22,7 @@ mod cancelled_payments;
 mod catalog;
 mod changes_during_payment;
 mod checks;
+mod clock_jumps;
 mod command_line;
 mod components;
 mod config_keys;
@@ -35,11 +36,14 @@ mod edits_during_calls;
 mod effects;
 mod egress;
 mod enabling;
+mod fair_queues;
+mod floods;
 mod idempotency;
 mod imposed_policy;
 mod install_patches;
 mod installs;
 mod interleavings;
+mod invalidation;
 mod lent_credentials;
 mod listing;
 mod load;
@@ -47,6 +51,7 @@ mod master_keys;
 mod mcp_endpoint;
 mod mcp_streams;
 mod member_views;
+mod memory_budget;
 mod mismatched_stores;
 mod name_takeovers;
 mod nesting;
@@ -59,6 +64,7 @@ mod pins;
 mod plugin_state;
 mod precedence;
 mod project_admins;
+mod quotas;
 mod rate_refunds;
 mod releases;
 mod requests;
@@ -84,9 +90,9 @@ mod versions;
 mod watching;
 
 use serde_json::{Value, json};
-use toolbay_harness::Toolbay;
 use toolbay_harness::facilitator::Facilitator;
 use toolbay_harness::upstream::{Era, Upstream, tool};
+use toolbay_harness::{Api, Toolbay};
 
 /// A host whose `p_*` tools are the probe's, installed by this request and activated.
 async fn host_with_probe(request: Value) -> Toolbay {
@@ -122,4 +128,11 @@ async fn host_with_paid_tool(
         .await
         .expect(200);
     (host, upstream, facilitator)
+}
+
+/// The admin of another org, who has the probe as `p`, installed by this request. The probe is mounted already.
+async fn org_with_probe(host: &Toolbay, org: &str, request: Value) -> Api {
+    let admin = host.key_for(org, "admin").await;
+    admin.install_probe("p", request).await;
+    admin
 }

@@ -76,7 +76,9 @@ async fn a_long_task_reports_progress_and_is_stopped_when_its_call_is_cancelled(
         let client = McpClient::connect(&host, Era::Modern, "").await;
         let call = json!({ "name": "agent_a", "arguments": { "input": "toil" }, "_meta": { "progressToken": 1 } });
         let mut events = Events::of(client.request("tools/call", call)).await;
-        assert_eq!(events.next().await.unwrap()["params"]["message"], "Toiling");
+        let progress =
+            tokio::time::timeout(std::time::Duration::from_secs(60), events.next()).await;
+        assert_eq!(progress.unwrap().unwrap()["params"]["message"], "Toiling");
         drop(events);
         let count = async || {
             host.call("agent_a", json!({ "input": "cancelled" }))

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolbay_egress::MIN_SECRET_BYTES;
-use toolbay_limits::Cache;
+use toolbay_limits::{Cache, Caches};
+use toolbay_model::quota::MAX_CREDENTIAL_BYTES;
 use toolbay_model::{
-    ByteSize, Caller, Code, Error, Identity, Install, InstallId, MIB, Origin, Result, Secret,
+    ByteSize, Caller, Code, Error, Identity, Install, InstallId, OrgId, Origin, Result, Secret,
     SecretName, boxed, random_hex, time,
 };
-use toolbay_store::{CredentialRow, CredentialStore, KeyStore, SecretRow};
+use toolbay_store::{CredentialRow, CredentialStore, KeyStore, SecretRow, StoreError};
 
 use crate::oauth::TokenGrant;
 use crate::{CallSecrets, DeletedToken, Kms, PreparedInstall, keys};
@@ -147,12 +148,17 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    pub fn new(store: CredentialStore, keys: KeyStore, kms: Arc<Kms>) -> Arc<Self> {
+    pub fn new(
+        store: CredentialStore,
+        keys: KeyStore,
+        kms: Arc<Kms>,
+        caches: &Caches,
+    ) -> Arc<Self> {
         Arc::new(Self {
             store,
             kms,
             keys,
-            unsealed: Cache::new(128 * MIB),
+            unsealed: caches.make("credentials", 32),
         })
     }
 
@@ -191,12 +197,26 @@ impl Credentials {
             }
         };
         check_secret_count(secrets.len())?;
+        if secrets
+            .values()
+            .map(|value| value.expose().len())
+            .sum::<usize>()
+            > MAX_CREDENTIAL_BYTES
+        {
+            return Err(Code::TooLarge.because(format!(
+                "a credential's secrets are together over the limit of {}",
+                ByteSize(MAX_CREDENTIAL_BYTES)
+            )));
+        }
         let mut material = Material::default();
         let known = prepared.known_secrets()?;
         for (name, value) in secrets {
             if !known.contains(name.as_str()) {
                 return Err(Code::InvalidRequest.because(format!(
-     "`{}` neither declares nor has a secret `{name}`, so yours would not be used: under `secrets`, give one of {:?}", install.name, Vec::from_iter(known))));
+                    "`{}` neither declares nor has a secret `{name}`, so yours would not be used: under `secrets`, give one of {:?}",
+                    install.name,
+                    Vec::from_iter(known)
+                )));
             }
             check_secret(&name, value.expose())?;
             material.secrets.insert(name, value.expose().to_owned());
@@ -254,7 +274,8 @@ impl Credentials {
     ) -> Result<ListingImpact> {
         let old = self.store.credential(&install.id, &row.holder).await?;
         row.lent = lend.unwrap_or(old.is_some_and(|old| old.lent));
-        self.save(install, &row, material).await?;
+        let person_of = (row.holder != ORG).then_some(&owner.org);
+        self.save(install, &row, person_of, material).await?;
         if self.is_revoked(owner).await? {
             self.discard(install, &row).await?;
             return Err(Code::Unauthenticated.because("this key has just been revoked"));
@@ -266,11 +287,20 @@ impl Credentials {
         &self,
         install: &Install,
         row: &CredentialRow,
+        person_of: Option<&OrgId>,
         material: &Material,
     ) -> Result<()> {
         self.seal(install, &row.reference, material).await?;
-        let unused = self.store.put_credential(install, row).await?;
-        self.kms.destroy(unused.as_slice()).await
+        match self.store.put_credential(install, row, person_of).await {
+            Ok(unused) => self.kms.destroy(unused.as_slice()).await,
+            Err(StoreError::Refused(refusal)) => {
+                self.kms
+                    .destroy(std::slice::from_ref(&row.reference))
+                    .await?;
+                Err(StoreError::Refused(refusal).into())
+            }
+            Err(failure) => Err(failure.into()),
+        }
     }
 
     pub(crate) async fn discard_current(

@@ -1,10 +1,12 @@
 //! One version of an install, whole: its config, its grants and its secrets.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use toolbay_egress::Reach;
+use toolbay_limits::{Held, Job};
 use toolbay_model::{AUTH_LABEL, Digest, Install, Limits, MIB, Origin, Result, Secret, SecretName};
 use toolbay_store::{CredentialRow, InstallSecrets, SecretRow};
 
@@ -12,6 +14,8 @@ use crate::{CLIENT_SECRET, CallSecrets};
 
 /// A secret whose name starts with this is a part of the config, and nobody's credential. Every call gets it.
 pub const CONFIG_SECRET_PREFIX: &str = "config:";
+
+const LARGE_CONFIG_BYTES: usize = 256 * 1024;
 
 pub struct PreparedInstall {
     pub install: Install,
@@ -22,6 +26,7 @@ pub struct PreparedInstall {
     pub unsealed: BTreeMap<SecretName, Secret>,
     /// The org's secrets alone, which is what most calls run with.
     pub(crate) org_secrets: OnceLock<Arc<CallSecrets>>,
+    config_memory: Mutex<Weak<Held>>,
 }
 
 /// Only a SuperAdmin can share an install, so its origins are the operator's word.
@@ -46,7 +51,21 @@ impl PreparedInstall {
             secrets,
             unsealed: BTreeMap::new(),
             org_secrets: OnceLock::new(),
+            config_memory: Mutex::default(),
         }
+    }
+
+    /// A call keeps its config even once the cache has dropped it. So a large one is counted, once for all its calls.
+    pub async fn count_config(&self, job: &Job) -> toolbay_model::Result<Option<Arc<Held>>> {
+        if self.config.len() < LARGE_CONFIG_BYTES {
+            return Ok(None);
+        }
+        if let Some(held) = self.config_memory.lock().upgrade() {
+            return Ok(Some(held));
+        }
+        let held = Arc::new(job.child(job.max_wait()).hold(self.config.len()).await?);
+        *self.config_memory.lock() = Arc::downgrade(&held);
+        Ok(Some(held))
     }
 
     pub fn timeout(&self, limits: &Limits) -> Duration {
@@ -92,13 +111,10 @@ impl PreparedInstall {
         }
     }
 
-    /// Whether every call runs with the org's secrets, so that no credential has to be looked for.
-    pub fn has_only_org_secrets(&self) -> bool {
+    /// Whether a caller with no stored credential runs with the org's secrets, and nothing else has to be looked for.
+    pub fn needs_no_credential(&self) -> bool {
         let settings = &self.install.settings;
-        !self.secrets.has_credentials
-            && !settings.require_user_credential
-            && settings.oauth.is_none()
-            && !self.awaits_sign_in()
+        !settings.require_user_credential && settings.oauth.is_none() && !self.awaits_sign_in()
     }
 
     /// Whether a call with no credential is known to be in vain.

@@ -52,7 +52,7 @@ impl CallSecrets {
 
 impl Weigh for CallSecrets {
     /// The redactor holds each secret in many encodings.
-    fn bytes(&self) -> usize {
+    fn heap_bytes(&self) -> usize {
         4096 + 256 * self.secret_bytes
     }
 }
@@ -77,20 +77,20 @@ impl Secrets {
         self.llm.as_ref().filter(|llm| llm.is_lent_to(install))
     }
 
-    /// With the caller's own credential or, if they have none, the org's.
-    pub async fn for_caller(
+    /// For a caller who is known to have no credential, and whose org has none.
+    pub async fn without_credential(
         &self,
         prepared: &Arc<PreparedInstall>,
-        caller: &Caller,
     ) -> Result<Arc<CallSecrets>> {
         match prepared.org_secrets.get() {
-            Some(secrets) if prepared.has_only_org_secrets() => Ok(Arc::clone(secrets)),
-            _ => self.look_up_for_caller(prepared, caller).await,
+            Some(secrets) => Ok(Arc::clone(secrets)),
+            None => Box::pin(self.of_org(prepared)).await,
         }
     }
 
+    /// With the caller's own credential or, if they have none, the org's.
     #[boxed]
-    async fn look_up_for_caller(
+    pub async fn for_caller(
         &self,
         prepared: &Arc<PreparedInstall>,
         caller: &Caller,

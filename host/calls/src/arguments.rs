@@ -2,16 +2,18 @@
 
 use serde_json::value::RawValue;
 use toolbay_ledger::{KeyedCall, Use};
-use toolbay_limits::off_thread;
+use toolbay_limits::{keep, off_thread};
 use toolbay_model::{Called, Code, Error, Limits, Result, json};
 use toolbay_policy::Resolved;
 
 use crate::Calls;
 use crate::attempt::{Attempt, Holds};
-use crate::screen::check_size;
+use crate::screen::{COPIES_OF_A_RESULT, check_size};
 
 /// Longer arguments are read off the async threads.
 const INLINE_BYTES: usize = 32 * 1024;
+
+const SORTING_BYTES_A_BYTE: usize = 8;
 
 /// A JSON object that repeats no key, within the limits.
 pub struct Arguments {
@@ -50,6 +52,13 @@ impl Calls {
         let arguments = if text.len() <= INLINE_BYTES {
             Arguments::parse(text, is_a_guest_s, &self.limits)?
         } else {
+            // The canonical text lasts as long as the call. What sorts it lasts only for this.
+            let bytes = text.len().min(self.limits.body_bytes);
+            keep(bytes).await?;
+            let _sorting = self
+                .job_of(attempt)
+                .hold(SORTING_BYTES_A_BYTE * bytes)
+                .await?;
             let limits = self.limits.clone();
             off_thread(move || Arguments::parse(text, is_a_guest_s, &limits)).await??
         };
@@ -112,7 +121,15 @@ impl Calls {
                 holds.key = Some(hold);
                 Ok(None)
             }
-            Use::Repeat(ending) => Ok(Some(ending)),
+            Use::Repeat(ending) => {
+                let bytes = ending.as_ref().map_or(0, |called| called.value.get().len());
+                // It is read already, so it must not wait uncounted.
+                let job = self.job_of(attempt);
+                if !job.try_keep(COPIES_OF_A_RESULT * bytes).await {
+                    return Err(job.out_of_memory());
+                }
+                Ok(Some(ending))
+            }
         }
     }
 }

@@ -11,11 +11,12 @@ use opentelemetry::trace::{SpanKind, TraceContextExt, Tracer};
 use opentelemetry::{KeyValue, global};
 use parking_lot::Mutex;
 use toolbay_ledger::{CallRecord, IdempotencyHold, PaymentHold, Records};
+use toolbay_limits::Job;
 use toolbay_model::{CALL_ACTION, Called, Error, Install, Result, excerpt};
 
-use crate::Call;
 use crate::effect::EffectMarks;
 use crate::metrics::SourceLabel;
+use crate::{Call, Calls};
 
 pub struct Attempt {
     pub call: Call,
@@ -103,5 +104,12 @@ fn start_span(call: &mut Call) {
             "toolbay.request_id",
             Arc::clone(&call.request_id),
         ));
+    }
+}
+
+impl Calls {
+    /// What counts the call's memory. Its task runs as this job.
+    pub(crate) fn job_of(&self, attempt: &Attempt) -> Arc<Job> {
+        self.services.jobs.job_for(attempt.call.caller.org())
     }
 }

@@ -97,9 +97,14 @@ fn admit(effect: Effect, mut error: Error) -> Error {
     if !effect.may_have_run() {
         return error;
     }
-    if error.code == Code::Unreachable {
-        error.code = Code::OutcomeUnknown;
-        error.detail += ", after an earlier request that may have taken effect";
+    match error.code {
+        Code::Unreachable => {
+            error.code = Code::OutcomeUnknown;
+            error.detail += ", after an earlier request that may have taken effect";
+        }
+        // Only the memory budget gives these to a guest that is running.
+        Code::TooManyCalls | Code::TooLarge => error.code = Code::MemoryLimit,
+        _ => {}
     }
     error.extra.may_have_run = true;
     error

@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub use call::{Call, Observation};
 use toolbay_auth::{Keys, OAuth, Secrets};
 use toolbay_ledger::{Idempotency, Payments, Records};
-use toolbay_limits::{SlotPool, Tasks};
+use toolbay_limits::{Jobs, SlotPool, Tasks};
 use toolbay_model::Limits;
 use toolbay_policy::{Policies, Rates, Resolver, ToolLists};
 use toolbay_registry::{Listings, PreparedInstalls, Schemas};
@@ -31,6 +31,7 @@ use crate::finish::Finisher;
 
 /// What the stages use, in the order in which a call meets them.
 pub struct CallServices {
+    pub jobs: Arc<Jobs>,
     pub resolver: Arc<Resolver>,
     pub keys: Arc<Keys>,
     pub policies: Arc<Policies>,

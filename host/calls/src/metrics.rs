@@ -88,7 +88,7 @@ impl Calls {
     /// Adds the metrics of calls, as they are at this moment, to the registry of one scrape.
     pub fn register_metrics(&self, registry: &mut Registry) {
         let metrics = &self.finisher.metrics;
-        let outermost = &self.services.slots[0];
+        let outermost = self.services.slots[0].gauge();
         registry.register(
             "calls",
             "Calls, by their kind of source and their outcome",
@@ -102,12 +102,12 @@ impl Calls {
         registry.register(
             "calls_in_flight",
             "Calls that hold a slot, nested ones apart",
-            ConstGauge::new(outermost.in_use() as i64),
+            ConstGauge::new(outermost.in_use as i64),
         );
         registry.register(
             "call_slots",
             "The most that can",
-            ConstGauge::new(outermost.total() as i64),
+            ConstGauge::new(outermost.total as i64),
         );
     }
 }

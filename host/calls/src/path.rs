@@ -36,14 +36,26 @@ impl Calls {
         let attempt = Arc::new(Attempt::begin(call, &self.services.records));
         let mut holds = Holds::default();
         let result = attempt.watch(self.stages(&attempt, text, &mut holds)).await;
+        if attempt.call.parent.is_some() {
+            self.job_of(&attempt).stop_growing();
+        }
         self.finisher.finish(&attempt, holds, result).await
     }
 
     /// The call runs in a task of its own, so a caller who hangs up cannot cut the last stage short.
     pub fn call(self: &Arc<Self>, call: Call) -> BoxFuture<'static, Result<Called>> {
+        let job = match &call.parent {
+            Some(tree) => tree.job.child(tree.time_left() / 2),
+            None => self.services.jobs.job_for(call.caller.org()),
+        };
         let whole: BoxFuture<_> = Box::pin(Arc::clone(self).stages_then_finish(call));
-        let ended = self.tasks.run_to_end(whole);
-        Box::pin(async { ended.await? })
+        let ended = self.tasks.run_to_end_as(Some(Arc::clone(&job)), whole);
+        Box::pin(async move {
+            let called = ended.await?;
+            // The job holds the memory of the result until the caller has it.
+            drop(job);
+            called
+        })
     }
 
     /// Records an attempt that was refused before it could be read as a call, and gives the refusal.

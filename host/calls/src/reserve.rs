@@ -1,4 +1,4 @@
-//! The stage that takes what a run needs: a slot, its rate limits, its budgets, its secrets and its payment.
+//! The stage that takes what a run needs: a slot, its rate limits, its budgets, its memory, its secrets and its payment.
 //!
 //! Any of that may wait, and meanwhile the key may be revoked or the install changed. So after a wait
 //! the call is checked again, and it runs as the version that it was last checked against.
@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use toolbay_auth::{CallSecrets, PreparedInstall};
 use toolbay_ledger::{PaymentHold, PaymentRequest};
-use toolbay_limits::Slot;
+use toolbay_limits::{Held, Slot};
 use toolbay_model::{Code, Error, Price, Result, boxed};
 use toolbay_policy::{RateHold, Resolved};
 use toolbay_runner::Program;
@@ -18,11 +18,12 @@ use crate::arguments::Arguments;
 use crate::attempt::{Attempt, Holds};
 
 /// How often a call starts over with a newer version before it gives up.
-const MAX_VERSIONS_TRIED: usize = 8;
+const MAX_VERSIONS_TRIED: usize = 32;
 
 /// All that a run needs.
 pub struct Reserved {
     pub ready: Loaded,
+    pub memory: Held,
     pub slot: Slot,
     pub rate: Option<RateHold>,
 }
@@ -32,6 +33,8 @@ pub struct Loaded {
     pub tool: Arc<Resolved>,
     pub program: Program,
     pub prepared: Arc<PreparedInstall>,
+    /// Counts a large config while any call uses it.
+    pub config_memory: Option<Arc<Held>>,
     pub secrets: Arc<CallSecrets>,
 }
 
@@ -49,18 +52,28 @@ impl Calls {
         }
         let rate = self.take_rate_and_budgets(attempt, &tool).await?;
 
-        let mut ready = self.load_newest(attempt, tool, arguments).await?;
+        let memory = self.job_of(attempt).hold_nothing();
+        let mut ready = self.load_newest(attempt, tool, arguments, &memory).await?;
         if let Some(price) = &ready.tool.tool.listed.price {
             // Money moves only for a call that is still good after the facilitator's first answer.
             let payment = self.hold_payment(attempt, &ready, price, arguments).await?;
             holds.payment = Some(payment);
-            ready = self.load_as_sold(attempt, ready, arguments).await?;
+            ready = self
+                .load_as_sold(attempt, ready, arguments, &memory)
+                .await?;
             if let Some(payment) = holds.payment.take_if(|payment| payment.is_due_before_run()) {
                 holds.payment = Some(self.services.payments.settle_upfront(payment).await?);
-                ready = self.load_as_sold(attempt, ready, arguments).await?;
+                ready = self
+                    .load_as_sold(attempt, ready, arguments, &memory)
+                    .await?;
             }
         }
-        Ok(Reserved { ready, slot, rate })
+        Ok(Reserved {
+            ready,
+            memory,
+            slot,
+            rate,
+        })
     }
 
     /// Loads the tool's code and secrets, and starts over if a newer version has replaced it meanwhile.
@@ -69,12 +82,13 @@ impl Calls {
         attempt: &Attempt,
         mut tool: Arc<Resolved>,
         arguments: &Arguments,
+        memory: &Held,
     ) -> Result<Loaded> {
         for _ in 0..MAX_VERSIONS_TRIED {
             // A change destroys secrets and a revocation deletes credentials, so a failure here may have such a cause.
-            let loaded = self.load(attempt, &tool).await;
+            let loaded = self.load(attempt, &tool, memory).await;
             let may_be_stale = match &loaded {
-                Ok(loaded) if loaded.prepared.has_only_org_secrets() => attempt.has_waited(),
+                Ok(loaded) if has_only_org_secrets(&tool, &loaded.prepared) => attempt.has_waited(),
                 _ => true,
             };
             if may_be_stale {
@@ -99,9 +113,10 @@ impl Calls {
         attempt: &Attempt,
         sold: Loaded,
         arguments: &Arguments,
+        memory: &Held,
     ) -> Result<Loaded> {
         let tool = self.check_again(attempt, &sold.tool, arguments).await?;
-        let current = self.load_newest(attempt, tool, arguments).await?;
+        let current = self.load_newest(attempt, tool, arguments, memory).await?;
         if !is_sold_the_same(&current.tool, &sold.tool) {
             return Err(changed_meanwhile(attempt));
         }
@@ -169,20 +184,28 @@ impl Calls {
         Ok(rate)
     }
 
-    async fn load(&self, attempt: &Attempt, tool: &Arc<Resolved>) -> Result<Loaded> {
+    async fn load(&self, attempt: &Attempt, tool: &Arc<Resolved>, memory: &Held) -> Result<Loaded> {
         let services = &self.services;
         let program = services.programs.of_install(&tool.install).await?;
         let prepared = services.prepared.get(&tool.install, tool.revisions).await?;
-        let secrets = services
-            .secrets
-            .for_caller(&prepared, &attempt.call.caller)
-            .await;
+        let bytes = program.bytes_at_start(prepared.memory_bytes(&self.limits));
+        memory.grow_to(bytes).await?;
+        let config_memory = prepared.count_config(&self.job_of(attempt)).await?;
+        let secrets = if has_only_org_secrets(tool, &prepared) {
+            services.secrets.without_credential(&prepared).await
+        } else {
+            services
+                .secrets
+                .for_caller(&prepared, &attempt.call.caller)
+                .await
+        };
         let secrets =
             secrets.map_err(|error| self.add_sign_in_hint(attempt, &tool.install, error, None))?;
         Ok(Loaded {
             tool: Arc::clone(tool),
             program,
             prepared,
+            config_memory,
             secrets,
         })
     }
@@ -208,6 +231,10 @@ impl Calls {
     }
 }
 
+fn has_only_org_secrets(tool: &Resolved, prepared: &PreparedInstall) -> bool {
+    !tool.has_credentials && prepared.needs_no_credential()
+}
+
 fn cancelled() -> Error {
     Code::Cancelled.because("the caller cancelled the call before it started")
 }
@@ -222,6 +249,7 @@ fn changed_meanwhile(attempt: &Attempt) -> Error {
 fn runs_the_same(one: &Resolved, other: &Resolved) -> bool {
     is_sold_the_same(one, other)
         && one.install.runs_as(&other.install)
+        && one.has_credentials == other.has_credentials
         && one.tool.listed.fingerprint == other.tool.listed.fingerprint
 }
 

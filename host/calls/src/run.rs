@@ -16,6 +16,7 @@ use toolbay_runner::{CallLink, GuestCall, Progress, Reply, RunLimits, RunUsage};
 use crate::arguments::Arguments;
 use crate::attempt::Attempt;
 use crate::reserve::{Loaded, Reserved};
+use crate::screen::COPIES_OF_A_RESULT;
 use crate::tree::CallTree;
 use crate::{Call, Calls, Observation};
 
@@ -26,20 +27,34 @@ impl Calls {
         reserved: Reserved,
         arguments: Arguments,
     ) -> Result<Reply> {
-        let Reserved { ready, slot, rate } = reserved;
+        let Reserved {
+            ready,
+            memory,
+            slot,
+            rate,
+        } = reserved;
         let Loaded {
             tool,
             program,
             prepared,
+            config_memory,
             secrets,
         } = ready;
-        let tree = CallTree::below(attempt, Arc::clone(&tool), prepared.timeout(&self.limits));
+        let memory = Arc::new(memory);
+        let tree = CallTree::below(
+            attempt,
+            self.job_of(attempt),
+            Arc::clone(&tool),
+            prepared.timeout(&self.limits),
+        );
         let limits = RunLimits {
             deadline: tree.deadline,
             timeout: tree.timeout,
             memory_bytes: prepared.memory_bytes(&self.limits),
+            held: Some(Arc::clone(&memory)),
             cancel: attempt.call.cancel.child_token(),
         };
+        let max_wait = tree.timeout / 2;
         let link = Arc::new(RunningCall {
             calls: Arc::clone(self),
             attempt: Arc::clone(attempt),
@@ -62,13 +77,27 @@ impl Calls {
             rate.spend();
         }
         let run = self.services.runner.call(guest).await;
-        drop(slot);
+        drop((slot, config_memory));
 
         if let Some(failure) = attempt.record.failure_to_open() {
             return Err(failure);
         }
         let error = match run.reply {
-            Ok(reply) => return Ok(reply),
+            Ok(reply) => {
+                // One that is over its limit is refused next, and dropped.
+                if reply.value.len() <= self.limits.result_bytes {
+                    // No reply is made of a nested call's result.
+                    let copies = if attempt.call.parent.is_some() {
+                        1
+                    } else {
+                        COPIES_OF_A_RESULT
+                    };
+                    memory
+                        .hand_over(copies * reply.value.len(), max_wait)
+                        .await?;
+                }
+                return Ok(reply);
+            }
             // A guest that is told of the cancellation may fail in its own words first.
             Err(error) if error.code == Code::ToolFailed && attempt.call.cancel.is_cancelled() => {
                 return Err(Code::Cancelled.because("the caller cancelled the call"));

@@ -5,6 +5,9 @@ use serde_json::value::RawValue;
 use toolbay_model::{ByteSize, Called, Code, Limits, Result, json};
 use toolbay_runner::Reply;
 
+/// The result, and the reply that is made of it. Over MCP that has it twice, and is built in two steps.
+pub const COPIES_OF_A_RESULT: usize = 4;
+
 #[derive(Deserialize)]
 struct Hints {
     format: Option<String>,

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::time::Instant;
+use toolbay_limits::Job;
 use toolbay_model::{Code, Limits, RecordId, Result, ToolName};
 use toolbay_policy::Resolved;
 
@@ -19,6 +20,8 @@ pub struct CallTree {
     pub record: RecordId,
     /// The parent's.
     pub effects: Arc<EffectMarks>,
+    /// The parent's.
+    pub job: Arc<Job>,
     /// 1 for a child of the outermost call.
     pub depth: usize,
     pub deadline: Instant,
@@ -33,11 +36,12 @@ pub struct CallTree {
 
 impl CallTree {
     /// For the children of a call that starts now, and has `timeout` unless its own parent has less left.
-    pub fn below(parent: &Attempt, tool: Arc<Resolved>, timeout: Duration) -> Self {
+    pub fn below(parent: &Attempt, job: Arc<Job>, tool: Arc<Resolved>, timeout: Duration) -> Self {
         let above = parent.call.parent.as_ref();
         let mut tree = Self {
             record: parent.record.id,
             effects: Arc::clone(&parent.effects),
+            job,
             depth: above.map_or(1, |above| above.depth + 1),
             deadline: Instant::now() + timeout,
             timeout,

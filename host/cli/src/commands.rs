@@ -9,6 +9,7 @@ mod export;
 mod installs;
 mod keys;
 pub mod plugin;
+mod quotas;
 mod sign_in;
 mod skills;
 mod sources;
@@ -57,6 +58,8 @@ pub enum ClientCommand {
     Keys(keys::Command),
     /// Count the org's calls
     Usage(usage::Options),
+    /// Show how much the org stores, against its quotas
+    Quotas(quotas::Options),
     /// Read the audit log
     Audit(audit::Options),
     /// Print the org's installs, activation, prices and policy as one file
@@ -80,6 +83,7 @@ impl ClientCommand {
             Self::Catalog(command) => command.run(client).await?,
             Self::Keys(command) => command.run(client).await?,
             Self::Usage(options) => options.run(client).await?,
+            Self::Quotas(options) => options.run(client).await?,
             Self::Audit(options) => options.run(client).await?,
             Self::Export => export::run(client).await?,
             Self::Apply(options) => options.run(client).await?,

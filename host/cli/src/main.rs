@@ -90,5 +90,7 @@ fn runtime() -> io::Result<Runtime> {
     tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(16 * MIB)
+        // A lookup of a name holds one, and those that hang must leave some for the stores.
+        .max_blocking_threads(8192)
         .build()
 }

@@ -16,6 +16,7 @@ use toolbay_model::{
 };
 use toolbay_store::{AuditFilter, RecordStore};
 
+use crate::refusals::Refusals;
 use crate::{RecordOutcome, Replica, Window};
 
 const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
@@ -50,6 +51,7 @@ pub struct Records {
     pub(crate) store: RecordStore,
     pub(crate) replica: Arc<Replica>,
     pub(crate) settings: RecordSettings,
+    pub(crate) refusals: Refusals,
     tasks: Tasks,
 }
 
@@ -68,6 +70,7 @@ impl Records {
             store,
             replica,
             settings,
+            refusals: Refusals::default(),
             tasks: tasks.clone(),
         });
         tasks.repeat(PRUNE_INTERVAL, &records, |records| async move {
@@ -98,8 +101,7 @@ impl Records {
             resource: query.resource,
             outcome: query.outcome,
             actor: query.actor,
-            from: window.first_id(),
-            before: window.end_id()?,
+            period: window.period()?,
         };
         let records = self
             .store

@@ -7,6 +7,7 @@ mod audit;
 mod idempotency;
 mod payments;
 mod record;
+mod refusals;
 mod replica;
 mod usage;
 mod window;

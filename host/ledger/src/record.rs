@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 use toolbay_model::policy::{Budget, Period};
 use toolbay_model::{
-    Caller, Code, Effect, Error, InstallId, Outcome, Record, RecordId, Result, boxed, excerpt, time,
+    Caller, Class, Code, Effect, Error, Identity, InstallId, Outcome, Record, RecordId, Result,
+    boxed, excerpt, time,
 };
 use toolbay_store::IdempotencyEnding;
 
@@ -46,6 +47,7 @@ impl RecordOutcome {
 pub struct CallRecord {
     pub id: RecordId,
     records: Arc<Records>,
+    identity: Identity,
     record: Mutex<Record>,
     started: Instant,
     opened: OnceCell<Result<()>>,
@@ -80,12 +82,14 @@ impl Records {
             duration_ms: 0,
             metered: false,
             cents: 0,
+            count: None,
             details: Map::new(),
         };
 
         CallRecord {
             id,
             records: Arc::clone(self),
+            identity: caller.identity().clone(),
             record: Mutex::new(record),
             started: Instant::now(),
             opened: OnceCell::new(),
@@ -190,7 +194,16 @@ impl CallRecord {
         }
 
         let holds_rows = self.opened.initialized() || key.is_some();
-        let written = self.records.store.close(&record, key).await;
+        let store = &self.records.store;
+        let written = match self.counter_for(&record, ending) {
+            Some(counter) => {
+                let opened = self.opened.initialized().then_some(self.id);
+                store
+                    .count_refusal(&counter, opened, key.map(|key| (key, self.id)))
+                    .await
+            }
+            None => store.close(&record, key).await,
+        };
         // A step that broke off may have left a payment or a key in its name.
         let broke_off = matches!(ending.code, Some(Code::StoreUnavailable | Code::Internal));
         if holds_rows && (broke_off || written.is_err()) {
@@ -211,6 +224,27 @@ impl CallRecord {
             unrecorded.extra.may_have_run = reached_outside;
             unrecorded
         })
+    }
+
+    /// A record that a charge, a payment or another record rests on always has its own row.
+    fn counter_for(&self, record: &Record, ending: RecordOutcome) -> Option<Arc<Record>> {
+        let is_refusal = ending
+            .code
+            .is_some_and(|code| !matches!(code.class(), Class::Source));
+        let is_replay = record.details.contains_key("repeatOf");
+        let has_ties = record.metered || record.details.contains_key("payment");
+        if !(is_refusal || is_replay)
+            || has_ties
+            || matches!(ending.code, Some(Code::StoreUnavailable | Code::Internal))
+        {
+            return None;
+        }
+        self.records.refusals.counter_for(
+            self.identity.holder(),
+            record,
+            self.records.replica.ids(),
+            Instant::now(),
+        )
     }
 
     /// Has whatever the store holds in its name closed later, once the store answers.

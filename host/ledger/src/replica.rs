@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use toolbay_limits::Tasks;
-use toolbay_model::{Code, RecordId, RecordIds, Result, boxed, random_hex, time};
+use toolbay_model::{Code, RecordId, RecordIds, Result, boxed, random_hex};
 use toolbay_store::{Heartbeat, RecoveryScope, ReplicaStore};
 
 const BEAT: Duration = Duration::from_secs(1);
@@ -84,10 +84,7 @@ impl Replica {
         if !self.store.is_shared() {
             return work.await;
         }
-        let hold = || {
-            self.store
-                .lease(name, &self.token, time::ms_from_now(LEASE))
-        };
+        let hold = || self.store.lease(name, &self.token, LEASE);
         while !hold().await? {
             tokio::time::sleep(BEAT).await;
         }
@@ -105,7 +102,7 @@ impl Replica {
             outcome = work => outcome,
             lost = keep => lost,
         };
-        self.store.lease(name, &self.token, 0).await?;
+        self.store.lease(name, &self.token, Duration::ZERO).await?;
         outcome
     }
 

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolbay_model::{RecordId, Result, bad_cursor};
+use toolbay_store::Period;
 
 #[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 pub struct Window {
@@ -24,23 +25,16 @@ impl Window {
             .min(Self::MAX_SIZE)
     }
 
-    pub(crate) fn first_id(&self) -> Option<RecordId> {
-        self.since.map(first_id_of_second)
-    }
-
-    /// The id after the last.
-    pub(crate) fn end_id(&self) -> Result<Option<RecordId>> {
-        let until = self
-            .until
-            .map(|until| first_id_of_second(until.saturating_add(1)));
-        let Some(cursor) = &self.cursor else {
-            return Ok(until);
+    pub(crate) fn period(&self) -> Result<Period> {
+        let to_ms = |seconds: i64| seconds.saturating_mul(1000);
+        let before_id = match &self.cursor {
+            Some(cursor) => Some(RecordId::parse(cursor).ok_or_else(bad_cursor)?),
+            None => None,
         };
-        let cursor = RecordId::parse(cursor).ok_or_else(bad_cursor)?;
-        Ok(Some(until.map_or(cursor, |until| until.min(cursor))))
+        Ok(Period {
+            from_ms: self.since.map(to_ms),
+            before_ms: self.until.map(|until| to_ms(until.saturating_add(1))),
+            before_id,
+        })
     }
-}
-
-fn first_id_of_second(seconds: i64) -> RecordId {
-    RecordId::at(seconds.saturating_mul(1_000_000))
 }

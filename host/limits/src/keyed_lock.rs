@@ -18,7 +18,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub(crate) async fn on(semaphore: Arc<Semaphore>) -> Self {
+    async fn on(semaphore: Arc<Semaphore>) -> Self {
         let permit = semaphore.acquire_owned().await;
         Self {
             _permit: permit.expect("nothing closes these semaphores"),

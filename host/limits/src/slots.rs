@@ -1,51 +1,49 @@
-//! Who may have an instance now. Every instance needs a slot, so the sandbox never runs out.
+//! Fair queues for what is counted: instances, compiles, connections. Every instance needs a slot, so the sandbox
+//! never runs out.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::runtime::Handle;
 use toolbay_model::{Code, Limits, OrgId, Result};
 
-use crate::{Claim, KeyedLock};
-
-const MAX_WAITING_AN_ORG: usize = 512;
+use crate::pool::{Pool, PoolGauge, PoolSize, Share, Shortage};
 
 /// Slots for one kind of work, of which no org can hold all.
 pub struct SlotPool {
     work: &'static str,
-    total: usize,
-    per_org: usize,
     max_wait: Duration,
-    host: Arc<Semaphore>,
-    orgs: KeyedLock<OrgId>,
+    pool: Arc<Pool>,
 }
 
 /// Freed when dropped.
 pub struct Slot {
-    /// How many of its org held or awaited a slot when it asked.
+    /// How many slots its org held when it asked or, if it had to wait, the most that an org may hold.
     pub ahead: usize,
-    _in_org: Claim,
-    _in_host: Claim,
+    _share: Share,
 }
 
 impl SlotPool {
-    fn new(work: &'static str, total: usize, per_org: usize, max_wait: Duration) -> Arc<Self> {
-        Arc::new(Self {
-            work,
+    /// The last eighth is for orgs that hold few, so that several busy ones cannot shut the others out.
+    pub fn new(work: &'static str, total: usize, per_org: usize, max_wait: Duration) -> Arc<Self> {
+        let headroom = total / 8;
+        let size = PoolSize {
             total,
             per_org,
+            headroom,
+            small_share: headroom.div_ceil(16),
+            modest_share: 0,
+            finishing_room: 0,
+        };
+        Arc::new(Self {
+            work,
             max_wait,
-            host: Arc::new(Semaphore::new(total)),
-            orgs: KeyedLock::shared_by(per_org),
+            pool: Pool::new(work, size),
         })
     }
 
-    pub fn total(&self) -> usize {
-        self.total
-    }
-
-    pub fn in_use(&self) -> usize {
-        self.total - self.host.available_permits()
+    pub fn gauge(&self) -> PoolGauge {
+        self.pool.gauge()
     }
 
     pub fn max_wait(&self) -> Duration {
@@ -57,31 +55,25 @@ impl SlotPool {
     }
 
     pub async fn take_within(&self, org: &OrgId, max_wait: Duration) -> Result<Slot> {
-        let ahead = self.orgs.demand(org);
-        let queue_is_full = ahead >= self.per_org + MAX_WAITING_AN_ORG;
-        let max_wait = if queue_is_full {
-            Duration::ZERO
-        } else {
-            max_wait
-        };
-
-        let mut org_has_room = false;
-        let wait = async {
-            let in_org = self.orgs.lock(org).await;
-            org_has_room = true;
-            Slot {
+        let share = self.pool.share(org);
+        if let Some(ahead) = share.try_grow(1) {
+            return Ok(Slot {
                 ahead,
-                _in_org: in_org,
-                _in_host: Claim::on(Arc::clone(&self.host)).await,
-            }
-        };
-        if let Ok(slot) = tokio::time::timeout(max_wait, wait).await {
-            return Ok(slot);
+                _share: share,
+            });
         }
-        let full = if org_has_room {
-            format!("this host is at its limit of {}", self.total)
-        } else {
-            format!("your org is at its limit of {}", self.per_org)
+        let size = self.pool.size();
+        let full = match share.grow(1, max_wait).await {
+            Ok(()) => {
+                return Ok(Slot {
+                    ahead: size.per_org,
+                    _share: share,
+                });
+            }
+            Err(Shortage::Org) => format!("your org is at its limit of {}", size.per_org),
+            Err(Shortage::Host | Shortage::Always) => {
+                format!("this host is at its limit of {}", size.total)
+            }
         };
         Err(Code::TooManyCalls.because(format!(
             "{full} {} in flight: nothing ran, so try again",
@@ -97,12 +89,24 @@ pub struct SlotPools {
     /// For listings that an admin is waiting for.
     pub edits: Arc<SlotPool>,
     pub refreshes: Arc<SlotPool>,
+    /// For refreshes of installs whose last listing failed, which may each hang until their limit.
+    pub retries: Arc<SlotPool>,
     /// For open streams of notices, which need no instance.
     pub listeners: Arc<SlotPool>,
+    /// For requests that have a body, each of which has a client's connection.
+    pub requests: Arc<SlotPool>,
+    /// For guests' HTTP requests, each of which may have a connection of its own.
+    pub upstream_requests: Arc<SlotPool>,
+    /// For the child processes that bundle or compile tenants' code. Built-in providers need none.
+    pub compiles: Arc<SlotPool>,
+    /// For parsing large JSON, checking it against a schema, and searching.
+    pub computations: Arc<SlotPool>,
 }
 
 impl SlotPools {
     pub fn new(limits: &Limits) -> Self {
+        const MINUTE: Duration = Duration::from_mins(1);
+
         let mut calls = vec![SlotPool::new(
             "calls",
             limits.calls,
@@ -114,27 +118,62 @@ impl SlotPools {
             calls.push(SlotPool::new(
                 "nested calls",
                 total,
-                limits.calls.div_ceil(8),
+                total / 2,
                 limits.queue_wait,
             ));
         }
+        let half_each =
+            |work, total: usize, max_wait| SlotPool::new(work, total, total.div_ceil(2), max_wait);
+        let cores = Handle::current().metrics().num_workers();
+        let compiles_an_org = cores.div_ceil(8);
         Self {
             calls,
-            edits: SlotPool::new("changes to installs", 32, 8, Duration::from_secs(30)),
-            refreshes: SlotPool::new("refreshes", 64, 16, Duration::from_secs(10)),
+            edits: SlotPool::new("changes to installs", 128, 32, MINUTE / 2),
+            refreshes: SlotPool::new("refreshes", 256, 128, MINUTE / 6),
+            retries: SlotPool::new("retries of listings", 128, 64, MINUTE / 6),
             listeners: SlotPool::new(
                 "notice streams",
                 limits.listeners,
                 limits.listeners.div_ceil(4),
                 Duration::ZERO,
             ),
+            requests: half_each("requests", limits.connections.max(2), Duration::ZERO),
+            upstream_requests: half_each(
+                "requests to upstreams",
+                limits.upstream_requests,
+                MINUTE / 2,
+            ),
+            compiles: SlotPool::new(
+                "compiles",
+                3 * compiles_an_org,
+                compiles_an_org,
+                10 * MINUTE,
+            ),
+            computations: SlotPool::new("large parses and searches", 8 * cores, cores, MINUTE / 2),
         }
     }
 
     /// The most instances that can run at once.
     pub fn instances(&self) -> usize {
-        let pools = self.calls.iter().chain([&self.edits, &self.refreshes]);
-        pools.map(|pool| pool.total).sum()
+        let pools = self
+            .calls
+            .iter()
+            .chain([&self.edits, &self.refreshes, &self.retries]);
+        pools.map(|pool| pool.gauge().total).sum()
+    }
+
+    pub fn all(&self) -> Vec<Arc<SlotPool>> {
+        let others = [
+            &self.edits,
+            &self.refreshes,
+            &self.retries,
+            &self.listeners,
+            &self.requests,
+            &self.upstream_requests,
+            &self.compiles,
+            &self.computations,
+        ];
+        self.calls.iter().chain(others).cloned().collect()
     }
 }
 

@@ -9,6 +9,8 @@ use tokio_util::task::TaskTracker;
 use toolbay_model::{Error, Result};
 use tracing::Instrument;
 
+use crate::Job;
+
 /// A handle to the host's tasks. Each service starts its own jobs with it.
 #[derive(Clone, Default)]
 pub struct Tasks {
@@ -18,13 +20,29 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    /// Runs `work` to its end even if the caller stops waiting. A stop waits for it too.
+    /// Runs `work` to its end even if the caller stops waiting. A stop waits for it too. It is part of the job that is running.
     pub fn run_to_end<T, F>(&self, work: F) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,
         F: Future<Output = T> + Send + 'static,
     {
-        let task = self.unfinished.spawn(work.in_current_span());
+        self.run_to_end_as(Job::current(), work)
+    }
+
+    pub fn run_to_end_as<T, F>(
+        &self,
+        job: Option<Arc<Job>>,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: Future<Output = T> + Send + 'static,
+    {
+        let work = work.in_current_span();
+        let task = match job {
+            Some(job) => self.unfinished.spawn(job.run(work)),
+            None => self.unfinished.spawn(work),
+        };
         async { task.await.map_err(Error::internal) }
     }
 
@@ -70,11 +88,4 @@ impl Tasks {
         // Only now, as a host whose heartbeat has stopped is taken for dead.
         self.stopping.cancel();
     }
-}
-
-/// Runs work that would hold up an async thread.
-pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(Error::internal)
 }

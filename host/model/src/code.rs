@@ -77,6 +77,7 @@ codes! {
     NeedsCredential "needs_credential" Denied 403,
     NotGranted "not_granted" Denied 403,
     NestingLimit "nesting_limit" Denied 403,
+    QuotaExceeded "quota_exceeded" Denied 403,
     NotFound "not_found" Invalid 404,
     UnknownTool "unknown_tool" Invalid 404,
     MethodNotAllowed "method_not_allowed" Invalid 405,
@@ -116,6 +117,7 @@ codes! {
     RailUnavailable "rail_unavailable" Outage 503,
     PaymentPending "payment_pending" Outage 503,
     Draining "draining" Outage 503,
+    DiskFull "disk_full" Host 507,
 }
 
 impl Code {

@@ -47,6 +47,14 @@ impl Install {
             && self.source.component == other.source.component
     }
 
+    /// Roughly what it holds in memory, for a cache to count.
+    pub fn held_bytes(&self) -> usize {
+        let text_bytes = |json: serde_json::Result<Vec<u8>>| json.map_or(0, |text| text.len());
+        let text = text_bytes(serde_json::to_vec(&self.settings))
+            + text_bytes(serde_json::to_vec(&self.needs));
+        1024 + 3 * text + self.health.reason.as_ref().map_or(0, String::len)
+    }
+
     pub fn check_may_change(&self, admin: &Admin) -> Result<()> {
         if self.shared && !admin.is_super_admin() {
             return Err(Code::Forbidden.because(format!(

@@ -28,6 +28,30 @@ pub fn depth(text: &[u8]) -> usize {
     deepest
 }
 
+/// Roughly the most memory that the text takes as a [`Value`], which can be a hundred times its length.
+pub fn parsed_bytes(text: &[u8]) -> usize {
+    // A list doubles as it grows, and starts with room for four items. An object also has a table.
+    const ITEM: usize = 2 * size_of::<Value>();
+    const KEY: usize = 96;
+    const CONTAINER: usize = 5 * size_of::<Value>();
+
+    let mut bytes = text.len();
+    let mut position = 0;
+    while let Some(byte) = text.get(position) {
+        match byte {
+            b'"' => position += string_length(&text[position..]) - 1,
+            b'{' | b'[' if !matches!(text.get(position + 1), Some(b'}' | b']')) => {
+                bytes += CONTAINER
+            }
+            b',' => bytes += ITEM,
+            b':' => bytes += KEY,
+            _ => {}
+        }
+        position += 1;
+    }
+    bytes
+}
+
 /// The length of the string that `text` starts with, quotes included.
 fn string_length(text: &[u8]) -> usize {
     let mut position = 1;
@@ -53,15 +77,57 @@ pub fn canonical(text: &str) -> Result<String, RepeatedKey> {
     let mut rewriter = Rewriter {
         rest: text,
         output: String::with_capacity(text.len()),
+        unsorted: Vec::new(),
     };
     rewriter.value()?;
-    Ok(rewriter.output)
+    let Rewriter {
+        output,
+        mut unsorted,
+        ..
+    } = rewriter;
+    if unsorted.is_empty() {
+        return Ok(output);
+    }
+    unsorted.sort_unstable_by_key(|object| object.written.start);
+    let mut sorted = String::with_capacity(output.len());
+    copy_sorted(&output, 0..output.len(), &unsorted, &mut sorted);
+    Ok(sorted)
+}
+
+/// An object whose members were not written in order.
+struct Unsorted {
+    /// What is between its braces.
+    written: Range<usize>,
+    /// Where each member is, in the order of their keys.
+    members: Vec<Range<usize>>,
+}
+
+/// Moves each byte once. Sorting each object in place would move it again at every level.
+fn copy_sorted(text: &str, mut range: Range<usize>, unsorted: &[Unsorted], sorted: &mut String) {
+    // An object's first member starts where the object does, so only an object that starts later is inside it.
+    let first_after = |start: usize| {
+        unsorted.get(unsorted.partition_point(|object| object.written.start <= start))
+    };
+    while let Some(object) = first_after(range.start)
+        && object.written.start < range.end
+    {
+        sorted.push_str(&text[range.start..object.written.start]);
+        for (index, member) in object.members.iter().enumerate() {
+            if index > 0 {
+                sorted.push(',');
+            }
+            copy_sorted(text, member.clone(), unsorted, sorted);
+        }
+        range.start = object.written.end;
+    }
+    sorted.push_str(&text[range]);
 }
 
 /// Reads each token once. serde_json would round long numbers, or read the text again at each level.
 struct Rewriter<'a> {
     rest: &'a str,
     output: String,
+    unsorted: Vec<Unsorted>,
 }
 
 struct Member<'a> {
@@ -113,12 +179,10 @@ impl<'a> Rewriter<'a> {
         if let Some(pair) = members.windows(2).find(|pair| pair[0].key == pair[1].key) {
             return Err(RepeatedKey(excerpt(&pair[0].key, 64)));
         }
-        let texts: Vec<&str> = members
-            .into_iter()
-            .map(|member| &self.output[member.written])
-            .collect();
-        let sorted = texts.join(",");
-        self.output.replace_range(start.., &sorted);
+        self.unsorted.push(Unsorted {
+            written: start..self.output.len(),
+            members: members.into_iter().map(|member| member.written).collect(),
+        });
         Ok(())
     }
 

@@ -24,6 +24,7 @@ mod payment;
 pub mod policy;
 mod precedence;
 mod price;
+pub mod quota;
 mod record;
 mod secret;
 mod source;

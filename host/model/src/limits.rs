@@ -8,6 +8,8 @@ pub const MIB: usize = 1 << 20;
 /// The deployment's limits. Their defaults are with the server's settings.
 #[derive(Debug, Clone)]
 pub struct Limits {
+    /// Of the whole host.
+    pub memory_bytes: usize,
     pub body_bytes: usize,
     /// A component or a document.
     pub upload_bytes: usize,
@@ -29,6 +31,12 @@ pub struct Limits {
     pub calls_per_org: usize,
     /// Open streams of list-changed notices in the whole host. An org may have a quarter.
     pub listeners: usize,
+    /// Clients' open connections.
+    pub connections: usize,
+    /// Guests' open HTTP requests in the whole host. An org may have half.
+    pub upstream_requests: usize,
+    /// What one org's guests may log each second.
+    pub guest_log_bytes: usize,
     /// How long a call waits for a slot.
     pub queue_wait: Duration,
     /// How long a client has to send a body.
@@ -60,5 +68,12 @@ impl fmt::Display for ByteSize {
             }
             bytes => write!(formatter, "{bytes} bytes"),
         }
+    }
+}
+
+impl Limits {
+    /// A listing can be larger than the document that it is made from.
+    pub fn listing_bytes(&self) -> usize {
+        2 * self.upload_bytes
     }
 }

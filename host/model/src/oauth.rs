@@ -96,6 +96,14 @@ impl OAuthSettings {
     }
 
     pub fn check(&self) -> Result<()> {
+        const MAX_BYTES: usize = 32 * 1024;
+
+        if serde_json::to_vec(self).is_ok_and(|text| text.len() > MAX_BYTES) {
+            return Err(Code::TooLarge.because(format!(
+                "`oauth` is over the limit of {}",
+                crate::ByteSize(MAX_BYTES)
+            )));
+        }
         if let Some(name) = HOST_S_PARAMETERS
             .iter()
             .find(|name| self.parameters.contains_key(**name))

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::policy::Policy;
+use crate::quota::Quotas;
 use crate::{
     Code, InstallLimits, OAuthSettings, Origin, Price, ProjectId, Result, Secret, SecretName, Slug,
     ToolName, excerpt,
@@ -30,6 +31,9 @@ pub struct OrgFile {
     pub activation: Option<BTreeMap<ProjectId, ProjectActivation>>,
     pub prices: Option<BTreeMap<ToolName, Price>>,
     pub policy: Option<Policy>,
+    /// Those that differ from the host's defaults. Only a SuperAdmin changes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quotas: Option<Quotas>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -121,6 +121,8 @@ pub struct Record {
     pub metered: bool,
     /// The platform's fee for that unit.
     pub cents: i64,
+    /// Set when it stands for that many refusals, of which it describes the first.
+    pub count: Option<i64>,
     /// What a change was, or which payment or earlier call this one rests on.
     pub details: Map<String, Value>,
 }

@@ -14,6 +14,17 @@ pub fn ms_from_now(duration: Duration) -> i64 {
     now_ms().saturating_add(to_ms(duration))
 }
 
+/// Whether a time that was set at most `longest` ahead has come. One that is much further off was set while a
+/// clock was wrong, and is not waited for.
+pub fn is_due(at_ms: i64, longest: Duration) -> bool {
+    !(now_ms() + 1..=latest_believable_ms(longest)).contains(&at_ms)
+}
+
+/// With room for replicas whose clocks differ a little.
+pub fn latest_believable_ms(longest: Duration) -> i64 {
+    ms_from_now(longest.saturating_add(Duration::from_mins(1)))
+}
+
 pub fn to_ms(duration: Duration) -> i64 {
     i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
 }

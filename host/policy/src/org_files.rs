@@ -10,6 +10,7 @@ use std::sync::Arc;
 use toolbay_limits::KeyedLock;
 use toolbay_model::org_file::{FORMAT, InstallEntry, OrgFile, Plan, parse_install_key};
 use toolbay_model::policy::{Policy, PolicyRequest};
+use toolbay_model::quota::Quotas;
 use toolbay_model::{Admin, Code, Error, Install, OrgId, Result, SecretName, boxed, differences};
 use toolbay_registry::{Installs, Prices, StagedVersion};
 use toolbay_store::{OrgChange, OrgSetup, OrgStore};
@@ -187,7 +188,18 @@ impl OrgFiles {
             step.apply(&mut change, wanted, plan).await?;
         }
 
+        if let Some(wanted) = &file.quotas {
+            apply_quotas(&mut change, admin, wanted, &now.quotas, prune).await?;
+        }
+        change.check_quotas().await?;
+
         let after = change.setup().await?;
+        if after.quotas != before.quotas {
+            plan.add(
+                "~ quotas".to_owned(),
+                differences(&before.quotas, &after.quotas),
+            );
+        }
         prices::describe(before, &after, plan);
         if after.policy != before.policy {
             plan.add(
@@ -225,6 +237,30 @@ async fn apply_policy(
     check_may_change(admin)?;
     change.set_policy(&policy).await?;
     Ok(policy)
+}
+
+/// Only pruning puts a quota that the file leaves out back to its default.
+async fn apply_quotas(
+    change: &mut OrgChange<'_>,
+    admin: &Admin,
+    wanted: &Quotas,
+    current: &Quotas,
+    prune: bool,
+) -> Result<()> {
+    let mut quotas = if prune {
+        Quotas::new()
+    } else {
+        current.clone()
+    };
+    quotas.extend(wanted);
+    if quotas == *current {
+        return Ok(());
+    }
+    if !admin.is_super_admin() {
+        return Err(Code::Forbidden
+            .because("only a `superadmin` changes `quotas`: leave them out of the file"));
+    }
+    Ok(change.set_quotas(&quotas).await?)
 }
 
 fn key_of(install: &Install) -> String {

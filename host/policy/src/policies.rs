@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use toolbay_limits::{Cache, Weigh};
+use toolbay_limits::{Cache, Caches, Weigh};
 use toolbay_model::policy::{Editor, Policy, PolicyRequest};
-use toolbay_model::{Admin, Caller, Code, MIB, OrgId, Result, boxed};
+use toolbay_model::{Admin, Caller, Code, OrgId, Result, boxed};
 use toolbay_store::{PolicyStore, Revisions};
 
 pub struct CurrentPolicy {
@@ -13,8 +13,8 @@ pub struct CurrentPolicy {
 }
 
 impl Weigh for CurrentPolicy {
-    fn bytes(&self) -> usize {
-        128 * (self.policy.budgets.len() + self.policy.rate_limits.len())
+    fn heap_bytes(&self) -> usize {
+        256 * (self.policy.budgets.len() + self.policy.rate_limits.len())
     }
 }
 
@@ -24,10 +24,10 @@ pub struct Policies {
 }
 
 impl Policies {
-    pub fn new(store: PolicyStore) -> Arc<Self> {
+    pub fn new(store: PolicyStore, caches: &Caches) -> Arc<Self> {
         Arc::new(Self {
             store,
-            cache: Cache::new(16 * MIB),
+            cache: caches.make("policies", 128),
         })
     }
 

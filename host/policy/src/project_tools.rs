@@ -5,12 +5,12 @@ use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use toolbay_limits::{Cache, Weigh};
+use toolbay_limits::{Cache, Caches, KeyedLock, Weigh, briefly, keep, step_aside};
 use toolbay_model::{
-    Activation, Caller, Digest, Install, ListedTool, MIB, Page, Result, Scope, Slug, ToolName,
+    Activation, Caller, Digest, Install, ListedTool, Page, Result, Scope, Slug, ToolName,
     bad_cursor, boxed,
 };
-use toolbay_registry::{IndexedTool, ToolIndex, ToolIndexes};
+use toolbay_registry::{IndexedTool, MANY_TOOLS, ToolIndex, ToolIndexes};
 use toolbay_store::{EventStore, PolicyStore, Revisions};
 
 use crate::{Decision, decide};
@@ -26,8 +26,8 @@ struct ProjectActivations {
 }
 
 impl Weigh for ProjectActivations {
-    fn bytes(&self) -> usize {
-        self.by_name.len() * 128
+    fn heap_bytes(&self) -> usize {
+        self.by_name.keys().map(|name| 96 + name.heap_bytes()).sum()
     }
 }
 
@@ -36,35 +36,67 @@ pub struct ToolLists {
     store: PolicyStore,
     indexes: Arc<ToolIndexes>,
     activations: Cache<Scope, ProjectActivations>,
+    readings: KeyedLock<Scope>,
 }
 
 impl ToolLists {
-    pub fn new(events: EventStore, store: PolicyStore, indexes: Arc<ToolIndexes>) -> Arc<Self> {
+    pub fn new(
+        events: EventStore,
+        store: PolicyStore,
+        indexes: Arc<ToolIndexes>,
+        caches: &Caches,
+    ) -> Arc<Self> {
         Arc::new(Self {
             events,
             store,
             indexes,
-            activations: Cache::new(32 * MIB),
+            activations: caches.make("activations", 16),
+            readings: KeyedLock::default(),
         })
     }
 
     #[boxed]
     pub async fn of(&self, caller: &Caller) -> Result<ProjectTools> {
-        let scope = caller.scope();
-        let revisions = self.events.revisions(&scope.org).await?;
+        self.at(caller.scope(), self.events.revisions(caller.org()).await?)
+            .await
+    }
+
+    /// At least as new as `revisions`.
+    #[boxed]
+    pub(crate) async fn at(&self, scope: &Scope, revisions: Revisions) -> Result<ProjectTools> {
         let index = self.indexes.of_org(&scope.org, revisions).await?;
-        let activations = match self.activations.get(scope) {
-            Some(cached) if cached.revisions == revisions => cached,
-            _ => {
-                let read = ProjectActivations {
-                    revisions,
-                    by_name: self.store.activations(scope).await?,
-                    callable_digest: OnceLock::new(),
-                };
-                self.activations.insert(scope.clone(), read)
-            }
-        };
+        let activations = self.activations(scope, revisions).await?;
+        if index.tools().len().max(activations.by_name.len()) > MANY_TOOLS {
+            step_aside().await;
+        }
         Ok(ProjectTools { index, activations })
+    }
+
+    async fn activations(
+        &self,
+        scope: &Scope,
+        revisions: Revisions,
+    ) -> Result<Arc<ProjectActivations>> {
+        let cached = || {
+            self.activations
+                .get(scope)
+                .filter(|cached| cached.revisions == revisions)
+        };
+        if let Some(activations) = cached() {
+            return Ok(activations);
+        }
+        // A change sends all of a project's clients here at once.
+        let _claim = self.readings.lock(scope).await;
+        if let Some(activations) = cached() {
+            return Ok(activations);
+        }
+        let by_name = briefly(self.store.activations(scope)).await?;
+        let read = ProjectActivations {
+            revisions,
+            by_name,
+            callable_digest: OnceLock::new(),
+        };
+        Ok(self.activations.insert(scope.clone(), read))
     }
 }
 
@@ -131,10 +163,14 @@ fn cursor(kind: &str, position: impl Display) -> String {
 
 impl ProjectTools {
     pub async fn page(&self, query: &ToolQuery) -> Result<Page<ProjectTool<'_>>> {
-        match query.search.as_deref().map(str::trim) {
-            None | Some("") => self.page_by_name(query),
-            Some(words) => self.page_by_relevance(words, &self.index.rank(words).await?, query),
-        }
+        let page = match query.search.as_deref().map(str::trim) {
+            None | Some("") => self.page_by_name(query)?,
+            Some(words) => self.page_by_relevance(words, &self.index.rank(words).await?, query)?,
+        };
+        // The rows as a reply shows them, and that reply's text.
+        let row_bytes = |row: &ProjectTool| 512 + 2 * row.tool.definition.text_bytes();
+        keep(page.items.iter().map(row_bytes).sum()).await?;
+        Ok(page)
     }
 
     pub fn get(&self, name: &str) -> Option<ProjectTool<'_>> {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use toolbay_limits::{Cache, Weigh};
-use toolbay_model::{Digest, Install, MIB, OrgId, Result, Scope, Tool, ToolName, boxed};
+use toolbay_limits::{Cache, Caches, Weigh};
+use toolbay_model::{Digest, Install, OrgId, Result, Scope, Tool, ToolName, boxed};
 use toolbay_registry::ToolIndexes;
 use toolbay_store::{Candidate, EventStore, PolicyStore, Revisions};
 
@@ -16,11 +16,17 @@ pub struct Resolved {
     pub tool: Arc<Tool>,
     pub schema_digest: Option<Digest>,
     pub decision: Decision,
+    /// Whether a caller of this org may have a credential for the install.
+    pub has_credentials: bool,
 }
 
 impl Weigh for Resolved {
-    fn bytes(&self) -> usize {
-        size_of::<Tool>() + self.tool.listed.definition.text_bytes() + self.tool.binding.len()
+    fn heap_bytes(&self) -> usize {
+        size_of::<Tool>()
+            + self.tool.listed.definition.text_bytes()
+            + self.tool.binding.len()
+            + self.tool.original.len()
+            + self.install.held_bytes()
     }
 }
 
@@ -32,12 +38,17 @@ pub struct Resolver {
 }
 
 impl Resolver {
-    pub fn new(events: EventStore, store: PolicyStore, indexes: Arc<ToolIndexes>) -> Arc<Self> {
+    pub fn new(
+        events: EventStore,
+        store: PolicyStore,
+        indexes: Arc<ToolIndexes>,
+        caches: &Caches,
+    ) -> Arc<Self> {
         Arc::new(Self {
             events,
             store,
             indexes,
-            cache: Cache::new(32 * MIB),
+            cache: caches.make("resolved tools", 32),
         })
     }
 
@@ -82,6 +93,10 @@ impl Resolver {
         let activation = self.store.activation(scope, name).await?;
         let resolved = Resolved {
             revisions,
+            has_credentials: self
+                .indexes
+                .has_credentials(&install.id, &scope.org)
+                .await?,
             decision: decide(&tool.listed, &install, activation),
             schema_digest: tool.listed.definition.input_schema_text().map(Digest::of),
             install,

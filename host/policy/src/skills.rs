@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use toolbay_model::{Caller, Install, Result, boxed};
-use toolbay_registry::{PublishedSkill, SKILL_SOURCE, Skill, Skills};
+use toolbay_registry::{FileOutline, PublishedSkill, SKILL_SOURCE, Skill, SkillOutline, Skills};
 
 use crate::{ProjectTools, ToolLists, ToolQuery};
 
@@ -18,21 +18,45 @@ impl PublishedSkills {
         Arc::new(Self { lists, skills })
     }
 
-    /// By their tools' names. `only` picks one.
+    /// By their tools' names.
     #[boxed]
-    pub async fn of(
+    pub async fn outlines(&self, caller: &Caller) -> Result<Vec<Arc<SkillOutline>>> {
+        let tools = self.lists.of(caller).await?;
+        let mut outlines = Vec::new();
+        for install in readable(&tools).await? {
+            outlines.extend(self.skills.outline(install).await?);
+        }
+        Ok(outlines)
+    }
+
+    /// Each with the one file that holds all of it.
+    #[boxed]
+    pub async fn artifacts(
         &self,
         caller: &Caller,
-        only: Option<&str>,
-    ) -> Result<Vec<Arc<PublishedSkill>>> {
+    ) -> Result<Vec<(Arc<SkillOutline>, FileOutline)>> {
         let tools = self.lists.of(caller).await?;
-        let mut published = Vec::new();
+        let mut artifacts = Vec::new();
         for install in readable(&tools).await? {
-            if only.is_none_or(|name| name == install.name.as_str()) {
-                published.extend(self.skills.folder(install).await?);
+            if let Some(outline) = self.skills.outline(install).await?
+                && let Some(artifact) = self.skills.artifact(install, &outline).await?
+            {
+                artifacts.push((outline, artifact));
             }
         }
-        Ok(published)
+        Ok(artifacts)
+    }
+
+    #[boxed]
+    pub async fn folder(&self, caller: &Caller, name: &str) -> Result<Option<Arc<PublishedSkill>>> {
+        let tools = self.lists.of(caller).await?;
+        let install = readable(&tools)
+            .await?
+            .find(|install| install.name.as_str() == name);
+        match install {
+            Some(install) => self.skills.folder(install).await,
+            None => Ok(None),
+        }
     }
 
     /// All of the org's own, by name. A member gets the text only of those that they could fetch.

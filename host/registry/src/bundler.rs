@@ -99,6 +99,7 @@ impl Bundler {
             .metadata()
             .is_ok_and(|file| file.len() == self.script.len() as u64)
         {
+            std::fs::create_dir_all(&self.folder)?;
             let mut temporary = tempfile::NamedTempFile::new_in(&self.folder)?;
             temporary.write_all(self.script.as_bytes())?;
             temporary.persist(&path)?;

@@ -4,16 +4,19 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
-use toolbay_limits::{Cache, KeyedLock, Weigh, off_thread};
+use toolbay_limits::{Cache, Caches, KeyedLock, Weigh, briefly, keep, off_thread};
 use toolbay_model::{
-    Install, ListedTool, MIB, OrgId, Result, Slug, Status, ToolName, boxed, take_winner,
+    Install, InstallId, ListedTool, OrgId, Result, Slug, Status, ToolName, boxed, take_winner,
 };
 use toolbay_store::{Candidate, InstallStore, ListingRevision, Revisions};
 
 use crate::search::SearchIndex;
 
 /// For each tool: its names, its share of a search index, and the allocator's rounding.
-const ALLOCATED_BESIDE_THE_TEXT: usize = 1024;
+const ALLOCATED_BESIDE_THE_TEXT: usize = 768;
+
+/// Going through more than this would hold up an async thread.
+pub const MANY_TOOLS: usize = 2000;
 
 pub struct IndexedTool {
     pub tool: ListedTool,
@@ -26,8 +29,9 @@ pub struct ToolIndex {
     revision: ListingRevision,
     tools: Vec<IndexedTool>,
     incomplete: Vec<Slug>,
+    bytes: usize,
     /// Made by the first search.
-    search: OnceCell<SearchIndex>,
+    search: OnceCell<Arc<SearchIndex>>,
 }
 
 impl ToolIndex {
@@ -36,6 +40,14 @@ impl ToolIndex {
             .iter()
             .filter(|install| install.health.status != Status::Ok);
         let incomplete = failing.map(|install| install.name.clone()).collect();
+        let tool_bytes = |tool: &ListedTool| {
+            tool.definition.text_bytes() + size_of::<IndexedTool>() + ALLOCATED_BESIDE_THE_TEXT
+        };
+        let bytes = listed
+            .iter()
+            .map(tool_bytes)
+            .chain(installs.iter().map(Install::held_bytes))
+            .sum();
         let installs: HashMap<_, _> = installs
             .into_iter()
             .map(|install| (install.id.clone(), Arc::new(install)))
@@ -62,6 +74,7 @@ impl ToolIndex {
             revision,
             tools: tools.collect(),
             incomplete,
+            bytes,
             search: OnceCell::new(),
         }
     }
@@ -88,22 +101,22 @@ impl ToolIndex {
     pub async fn rank(self: &Arc<Self>, words: &str) -> Result<Vec<usize>> {
         let index = Arc::clone(self);
         let build = move || SearchIndex::new(index.tools.iter().map(|indexed| &indexed.tool));
-        Ok(self
-            .search
-            .get_or_try_init(|| off_thread(build))
-            .await?
-            .rank(words))
+        let built = async || {
+            keep(self.bytes / 2).await?;
+            off_thread(build).await.map(Arc::new)
+        };
+        let search = Arc::clone(self.search.get_or_try_init(|| briefly(built())).await?);
+        if self.tools.len() <= MANY_TOOLS {
+            return Ok(search.rank(words));
+        }
+        let words = words.to_owned();
+        off_thread(move || search.rank(&words)).await
     }
 }
 
 impl Weigh for ToolIndex {
-    fn bytes(&self) -> usize {
-        let text: usize = self
-            .tools
-            .iter()
-            .map(|indexed| indexed.tool.definition.text_bytes())
-            .sum();
-        text + self.tools.len() * (size_of::<IndexedTool>() + ALLOCATED_BESIDE_THE_TEXT)
+    fn heap_bytes(&self) -> usize {
+        self.bytes
     }
 }
 
@@ -114,10 +127,10 @@ pub struct ToolIndexes {
 }
 
 impl ToolIndexes {
-    pub(crate) fn new(store: InstallStore) -> Self {
+    pub(crate) fn new(store: InstallStore, caches: &Caches) -> Self {
         Self {
             store,
-            cache: Cache::new(256 * MIB),
+            cache: caches.make("tool lists", 4),
             rebuilds: KeyedLock::default(),
         }
     }
@@ -139,10 +152,22 @@ impl ToolIndexes {
         if let Some(index) = cached() {
             return Ok(index);
         }
-        let installs = self.store.installs_offered_to(org).await?;
-        let listed = self.store.listed_tools(org).await?;
-        let index = off_thread(move || ToolIndex::new(revision, installs, listed)).await?;
-        Ok(self.cache.insert(org.clone(), index))
+        self.cache.remove(org);
+        let read = async {
+            let installs = self.store.installs_offered_to(org).await?;
+            let listed = self.store.listed_tools(org).await?;
+            off_thread(move || ToolIndex::new(revision, installs, listed)).await
+        };
+        let index = self.cache.insert(org.clone(), briefly(read).await?);
+        if cached().is_none() {
+            keep(index.bytes).await?;
+        }
+        Ok(index)
+    }
+
+    #[boxed]
+    pub async fn has_credentials(&self, install: &InstallId, org: &OrgId) -> Result<bool> {
+        Ok(self.store.has_credentials(install, org).await?)
     }
 
     /// The tool that wins one name, with its binding. A call asks this, and so never waits for a whole index.

@@ -243,8 +243,7 @@ impl Installs {
                 "a plugin starts with its code: use POST /v1/tools/plugins/build, or `toolbay plugin push`",
             )),
             (Runs::CodeInConfig, _) => {
-                let _building = self.builder.lock(admin.org()).await;
-                let code = self.builder.bundle_config(request.config_text()).await?;
+                let code = self.builder.bundle_config(admin.org(), request.config_text()).await?;
                 self.write_with_code(admin, edit, request, Some(code)).await
             }
         }

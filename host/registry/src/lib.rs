@@ -32,7 +32,7 @@ pub use catalog::{
     Catalog, CatalogPage, CatalogQuery, CatalogSettings, Input, SyncReport, inputs_of,
 };
 pub use credentials::{InstallCredentials, SignedIn};
-pub use index::{IndexedTool, ToolIndex, ToolIndexes};
+pub use index::{IndexedTool, MANY_TOOLS, ToolIndex, ToolIndexes};
 pub use installs::{
     InstallPatch, InstallReport, InstallRequest, Installs, RollbackRequest, StagedVersion,
     StoredEntry,
@@ -45,6 +45,7 @@ pub use schema::{Schema, Schemas};
 pub use servers::{Server, ServerRequest, Servers};
 pub use services::{RegistryDependencies, RegistryServices, RegistrySettings};
 pub use skills::{
-    MAIN_FILE, PublishedFile, PublishedSkill, SKILL_SOURCE, Skill, SkillRequest, Skills,
+    ARCHIVE_FILE, FileOutline, MAIN_FILE, PublishedSkill, SKILL_SOURCE, Skill, SkillOutline,
+    SkillRequest, Skills,
 };
 pub use sources::{SourceReport, Sources};

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use toolbay_limits::{briefly, keep};
 use toolbay_model::json::null_as_default;
 use toolbay_model::{
     AUTH_LABEL, Admin, Caller, Code, Error, Install, InstallLimits, Origin, Result, Secret,
@@ -116,12 +117,14 @@ impl Plugins {
     pub async fn list(&self, caller: &Caller) -> Result<Vec<Plugin>> {
         let mut plugins = Vec::new();
         for install in self.own_installs(caller).await? {
-            plugins.extend(self.read(install).await?);
-        }
-        if !caller.is_admin() {
-            for plugin in &mut plugins {
-                plugin.source.clear();
+            let Some(mut plugin) = briefly(self.read(install)).await? else {
+                continue;
+            };
+            if !caller.is_admin() {
+                plugin.source = String::new();
             }
+            keep(3 * plugin.source.len()).await?;
+            plugins.push(plugin);
         }
         plugins.sort_by_key(|plugin| Reverse(plugin.install.created_at_ms));
         Ok(plugins)
@@ -168,7 +171,6 @@ impl Plugins {
         settings: PluginSettings,
     ) -> Result<Built> {
         let edit = self.installs.edit(admin, &slug(SOURCE), name).await?;
-        let _building = self.installs.builder.lock(admin.org()).await;
         let bytes = component.len();
         self.write(
             admin,
@@ -227,8 +229,7 @@ impl Plugins {
     ) -> Result<Built> {
         let edit = self.installs.edit(admin, &slug(SOURCE), name).await?;
         let builder = &self.installs.builder;
-        let _building = builder.lock(admin.org()).await;
-        let bundled = builder.bundle(authored, Form::Plugin).await?;
+        let bundled = builder.bundle(admin.org(), authored, Form::Plugin).await?;
         self.write(
             admin,
             &edit,

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use toolbay_auth::PreparedInstall;
-use toolbay_limits::{Cache, Weigh};
-use toolbay_model::{Code, Error, Install, InstallId, MIB, Result, boxed};
+use toolbay_limits::{Cache, Caches, KeyedLock, Weigh, briefly};
+use toolbay_model::{Code, Error, Install, InstallId, Result, boxed};
 use toolbay_store::{InstallStore, Revisions};
 
 pub struct PreparedInstalls {
     store: InstallStore,
     cache: Cache<InstallId, Cached>,
+    readings: KeyedLock<InstallId>,
 }
 
 struct Cached {
@@ -18,8 +19,12 @@ struct Cached {
 }
 
 impl Weigh for Cached {
-    fn bytes(&self) -> usize {
-        16 * 1024 + self.prepared.config.len()
+    fn heap_bytes(&self) -> usize {
+        let prepared = &self.prepared;
+        // Its secrets are kept unsealed, each in many encodings.
+        16 * 1024 * (1 + prepared.secrets.of_org.len())
+            + prepared.install.held_bytes()
+            + prepared.config.len()
     }
 }
 
@@ -31,10 +36,11 @@ pub(crate) fn changed_this_instant(install: &Install) -> Error {
 }
 
 impl PreparedInstalls {
-    pub(crate) fn new(store: InstallStore) -> Self {
+    pub(crate) fn new(store: InstallStore, caches: &Caches) -> Self {
         Self {
             store,
-            cache: Cache::new(128 * MIB),
+            cache: caches.make("installs", 16),
+            readings: KeyedLock::default(),
         }
     }
 
@@ -45,13 +51,31 @@ impl PreparedInstalls {
         revisions: Revisions,
     ) -> Result<Arc<PreparedInstall>> {
         let listing_revision = revisions.of(install).listing;
-        if let Some(cached) = self.cache.get(&install.id)
-            && cached.listing_revision == listing_revision
-            && cached.prepared.install.runs_as(install)
-        {
-            return Ok(Arc::clone(&cached.prepared));
+        match self.cached(install, listing_revision) {
+            Some(prepared) => Ok(prepared),
+            None => self.read_once(install, listing_revision).await,
         }
-        let prepared = Arc::new(self.read(install.clone()).await?);
+    }
+
+    fn cached(&self, install: &Install, listing_revision: i64) -> Option<Arc<PreparedInstall>> {
+        let cached = self.cache.get(&install.id)?;
+        let is_current =
+            cached.listing_revision == listing_revision && cached.prepared.install.runs_as(install);
+        is_current.then(|| Arc::clone(&cached.prepared))
+    }
+
+    /// A config can be megabytes long, so the calls that come at once share one copy.
+    #[boxed]
+    async fn read_once(
+        &self,
+        install: &Install,
+        listing_revision: i64,
+    ) -> Result<Arc<PreparedInstall>> {
+        let _claim = self.readings.lock(&install.id).await;
+        if let Some(prepared) = self.cached(install, listing_revision) {
+            return Ok(prepared);
+        }
+        let prepared = Arc::new(briefly(self.read(install.clone())).await?);
         self.cache.insert(
             install.id.clone(),
             Cached {

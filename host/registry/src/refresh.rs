@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolbay_auth::{CallSecrets, PreparedInstall, Secrets};
-use toolbay_limits::{SlotPool, Tasks, off_thread};
-use toolbay_model::{Digest, Install, InstallId, Limits, Needs, Result, boxed, time};
+use toolbay_limits::{Jobs, SlotPool, Tasks, off_thread};
+use toolbay_model::{Code, Digest, Error, Install, InstallId, Limits, Needs, Result, boxed};
 use toolbay_runner::{Program, Programs, Runner};
-use toolbay_store::{InstallStore, ListingChange, ListingFate};
+use toolbay_store::{InstallStore, ListingChange, ListingFate, StoreError};
 
 pub(crate) use self::attempt::Attempt;
 use self::attempt::Listed;
@@ -30,6 +30,8 @@ pub struct Listings {
     pub(crate) secrets: Arc<Secrets>,
     pub(crate) edit_slots: Arc<SlotPool>,
     pub(crate) refresh_slots: Arc<SlotPool>,
+    pub(crate) retry_slots: Arc<SlotPool>,
+    pub(crate) jobs: Arc<Jobs>,
     pub(crate) refresh_interval: Duration,
     pub(crate) limits: Limits,
     pub(crate) tasks: Tasks,
@@ -43,6 +45,11 @@ pub(crate) struct ListingJob {
     pub max_wait: Option<Duration>,
     /// An answer with this digest is not read again.
     pub stored_digest: Option<Digest>,
+}
+
+/// Whether a listing failed for the host's budget, which says nothing about the install.
+pub(crate) fn is_short_of_room(error: &Error) -> bool {
+    error.code == Code::TooManyCalls
 }
 
 impl Listings {
@@ -72,7 +79,7 @@ impl Listings {
         let lease = self.refresh_slots.max_wait() + 2 * self.limits.listing_timeout;
         for id in self
             .store
-            .lease_due_installs(LEASED_PER_POLL, time::ms_from_now(lease))
+            .lease_due_installs(LEASED_PER_POLL, lease, self.refresh_interval)
             .await?
         {
             self.tasks
@@ -85,25 +92,47 @@ impl Listings {
         let Some(install) = self.store.install_by_id(&id).await? else {
             return Ok(());
         };
-        // Without a slot, it is due again when its lease ends.
-        let Ok(_slot) = self.refresh_slots.take(&install.org).await else {
+        // Those that are known to fail may each hang until their limit, so they have slots of their own.
+        let slots = if install.health.failures > 0 {
+            &self.retry_slots
+        } else {
+            &self.refresh_slots
+        };
+        // Without a slot or without memory, it is due again when its lease ends.
+        let Ok(_slot) = slots.take(&install.org).await else {
             return Ok(());
         };
-        self.refresh(&install, None).await
+        let job = self.jobs.background_job(&install.org, slots.max_wait());
+        match job
+            .run(async move { self.refresh(&install, None).await })
+            .await
+        {
+            Err(error) if is_short_of_room(&error) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     /// A failure goes into the install's status, and its last good listing stays.
     #[boxed]
     async fn refresh(&self, install: &Install, max_wait: Option<Duration>) -> Result<()> {
         while let Some(number) = self.store.begin_listing(&install.id).await? {
-            let update = match self.job_for(install, max_wait).await {
-                Ok(job) => self
-                    .list(&job)
-                    .await
-                    .into_update(&job.prepared.install, self.refresh_interval),
-                Err(error) => {
-                    Attempt::unstarted(install, error).into_update(install, self.refresh_interval)
+            let (attempt, listed_as) = match self.job_for(install, max_wait).await {
+                Ok(job) => (self.list(&job).await, job.prepared.install.clone()),
+                Err(error) => (Attempt::unstarted(install, error), install.clone()),
+            };
+            if let Err(error) = &attempt.listed
+                && is_short_of_room(error)
+            {
+                return Err(error.clone());
+            }
+            let mut update = attempt.into_update(&listed_as, self.refresh_interval);
+            let fate = match self.store.save_listing(install, number, &update).await {
+                Err(refusal @ StoreError::Refused(_)) => {
+                    update = Attempt::unstarted(install, refusal.into())
+                        .into_update(install, self.refresh_interval);
+                    self.store.save_listing(install, number, &update).await?
                 }
+                saved => saved?,
             };
             if update.status != install.health.status {
                 tracing::info!(
@@ -114,7 +143,6 @@ impl Listings {
                     "an install's status changed",
                 );
             }
-            let fate = self.store.save_listing(install, number, &update).await?;
             if fate != ListingFate::MustListAgain {
                 break;
             }
@@ -195,7 +223,7 @@ impl Listings {
     }
 
     async fn read(&self, job: &ListingJob, text: String) -> Result<Listed> {
-        listing::check_size(&text, "listing", 2 * self.limits.upload_bytes)?;
+        listing::check_size(&text, "listing", self.limits.listing_bytes())?;
         let prepared = Arc::clone(&job.prepared);
         let stored_digest = job.stored_digest;
         let limits = self.limits.clone();

@@ -4,6 +4,7 @@ mod dialect;
 mod leniency;
 mod patterns;
 mod watch;
+mod weight;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,13 +14,18 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 use serde_json::value::RawValue;
-use toolbay_limits::{Cache, Weigh, off_thread};
-use toolbay_model::{ByteSize, Code, Digest, MIB, Result, SchemaFault, UnknownName, excerpt};
+use toolbay_limits::{Cache, Caches, Job, KeyedLock, Weigh, briefly, keep, off_thread};
+use toolbay_model::{
+    ByteSize, Code, Digest, MIB, OrgId, Result, SchemaFault, UnknownName, boxed, excerpt, json,
+};
 
 use self::patterns::{LongStrings, Patterns};
 use self::watch::Stop;
+use self::weight::Weight;
 
 const MAX_SCHEMA_BYTES: usize = MIB;
+const MAX_STRUCTURE_BYTES: usize = 96 * MIB;
+const MAX_MATCH_CACHE_BYTES: usize = 128 * 1024;
 const MAX_BACKTRACKING_STEPS: usize = 100_000;
 const MAX_REPORTED: usize = 50;
 const MAX_FULLY_REPORTED_BYTES: usize = 128 * 1024;
@@ -30,51 +36,71 @@ const MAX_TIME: Duration = Duration::from_secs(1);
 
 pub struct Schema {
     validator: Validator,
-    text_bytes: usize,
+    bytes: usize,
     matches_keys: bool,
     /// Its own properties, each with its `title`.
     names: BTreeMap<String, Option<String>>,
 }
 
 impl Weigh for Schema {
-    fn bytes(&self) -> usize {
-        4096 + 16 * self.text_bytes
+    fn heap_bytes(&self) -> usize {
+        self.bytes
     }
 }
 
 impl Schema {
     /// The error is the reason, for whoever wrote the schema.
     pub fn compile(text: &str) -> Result<Self, String> {
+        Self::compile_with(text, [Patterns::Trusted, Patterns::Tested])
+    }
+
+    fn compile_with(
+        text: &str,
+        [at_first, after_a_failure]: [Patterns; 2],
+    ) -> Result<Self, String> {
+        let (schema, weight) = Self::parse(text)?;
+        Self::build(schema.clone(), weight.total(), at_first).or_else(|reason| {
+            let mut readings =
+                std::iter::once(schema.clone()).chain(leniency::under_other_drafts(&schema));
+            readings
+                .find_map(|reading| Self::build(reading, weight.total(), after_a_failure).ok())
+                .ok_or(reason)
+        })
+    }
+
+    fn parse(text: &str) -> Result<(Value, Weight), String> {
         if text.len() > MAX_SCHEMA_BYTES {
             return Err(format!(
                 "it is over the limit of {}",
                 ByteSize(MAX_SCHEMA_BYTES)
             ));
         }
-        let schema: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        Self::build(schema.clone(), text.len(), Patterns::Trusted).or_else(|reason| {
-            let mut readings =
-                std::iter::once(schema.clone()).chain(leniency::under_other_drafts(&schema));
-            readings
-                .find_map(|reading| Self::build(reading, text.len(), Patterns::Tested).ok())
-                .ok_or(reason)
-        })
+        let schema = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        let weight = Weight::of(&schema);
+        if weight.structure > MAX_STRUCTURE_BYTES {
+            return Err(format!(
+                "compiled, it would be over the limit of {}",
+                ByteSize(MAX_STRUCTURE_BYTES)
+            ));
+        }
+        Ok((schema, weight))
     }
 
     /// Gives the text to list in its place, if it is usable only once it has been mended.
     pub fn usable(text: &str) -> Result<Option<Box<RawValue>>, String> {
-        let Err(reason) = Self::compile(text) else {
+        let compile = |text: &str| Self::compile_with(text, [Patterns::Skipped; 2]);
+        let Err(reason) = compile(text) else {
             return Ok(None);
         };
         let mended = leniency::mended(text)
-            .filter(|mended| Self::compile(mended).is_ok())
+            .filter(|mended| compile(mended).is_ok())
             .ok_or(reason)?;
         RawValue::from_string(mended)
             .map(Some)
             .map_err(|error| error.to_string())
     }
 
-    fn build(mut schema: Value, text_bytes: usize, patterns: Patterns) -> Result<Self, String> {
+    fn build(mut schema: Value, bytes: usize, patterns: Patterns) -> Result<Self, String> {
         let names = schema["properties"]
             .as_object()
             .into_iter()
@@ -88,9 +114,13 @@ impl Schema {
             // Whether `format` binds is the upstream's to say: we must not refuse what it accepts.
             .should_validate_formats(false)
             .with_pattern_options(
-                PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING_STEPS),
+                PatternOptions::fancy_regex()
+                    .backtrack_limit(MAX_BACKTRACKING_STEPS)
+                    .dfa_size_limit(MAX_MATCH_CACHE_BYTES),
             )
-            .with_keyword(watch::KEYWORD, |_, _, _| Ok(Box::new(watch::Step)))
+            .with_keyword(watch::KEYWORD, |_, cost, _| {
+                Ok(Box::new(watch::Step::new(cost)))
+            })
             .with_keyword(patterns::KEYWORD, |_, is_readable, _| {
                 Ok(Box::new(patterns::IsTried {
                     is_readable: *is_readable == true,
@@ -109,7 +139,7 @@ impl Schema {
             })?;
         Ok(Self {
             validator,
-            text_bytes,
+            bytes,
             names,
             matches_keys,
         })
@@ -142,22 +172,40 @@ impl Schema {
             if self.validator.is_valid(&value) {
                 return Vec::new();
             }
-            // All the errors are gathered before the first is given, and a long array can have millions.
-            if text.len() > MAX_FULLY_REPORTED_BYTES {
-                return self
-                    .validator
-                    .validate(&value)
-                    .err()
-                    .iter()
-                    .map(|error| explain(error, &self.names))
-                    .collect();
-            }
+            self.explain_faults(&value, text.len())
+        })
+    }
+
+    /// Every error is gathered before the first is given. A long array can have millions, and so can a few choices
+    /// that refer to each other. So where that would take too much memory, less is said.
+    fn explain_faults(&self, value: &Value, text_bytes: usize) -> Vec<SchemaFault> {
+        let all = || {
             self.validator
-                .iter_errors(&value)
+                .iter_errors(value)
                 .take(MAX_REPORTED)
                 .map(|error| explain(&error, &self.names))
                 .collect()
-        })
+        };
+        let first = || {
+            self.validator
+                .validate(value)
+                .err()
+                .iter()
+                .map(|error| explain(error, &self.names))
+                .collect()
+        };
+        let none = || {
+            let message = "it does not fit, in too many ways to say which".to_owned();
+            vec![SchemaFault {
+                pointer: String::new(),
+                message,
+            }]
+        };
+        let all =
+            (text_bytes <= MAX_FULLY_REPORTED_BYTES).then(|| watch::with_room_for_errors(all));
+        all.flatten()
+            .or_else(|| watch::with_room_for_errors(first))
+            .unwrap_or_else(none)
     }
 
     /// `text` repeats no key. `what` names it in a refusal, and `code` is the refusal's.
@@ -195,8 +243,12 @@ impl Schema {
         }
         if matches!(faults, Err(Stop::Exhausted)) {
             let schema = Arc::clone(self);
-            let text = text.to_owned();
-            faults = off_thread(move || schema.faults(&text, MAX_TIME, aside)).await?;
+            let check = async {
+                keep(json::parsed_bytes(text.as_bytes())).await?;
+                let text = text.to_owned();
+                off_thread(move || schema.faults(&text, MAX_TIME, aside)).await
+            };
+            faults = briefly(check).await?;
         }
         let faults = faults.map_err(|stop| code.because(match stop {
             Stop::Exhausted => format!("checking {what} against the schema went past the limit of {} ms, or recursed too deep", MAX_TIME.as_millis()),
@@ -246,27 +298,51 @@ fn explain(error: &ValidationError, names: &BTreeMap<String, Option<String>>) ->
 }
 
 /// Compiled schemas, by the digest of their text.
-pub struct Schemas(Cache<Digest, Schema>);
-
-impl Default for Schemas {
-    fn default() -> Self {
-        Self(Cache::new(128 * MIB))
-    }
+pub struct Schemas {
+    cache: Cache<Digest, Schema>,
+    compiles: KeyedLock<(Option<OrgId>, Digest)>,
 }
 
 impl Schemas {
+    pub fn new(caches: &Caches) -> Self {
+        Self {
+            cache: caches.make("schemas", 16),
+            compiles: KeyedLock::default(),
+        }
+    }
+
     /// The inner error says why the schema is of no use.
     pub async fn compiled(
         &self,
         digest: Digest,
         text: &str,
     ) -> Result<Result<Arc<Schema>, String>> {
-        if let Some(schema) = self.0.get(&digest) {
+        match self.cache.get(&digest) {
+            Some(schema) => Ok(Ok(schema)),
+            None => self.compile_once(digest, text).await,
+        }
+    }
+
+    /// By org, as a compile waits for its org's memory and turn.
+    #[boxed]
+    async fn compile_once(
+        &self,
+        digest: Digest,
+        text: &str,
+    ) -> Result<Result<Arc<Schema>, String>> {
+        let org = Job::current().and_then(|job| job.org().cloned());
+        let _claim = self.compiles.lock(&(org, digest)).await;
+        if let Some(schema) = self.cache.get(&digest) {
             return Ok(Ok(schema));
         }
-        let text = text.to_owned();
+        let text: Arc<str> = text.into();
+        let weigh = {
+            let text = Arc::clone(&text);
+            move || Schema::parse(&text).map_or(0, |(_, weight)| weight.total())
+        };
+        keep(off_thread(weigh).await?).await?;
         let compiled = off_thread(move || Schema::compile(&text)).await?;
-        Ok(compiled.map(|schema| self.0.insert(digest, schema)))
+        Ok(compiled.map(|schema| self.cache.insert(digest, schema)))
     }
 }
 

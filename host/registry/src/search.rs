@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use bm25::{Embedder, EmbedderBuilder, Embedding, Scorer, Tokenizer};
+use bm25::{Embedder, EmbedderBuilder, Embedding, Tokenizer};
 use heck::ToSnakeCase;
 use indexmap::{IndexMap, IndexSet};
 use rust_stemmers::{Algorithm, Stemmer};
@@ -42,8 +42,14 @@ static SYNONYMS: LazyLock<HashMap<String, IndexSet<String>>> = LazyLock::new(|| 
 
 pub(crate) struct SearchIndex {
     embedder: Embedder<u32, Spaces>,
-    scorer: Scorer<usize>,
+    /// For each word, the tools that have it. The crate's own scorer takes ten times the memory, and far longer.
+    postings: HashMap<u32, Vec<Posting>>,
     tools: usize,
+}
+
+struct Posting {
+    tool: u32,
+    weight: f32,
 }
 
 /// Reads text that [`Words`] has already prepared.
@@ -62,13 +68,19 @@ impl SearchIndex {
         let documents: Vec<String> = tools.map(|tool| document(tool, &mut words)).collect();
         let texts: Vec<&str> = documents.iter().map(String::as_str).collect();
         let embedder = EmbedderBuilder::with_tokenizer_and_fit_to_corpus(Spaces, &texts).build();
-        let mut scorer = Scorer::new();
-        for (position, text) in texts.iter().enumerate() {
-            scorer.upsert(&position, without_repeats(embedder.embed(text)));
+        let mut postings = HashMap::<_, Vec<_>>::new();
+        for (tool, text) in (0..).zip(&texts) {
+            for word in without_repeats(embedder.embed(text)).iter() {
+                postings.entry(word.index).or_default().push(Posting {
+                    tool,
+                    weight: word.value,
+                });
+            }
         }
+        postings.values_mut().for_each(Vec::shrink_to_fit);
         Self {
             embedder,
-            scorer,
+            postings,
             tools: texts.len(),
         }
     }
@@ -91,8 +103,8 @@ impl SearchIndex {
                 .flatten()
                 .map(|synonym| (synonym.as_str(), SYNONYM_WEIGHT));
             for (form, weight) in synonyms.chain([(word, 1.0)]) {
-                for found in self.scorer.matches(&self.embedder.embed(form)) {
-                    best[found.id] = best[found.id].max(weight * found.score);
+                for (position, score) in self.scores(form) {
+                    best[position] = best[position].max(weight * score);
                 }
             }
             for (total, score) in totals.iter_mut().zip(best) {
@@ -105,13 +117,27 @@ impl SearchIndex {
         positions.sort_by(|left, right| f32::total_cmp(&totals[*right], &totals[*left]));
         positions
     }
+
+    /// Of one word, for each tool that has it. A rare word counts for more.
+    fn scores(&self, word: &str) -> impl Iterator<Item = (usize, f32)> {
+        let postings = self
+            .embedder
+            .embed(word)
+            .first()
+            .and_then(|word| self.postings.get(&word.index));
+        let postings = postings.map_or(&[][..], Vec::as_slice);
+        let having = postings.len() as f32;
+        let rarity = (1.0 + (self.tools as f32 - having + 0.5) / (having + 0.5)).ln();
+        postings
+            .iter()
+            .map(move |posting| (posting.tool as usize, rarity * posting.weight))
+    }
 }
 
 /// Each entry already reflects how often its word occurs.
 fn without_repeats(mut embedding: Embedding) -> Embedding {
     embedding.sort_by_key(|token| token.index);
     embedding.dedup_by_key(|token| token.index);
-    embedding.shrink_to_fit();
     embedding
 }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 use toolbay_auth::{Credentials, Kms, Llm, OAuth, Secrets};
 use toolbay_egress::Egress;
 use toolbay_ledger::{Payments, Records, Replica};
-use toolbay_limits::{KeyedLock, SlotPool, Tasks};
+use toolbay_limits::{Caches, Jobs, KeyedLock, SlotPool, Tasks};
 use toolbay_model::{Limits, Result, boxed};
 use toolbay_runner::{Programs, Runner};
-use toolbay_store::{CatalogStore, CodeStore, InstallStore, StateStore};
+use toolbay_store::{CatalogStore, CodeStore, Disk, InstallStore, StateStore};
 
 use crate::installs::Gate;
 use crate::key_sealing::seal_keys_in_configs;
@@ -48,6 +48,12 @@ pub struct RegistryDependencies {
     pub runner: Arc<Runner>,
     pub edit_slots: Arc<SlotPool>,
     pub refresh_slots: Arc<SlotPool>,
+    pub retry_slots: Arc<SlotPool>,
+    pub compile_slots: Arc<SlotPool>,
+    pub jobs: Arc<Jobs>,
+    pub caches: Arc<Caches>,
+    /// That of the cache of compiled code.
+    pub cache_disk: Option<Disk>,
     pub tasks: Tasks,
 }
 
@@ -72,8 +78,8 @@ impl RegistryServices {
     pub async fn start(settings: RegistrySettings, below: RegistryDependencies) -> Result<Self> {
         let limits = settings.limits;
         let store = below.install_store;
-        let schemas = Arc::new(Schemas::default());
-        let prepared = Arc::new(PreparedInstalls::new(store.clone()));
+        let schemas = Arc::new(Schemas::new(&below.caches));
+        let prepared = Arc::new(PreparedInstalls::new(store.clone(), &below.caches));
 
         let sources = Arc::new(Sources {
             store: store.clone(),
@@ -106,6 +112,8 @@ impl RegistryServices {
             secrets: below.secrets,
             edit_slots: Arc::clone(&below.edit_slots),
             refresh_slots: below.refresh_slots,
+            retry_slots: below.retry_slots,
+            jobs: below.jobs,
             refresh_interval: settings.refresh_interval,
             limits: limits.clone(),
             tasks: below.tasks.clone(),
@@ -121,6 +129,7 @@ impl RegistryServices {
                 listings: Arc::clone(&listings),
                 prepared: Arc::clone(&prepared),
                 programs: below.programs,
+                cache_disk: below.cache_disk,
                 sessions: Arc::clone(&sessions),
                 egress: Arc::clone(&below.egress),
                 kms: below.kms,
@@ -129,7 +138,12 @@ impl RegistryServices {
                 edit_slots: Arc::clone(&below.edit_slots),
                 limits: limits.clone(),
             },
-            builder: CodeBuilder::new(settings.bundler, Arc::clone(&schemas), limits.upload_bytes),
+            builder: CodeBuilder::new(
+                settings.bundler,
+                Arc::clone(&schemas),
+                below.compile_slots,
+                limits.upload_bytes,
+            ),
             sources: Arc::clone(&sources),
             listings: Arc::clone(&listings),
             credentials: Arc::clone(&below.credentials),
@@ -145,7 +159,7 @@ impl RegistryServices {
             below.tasks,
         );
         Ok(Self {
-            indexes: Arc::new(ToolIndexes::new(store.clone())),
+            indexes: Arc::new(ToolIndexes::new(store.clone(), &below.caches)),
             credentials: Arc::new(InstallCredentials {
                 store: store.clone(),
                 installs: Arc::clone(&installs),
@@ -167,7 +181,11 @@ impl RegistryServices {
                 catalog: Arc::clone(&catalog),
                 enablings: KeyedLock::default(),
             }),
-            skills: Arc::new(Skills::new(store.clone(), Arc::clone(&installs))),
+            skills: Arc::new(Skills::new(
+                store.clone(),
+                Arc::clone(&installs),
+                &below.caches,
+            )),
             plugins: Arc::new(Plugins {
                 store,
                 installs: Arc::clone(&installs),

@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-pub use folder::{MAIN_FILE, PublishedFile, PublishedSkill};
+pub use folder::{ARCHIVE_FILE, FileOutline, MAIN_FILE, PublishedSkill, SkillOutline};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
-use toolbay_limits::{Cache, off_thread};
+use toolbay_limits::{Cache, Caches, KeyedLock, Weigh, briefly, keep, off_thread};
 use toolbay_model::json::null_as_default;
 use toolbay_model::{
-    Admin, ByteSize, Caller, Code, Digest, Error, Install, MIB, Result, Slug, boxed, excerpt,
+    Admin, ByteSize, Caller, Code, Digest, Error, Install, Result, Slug, boxed, excerpt,
 };
 use toolbay_store::InstallStore;
 
@@ -153,50 +153,133 @@ fn check_fits_a_result(path: &str, file: &File, max_result_bytes: usize) -> Resu
     Ok(())
 }
 
+struct CachedOutline(Arc<SkillOutline>);
+
+impl Weigh for CachedOutline {
+    fn heap_bytes(&self) -> usize {
+        self.0.held_bytes()
+    }
+}
+
 pub struct Skills {
     store: InstallStore,
     installs: Arc<Installs>,
-    /// By the digest of a skill's name and content.
+    /// Both are by the digest of a skill's name and content.
+    outlines: Cache<Digest, CachedOutline>,
     folders: Cache<Digest, PublishedSkill>,
+    readings: KeyedLock<Digest>,
+}
+
+fn key_of(install: &Install) -> Digest {
+    Digest::of_parts(&[install.name.as_str(), &install.settings.content])
 }
 
 impl Skills {
-    pub(crate) fn new(store: InstallStore, installs: Arc<Installs>) -> Self {
+    pub(crate) fn new(store: InstallStore, installs: Arc<Installs>, caches: &Caches) -> Self {
         Self {
             store,
             installs,
-            folders: Cache::new(128 * MIB),
+            outlines: caches.make("skill outlines", 32),
+            folders: caches.make("skills", 16),
+            readings: KeyedLock::default(),
         }
     }
 
     /// That version of a skill, in the form that agents fetch. `None` when it has just been deleted.
     #[boxed]
     pub async fn folder(&self, install: &Install) -> Result<Option<Arc<PublishedSkill>>> {
-        let key = Digest::of_parts(&[install.name.as_str(), &install.settings.content]);
+        let key = key_of(install);
         if let Some(skill) = self.folders.get(&key) {
+            keep(skill.heap_bytes()).await?;
             return Ok(Some(skill));
         }
+        Ok(self
+            .read_folder(install)
+            .await?
+            .map(|skill| self.folders.insert(key, skill)))
+    }
+
+    /// `None` when it has just been deleted.
+    #[boxed]
+    pub async fn outline(&self, install: &Install) -> Result<Option<Arc<SkillOutline>>> {
+        let key = key_of(install);
+        let claim = self.readings.lock(&key).await;
+        let outline = match self.outlines.get(&key) {
+            Some(cached) => Arc::clone(&cached.0),
+            None => {
+                let Some(PublishedSkill { outline, .. }) =
+                    briefly(self.read_folder(install)).await?
+                else {
+                    return Ok(None);
+                };
+                self.outlines
+                    .insert(key, CachedOutline(Arc::clone(&outline)));
+                outline
+            }
+        };
+        drop(claim);
+        keep(outline.held_bytes()).await?;
+        Ok(Some(outline))
+    }
+
+    /// The whole skill as one file: its SKILL.md or, when it has more, its archive.
+    #[boxed]
+    pub async fn artifact(
+        &self,
+        install: &Install,
+        outline: &SkillOutline,
+    ) -> Result<Option<FileOutline>> {
+        if let [only] = &outline.files[..] {
+            return Ok(Some(only.clone()));
+        }
+        let _claim = self.readings.lock(&key_of(install)).await;
+        if let Some(archive) = outline.archive.get() {
+            return Ok(Some(archive.clone()));
+        }
+        briefly(async {
+            let Some(skill) = self.folder(install).await? else {
+                return Ok(None);
+            };
+            let archive = FileOutline::of(ARCHIVE_FILE, skill.archive().await?);
+            Ok(Some(outline.archive.get_or_init(|| archive).clone()))
+        })
+        .await
+    }
+
+    async fn read_folder(&self, install: &Install) -> Result<Option<PublishedSkill>> {
         let Some(config) = self.store.config(install).await? else {
             return Ok(None);
         };
         let name = install.name.clone();
         let publish =
             move || serde_json::from_str(&config).map(|config| PublishedSkill::new(name, config));
-        let skill = off_thread(publish).await?.map_err(Error::internal)?;
-        Ok(Some(self.folders.insert(key, skill)))
+        off_thread(publish)
+            .await?
+            .map(Some)
+            .map_err(Error::internal)
     }
 
     /// By name.
     #[boxed]
     pub async fn list(&self, caller: &Caller) -> Result<Vec<Skill>> {
-        let installs = self
-            .store
-            .installs_with_config(caller.org(), &slug(SKILL_SOURCE))
-            .await?;
-        installs
-            .into_iter()
-            .map(|(install, config)| read(install, &config))
-            .collect()
+        let mut skills = Vec::new();
+        for install in self.installs.list(caller).await? {
+            if install.source.name.as_str() == SKILL_SOURCE
+                && install.org == *caller.org()
+                && let Some(outline) = self.outline(&install).await?
+            {
+                skills.push(Skill {
+                    install,
+                    description: outline.given_description.clone(),
+                    content: outline.given_content.clone(),
+                    files: outline.files[1..]
+                        .iter()
+                        .map(|file| file.path.clone())
+                        .collect(),
+                });
+            }
+        }
+        Ok(skills)
     }
 
     /// Replaces a skill of the same name.

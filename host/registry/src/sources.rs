@@ -13,6 +13,7 @@ use toolbay_model::{
 use toolbay_runner::{Program, Programs, Runner};
 use toolbay_store::InstallStore;
 
+use crate::refresh::is_short_of_room;
 use crate::{Schema, Schemas, built_in, listing, tenant_code};
 
 const TEAM_RANKS: RangeInclusive<Rank> = 1..=999;
@@ -187,7 +188,13 @@ impl Sources {
         let refuse = |cause: String| Code::InvalidComponent.because(cause);
         let described = self.describe(org, program, None).await;
         let text = described
-            .map_err(|error| refuse(format!("`describe` failed: {error}")))?
+            .map_err(|error| {
+                if is_short_of_room(&error) {
+                    error
+                } else {
+                    refuse(format!("`describe` failed: {error}"))
+                }
+            })?
             .config_schema;
         match self.schemas.compiled(Digest::of(&text), &text).await? {
             Ok(compiled) => Ok(ConfigSchema { text, compiled }),

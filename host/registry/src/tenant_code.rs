@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use toolbay_limits::{Claim, KeyedLock, off_thread};
+use toolbay_limits::{SlotPool, keep, off_thread};
 use toolbay_model::{ByteSize, Code, Digest, Error, MIB, OrgId, Result, excerpt};
 use toolbay_runner::Bundle;
 
@@ -132,6 +132,11 @@ impl TenantCode {
     }
 }
 
+#[derive(Deserialize)]
+struct WithSource {
+    source: String,
+}
+
 pub(crate) struct BundledCode {
     pub code: TenantCode,
     pub javascript_bytes: usize,
@@ -141,25 +146,25 @@ pub(crate) struct CodeBuilder {
     bundler: Bundler,
     schemas: Arc<Schemas>,
     max_bytes: usize,
-    builds: KeyedLock<OrgId>,
+    slots: Arc<SlotPool>,
 }
 
 impl CodeBuilder {
-    pub fn new(bundler: Bundler, schemas: Arc<Schemas>, max_bytes: usize) -> Self {
+    pub fn new(
+        bundler: Bundler,
+        schemas: Arc<Schemas>,
+        slots: Arc<SlotPool>,
+        max_bytes: usize,
+    ) -> Self {
         Self {
             bundler,
             schemas,
             max_bytes,
-            builds: KeyedLock::default(),
+            slots,
         }
     }
 
-    /// An org builds one thing at a time, which leaves a compiler for the others.
-    pub async fn lock(&self, org: &OrgId) -> Claim {
-        self.builds.lock(org).await
-    }
-
-    pub async fn bundle(&self, authored: Authored, form: Form) -> Result<BundledCode> {
+    pub async fn bundle(&self, org: &OrgId, authored: Authored, form: Form) -> Result<BundledCode> {
         let authored = off_thread(move || {
             for (name, text) in &authored.files {
                 refuse_keys_in_code(name, text)?;
@@ -167,6 +172,7 @@ impl CodeBuilder {
             Ok::<_, Error>(authored)
         });
         let authored = authored.await??;
+        let slot = self.slots.take(org).await?;
         let bundled = self
             .bundler
             .bundle(&BundleJob::Submitted {
@@ -174,7 +180,9 @@ impl CodeBuilder {
                 entry: &authored.entry,
             })
             .await?;
+        drop(slot);
         let javascript_bytes = bundled.code.len();
+        keep(3 * javascript_bytes).await?;
         if javascript_bytes > self.max_bytes {
             let fault = format!(
                 "the bundle is over the limit of {}",
@@ -205,7 +213,7 @@ impl CodeBuilder {
     }
 
     /// Bundles the `source` of a function's config.
-    pub async fn bundle_config(&self, config: &str) -> Result<TenantCode> {
+    pub async fn bundle_config(&self, org: &OrgId, config: &str) -> Result<TenantCode> {
         let schema = self
             .schemas
             .compiled(Digest::of(CONFIG_WITH_CODE), CONFIG_WITH_CODE)
@@ -214,9 +222,8 @@ impl CodeBuilder {
         schema
             .check(config, "the config", Code::InvalidConfig)
             .await?;
-        let config: serde_json::Value = serde_json::from_str(config).map_err(Error::internal)?;
-        let authored =
-            Authored::of_source(config["source"].as_str().unwrap_or_default().to_owned())?;
-        Ok(self.bundle(authored, Form::Function).await?.code)
+        let WithSource { source } = serde_json::from_str(config).map_err(Error::internal)?;
+        let authored = Authored::of_source(source)?;
+        Ok(self.bundle(org, authored, Form::Function).await?.code)
     }
 }

@@ -23,6 +23,7 @@ use toolbay_sandbox::{Condition, Event, Host, Progress, Request, RunUsage, State
 use toolbay_store::StateSpace;
 
 use self::requests::Exchange;
+use crate::log_rate::Admission;
 use crate::{CallLink, ReplyStart, Runner};
 
 const MAX_LOG_LINES: usize = 256;
@@ -237,7 +238,13 @@ impl Host for GuestHost {
     ) -> Result<Option<u64>, Failure> {
         let space = self.state_space()?;
         let state = &self.runner.state;
-        state.check_room(&space, key, &value).await?;
+        let is_session = self
+            .require_install()?
+            .install
+            .source
+            .capabilities
+            .state_is_session;
+        let _room = state.check_room(&space, key, &value, is_session).await?;
         self.write_state(
             state.put(&space, key, value, ttl_ms, only_if),
             Option::is_some,
@@ -288,12 +295,24 @@ impl Host for GuestHost {
         {
             return;
         }
-        if level != "debug" {
-            self.keep_line(level, message);
-        }
+        let is_written =
+            level != "debug" || tracing::enabled!(target: "guest", tracing::Level::DEBUG);
         let install = self
             .install()
             .map(|prepared| prepared.install.name.as_str());
+        let (level, text) = match self.org().filter(|_| is_written).map(|org| {
+            self.runner
+                .logs
+                .rate
+                .admit(org, install.unwrap_or_default(), &text)
+        }) {
+            Some(Admission::Drop) => return,
+            Some(Admission::DropAndSaySo) => ("warn", self.runner.logs.rate.notice()),
+            Some(Admission::Write) | None => (level, text),
+        };
+        if level != "debug" {
+            self.keep_line(level, &text);
+        }
         let org = self.org().map(OrgId::as_str);
         let request_id = self.link().map(|link| &**link.request_id());
         // As a field the text is quoted and escaped, so a guest cannot forge a line of the log.

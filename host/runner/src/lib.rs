@@ -6,6 +6,7 @@
 mod cpu;
 mod guest_host;
 mod link;
+mod log_rate;
 mod logs;
 mod programs;
 mod runner;

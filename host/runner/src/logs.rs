@@ -10,6 +10,7 @@ use toolbay_model::{Admin, Install, InstallId, OrgId, RecordIds, Result, boxed, 
 use toolbay_store::{LogLine, LogStore};
 
 use crate::CallLink;
+use crate::log_rate::LogRate;
 
 const LINES_KEPT: usize = 200;
 const CHARACTERS_KEPT: usize = 2000;
@@ -22,14 +23,21 @@ const MAX_WAITING_LOGS: usize = 256;
 pub struct GuestLogs {
     store: LogStore,
     ids: Arc<RecordIds>,
+    pub(crate) rate: LogRate,
     waiting: Mutex<HashMap<(InstallId, OrgId), VecDeque<LogLine>>>,
 }
 
 impl GuestLogs {
-    pub fn start(store: LogStore, ids: Arc<RecordIds>, tasks: &Tasks) -> Arc<Self> {
+    pub fn start(
+        store: LogStore,
+        ids: Arc<RecordIds>,
+        bytes_a_second: usize,
+        tasks: &Tasks,
+    ) -> Arc<Self> {
         let logs = Arc::new(Self {
             store,
             ids,
+            rate: LogRate::new(bytes_a_second),
             waiting: Mutex::default(),
         });
         tasks.repeat(
@@ -42,6 +50,11 @@ impl GuestLogs {
             Ok(logs.store.prune_log_lines(oldest_ms).await?)
         });
         logs
+    }
+
+    /// For going past the limit on their rate.
+    pub fn dropped_lines(&self) -> u64 {
+        self.rate.dropped()
     }
 
     /// Newest first. `install` is the admin's own. Its lines from another org's calls are asked for by that org's name.

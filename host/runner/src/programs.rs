@@ -1,18 +1,27 @@
 //! From a digest to a program that is ready to run.
 
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+mod compiled;
 
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use toolbay_limits::Tasks;
+use toolbay_limits::{Caches, SlotPool, Tasks};
 use toolbay_model::{Code, Digest, Error, Install, Limits, Result, boxed};
 use toolbay_sandbox::{Program, Recipe, Sandbox, Script};
 use toolbay_store::CodeStore;
 
+use self::compiled::{CompiledPrograms, Maker};
+
 const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
 const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
+const SWEEP_INTERVAL: Duration = Duration::from_mins(1);
+/// Long enough for a change to store the code that it has had compiled.
+const UNUSED_CODE_KEPT_FOR: Duration = Duration::from_mins(5);
 
 /// Code that only defines such a method, or changes case with no locale, does not match. What this
 /// misses throws by name in the plain engine.
@@ -75,10 +84,13 @@ impl Bundle {
 }
 
 pub struct Programs {
-    sandbox: Sandbox,
+    compiled: CompiledPrograms,
     store: CodeStore,
     built_in: BuiltInProviders,
     limits: Limits,
+    /// The code that this host may have compiled, and when it was last wanted. Other hosts may share its cache
+    /// folder, so it deletes only this.
+    wanted: Mutex<HashMap<Digest, Instant>>,
 }
 
 impl Programs {
@@ -87,20 +99,63 @@ impl Programs {
         store: CodeStore,
         built_in: BuiltInProviders,
         limits: Limits,
+        compile_slots: Arc<SlotPool>,
+        caches: &Caches,
         tasks: &Tasks,
     ) -> Arc<Self> {
         let programs = Arc::new(Self {
-            sandbox,
+            compiled: CompiledPrograms::new(sandbox, compile_slots, caches, &limits),
             store,
             built_in,
             limits,
+            wanted: Mutex::default(),
         });
         let warming = Arc::clone(&programs);
         tasks.in_background(async move { warming.compile_built_ins().await });
         tasks.repeat(PRUNE_INTERVAL, &programs, |programs| async move {
-            Ok(programs.sandbox.prune_cache().await?)
+            Ok(programs.compiled.sandbox.prune_cache().await?)
+        });
+        tasks.repeat(SWEEP_INTERVAL, &programs, |programs| async move {
+            programs.sweep().await
         });
         programs
+    }
+
+    /// What the sandbox keeps of instances that have ended.
+    pub fn idle_bytes(&self) -> usize {
+        self.compiled.sandbox.idle_bytes()
+    }
+
+    /// Gives that back to the system. Each program is loaded from the disk again when it is next called.
+    #[boxed]
+    pub async fn free_idle_instances(&self) -> Result<()> {
+        self.compiled.renew().await
+    }
+
+    /// Deletes what was compiled of a tenant's code, unless an install runs it.
+    #[boxed]
+    pub async fn release(&self, code: Digest) -> Result<()> {
+        if !self.store.is_in_use(code).await? {
+            self.compiled.remove(self.key_of_code(code)).await?;
+        }
+        Ok(())
+    }
+
+    /// Finds what no change on this host has released: another replica's deletions, dry runs and old sources.
+    async fn sweep(&self) -> Result<()> {
+        let in_use: HashSet<_> = self.store.in_use().await?.into_iter().collect();
+        let unused: Vec<_> = {
+            let mut wanted = self.wanted.lock();
+            wanted.extend(in_use.into_iter().map(|code| (code, Instant::now())));
+            wanted
+                .extract_if(|_, since| since.elapsed() > UNUSED_CODE_KEPT_FOR)
+                .collect()
+        };
+        for (code, _) in unused {
+            self.compiled.remove(code).await?;
+            self.compiled.remove(self.key_of_code(code)).await?;
+        }
+        Ok(())
     }
 
     pub fn built_in(&self) -> &BuiltInProviders {
@@ -110,11 +165,11 @@ impl Programs {
     /// What runs when one of the install's tools is called.
     pub async fn of_install(&self, install: &Install) -> Result<Program> {
         match install.code {
-            Some(code) => match self.sandbox.loaded_program(self.key_of_code(code)) {
+            Some(code) => match self.compiled.loaded(self.key_of_code(code)) {
                 Some(program) => Ok(program),
                 None => self.tenant_code(code, None).await,
             },
-            None => match self.sandbox.loaded_program(install.source.component) {
+            None => match self.compiled.loaded(install.source.component) {
                 Some(program) => Ok(program),
                 None => self.provider(install.source.component, None).await,
             },
@@ -124,13 +179,16 @@ impl Programs {
     /// `unstored` is the component, when the store does not have it yet.
     #[boxed]
     pub async fn provider(&self, digest: Digest, unstored: Option<&[u8]>) -> Result<Program> {
-        let recipe = async {
-            let mut built_in = self.built_in.run_as_they_are().into_iter();
-            let built_in = built_in.find(|provider| provider.digest == digest);
-            let component = unstored.or(built_in.map(|provider| provider.component));
-            self.content(digest, component).await.map(Recipe::Component)
-        };
-        self.sandbox.program(digest, recipe).await
+        let mut built_in = self.built_in.run_as_they_are().into_iter();
+        if let Some(provider) = built_in.find(|provider| provider.digest == digest) {
+            let recipe = async { Ok(Recipe::Component(provider.component.to_vec())) };
+            return self.compiled.get(digest, Maker::Host, recipe).await;
+        }
+        self.wanted.lock().insert(digest, Instant::now());
+        let recipe = async { self.content(digest, unstored).await.map(Recipe::Component) };
+        self.compiled
+            .get(digest, Maker::of_current_job(), recipe)
+            .await
     }
 
     /// `unstored` is the component or the bundle, when the store does not have it yet.
@@ -144,7 +202,10 @@ impl Programs {
                 Ok(Recipe::Component(content))
             }
         };
-        self.sandbox.program(self.key_of_code(digest), recipe).await
+        self.wanted.lock().insert(digest, Instant::now());
+        self.compiled
+            .get(self.key_of_code(digest), Maker::of_current_job(), recipe)
+            .await
     }
 
     /// A snapshot holds the engine too, and is made again for a new one.
@@ -193,6 +254,7 @@ impl Programs {
             self.provider(provider.digest, None).await?;
         }
         Ok(self
+            .compiled
             .sandbox
             .prepare_engine(self.built_in.script.component)
             .await?)

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use toolbay_auth::{CallSecrets, PreparedInstall, Secrets};
 use toolbay_egress::Egress;
+use toolbay_limits::{Jobs, SlotPool};
 use toolbay_model::{BearerChallenge, Code, Error, Limits, OrgId, Result, Tool, boxed};
 use toolbay_sandbox::{Program, Reply, RunLimits};
 
@@ -15,12 +16,17 @@ use crate::cpu::Cpu;
 use crate::guest_host::{GuestHost, Purpose};
 use crate::{CallLink, GuestLogs, GuestState};
 
+/// The text, the tools that are read from it, and the statements that store them.
+const COPIES_OF_A_LISTING: usize = 3;
+
 pub struct Runner {
     pub(crate) egress: Arc<Egress>,
     pub(crate) secrets: Arc<Secrets>,
     pub(crate) state: Arc<GuestState>,
     pub(crate) logs: Arc<GuestLogs>,
     pub(crate) limits: Limits,
+    pub(crate) upstream_requests: Arc<SlotPool>,
+    jobs: Arc<Jobs>,
     cpu: Cpu,
 }
 
@@ -64,6 +70,8 @@ impl Runner {
         state: Arc<GuestState>,
         logs: Arc<GuestLogs>,
         limits: Limits,
+        upstream_requests: Arc<SlotPool>,
+        jobs: Arc<Jobs>,
     ) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             egress,
@@ -71,6 +79,8 @@ impl Runner {
             state,
             logs,
             limits,
+            upstream_requests,
+            jobs,
             cpu: Cpu::new()?,
         }))
     }
@@ -137,7 +147,7 @@ impl Runner {
         let host = GuestHost::new(self, Purpose::Describe, Arc::default());
         let program = program.clone();
         let config = config.map(str::to_owned);
-        let limits = self.listing_limits();
+        let limits = self.listing_limits(org, &program).await?;
         let work = async move { Ok(program.describe(host, &limits, config.as_deref()).await?) };
         self.cpu.run(org, 0, Box::pin(work)).await
     }
@@ -156,8 +166,18 @@ impl Runner {
             let program = program.clone();
             let host = Arc::clone(&host);
             let prepared = Arc::clone(prepared);
-            let limits = self.listing_limits();
-            async move { Ok(program.list_tools(host, &limits, &prepared.config).await?) }
+            let limits = self.listing_limits(&prepared.install.org, &program).await;
+            let max_bytes = self.limits.listing_bytes();
+            async move {
+                let limits = limits?;
+                let text = program.list_tools(host, &limits, &prepared.config).await?;
+                // One that is over its limit is refused next, and dropped.
+                if let Some(held) = limits.held.filter(|_| text.len() <= max_bytes) {
+                    held.hand_over(COPIES_OF_A_LISTING * text.len(), limits.timeout / 2)
+                        .await?;
+                }
+                Ok(text)
+            }
         };
         let upstream_is_slow = async {
             sleep(max_wait.unwrap_or_default()).await;
@@ -190,7 +210,7 @@ impl Runner {
     ) -> Result<()> {
         let host = GuestHost::new(self, Purpose::List(Arc::clone(prepared)), secrets);
         let program = program.clone();
-        let limits = self.listing_limits();
+        let limits = self.listing_limits(&prepared.install.org, &program).await?;
         let entries: Vec<serde_json::Value> = entries
             .iter()
             .filter_map(|entry| serde_json::from_slice(entry).ok())
@@ -207,13 +227,20 @@ impl Runner {
             .map(drop)
     }
 
-    fn listing_limits(&self) -> RunLimits {
+    async fn listing_limits(&self, org: &OrgId, program: &Program) -> Result<RunLimits> {
+        let memory_bytes = self.limits.listing_memory_bytes;
+        let held = self
+            .jobs
+            .job_for(org)
+            .hold(program.bytes_at_start(memory_bytes))
+            .await?;
         let timeout = self.limits.listing_timeout;
-        RunLimits {
+        Ok(RunLimits {
             deadline: Instant::now() + timeout,
             timeout,
-            memory_bytes: self.limits.listing_memory_bytes,
+            memory_bytes,
+            held: Some(Arc::new(held)),
             cancel: CancellationToken::new(),
-        }
+        })
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use toolbay_limits::Tasks;
 use toolbay_model::{ByteSize, Error, Failure, time};
 use toolbay_sandbox::{Condition, StateEntry};
-use toolbay_store::{StateCondition, StateSpace, StateStore};
+use toolbay_store::{StateCondition, StateRoom, StateSpace, StateStore};
 
 const MAX_KEY_BYTES: usize = 256;
 const MAX_VALUE_BYTES: usize = 64 * 1024;
@@ -40,13 +40,14 @@ impl GuestState {
         }))
     }
 
-    /// Comes before [`Self::put`].
+    /// Comes before [`Self::put`]. A session is the host's own need, so an org that is at its quota still gets one.
     pub(crate) async fn check_room(
         &self,
         space: &StateSpace,
         key: &str,
         value: &[u8],
-    ) -> Result<(), Failure> {
+        is_session: bool,
+    ) -> Result<Option<StateRoom>, Failure> {
         check_key(key)?;
         if value.len() > MAX_VALUE_BYTES {
             return Err(over_limit(format!(
@@ -54,18 +55,25 @@ impl GuestState {
                 ByteSize(MAX_VALUE_BYTES)
             )));
         }
-        if self
+        let beside = self
             .store
-            .other_state_keys(space, key)
+            .state_beside(space, key)
             .await
-            .map_err(Error::from)?
-            >= MAX_KEYS
-        {
+            .map_err(Error::from)?;
+        if beside.other_keys >= MAX_KEYS {
             return Err(over_limit(format!(
                 "state is limited to {MAX_KEYS} keys: delete one, or let them expire"
             )));
         }
-        Ok(())
+        let growth = match beside.value_bytes {
+            Some(before) => value.len().saturating_sub(before),
+            None => toolbay_store::StateEntry::BYTES_A_ROW + key.len() + value.len(),
+        };
+        if growth == 0 || is_session {
+            return Ok(None);
+        }
+        let room = self.store.take_room(&space.org, growth).await;
+        Ok(Some(room.map_err(Error::from)?))
     }
 
     /// Gives the new version, or `None` when the condition did not hold.

@@ -42,6 +42,21 @@ impl NativeCache {
         checksum_path(&self.path(digest)).exists()
     }
 
+    pub fn bytes_of(&self, digest: Digest) -> Option<usize> {
+        usize::try_from(self.path(digest).metadata().ok()?.len()).ok()
+    }
+
+    pub fn remove(&self, digest: Digest) -> io::Result<()> {
+        let path = self.path(digest);
+        for file in [checksum_path(&path), path] {
+            match fs::remove_file(file) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     /// `None` when it is missing or damaged: either way it is made again. A file's time says when it was last read.
     pub fn read(&self, digest: Digest) -> Option<Vec<u8>> {
         let path = self.path(digest);

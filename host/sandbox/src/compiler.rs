@@ -11,7 +11,6 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
-use tokio::sync::Semaphore;
 use toolbay_model::{ByteSize, excerpt};
 
 pub use self::child::serve_compile;
@@ -20,7 +19,6 @@ use crate::snapshot::Script;
 
 /// The argument that [`CompileCommand::this_binary`] passes.
 pub const COMPILE_COMMAND: &str = "compile-component";
-const COMPILES_AT_ONCE: usize = 2;
 const COMPONENT_PREAMBLE: &[u8] = b"\0asm\x0d\0\x01\0";
 /// The child's exit codes, with the reason on standard error.
 const REFUSED: u8 = 1;
@@ -86,7 +84,6 @@ pub(crate) struct Compiler {
     command: CompileCommand,
     limits: CompileLimits,
     cache_folder: PathBuf,
-    slots: Semaphore,
 }
 
 impl Compiler {
@@ -95,7 +92,6 @@ impl Compiler {
             command,
             limits,
             cache_folder,
-            slots: Semaphore::new(COMPILES_AT_ONCE),
         }
     }
 
@@ -109,7 +105,7 @@ impl Compiler {
             task,
         };
         let job = serde_json::to_vec(&job).map_err(SandboxError::internal)?;
-        let _slot = self.slots.acquire().await.map_err(SandboxError::internal)?;
+
         match tokio::time::timeout(timeout, self.run_child(&job, component)).await {
             Ok(Ok(output)) => self.native_code_of(output),
             Ok(Err(error)) => Err(SandboxError::internal(error)),

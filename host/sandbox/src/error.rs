@@ -47,6 +47,9 @@ pub enum RunError {
     MemoryLimit { limit_bytes: usize },
     #[error("{0}")]
     Trap(String),
+    /// The host's memory budget had no more for it.
+    #[error(transparent)]
+    NoRoom(Error),
     /// The guest itself returned this failure.
     #[error("{}", .0.message)]
     Failed(Failure),
@@ -59,6 +62,7 @@ impl From<RunError> for Error {
             RunError::Cancelled => Code::Cancelled,
             RunError::MemoryLimit { .. } => Code::MemoryLimit,
             RunError::Trap(_) => Code::Trap,
+            RunError::NoRoom(refusal) => return refusal,
             RunError::Failed(failure) => return failure.into(),
         };
         code.because(error.to_string())

@@ -17,6 +17,8 @@ wasmtime::component::bindgen!({
     path: "../../wit",
     imports: {
         "toolbay:provider/events.wait": async,
+        "toolbay:provider/http.start": async | trappable,
+        "toolbay:provider/tools.start": async | trappable,
         "toolbay:provider/tools.granted": async,
         "toolbay:provider/state": async,
     },
@@ -89,7 +91,7 @@ impl events::Host for Instance {
 }
 
 impl http::Host for Instance {
-    fn start(&mut self, request: http::Request) -> Result<u32, Failure> {
+    async fn start(&mut self, request: http::Request) -> wasmtime::Result<Result<u32, Failure>> {
         let header_bytes: usize = request
             .headers
             .iter()
@@ -99,14 +101,20 @@ impl http::Host for Instance {
             + request.url.len()
             + request.options.as_ref().map_or(0, String::len);
         let bytes = header_bytes + other_bytes + request.body.len();
-        Ok(self
+        let started = self
             .operations
-            .start(bytes, || Ok(Arc::clone(&self.host).send(request)))?)
+            .start(bytes, || Ok(Arc::clone(&self.host).send(request)));
+        self.meter.take(self.operations.growth()).await?;
+        Ok(started.map_err(Failure::from))
     }
 }
 
 impl tools::Host for Instance {
-    fn start(&mut self, name: String, arguments: String) -> Result<u32, Failure> {
+    async fn start(
+        &mut self,
+        name: String,
+        arguments: String,
+    ) -> wasmtime::Result<Result<u32, Failure>> {
         let bytes = arguments.len();
         let open = || {
             Ok(Arc::clone(&self.host)
@@ -114,7 +122,9 @@ impl tools::Host for Instance {
                 .into_stream()
                 .boxed())
         };
-        Ok(self.operations.start(bytes, open)?)
+        let started = self.operations.start(bytes, open);
+        self.meter.take(self.operations.growth()).await?;
+        Ok(started.map_err(Failure::from))
     }
 
     async fn granted(&mut self) -> Result<String, Failure> {

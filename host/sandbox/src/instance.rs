@@ -9,6 +9,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::limiter::Limiter;
+use crate::meter::Meter;
 use crate::operations::Operations;
 use crate::output::Output;
 use crate::wasi_http::Outgoing;
@@ -21,6 +22,7 @@ pub(crate) struct Instance {
     pub host: Arc<dyn Host>,
     pub operations: Operations,
     pub limiter: Limiter,
+    pub meter: Arc<Meter>,
     pub output: Output,
     /// Made on first use, as most calls never touch WASI.
     wasi: Option<Box<WasiCtx>>,
@@ -35,13 +37,20 @@ struct WasiHttp {
 }
 
 impl Instance {
-    pub fn store(engine: &Engine, host: Arc<dyn Host>, limits: &RunLimits) -> Store<Self> {
+    pub fn store(
+        engine: &Engine,
+        host: Arc<dyn Host>,
+        limits: &RunLimits,
+        stack_bytes: usize,
+    ) -> Store<Self> {
+        let meter = Meter::new(limits, stack_bytes);
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
         let instance = Self {
             host,
             operations: Operations::new(limits.cancel.clone(), limits.memory_bytes),
-            limiter: Limiter::new(limits.memory_bytes),
+            limiter: Limiter::new(limits.memory_bytes, Arc::clone(&meter)),
+            meter,
             output: Output::default(),
             wasi: None,
             wasi_http: None,
@@ -49,7 +58,7 @@ impl Instance {
             handles,
         };
         let mut store = Store::new(engine, instance);
-        store.limiter(|instance| &mut instance.limiter);
+        store.limiter_async(|instance| &mut instance.limiter);
         store.set_hostcall_fuel(limits.memory_bytes);
         store.set_max_component_handles(64 * MAX_HANDLES);
         store.set_epoch_deadline(1);
@@ -89,7 +98,11 @@ impl WasiHttpView for Instance {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
         let http = self.wasi_http.get_or_insert_with(|| WasiHttp {
             context: WasiHttpCtx::new(),
-            hooks: Outgoing::new(Arc::clone(&self.host), self.memory_bytes),
+            hooks: Outgoing::new(
+                Arc::clone(&self.host),
+                Arc::clone(&self.meter),
+                self.memory_bytes,
+            ),
         });
         WasiHttpCtxView {
             ctx: &mut http.context,

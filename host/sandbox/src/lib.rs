@@ -1,7 +1,7 @@
 //! The only wasmtime. Compiles components in a child process, keeps the native code on disk, and
 //! runs each export in a fresh instance under its [`RunLimits`].
 //!
-//! Depends on `toolbay-model` alone. What a guest asks of the world goes to a [`Host`].
+//! Depends on `toolbay-model` and `toolbay-limits`. What a guest asks of the world goes to a [`Host`].
 
 mod cache;
 mod compiler;
@@ -11,6 +11,7 @@ mod host;
 mod imports;
 mod instance;
 mod limiter;
+mod meter;
 mod opaque;
 mod operations;
 mod output;
@@ -25,19 +26,18 @@ pub use compiler::{COMPILE_COMMAND, CompileCommand, CompileLimits, Recipe, serve
 pub use error::{RunError, SandboxError};
 use futures_util::future::BoxFuture;
 pub use host::{Condition, Event, Head, Host, Progress, Request, RunUsage, StateEntry};
+use parking_lot::Mutex;
 pub use program::{Program, Reply};
 pub use run::RunLimits;
 pub use snapshot::Script;
 use toolbay_model::Digest;
+use wasmtime::EngineWeak;
 use wasmtime::component::Linker;
 
 use crate::cache::NativeCache;
 use crate::compiler::{Compiler, Task};
 use crate::instance::Instance;
 use crate::opaque::Opaque;
-
-/// Each loaded program holds a file descriptor and a mapping.
-const PROGRAMS_KEPT_LOADED: usize = 256;
 
 pub struct SandboxSettings {
     pub cache_folder: PathBuf,
@@ -48,88 +48,67 @@ pub struct SandboxSettings {
 }
 
 pub struct Sandbox {
+    cache_folder: PathBuf,
+    instances: usize,
+    compiler: Compiler,
+    runtime: Mutex<Runtime>,
+}
+
+/// An engine with its pool of instances, which lives for as long as any program that was loaded into it.
+#[derive(Clone)]
+struct Runtime {
     linker: Opaque<Linker<Instance>>,
     cache: Opaque<NativeCache>,
-    compiler: Compiler,
-    loaded: quick_cache::sync::Cache<Digest, Program>,
+    /// The engine that this one replaced.
+    earlier: Option<Opaque<EngineWeak>>,
+}
+
+impl Runtime {
+    fn new(cache_folder: PathBuf, instances: usize) -> Result<Self, SandboxError> {
+        let engine = engine::for_running(instances).map_err(SandboxError::internal)?;
+        let linker = imports::linker(&engine).map_err(SandboxError::internal)?;
+        let cache = NativeCache::open(cache_folder, &engine).map_err(SandboxError::internal)?;
+        Ok(Self {
+            linker: Opaque::new(linker),
+            cache: Opaque::new(cache),
+            earlier: None,
+        })
+    }
 }
 
 impl Sandbox {
     pub fn new(settings: SandboxSettings) -> Result<Self, SandboxError> {
-        let engine = engine::for_running(settings.instances).map_err(SandboxError::internal)?;
-        let linker = imports::linker(&engine).map_err(SandboxError::internal)?;
-        let cache = NativeCache::open(settings.cache_folder.clone(), &engine)
-            .map_err(SandboxError::internal)?;
+        let SandboxSettings {
+            cache_folder,
+            instances,
+            compile,
+            compile_command,
+        } = settings;
         Ok(Self {
-            linker: Opaque::new(linker),
-            cache: Opaque::new(cache),
-            compiler: Compiler::new(
-                settings.compile_command,
-                settings.compile,
-                settings.cache_folder,
-            ),
-            loaded: quick_cache::sync::Cache::new(PROGRAMS_KEPT_LOADED),
+            runtime: Mutex::new(Runtime::new(cache_folder.clone(), instances)?),
+            compiler: Compiler::new(compile_command, compile, cache_folder.clone()),
+            cache_folder,
+            instances,
         })
     }
 
-    /// The program that `digest` stands for, ready to run. `fetch` is awaited only when it has to be
-    /// compiled, and callers that ask at the same time share one compile.
-    pub async fn program<E: From<SandboxError>>(
-        &self,
-        digest: Digest,
-        fetch: impl Future<Output = Result<Recipe, E>>,
-    ) -> Result<Program, E> {
-        let load = async {
-            if let Some(program) = self.load_from_disk(digest).await? {
-                return Ok(program);
-            }
-            let recipe = fetch.await?;
-            Ok(self.compile(digest, recipe).await?)
-        };
-        self.loaded
-            .get_or_insert_async(&digest, Box::pin(load))
-            .await
+    /// The size of its native code, if that is on the disk.
+    pub fn compiled_bytes(&self, digest: Digest) -> Option<usize> {
+        self.runtime().cache.bytes_of(digest)
     }
 
-    /// As [`Self::program`], when that would have nothing to wait for.
-    pub fn loaded_program(&self, digest: Digest) -> Option<Program> {
-        self.loaded.get(&digest)
+    /// `None` when it has to be compiled.
+    pub fn load(&self, digest: Digest) -> BoxFuture<'_, Result<Option<Program>, SandboxError>> {
+        Box::pin(self.on_disk(move |runtime| {
+            let component = runtime.cache.load(digest);
+            component
+                .map(|component| Program::link(&runtime.linker, &component))
+                .transpose()
+        }))
     }
 
-    /// Does ahead of time what the first snapshot of that engine would have to.
-    pub fn prepare_engine(&self, engine: &'static [u8]) -> BoxFuture<'_, Result<(), SandboxError>> {
-        Box::pin(async move {
-            let is_prepared = self
-                .on_disk(|cache| cache.has(snapshot::functions_key(engine)))
-                .await?;
-            if !is_prepared {
-                self.compiler.run(Task::PrepareEngine, engine).await?;
-            }
-            Ok(())
-        })
-    }
-
-    /// Deletes native code that nothing has loaded for a long time.
-    pub fn prune_cache(&self) -> BoxFuture<'_, Result<(), SandboxError>> {
-        Box::pin(async move {
-            let pruned = self.on_disk(NativeCache::prune).await?;
-            pruned.map_err(SandboxError::internal)
-        })
-    }
-
-    fn load_from_disk(
-        &self,
-        digest: Digest,
-    ) -> BoxFuture<'_, Result<Option<Program>, SandboxError>> {
-        Box::pin(async move {
-            match self.on_disk(move |cache| cache.load(digest)).await? {
-                Some(component) => Ok(Some(Program::link(&self.linker, &component)?)),
-                None => Ok(None),
-            }
-        })
-    }
-
-    fn compile(
+    /// Each compile is a process. How many run at once is for the caller to limit.
+    pub fn compile(
         &self,
         digest: Digest,
         recipe: Recipe,
@@ -143,24 +122,101 @@ impl Sandbox {
                     self.compiler.run(Task::Snapshot(script), engine).await?
                 }
             };
-            let loaded = self
-                .on_disk(move |cache| cache.write_and_load(digest, &native))
-                .await?
-                .map_err(SandboxError::internal)?;
-            let component = loaded.map_err(|error| {
-                SandboxError::InvalidComponent(format!("the component does not load: {error:#}"))
-            })?;
-            Program::link(&self.linker, &component)
+            self.on_disk(move |runtime| {
+                let loaded = runtime
+                    .cache
+                    .write_and_load(digest, &native)
+                    .map_err(SandboxError::internal)?;
+                let component = loaded.map_err(|error| {
+                    SandboxError::InvalidComponent(format!(
+                        "the component does not load: {error:#}"
+                    ))
+                })?;
+                Program::link(&runtime.linker, &component)
+            })
+            .await
         })
+    }
+
+    /// Does ahead of time what the first snapshot of that engine would have to.
+    pub fn prepare_engine(&self, engine: &'static [u8]) -> BoxFuture<'_, Result<(), SandboxError>> {
+        Box::pin(async move {
+            let is_prepared = self
+                .on_disk(|runtime| Ok(runtime.cache.has(snapshot::functions_key(engine))))
+                .await?;
+            if !is_prepared {
+                self.compiler.run(Task::PrepareEngine, engine).await?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Deletes its native code. A program that is loaded runs on.
+    pub fn remove(&self, digest: Digest) -> BoxFuture<'_, Result<(), SandboxError>> {
+        Box::pin(
+            self.on_disk(move |runtime| {
+                runtime.cache.remove(digest).map_err(SandboxError::internal)
+            }),
+        )
+    }
+
+    /// Deletes native code that nothing has loaded for a long time.
+    pub fn prune_cache(&self) -> BoxFuture<'_, Result<(), SandboxError>> {
+        Box::pin(self.on_disk(|runtime| runtime.cache.prune().map_err(SandboxError::internal)))
+    }
+
+    /// What the pool keeps of instances that have ended, for the next ones to use.
+    pub fn idle_bytes(&self) -> usize {
+        self.runtime()
+            .linker
+            .engine()
+            .pooling_allocator_metrics()
+            .map_or(0, |pool| {
+                pool.unused_memory_bytes_resident()
+                    + pool.unused_table_bytes_resident()
+                    + pool.unused_warm_stacks() as usize * engine::STACK_KEPT_BYTES
+            })
+    }
+
+    /// Starts a new pool, as wasmtime cannot shrink one. The old one goes back to the system with the last program
+    /// that was loaded before now. Gives false, and does nothing, while the pool before that is still there.
+    pub fn renew(&self) -> BoxFuture<'_, Result<bool, SandboxError>> {
+        Box::pin(async move {
+            let folder = self.cache_folder.clone();
+            let instances = self.instances;
+            let renewed = self.on_disk(move |current| {
+                if current
+                    .earlier
+                    .as_ref()
+                    .is_some_and(|earlier| earlier.upgrade().is_some())
+                {
+                    return Ok(None);
+                }
+                let earlier = Some(Opaque::new(current.linker.engine().weak()));
+                Ok(Some(Runtime {
+                    earlier,
+                    ..Runtime::new(folder, instances)?
+                }))
+            });
+            let Some(renewed) = renewed.await? else {
+                return Ok(false);
+            };
+            *self.runtime.lock() = renewed;
+            Ok(true)
+        })
+    }
+
+    fn runtime(&self) -> Runtime {
+        self.runtime.lock().clone()
     }
 
     async fn on_disk<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&NativeCache) -> T + Send + 'static,
+        work: impl FnOnce(&Runtime) -> Result<T, SandboxError> + Send + 'static,
     ) -> Result<T, SandboxError> {
-        let cache = self.cache.clone();
-        tokio::task::spawn_blocking(move || work(&cache))
+        let runtime = self.runtime();
+        tokio::task::spawn_blocking(move || work(&runtime))
             .await
-            .map_err(SandboxError::internal)
+            .map_err(SandboxError::internal)?
     }
 }

@@ -1,19 +1,26 @@
 //! One allowance for all of an instance's memories and tables. Wasmtime's own limit is for each.
 
-use wasmtime::{ResourceLimiter, Result, bail};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use wasmtime::{ResourceLimiterAsync, Result, bail};
+
+use crate::meter::Meter;
 
 pub(crate) struct Limiter {
     allowed: usize,
     used: usize,
     exceeded: bool,
+    meter: Arc<Meter>,
 }
 
 impl Limiter {
-    pub fn new(allowed: usize) -> Self {
+    pub fn new(allowed: usize, meter: Arc<Meter>) -> Self {
         Self {
             allowed,
             used: 0,
             exceeded: false,
+            meter,
         }
     }
 
@@ -26,27 +33,29 @@ impl Limiter {
     }
 
     /// Traps, so that a guest cannot turn the refusal into some stranger failure.
-    fn take(&mut self, bytes: usize) -> Result<bool> {
+    async fn take(&mut self, bytes: usize) -> Result<bool> {
         if bytes > self.allowed - self.used {
             self.exceeded = true;
             bail!("over the memory limit");
         }
+        self.meter.take(bytes).await?;
         self.used += bytes;
         Ok(true)
     }
 }
 
-impl ResourceLimiter for Limiter {
-    fn memory_growing(
+#[async_trait]
+impl ResourceLimiterAsync for Limiter {
+    async fn memory_growing(
         &mut self,
         current: usize,
         desired: usize,
         _maximum: Option<usize>,
     ) -> Result<bool> {
-        self.take(desired.saturating_sub(current))
+        self.take(desired.saturating_sub(current)).await
     }
 
-    fn table_growing(
+    async fn table_growing(
         &mut self,
         current: usize,
         desired: usize,
@@ -57,5 +66,6 @@ impl ResourceLimiter for Limiter {
                 .saturating_sub(current)
                 .saturating_mul(size_of::<usize>()),
         )
+        .await
     }
 }

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use toolbay_model::{ByteSize, Failure};
 
 use crate::Event;
+use crate::meter::BYTES_A_REQUEST;
 
 pub(crate) const MAX_OPEN: usize = 128;
 
@@ -24,6 +25,8 @@ pub(crate) struct Operations {
     open: VecDeque<Operation>,
     last_number: u32,
     max_bytes: usize,
+    /// The most that they have held together, with their connections.
+    peak_bytes: usize,
     /// `None` once the guest has been told. What it starts after that is to tell its upstream.
     cancel: Option<CancellationToken>,
 }
@@ -34,6 +37,7 @@ impl Operations {
             open: VecDeque::new(),
             last_number: 0,
             max_bytes,
+            peak_bytes: 0,
             cancel: Some(cancel),
         }
     }
@@ -64,6 +68,18 @@ impl Operations {
             events: open()?,
         });
         Ok(self.last_number)
+    }
+
+    /// How much more they hold than ever before.
+    pub fn growth(&mut self) -> usize {
+        let held = self
+            .open
+            .iter()
+            .map(|operation| operation.bytes + BYTES_A_REQUEST)
+            .sum();
+        let growth = usize::saturating_sub(held, self.peak_bytes);
+        self.peak_bytes += growth;
+        growth
     }
 
     pub fn cancel(&mut self, number: u32) {

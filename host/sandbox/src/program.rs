@@ -11,11 +11,20 @@ use crate::imports::{ProviderPre, toolbay::provider::types};
 use crate::instance::Instance;
 use crate::opaque::Opaque;
 use crate::run::{conclude, within};
-use crate::{Host, RunError, RunLimits, RunUsage, SandboxError};
+use crate::{Host, RunError, RunLimits, RunUsage, SandboxError, engine};
+
+const PAGE_BYTES: usize = 64 * 1024;
+const USUAL_GROWTH_BYTES: usize = 512 * 1024;
 
 /// A component, compiled and linked.
 #[derive(Clone)]
-pub struct Program(Opaque<ProviderPre<Instance>>);
+pub struct Program {
+    provider: Opaque<ProviderPre<Instance>>,
+    native_bytes: usize,
+    initial_memory_bytes: usize,
+    /// What its stack is counted as. The host cannot see how much of it a guest has used.
+    stack_bytes: usize,
+}
 
 impl Program {
     pub(crate) fn link(
@@ -32,7 +41,35 @@ impl Program {
                 "the component must export `toolbay:provider/source@1.0.0`: {error:#}"
             ))
         })?;
-        Ok(Self(Opaque::new(provider)))
+        let image = component.image_range();
+        let needs = component.resources_required();
+        let initial_pages = needs.map_or(0, |needs| {
+            u64::from(needs.num_memories) * needs.max_initial_memory_size.unwrap_or(0)
+        });
+        Ok(Self {
+            provider: Opaque::new(provider),
+            native_bytes: image.end.addr() - image.start.addr(),
+            initial_memory_bytes: (initial_pages as usize).saturating_mul(PAGE_BYTES),
+            stack_bytes: engine::STACK_BYTES,
+        })
+    }
+
+    /// For our own code, which is known not to recurse far.
+    #[must_use]
+    pub fn with_shallow_stack(self) -> Self {
+        Self {
+            stack_bytes: 0,
+            ..self
+        }
+    }
+
+    pub fn native_bytes(&self) -> usize {
+        self.native_bytes
+    }
+
+    /// What to reserve before a run. Most runs need no more.
+    pub fn bytes_at_start(&self, memory_limit: usize) -> usize {
+        self.initial_memory_bytes.min(memory_limit) + self.stack_bytes + USUAL_GROWTH_BYTES
     }
 
     pub fn describe<'a>(
@@ -42,9 +79,9 @@ impl Program {
         config: Option<&'a str>,
     ) -> BoxFuture<'a, Result<String, RunError>> {
         Box::pin(async move {
-            let mut store = Instance::store(self.0.engine(), host, limits);
+            let mut store = Instance::store(self.provider.engine(), host, limits, self.stack_bytes);
             let run = async {
-                let provider = self.0.instantiate_async(&mut store).await?;
+                let provider = self.provider.instantiate_async(&mut store).await?;
                 provider
                     .toolbay_provider_source()
                     .call_describe(&mut store, config.map(str::to_owned).as_ref())
@@ -62,9 +99,9 @@ impl Program {
         config: &'a str,
     ) -> BoxFuture<'a, Result<String, RunError>> {
         Box::pin(async move {
-            let mut store = Instance::store(self.0.engine(), host, limits);
+            let mut store = Instance::store(self.provider.engine(), host, limits, self.stack_bytes);
             let run = async {
-                let provider = self.0.instantiate_async(&mut store).await?;
+                let provider = self.provider.instantiate_async(&mut store).await?;
                 provider
                     .toolbay_provider_source()
                     .call_list_tools(&mut store, &config.to_owned())
@@ -84,9 +121,14 @@ impl Program {
         arguments: String,
     ) -> Result<Reply, RunError> {
         let started = Instant::now();
-        let mut store = Instance::store(self.0.engine(), Arc::clone(&host), limits);
+        let mut store = Instance::store(
+            self.provider.engine(),
+            Arc::clone(&host),
+            limits,
+            self.stack_bytes,
+        );
         let run = async {
-            let provider = self.0.instantiate_async(&mut store).await?;
+            let provider = self.provider.instantiate_async(&mut store).await?;
             provider
                 .toolbay_provider_source()
                 .call_call(&mut store, tool, &binding, &arguments)

@@ -1,9 +1,11 @@
 //! Holds a run to its limits, and says how it ended.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
+use toolbay_limits::Held;
 use toolbay_model::excerpt;
 use wasmtime::{Store, Trap};
 
@@ -15,12 +17,14 @@ const GRACE: Duration = Duration::from_secs(1);
 const GRACE_AT_DEADLINE: Duration = Duration::from_millis(150);
 
 /// What one run may spend.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct RunLimits {
     pub deadline: Instant,
     /// The limit that `deadline` came from, for the error to name.
     pub timeout: Duration,
     pub memory_bytes: usize,
+    /// Its part of the host's budget, which grows as it does. The compiler's process has none.
+    pub held: Option<Arc<Held>>,
     /// The run's own: it is cancelled at the deadline too.
     pub cancel: CancellationToken,
 }
@@ -56,6 +60,9 @@ pub(crate) fn conclude<T>(
     let output = instance.output.text();
     if !output.is_empty() {
         instance.host.log("info", &output);
+    }
+    if let Some(refusal) = instance.meter.refusal() {
+        return Err(RunError::NoRoom(refusal.clone()));
     }
     match ending? {
         Ok(returned) => Ok(returned),

@@ -98,9 +98,10 @@ impl InstrumentedEngine {
             deadline: Instant::now() + script.timeout,
             timeout: script.timeout,
             memory_bytes: script.memory_bytes,
+            held: None,
             cancel: CancellationToken::new(),
         };
-        let mut store = Instance::store(&self.compiler, Arc::new(no_host::NoHost), &limits);
+        let mut store = Instance::store(&self.compiler, Arc::new(no_host::NoHost), &limits, 0);
         let instance = imports::linker(&self.compiler)?
             .instantiate_async(&mut store, &self.component)
             .await?;

@@ -9,6 +9,7 @@ use hyper::body::Frame;
 use toolbay_model::Failure;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
+use crate::meter::Meter;
 use crate::operations::MAX_OPEN;
 use crate::{Event, Host, Request};
 
@@ -16,15 +17,17 @@ type Background = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
 pub(crate) struct Outgoing {
     host: Arc<dyn Host>,
+    meter: Arc<Meter>,
     /// Request bodies are held whole, so together they get no more room than the guest has.
     /// Each open request holds a reference, which also counts them.
     bytes_left: Arc<AtomicUsize>,
 }
 
 impl Outgoing {
-    pub fn new(host: Arc<dyn Host>, max_bytes: usize) -> Self {
+    pub fn new(host: Arc<dyn Host>, meter: Arc<Meter>, max_bytes: usize) -> Self {
         Self {
             host,
+            meter,
             bytes_left: Arc::new(AtomicUsize::new(max_bytes)),
         }
     }
@@ -39,9 +42,10 @@ impl WasiHttpHooks for Outgoing {
     ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Background), Error>> + Send>
     {
         let host = Arc::clone(&self.host);
+        let meter = Arc::clone(&self.meter);
         let bytes_left = Arc::clone(&self.bytes_left);
         Box::new(async move {
-            let response = send(host, request, bytes_left).await?;
+            let response = send(host, request, &meter, bytes_left).await?;
             let no_background: Background = Box::new(future::ok(()));
             Ok((response, no_background))
         })
@@ -51,13 +55,14 @@ impl WasiHttpHooks for Outgoing {
 async fn send(
     host: Arc<dyn Host>,
     request: http::Request<WasiBody>,
+    meter: &Meter,
     bytes_left: Arc<AtomicUsize>,
 ) -> Result<http::Response<WasiBody>, Error> {
     // One of the references is the instance's own.
     if Arc::strong_count(&bytes_left) > MAX_OPEN + 1 {
         return Err(Error::ConnectionLimitReached);
     }
-    let request = collect(request, &bytes_left).await?;
+    let request = collect(request, meter, &bytes_left).await?;
     let mut events = Arc::clone(&host).send(request);
     let head = match events.next().await {
         Some(Event::Head(head)) => head,
@@ -86,6 +91,7 @@ async fn send(
 
 async fn collect(
     request: http::Request<WasiBody>,
+    meter: &Meter,
     bytes_left: &AtomicUsize,
 ) -> Result<Request, Error> {
     let (head, mut frames) = request.into_parts();
@@ -95,6 +101,8 @@ async fn collect(
         bytes_left
             .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(data.len()))
             .map_err(|_| Error::HttpRequestBodySize(None))?;
+        let taken = meter.take(data.len()).await;
+        taken.map_err(|refusal| Error::InternalError(Some(refusal.detail)))?;
         body.extend_from_slice(&data);
     }
     let headers = head.headers.iter().map(|(name, value)| {

@@ -89,8 +89,7 @@ async fn compile(text: &str) -> Result<Program, SandboxError> {
     })?;
     let component = wat::parse_str(text).unwrap();
     let digest = Digest::of(&component);
-    let fetch = async { Ok(Recipe::Component(component)) };
-    sandbox.program(digest, fetch).await
+    sandbox.compile(digest, Recipe::Component(component)).await
 }
 
 async fn call(program: &Program, memory_bytes: usize) -> Result<Reply, RunError> {
@@ -98,6 +97,7 @@ async fn call(program: &Program, memory_bytes: usize) -> Result<Reply, RunError>
         deadline: Instant::now() + TIMEOUT,
         timeout: TIMEOUT,
         memory_bytes,
+        held: None,
         cancel: CancellationToken::new(),
     };
     let binding = "null".to_owned();

@@ -2,34 +2,45 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::{Body, Bytes, HttpBody};
 use axum::http::header::WWW_AUTHENTICATE;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, Request};
-use axum::response::Response;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request};
+use axum::response::{IntoResponse, Response};
 use axum::serve::Listener;
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use ipnet::IpNet;
-use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::Semaphore;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use toolbay_limits::{Job, Jobs, LARGE_BYTES};
 use toolbay_model::{Code, random_hex};
 use tracing::{Instrument, Span};
 
 use crate::extract::RequestId;
 use crate::gateway;
 use crate::metrics::Metrics;
+use crate::problem::Problem;
 use crate::rest::protected_resource::ProtectedResource;
 
 /// Also how long an idle connection is kept, which is longer than load balancers keep theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+/// How long a new connection waits for room before idle ones are closed for it.
+const CROWDED_AFTER: Duration = Duration::from_millis(250);
+/// A connection keeps its buffer while it is idle. This is also the limit on a request's head.
+const MAX_BUFFER_BYTES: usize = 64 * 1024;
 const BACKLOG: u32 = 4096;
 static REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
@@ -47,7 +58,16 @@ pub fn listen(address: SocketAddr, client_timeout: Duration) -> std::io::Result<
     socket.listen(BACKLOG)
 }
 
+/// Which connections are to close, once they have answered the request that they have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Closing {
+    /// Those that have begun no request since the last such call.
+    Idle,
+    All,
+}
+
 pub struct HttpServer {
+    pub jobs: Arc<Jobs>,
     pub routes: TowerToHyperService<Router>,
     pub metrics: Arc<Metrics>,
     pub protected_resource: Arc<ProtectedResource>,
@@ -63,35 +83,77 @@ impl HttpServer {
         self: Arc<Self>,
         stopping: &CancellationToken,
         mut listener: TcpListener,
-    ) -> GracefulShutdown {
-        let connections = GracefulShutdown::new();
+    ) -> TaskTracker {
+        let connections = TaskTracker::new();
         let permits = Arc::new(Semaphore::new(self.max_connections));
-        let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new());
-        http.header_read_timeout(HEADER_TIMEOUT);
-
+        let call_to_close = watch::Sender::new(Closing::Idle);
         let accept_for_ever = async {
-            while let Ok(permit) = Arc::clone(&permits).acquire_owned().await {
+            loop {
                 let (stream, peer) = Listener::accept(&mut listener).await;
-                let is_gateway = self.is_gateway(peer);
-                let server = Arc::clone(&self);
-                let service =
-                    service_fn(move |request| Arc::clone(&server).answer(request, is_gateway));
-                let connection =
-                    connections.watch(http.serve_connection(TokioIo::new(stream), service));
-                let metrics = Arc::clone(&self.metrics);
-                tokio::spawn(async move {
-                    metrics.connections.inc();
-                    if let Err(error) = connection.await {
-                        tracing::debug!(%error, "a connection ended badly");
-                    }
-                    metrics.connections.dec();
+                let permit = loop {
+                    match timeout(CROWDED_AFTER, Arc::clone(&permits).acquire_owned()).await {
+                        Ok(permit) => break permit,
+                        Err(_) => call_to_close.send_replace(Closing::Idle),
+                    };
+                };
+                let serving = Arc::clone(&self).serve(stream, peer, call_to_close.subscribe());
+                connections.spawn(async move {
+                    serving.await;
                     drop(permit);
                 });
             }
         };
         stopping.run_until_cancelled(accept_for_ever).await;
+        call_to_close.send_replace(Closing::All);
+        connections.close();
         connections
+    }
+
+    async fn serve(
+        self: Arc<Self>,
+        stream: TcpStream,
+        peer: SocketAddr,
+        mut closing: watch::Receiver<Closing>,
+    ) {
+        let is_gateway = self.is_gateway(peer);
+        let requests = AtomicUsize::new(0);
+        let service = service_fn(|request| {
+            requests.fetch_add(1, Relaxed);
+            Arc::clone(&self).answer(request, is_gateway)
+        });
+        let mut connection = pin!(
+            http1::Builder::new()
+                .timer(TokioTimer::new())
+                .header_read_timeout(HEADER_TIMEOUT)
+                .max_buf_size(MAX_BUFFER_BYTES)
+                .serve_connection(TokioIo::new(stream), service)
+        );
+        let is_to_close = async {
+            let mut at_last_call = None;
+            while closing.changed().await.is_ok() && *closing.borrow() == Closing::Idle {
+                let now = requests.load(Relaxed);
+                if at_last_call.replace(now) == Some(now) {
+                    break;
+                }
+            }
+        };
+
+        self.metrics.connections.inc();
+        let ending = tokio::select! {
+            biased;
+            ending = &mut connection => ending,
+            // hyper would wait for the rest of a first request's head.
+            () = is_to_close => if requests.load(Relaxed) == 0 {
+                Ok(())
+            } else {
+                connection.as_mut().graceful_shutdown();
+                connection.await
+            },
+        };
+        self.metrics.connections.dec();
+        if let Err(error) = ending {
+            tracing::debug!(%error, "a connection ended badly");
+        }
     }
 
     fn is_gateway(&self, peer: SocketAddr) -> bool {
@@ -119,7 +181,11 @@ impl HttpServer {
             Span::none()
         };
 
-        let mut response = self.routes.call(request).instrument(span).await?;
+        let job = self.jobs.new_job();
+        let response = Arc::clone(&job)
+            .run(self.routes.call(request).instrument(span))
+            .await?;
+        let mut response = counted(response, job, &method);
 
         tracing::debug!(%method, path = uri.path(), status = response.status().as_u16(), request_id = &*id);
         if let Some(code) = response.extensions().get::<Code>() {
@@ -135,6 +201,37 @@ impl HttpServer {
         }
         Ok(response)
     }
+}
+
+/// A reply counts against its org's memory until its client has taken it.
+fn counted(response: Response, job: Arc<Job>, method: &Method) -> Response {
+    struct Counted {
+        bytes: Bytes,
+        _job: Arc<Job>,
+    }
+
+    impl AsRef<[u8]> for Counted {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+
+    if let Some(bytes) = response.body().size_hint().exact() {
+        if bytes < LARGE_BYTES as u64 {
+            return response;
+        }
+        // Only a read can be refused once it is done.
+        if !job.keep_only(bytes as usize) && method == Method::GET {
+            return Problem(job.out_of_memory()).into_response();
+        }
+    }
+    let count = move |bytes| {
+        Bytes::from_owner(Counted {
+            bytes,
+            _job: Arc::clone(&job),
+        })
+    };
+    response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(&count))))
 }
 
 /// The caller's own `X-Request-Id` when it is a plain word, and a new one otherwise.

@@ -26,6 +26,7 @@ pub mod settings;
 mod state;
 mod strict;
 mod telemetry;
+mod upkeep;
 mod wiring;
 mod x402;
 

@@ -11,11 +11,14 @@ use toolbay_calls::Calls;
 use toolbay_limits::Tasks;
 use toolbay_model::{Code, Digest, Error, Result, Secret};
 
+use crate::upkeep::Upkeep;
+
 pub struct Metrics {
     pub connections: Gauge,
     errors: Family<ErrorLabels, Counter>,
     calls: Arc<Calls>,
     tasks: Tasks,
+    upkeep: Arc<Upkeep>,
     /// Of the key that reads the metrics and nothing else.
     key_digest: Option<Digest>,
 }
@@ -26,12 +29,13 @@ struct ErrorLabels {
 }
 
 impl Metrics {
-    pub fn new(calls: Arc<Calls>, tasks: Tasks, key: Option<Secret>) -> Self {
+    pub fn new(calls: Arc<Calls>, tasks: Tasks, upkeep: Arc<Upkeep>, key: Option<Secret>) -> Self {
         Self {
-            connections: Gauge::default(),
+            connections: upkeep.connections.clone(),
             errors: Family::default(),
             calls,
             tasks,
+            upkeep,
             key_digest: key.map(|key| Digest::of(key.expose())),
         }
     }
@@ -52,6 +56,7 @@ impl Metrics {
     pub fn render(&self) -> Result<String> {
         let mut registry = Registry::with_prefix("toolbay");
         self.calls.register_metrics(&mut registry);
+        self.upkeep.register_metrics(&mut registry);
         registry.register(
             "http_errors",
             "Replies that were a problem body, by its code",

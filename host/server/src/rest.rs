@@ -11,6 +11,7 @@ pub mod payments;
 pub mod plugins;
 pub mod policy;
 pub mod protected_resource;
+pub mod quotas;
 pub mod servers;
 pub mod sign_in;
 pub mod skill_index;

@@ -12,7 +12,7 @@ use crate::openapi::{self, Handler};
 use crate::problem::Problem;
 use crate::rest::{
     audit, catalog, credentials, health, installs, keys, org_files, payments, plugins, policy,
-    protected_resource, servers, sign_in, skill_index, skills, sources, tools, usage,
+    protected_resource, quotas, servers, sign_in, skill_index, skills, sources, tools, usage,
 };
 use crate::state::RouterState;
 use crate::strict::{self, StrictInput};
@@ -148,6 +148,8 @@ pub fn table() -> Vec<Route> {
         GET "/v1/tools/usage" usage::report,
         GET "/v1/tools/policy" policy::get,
         PUT "/v1/tools/policy" policy::put => "policy.put",
+        GET "/v1/tools/quotas" quotas::get,
+        PATCH "/v1/tools/quotas" quotas::set => "quotas.set",
         GET "/v1/tools/prices" payments::prices,
         PUT "/v1/tools/prices/{tool}" payments::put_price => "prices.put",
         DELETE "/v1/tools/prices/{tool}" payments::delete_price => "prices.delete",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use hyper_util::service::TowerToHyperService;
-use rustix::process::{Resource, Signal, getrlimit, setrlimit};
+use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use toolbay_model::boxed;
@@ -29,7 +29,6 @@ pub async fn serve(settings: Settings, assets: Assets) -> Result<()> {
     logging::start(&settings.telemetry.log, settings.telemetry.log_format)?;
     // With a handler, a write past the limit on a file's size fails as on a full disk, and does not end the process.
     drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
-    raise_descriptor_limit();
     let stopping = stop_on_signal()?;
     let listener = connections::listen(settings.listen, settings.limits.checked()?.client_timeout)
         .with_context(|| format!("cannot listen on {}", settings.listen))?;
@@ -62,14 +61,15 @@ pub async fn serve(settings: Settings, assets: Assets) -> Result<()> {
         protected_resource: Arc::clone(&parts.protected_resource),
         routes: TowerToHyperService::new(routes::router(RouterState(Arc::new(parts)))),
         trusted_gateways,
-        max_connections: settings.limits.max_connections,
+        jobs: Arc::clone(&services.jobs),
+        max_connections: services.limits.connections,
         logs_request_ids: settings.telemetry.log_format == LogFormat::Json,
     });
     let connections = server.accept_until(&stopping, listener).await;
 
     tracing::info!("stopping, once the calls in flight have finished");
     let drain = async {
-        connections.shutdown().await;
+        connections.wait().await;
         services.drain().await;
     };
     if tokio::time::timeout(settings.drain_timeout(), drain)
@@ -113,6 +113,7 @@ fn http_parts(
     let metrics = Metrics::new(
         services.calls.clone(),
         services.tasks.clone(),
+        Arc::clone(&services.upkeep),
         settings.telemetry.metrics_key(),
     );
     let protected_resource = ProtectedResource {
@@ -133,15 +134,6 @@ fn http_parts(
 
 fn is_empty_or_absent(folder: &Path) -> Result<bool> {
     Ok(!folder.exists() || folder.read_dir()?.next().is_none())
-}
-
-/// The usual soft limit of 1,024 is fewer than the calls that may be in flight need.
-fn raise_descriptor_limit() {
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
-    if let Err(error) = setrlimit(Resource::Nofile, limit) {
-        tracing::debug!(%error, "cannot raise the limit on open files");
-    }
 }
 
 /// Gives a token that SIGTERM or SIGINT cancels.

@@ -3,9 +3,11 @@
 mod file;
 mod identity;
 mod limits;
+mod machine;
 mod master_keys;
 mod money;
 mod secrets;
+mod storage;
 mod store;
 mod telemetry;
 mod values;
@@ -28,6 +30,7 @@ use self::limits::LimitSettings;
 pub use self::master_keys::MasterKeySettings;
 use self::money::MoneySettings;
 use self::secrets::SecretSettings;
+use self::storage::StorageSettings;
 pub use self::store::StoreSettings;
 use self::telemetry::TelemetrySettings;
 use self::values::{address_ranges, comma_separated, either, given, given_secret, path, up_to};
@@ -147,6 +150,8 @@ pub struct Settings {
     pub money: MoneySettings,
     #[command(flatten)]
     pub limits: LimitSettings,
+    #[command(flatten)]
+    pub storage: StorageSettings,
 }
 
 impl Settings {

@@ -8,7 +8,9 @@ use toolbay_auth::{Keys, OAuth};
 use toolbay_calls::Calls;
 use toolbay_ledger::{Payments, Records};
 use toolbay_model::Limits;
-use toolbay_policy::{Activations, OrgFiles, Policies, PublishedSkills, Resolver, ToolLists};
+use toolbay_policy::{
+    Activations, OrgFiles, OrgQuotas, Policies, PublishedSkills, Resolver, ToolLists,
+};
 use toolbay_registry::{
     Catalog, InstallCredentials, Installs, Plugins, Prices, Servers, Skills, Sources,
 };
@@ -61,6 +63,7 @@ parts! {
     Arc<Metrics> => metrics,
     Arc<OAuth> => services.oauth,
     Arc<OrgFiles> => services.org_files,
+    Arc<OrgQuotas> => services.quotas,
     Arc<Payments> => services.payments,
     Arc<Plugins> => services.registry.plugins,
     Arc<Policies> => services.policies,

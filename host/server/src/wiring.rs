@@ -8,21 +8,23 @@ use toolbay_auth::{Continuations, Credentials, Keys, Kms, OAuth, Secrets};
 use toolbay_calls::{CallServices, Calls};
 use toolbay_egress::{AddressPolicy, Egress};
 use toolbay_ledger::{Idempotency, Payments, Records, Replica};
-use toolbay_limits::{SlotPools, Tasks};
+use toolbay_limits::{Caches, Jobs, SlotPools, Tasks};
+use toolbay_model::quota::Quotas;
 use toolbay_model::{Limits, boxed};
 use toolbay_policy::{
-    Activations, Notices, OrgFiles, Policies, PublishedSkills, Resolver, ToolLists,
+    Activations, Notices, OrgFiles, OrgQuotas, Policies, PublishedSkills, Resolver, ToolLists,
 };
 use toolbay_registry::{Bundler, RegistryDependencies, RegistryServices, RegistrySettings};
 use toolbay_runner::{BuiltInProviders, GuestLogs, GuestState, Programs, Runner};
 use toolbay_sandbox::{CompileCommand, Sandbox, SandboxSettings};
-use toolbay_store::{EventStore, FolderLock, StoreError, StoreLocation, Stores};
+use toolbay_store::{EventStore, FolderLock, StoreError, StoreLimits, StoreLocation, Stores};
 
 use crate::console::ConsoleFiles;
 use crate::key_files::{self, MasterKeys};
 use crate::public_url::PublicUrl;
 use crate::settings::Settings;
 use crate::telemetry::Traces;
+use crate::upkeep::Upkeep;
 
 /// What the binary brings with it.
 pub struct Assets {
@@ -41,6 +43,8 @@ pub struct Services {
     pub(crate) limits: Arc<Limits>,
     pub(crate) public_url: PublicUrl,
     pub(crate) tasks: Tasks,
+    pub(crate) jobs: Arc<Jobs>,
+    pub(crate) upkeep: Arc<Upkeep>,
     pub(crate) events: EventStore,
     pub(crate) keys: Arc<Keys>,
     pub(crate) oauth: Arc<OAuth>,
@@ -52,6 +56,7 @@ pub struct Services {
     pub(crate) resolver: Arc<Resolver>,
     pub lists: Arc<ToolLists>,
     pub(crate) policies: Arc<Policies>,
+    pub(crate) quotas: Arc<OrgQuotas>,
     pub activations: Arc<Activations>,
     pub(crate) org_files: Arc<OrgFiles>,
     pub(crate) notices: Arc<Notices>,
@@ -81,12 +86,16 @@ impl Services {
         let catalog = settings.catalog()?;
         let facilitator = settings.money.facilitator()?;
         let vault = settings.secrets.vault()?;
+        let default_quotas = settings.storage.default_quotas()?;
         let master_keys = MasterKeys::find(&settings.secrets.keys, &settings.store.data)?;
 
         // What every service stands on.
         let tasks = Tasks::default();
         let slots = SlotPools::new(&limits);
-        let stores = open_stores(settings, &master_keys).await?;
+        let all_slots = slots.all();
+        let jobs = Jobs::new(&limits, &slots)?;
+        let caches = Arc::new(Caches::new(limits.memory_bytes));
+        let stores = open_stores(settings, &master_keys, default_quotas).await?;
         let needed_key = stores.sealed.master_key().await?;
         let kms_settings = master_keys.for_stores(needed_key.as_deref(), vault)?;
         let admin_key = key_files::admin_key(settings)?;
@@ -96,7 +105,12 @@ impl Services {
 
         // Who calls, and with which upstream credential.
         let kms = Kms::start(kms_settings, stores.sealed, egress.clone(), &tasks).await?;
-        let credentials = Credentials::new(stores.credentials, stores.keys.clone(), kms.clone());
+        let credentials = Credentials::new(
+            stores.credentials,
+            stores.keys.clone(),
+            kms.clone(),
+            &caches,
+        );
         let oauth = OAuth::start(
             credentials.clone(),
             egress.clone(),
@@ -148,17 +162,37 @@ impl Services {
             stores.code.clone(),
             assets.providers,
             limits.clone(),
+            slots.compiles.clone(),
+            &caches,
             &tasks,
         );
         let guest_state = GuestState::start(stores.state.clone(), &tasks);
-        let logs = GuestLogs::start(stores.logs, replica.ids().clone(), &tasks);
+        let logs = GuestLogs::start(
+            stores.logs,
+            replica.ids().clone(),
+            limits.guest_log_bytes,
+            &tasks,
+        );
         let runner = Runner::new(
             egress.clone(),
             secrets.clone(),
             guest_state,
             logs.clone(),
             limits.clone(),
+            slots.upstream_requests,
+            jobs.clone(),
         )?;
+        let upkeep = Upkeep {
+            jobs: jobs.clone(),
+            caches: caches.clone(),
+            programs: programs.clone(),
+            slots: all_slots,
+            logs: logs.clone(),
+            disk: settings.storage.disk_of(&settings.store.data),
+            connections: Default::default(),
+            idle_since: Default::default(),
+        };
+        let upkeep = upkeep.start(&tasks);
 
         // Which tools exist.
         let registry_settings = RegistrySettings {
@@ -185,6 +219,11 @@ impl Services {
             runner: runner.clone(),
             edit_slots: slots.edits,
             refresh_slots: slots.refreshes,
+            retry_slots: slots.retries,
+            compile_slots: slots.compiles,
+            jobs: jobs.clone(),
+            caches: caches.clone(),
+            cache_disk: settings.storage.disk_of(&settings.cache_folder()),
             tasks: tasks.clone(),
         };
         let registry = RegistryServices::start(registry_settings, registry_dependencies).await?;
@@ -195,24 +234,33 @@ impl Services {
             events.clone(),
             stores.policies.clone(),
             registry.indexes.clone(),
+            &caches,
         );
         let lists = ToolLists::new(
             events.clone(),
             stores.policies.clone(),
             registry.indexes.clone(),
+            &caches,
         );
-        let policies = Policies::new(stores.policies.clone());
+        let policies = Policies::new(stores.policies.clone(), &caches);
         let activations = Activations::new(stores.policies, resolver.clone(), lists.clone());
         let org_files = OrgFiles::new(
             stores.orgs,
             registry.installs.clone(),
             registry.prices.clone(),
         );
-        let notices = Notices::new(events.clone(), keys.clone(), lists.clone(), slots.listeners);
+        let notices = Notices::new(
+            events.clone(),
+            keys.clone(),
+            lists.clone(),
+            slots.listeners,
+            jobs.clone(),
+        );
         let published_skills = PublishedSkills::new(lists.clone(), registry.skills.clone());
 
         // The call path.
         let call_services = CallServices {
+            jobs: jobs.clone(),
             resolver: resolver.clone(),
             keys: keys.clone(),
             policies: policies.clone(),
@@ -236,6 +284,8 @@ impl Services {
             limits: Arc::new(limits),
             public_url,
             tasks,
+            jobs,
+            upkeep,
             events,
             keys,
             oauth,
@@ -247,6 +297,7 @@ impl Services {
             resolver,
             lists,
             policies,
+            quotas: OrgQuotas::new(stores.quotas),
             activations,
             org_files,
             notices,
@@ -267,7 +318,11 @@ impl Services {
     }
 }
 
-async fn open_stores(settings: &Settings, master_keys: &MasterKeys) -> Result<Stores> {
+async fn open_stores(
+    settings: &Settings,
+    master_keys: &MasterKeys,
+    default_quotas: Quotas,
+) -> Result<Stores> {
     settings.store.make_folder()?;
     let location = settings.store.location();
     // Before the stores are migrated. A folder that cannot be read is refused below.
@@ -282,7 +337,19 @@ async fn open_stores(settings: &Settings, master_keys: &MasterKeys) -> Result<St
         tracing::warn!("taking the stores' files as they are, whether or not they belong together");
         toolbay_store::accept_mismatched_stores(folder).await?;
     }
-    match Stores::open(&location).await {
+    let disk = match &location {
+        StoreLocation::Folder(folder) => settings.storage.disk_of(folder),
+        StoreLocation::Postgres { .. } => None,
+    };
+    match Stores::open(
+        &location,
+        StoreLimits {
+            default_quotas,
+            disk,
+        },
+    )
+    .await
+    {
         Err(error @ StoreError::Mismatched(_)) => {
             bail!(
                 "{error}. To go on without what it held, start once with --accept-mismatched-stores"

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use toolbay_model::{Install, OrgId};
 
 use crate::Result;
+use crate::memo::ChangeTimes;
 use crate::value::{Row, ToValue, Value};
 
 /// SQL with `$1`, `$2` and so on, and their values.
@@ -90,14 +91,14 @@ pub trait Database: Send + Sync {
     /// Reads a few rows by key. A driver may do so on the calling thread.
     async fn lookup(&self, statement: Statement) -> Result<Vec<Row>>;
 
-    /// Moves after each write, before its writer is told. `None` when this process does not see every write.
-    fn generation(&self) -> Option<u64> {
+    /// Has every transaction, and every `write_for`. `None` when this process does not see every write.
+    fn change_times(&self) -> Option<&ChangeTimes> {
         None
     }
 
     /// Whether other hosts may be using it too.
     fn is_shared(&self) -> bool {
-        self.generation().is_none()
+        self.change_times().is_none()
     }
 
     /// Reads any number of rows.
@@ -109,6 +110,11 @@ pub trait Database: Send + Sync {
 
     async fn write(&self, statement: Statement) -> Result<Vec<Row>> {
         self.write_all(vec![statement]).await
+    }
+
+    /// For a row of which that audience's calls may have a memo.
+    async fn write_for(&self, _: Audience<'_>, statement: Statement) -> Result<Vec<Row>> {
+        self.write(statement).await
     }
 
     /// The transactions of one org run one after another. One for everyone runs alone.

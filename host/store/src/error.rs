@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use toolbay_model::quota::QuotaExceeded;
 use toolbay_model::{Code, Error, OrgId, Slug, ToolName};
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -32,6 +33,9 @@ pub enum StoreError {
     Failed(String),
     #[error(transparent)]
     Refused(#[from] Refusal),
+    /// The org that asked has no memory, or no turn, left for this read.
+    #[error(transparent)]
+    OverBudget(Error),
 }
 
 /// A change that was found wrong inside its own transaction. Nothing of it was written.
@@ -49,20 +53,32 @@ pub enum Refusal {
         "this would take over `{name}`, which org `{org}` has activated, from another install of the same rank: use another name, or switch that tool off first"
     )]
     TakesOver { org: OrgId, name: ToolName },
+    #[error(transparent)]
+    OverQuota(QuotaExceeded),
+    #[error(
+        "the host's disk is nearly full, so nothing more is stored until something is deleted or the operator adds room"
+    )]
+    DiskFull,
 }
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        let StoreError::Refused(refusal) = error else {
-            // The cause is for the operator, so it goes to the log and not to the caller.
-            tracing::error!(%error, "store unavailable");
-            return Code::StoreUnavailable
-                .because("the store is unavailable: the operator's log has the cause");
+        let refusal = match error {
+            StoreError::Refused(refusal) => refusal,
+            StoreError::OverBudget(error) => return error,
+            error => {
+                // The cause is for the operator, so it goes to the log and not to the caller.
+                tracing::error!(%error, "store unavailable");
+                return Code::StoreUnavailable
+                    .because("the store is unavailable: the operator's log has the cause");
+            }
         };
         let code = match refusal {
             Refusal::Changed(_) | Refusal::TakesOver { .. } => Code::Conflict,
             Refusal::SourceGone(_) => Code::NotFound,
             Refusal::UsedByAnotherProject => Code::Forbidden,
+            Refusal::OverQuota(_) => Code::QuotaExceeded,
+            Refusal::DiskFull => Code::DiskFull,
         };
         code.because(refusal.to_string())
     }

@@ -9,6 +9,7 @@
 mod backup;
 mod catalog;
 mod database;
+mod disk;
 mod error;
 mod folder;
 mod ledger;
@@ -17,6 +18,7 @@ mod memo;
 mod migration;
 mod postgres;
 mod registry;
+mod scans;
 mod sqlite;
 mod value;
 
@@ -25,12 +27,13 @@ use std::path::Path;
 pub use backup::{back_up, master_key_in, restore};
 pub use catalog::{CatalogFilter, CatalogStore, Merged};
 use database::{Audience, Script};
+pub use disk::Disk;
 pub use error::{Refusal, Result, StoreError};
 pub use folder::FolderLock;
 pub use ledger::{
     AuditFilter, ClaimedKey, Grouping, Heartbeat, IdempotencyClaim, IdempotencyEnding,
-    IdempotencyStore, LogLine, LogStore, PaymentFilter, PaymentStore, RecordStore, RecoveryScope,
-    ReplicaStore, Tally, UsageFilter, UsageGroup,
+    IdempotencyStore, LogLine, LogStore, PaymentFilter, PaymentStore, Period, RecordStore,
+    RecoveryScope, ReplicaStore, Tally, UsageFilter, UsageGroup,
 };
 use location::Store;
 pub use location::StoreLocation;
@@ -38,8 +41,9 @@ pub use registry::{
     ActiveName, Candidate, CodeStore, CredentialRow, CredentialStore, EventStore, InstallSecrets,
     InstallStore, Key, KeyStore, Listing, ListingChange, ListingFate, ListingNumber,
     ListingRevision, ListingUpdate, NewActivation, NewVersion, OrgChange, OrgSetup, OrgStore,
-    PolicyStore, Revision, Revisions, Sealed, SealedStore, SecretRow, StateCondition, StateEntry,
-    StateSpace, StateStore, StoredConfigs, StoredVersion, VersionContent,
+    PolicyStore, QuotaStore, QuotaUse, Revision, Revisions, Sealed, SealedStore, SecretRow,
+    StateBeside, StateCondition, StateEntry, StateRoom, StateSpace, StateStore, StoreLimits,
+    StoredConfigs, StoredVersion, VersionContent,
 };
 use sqlite::progress;
 use toolbay_model::boxed;
@@ -57,6 +61,7 @@ pub struct Stores {
     pub installs: InstallStore,
     pub orgs: OrgStore,
     pub policies: PolicyStore,
+    pub quotas: QuotaStore,
     pub events: EventStore,
     pub catalog: CatalogStore,
     pub records: RecordStore,
@@ -71,7 +76,7 @@ pub struct Stores {
 impl Stores {
     /// Also brings them to the current format.
     #[boxed]
-    pub async fn open(location: &StoreLocation) -> Result<Self> {
+    pub async fn open(location: &StoreLocation, limits: StoreLimits) -> Result<Self> {
         let mut folder_lock = None;
         if let StoreLocation::Folder(path) = location {
             folder_lock = Some(FolderLock::to_write(path)?);
@@ -93,7 +98,7 @@ impl Stores {
                 databases.of(store).scrub().await?;
             }
         }
-        let registry = RegistryDatabase::new(databases.registry);
+        let registry = RegistryDatabase::new(databases.registry, limits);
         let ledger = LedgerDatabase::new(databases.ledger);
         Ok(Self {
             keys: KeyStore::new(&registry),
@@ -104,6 +109,7 @@ impl Stores {
             installs: InstallStore::new(&registry),
             orgs: OrgStore::new(&registry),
             policies: PolicyStore::new(&registry),
+            quotas: QuotaStore::new(&registry),
             events: EventStore::new(&registry),
             catalog: CatalogStore::new(databases.catalog),
             records: RecordStore::new(&ledger),

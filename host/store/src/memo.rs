@@ -1,18 +1,72 @@
 //! Spares a call the reads whose answer cannot have changed.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use quick_cache::sync::Cache;
+use toolbay_model::OrgId;
 
 use crate::Result;
-use crate::database::Database;
+use crate::database::{Audience, Database};
 
-/// Each entry is good until the database's next write. On one that other hosts share, nothing is kept.
+/// Two orgs that share one cost each other a read by key now and then.
+const STRIPES: usize = 4096;
+
+/// When each org's rows last changed, by a count of the changes. Only a process that sees every write can keep it.
+pub struct ChangeTimes {
+    now: AtomicU64,
+    of_everyone: AtomicU64,
+    of_orgs: Vec<AtomicU64>,
+    hasher: RandomState,
+}
+
+/// Where [`ChangeTimes`] notes an audience's changes.
+#[derive(Clone, Copy)]
+pub struct Stripe(Option<usize>);
+
+impl Default for ChangeTimes {
+    fn default() -> Self {
+        Self {
+            now: AtomicU64::new(0),
+            of_everyone: AtomicU64::new(0),
+            of_orgs: (0..STRIPES).map(|_| AtomicU64::new(0)).collect(),
+            hasher: RandomState::new(),
+        }
+    }
+}
+
+impl ChangeTimes {
+    pub fn stripe(&self, audience: Audience) -> Stripe {
+        match audience {
+            Audience::Org(org) => Stripe(Some(self.hasher.hash_one(org) as usize % STRIPES)),
+            Audience::Everyone => Stripe(None),
+        }
+    }
+
+    /// Comes after a commit, and before its writer is told.
+    pub fn note_change(&self, stripe: Stripe) {
+        let now = self.now.fetch_add(1, SeqCst) + 1;
+        self.latest(stripe).fetch_max(now, SeqCst);
+    }
+
+    fn latest(&self, stripe: Stripe) -> &AtomicU64 {
+        stripe
+            .0
+            .map_or(&self.of_everyone, |index| &self.of_orgs[index])
+    }
+
+    fn has_changed_since(&self, stripe: Stripe, time: u64) -> bool {
+        self.latest(stripe).load(SeqCst) > time || self.of_everyone.load(SeqCst) > time
+    }
+}
+
+/// Each entry is good until its org's next change. On a database that other hosts share, nothing is kept.
 pub struct Memo<K, V>(Cache<K, Remembered<V>>);
 
 #[derive(Clone)]
 struct Remembered<V> {
-    generation: u64,
+    read_at: u64,
+    stripe: Stripe,
     value: V,
 }
 
@@ -21,25 +75,83 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         Self(Cache::new(entries))
     }
 
-    /// `None` is not kept, as anybody can ask for what is not there.
+    /// `None` is not kept, as anybody can ask for what is not there. `org_of` says whose row a value is.
     pub async fn get_or_read(
         &self,
         database: &dyn Database,
         key: K,
         read: impl Future<Output = Result<Option<V>>>,
+        org_of: impl FnOnce(&V) -> OrgId,
     ) -> Result<Option<V>> {
-        let Some(generation) = database.generation() else {
+        let Some(changes) = database.change_times() else {
             return read.await;
         };
         if let Some(remembered) = self.0.get(&key)
-            && remembered.generation == generation
+            && !changes.has_changed_since(remembered.stripe, remembered.read_at)
         {
             return Ok(Some(remembered.value));
         }
+        let read_at = changes.now.load(SeqCst);
         let value = read.await?;
         if let Some(value) = value.clone() {
-            self.0.insert(key, Remembered { generation, value });
+            let stripe = changes.stripe(Audience::Org(&org_of(&value)));
+            self.0.insert(
+                key,
+                Remembered {
+                    read_at,
+                    stripe,
+                    value,
+                },
+            );
         }
         Ok(value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::database::tests::{TestDatabase, insert};
+
+    #[tokio::test]
+    async fn a_write_costs_only_its_own_org_a_read() {
+        let test = TestDatabase::of_numbers().await;
+        let database = &*test.database;
+        let memo = Memo::new(8);
+        let own = OrgId::default();
+        let read = async |value: i32| {
+            memo.get_or_read(database, (), async { Ok(Some(value)) }, |_| own.clone())
+                .await
+                .unwrap()
+        };
+        let Some(changes) = database.change_times() else {
+            assert_eq!([read(1).await, read(2).await], [Some(1), Some(2)]);
+            return;
+        };
+        let stripe_of = |org: &OrgId| changes.stripe(Audience::Org(org)).0;
+        let mut others = (0..).map(|number| OrgId::parse(&format!("org{number}")).unwrap());
+        let other = others
+            .find(|other| stripe_of(other) != stripe_of(&own))
+            .unwrap();
+
+        assert_eq!(read(1).await, Some(1));
+        database
+            .write_for(Audience::Org(&other), insert(&[1]).remove(0))
+            .await
+            .unwrap();
+        assert_eq!(read(2).await, Some(1));
+        database
+            .write_for(Audience::Org(&own), insert(&[2]).remove(0))
+            .await
+            .unwrap();
+        assert_eq!(read(3).await, Some(3));
+        database
+            .begin(Audience::Everyone)
+            .await
+            .unwrap()
+            .commit()
+            .await
+            .unwrap();
+        assert_eq!(read(4).await, Some(4));
     }
 }

@@ -47,6 +47,10 @@ const REGISTRY: &[Migration] = &[
         script: script!("registry/0004_older_readings"),
         convert: None,
     },
+    Migration {
+        script: script!("registry/0005_quotas"),
+        convert: None,
+    },
 ];
 const CATALOG: &[Migration] = &[Migration {
     script: script!("catalog/0001_initial"),
@@ -63,6 +67,10 @@ const LEDGER: &[Migration] = &[
     },
     Migration {
         script: script!("ledger/0003_model_tokens"),
+        convert: None,
+    },
+    Migration {
+        script: script!("ledger/0004_counted_refusals"),
         convert: None,
     },
 ];

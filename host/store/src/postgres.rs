@@ -11,9 +11,7 @@ use async_trait::async_trait;
 use bytes::BytesMut;
 use deadpool_postgres::{Object, Pool};
 use futures_util::future::try_join_all;
-use tokio::sync::{
-    OwnedRwLockReadGuard, OwnedRwLockWriteGuard, OwnedSemaphorePermit, RwLock, Semaphore,
-};
+use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use toolbay_limits::{Claim, KeyedLock};
@@ -21,6 +19,7 @@ use toolbay_model::{Digest, OrgId};
 
 use crate::database::{Audience, Database, Script, Statement, Transaction, sql};
 use crate::location::Store;
+use crate::scans::Scans;
 use crate::value::{Row, Value};
 use crate::{Result, StoreError};
 
@@ -37,7 +36,7 @@ type Answer = Vec<tokio_postgres::Row>;
 #[derive(Clone)]
 pub struct Postgres {
     pool: Pool,
-    scans: Arc<Semaphore>,
+    scans: Scans,
     /// The store's advisory lock. A transaction of one org shares it, and one for everyone holds it alone.
     lock: i64,
     queues: Arc<Queues>,
@@ -67,7 +66,7 @@ fn lock_of(org: &OrgId) -> i64 {
 
 impl Postgres {
     pub fn connect(url: &str, connections: usize) -> Result<Self> {
-        let scans = Arc::new(Semaphore::new(connections.div_ceil(4)));
+        let scans = Scans::new(connections.div_ceil(4));
         Ok(Self {
             pool: connection::pool(url, connections)?,
             scans,
@@ -100,17 +99,12 @@ impl Postgres {
     }
 
     /// In a task of its own, so that a caller which is slow or gone does not keep the connection from the pool.
-    async fn run_apart(
-        &self,
-        statements: Vec<Statement>,
-        permit: Option<OwnedSemaphorePermit>,
-    ) -> Result<Vec<Answer>> {
+    async fn run_apart(&self, statements: Vec<Statement>) -> Result<Vec<Answer>> {
         let database = self.clone();
         let work = async move {
             let session = database.session().await?;
             let answers = pipeline(session.client(), &statements).await?;
             session.release();
-            drop(permit);
             Ok(answers)
         };
         tokio::spawn(work).await.map_err(|error| failed(&error))?
@@ -120,12 +114,11 @@ impl Postgres {
 #[async_trait]
 impl Database for Postgres {
     async fn lookup(&self, statement: Statement) -> Result<Vec<Row>> {
-        read_rows(self.run_apart(vec![statement], None).await?.pop())
+        read_rows(self.run_apart(vec![statement]).await?.pop())
     }
 
     async fn scan(&self, statement: Statement) -> Result<Vec<Row>> {
-        let permit = Arc::clone(&self.scans).acquire_owned().await.ok();
-        read_rows(self.run_apart(vec![statement], permit).await?.pop())
+        self.scans.run(|| self.lookup(statement.clone())).await
     }
 
     async fn write(&self, statement: Statement) -> Result<Vec<Row>> {
@@ -138,7 +131,7 @@ impl Database for Postgres {
             .chain(statements)
             .chain([sql!("COMMIT")])
             .collect();
-        read_rows(self.run_apart(all, None).await?.into_iter().nth_back(1))
+        read_rows(self.run_apart(all).await?.into_iter().nth_back(1))
     }
 
     async fn begin(&self, audience: Audience<'_>) -> Result<Box<dyn Transaction>> {

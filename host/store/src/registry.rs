@@ -12,9 +12,11 @@ mod listings;
 mod names;
 mod orgs;
 mod prices;
+mod quotas;
 mod revisions;
 mod sealed;
 mod sources;
+mod state_use;
 mod versions;
 
 use std::sync::Arc;
@@ -24,24 +26,30 @@ pub use code::CodeStore;
 pub use config_keys::StoredConfigs;
 pub use credentials::{CredentialRow, CredentialStore};
 pub use events::EventStore;
-pub use guest_state::{StateCondition, StateEntry, StateSpace, StateStore};
+pub use guest_state::{StateBeside, StateCondition, StateEntry, StateSpace, StateStore};
 pub use installs::{InstallSecrets, InstallStore, SecretRow};
 pub use keys::{Key, KeyStore};
 pub use listings::{Candidate, Listing, ListingChange, ListingFate, ListingNumber, ListingUpdate};
 pub use orgs::{OrgChange, OrgSetup, OrgStore};
+pub use quotas::{QuotaStore, QuotaUse, StoreLimits};
 pub use revisions::{ListingRevision, Revision, Revisions};
 pub use sealed::{Sealed, SealedStore, select_master_key};
+pub use state_use::StateRoom;
+use toolbay_limits::Job;
 use toolbay_model::{Digest, OrgId};
 pub use versions::{NewVersion, StoredVersion, VersionContent};
 
 use self::events::{Event, Listeners};
 use self::revisions::Change;
+use self::state_use::StateUse;
 use crate::Result;
 use crate::database::{Audience, Database, Statement, Transaction};
 use crate::memo::Memo;
 
 pub struct RegistryDatabase {
     database: Arc<dyn Database>,
+    limits: StoreLimits,
+    state_use: StateUse,
     listeners: Listeners,
     /// What every call reads.
     revisions: Memo<OrgId, Revisions>,
@@ -50,9 +58,11 @@ pub struct RegistryDatabase {
 }
 
 impl RegistryDatabase {
-    pub fn new(database: Arc<dyn Database>) -> Arc<Self> {
+    pub fn new(database: Arc<dyn Database>, limits: StoreLimits) -> Arc<Self> {
         Arc::new(Self {
             database,
+            limits,
+            state_use: StateUse::default(),
             listeners: Listeners::default(),
             revisions: Memo::new(4096),
             keys: Memo::new(4096),
@@ -77,6 +87,9 @@ impl RegistryDatabase {
         transaction.run(statements).await?;
         transaction.commit().await?;
         self.listeners.tell(event);
+        if let Some(job) = Job::current() {
+            job.mark_committed();
+        }
         Ok(())
     }
 }

@@ -5,7 +5,6 @@ pub mod stamp;
 mod writer;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
@@ -13,11 +12,13 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 
 use self::progress::Progress;
-use self::writer::{Job, Step};
+use self::writer::{Job, Step, Write};
 use crate::database::{Audience, Database, Script, Statement, Transaction};
+use crate::memo::{ChangeTimes, Stripe};
+use crate::scans::Scans;
 use crate::value::{Row, Value};
 use crate::{Result, StoreError};
 
@@ -25,8 +26,8 @@ const MAX_SCANS: usize = 4;
 
 pub struct Sqlite {
     readers: Arc<Readers>,
-    scans: Semaphore,
-    generation: Arc<AtomicU64>,
+    scans: Scans,
+    changes: Arc<ChangeTimes>,
     jobs: mpsc::Sender<Job>,
     // Last, so that it is joined after `jobs` has closed.
     _writer: Writer,
@@ -69,8 +70,8 @@ impl Sqlite {
                        PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864";
         let connection = connect(&path, pragmas)?;
         let (jobs, queue) = mpsc::channel();
-        let generation = Arc::<AtomicU64>::default();
-        let written = Arc::clone(&generation);
+        let changes = Arc::<ChangeTimes>::default();
+        let written = Arc::clone(&changes);
         let progress = Progress::of(&path);
         let thread = std::thread::Builder::new()
             .name("store-writer".to_owned())
@@ -83,8 +84,8 @@ impl Sqlite {
                 path,
                 idle: Mutex::default(),
             }),
-            scans: Semaphore::new(MAX_SCANS),
-            generation,
+            scans: Scans::new(MAX_SCANS),
+            changes,
             jobs,
             _writer: writer,
         })
@@ -108,12 +109,29 @@ impl Sqlite {
         run(&connect(path, "")?, statement)
     }
 
-    fn session(&self) -> Result<Session> {
+    async fn send_write(
+        &self,
+        statements: Vec<Statement>,
+        stripe: Option<Stripe>,
+    ) -> Result<Vec<Row>> {
+        let (reply, answer) = oneshot::channel();
+        self.jobs
+            .send(Job::Write(Write {
+                statements,
+                stripe,
+                reply,
+            }))
+            .map_err(stopped)?;
+        answer.await.map_err(stopped)?
+    }
+
+    fn session(&self, audience: Audience) -> Result<Session> {
         let (steps, queue) = mpsc::channel();
         self.jobs.send(Job::Session(queue)).map_err(stopped)?;
         Ok(Session {
             steps,
-            generation: Arc::clone(&self.generation),
+            changes: Arc::clone(&self.changes),
+            stripe: self.changes.stripe(audience),
         })
     }
 }
@@ -125,28 +143,32 @@ impl Database for Sqlite {
         self.readers.read(&statement)
     }
 
-    fn generation(&self) -> Option<u64> {
-        Some(self.generation.load(SeqCst))
+    fn change_times(&self) -> Option<&ChangeTimes> {
+        Some(&self.changes)
     }
 
     async fn scan(&self, statement: Statement) -> Result<Vec<Row>> {
-        let _turn = self.scans.acquire().await.map_err(stopped)?;
-        let readers = Arc::clone(&self.readers);
-        tokio::task::spawn_blocking(move || readers.read(&statement))
-            .await
-            .map_err(stopped)?
+        let statement = Arc::new(statement);
+        let read = || {
+            let readers = Arc::clone(&self.readers);
+            let statement = Arc::clone(&statement);
+            let rows = tokio::task::spawn_blocking(move || readers.read(&statement));
+            async { rows.await.map_err(stopped)? }
+        };
+        self.scans.run(read).await
     }
 
     async fn write_all(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
-        let (reply, answer) = oneshot::channel();
-        self.jobs
-            .send(Job::Write(statements, reply))
-            .map_err(stopped)?;
-        answer.await.map_err(stopped)?
+        self.send_write(statements, None).await
     }
 
-    async fn begin(&self, _: Audience<'_>) -> Result<Box<dyn Transaction>> {
-        let mut session = self.session()?;
+    async fn write_for(&self, audience: Audience<'_>, statement: Statement) -> Result<Vec<Row>> {
+        self.send_write(vec![statement], Some(self.changes.stripe(audience)))
+            .await
+    }
+
+    async fn begin(&self, audience: Audience<'_>) -> Result<Box<dyn Transaction>> {
+        let mut session = self.session(audience)?;
         session
             .run_script(Script::for_both("BEGIN IMMEDIATE"))
             .await?;
@@ -162,7 +184,8 @@ impl Database for Sqlite {
 
 struct Session {
     steps: mpsc::Sender<Step>,
-    generation: Arc<AtomicU64>,
+    changes: Arc<ChangeTimes>,
+    stripe: Stripe,
 }
 
 impl Session {
@@ -198,10 +221,11 @@ impl Transaction for Session {
     }
 
     async fn commit(self: Box<Self>) -> Result<()> {
-        let generation = Arc::clone(&self.generation);
+        let changes = Arc::clone(&self.changes);
+        let stripe = self.stripe;
         self.step(move |connection| {
             let outcome = connection.execute_batch("COMMIT");
-            generation.fetch_add(1, SeqCst);
+            changes.note_change(stripe);
             Ok(outcome?)
         })
         .await

@@ -30,6 +30,20 @@ impl Row {
         Self(values.into_iter())
     }
 
+    /// Of the columns that are not taken yet.
+    pub fn bytes(&self) -> usize {
+        let content = |value: &Value| match value {
+            Value::Text(text) => text.len(),
+            Value::Bytes(bytes) => bytes.len(),
+            Value::Null | Value::Integer(_) => 0,
+        };
+        self.0
+            .as_slice()
+            .iter()
+            .map(|value| size_of::<Value>() + content(value))
+            .sum()
+    }
+
     pub fn into_values(self) -> Vec<Value> {
         self.0.collect()
     }

@@ -242,6 +242,8 @@ fn ledger() -> Vec<Expectation> {
     vec![
         for_admins("GET /v1/tools/audit"),
         for_members("GET /v1/tools/usage"),
+        for_members("GET /v1/tools/quotas"),
+        for_operators("PATCH /v1/tools/quotas").body(json!({})),
         for_members("GET /v1/tools/policy"),
         for_admins("PUT /v1/tools/policy")
             .body(json!({}))

@@ -211,10 +211,31 @@ impl Api {
         }
     }
 
+    /// Stores the caller's own secret for an install, such as `mcp/up`.
+    pub async fn store_credential(&self, install: &str, secret: &str) {
+        self.put(
+            &format!("installs/{install}/credential"),
+            json!({ "secret": secret }),
+        )
+        .await
+        .expect(200);
+    }
+
     pub async fn add_server(&self, name: &str, url: &str) -> Value {
         self.post("mcp/servers", json!({ "name": name, "url": url }))
             .await
             .expect(201)
+    }
+
+    /// One sample of `/metrics`, named without its prefix and with any labels.
+    pub async fn metric(&self, name: &str) -> usize {
+        let text = self.get("/metrics").await.text;
+        let start = format!("toolbay_{name} ");
+        let value = text.lines().find_map(|line| line.strip_prefix(&start));
+        value
+            .unwrap_or_else(|| panic!("no {name} in {text}"))
+            .parse()
+            .unwrap()
     }
 
     /// The calls' records, oldest first.

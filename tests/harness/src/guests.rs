@@ -30,3 +30,15 @@ pub fn handwritten(in_component: &str, in_module: &str) -> Vec<u8> {
     )
     .unwrap()
 }
+
+/// The same component with a custom section of that many bytes, which gives it another digest.
+pub fn with_padding(component: &[u8], bytes: usize) -> Vec<u8> {
+    // The section's size, as LEB128 of five bytes. It covers the byte for its empty name too.
+    let size = (0..5)
+        .map(|index| ((bytes + 1) >> (7 * index)) as u8 & 0x7f | if index < 4 { 0x80 } else { 0 });
+    let mut padded = component.to_vec();
+    padded.push(0);
+    padded.extend(size);
+    padded.resize(padded.len() + 1 + bytes, 0);
+    padded
+}

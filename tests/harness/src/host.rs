@@ -13,6 +13,10 @@ use tempfile::TempDir;
 use crate::postgres::{Database, database_under_test};
 use crate::{Api, Process, binary, eventually, target_folder};
 
+/// Kept among the settings, so that it holds for a restart too.
+const LAUNCHER: &str = "TEST_LAUNCHER";
+const LAUNCHER_SEPARATOR: &str = "\n";
+
 /// Dereferences to the API as the first admin sees it.
 pub struct Toolbay {
     running: Running,
@@ -46,6 +50,18 @@ impl Toolbay {
 
     pub fn restored_from(backup: &Path, overrides: &[(&str, &str)]) -> Self {
         Self::start_from(Some(backup), |_| {}, overrides)
+    }
+
+    /// `launcher` is a command that sets something up, and then becomes the command that follows it.
+    /// `{data}` in it stands for the data folder.
+    pub fn start_under(launcher: &[&str], overrides: &[(&str, &str)]) -> Self {
+        let launcher = launcher.join(LAUNCHER_SEPARATOR);
+        Self::start_with(&[overrides, &[(&format!("${LAUNCHER}"), &launcher)]].concat())
+    }
+
+    /// With that limit on open files, which it cannot raise.
+    pub fn start_with_descriptors(count: usize, overrides: &[(&str, &str)]) -> Self {
+        Self::start_under(&["prlimit", &format!("--nofile={count}")], overrides)
     }
 
     fn start_from(
@@ -230,7 +246,7 @@ fn launch(folder: &Path, settings: &BTreeMap<String, String>) -> Result<Running,
         .append(true)
         .open(folder.join("log"))
         .unwrap();
-    let mut command = Command::new(binary());
+    let mut command = binary_under(settings.get(LAUNCHER), &folder.join("data"));
     for (inherited, _) in std::env::vars()
         .filter(|(name, _)| name.starts_with("TOOLBAY_") || name.starts_with("CLOUD_TOOLS_"))
     {
@@ -260,6 +276,17 @@ fn launch(folder: &Path, settings: &BTreeMap<String, String>) -> Result<Running,
         child,
         _stdout: stdout,
     })
+}
+
+fn binary_under(launcher: Option<&String>, data: &Path) -> Command {
+    let Some(launcher) = launcher else {
+        return Command::new(binary());
+    };
+    let launcher = launcher.replace("{data}", data.to_str().unwrap());
+    let mut words = launcher.split(LAUNCHER_SEPARATOR);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words).arg(binary());
+    command
 }
 
 impl Deref for Toolbay {

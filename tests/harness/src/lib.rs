@@ -10,6 +10,7 @@ pub mod ciphertext;
 pub mod clock;
 pub mod facilitator;
 pub mod gate;
+pub mod greedy;
 pub mod guests;
 mod host;
 pub mod issuer;

@@ -37,15 +37,23 @@ impl Process {
         self.memory_of_kind("Anonymous:")
     }
 
+    /// As `top` shows it, with each mapping of a shared page counted whole.
+    pub fn resident_bytes(&self) -> usize {
+        self.kilobytes_in("status", "VmRSS:") * 1024
+    }
+
+    pub fn peak_resident_bytes(&self) -> usize {
+        self.kilobytes_in("status", "VmHWM:") * 1024
+    }
+
     fn memory_of_kind(&self, kind: &str) -> usize {
-        let summary = fs::read_to_string(self.process_file("smaps_rollup")).unwrap();
+        self.kilobytes_in("smaps_rollup", kind) * 1024
+    }
+
+    fn kilobytes_in(&self, file: &str, kind: &str) -> usize {
+        let summary = fs::read_to_string(self.process_file(file)).unwrap();
         let line = summary.lines().find(|line| line.starts_with(kind)).unwrap();
-        line.split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse::<usize>()
-            .unwrap()
-            * 1024
+        line.split_whitespace().nth(1).unwrap().parse().unwrap()
     }
 
     pub fn open_descriptors(&self) -> usize {

@@ -212,7 +212,9 @@ impl OAuth {
             }),
             ..Material::default()
         };
-        self.credentials.save(install, &row, &material).await?;
+        self.credentials
+            .save(install, &row, None, &material)
+            .await?;
         Ok(client)
     }
 

@@ -60,7 +60,9 @@ impl OAuth {
             if row.reference != stale.reference {
                 return Ok(row);
             }
-            if row.leased_until_ms > time::now_ms() {
+            if row.leased_until_ms == FOR_EVER
+                || !time::is_due(row.leased_until_ms, LEASE.max(REFUSAL_PAUSE))
+            {
                 match row.renewal_error {
                     Some(cause) if cause == LAPSED => return Err(lapsed()),
                     Some(detail) => return Err(Code::SignInFailed.because(detail)),
@@ -69,7 +71,7 @@ impl OAuth {
             } else if self
                 .credentials
                 .store
-                .lease_credential(&row.reference, time::ms_from_now(LEASE))
+                .lease_credential(&row, time::ms_from_now(LEASE))
                 .await?
             {
                 match self.renew_leased(prepared, &row).await {
@@ -234,7 +236,7 @@ impl OAuth {
         let unused = self
             .credentials
             .store
-            .put_credential(install, &row)
+            .put_credential(install, &row, None)
             .await?
             .filter(|unused| *unused != row.reference);
         self.credentials.kms.destroy(unused.as_slice()).await?;

@@ -25,9 +25,12 @@ struct Ledger {
 impl Ledger {
     async fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let stores = Stores::open(&StoreLocation::Folder(folder.path().to_owned()))
-            .await
-            .unwrap();
+        let stores = Stores::open(
+            &StoreLocation::Folder(folder.path().to_owned()),
+            Default::default(),
+        )
+        .await
+        .unwrap();
         let tasks = Tasks::default();
         let egress = Arc::new(Egress::for_user());
         let keys = KmsSettings {

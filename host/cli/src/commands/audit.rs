@@ -20,6 +20,7 @@ const TABLE: Table = Table {
         "outcome",
         "code",
         "durationMs",
+        "count",
     ],
     when_empty: "No record matches.",
 };

@@ -20,7 +20,7 @@ impl Keys {
     async fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let location = StoreLocation::Folder(folder.path().to_owned());
-        let stores = Stores::open(&location).await.unwrap();
+        let stores = Stores::open(&location, Default::default()).await.unwrap();
         let tasks = Tasks::default();
         let keys = KmsSettings {
             master_key: MasterKey::parse(&MasterKey::generate()).unwrap(),

@@ -52,8 +52,7 @@ impl Payments {
             org,
             project: admin.visible_project(query.project)?,
             state: query.state,
-            from: window.first_id(),
-            before: window.end_id()?,
+            period: window.period()?,
         };
         let payments = self.store.payments(&filter, window.size() + 1).await?;
         Ok(Page::cut(payments.into_iter(), window.size(), |last| {

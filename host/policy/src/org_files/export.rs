@@ -73,6 +73,8 @@ impl OrgFiles {
             activation: Some(activation),
             prices: Some(setup.prices.clone()),
             policy: Some(policy),
+            quotas: Some(setup.quotas.clone())
+                .filter(|quotas| admin.is_super_admin() && !quotas.is_empty()),
         })
     }
 }

@@ -85,10 +85,15 @@ impl Catalog {
             .interval
             .map_or(0, |interval| time::to_ms(interval / 2));
         if self.store.is_shared()
-            && since_ms.is_some_and(|since_ms| time::now_ms() - since_ms < fresh_for_ms)
+            && since_ms.is_some_and(|since_ms| {
+                (-fresh_for_ms..fresh_for_ms).contains(&(time::now_ms() - since_ms))
+            })
         {
             return Ok(());
         }
+        // A time that has not come was noted by a wrong clock, and says nothing.
+        let since_ms = since_ms
+            .filter(|since_ms| *since_ms <= time::latest_believable_ms(std::time::Duration::ZERO));
         self.join_sync(since_ms.map(|since_ms| since_ms - OVERLAP_MS))
             .await
             .map(drop)

@@ -64,8 +64,13 @@ fn steps_of_listing(install: &Install, mut attempt: Attempt) -> Vec<CheckedStep>
     let reason = update.reason.unwrap_or_default();
     let finding = match &update.tools {
         ListingChange::Replace(listing) if update.status == Status::Ok => Ok(format!(
-            "it lists {} tools, and withholds {}. {reason}",
+            "it lists {} {}, and withholds {}. {reason}",
             listing.tools.len(),
+            if listing.tools.len() == 1 {
+                "tool"
+            } else {
+                "tools"
+            },
             listing.withheld.len()
         )
         .trim_end_matches([' ', '.'])

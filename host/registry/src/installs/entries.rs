@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::value::to_raw_value;
 use toolbay_auth::CLIENT_SECRET;
+use toolbay_limits::{briefly, keep};
 use toolbay_model::org_file::{InstallEntry, Plan, SecretEntry};
 use toolbay_model::{
-    Admin, Code, Error, Install, Result, Runs, Secret, SecretName, Slug, Status, boxed, differences,
+    Admin, Code, Error, Install, Result, Runs, Secret, SecretName, Slug, Status, boxed,
+    differences, json,
 };
 use toolbay_store::{ListingChange, SecretRow};
 
@@ -38,6 +40,7 @@ impl Installs {
     pub async fn entry_of(&self, install: &Install) -> Result<StoredEntry> {
         let changed = || changed_this_instant(install);
         let config = self.store.config(install).await?.ok_or_else(changed)?;
+        keep(json::parsed_bytes(config.as_bytes())).await?;
         let settings = install.settings.clone();
         let mut entry = InstallEntry {
             labels: Some(settings.labels).filter(|labels| !labels.is_empty()),
@@ -85,7 +88,7 @@ impl Installs {
         let key = format!("{source}/{name}");
         let edit = self.edit(admin, source, name).await?;
         let stored = match &edit.current {
-            Some(current) => self.entry_of(current).await?,
+            Some(current) => briefly(self.entry_of(current)).await?,
             None => StoredEntry::default(),
         };
         if !prune && wanted.oauth.is_none() && stored.entry.oauth.is_some() {
@@ -203,10 +206,12 @@ impl Installs {
         if let Some(current) = edit.current.as_ref().filter(|_| is_same) {
             return self.stored_code(current).await;
         }
-        let _building = self.builder.lock(admin.org()).await;
         let code = if let Some(files) = &wanted.files {
             let authored = Authored::of_files(files.clone())?;
-            self.builder.bundle(authored, Form::Plugin).await?.code
+            self.builder
+                .bundle(admin.org(), authored, Form::Plugin)
+                .await?
+                .code
         } else if let Some(component) = &wanted.component {
             let component = BASE64_STANDARD.decode(component).map_err(|error| {
                 Code::InvalidRequest.because(format!("`component` is not base64: {error}"))
@@ -214,7 +219,9 @@ impl Installs {
             TenantCode::of_component(component)?
         } else {
             let config = to_raw_value(&wanted.config).map_err(Error::internal)?;
-            self.builder.bundle_config(config.get()).await?
+            self.builder
+                .bundle_config(admin.org(), config.get())
+                .await?
         };
         Ok(Some(code))
     }

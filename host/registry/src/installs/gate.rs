@@ -11,15 +11,17 @@ use toolbay_auth::{
 use toolbay_egress::Egress;
 use toolbay_limits::{SlotPool, off_thread};
 use toolbay_model::{
-    Admin, Class, Code, Diagnostic, Error, Health, Install, InstallId, Limits, Needs, Result,
-    Secret, SecretName, boxed, json, time,
+    Admin, Class, Code, Diagnostic, Digest, Error, Health, Install, InstallId, Limits, Needs,
+    Result, Secret, SecretName, boxed, json, time,
 };
 use toolbay_runner::{Program, Programs};
-use toolbay_store::{InstallSecrets, InstallStore, ListingChange, NewVersion, SecretRow};
+use toolbay_store::{
+    Disk, InstallSecrets, InstallStore, ListingChange, NewVersion, Refusal, SecretRow, StoreError,
+};
 
 use super::{Edit, InstallRequest};
 use crate::prepared::changed_this_instant;
-use crate::refresh::{Attempt, BRIEF_WAIT, ListingJob};
+use crate::refresh::{Attempt, BRIEF_WAIT, ListingJob, is_short_of_room};
 use crate::sessions::Sessions;
 use crate::tenant_code::TenantCode;
 use crate::{Listings, PreparedInstalls, Sources, endpoint_keys, skills};
@@ -51,6 +53,7 @@ pub(crate) struct Gate {
     pub listings: Arc<Listings>,
     pub prepared: Arc<PreparedInstalls>,
     pub programs: Arc<Programs>,
+    pub cache_disk: Option<Disk>,
     pub egress: Arc<Egress>,
     pub kms: Arc<Kms>,
     pub credentials: Arc<Credentials>,
@@ -72,9 +75,26 @@ impl Gate {
 
     #[boxed]
     pub async fn write(&self, admin: &Admin, edit: &Edit, version: VersionRequest) -> Result<()> {
-        let staged = [self.stage(admin, edit, version, BTreeMap::new()).await?];
-        let save = async { Ok(self.store.save_version(&staged[0].version).await?) };
-        self.commit(&staged, &[], save).await
+        let code = version.code.as_ref().map(|code| code.digest);
+        let written = async {
+            let staged = [self.stage(admin, edit, version, BTreeMap::new()).await?];
+            let save = async { Ok(self.store.save_version(&staged[0].version).await?) };
+            self.commit(&staged, &[], save).await
+        };
+        let written = written.await;
+        if written.is_err() {
+            self.release_code(code).await;
+        }
+        written
+    }
+
+    /// A failure here leaves only a file, which a sweep finds later.
+    async fn release_code(&self, code: Option<Digest>) {
+        if let Some(code) = code
+            && let Err(error) = self.programs.release(code).await
+        {
+            tracing::warn!(%error, "cannot delete compiled code");
+        }
     }
 
     /// `rebindable` are values of secrets that are stored already. They are stored again if the origins change.
@@ -115,6 +135,15 @@ impl Gate {
         }
         let program = match &code {
             Some(code) => {
+                // Half, as rows that are deleted from SQLite make room for the store and none for this file.
+                let is_disk_full = self
+                    .cache_disk
+                    .as_ref()
+                    .is_some_and(|disk| disk.free_bytes() < disk.reserve_bytes / 2);
+                let is_new = current.is_none_or(|current| current.code != Some(code.digest));
+                if is_new && code.content.is_some() && is_disk_full {
+                    return Err(StoreError::Refused(Refusal::DiskFull).into());
+                }
                 self.programs
                     .tenant_code(code.digest, code.content.as_deref())
                     .await?
@@ -167,6 +196,10 @@ impl Gate {
             replaces: current.cloned(),
             restored_from,
             config: prepared.config.clone(),
+            compiled_bytes: prepared
+                .install
+                .code
+                .map_or(0, |_| job.program.native_bytes()),
             code: content,
             authored,
             secrets: prepared.secrets.of_org.clone(),
@@ -370,6 +403,12 @@ impl Gate {
             self.credentials.forget_install(&install.id);
         }
         self.sessions.end_those_out_of_reach(open);
+        let replaced = staged
+            .iter()
+            .filter_map(|staged| staged.version.replaces.as_ref());
+        for install in replaced.chain(deleted) {
+            self.release_code(install.code).await;
+        }
         self.kms.destroy(&dropped).await
     }
 }
@@ -415,7 +454,9 @@ fn carry_over_what_the_upstream_asked(current: &Install, next: &mut Install) {
 /// An upstream that is down is no reason to refuse a config. A tenant's own code has to list, though.
 fn judge(attempt: &Attempt, install: &Install) -> Result<()> {
     let faults: Vec<Diagnostic> = match attempt.listed.as_ref().map(|listed| &listed.tools) {
-        Err(error) if error.code.class() == Class::Outage => return Err(error.clone()),
+        Err(error) if error.code.class() == Class::Outage || is_short_of_room(error) => {
+            return Err(error.clone());
+        }
         Err(error) => match as_config_refusal(error) {
             Some(refusal) => return Err(refusal),
             None => vec![format!("listing its tools failed: {error}").into()],

@@ -27,6 +27,8 @@ pub enum LongStrings {
 pub enum Patterns {
     Trusted,
     Tested,
+    /// No `pattern` makes a schema unusable, so a listing need not compile any.
+    Skipped,
 }
 
 pub struct IsTried {
@@ -80,6 +82,10 @@ pub fn confine(schema: &mut Map<String, Value>, draft: Draft, patterns: Patterns
     let Value::String(pattern) = schema.get_mut("pattern")? else {
         return None;
     };
+    if patterns == Patterns::Skipped {
+        schema.remove("pattern");
+        return None;
+    }
     *pattern = translated(pattern);
     if patterns == Patterns::Tested
         && jsonschema::options()

@@ -11,39 +11,60 @@ use toolbay_model::{Digest, Error, Result, Slug};
 use super::{Config, front_matter};
 
 pub const MAIN_FILE: &str = "SKILL.md";
+pub const ARCHIVE_FILE: &str = "skill.tar.gz";
 
-pub struct PublishedSkill {
+/// What lists say of a skill. It is small, however large the skill's files are.
+pub struct SkillOutline {
     pub name: Slug,
     pub description: String,
     pub front_matter: Map<String, Value>,
     /// SKILL.md comes first.
-    pub files: Vec<PublishedFile>,
-    archive: OnceLock<PublishedFile>,
+    pub files: Vec<FileOutline>,
+    /// These two are as the author gave them.
+    pub(super) given_description: String,
+    pub(super) given_content: String,
+    pub(super) archive: OnceLock<FileOutline>,
 }
 
-pub struct PublishedFile {
+#[derive(Clone)]
+pub struct FileOutline {
     pub path: String,
-    pub bytes: Vec<u8>,
+    pub size: usize,
     pub digest: Digest,
 }
 
-impl PublishedFile {
-    fn new(path: String, bytes: Vec<u8>) -> Self {
+pub struct PublishedSkill {
+    pub outline: Arc<SkillOutline>,
+    /// In the order of the outline's files.
+    pub contents: Vec<Vec<u8>>,
+    archive: OnceLock<Vec<u8>>,
+}
+
+impl FileOutline {
+    pub(super) fn of(path: &str, content: &[u8]) -> Self {
         Self {
-            path,
-            digest: Digest::of(&bytes),
-            bytes,
+            path: path.to_owned(),
+            size: content.len(),
+            digest: Digest::of(content),
         }
     }
 }
 
-impl Weigh for PublishedSkill {
-    fn bytes(&self) -> usize {
-        2 * self
+impl SkillOutline {
+    pub(super) fn held_bytes(&self) -> usize {
+        let files: usize = self
             .files
             .iter()
-            .map(|file| file.bytes.len())
-            .sum::<usize>()
+            .map(|file| size_of::<FileOutline>() + file.path.len())
+            .sum();
+        // The front matter is a part of the content.
+        1024 + files + 2 * (self.description.len() + self.given_content.len())
+    }
+}
+
+impl Weigh for PublishedSkill {
+    fn heap_bytes(&self) -> usize {
+        self.outline.held_bytes() + 2 * self.contents.iter().map(Vec::len).sum::<usize>()
     }
 }
 
@@ -60,6 +81,7 @@ impl PublishedSkill {
         let is_valid_yaml = split.as_ref().is_some_and(|split| split.is_valid_yaml);
         let mut front_matter = split.map(|split| split.declared).unwrap_or_default();
         let body = front_matter::body_of(&content);
+        let given_description = description.clone();
         let description = if description.is_empty() {
             name.to_string()
         } else {
@@ -98,40 +120,43 @@ impl PublishedSkill {
         };
         let others = files
             .into_iter()
-            .map(|(path, file)| PublishedFile::new(path, file.into_bytes()));
-        let files = std::iter::once(PublishedFile::new(MAIN_FILE.to_owned(), main.into_bytes()))
+            .map(|(path, file)| (path, file.into_bytes()));
+        let (files, contents) = std::iter::once((MAIN_FILE.to_owned(), main.into_bytes()))
             .chain(others)
-            .collect();
-        Self {
+            .map(|(path, content)| (FileOutline::of(&path, &content), content))
+            .unzip();
+        let outline = SkillOutline {
             name,
             description,
             front_matter,
             files,
+            given_description,
+            given_content: content,
+            archive: OnceLock::new(),
+        };
+        Self {
+            outline: Arc::new(outline),
+            contents,
             archive: OnceLock::new(),
         }
     }
 
-    /// The whole skill as one file: its SKILL.md or, when it has more, a tar.gz of the same bytes every time.
-    pub async fn artifact(self: &Arc<Self>) -> Result<&PublishedFile> {
-        if let [only] = &self.files[..] {
-            return Ok(only);
-        }
+    /// The whole skill as a tar.gz, of the same bytes every time.
+    pub async fn archive(self: &Arc<Self>) -> Result<&[u8]> {
         if let Some(archive) = self.archive.get() {
             return Ok(archive);
         }
         let skill = Arc::clone(self);
-        let bytes = off_thread(move || pack(&skill.files))
+        let bytes = off_thread(move || pack(&skill))
             .await?
             .map_err(Error::internal)?;
-        Ok(self
-            .archive
-            .get_or_init(|| PublishedFile::new("skill.tar.gz".to_owned(), bytes)))
+        Ok(self.archive.get_or_init(|| bytes))
     }
 }
 
-fn pack(files: &[PublishedFile]) -> std::io::Result<Vec<u8>> {
+fn pack(skill: &PublishedSkill) -> std::io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
-    for PublishedFile { path, bytes, .. } in files {
+    for (FileOutline { path, .. }, bytes) in skill.outline.files.iter().zip(&skill.contents) {
         let mut header = tar::Header::new_gnu();
         header.set_size(bytes.len() as u64);
         header.set_mode(if bytes.starts_with(b"#!") {

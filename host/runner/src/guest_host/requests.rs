@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use toolbay_auth::{PreparedInstall, Rejection, reach};
 use toolbay_egress::{Grant, HeaderText, Placeholders, Reach, Response};
+use toolbay_limits::Slot;
 use toolbay_model::{BearerChallenge, Error, Failure};
 use toolbay_sandbox::{Event, Head, Request};
 
@@ -223,6 +224,7 @@ pub(super) struct Exchange {
     request: Option<Request>,
     response: Option<Response>,
     idle_limit: Option<Duration>,
+    slot: Option<Slot>,
 }
 
 impl Exchange {
@@ -233,6 +235,7 @@ impl Exchange {
             request: Some(request),
             response: None,
             idle_limit: None,
+            slot: None,
         }
     }
 
@@ -240,6 +243,15 @@ impl Exchange {
         if let Some(request) = self.request.take() {
             let request = for_egress(request)?;
             self.idle_limit = request.idle_limit;
+            if let Some(org) = self.host.org() {
+                let slot = self.host.runner.upstream_requests.take(org).await;
+                self.slot = Some(slot.map_err(|_| {
+                    Failure::new(
+                        "too_many_operations",
+                        "too many requests to upstreams are in flight, so this one was not sent",
+                    )
+                })?);
+            }
             let response = self
                 .response
                 .insert(within(self.idle_limit, self.host.fetch(request)).await?);

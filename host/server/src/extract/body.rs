@@ -9,6 +9,7 @@ use axum::extract::{FromRef, FromRequest, Request};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use toolbay_limits::{Job, briefly, keep};
 use toolbay_model::{
     ByteSize, Code, Error, KnownFields, Limits, OrgId, Result, excerpt, json, text,
 };
@@ -16,6 +17,8 @@ use toolbay_model::{
 use crate::problem::Problem;
 
 const THE_BODY: &str = "the body";
+/// The body, what is read from it, and the copy that goes on to a guest or the store.
+const COPIES_OF_A_BODY: usize = 3;
 const UPLOADS_IN_AN_ORG_FILE: usize = 4;
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -96,6 +99,8 @@ where
         let limits = Arc::<Limits>::from_ref(state);
         let fields = BodyFields::of(&request)?;
         let body = read_body(request.into_body(), &limits).await?;
+        // A list of short names is many times the size of its text.
+        keep(json::parsed_bytes(&body) / 4).await?;
         Ok(Self(fields.parse(&body, &limits)?))
     }
 }
@@ -116,6 +121,7 @@ where
         if body.is_empty() {
             return Ok(Self(T::default()));
         }
+        keep(json::parsed_bytes(&body) / 4).await?;
         Ok(Self(fields.parse(&body, &limits)?))
     }
 }
@@ -133,7 +139,12 @@ where
         let limits = Arc::<Limits>::from_ref(state);
         let fields = BodyFields::of(&request)?;
         let body = read_upload(request.into_body(), &limits).await?;
-        Ok(Self(fields.parse(&body, &limits)?))
+        // What is left after the parse is small, or stays text.
+        let parse = async {
+            keep(json::parsed_bytes(&body)).await?;
+            fields.parse(&body, &limits)
+        };
+        Ok(Self(briefly(parse).await?))
     }
 }
 
@@ -200,25 +211,43 @@ async fn read_in_time(body: Body, max_bytes: usize, timeout: Duration) -> Result
 }
 
 async fn read_up_to(mut body: Body, max_bytes: usize) -> Result<Bytes> {
+    let read = read_counted(&mut body, max_bytes).await;
+    if read.is_err() {
+        tokio::spawn(discard(body));
+    }
+    read
+}
+
+/// Memory is reserved before the bytes are read: for all of them at once, if their number is announced.
+async fn read_counted(body: &mut Body, max_bytes: usize) -> Result<Bytes> {
+    if let Some(job) = Job::current() {
+        job.count_as_request().await?;
+    }
     let mut bytes = Vec::new();
+    let mut arrived = Bytes::new();
     loop {
-        let announced = body.size_hint().lower().saturating_add(bytes.len() as u64);
-        if announced > max_bytes as u64 {
-            tokio::spawn(discard(body));
+        let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+        let needed = announced.saturating_add(bytes.len() + arrived.len());
+        if needed > max_bytes {
             return Err(Code::TooLarge.because(format!(
                 "the body is over the limit of {}",
                 ByteSize(max_bytes)
             )));
         }
+        if needed > bytes.capacity() {
+            let capacity = needed.max(2 * bytes.capacity()).min(max_bytes);
+            keep(COPIES_OF_A_BODY * (capacity - bytes.capacity())).await?;
+            bytes.reserve_exact(capacity - bytes.len());
+        }
+        bytes.extend_from_slice(&arrived);
+
         let Some(frame) = body.frame().await else {
             return Ok(bytes.into());
         };
         let frame = frame.map_err(|error| {
             Code::InvalidRequest.because(format!("the body did not arrive whole: {error}"))
         })?;
-        if let Some(data) = frame.data_ref() {
-            bytes.extend_from_slice(data);
-        }
+        arrived = frame.into_data().unwrap_or_default();
     }
 }
 

@@ -7,6 +7,7 @@ use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use toolbay_auth::Keys;
+use toolbay_limits::Job;
 use toolbay_model::{Admin, Caller, Code, Origin, Result, SuperAdmin};
 
 use crate::gateway;
@@ -28,7 +29,8 @@ impl Authenticator {
         }
     }
 
-    /// The caller, in the project of their key or else the default one.
+    /// The caller, in the project of their key or else the default one. From here on, what the request holds
+    /// counts against their org.
     pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Caller> {
         let identity = if gateway::has_identity_headers(headers) {
             gateway::check_same_site(headers, self.own_origin.as_ref())?;
@@ -36,6 +38,9 @@ impl Authenticator {
         } else {
             self.keys.authenticate(bearer_token(headers)?).await?
         };
+        if let Some(job) = Job::current() {
+            job.belongs_to(&identity.org);
+        }
         Ok(identity.at_home())
     }
 }

@@ -12,6 +12,8 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 use toolbay_auth::Round;
 use toolbay_calls::Call;
+use toolbay_limits::{briefly, in_current_job, keep};
+use toolbay_model::json::parsed_bytes;
 use toolbay_model::{Code, Error};
 
 use super::cancellation::CallKey;
@@ -117,9 +119,13 @@ async fn check_mirrored_headers(
         && let Some(schema) = resolved.tool.listed.definition.input_schema_text()
         && schema.contains(mirrored::KEYWORD)
     {
-        let schema = serde_json::from_str(schema).unwrap_or_default();
-        let arguments = serde_json::from_str(arguments).unwrap_or_default();
-        mirrored::check(request.headers, &schema, &arguments)?;
+        briefly(async {
+            keep(parsed_bytes(schema.as_bytes()) + parsed_bytes(arguments.as_bytes())).await?;
+            let schema = serde_json::from_str(schema).unwrap_or_default();
+            let arguments = serde_json::from_str(arguments).unwrap_or_default();
+            mirrored::check(request.headers, &schema, &arguments)
+        })
+        .await?;
     }
     Ok(())
 }
@@ -167,7 +173,8 @@ async fn run(
     let progress = stream::iter(first_report)
         .chain(stream::poll_fn(move |context| reports.poll_recv(context)))
         .map(move |report| progress::event(&token, report));
-    let ending = stream::once(running.last_event(request.id.to_owned())).filter_map(future::ready);
+    let ending = stream::once(in_current_job(running.last_event(request.id.to_owned())))
+        .filter_map(future::ready);
     Ok(rpc::event_stream(progress.chain(ending)))
 }
 
@@ -277,7 +284,7 @@ impl RunningCall {
         let name = name.to_owned();
         let arguments = text_of(arguments).to_owned();
         let Request { mode, era, .. } = *request;
-        let task = tokio::spawn(async move {
+        let task = tokio::spawn(in_current_job(async move {
             let outcome = calls.call(call).await;
             drop(registration);
             if cancel.is_cancelled() {
@@ -292,7 +299,7 @@ impl RunningCall {
                 Ok(called) => result::of_success(&continuations, &round, era, &called),
                 Err(error) => result::of_failure(mode, era, error),
             })
-        });
+        }));
         Self {
             task,
             _cancel_when_dropped: cancel_when_dropped,

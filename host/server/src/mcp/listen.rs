@@ -10,7 +10,7 @@ use toolbay_model::{Caller, Result, Secret};
 use super::{Endpoint, Mode, Request, rpc};
 use crate::extract::bearer_token;
 use crate::gateway;
-use crate::json::EmptyObject;
+use crate::json::{EmptyObject, members_of};
 use crate::reply::Reply;
 
 const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
@@ -46,8 +46,15 @@ pub async fn legacy_stream(endpoint: &Endpoint, caller: Caller, headers: &Header
 
 pub async fn subscribe(request: Request<'_>) -> Reply {
     let id = request.id;
-    let is_wanted =
-        request.mode == Mode::List && request.params.notifications["toolsListChanged"] == true;
+    let asked = request
+        .params
+        .notifications
+        .map(members_of)
+        .unwrap_or_default();
+    let is_wanted = request.mode == Mode::List
+        && asked
+            .get("toolsListChanged")
+            .is_some_and(|wanted| wanted.get() == "true");
     let honoured = if is_wanted {
         json!({ "notifications": { "toolsListChanged": true } })
     } else {

@@ -1,7 +1,6 @@
 //! A client's JSON-RPC message. Its id and a tool's arguments are kept as the text that they came in.
 
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use serde_json::value::RawValue;
 use toolbay_model::json::null_as_default;
 use toolbay_model::{Code, Limits, excerpt};
@@ -43,7 +42,8 @@ pub struct Params<'a> {
     pub protocol_version: Option<String>,
     #[serde(borrow)]
     pub request_id: Option<&'a RawValue>,
-    pub notifications: Value,
+    #[serde(borrow)]
+    pub notifications: Option<&'a RawValue>,
     #[serde(borrow, rename = "_meta", deserialize_with = "null_as_default")]
     pub meta: Meta<'a>,
 }

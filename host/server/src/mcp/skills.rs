@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::{Value, json};
 use toolbay_model::{Page, excerpt};
-use toolbay_registry::{MAIN_FILE, PublishedFile, PublishedSkill};
+use toolbay_registry::{FileOutline, MAIN_FILE, PublishedSkill, SkillOutline};
 
 use super::Request;
 use super::envelope::Era;
@@ -29,8 +29,8 @@ struct SkillFile {
 }
 
 impl SkillFile {
-    fn file(&self) -> &PublishedFile {
-        &self.skill.files[self.index]
+    fn file(&self) -> &FileOutline {
+        &self.skill.outline.files[self.index]
     }
 }
 
@@ -50,7 +50,7 @@ pub async fn get(request: &Request<'_>) -> Result<Response, RpcError> {
     match find(request).await? {
         Some(found) if found.file().path == MAIN_FILE => Ok(respond_uncached(
             request,
-            json!({ "skill": entry(&found.skill) }),
+            json!({ "skill": entry(&found.skill.outline) }),
         )),
         _ => Err(not_found(request, INVALID_PARAMS)),
     }
@@ -64,14 +64,14 @@ pub async fn read_resource(request: &Request<'_>) -> Result<Response, RpcError> 
         };
         return Err(not_found(request, code));
     };
-    let result = json!({ "contents": [contents(&found.skill, found.file())] });
+    let result = json!({ "contents": [contents(&found)] });
     Ok(respond_uncached(request, result))
 }
 
 async fn respond_with_page(
     request: &Request<'_>,
     member: &str,
-    describe: fn(&PublishedSkill) -> Value,
+    describe: fn(&SkillOutline) -> Value,
 ) -> Result<Response, RpcError> {
     let after = match request.params.cursor() {
         Some(cursor) => cursor.strip_prefix(CURSOR_START).ok_or_else(|| {
@@ -79,7 +79,7 @@ async fn respond_with_page(
         })?,
         None => "",
     };
-    let mut skills = request.endpoint.skills.of(&request.caller, None).await?;
+    let mut skills = request.endpoint.skills.outlines(&request.caller).await?;
     skills.retain(|skill| skill.name.as_str() > after);
     skills.sort_by(|left, right| left.name.cmp(&right.name));
     let page = Page::cut(skills.into_iter(), PAGE_SIZE, |last| {
@@ -106,14 +106,17 @@ async fn find(request: &Request<'_>) -> Result<Option<SkillFile>, RpcError> {
     let Some(skill) = request
         .endpoint
         .skills
-        .of(&request.caller, Some(name))
+        .folder(&request.caller, name)
         .await?
-        .pop()
     else {
         return Ok(None);
     };
     let path = percent_decode_str(path).decode_utf8_lossy();
-    let index = skill.files.iter().position(|file| file.path == path);
+    let index = skill
+        .outline
+        .files
+        .iter()
+        .position(|file| file.path == path);
     Ok(index.map(|index| SkillFile { skill, index }))
 }
 
@@ -123,7 +126,7 @@ fn not_found(request: &Request, code: i64) -> RpcError {
     RpcError::new(code, message).with_data(json!({ "uri": uri }))
 }
 
-fn uri(skill: &PublishedSkill, path: &str) -> String {
+fn uri(skill: &SkillOutline, path: &str) -> String {
     format!(
         "skill://{}/{}",
         skill.name,
@@ -131,13 +134,13 @@ fn uri(skill: &PublishedSkill, path: &str) -> String {
     )
 }
 
-fn entry(skill: &PublishedSkill) -> Value {
+fn entry(skill: &SkillOutline) -> Value {
     let mut resources = Vec::new();
     for file in &skill.files {
         resources.push(json!({
             "uri": uri(skill, &file.path),
             "digest": format!("sha256:{}", file.digest),
-            "size": file.bytes.len(),
+            "size": file.size,
         }));
     }
     json!({
@@ -147,20 +150,22 @@ fn entry(skill: &PublishedSkill) -> Value {
     })
 }
 
-fn resource(skill: &PublishedSkill) -> Value {
+fn resource(skill: &SkillOutline) -> Value {
     json!({
         "uri": uri(skill, MAIN_FILE),
         "name": skill.name,
         "description": skill.description,
         "mimeType": "text/markdown",
-        "size": skill.files[0].bytes.len(),
+        "size": skill.files[0].size,
     })
 }
 
-fn contents(skill: &PublishedSkill, file: &PublishedFile) -> Value {
-    let uri = uri(skill, &file.path);
+fn contents(found: &SkillFile) -> Value {
+    let file = found.file();
+    let bytes = &found.skill.contents[found.index];
+    let uri = uri(&found.skill.outline, &file.path);
     let media_type = mime_guess::from_path(&file.path).first_raw();
-    match str::from_utf8(&file.bytes) {
+    match str::from_utf8(bytes) {
         Ok(text) => json!({
             "uri": uri,
             "mimeType": media_type.unwrap_or("text/plain"),
@@ -169,7 +174,7 @@ fn contents(skill: &PublishedSkill, file: &PublishedFile) -> Value {
         Err(_) => json!({
             "uri": uri,
             "mimeType": media_type.unwrap_or("application/octet-stream"),
-            "blob": BASE64_STANDARD.encode(&file.bytes),
+            "blob": BASE64_STANDARD.encode(bytes),
         }),
     }
 }

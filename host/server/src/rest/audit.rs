@@ -57,6 +57,9 @@ pub struct AuditRecord {
     details: Option<Map<String, Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     parent: Option<String>,
+    /// How many refusals it stands for. The rest of it describes the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    count: Option<i64>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -89,6 +92,7 @@ impl From<Record> for AuditRecord {
             duration_ms: record.duration_ms,
             request_id: record.request_id,
             parent: record.parent.map(|parent| parent.to_string()),
+            count: record.count,
         }
     }
 }

@@ -7,7 +7,7 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolbay_limits::off_thread;
+use toolbay_limits::{keep, off_thread};
 use toolbay_model::org_file::{OrgFile, Plan};
 use toolbay_model::text::without_bom;
 use toolbay_model::{Admin, Code, Limits, json};
@@ -51,6 +51,8 @@ pub async fn apply(
     body: Unread<ApplyRequest>,
 ) -> Reply<Json<Plan>> {
     let bytes = read_org_file(body.request.into_body(), &limits).await?;
+    // Its configs are parsed. The text itself is counted already.
+    keep(json::parsed_bytes(&bytes) - bytes.len()).await?;
     let file = body.fields.parse(&bytes, &limits)?;
     let body_text = bytes.clone();
     let repeated = off_thread(move || {

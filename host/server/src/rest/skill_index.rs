@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 use toolbay_model::{Caller, Code, excerpt};
 use toolbay_policy::PublishedSkills;
-use toolbay_registry::{MAIN_FILE, PublishedFile};
+use toolbay_registry::{ARCHIVE_FILE, MAIN_FILE};
 
 use crate::extract::{Auth, Segments};
 use crate::problem::Problem;
@@ -30,8 +30,7 @@ pub async fn index(
     Auth(caller): Auth<Caller>,
 ) -> Reply {
     let mut entries = Vec::new();
-    for skill in skills.of(&caller, None).await? {
-        let artifact = skill.artifact().await?;
+    for (skill, artifact) in skills.artifacts(&caller).await? {
         entries.push(json!({
             "name": skill.name,
             "type": if artifact.path == MAIN_FILE { "skill-md" } else { "archive" },
@@ -53,26 +52,25 @@ pub async fn artifact(
     Auth(caller): Auth<Caller>,
     Segments(path): Segments<ArtifactPath>,
 ) -> Reply {
-    let Some(skill) = skills.of(&caller, Some(&path.name)).await?.pop() else {
+    let Some(skill) = skills.folder(&caller, &path.name).await? else {
         return Err(not_found(&path));
     };
     if path.file == MAIN_FILE {
-        return Ok(download(&skill.files[0], "text/markdown; charset=utf-8"));
+        return Ok(download(&skill.contents[0], "text/markdown; charset=utf-8"));
     }
-    let archive = skill.artifact().await?;
-    if archive.path != path.file {
+    if path.file != ARCHIVE_FILE || skill.contents.len() == 1 {
         return Err(not_found(&path));
     }
-    Ok(download(archive, "application/gzip"))
+    Ok(download(skill.archive().await?, "application/gzip"))
 }
 
-fn download(file: &PublishedFile, media_type: &'static str) -> Response {
+fn download(content: &[u8], media_type: &'static str) -> Response {
     let headers = [
         (CONTENT_TYPE, media_type),
         (CACHE_CONTROL, PRIVATE),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    (headers, file.bytes.clone()).into_response()
+    (headers, content.to_vec()).into_response()
 }
 
 fn not_found(path: &ArtifactPath) -> Problem {

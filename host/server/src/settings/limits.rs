@@ -5,11 +5,15 @@ use clap::Args;
 use toolbay_model::{Limits, MIB};
 use toolbay_sandbox::CompileLimits;
 
+use super::machine;
 use super::values::{milliseconds, up_to};
 
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
 pub struct LimitSettings {
+    /// The memory of this host, which its orgs share [default: half of the machine's, or of its container's]
+    #[arg(long, env = "TOOLBAY_MAX_MEMORY_MB", value_parser = up_to(1 << 24).range(256..), value_name = "N")]
+    max_memory_mb: Option<usize>,
     /// A request's body
     #[arg(
         long,
@@ -157,8 +161,7 @@ pub struct LimitSettings {
     /// Calls in flight in this host
     #[arg(
         long,
-        env = "TOOLBAY_MAX_CALLS",
-        default_value = "512",
+        env = "TOOLBAY_MAX_CALLS", default_value = "1024",
         value_parser = up_to(1 << 16),
         value_name = "N"
     )]
@@ -202,7 +205,7 @@ pub struct LimitSettings {
         value_name = "N"
     )]
     client_timeout_ms: usize,
-    /// Clients' open connections. More wait to be accepted
+    /// Clients' open connections, up to half of the limit on open files. More wait to be accepted
     #[arg(
         long,
         env = "TOOLBAY_MAX_CONNECTIONS",
@@ -210,7 +213,13 @@ pub struct LimitSettings {
         value_parser = up_to(1 << 24),
         value_name = "N"
     )]
-    pub max_connections: usize,
+    max_connections: usize,
+    /// Guests' open HTTP requests, up to a quarter of the limit on open files; an org may have half of them
+    #[arg(long, env = "TOOLBAY_MAX_UPSTREAM_REQUESTS", default_value = "4096", value_parser = up_to(1 << 24), value_name = "N")]
+    max_upstream_requests: usize,
+    /// What one org's guests may log each second
+    #[arg(long, env = "TOOLBAY_GUEST_LOG_KB", default_value = "64", value_parser = up_to(1 << 24), value_name = "N")]
+    guest_log_kb: usize,
 }
 
 impl LimitSettings {
@@ -221,7 +230,19 @@ impl LimitSettings {
             self.max_calls_per_org,
             self.max_calls,
         );
+        let memory_bytes = match self.max_memory_mb {
+            Some(megabytes) => megabytes * MIB,
+            // The rest is left for the compiler's processes, and for the system's cache of the stores.
+            None => (machine::memory_bytes()? / 2 / MIB).max(256) * MIB,
+        };
+        // The last quarter is kept back, for the stores, the loaded programs and connections that are idle.
+        let descriptors = machine::descriptors();
+        let connections = self.max_connections.min(descriptors / 2);
         Ok(Limits {
+            memory_bytes,
+            connections,
+            upstream_requests: self.max_upstream_requests.min(descriptors / 4),
+            guest_log_bytes: self.guest_log_kb * 1024,
             body_bytes: self.max_body_mb * MIB,
             upload_bytes: self.max_upload_mb * MIB,
             result_bytes: self.max_result_mb * MIB,
@@ -237,7 +258,7 @@ impl LimitSettings {
             nested_calls: self.max_nested_calls,
             calls: self.max_calls,
             calls_per_org: self.max_calls_per_org,
-            listeners: self.max_listeners,
+            listeners: self.max_listeners.min(connections.div_ceil(2)),
             queue_wait: milliseconds(self.queue_wait_ms),
             client_timeout: milliseconds(self.client_timeout_ms),
         })

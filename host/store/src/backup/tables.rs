@@ -25,6 +25,7 @@ const REGISTRY: &[Table] = &[
     Table::new("tools", "install, name", 200),
     Table::new("prices", "install, name", 500),
     Table::new("policies", "org", 500),
+    Table::new("quotas", "org", 500),
     Table::new("activations", "org, project, name", 500),
     Table::new("secrets", "install, name", 500),
     Table::new("credentials", "install, holder", 500),

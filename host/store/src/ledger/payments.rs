@@ -3,6 +3,7 @@ use toolbay_model::{
 };
 
 use super::LedgerDatabase;
+use super::Period;
 use crate::database::sql;
 use crate::value::{Json, Row, Rows};
 use crate::{Result, handle};
@@ -29,8 +30,7 @@ pub struct PaymentFilter {
     pub org: Option<OrgId>,
     pub project: Option<ProjectId>,
     pub state: Option<PaymentState>,
-    pub from: Option<RecordId>,
-    pub before: Option<RecordId>,
+    pub period: Period,
 }
 
 fn read(row: &mut Row) -> Result<Payment> {
@@ -176,13 +176,12 @@ impl PaymentStore {
     /// Newest first.
     #[boxed]
     pub async fn payments(&self, filter: &PaymentFilter, limit: usize) -> Result<Vec<Payment>> {
-        let from = filter.from.unwrap_or(RecordId(i64::MIN));
-        let before = filter.before.unwrap_or(RecordId(i64::MAX));
-        let mut statement = sql!(select!("WHERE id >= $1 AND id < $2"), from, before, limit);
+        let mut statement = sql!(select!("WHERE 1 = 1"), limit);
+        filter.period.narrow(&mut statement, "created_at");
         statement.and_equals("org", filter.org.as_ref());
         statement.and_equals("project", filter.project.as_ref());
         statement.and_equals("state", filter.state);
-        statement.append(" ORDER BY id DESC LIMIT $3");
+        statement.append(" ORDER BY id DESC LIMIT $1");
         self.store.database.scan(statement).await?.read_all(read)
     }
 }

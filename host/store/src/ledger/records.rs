@@ -2,7 +2,7 @@ use toolbay_model::policy::Budget;
 use toolbay_model::{CALL_ACTION, OrgId, Outcome, ProjectId, Record, RecordId, Scope, boxed};
 
 use super::usage::{self, Unit};
-use super::{IdempotencyEnding, LedgerDatabase};
+use super::{IdempotencyEnding, LedgerDatabase, Period};
 use crate::database::{Statement, sql};
 use crate::value::{Json, Row, Rows};
 use crate::{Result, handle};
@@ -37,8 +37,7 @@ pub struct AuditFilter {
     pub resource: Option<String>,
     pub outcome: Option<Outcome>,
     pub actor: Option<String>,
-    pub from: Option<RecordId>,
-    pub before: Option<RecordId>,
+    pub period: Period,
 }
 
 fn with_values(text: &'static str, record: &Record) -> Statement {
@@ -90,6 +89,7 @@ fn read(row: &mut Row) -> Result<Record> {
             .take::<Option<Json<_>>>()?
             .map(|Json(details)| details)
             .unwrap_or_default(),
+        count: row.take()?,
     })
 }
 
@@ -172,6 +172,28 @@ impl RecordStore {
         self.store.batcher.write(statements, Unit::of(record)).await
     }
 
+    /// Ends a refusal by adding one to the count of `counter`, which it starts if it is the first.
+    #[boxed]
+    pub async fn count_refusal(
+        &self,
+        counter: &Record,
+        opened: Option<RecordId>,
+        key: Option<(IdempotencyEnding, RecordId)>,
+    ) -> Result<()> {
+        let mut statements = Vec::new();
+        statements.extend(opened.map(|id| sql!("DELETE FROM records WHERE id = $1", id)));
+        statements.extend(key.map(|(key, record)| key.statement(record)));
+        statements.push(with_values(
+            insert!("0 WHERE 1 = 1 ON CONFLICT (id) DO NOTHING"),
+            counter,
+        ));
+        statements.push(sql!(
+            "UPDATE records SET count = COALESCE(count, 0) + 1 WHERE id = $1",
+            counter.id
+        ));
+        self.store.batcher.write(statements, None).await
+    }
+
     /// Finished records, newest first.
     #[boxed]
     pub async fn search(
@@ -184,13 +206,14 @@ impl RecordStore {
             concat!(
                 "SELECT ",
                 columns!(),
-                " FROM records WHERE org = $1 AND id >= $2 AND id < $3 AND in_flight = 0"
+                ", count FROM records WHERE org = $1 AND in_flight = 0"
             ),
             org,
-            filter.from.unwrap_or(RecordId(i64::MIN)),
-            filter.before.unwrap_or(RecordId(i64::MAX)),
-            limit,
+            limit
         );
+        self.ending_by_id(org, filter.period)
+            .await?
+            .narrow(&mut statement, "time");
         statement.and_equals("project", filter.project.as_ref());
         statement.and_equals("action", filter.action.as_ref());
         statement.and_equals("resource", filter.resource.as_ref());
@@ -205,8 +228,30 @@ impl RecordStore {
         {
             statement.append(" AND action <> 'tools.call'");
         }
-        statement.append(" ORDER BY id DESC LIMIT $4");
+        statement.append(" ORDER BY id DESC LIMIT $2");
         self.store.database.scan(statement).await?.read_all(read)
+    }
+
+    /// The same period with a last id, so that a search need not go through every later record.
+    async fn ending_by_id(&self, org: &OrgId, period: Period) -> Result<Period> {
+        let Some(before_ms) = period.before_ms else {
+            return Ok(period);
+        };
+        // Spelled as the index is.
+        let text = "SELECT MAX(id) + 1 FROM records WHERE org = $1 AND time < $2 AND id / 4096000 + 1735689600000 > time";
+        let ahead: Option<RecordId> = self
+            .store
+            .database
+            .scan(sql!(text, org, before_ms))
+            .await?
+            .read_first(Row::take)?
+            .flatten();
+        let on_time = Period::first_id_at(before_ms);
+        let end = ahead.map_or(on_time, |ahead| ahead.max(on_time));
+        Ok(Period {
+            before_id: Some(period.before_id.map_or(end, |cursor| cursor.min(end))),
+            ..period
+        })
     }
 
     /// Deletes the finished records from before then. Their sums stay.

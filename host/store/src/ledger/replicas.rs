@@ -1,5 +1,7 @@
 //! The hosts that share the ledger, their leases, and the closing of what one left in flight.
 
+use std::time::Duration;
+
 use toolbay_model::{boxed, time};
 
 use super::{LedgerDatabase, RecoveryScope, recover};
@@ -72,15 +74,27 @@ impl ReplicaStore {
             .map(drop)
     }
 
-    /// Takes, extends or, with a time that has passed, ends a lease. Gives false when it is another's.
+    /// Takes, extends or, with no length, ends a lease. Gives false when it is another's.
     #[boxed]
-    pub async fn lease(&self, name: &str, holder: &str, until_ms: i64) -> Result<bool> {
+    pub async fn lease(&self, name: &str, holder: &str, length: Duration) -> Result<bool> {
+        let until_ms = if length.is_zero() {
+            0
+        } else {
+            time::ms_from_now(length)
+        };
         let text = "INSERT INTO leases (name, holder, expires_at) VALUES ($1, $2, $3) ON CONFLICT (name)
-                    DO UPDATE SET holder = $2, expires_at = $3 WHERE leases.holder = $2 OR leases.expires_at <= $4 RETURNING 1";
+                    DO UPDATE SET holder = $2, expires_at = $3 WHERE leases.holder = $2 OR leases.expires_at <= $4 OR leases.expires_at > $5 RETURNING 1";
         Ok(!self
             .store
             .database
-            .write(sql!(text, name, holder, until_ms, time::now_ms()))
+            .write(sql!(
+                text,
+                name,
+                holder,
+                until_ms,
+                time::now_ms(),
+                time::latest_believable_ms(length)
+            ))
             .await?
             .is_empty())
     }

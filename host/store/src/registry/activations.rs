@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 use toolbay_model::policy::Policy;
+use toolbay_model::quota::Quota;
 use toolbay_model::{Activation, OrgId, ProjectId, Scope, ToolName, boxed};
 
 use super::{Change, RegistryDatabase};
@@ -152,9 +153,28 @@ impl PolicyStore {
     ) -> Result<()> {
         let org = &scope.org;
         let statements = change(scope, activate, deactivate);
-        let transaction = self.store.database.begin(Audience::Org(org)).await?;
+        let pins = activate.iter().filter_map(|new| new.approved.as_ref());
+        let growth = [
+            (Quota::Activations, activate.len()),
+            (Quota::ToolBytes, pins.map(|pin| pin.get().len()).sum()),
+        ];
+        let mut to_check = None;
+        if !activate.is_empty() {
+            let before = self
+                .store
+                .use_before(org, &growth.map(|(quota, _)| quota))
+                .await?;
+            if !self.store.has_ample_room(&before, &growth).await? {
+                to_check = Some(before);
+            }
+        }
+        let mut transaction = self.store.database.begin(Audience::Org(org)).await?;
+        transaction.run(statements).await?;
+        if let Some(before) = &to_check {
+            self.store.check_quotas(&mut *transaction, before).await?;
+        }
         self.store
-            .commit(transaction, statements, Audience::Org(org), Change::Access)
+            .commit(transaction, Vec::new(), Audience::Org(org), Change::Access)
             .await
     }
 

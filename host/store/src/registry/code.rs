@@ -35,6 +35,30 @@ handle!(
 );
 
 impl CodeStore {
+    /// The code that some install runs now, and the components of the sources.
+    #[boxed]
+    pub async fn in_use(&self) -> Result<Vec<Digest>> {
+        let statement = sql!(
+            "SELECT v.code FROM installs i JOIN install_versions v ON v.install = i.id AND v.version = i.version
+             WHERE v.code IS NOT NULL UNION SELECT component FROM sources"
+        );
+        self.store
+            .database
+            .scan(statement)
+            .await?
+            .read_all(Row::take)
+    }
+
+    #[boxed]
+    pub async fn is_in_use(&self, digest: Digest) -> Result<bool> {
+        let statement = sql!(
+            "SELECT 1 FROM install_versions v JOIN installs i ON v.install = i.id AND v.version = i.version
+             WHERE v.code = $1 UNION ALL SELECT 1 FROM sources WHERE component = $1 LIMIT 1",
+            digest
+        );
+        Ok(!self.store.database.lookup(statement).await?.is_empty())
+    }
+
     #[boxed]
     pub async fn content(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
         let statement = sql!("SELECT content FROM blobs WHERE digest = $1", digest);

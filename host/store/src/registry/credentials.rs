@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use toolbay_model::{Digest, Install, InstallId, Origin, boxed, time};
+use toolbay_model::quota::Quota;
+use toolbay_model::{Digest, Install, InstallId, OrgId, Origin, boxed, time};
 
 use super::{Change, RegistryDatabase};
 use crate::database::{Audience, sql};
@@ -92,20 +93,28 @@ impl CredentialStore {
     }
 
     /// Gives the reference that is of no more use: the one that this replaces, or its own if the install is gone.
+    ///
+    /// `person_of` is the org of the person whose own it is. Any other credential serves whoever calls the install.
     #[boxed]
     pub async fn put_credential(
         &self,
         install: &Install,
         new: &CredentialRow,
+        person_of: Option<&OrgId>,
     ) -> Result<Option<String>> {
-        let mut transaction = self
-            .store
-            .database
-            .begin(Audience::Org(&install.org))
-            .await?;
+        let before = match person_of {
+            Some(org) => Some(self.store.use_before(org, &[Quota::Credentials]).await?),
+            None => None,
+        };
+        let audience = person_of.map_or(Audience::of(install), Audience::Org);
+        let mut transaction = self.store.database.begin(audience).await?;
         let others = sql!(
-            "SELECT (SELECT COUNT(*) FROM (SELECT 1 FROM credentials WHERE install = $1 LIMIT 1) one) FROM installs WHERE id = $1",
-            install.id
+            "SELECT (SELECT COUNT(*) FROM (
+                 SELECT 1 FROM credentials WHERE org = $2 AND install = $1
+                 UNION ALL SELECT 1 FROM credentials WHERE org IS NULL AND install = $1 LIMIT 1
+             ) one) FROM installs WHERE id = $1",
+            install.id,
+            person_of
         );
         let Some(has_others) = transaction
             .query(others)
@@ -121,8 +130,8 @@ impl CredentialStore {
         );
         let replaced = transaction.query(old).await?.read_first(Row::take)?;
         let insert = sql!(
-            "INSERT INTO credentials (install, holder, id, reference, origins, lent, created_at, renew_at, leased_until)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0)",
+            "INSERT INTO credentials (install, holder, id, reference, origins, lent, created_at, renew_at, leased_until, org)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, $9)",
             install.id,
             new.holder,
             new.id,
@@ -131,19 +140,18 @@ impl CredentialStore {
             new.lent,
             new.created_at_ms,
             new.renew_at_ms,
+            person_of,
         );
+        transaction.query(insert).await?;
+        if let (Some(before), None) = (&before, &replaced) {
+            self.store.check_quotas(&mut *transaction, before).await?;
+        }
         if has_others {
-            transaction.query(insert).await?;
             transaction.commit().await?;
         } else {
-            // Calls look for a credential only where the install is known to have one.
+            // Calls look for a credential only where their org is known to have one.
             self.store
-                .commit(
-                    transaction,
-                    vec![insert],
-                    Audience::of(install),
-                    Change::Listing,
-                )
+                .commit(transaction, Vec::new(), audience, Change::Access)
                 .await?;
         }
         Ok(replaced)
@@ -161,14 +169,15 @@ impl CredentialStore {
             .map(drop)
     }
 
-    /// Gives whether it is the caller's to renew until then.
+    /// Gives whether it is the caller's to renew until then. It is not if its lease has changed since it was read.
     #[boxed]
-    pub async fn lease_credential(&self, reference: &str, until_ms: i64) -> Result<bool> {
-        let text = "UPDATE credentials SET leased_until = $2, renewal_error = NULL WHERE reference = $1 AND leased_until <= $3 RETURNING 1";
+    pub async fn lease_credential(&self, row: &CredentialRow, until_ms: i64) -> Result<bool> {
+        let text = "UPDATE credentials SET leased_until = $2, renewal_error = NULL
+                    WHERE reference = $1 AND leased_until = $3 RETURNING 1";
         Ok(!self
             .store
             .database
-            .write(sql!(text, reference, until_ms, time::now_ms()))
+            .write(sql!(text, row.reference, until_ms, row.leased_until_ms))
             .await?
             .is_empty())
     }

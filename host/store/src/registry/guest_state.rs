@@ -1,7 +1,7 @@
 use toolbay_model::{Digest, InstallId, OrgId, boxed, time};
 
 use super::RegistryDatabase;
-use crate::database::sql;
+use crate::database::{Audience, sql};
 use crate::value::{Row, Rows};
 use crate::{Result, handle};
 
@@ -23,6 +23,20 @@ pub struct StateEntry {
     pub version: i64,
     /// `i64::MAX` for an entry that does not expire.
     pub expires_at_ms: i64,
+}
+
+impl StateEntry {
+    /// What a row and its indexes take beside the key and the value.
+    pub const BYTES_A_ROW: usize = 256;
+}
+
+/// What a space holds before one key of it is written.
+#[derive(Default)]
+pub struct StateBeside {
+    /// Those that have not expired.
+    pub other_keys: usize,
+    /// Of that key's own value, if it has one.
+    pub value_bytes: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,29 +82,32 @@ impl StateStore {
                 &*self.store.database,
                 Digest::of_parts(&[install.as_str(), org.as_str(), credential, key]),
                 read,
+                |_| org.clone(),
             )
             .await?;
         Ok(found.filter(|entry| entry.expires_at_ms > time::now_ms()))
     }
 
-    /// How many live keys there are, apart from `key`.
     #[boxed]
-    pub async fn other_state_keys(&self, space: &StateSpace, key: &str) -> Result<usize> {
+    pub async fn state_beside(&self, space: &StateSpace, key: &str) -> Result<StateBeside> {
         let statement = sql!(
-            "SELECT COUNT(*) FROM guest_state WHERE install = $1 AND org = $2 AND credential = $3 AND name <> $4 AND expires_at > $5",
+            "SELECT COUNT(CASE WHEN name <> $4 AND expires_at > $5 THEN 1 END),
+                    MAX(CASE WHEN name = $4 THEN OCTET_LENGTH(value) END)
+             FROM guest_state WHERE install = $1 AND org = $2 AND credential = $3",
             space.install,
             space.org,
             space.credential,
             key,
             time::now_ms(),
         );
-        Ok(self
-            .store
-            .database
-            .lookup(statement)
-            .await?
-            .read_first(Row::take)?
-            .unwrap_or(0))
+        let rows = self.store.database.lookup(statement).await?;
+        let found = rows.read_first(|row| {
+            Ok(StateBeside {
+                other_keys: row.take()?,
+                value_bytes: row.take()?,
+            })
+        })?;
+        Ok(found.unwrap_or_default())
     }
 
     /// Gives whether the condition held.
@@ -137,7 +154,12 @@ impl StateStore {
             entry.value,
             guard
         );
-        Ok(!self.store.database.write(statement).await?.is_empty())
+        Ok(!self
+            .store
+            .database
+            .write_for(Audience::Org(&space.org), statement)
+            .await?
+            .is_empty())
     }
 
     #[boxed]
@@ -158,7 +180,12 @@ impl StateStore {
             time::now_ms(),
             only_version,
         );
-        Ok(!self.store.database.write(statement).await?.is_empty())
+        Ok(!self
+            .store
+            .database
+            .write_for(Audience::Org(&space.org), statement)
+            .await?
+            .is_empty())
     }
 
     #[boxed]
@@ -205,9 +232,32 @@ impl StateStore {
         );
         self.store
             .database
-            .write(statement)
+            .write_for(Audience::Org(&space.org), statement)
             .await?
             .read_all(Row::take)
+    }
+
+    /// Gives whether there was any. It looks first, so that an org at its quota does not keep the writer busy.
+    pub(super) async fn delete_expired_state(&self, org: &OrgId) -> Result<bool> {
+        let database = &self.store.database;
+        let expired = format!(
+            "FROM guest_state WHERE org = $1 AND expires_at <= $2 AND install NOT IN ({KEEPING_SESSIONS})"
+        );
+        let now_ms = time::now_ms();
+        if database
+            .scan(sql!(format!("SELECT 1 {expired} LIMIT 1"), org, now_ms))
+            .await?
+            .is_empty()
+        {
+            return Ok(false);
+        }
+        database
+            .write_for(
+                Audience::Org(org),
+                sql!(format!("DELETE {expired}"), org, now_ms),
+            )
+            .await?;
+        Ok(true)
     }
 
     /// Removes what has expired, but for sessions, and what was written before then by an install that does not exist.
@@ -219,7 +269,10 @@ impl StateStore {
         );
         self.store
             .database
-            .write(sql!(text, time::now_ms(), orphaned_before_ms))
+            .write_for(
+                Audience::Everyone,
+                sql!(text, time::now_ms(), orphaned_before_ms),
+            )
             .await
             .map(drop)
     }

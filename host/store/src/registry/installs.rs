@@ -60,8 +60,6 @@ pub struct SecretRow {
 #[derive(Default)]
 pub struct InstallSecrets {
     pub of_org: BTreeMap<SecretName, SecretRow>,
-    /// Whether anybody has stored a credential for it. When this turns true, the listing's revision moves.
-    pub has_credentials: bool,
 }
 
 pub(super) async fn check_unchanged(
@@ -163,7 +161,7 @@ impl InstallStore {
     #[boxed]
     pub async fn secrets(&self, install: &Install) -> Result<Option<InstallSecrets>> {
         let statement = sql!(
-            "SELECT (SELECT 1 FROM credentials WHERE install = $1 LIMIT 1), s.name, s.reference, s.origins
+            "SELECT s.name, s.reference, s.origins
              FROM installs i LEFT JOIN secrets s ON s.install = i.id WHERE i.id = $1 AND i.version = $2",
             install.id,
             install.version,
@@ -171,7 +169,7 @@ impl InstallStore {
         let mut found: Option<InstallSecrets> = None;
         for mut row in self.store.database.lookup(statement).await? {
             let secrets = found.get_or_insert_default();
-            secrets.has_credentials = row.take::<Option<bool>>()?.is_some();
+
             if let Some(name) = row.take()? {
                 let reference = row.take()?;
                 let Json(origins) = row.take()?;
@@ -181,6 +179,18 @@ impl InstallStore {
             }
         }
         Ok(found)
+    }
+
+    /// Whether a call of that org may have a credential for the install. When this turns true, the org's revision moves.
+    #[boxed]
+    pub async fn has_credentials(&self, install: &InstallId, org: &OrgId) -> Result<bool> {
+        let statement = sql!(
+            "SELECT 1 FROM credentials WHERE org = $2 AND install = $1
+             UNION ALL SELECT 1 FROM credentials WHERE org IS NULL AND install = $1 LIMIT 1",
+            install,
+            org
+        );
+        Ok(!self.store.database.lookup(statement).await?.is_empty())
     }
 
     /// Refuses early what the transaction of a change would refuse to an admin who is bound to that project.

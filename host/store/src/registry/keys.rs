@@ -1,4 +1,5 @@
-use toolbay_model::{Digest, Identity, OrgId, boxed};
+use toolbay_model::quota::Quota;
+use toolbay_model::{Digest, Identity, OrgId, Role, boxed};
 
 use super::{Change, RegistryDatabase};
 use crate::database::{Audience, sql};
@@ -65,7 +66,17 @@ impl KeyStore {
             identity.expires_at_ms,
             created_at_ms,
         );
-        self.store.database.write(statement).await.map(drop)
+        let mut before = self.store.use_before(&identity.org, &[Quota::Keys]).await?;
+        // An operator must be able to let an admin in, to delete things.
+        before.has_disk |= identity.role != Role::Member;
+        let mut transaction = self
+            .store
+            .database
+            .begin(Audience::Org(&identity.org))
+            .await?;
+        transaction.query(statement).await?;
+        self.store.check_quotas(&mut *transaction, &before).await?;
+        transaction.commit().await
     }
 
     #[boxed]
@@ -79,7 +90,9 @@ impl KeyStore {
         };
         self.store
             .keys
-            .get_or_read(&*self.store.database, hash, read)
+            .get_or_read(&*self.store.database, hash, read, |key| {
+                key.identity.org.clone()
+            })
             .await
     }
 

@@ -1,5 +1,8 @@
 //! The stored listings, and when each is due again.
 
+use std::time::Duration;
+
+use toolbay_model::quota::Quota;
 use toolbay_model::{
     Definition, Digest, Install, InstallId, ListedTool, Needs, OrgId, Status, Tool, ToolName,
     Withheld, boxed, time,
@@ -127,12 +130,21 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
             binding,
         )
     }));
+    let bytes = listing
+        .tools
+        .iter()
+        .map(|tool| tool.listed.definition.text_bytes() + tool.original.len() + tool.binding.len());
     statements.push(sql!(
-        "UPDATE installs SET tool_count = $2, listing_digest = $3, withheld = $4 WHERE id = $1",
+        "UPDATE installs SET tool_count = $2, listing_digest = $3, withheld = $4, tool_bytes = $5 WHERE id = $1",
         install.id,
         listing.tools.len(),
         listing.digest,
         Json(&listing.withheld),
+        bytes.sum::<usize>(),
+    ));
+    statements.push(sql!(
+        "UPDATE installs SET tool_bytes = tool_bytes + OCTET_LENGTH(withheld) WHERE id = $1",
+        install.id
     ));
     statements
 }
@@ -181,7 +193,7 @@ impl InstallStore {
         let rows = self
             .store
             .database
-            .lookup(sql!("SELECT withheld FROM installs WHERE id = $1", install))
+            .scan(sql!("SELECT withheld FROM installs WHERE id = $1", install))
             .await?;
         Ok(rows.read_first(Row::take_json)?.unwrap_or_default())
     }
@@ -215,6 +227,14 @@ impl InstallStore {
         number: ListingNumber,
         update: &ListingUpdate,
     ) -> Result<ListingFate> {
+        let before = match update.tools {
+            ListingChange::Replace(_) => Some(
+                self.store
+                    .use_before(&install.org, &[Quota::Tools, Quota::ToolBytes])
+                    .await?,
+            ),
+            _ => None,
+        };
         let audience = Audience::of(install);
         let mut transaction = self.store.database.begin(audience).await?;
         let text =
@@ -246,6 +266,9 @@ impl InstallStore {
                 migration::carry_pins(&mut *transaction, &current, &listing.tools).await?;
                 let won_before = WonNames::read(&mut *transaction, &install.id).await?;
                 transaction.run(statements).await?;
+                if let Some(before) = &before {
+                    self.store.check_quotas(&mut *transaction, before).await?;
+                }
                 migration::complete_pins(&mut *transaction, install.id.as_str()).await?;
 
                 statements = WonNames::read(&mut *transaction, &install.id)
@@ -265,33 +288,34 @@ impl InstallStore {
         Ok(ListingFate::Stored)
     }
 
-    /// Takes up to `limit` installs that are due. Nobody else gets them before `lease_until_ms`.
+    /// Takes up to `limit` installs that are due, from each org in turn. Nobody else gets them during `lease`.
+    ///
+    /// No refresh is planned more than `longest_wait` ahead. One that is was planned by a wrong clock, and is due.
     #[boxed]
     pub async fn lease_due_installs(
         &self,
         limit: usize,
-        lease_until_ms: i64,
+        lease: Duration,
+        longest_wait: Duration,
     ) -> Result<Vec<InstallId>> {
         let now = time::now_ms();
-        if self
-            .store
-            .database
-            .lookup(sql!(
-                "SELECT 1 FROM installs WHERE refresh_at <= $1 LIMIT 1",
-                now
-            ))
-            .await?
-            .is_empty()
-        {
+        let latest = time::latest_believable_ms(lease.max(longest_wait));
+        let any = sql!(
+            "SELECT 1 FROM installs WHERE refresh_at <= $1 OR refresh_at > $2 LIMIT 1",
+            now,
+            latest
+        );
+        if self.store.database.lookup(any).await?.is_empty() {
             return Ok(Vec::new());
         }
         let statement = sql!(
-            "UPDATE installs SET refresh_at = $3
-             WHERE refresh_at <= $1 AND id IN (SELECT id FROM installs WHERE refresh_at <= $1 ORDER BY refresh_at LIMIT $2)
-             RETURNING id",
-            now,
-            limit,
-            lease_until_ms,
+            "UPDATE installs SET refresh_at = $4 WHERE (refresh_at <= $1 OR refresh_at > $2) AND id IN (
+                 SELECT id FROM (
+                     SELECT id, ROW_NUMBER() OVER (PARTITION BY org ORDER BY failures > 0, refresh_at) AS turn
+                     FROM installs WHERE refresh_at <= $1 OR refresh_at > $2
+                 ) due ORDER BY turn LIMIT $3
+             ) RETURNING id",
+            now, latest, limit, time::ms_from_now(lease),
         );
         self.store
             .database

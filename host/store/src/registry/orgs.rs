@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use toolbay_model::policy::Policy;
+use toolbay_model::quota::{Quota, Quotas};
 use toolbay_model::{
     Activation, Install, InstallId, OrgId, Price, ProjectId, Scope, ToolName, boxed,
 };
 
 use super::{
     Candidate, Change, NewActivation, NewVersion, RegistryDatabase, activations, installs,
-    listings, prices, revisions, versions,
+    listings, prices, quotas, revisions, versions,
 };
 use crate::database::{Audience, Transaction, sql};
 use crate::value::{Row, Rows};
@@ -23,6 +24,7 @@ pub struct OrgSetup {
     /// Those on tools that are listed.
     pub prices: BTreeMap<ToolName, Price>,
     pub policy: Policy,
+    pub quotas: Quotas,
 }
 
 handle!(
@@ -43,12 +45,15 @@ impl OrgStore {
         } else {
             Audience::Org(org)
         };
+        let counted = [&quotas::OF_AN_INSTALL[..], &[Quota::Activations]].concat();
         Ok(OrgChange {
+            before: self.store.use_before(org, &counted).await?,
             transaction: self.store.database.begin(audience).await?,
             store: &self.store,
             org,
             audience,
             dropped_secrets: Vec::new(),
+            adds_content: false,
         })
     }
 
@@ -61,10 +66,12 @@ impl OrgStore {
 /// It reads its own writes, and rolls back when dropped. Other writes wait for it, so it must wait for nothing else.
 pub struct OrgChange<'a> {
     transaction: Box<dyn Transaction>,
+    before: quotas::UseBefore,
     store: &'a RegistryDatabase,
     org: &'a OrgId,
     audience: Audience<'a>,
     dropped_secrets: Vec<String>,
+    adds_content: bool,
 }
 
 impl OrgChange<'_> {
@@ -91,6 +98,7 @@ impl OrgChange<'_> {
             activations,
             prices: prices::read(transaction.query(prices::select(org)).await?)?,
             policy: policy.read_first(Row::take_json)?.unwrap_or_default(),
+            quotas: quotas::read_quotas(transaction.query(quotas::select_quotas(org)).await?)?,
         })
     }
 
@@ -105,6 +113,7 @@ impl OrgChange<'_> {
     #[boxed]
     pub async fn save_version(&mut self, new: &NewVersion) -> Result<()> {
         let dropped = versions::save(&mut *self.transaction, new).await?;
+        self.adds_content |= new.adds_content();
         self.dropped_secrets.extend(dropped);
         Ok(())
     }
@@ -150,6 +159,25 @@ impl OrgChange<'_> {
     pub async fn set_policy(&mut self, policy: &Policy) -> Result<()> {
         let statement = activations::write_policy(self.org, policy);
         self.transaction.query(statement).await.map(drop)
+    }
+
+    #[boxed]
+    pub async fn set_quotas(&mut self, wanted: &Quotas) -> Result<()> {
+        self.transaction
+            .query(quotas::write_quotas(self.org, wanted))
+            .await
+            .map(drop)
+    }
+
+    /// Comes after all its writes, as some of them may make room for others.
+    #[boxed]
+    pub async fn check_quotas(&mut self) -> Result<()> {
+        if !self.adds_content {
+            self.before.amounts.remove(&Quota::CodeBytes);
+        }
+        self.store
+            .check_quotas(&mut *self.transaction, &self.before)
+            .await
     }
 
     /// Gives the references of the secrets that it has dropped.

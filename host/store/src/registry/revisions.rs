@@ -72,7 +72,7 @@ impl EventStore {
         let found = self
             .store
             .revisions
-            .get_or_read(&*self.store.database, org.clone(), read)
+            .get_or_read(&*self.store.database, org.clone(), read, |_| org.clone())
             .await?;
         Ok(found.unwrap_or_default())
     }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use toolbay_model::quota::Quota;
 use toolbay_model::{
     Digest, Install, InstallId, InstallSettings, ProjectId, SecretName, boxed, time,
 };
 
 use super::code::{self, NewCode};
 use super::names::{self, WonNames};
-use super::{Change, InstallStore, ListingUpdate, SecretRow, installs, listings, sources};
+use super::{Change, InstallStore, ListingUpdate, SecretRow, installs, listings, quotas, sources};
 use crate::database::{Audience, Statement, Transaction, sql};
 use crate::value::{Json, Row, Rows};
 use crate::{Refusal, Result, migration};
@@ -41,12 +42,31 @@ pub struct NewVersion {
     pub config: String,
     /// The content of `install.code`, unless that is stored already.
     pub code: Option<Vec<u8>>,
+    /// The size of that code once it is compiled.
+    pub compiled_bytes: usize,
     /// What the author submitted, as JSON.
     pub authored: Option<String>,
     pub secrets: BTreeMap<SecretName, SecretRow>,
     pub listing: ListingUpdate,
     /// The project that the admin's key is bound to.
     pub only_project: Option<ProjectId>,
+}
+
+impl NewVersion {
+    /// Each version has a copy of the config. An org that is over its quota can still roll back, or replace a
+    /// secret, where that copy is small.
+    pub(super) fn adds_content(&self) -> bool {
+        const SMALL_COPY_BYTES: usize = 64 * 1024;
+
+        let content = &self.install.settings.content;
+        let is_copy = self.restored_from.is_some()
+            || self
+                .replaces
+                .as_ref()
+                .is_some_and(|old| old.settings.content == *content);
+        !is_copy
+            || self.config.len() + self.authored.as_ref().map_or(0, String::len) > SMALL_COPY_BYTES
+    }
 }
 
 impl InstallStore {
@@ -105,8 +125,12 @@ impl InstallStore {
         } else {
             Audience::of(install)
         };
+        let mut quotas = quotas::OF_AN_INSTALL.to_vec();
+        quotas.retain(|quota| *quota != Quota::CodeBytes || new.adds_content());
+        let before = self.store.use_before(&install.org, &quotas).await?;
         let mut transaction = self.store.database.begin(audience).await?;
         let dropped = save(&mut *transaction, new).await?;
+        self.store.check_quotas(&mut *transaction, &before).await?;
         self.store
             .commit(transaction, Vec::new(), audience, Change::Listing)
             .await?;
@@ -154,7 +178,23 @@ pub(super) async fn save(
             .map(|content| NewCode { digest, content });
         code::update(transaction, code).await?;
     }
+    transaction.query(count_code(new)).await?;
     Ok(dropped)
+}
+
+/// A secret counts as the most that one can be, as it may be kept outside the store.
+fn count_code(new: &NewVersion) -> Statement {
+    sql!(
+        "UPDATE installs SET compiled_bytes = $2, code_bytes =
+             (SELECT COALESCE(SUM(OCTET_LENGTH(config) + OCTET_LENGTH(settings) + COALESCE(OCTET_LENGTH(authored), 0)), 0)
+              FROM install_versions WHERE install = $1)
+           + (SELECT COALESCE(SUM(OCTET_LENGTH(content)), 0)
+              FROM blobs WHERE digest IN (SELECT code FROM install_versions WHERE install = $1))
+           + (SELECT 8192 * COUNT(*) FROM secrets WHERE install = $1)
+         WHERE id = $1",
+        new.install.id,
+        new.compiled_bytes,
+    )
 }
 
 /// The new version was checked against the source and the install as they were then.

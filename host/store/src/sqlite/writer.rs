@@ -1,6 +1,5 @@
 //! The one thread that writes a file.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -11,6 +10,7 @@ use super::progress::{MARK_AS_CLOSED, Progress};
 use super::{run, run_all};
 use crate::Result;
 use crate::database::Statement;
+use crate::memo::{ChangeTimes, Stripe};
 use crate::value::Row;
 
 const MAX_WRITES_PER_COMMIT: usize = 1024;
@@ -21,8 +21,15 @@ const SCRUB_INTERVAL: Duration = Duration::from_millis(200);
 
 pub type Step = Box<dyn FnOnce(&Connection) + Send>;
 
+pub struct Write {
+    pub statements: Vec<Statement>,
+    /// Whose memos it may put out of date.
+    pub stripe: Option<Stripe>,
+    pub reply: oneshot::Sender<Result<Vec<Row>>>,
+}
+
 pub enum Job {
-    Write(Vec<Statement>, oneshot::Sender<Result<Vec<Row>>>),
+    Write(Write),
     /// The writer runs these steps and nothing else, until their sender is dropped.
     Session(Receiver<Step>),
     Scrub(oneshot::Sender<Result<()>>),
@@ -30,10 +37,9 @@ pub enum Job {
 
 struct Writer<'a> {
     connection: &'a Connection,
-    generation: &'a AtomicU64,
+    changes: &'a ChangeTimes,
     /// What the next commit is to hold.
-    writes: Vec<Vec<Statement>>,
-    replies: Vec<oneshot::Sender<Result<Vec<Row>>>>,
+    writes: Vec<Write>,
     /// Set while the write-ahead log may hold something that has been erased.
     scrub_at: Option<Instant>,
     progress: Progress,
@@ -44,14 +50,13 @@ struct Writer<'a> {
 pub fn serve(
     connection: &Connection,
     queue: &Receiver<Job>,
-    generation: &AtomicU64,
+    changes: &ChangeTimes,
     progress: Progress,
 ) {
     let mut writer = Writer {
         connection,
-        generation,
+        changes,
         writes: Vec::new(),
-        replies: Vec::new(),
         // The last host may have stopped before it could scrub.
         scrub_at: Some(Instant::now()),
         progress,
@@ -91,10 +96,7 @@ impl Writer<'_> {
 
     fn take(&mut self, job: Job) {
         match job {
-            Job::Write(statements, reply) => {
-                self.writes.push(statements);
-                self.replies.push(reply);
-            }
+            Job::Write(write) => self.writes.push(write),
             Job::Session(steps) => {
                 self.commit();
                 // The session reports for itself a store that cannot be written.
@@ -140,12 +142,13 @@ impl Writer<'_> {
             Err(error) => self.writes.iter().map(|_| Err(error.clone())).collect(),
         };
         self.roll_back();
-        self.generation.fetch_add(1, SeqCst);
-        for (reply, result) in self.replies.drain(..).zip(results) {
+        for (write, result) in self.writes.drain(..).zip(results) {
+            if let Some(stripe) = write.stripe {
+                self.changes.note_change(stripe);
+            }
             // Nobody is left to tell when the caller has gone.
-            drop(reply.send(result));
+            drop(write.reply.send(result));
         }
-        self.writes.clear();
     }
 
     fn run_together(&mut self) -> Result<Vec<Result<Vec<Row>>>> {
@@ -154,7 +157,7 @@ impl Writer<'_> {
             .prepare_cached("BEGIN IMMEDIATE")?
             .raw_execute()?;
         let mut results = Vec::with_capacity(self.writes.len());
-        for statements in &self.writes {
+        for Write { statements, .. } in &self.writes {
             let result = match &statements[..] {
                 [statement] => run(connection, statement),
                 // A savepoint copies each page that it touches, and a write that is alone needs none.

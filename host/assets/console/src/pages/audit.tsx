@@ -14,6 +14,7 @@ interface Entry {
   resource: string;
   outcome: string;
   durationMs: number;
+  count?: number;
 }
 
 export function Audit(): VNode {
@@ -65,6 +66,7 @@ export function Audit(): VNode {
                     <td>{record.resource}</td>
                     <td>
                       <Status word={record.outcome} />
+                      {record.count ? ` × ${record.count}` : null}
                     </td>
                     <td>{record.durationMs}</td>
                   </tr>
