@@ -10,7 +10,7 @@ HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 RIVALS := target/fastmcp/installed target/contextforge/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run build dist chromium proxies setup guests debug e2e test lint format unify interop corpus freeze bench soak postgres
+.PHONY: run build dist chromium proxies systemd setup guests debug e2e test lint format unify interop corpus freeze bench soak postgres
 
 run: build
 	target/release/toolbay serve --example
@@ -74,7 +74,7 @@ unify:
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
 # The suite runs by itself, since some of its checks are on a clock.
-interop: guests debug postgres chromium proxies $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/fastmcp/installed target/vault/bin/vault
+interop: guests debug postgres chromium proxies systemd target/promtool $(PEERS) tests/pieces/node_modules/.package-lock.json $(PYTHON) $(HANZO) target/fastmcp/installed target/vault/bin/vault
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
@@ -107,9 +107,14 @@ chromium:
 		|| { echo "install Chromium"; exit 1; }
 
 proxies:
-	@test -x /usr/sbin/nginx -a -x /usr/sbin/pgbouncer \
-		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends nginx-light pgbouncer; } \
-		|| { echo "install nginx and PgBouncer"; exit 1; }
+	@test -x /usr/sbin/nginx -a -x /usr/sbin/pgbouncer -a -x /usr/bin/tinyproxy \
+		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends nginx-light pgbouncer tinyproxy-bin; } \
+		|| { echo "install nginx, PgBouncer and tinyproxy"; exit 1; }
+
+systemd:
+	@command -v systemd-analyze >/dev/null \
+		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends systemd; } \
+		|| { echo "install systemd"; exit 1; }
 
 postgres:
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null \
@@ -140,3 +145,11 @@ $(HANZO) $(RIVALS):
 target/vault/bin/vault:
 	@micromamba create --yes --quiet --prefix "$(CURDIR)/target/vault" --channel conda-forge vault \
 		|| { echo "install micromamba, or put a Vault binary at $@"; exit 1; }
+
+# Installing Debian's package would also start a server.
+target/promtool:
+	mkdir -p target/prometheus
+	cd target/prometheus && { apt-get download prometheus || { $(AS_ROOT) apt-get update && apt-get download prometheus; }; } \
+		&& dpkg --extract prometheus_*.deb . && mv usr/bin/promtool .. \
+		|| { echo "put Prometheus's promtool at $@"; exit 1; }
+	rm -r target/prometheus

@@ -19,8 +19,10 @@ use crate::table::{median, milliseconds};
 use crate::{plugins, upstream};
 
 const ROUNDS: usize = 9;
-const ROUND: Duration = Duration::from_millis(1600);
-const WARM_UP: Duration = Duration::from_millis(200);
+const ROUND: Duration = Duration::from_millis(2400);
+/// A shared machine changes speed from one second to the next, so within a round the hosts take this many turns each.
+const TURNS: u32 = 12;
+const WARM_UP: Duration = Duration::from_millis(30);
 const CONNECTIONS: usize = 64;
 
 struct Workload {
@@ -107,8 +109,10 @@ async fn take_sample(hosts: &Hosts, workload: &Workload, number: usize, round: D
     ];
     let first = number % turns.len();
     turns.rotate_left(first);
-    for (host, figure) in turns {
-        *figure = milliseconds_a_call(host, workload, round).await;
+    for _ in 0..TURNS {
+        for (host, figure) in &mut turns {
+            **figure += milliseconds_a_call(host, workload, round / TURNS).await / f64::from(TURNS);
+        }
     }
     sample
 }

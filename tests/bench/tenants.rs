@@ -18,7 +18,9 @@ use toolbay_harness::{Answer, Api, Toolbay};
 use self::quiet::{QuietOrg, Served};
 
 const SETTINGS: [(&str, &str); 2] = [("MAX_MEMORY_MB", "1024"), ("REFRESH_SECONDS", "10")];
-const DESCRIPTORS: usize = 4096;
+const DESCRIPTORS: usize = 8192;
+/// Fewer than `hanging_fetches` asks for.
+const FEW_DESCRIPTORS: usize = 4096;
 const MAX_PEAK_BYTES: usize = 1280 * MIB;
 const MAX_RESTING_BYTES: usize = 250 * MIB;
 const MAX_SLOWDOWN: f64 = 3.0;
@@ -130,7 +132,11 @@ pub async fn run() {
     let run_all = async {
         let mut rows = Vec::new();
         for load in LOADS.into_iter().filter(|(name, _)| is_wanted(name)) {
-            rows.push(measure(load.0, usual_host(), &[load]).await);
+            let host = match load.0 {
+                "hanging_fetches" => Toolbay::start_with_descriptors(FEW_DESCRIPTORS, &SETTINGS),
+                _ => usual_host(),
+            };
+            rows.push(measure(load.0, host, &[load]).await);
         }
         if is_wanted("all") {
             let loads = [

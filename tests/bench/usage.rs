@@ -36,6 +36,8 @@ pub async fn run() {
         "usage?groupBy=tool",
         "audit",
         "audit?changes=true",
+        "audit?requestId=123456",
+        "audit/123456",
     ];
     println!(
         "\n| Records | {}, ms |\n|--:|{}",
@@ -51,7 +53,12 @@ pub async fn run() {
         for report in reports {
             let ask = async || {
                 let body = host.get(report).await.expect(200);
-                assert!(body["calls"] == records || body["records"].is_array());
+                assert!(
+                    body["calls"] == records
+                        || body["records"].is_array()
+                        || body["nested"].is_array()
+                );
+                assert!(!report.contains("123456") || body.to_string().contains("123456"));
             };
             print!(" {:.1} |", table::time(11, ask).await);
         }

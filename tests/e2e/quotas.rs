@@ -313,7 +313,6 @@ async fn compiled_code_goes_with_the_last_install_that_runs_it() {
         .expect(201);
     }
     let compiled = used(&host, "codeBytes").await / 2 - component.len();
-    
 
     host.delete("plugins/authored/one").await.expect(200);
     assert_eq!(files_of_its_size(compiled), 1);

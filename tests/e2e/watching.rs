@@ -24,8 +24,8 @@ async fn metrics_count_calls_without_naming_anything_of_a_tenant_s() {
     let scraper = host.with_key("for-the-scraper");
     let text = scraper.get("/metrics").await.text;
     for line in [
-        r#"toolbay_calls_total{source="other",outcome="ok"} 2"#,
-        r#"toolbay_call_duration_seconds_count{source="other"} 3"#,
+        r#"toolbay_calls_total{source="probe",outcome="ok"} 2"#,
+        r#"toolbay_call_duration_seconds_count{source="probe"} 3"#,
         r#"toolbay_http_errors_total{code="unknown_tool"} 1"#,
         "toolbay_calls_in_flight 0",
     ] {
@@ -35,7 +35,7 @@ async fn metrics_count_calls_without_naming_anything_of_a_tenant_s() {
         );
     }
     assert!(
-        ["probe", "p_echo", "made-up"]
+        ["default", "p_echo", "made-up"]
             .iter()
             .all(|name| !text.contains(name))
     );

@@ -3,6 +3,7 @@
 
 mod authors;
 mod clients;
+mod company;
 mod conformance;
 mod console;
 mod databases;

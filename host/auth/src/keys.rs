@@ -10,7 +10,7 @@ use toolbay_model::{
     Admin, Code, Digest, Error, Identity, OrgId, ProjectId, Result, Role, Secret, UserId, boxed,
     excerpt, random_hex, time,
 };
-use toolbay_store::{Key, KeyStore, Revisions};
+use toolbay_store::{AdminKeyNumbers, Key, KeyStore, Revisions};
 
 use crate::oidc::{self, Issuer};
 use crate::{Credentials, OidcSettings};
@@ -56,27 +56,62 @@ pub struct Keys {
     store: KeyStore,
     credentials: Arc<Credentials>,
     admin_key: Digest,
+    admin_key_numbers: AdminKeyNumbers,
     issuer: Option<Arc<Issuer>>,
     /// For each key, the revision of its org at which it was last seen to exist. A revocation moves that revision.
     seen_at: quick_cache::sync::Cache<Arc<str>, i64>,
 }
 
 impl Keys {
-    pub fn start(
+    #[boxed]
+    pub async fn start(
         store: KeyStore,
         credentials: Arc<Credentials>,
         admin_key: &Secret,
         oidc: Option<OidcSettings>,
         egress: Arc<Egress>,
         tasks: &Tasks,
-    ) -> Arc<Self> {
-        Arc::new(Self {
+    ) -> Result<Arc<Self>> {
+        let admin_key = Digest::of(admin_key.expose());
+        Ok(Arc::new(Self {
+            admin_key_numbers: store.start_with_admin_key(admin_key).await?,
             store,
             credentials,
-            admin_key: Digest::of(admin_key.expose()),
+            admin_key,
             issuer: oidc.map(|settings| Issuer::start(settings, egress, tasks)),
             seen_at: quick_cache::sync::Cache::new(16_384),
-        })
+        }))
+    }
+
+    /// The names of the admin key that this host's has replaced, and of its own.
+    pub fn admin_key_change(&self) -> Option<(String, String)> {
+        let AdminKeyNumbers { current, replaced } = self.admin_key_numbers;
+        Some((admin_key_name(replaced?), admin_key_name(current)))
+    }
+
+    #[boxed]
+    pub async fn knows_org(&self, org: &OrgId) -> Result<bool> {
+        Ok(self.store.knows_org(org).await?)
+    }
+
+    /// Whose key that was, and what became of it, if it once held and holds no more.
+    #[boxed]
+    pub async fn lapsed(&self, credential: &str) -> Result<Option<(Identity, String)>> {
+        let hash = Digest::of(credential);
+        if let Some(key) = self.store.key_by_hash(hash).await? {
+            let has_expired = check_not_expired(&key.identity).is_err();
+            return Ok(has_expired.then(|| (key.identity, "the key has expired".to_owned())));
+        }
+        if let Some(key) = self.store.revoked_key(hash).await? {
+            return Ok(Some((key.identity, "the key has been revoked".to_owned())));
+        }
+        match self.store.admin_key_number(hash).await? {
+            Some(number) => Ok(Some((
+                first_admin_identity()?,
+                format!("{} has been replaced", admin_key_name(number)),
+            ))),
+            None => Ok(None),
+        }
     }
 
     /// `credential` is an API key, or a token of the issuer.
@@ -142,9 +177,14 @@ impl Keys {
             );
         }
 
+        let made_by = match maker.identity().key_id() {
+            Some(ADMIN_KEY_ID) => admin_key_name(self.admin_key_numbers.current),
+            _ => maker.identity().auth.to_string(),
+        };
         let key = Key {
             id,
             identity,
+            made_by: Some(made_by),
             created_at_ms: time::now_ms(),
         };
         let text = NewKey::generate_text();
@@ -152,10 +192,28 @@ impl Keys {
         Ok((key, text))
     }
 
-    /// The keys of the admin's org or, for a SuperAdmin, of the org named.
+    /// The keys of the admin's org or, for a SuperAdmin, of the org named. A SuperAdmin who names only a maker gets
+    /// that maker's keys in every org.
     #[boxed]
-    pub async fn list(&self, admin: &Admin, org: Option<&OrgId>) -> Result<Vec<Key>> {
-        let mut keys = self.store.keys(admin.org_asked(org)?).await?;
+    pub async fn list(
+        &self,
+        admin: &Admin,
+        org: Option<&OrgId>,
+        made_by: Option<&str>,
+    ) -> Result<Vec<Key>> {
+        let is_a_maker = |maker: &str| {
+            ["key:k", "key:admin-", "oidc:", "gateway:"]
+                .iter()
+                .any(|kind| maker.starts_with(kind))
+        };
+        if !made_by.is_none_or(is_a_maker) {
+            return Err(Code::InvalidRequest.because(
+                "write `madeBy` as a key shows it, such as `key:admin-1` or `key:` and a key's id",
+            ));
+        }
+        let is_of_every_org = admin.is_super_admin() && org.is_none() && made_by.is_some();
+        let org = Some(admin.org_asked(org)?).filter(|_| !is_of_every_org);
+        let mut keys = self.store.keys(org, made_by).await?;
         keys.retain(|key| is_visible_to(admin, key));
         Ok(keys)
     }
@@ -179,6 +237,11 @@ impl Keys {
             .forget_holder(&key.identity.holder().to_string());
         self.credentials.kms.destroy(&references).await
     }
+}
+
+/// Its `auth` stays the same through a rotation, so that its credentials and idempotency keys do.
+fn admin_key_name(number: i64) -> String {
+    format!("key:{ADMIN_KEY_ID}-{number}")
 }
 
 fn unknown_key() -> Error {

@@ -268,6 +268,13 @@ impl Kms {
         self.keys().find_map(|key| key.decrypt(binding, sealed))
     }
 
+    pub fn decrypt_with_previous_key(&self, binding: Digest, sealed: &[u8]) -> Option<Vec<u8>> {
+        self.settings
+            .previous_key
+            .as_ref()?
+            .decrypt(binding, sealed)
+    }
+
     /// For what somebody else holds for a short while.
     pub fn wrap(
         &self,

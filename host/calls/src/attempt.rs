@@ -9,20 +9,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use futures_util::FutureExt;
 use opentelemetry::trace::{SpanKind, TraceContextExt, Tracer};
 use opentelemetry::{KeyValue, global};
-use parking_lot::Mutex;
 use toolbay_ledger::{CallRecord, IdempotencyHold, PaymentHold, Records};
 use toolbay_limits::Job;
-use toolbay_model::{CALL_ACTION, Called, Error, Install, Result, excerpt};
+use toolbay_model::{CALL_ACTION, Called, Error, Result, excerpt};
 
 use crate::effect::EffectMarks;
-use crate::metrics::SourceLabel;
 use crate::{Call, Calls};
 
 pub struct Attempt {
     pub call: Call,
     pub record: CallRecord,
     pub effects: Arc<EffectMarks>,
-    source: Mutex<SourceLabel>,
     has_waited: AtomicBool,
 }
 
@@ -31,6 +28,8 @@ pub struct Attempt {
 pub struct Holds {
     pub key: Option<IdempotencyHold>,
     pub payment: Option<PaymentHold>,
+    /// Canonical, and empty until the guest is about to run. Their values are kept out of the record.
+    pub arguments: String,
 }
 
 impl Attempt {
@@ -48,7 +47,6 @@ impl Attempt {
             ),
             effects: Arc::new(EffectMarks::below(parent_effects)),
             call,
-            source: Mutex::default(),
             has_waited: AtomicBool::new(false),
         }
     }
@@ -76,15 +74,6 @@ impl Attempt {
 
     pub fn revisions_were_read(&self) {
         self.has_waited.store(false, Relaxed);
-    }
-
-    pub fn resolved_to(&self, install: &Install) {
-        self.record.resolved_to(&install.id);
-        *self.source.lock() = SourceLabel::of(&install.source);
-    }
-
-    pub fn source(&self) -> SourceLabel {
-        self.source.lock().clone()
     }
 }
 

@@ -69,7 +69,7 @@ impl Calls {
                 "no tool is named `{name}`: list the tools to see their names"
             )));
         };
-        attempt.resolved_to(&tool.install);
+        attempt.record.resolved_to(&tool.install);
         tool.decision.allow_call(&name, &caller.scope().project)?;
         Ok(tool)
     }

@@ -11,20 +11,25 @@ use toolbay_ledger::{Idempotency, PaymentHold, Payments, Receipt, RecordOutcome,
 use toolbay_model::{Called, Code, Effect, Error, Outcome, PaymentState, Result};
 
 use crate::attempt::{Attempt, Holds};
+use crate::cause;
 use crate::metrics::CallMetrics;
 
 pub struct Finisher {
     payments: Arc<Payments>,
     idempotency: Arc<Idempotency>,
-    pub metrics: CallMetrics,
+    metrics: Arc<CallMetrics>,
 }
 
 impl Finisher {
-    pub fn new(payments: Arc<Payments>, idempotency: Arc<Idempotency>) -> Self {
+    pub fn new(
+        payments: Arc<Payments>,
+        idempotency: Arc<Idempotency>,
+        metrics: Arc<CallMetrics>,
+    ) -> Self {
         Self {
             payments,
             idempotency,
-            metrics: CallMetrics::default(),
+            metrics,
         }
     }
 
@@ -38,6 +43,9 @@ impl Finisher {
         result = result.map_err(|error| admit(effect, error));
         if let Some(payment) = holds.payment {
             result = self.finish_payment(attempt, payment, effect, result).await;
+        }
+        if let Some(cause) = cause::of(&result, &holds.arguments) {
+            attempt.record.failed_because(cause.text, cause.is_fault);
         }
         let key = holds
             .key
@@ -70,8 +78,12 @@ impl Finisher {
     }
 
     fn report(&self, attempt: &Attempt, ending: RecordOutcome) {
-        self.metrics
-            .count(attempt.source(), ending.outcome, attempt.record.elapsed());
+        self.metrics.count(
+            attempt.call.caller.org(),
+            attempt.record.version(),
+            ending.outcome,
+            attempt.record.elapsed(),
+        );
         let span = attempt.call.trace.span();
         if span.is_recording() {
             span.set_attribute(KeyValue::new("toolbay.outcome", ending.outcome.as_str()));

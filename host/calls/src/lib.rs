@@ -6,6 +6,7 @@ mod arguments;
 mod attempt;
 mod call;
 mod caller;
+mod cause;
 mod effect;
 mod finish;
 mod metrics;
@@ -18,6 +19,7 @@ mod tree;
 use std::sync::Arc;
 
 pub use call::{Call, Observation};
+pub use metrics::CallMetrics;
 use toolbay_auth::{Keys, OAuth, Secrets};
 use toolbay_ledger::{Idempotency, Payments, Records};
 use toolbay_limits::{Jobs, SlotPool, Tasks};
@@ -49,6 +51,7 @@ pub struct CallServices {
     pub lists: Arc<ToolLists>,
     pub listings: Arc<Listings>,
     pub records: Arc<Records>,
+    pub metrics: Arc<CallMetrics>,
 }
 
 pub struct Calls {
@@ -63,6 +66,7 @@ impl Calls {
         let finisher = Finisher::new(
             Arc::clone(&services.payments),
             Arc::clone(&services.idempotency),
+            Arc::clone(&services.metrics),
         );
         Arc::new(Self {
             services,

@@ -26,7 +26,8 @@ impl Calls {
         }
         self.review(attempt, &tool)?;
         let reserved = self.reserve(attempt, tool, &arguments, holds).await?;
-        let reply = self.run(attempt, reserved, arguments).await?;
+        holds.arguments = arguments.canonical;
+        let reply = self.run(attempt, reserved, arguments.text).await?;
         screen(reply, &self.limits)
     }
 

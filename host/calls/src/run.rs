@@ -13,7 +13,6 @@ use toolbay_model::{
 use toolbay_policy::Decision;
 use toolbay_runner::{CallLink, GuestCall, Progress, Reply, RunLimits, RunUsage};
 
-use crate::arguments::Arguments;
 use crate::attempt::Attempt;
 use crate::reserve::{Loaded, Reserved};
 use crate::screen::COPIES_OF_A_RESULT;
@@ -25,7 +24,7 @@ impl Calls {
         self: &Arc<Self>,
         attempt: &Arc<Attempt>,
         reserved: Reserved,
-        arguments: Arguments,
+        arguments: String,
     ) -> Result<Reply> {
         let Reserved {
             ready,
@@ -65,7 +64,7 @@ impl Calls {
             prepared,
             secrets,
             tool: Arc::clone(&tool.tool),
-            arguments: arguments.text,
+            arguments,
             limits,
             calls_ahead: slot.ahead,
             link,

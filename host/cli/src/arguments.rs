@@ -78,3 +78,26 @@ pub fn connection(matches: &ArgMatches) -> Result<Connection> {
     }
     Ok(Connection::from_arg_matches(innermost)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// clap would take such an argument for the flag, and so a `url` would say where the key is sent.
+    #[test]
+    fn no_client_command_has_an_argument_with_the_id_of_a_connection_flag() {
+        let connection = Connection::augment_args(clap::Command::new("connection"));
+        let mut commands = vec![ClientCommand::augment_subcommands(clap::Command::new(
+            "client",
+        ))];
+        while let Some(command) = commands.pop() {
+            for flag in connection.get_arguments() {
+                let clashes = command
+                    .get_arguments()
+                    .any(|own| own.get_id() == flag.get_id());
+                assert!(!clashes, "{} has `{}`", command.get_name(), flag.get_id());
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+}

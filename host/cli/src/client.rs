@@ -1,5 +1,6 @@
 //! The command line's client of the public API.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -8,9 +9,10 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use toolbay_egress::{Egress, HeaderText, Keyring, Request};
+use toolbay_egress::{Egress, HeaderText, Keyring, Network, Request};
 use toolbay_model::Diagnostic;
 use toolbay_server::PROJECT_HEADER;
+use toolbay_server::settings::authorities_in;
 
 use crate::progress::with_progress;
 
@@ -26,6 +28,9 @@ pub struct Connection {
         global = true
     )]
     url: String,
+    /// A PEM file of authorities to trust for it, beside the system's
+    #[arg(long, env = "TOOLBAY_CA_FILE", global = true, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     /// The project to work in [default: the key's own, or `default`]
     #[arg(long, env = "TOOLBAY_PROJECT", global = true, value_name = "NAME")]
     project: Option<String>,
@@ -62,7 +67,10 @@ impl Client {
             .filter(|key| !key.trim().is_empty())
             .context("set TOOLBAY_KEY to a key, such as the one in the host's data/admin.key")?;
         Ok(Self {
-            egress: Egress::for_user(),
+            egress: Egress::for_user(Network {
+                authorities: authorities_in(connection.ca_file.as_deref())?,
+                proxy: None,
+            }),
             url: connection.url.trim_end_matches('/').to_owned(),
             key: key.trim().to_owned(),
             project: connection.project,

@@ -6,8 +6,11 @@ mod audit;
 mod call;
 mod catalog;
 mod export;
+mod health;
 mod installs;
 mod keys;
+mod mounted;
+mod orgs;
 pub mod plugin;
 mod quotas;
 mod sign_in;
@@ -16,6 +19,7 @@ mod sources;
 pub mod stores;
 mod tools;
 mod usage;
+mod webhooks;
 
 use std::process::ExitCode;
 
@@ -50,6 +54,9 @@ pub enum ClientCommand {
     /// Installs of any source: their health, logs and credentials
     #[command(subcommand)]
     Installs(installs::Command),
+    /// The kinds of install that the host has, and who uses each
+    #[command(subcommand)]
+    Sources(mounted::Command),
     /// The shelf of public MCP servers
     #[command(subcommand)]
     Catalog(catalog::Command),
@@ -60,6 +67,11 @@ pub enum ClientCommand {
     Usage(usage::Options),
     /// Show how much the org stores, against its quotas
     Quotas(quotas::Options),
+    /// Show every org, with its use and its spend. Needs a SuperAdmin's key
+    Orgs(orgs::Options),
+    /// URLs that are told of failures, changed pins and budgets
+    #[command(subcommand)]
+    Webhooks(webhooks::Command),
     /// Read the audit log
     Audit(audit::Options),
     /// Print the org's installs, activation, prices and policy as one file
@@ -72,6 +84,7 @@ impl ClientCommand {
     pub async fn run(self, client: &Client) -> Result<ExitCode> {
         match self {
             Self::Call(options) => return options.run(client).await,
+            Self::Apply(options) => return options.run(client).await,
             Self::Tools(command) => command.run(client).await?,
             Self::Activate(options) => options.run(client).await?,
             Self::Deactivate(names) => names.deactivate(client).await?,
@@ -86,7 +99,9 @@ impl ClientCommand {
             Self::Quotas(options) => options.run(client).await?,
             Self::Audit(options) => options.run(client).await?,
             Self::Export => export::run(client).await?,
-            Self::Apply(options) => options.run(client).await?,
+            Self::Sources(command) => command.run(client).await?,
+            Self::Orgs(options) => options.run(client).await?,
+            Self::Webhooks(command) => command.run(client).await?,
         }
         Ok(ExitCode::SUCCESS)
     }

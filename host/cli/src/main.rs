@@ -14,6 +14,7 @@ mod org_file;
 mod output;
 mod progress;
 mod secret;
+mod times;
 
 use std::io;
 use std::process::ExitCode;

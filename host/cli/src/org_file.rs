@@ -1,30 +1,93 @@
 //! An org file as the text that people keep.
 
+mod folders;
+mod variables;
+
+use std::path::Path;
+
 use anyhow::{Context, Result, anyhow, ensure};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use toolbay_model::KnownFields;
 use toolbay_model::org_file::{FORMAT, OrgFile, SecretEntry, SecretPlace};
 
+/// With its variables filled in and its plugins' folders built. `base` is the folder that it is in.
+pub async fn prepare(text: &str, values: Map<String, Value>, base: &Path) -> Result<OrgFile> {
+    let mut given = read_tree(text)?;
+    variables::fill_in(&mut given, values)?;
+    folders::build(&mut given, base).await?;
+    from_tree(given)
+}
+
+/// The values of variables, in YAML or JSON.
+pub fn parse_values(text: &str) -> Result<Map<String, Value>> {
+    let given = toolbay_document::yaml::parse(text).map_err(|error| anyhow!("{error}"))?;
+    check_numbers(&given)?;
+    serde_json::from_value(given)
+        .map_err(|_| anyhow!("it must have a line `NAME: value` for each variable"))
+}
+
+fn parse(text: &str) -> Result<OrgFile> {
+    from_tree(read_tree(text)?)
+}
+
 /// From YAML, or JSON.
-pub fn parse(text: &str) -> Result<OrgFile> {
+fn read_tree(text: &str) -> Result<Value> {
     let given = toolbay_document::yaml::parse(text).map_err(|error| anyhow!("{error}"))?;
     ensure!(
         given["toolbay"] == FORMAT,
         "it must start with `toolbay: {FORMAT}`, the version of its format"
     );
+    Ok(given)
+}
+
+fn from_tree(given: Value) -> Result<OrgFile> {
     KnownFields::of::<OrgFile>().check(&given.to_string())?;
     check_numbers(&given)?;
     let file: OrgFile = serde_path_to_error::deserialize(&given)?;
-    for (install, entry) in file.installs.iter().flatten() {
-        for (name, secret) in &entry.secrets {
-            ensure!(
-                matches!(secret, SecretEntry::Place(_)),
-                "installs.{install}.secrets.{name}: {}",
-                SecretPlace::EXPECTED
-            );
-        }
+    for (path, secret) in secrets_in(&file) {
+        ensure!(
+            matches!(secret, SecretEntry::Place(_)),
+            "{}: {}",
+            path.join("."),
+            SecretPlace::EXPECTED
+        );
     }
     Ok(file)
+}
+
+/// Where each secret is to be read from, with the keys that lead to it. A webhook's URL may be one.
+pub fn places_in(file: &OrgFile) -> Vec<(Vec<&str>, SecretPlace)> {
+    let mut places = Vec::new();
+    for (path, secret) in secrets_in(file) {
+        if let SecretEntry::Place(place) = secret {
+            places.push((path, place.clone()));
+        }
+    }
+    for (name, entry) in file.webhooks.iter().flatten() {
+        places.extend(
+            SecretPlace::parse(&entry.url)
+                .map(|place| (vec!["webhooks", name.as_str(), "url"], place)),
+        );
+    }
+    places
+}
+
+fn secrets_in(file: &OrgFile) -> Vec<(Vec<&str>, &SecretEntry)> {
+    let mut secrets = Vec::new();
+    for (install, entry) in file.installs.iter().flatten() {
+        for (name, secret) in &entry.secrets {
+            secrets.push((vec!["installs", install, "secrets", name.as_str()], secret));
+        }
+    }
+    for (name, entry) in file.webhooks.iter().flatten() {
+        secrets.extend(
+            entry
+                .secret
+                .iter()
+                .map(|secret| (vec!["webhooks", name.as_str(), "secret"], secret)),
+        );
+    }
+    secrets
 }
 
 /// A config is the source's own, so nothing else would notice a number that YAML has split or rounded.

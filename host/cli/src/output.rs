@@ -12,7 +12,14 @@ use toolbay_model::excerpt;
 use crate::client::Client;
 
 const DESCRIPTION_CHARACTERS: usize = 72;
-const TIME_COLUMNS: [&str; 4] = ["time", "createdAt", "expiresAt", "listedAt"];
+const TIME_COLUMNS: [&str; 6] = [
+    "time",
+    "createdAt",
+    "expiresAt",
+    "listedAt",
+    "deliveredAt",
+    "lastErrorAt",
+];
 /// The end of the year 9999, after which RFC 3339 has no date.
 const LAST_SECOND: u64 = 253_402_300_799;
 
@@ -104,7 +111,7 @@ pub fn cells(row: &Value, columns: &[&str]) -> Vec<String> {
     columns.iter().map(|column| cell(row, column)).collect()
 }
 
-fn cell(row: &Value, column: &str) -> String {
+pub fn cell(row: &Value, column: &str) -> String {
     let mut content = match &row[column] {
         Value::Null | Value::Bool(false) => "-".to_owned(),
         Value::Bool(true) => "yes".to_owned(),

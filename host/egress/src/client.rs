@@ -8,10 +8,11 @@ use toolbay_model::{Origin, parse_url};
 
 use crate::error::was_turned_away;
 use crate::hop::Hop;
-use crate::pools::Pools;
+use crate::pools::{Client, Pools};
 use crate::resolver::{CheckingResolver, lookup};
 use crate::{
-    AddressPolicy, EgressError, Grant, Reach, Refusal, Request, Response, SendError, headers,
+    AddressPolicy, EgressError, Grant, Network, Reach, Refusal, Request, Response, SendError,
+    headers,
 };
 
 pub(crate) const MAX_REDIRECTS: usize = 5;
@@ -23,27 +24,31 @@ pub struct Egress {
     /// The command line speaks for its user, so it may set the headers that say who is calling.
     speaks_for_user: bool,
     pub(crate) policy: Arc<AddressPolicy>,
-    pools: Pools,
+    pub(crate) network: Network,
+    direct: Pools,
+    proxied: Pools,
 }
 
 impl Egress {
-    pub fn new(policy: AddressPolicy) -> Self {
+    pub fn new(policy: AddressPolicy, network: Network) -> Self {
         Self {
             speaks_for_user: false,
             policy: Arc::new(policy),
-            pools: Pools::default(),
+            network,
+            direct: Pools::default(),
+            proxied: Pools::default(),
         }
     }
 
     /// For the command line, which has no listener to keep away from.
-    pub fn for_user() -> Self {
+    pub fn for_user(network: Network) -> Self {
         let policy = AddressPolicy {
             allowed: Vec::new(),
             listener: ([127, 0, 0, 1], 0).into(),
         };
         Self {
             speaks_for_user: true,
-            ..Self::new(policy)
+            ..Self::new(policy, network)
         }
     }
 
@@ -133,18 +138,13 @@ impl Egress {
         loop {
             match client.execute(hop.to_request()).await {
                 Err(error) if was_turned_away(&error) && resends < MAX_RESENDS => resends += 1,
-                sent => return sent.map_err(|error| SendError::of_transport(error, &hop.origin)),
+                sent => return sent.map_err(|error| SendError::of_transport(&error, &hop.origin)),
             }
         }
     }
 
     /// Refuses all that can be refused without a lookup. The client's resolver checks the rest.
-    fn client_for(
-        &self,
-        hop: &Hop,
-        reach: Reach,
-        grant: &Grant,
-    ) -> Result<&reqwest::Client, EgressError> {
+    fn client_for(&self, hop: &Hop, reach: Reach, grant: &Grant) -> Result<&Client, EgressError> {
         let origin = &hop.origin;
         if !grant.origins.contains(origin) {
             return Err(EgressError::NotGranted(origin.clone()));
@@ -153,8 +153,14 @@ impl Egress {
         resolver
             .check_literal(&hop.url)
             .map_err(|refusal| EgressError::Address(origin.clone(), refusal))?;
-        self.pools
-            .client(resolver)
+        let proxy = self.network.proxy_for(&hop.url);
+        let pools = if proxy.is_some() {
+            &self.proxied
+        } else {
+            &self.direct
+        };
+        pools
+            .client(resolver, &self.network, proxy)
             .map_err(|cause| EgressError::Unreachable(origin.clone(), cause))
     }
 }

@@ -11,7 +11,8 @@ use toolbay_model::{CheckStep, Origin, parse_url};
 use url::Url;
 
 use crate::resolver::{CheckingResolver, lookup};
-use crate::{Egress, EgressError, Grant, Placeholders, Reach, Request};
+use crate::tunnel::Tunnels;
+use crate::{Egress, EgressError, Grant, Placeholders, Proxy, Reach, Request};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -37,16 +38,29 @@ impl Egress {
         let url =
             parse_url(origin.as_str()).map_err(|error| (CheckStep::Dns, error.to_string()))?;
         let host = url.host_str().unwrap_or_default();
-        let found = addresses_of(&url).await.map_err(|cause| {
-            (
-                CheckStep::Dns,
-                format!("{host} cannot be looked up: {cause}"),
-            )
-        })?;
-        passed.push((CheckStep::Dns, Ok(format!("{host} has an address"))));
+        let resolver = CheckingResolver::new(&self.policy, &url, reach);
+        let proxy = self.network.proxy_for(&url);
+        let found = match addresses_of(&url).await {
+            Ok(found) => {
+                passed.push((CheckStep::Dns, Ok(format!("{host} has an address"))));
+                found
+            }
+            Err(_) if proxy.is_some_and(|proxy| proxy.resolves_names) => {
+                passed.push((
+                    CheckStep::Dns,
+                    Ok(format!("{host} is left for the egress proxy to look up")),
+                ));
+                Vec::new()
+            }
+            Err(cause) => {
+                return Err((
+                    CheckStep::Dns,
+                    format!("{host} cannot be looked up: {cause}"),
+                ));
+            }
+        };
 
-        let permitted = CheckingResolver::new(&self.policy, &url, reach).permitted(found);
-        let permitted = permitted.map_err(|refusal| {
+        let permitted = resolver.permitted(found).map_err(|refusal| {
             (
                 CheckStep::Address,
                 format!("{origin} is refused: {refusal}"),
@@ -54,13 +68,18 @@ impl Egress {
         })?;
         passed.push((CheckStep::Address, Ok(format!("{origin} may be reached"))));
 
-        let connected = within_limit(TcpStream::connect(&permitted[..])).await;
-        drop(connected.map_err(|cause| {
+        let connected = match proxy {
+            Some(proxy) => self.try_tunnel(proxy, resolver, &url).await,
+            None => within_limit(TcpStream::connect(&permitted[..]))
+                .await
+                .map(drop),
+        };
+        connected.map_err(|cause| {
             (
                 CheckStep::Connection,
                 format!("cannot connect to {origin}: {cause}"),
             )
-        })?);
+        })?;
         passed.push((
             CheckStep::Connection,
             Ok(format!("{origin} takes connections")),
@@ -76,6 +95,20 @@ impl Egress {
             ));
         }
         Ok(())
+    }
+
+    async fn try_tunnel(
+        &self,
+        proxy: &Proxy,
+        resolver: CheckingResolver,
+        url: &Url,
+    ) -> Result<(), String> {
+        let tunnels = Tunnels::new(proxy, &self.network.authorities, resolver)?;
+        tunnels
+            .open(url)
+            .await
+            .map(drop)
+            .map_err(|cause| cause.to_string())
     }
 
     /// Asks for a path at which no API has an operation. Any answer will do.

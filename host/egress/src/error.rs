@@ -85,14 +85,12 @@ impl SendError {
         }
     }
 
-    pub(crate) fn of_transport(error: reqwest::Error, origin: &Origin) -> Self {
-        // The URL may hold a secret.
-        let error = error.without_url();
+    pub(crate) fn of_transport(error: &TransportError, origin: &Origin) -> Self {
         let origin = origin.clone();
-        let cause = root_cause(&error);
+        let cause = root_cause(&*error.cause);
         if let Some(refusal) = cause.downcast_ref::<Refusal>() {
             Self::before_sending(EgressError::Address(origin, *refusal))
-        } else if error.is_connect() || was_turned_away(&error) {
+        } else if error.is_connect || was_turned_away(error) {
             Self::before_sending(EgressError::Unreachable(origin, cause.to_string()))
         } else {
             Self::after_sending(EgressError::Interrupted(origin, cause.to_string()))
@@ -108,10 +106,27 @@ impl SendError {
     }
 }
 
+/// What either kind of client fails with.
+pub(crate) struct TransportError {
+    /// No connection was made, so nothing was sent.
+    pub is_connect: bool,
+    pub cause: Box<dyn Error + Send + Sync>,
+}
+
+impl From<reqwest::Error> for TransportError {
+    fn from(error: reqwest::Error) -> Self {
+        Self {
+            is_connect: error.is_connect(),
+            // The URL may hold a secret.
+            cause: error.without_url().into(),
+        }
+    }
+}
+
 /// Whether an HTTP/2 server has said that it did not process the request: by refusing its stream, or by an orderly
 /// GOAWAY that names an earlier one as its last (RFC 9113, 8.7).
-pub(crate) fn was_turned_away(error: &reqwest::Error) -> bool {
-    let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+pub(crate) fn was_turned_away(error: &TransportError) -> bool {
+    let mut causes = std::iter::successors(error.cause.source(), |cause| (*cause).source());
     causes
         .find_map(|cause| cause.downcast_ref::<h2::Error>())
         .is_some_and(|error| {

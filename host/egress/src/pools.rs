@@ -3,16 +3,24 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use reqwest::Client;
+use reqwest::Certificate;
 
 use crate::Reach;
-use crate::error::root_cause;
+use crate::error::{TransportError, root_cause};
+use crate::network::{Network, Proxy};
 use crate::resolver::CheckingResolver;
+use crate::tunnel::{TunnelClient, Tunnels};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Node and uvicorn close an idle connection after five seconds. A request that crossed with that
 /// would have an unknown outcome, and could not be retried.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+pub(crate) const OWN_NAME: &str = concat!("toolbay/", env!("CARGO_PKG_VERSION"));
+
+pub(crate) enum Client {
+    Direct(reqwest::Client),
+    Proxied(Box<TunnelClient>),
+}
 
 type LazyClient = OnceLock<Result<Client, String>>;
 
@@ -29,7 +37,13 @@ pub(crate) struct Pools {
 }
 
 impl Pools {
-    pub fn client(&self, resolver: CheckingResolver) -> Result<&Client, String> {
+    /// One set of pools is always given the same `proxy`.
+    pub fn client(
+        &self,
+        resolver: CheckingResolver,
+        network: &Network,
+        proxy: Option<&Proxy>,
+    ) -> Result<&Client, String> {
         let client = match resolver.reach {
             Reach::Public if resolver.on_listener_port => &self.public_on_listener_port,
             Reach::Public => &self.public,
@@ -38,20 +52,47 @@ impl Pools {
             Reach::Operator if resolver.on_listener_port => &self.operator_on_listener_port,
             Reach::Operator => &self.operator,
         };
-        let built = client.get_or_init(|| build_client(resolver));
+        let built = client.get_or_init(|| match proxy {
+            Some(proxy) => {
+                let tunnels = Tunnels::new(proxy, &network.authorities, resolver)?;
+                Ok(Client::Proxied(
+                    TunnelClient::new(tunnels, &network.authorities)?.into(),
+                ))
+            }
+            None => {
+                direct_client(resolver, network).map_err(|error| root_cause(&error).to_string())
+            }
+        });
         built.as_ref().map_err(String::clone)
     }
 }
 
-fn build_client(resolver: CheckingResolver) -> Result<Client, String> {
-    Client::builder()
+impl Client {
+    pub async fn execute(
+        &self,
+        request: reqwest::Request,
+    ) -> Result<reqwest::Response, TransportError> {
+        match self {
+            Self::Direct(client) => Ok(client.execute(request).await?),
+            Self::Proxied(client) => Box::pin(client.execute(request)).await,
+        }
+    }
+}
+
+fn direct_client(resolver: CheckingResolver, network: &Network) -> reqwest::Result<Client> {
+    let authorities = network
+        .authorities
+        .iter()
+        .map(|der| Certificate::from_der(der));
+    let client = reqwest::Client::builder()
         .dns_resolver(resolver)
         .no_proxy()
+        .tls_certs_merge(authorities.collect::<Result<Vec<_>, _>>()?)
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT)
-        .user_agent(concat!("toolbay/", env!("CARGO_PKG_VERSION")))
-        .build()
-        .map_err(|error| root_cause(&error).to_string())
+        .user_agent(OWN_NAME)
+        .build()?;
+    Ok(Client::Direct(client))
 }

@@ -75,7 +75,9 @@ impl Response {
             let clean = match body.chunk().await {
                 Ok(Some(chunk)) => self.accept(chunk)?,
                 Ok(None) => self.finish(),
-                Err(error) => return Err(SendError::of_transport(error, &self.origin).cause),
+                Err(error) => {
+                    return Err(SendError::of_transport(&error.into(), &self.origin).cause);
+                }
             };
             if !clean.is_empty() {
                 return Ok(Some(clean));

@@ -60,7 +60,9 @@ async fn failure_of(url: &str, granted: &[&str], reach: Reach) -> SendError {
         max_reply_bytes: 1024,
     };
     let request = Request::get(url.to_owned());
-    let sent = Egress::for_user().send(request, &grant).await;
+    let sent = Egress::for_user(Default::default())
+        .send(request, &grant)
+        .await;
     sent.err().expect("the request should fail")
 }
 

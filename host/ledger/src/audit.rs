@@ -1,5 +1,6 @@
 //! The audit log as admins read it, and the record of each change.
 
+use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,11 +12,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use toolbay_limits::Tasks;
 use toolbay_model::{
-    Admin, Caller, Code, Effect, Error, Outcome, Page, ProjectId, Record, RecordId, Result, boxed,
-    time,
+    Admin, Caller, Code, Effect, Error, OrgId, Outcome, Page, ProjectId, Record, RecordId, Result,
+    boxed, excerpt, time,
 };
 use toolbay_store::{AuditFilter, RecordStore};
 
+use crate::health::{self, UnwrittenHealth};
 use crate::refusals::Refusals;
 use crate::{RecordOutcome, Replica, Window};
 
@@ -29,6 +31,7 @@ pub struct RecordSettings {
 }
 
 #[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct AuditQuery {
     pub project: Option<ProjectId>,
     pub action: Option<String>,
@@ -37,6 +40,7 @@ pub struct AuditQuery {
     pub resource: Option<String>,
     pub outcome: Option<Outcome>,
     pub actor: Option<String>,
+    pub request_id: Option<String>,
 }
 
 /// What a change turned out to be. Never a secret, a config or code.
@@ -46,12 +50,21 @@ pub struct ChangeNote {
     pub details: Map<String, Value>,
 }
 
+pub struct RecordInContext {
+    pub record: Record,
+    /// The calls that it made, and theirs, oldest first.
+    pub nested: Vec<Record>,
+    /// What else has its request's id and is nested in nothing, oldest first.
+    pub others: Vec<Record>,
+}
+
 /// The audit log, which is also the meter.
 pub struct Records {
     pub(crate) store: RecordStore,
     pub(crate) replica: Arc<Replica>,
     pub(crate) settings: RecordSettings,
     pub(crate) refusals: Refusals,
+    pub(crate) health: UnwrittenHealth,
     tasks: Tasks,
 }
 
@@ -71,10 +84,15 @@ impl Records {
             replica,
             settings,
             refusals: Refusals::default(),
+            health: UnwrittenHealth::default(),
             tasks: tasks.clone(),
         });
         tasks.repeat(PRUNE_INTERVAL, &records, |records| async move {
+            records.prune_health().await?;
             records.prune().await
+        });
+        tasks.repeat(health::FLUSH_INTERVAL, &records, |records| async move {
+            records.flush_health().await
         });
         Ok(records)
     }
@@ -101,6 +119,7 @@ impl Records {
             resource: query.resource,
             outcome: query.outcome,
             actor: query.actor,
+            request_id: query.request_id,
             period: window.period()?,
         };
         let records = self
@@ -110,6 +129,108 @@ impl Records {
         Ok(Page::cut(records.into_iter(), window.size(), |last| {
             last.id.to_string()
         }))
+    }
+
+    /// The record of that id or, for a request's id, the latest that is not of a nested call.
+    #[boxed]
+    pub async fn in_context(&self, admin: &Admin, id: &str) -> Result<RecordInContext> {
+        let project = admin.visible_project(None)?;
+        let mut by_id = None;
+        if let Some(id) = RecordId::parse(id) {
+            by_id = self.store.record(admin.org(), id).await?;
+        }
+        let by_id = by_id.filter(|record| {
+            project
+                .as_ref()
+                .is_none_or(|own| *own == record.scope.project)
+        });
+        let filter = AuditFilter {
+            project,
+            request_id: Some(
+                by_id
+                    .as_ref()
+                    .map_or(id, |record| &record.request_id)
+                    .to_owned(),
+            ),
+            ..AuditFilter::default()
+        };
+        let of_request = self
+            .store
+            .search(admin.org(), &filter, Window::MAX_SIZE)
+            .await?;
+        let outermost = || {
+            of_request
+                .iter()
+                .find(|record| record.parent.is_none())
+                .cloned()
+        };
+        let record = by_id.or_else(outermost).ok_or_else(|| {
+            Code::NotFound.because(format!(
+                "no record and no request has the id {:?} in this org: a call has its record once it has ended",
+                excerpt(id, 128)
+            ))
+        })?;
+
+        let is_another = |other: &&Record| other.parent.is_none() && other.id != record.id;
+        let others = of_request
+            .iter()
+            .rev()
+            .filter(is_another)
+            .cloned()
+            .collect();
+        let mut family = BTreeSet::from([record.id]);
+        let mut nested: Vec<_> = of_request.into_iter().rev().collect();
+        nested.retain(|other| {
+            other.parent.is_some_and(|parent| family.contains(&parent)) && family.insert(other.id)
+        });
+        Ok(RecordInContext {
+            record,
+            nested,
+            others,
+        })
+    }
+
+    #[boxed]
+    pub async fn has_any_of(&self, org: &OrgId) -> Result<bool> {
+        Ok(!self
+            .store
+            .search(org, &AuditFilter::default(), 1)
+            .await?
+            .is_empty())
+    }
+
+    /// For what may come in a loop. One record a minute counts all of that key, action and resource.
+    #[boxed]
+    pub async fn record_repeatable(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request_id: Arc<str>,
+        action: &str,
+        resource: &str,
+        refusal: Option<&Error>,
+    ) -> Result<()> {
+        self.begin(caller, action, resource, request_id, None)
+            .close_into_counter(refusal)
+            .await
+    }
+
+    /// For what a host does as it starts, on its operator's word.
+    #[boxed]
+    pub async fn record_start_up(
+        self: &Arc<Self>,
+        operator: &Admin,
+        action: &str,
+        note: ChangeNote,
+    ) -> Result<()> {
+        let record = self.begin(operator, action, "", "start".into(), None);
+        record.describe_change(note);
+        record
+            .close(
+                RecordOutcome::answered(Outcome::Ok, 200),
+                Effect::Completed,
+                None,
+            )
+            .await
     }
 
     /// Runs `change` between the opening and the closing of its record, in a task that no hang-up cuts short.

@@ -102,6 +102,28 @@ impl Idempotency {
         keys
     }
 
+    /// Puts every result that is under the previous master key under the current one.
+    #[boxed]
+    pub async fn seal_afresh(&self) -> Result<()> {
+        let mut last_name = None;
+        loop {
+            let results = self.store.results_after(last_name).await?;
+            let Some((name, _)) = results.last() else {
+                return Ok(());
+            };
+            last_name = Some(*name);
+            let mut moved = Vec::new();
+            for (name, old) in results {
+                if let Some(plain) = self.kms.decrypt_with_previous_key(name, &old) {
+                    moved.push((name, old, self.kms.encrypt(name, &plain)?));
+                }
+            }
+            if !moved.is_empty() {
+                self.store.replace_results(&moved).await?;
+            }
+        }
+    }
+
     /// Whether a call with that key would be a repeat.
     #[boxed]
     pub async fn is_used(&self, key: &str, caller: &Caller) -> Result<bool> {

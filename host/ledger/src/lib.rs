@@ -4,6 +4,7 @@
 //! Depends on `toolbay-auth`, whose key service seals the results that are kept.
 
 mod audit;
+mod health;
 mod idempotency;
 mod payments;
 mod record;
@@ -12,7 +13,8 @@ mod replica;
 mod usage;
 mod window;
 
-pub use audit::{AuditQuery, ChangeNote, RecordSettings, Records};
+pub use audit::{AuditQuery, ChangeNote, RecordInContext, RecordSettings, Records};
+pub use health::{CallSummary, InstallHealth};
 pub use idempotency::{Idempotency, IdempotencyHold, IdempotencySettings, KeyedCall, Use};
 pub use payments::{
     Asset, Facilitator, PaymentHold, PaymentQuery, PaymentRequest, Payments, Receipt, Resolution,

@@ -1,6 +1,7 @@
 //! Exactly one record for each attempt: durable before its first outside effect, and complete before its reply.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -8,8 +9,8 @@ use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 use toolbay_model::policy::{Budget, Period};
 use toolbay_model::{
-    Caller, Class, Code, Effect, Error, Identity, InstallId, Outcome, Record, RecordId, Result,
-    boxed, excerpt, time,
+    Caller, Class, Code, Digest, Effect, Error, Identity, Install, NamedVersion, Outcome, Record,
+    RecordId, Result, boxed, excerpt, time,
 };
 use toolbay_store::IdempotencyEnding;
 
@@ -41,6 +42,12 @@ impl RecordOutcome {
             code: Some(code),
         }
     }
+
+    fn write_in(self, record: &mut Record) {
+        record.outcome = self.outcome;
+        record.status = self.status;
+        record.code = self.code.map(|code| code.as_str().to_owned());
+    }
 }
 
 /// The record of a call or a change that is under way.
@@ -51,6 +58,7 @@ pub struct CallRecord {
     record: Mutex<Record>,
     started: Instant,
     opened: OnceCell<Result<()>>,
+    is_fault: AtomicBool,
 }
 
 impl Records {
@@ -76,6 +84,8 @@ impl Records {
             request_id,
             parent,
             install: None,
+            version: None,
+            cause: None,
             outcome: Outcome::Unknown,
             status: 0,
             code: None,
@@ -93,13 +103,30 @@ impl Records {
             record: Mutex::new(record),
             started: Instant::now(),
             opened: OnceCell::new(),
+            is_fault: AtomicBool::new(false),
         }
     }
 }
 
 impl CallRecord {
-    pub fn resolved_to(&self, install: &InstallId) {
-        self.record.lock().install = Some(install.clone());
+    pub fn resolved_to(&self, install: &Install) {
+        let mut record = self.record.lock();
+        record.install = Some(install.id.clone());
+        record.version = Some(NamedVersion {
+            source: install.source.name.clone(),
+            install: install.name.clone(),
+            number: install.version,
+        });
+    }
+
+    pub fn version(&self) -> Option<NamedVersion> {
+        self.record.lock().version.clone()
+    }
+
+    /// `cause` holds no value of the call's arguments. `is_fault` says that the install is to blame, and not the caller.
+    pub fn failed_because(&self, cause: String, is_fault: bool) {
+        self.record.lock().cause = Some(cause);
+        self.is_fault.store(is_fault, Relaxed);
     }
 
     pub fn add_tokens(&self, count: u32) {
@@ -186,12 +213,14 @@ impl CallRecord {
     ) -> Result<()> {
         let mut record = self.record.lock().clone();
         record.duration_ms = time::to_ms(self.started.elapsed());
-        record.outcome = ending.outcome;
-        record.status = ending.status;
-        record.code = ending.code.map(|code| code.as_str().to_owned());
+        ending.write_in(&mut record);
         if ending.code.is_some() && effect.may_have_run() {
             record.details.insert("mayHaveRun".to_owned(), true.into());
         }
+
+        self.records
+            .health
+            .count(&record, self.is_fault.load(Relaxed));
 
         let holds_rows = self.opened.initialized() || key.is_some();
         let store = &self.records.store;
@@ -224,6 +253,24 @@ impl CallRecord {
             unrecorded.extra.may_have_run = reached_outside;
             unrecorded
         })
+    }
+
+    pub(crate) async fn close_into_counter(self, refusal: Option<&Error>) -> Result<()> {
+        let mut record = self.record.into_inner();
+        let ending = refusal.map_or(RecordOutcome::answered(Outcome::Ok, 200), |error| {
+            RecordOutcome::refused(error.code)
+        });
+        ending.write_in(&mut record);
+        record.cause = refusal.map(|error| error.detail.clone());
+
+        let subject =
+            Digest::of_parts(&[&record.auth, record.scope.org.as_str(), &record.resource]);
+        let records = &self.records;
+        let counter =
+            records
+                .refusals
+                .counter_of(subject, &record, records.replica.ids(), Instant::now());
+        Ok(records.store.count_refusal(&counter, None, None).await?)
     }
 
     /// A record that a charge, a payment or another record rests on always has its own row.

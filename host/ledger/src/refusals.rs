@@ -55,23 +55,39 @@ impl Refusals {
             of_org.recorded += 1;
             return None;
         }
+        Some(of_key.counter(refusal, ids))
+    }
+
+    /// For what never gets a record of its own.
+    pub fn counter_of(
+        &self,
+        subject: Digest,
+        record: &Record,
+        ids: &RecordIds,
+        now: Instant,
+    ) -> Arc<Record> {
+        current(&mut self.0.lock().of_keys, subject, now).counter(record, ids)
+    }
+}
+
+impl Minute {
+    fn counter(&mut self, record: &Record, ids: &RecordIds) -> Arc<Record> {
         let mut kind = Kind {
-            action: Arc::clone(&refusal.action),
-            outcome: refusal.outcome.as_str(),
-            project: Some(refusal.scope.project.clone()),
+            action: Arc::clone(&record.action),
+            outcome: record.outcome.as_str(),
+            project: Some(record.scope.project.clone()),
         };
-        if of_key.counters.len() >= COUNTERS_BY_PROJECT && !of_key.counters.contains_key(&kind) {
+        if self.counters.len() >= COUNTERS_BY_PROJECT && !self.counters.contains_key(&kind) {
             kind.project = None;
         }
-        let counter = of_key.counters.entry(kind);
-        // An id of its own, as the refusal's may have a row that is still to be deleted.
+        // An id of its own, as the record's may have a row that is still to be deleted.
         let start = || {
             Arc::new(Record {
                 id: ids.next(time::since_epoch()),
-                ..refusal.clone()
+                ..record.clone()
             })
         };
-        Some(Arc::clone(counter.or_insert_with(start)))
+        Arc::clone(self.counters.entry(kind).or_insert_with(start))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolbay_model::{Caller, ProjectId, Result, boxed};
+use toolbay_model::policy::Budget;
+use toolbay_model::{Caller, OrgId, ProjectId, Result, SuperAdmin, boxed};
 use toolbay_store::{Grouping, Tally, UsageFilter, UsageGroup};
 
 use crate::Records;
@@ -24,12 +25,31 @@ pub struct UsageReport {
 }
 
 impl Records {
+    /// Every org that has ever made a call. `since` and `until` are as in a [`UsageQuery`].
+    #[boxed]
+    pub async fn usage_of_orgs(
+        &self,
+        _: &SuperAdmin,
+        since: Option<i64>,
+        until: Option<i64>,
+    ) -> Result<Vec<(OrgId, Tally)>> {
+        let (from_ms, to_ms) = in_milliseconds(since, until);
+        Ok(self.store.usage_of_orgs(from_ms, to_ms).await?)
+    }
+
+    /// What the calls that a budget covers have used in its current period.
+    #[boxed]
+    pub async fn spent(&self, org: &OrgId, budget: &Budget) -> Result<Tally> {
+        Ok(self.store.spent(org, budget).await?)
+    }
+
     #[boxed]
     pub async fn usage(&self, caller: &Caller, query: UsageQuery) -> Result<UsageReport> {
+        let (from_ms, to_ms) = in_milliseconds(query.since, query.until);
         let filter = UsageFilter {
             project: caller.visible_project(query.project)?,
-            from_ms: query.since.unwrap_or(0).saturating_mul(1000),
-            to_ms: query.until.unwrap_or(i64::MAX).saturating_mul(1000),
+            from_ms,
+            to_ms,
         };
         let groups = self
             .store
@@ -47,4 +67,11 @@ impl Records {
         }
         Ok(UsageReport { total, groups })
     }
+}
+
+fn in_milliseconds(since: Option<i64>, until: Option<i64>) -> (i64, i64) {
+    (
+        since.unwrap_or(0).saturating_mul(1000),
+        until.unwrap_or(i64::MAX).saturating_mul(1000),
+    )
 }

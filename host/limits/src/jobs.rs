@@ -9,8 +9,6 @@ use toolbay_model::{ByteSize, Code, Error, Limits, MIB, OrgId, Result};
 use crate::pool::{Pool, PoolGauge, PoolSize, Shortage};
 use crate::{Job, SideThreads, SlotPool, SlotPools};
 
-/// What a host holds before its first call: its code, its threads and its stores' own buffers.
-const BASE_BYTES: usize = 64 * MIB;
 /// A parent and its child at the default limit, with their stacks and their open requests.
 const FINISHING_BYTES: usize = 280 * MIB;
 
@@ -25,9 +23,12 @@ pub struct Jobs {
 }
 
 impl Jobs {
+    /// What a host holds before its first call: its code, its threads and its stores' own buffers.
+    pub const BASE_BYTES: usize = 64 * MIB;
+
     pub fn new(limits: &Limits, slots: &SlotPools) -> Result<Arc<Self>> {
         let max_bytes = limits.memory_bytes;
-        let total = max_bytes.saturating_sub(BASE_BYTES);
+        let total = max_bytes.saturating_sub(Self::BASE_BYTES);
         let headroom = total / 8;
         let size = PoolSize {
             total,
@@ -68,7 +69,7 @@ impl Jobs {
 
     /// What caches and idle instances hold is not there for jobs to take.
     pub fn set_kept_bytes(&self, bytes: usize) {
-        let total = self.max_bytes.saturating_sub(BASE_BYTES);
+        let total = self.max_bytes.saturating_sub(Self::BASE_BYTES);
         self.memory
             .set_total(total.saturating_sub(bytes).max(total / 2));
     }

@@ -110,6 +110,23 @@ impl Caller {
         Ok(org)
     }
 
+    /// For reading what an admin of that org could. The identity stays the operator's, so the records name them.
+    pub fn looking_at(&self, org: &OrgId) -> Result<Self> {
+        self.org_asked(Some(org))?;
+        if self.identity.project.is_some() {
+            return Err(Code::Forbidden
+                .because("this key is bound to a project, so it cannot look at another org"));
+        }
+        let mut onlooker = self.clone();
+        onlooker.scope.org = org.clone();
+        Ok(onlooker)
+    }
+
+    /// Whether this is an operator who is looking at another org.
+    pub fn is_onlooker(&self) -> bool {
+        self.identity.org != self.scope.org
+    }
+
     /// The project that a report covers, of which a key that is bound to one has no choice. `None` is all of them.
     pub fn visible_project(&self, asked: Option<ProjectId>) -> Result<Option<ProjectId>> {
         match (&self.identity.project, asked) {

@@ -52,6 +52,27 @@ pub fn parsed_bytes(text: &[u8]) -> usize {
     bytes
 }
 
+/// Each string and number that is a value in valid JSON, as it is written there.
+pub fn values(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        loop {
+            rest = &rest[rest.find(|first: char| first == '"' || first.is_ascii_digit())?..];
+            let length = if rest.starts_with('"') {
+                string_length(rest.as_bytes())
+            } else {
+                rest.find([',', ']', '}', ' ', '\t', '\r', '\n'])
+                    .unwrap_or(rest.len())
+            };
+            let (token, after) = rest.split_at(length);
+            rest = after;
+            if !after.trim_start().starts_with(':') {
+                return Some(token);
+            }
+        }
+    })
+}
+
 /// The length of the string that `text` starts with, quotes included.
 fn string_length(text: &[u8]) -> usize {
     let mut position = 1;

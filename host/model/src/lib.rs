@@ -31,6 +31,7 @@ mod source;
 pub mod text;
 pub mod time;
 mod tool;
+pub mod webhook;
 
 pub use call::{Called, Effect};
 pub use caller::{Admin, Caller, Identity, Role, Scope, SuperAdmin};
@@ -52,7 +53,7 @@ pub use page::{Page, bad_cursor};
 pub use payment::{Authorization, Payment, PaymentState};
 pub use precedence::{Precedence, Rank, take_winner};
 pub use price::{Amount, Price, Settle, ToolPrice};
-pub use record::{CALL_ACTION, Outcome, Record, RecordId, RecordIds};
+pub use record::{CALL_ACTION, NamedVersion, Outcome, Record, RecordId, RecordIds};
 pub use secret::Secret;
 pub use source::{Naming, Runs, Source, SourceCapabilities};
 pub use tool::{Activation, Definition, ListedTool, Tool, fingerprint_of};

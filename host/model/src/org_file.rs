@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::policy::Policy;
 use crate::quota::Quotas;
+use crate::webhook::WebhookEvent;
 use crate::{
     Code, InstallLimits, OAuthSettings, Origin, Price, ProjectId, Result, Secret, SecretName, Slug,
     ToolName, excerpt,
@@ -34,6 +35,21 @@ pub struct OrgFile {
     /// Those that differ from the host's defaults. Only a SuperAdmin changes them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quotas: Option<Quotas>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webhooks: Option<BTreeMap<Slug, WebhookEntry>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WebhookEntry {
+    /// Or where it is, for one that holds a key.
+    pub url: String,
+    /// Every event, when it is left out.
+    #[serde(default = "WebhookEvent::all")]
+    pub events: BTreeSet<WebhookEvent>,
+    /// As an install's secret is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub secret: Option<SecretEntry>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{InstallId, Scope, UserId};
+use crate::{InstallId, Scope, Slug, UserId};
 
 /// Any other action is a change.
 pub const CALL_ACTION: &str = "tools.call";
@@ -98,6 +98,14 @@ impl RecordIds {
     }
 }
 
+/// One version of an install, by the names that people know it by.
+#[derive(Debug, Clone)]
+pub struct NamedVersion {
+    pub source: Slug,
+    pub install: Slug,
+    pub number: i64,
+}
+
 /// Arguments and results are never in it.
 #[derive(Debug, Clone)]
 pub struct Record {
@@ -112,10 +120,13 @@ pub struct Record {
     pub parent: Option<RecordId>,
     /// The install that the name resolved to.
     pub install: Option<InstallId>,
+    pub version: Option<NamedVersion>,
     pub outcome: Outcome,
     /// The HTTP status, or 0 when there was no answer.
     pub status: u16,
     pub code: Option<String>,
+    /// Why it failed, with no value of its arguments.
+    pub cause: Option<String>,
     pub duration_ms: i64,
     /// One unit of kind `call`: the guest started, and the host saw the end.
     pub metered: bool,

@@ -1,5 +1,6 @@
 //! May this caller do this? Activation, pins, an org's policy and its rate limits, and all that is seen
-//! for one caller: a resolved tool, lists, notices of changes and published skills.
+//! for one caller: a resolved tool, lists, notices of changes and published skills. An org's file and its
+//! webhooks are here too, as each reads all of that.
 //!
 //! Depends on `toolbay-registry`, which says what exists. [`decide`] is the one place that says what of it is allowed.
 
@@ -13,6 +14,7 @@ mod quotas;
 mod rates;
 mod resolve;
 mod skills;
+mod webhooks;
 
 pub use activations::{ActivationChange, Activations, ChangedTool};
 pub use decision::{Decision, decide};
@@ -25,3 +27,4 @@ pub use rates::{RateHold, Rates};
 pub use resolve::{Resolved, Resolver};
 pub use skills::PublishedSkills;
 pub use toolbay_store::{QuotaUse, Revisions};
+pub use webhooks::{StoredWebhook, Watched, WebhookReport, WebhookRequest, Webhooks};

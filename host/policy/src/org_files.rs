@@ -3,6 +3,7 @@
 mod activation;
 mod export;
 mod prices;
+mod webhooks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,6 +16,8 @@ use toolbay_model::{Admin, Code, Error, Install, OrgId, Result, SecretName, boxe
 use toolbay_registry::{Installs, Prices, StagedVersion};
 use toolbay_store::{OrgChange, OrgSetup, OrgStore};
 
+use self::webhooks::WebhookChanges;
+use crate::Webhooks;
 use crate::policies::{check_may_change, editor_of};
 
 #[derive(Debug, Clone, Copy)]
@@ -35,6 +38,7 @@ pub struct OrgFiles {
     store: OrgStore,
     installs: Arc<Installs>,
     prices: Arc<Prices>,
+    webhooks: Arc<Webhooks>,
     /// On one host a second apply waits, and so is planned against what the first has made.
     applying: KeyedLock<OrgId>,
 }
@@ -45,15 +49,22 @@ struct Prepared {
     before: OrgSetup,
     staged: Vec<StagedVersion>,
     unwanted: Vec<Install>,
+    webhooks: WebhookChanges,
     touches_shared: bool,
 }
 
 impl OrgFiles {
-    pub fn new(store: OrgStore, installs: Arc<Installs>, prices: Arc<Prices>) -> Arc<Self> {
+    pub fn new(
+        store: OrgStore,
+        installs: Arc<Installs>,
+        prices: Arc<Prices>,
+        webhooks: Arc<Webhooks>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             store,
             installs,
             prices,
+            webhooks,
             applying: KeyedLock::default(),
         })
     }
@@ -73,9 +84,14 @@ impl OrgFiles {
         }
         let _claim = self.applying.lock(admin.org()).await;
         let mut plan = Plan::default();
-        let prepared = self
+        let mut prepared = self
             .prepare(admin, file.installs.take(), options.prune, &mut plan)
             .await?;
+        if let Some(wanted) = file.webhooks.take() {
+            let current = &prepared.before.webhooks;
+            prepared.webhooks =
+                webhooks::stage(&self.webhooks, admin, wanted, current, options, &mut plan).await?;
+        }
 
         if options.dry_run {
             self.write(admin, &file, &prepared, options.prune, &mut plan)
@@ -139,6 +155,7 @@ impl OrgFiles {
             before,
             staged,
             unwanted,
+            webhooks: WebhookChanges::new(),
             touches_shared,
         })
     }
@@ -191,6 +208,7 @@ impl OrgFiles {
         if let Some(wanted) = &file.quotas {
             apply_quotas(&mut change, admin, wanted, &now.quotas, prune).await?;
         }
+        webhooks::apply(&mut change, &prepared.webhooks).await?;
         change.check_quotas().await?;
 
         let after = change.setup().await?;

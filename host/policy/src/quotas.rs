@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolbay_model::quota::Quota;
 use toolbay_model::{Caller, OrgId, Result, SuperAdmin, boxed};
-use toolbay_store::{QuotaStore, QuotaUse};
+use toolbay_store::{Holdings, QuotaStore, QuotaUse};
 
 pub struct OrgQuotas {
     store: QuotaStore,
@@ -19,6 +19,11 @@ impl OrgQuotas {
     #[boxed]
     pub async fn report(&self, caller: &Caller, org: Option<&OrgId>) -> Result<Vec<QuotaUse>> {
         Ok(self.store.use_of(caller.org_asked(org)?).await?)
+    }
+
+    #[boxed]
+    pub async fn holdings_of_orgs(&self, _: &SuperAdmin) -> Result<Vec<(OrgId, Holdings)>> {
+        Ok(self.store.holdings_of_orgs().await?)
     }
 
     /// A quota that is not named stays as it is, and `None` puts one back to its default.

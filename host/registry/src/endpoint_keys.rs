@@ -273,6 +273,13 @@ pub(crate) fn shows_key(config: &str, labels: &Labels) -> bool {
     keys.any(|key| !is_excused(&key, labels))
 }
 
+pub fn url_holds_key(url: &str) -> bool {
+    shows_key(
+        &serde_json::json!({ "url": url }).to_string(),
+        &BTreeMap::new(),
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

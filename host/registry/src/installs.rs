@@ -166,15 +166,16 @@ impl Installs {
     ) -> Result<InstallReport> {
         loop {
             let is_own = install.org == *caller.org();
-            let config = if is_own
-                && (caller.is_admin() || !install.source.capabilities.config_is_authored())
-            {
-                self.store.config(&install).await?
-            } else {
-                None
-            };
+            // An operator sees of another org's config only what its members do.
+            let sees_all = caller.is_admin() && !caller.is_onlooker();
+            let config =
+                if is_own && (sees_all || !install.source.capabilities.config_is_authored()) {
+                    self.store.config(&install).await?
+                } else {
+                    None
+                };
             let config = match config {
-                Some(config) if !caller.is_admin() => {
+                Some(config) if !sees_all => {
                     let labels = install.settings.labels.clone();
                     off_thread(move || {
                         (!endpoint_keys::shows_key(&config, &labels)).then_some(config)

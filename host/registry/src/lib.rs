@@ -32,6 +32,7 @@ pub use catalog::{
     Catalog, CatalogPage, CatalogQuery, CatalogSettings, Input, SyncReport, inputs_of,
 };
 pub use credentials::{InstallCredentials, SignedIn};
+pub use endpoint_keys::url_holds_key;
 pub use index::{IndexedTool, MANY_TOOLS, ToolIndex, ToolIndexes};
 pub use installs::{
     InstallPatch, InstallReport, InstallRequest, Installs, RollbackRequest, StagedVersion,

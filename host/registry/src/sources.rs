@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use toolbay_limits::SlotPool;
 use toolbay_model::{
-    Caller, Code, Digest, Limits, Needs, OrgId, Rank, Result, Runs, Slug, Source,
+    Caller, Code, Digest, Install, Limits, Needs, OrgId, Rank, Result, Runs, Slug, Source,
     SourceCapabilities, SuperAdmin, boxed,
 };
 use toolbay_runner::{Program, Programs, Runner};
@@ -17,6 +17,7 @@ use crate::refresh::is_short_of_room;
 use crate::{Schema, Schemas, built_in, listing, tenant_code};
 
 const TEAM_RANKS: RangeInclusive<Rank> = 1..=999;
+const INSTALLS_NAMED: usize = 5;
 const DEFAULT_TEAM_RANK: Rank = 100;
 const ANY_CONFIG: &str = r#"{"type":"object","description":"Whatever the plugin itself asks for"}"#;
 
@@ -119,12 +120,27 @@ impl Sources {
     #[boxed]
     pub async fn unmount(&self, _: &SuperAdmin, name: &Slug) -> Result<()> {
         refuse_built_in(&self.named(name).await?)?;
-        match self.store.delete_unused_source(name).await? {
-            0 => Ok(()),
-            installs => Err(Code::Conflict.because(format!(
-                "`{name}` still has {installs} installs: delete them first"
-            ))),
+        let count = self.store.delete_unused_source(name).await?;
+        if count == 0 {
+            return Ok(());
         }
+        let installs = self.store.installs_of_source(name).await?;
+        let first = installs.iter().take(INSTALLS_NAMED);
+        let first: Vec<_> = first
+            .map(|install| format!("`{}` of org `{}`", install.name, install.org))
+            .collect();
+        Err(Code::Conflict.because(format!(
+            "`{name}` still has {count} installs, such as {}: delete them first. `toolbay sources installs {name}` lists them",
+            first.join(", ")
+        )))
+    }
+
+    /// In every org.
+    #[boxed]
+    pub async fn installs(&self, operator: &SuperAdmin, name: &Slug) -> Result<Vec<Install>> {
+        operator.looking_at(operator.org())?;
+        self.named(name).await?;
+        Ok(self.store.installs_of_source(name).await?)
     }
 
     /// A new binary may bring new providers, whose installs are then listed again.

@@ -16,6 +16,7 @@ use toolbay_model::{OrgId, Result};
 /// The CPU time of one run, past which its org is greedy.
 const ALLOWANCE: Duration = Duration::from_millis(5);
 const GREEDY_FOR: Duration = Duration::from_secs(2);
+const SUSPECT_FOR: Duration = Duration::from_millis(50);
 /// With this many calls in flight an org is greedy too, but only while another org is calling.
 const CROWD: usize = 8;
 
@@ -24,6 +25,8 @@ type Work<T> = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
 pub(crate) struct Cpu {
     side_threads: SideThreads,
     greedy_since: quick_cache::sync::Cache<OrgId, Instant>,
+    /// When a run of that org last took long by the wall clock. It may only have been waiting for a core.
+    suspect_since: quick_cache::sync::Cache<OrgId, Instant>,
     latest: Mutex<LatestRun>,
 }
 
@@ -40,6 +43,7 @@ impl Cpu {
         Ok(Self {
             side_threads: SideThreads::new("greedy-guests", cores, cores)?,
             greedy_since: quick_cache::sync::Cache::new(1024),
+            suspect_since: quick_cache::sync::Cache::new(1024),
             latest: Mutex::default(),
         })
     }
@@ -61,23 +65,46 @@ impl Cpu {
         calls_in_flight: usize,
         mut work: Work<T>,
     ) -> Result<T> {
-        let mut spent = Duration::ZERO;
-        if !self.is_greedy(org, calls_in_flight) {
-            let here =
-                poll_fn(
-                    |context| match metered(&mut spent, || work.as_mut().poll(context)) {
-                        Poll::Pending if spent <= ALLOWANCE => Poll::Pending,
-                        polled => Poll::Ready(polled),
-                    },
-                );
-            let polled = here.await;
-            self.note(org, spent);
-            if let Poll::Ready(outcome) = polled {
-                return outcome;
-            }
+        if !self.is_greedy(org, calls_in_flight)
+            && let Some(outcome) = self.run_here(org, &mut work).await
+        {
+            return outcome;
         }
         let work = Box::pin(counted_in_current_job(work));
         let (outcome, spent) = self.side_threads.run(org, work).await;
+        self.note(org, spent);
+        outcome
+    }
+
+    /// Gives `None` once the work has used its allowance. Reading a thread's CPU time is a system call, so the wall
+    /// clock does until it has made the org a suspect.
+    async fn run_here<T>(&self, org: &OrgId, work: &mut Work<T>) -> Option<Result<T>> {
+        let mut is_suspect = self
+            .suspect_since
+            .get(org)
+            .is_some_and(|since| since.elapsed() < SUSPECT_FOR);
+        let mut elapsed = Duration::ZERO;
+        let mut spent = Duration::ZERO;
+        let outcome = poll_fn(|context| {
+            let polled = if is_suspect {
+                metered(&mut spent, || work.as_mut().poll(context))
+            } else {
+                let started = Instant::now();
+                let polled = work.as_mut().poll(context);
+                elapsed += started.elapsed();
+                polled
+            };
+            if !is_suspect && elapsed > ALLOWANCE {
+                is_suspect = true;
+                self.suspect_since.insert(org.clone(), Instant::now());
+            }
+            match polled {
+                Poll::Ready(outcome) => Poll::Ready(Some(outcome)),
+                Poll::Pending if spent > ALLOWANCE => Poll::Ready(None),
+                Poll::Pending => Poll::Pending,
+            }
+        })
+        .await;
         self.note(org, spent);
         outcome
     }

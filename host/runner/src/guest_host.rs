@@ -4,6 +4,7 @@ mod context;
 mod request_span;
 mod requests;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -20,10 +21,11 @@ use toolbay_auth::{CallSecrets, PreparedInstall, Rejection};
 use toolbay_egress::Placeholders;
 use toolbay_model::{Called, Error, Failure, OrgId, excerpt};
 use toolbay_sandbox::{Condition, Event, Host, Progress, Request, RunUsage, StateEntry};
-use toolbay_store::StateSpace;
+use toolbay_store::{LogLine, StateSpace};
 
 use self::requests::Exchange;
 use crate::log_rate::Admission;
+use crate::logs::LINES_OF_A_FAILURE;
 use crate::{CallLink, ReplyStart, Runner};
 
 const MAX_LOG_LINES: usize = 256;
@@ -46,6 +48,7 @@ pub(crate) struct GuestHost {
     renewed: OnceCell<Result<Option<Placeholders>, Error>>,
     rejection: Mutex<Option<Rejection>>,
     log_lines: AtomicUsize,
+    last_lines: Mutex<VecDeque<LogLine>>,
     used_network: AtomicBool,
     open_requests: AtomicUsize,
     progressed: Notify,
@@ -63,6 +66,7 @@ impl GuestHost {
             renewed: OnceCell::new(),
             rejection: Mutex::default(),
             log_lines: AtomicUsize::new(0),
+            last_lines: Mutex::default(),
             used_network: AtomicBool::new(false),
             open_requests: AtomicUsize::new(0),
             progressed: Notify::new(),
@@ -92,13 +96,31 @@ impl GuestHost {
 
     /// For the install's own log.
     pub fn keep_line(&self, level: &str, message: &str) {
-        if let Some(prepared) = self.install() {
-            self.runner.logs.keep(
-                &prepared.install,
-                self.link().map(Arc::as_ref),
-                level,
-                message,
-            );
+        let Some(prepared) = self.install() else {
+            return;
+        };
+        let logs = &self.runner.logs;
+        let line = logs.new_line(
+            &prepared.install,
+            self.link().map(Arc::as_ref),
+            level,
+            message,
+        );
+        let mut last_lines = self.last_lines.lock();
+        if last_lines.len() == LINES_OF_A_FAILURE {
+            last_lines.pop_front();
+        }
+        last_lines.push_back(line.clone());
+        logs.keep(line);
+    }
+
+    /// The run has failed, so later runs are not to push its lines out.
+    pub fn keep_lines_of_failure(&self) {
+        for line in self.last_lines.lock().drain(..) {
+            self.runner.logs.keep(LogLine {
+                is_of_failure: true,
+                ..line
+            });
         }
     }
 

@@ -126,7 +126,11 @@ impl Programs {
         self.compiled.sandbox.idle_bytes()
     }
 
-    /// Gives that back to the system. Each program is loaded from the disk again when it is next called.
+    pub fn most_stack_bytes(&self) -> usize {
+        self.compiled.sandbox.most_stack_bytes()
+    }
+
+    /// Gives all that back to the system. Each program is loaded from the disk again when it is next called.
     #[boxed]
     pub async fn free_idle_instances(&self) -> Result<()> {
         self.compiled.renew().await

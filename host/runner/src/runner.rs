@@ -127,6 +127,9 @@ impl Runner {
             host.keep_line("error", &format!("{name} failed: {error}"));
         }
         let succeeded = reply.as_ref().is_ok_and(|reply| !reply.is_error);
+        if !succeeded {
+            host.keep_lines_of_failure();
+        }
         if !succeeded && let Some(fault) = host.credential_fault() {
             reply = Err(fault);
         }

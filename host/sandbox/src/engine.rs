@@ -6,8 +6,6 @@ use toolbay_model::MIB;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Result};
 
 pub(crate) const STACK_BYTES: usize = 4 * MIB;
-/// Of each idle stack. The rest goes back to the system.
-pub(crate) const STACK_KEPT_BYTES: usize = 32 * 1024;
 const TICK: Duration = Duration::from_millis(10);
 const MEMORIES_PER_COMPONENT: u32 = 4;
 const TABLES_PER_COMPONENT: u32 = 8;
@@ -21,7 +19,6 @@ pub(crate) fn config() -> Config {
         .concurrency_support(false)
         .max_wasm_stack(STACK_BYTES)
         .async_stack_size(STACK_BYTES + MIB)
-        .async_stack_zeroing(true)
         .generate_address_map(false);
     config
 }
@@ -59,7 +56,6 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
         .max_unused_warm_slots(32)
         // Resetting the pages that a call touched is cheaper than giving them back and faulting them in.
         .linear_memory_keep_resident(MIB)
-        .async_stack_keep_resident(STACK_KEPT_BYTES)
         .table_keep_resident(256 * 1024)
         .pagemap_scan(Enabled::Auto);
     pool

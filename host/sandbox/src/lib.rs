@@ -172,10 +172,16 @@ impl Sandbox {
             .engine()
             .pooling_allocator_metrics()
             .map_or(0, |pool| {
-                pool.unused_memory_bytes_resident()
-                    + pool.unused_table_bytes_resident()
-                    + pool.unused_warm_stacks() as usize * engine::STACK_KEPT_BYTES
+                pool.unused_memory_bytes_resident() + pool.unused_table_bytes_resident()
             })
+    }
+
+    /// The most that its stacks may hold. They keep their pages, as giving those back would slow every call.
+    pub fn most_stack_bytes(&self) -> usize {
+        let pool = self.runtime().linker.engine().pooling_allocator_metrics();
+        pool.map_or(0, |pool| {
+            (pool.stacks() + pool.unused_warm_stacks() as usize) * engine::STACK_BYTES
+        })
     }
 
     /// Starts a new pool, as wasmtime cannot shrink one. The old one goes back to the system with the last program

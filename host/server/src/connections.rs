@@ -10,7 +10,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::header::WWW_AUTHENTICATE;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request};
+use axum::http::{HeaderValue, Method, Request};
 use axum::response::{IntoResponse, Response};
 use axum::serve::Listener;
 use http_body_util::BodyExt;
@@ -20,16 +20,18 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use ipnet::IpNet;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolbay_limits::{Job, Jobs, LARGE_BYTES};
-use toolbay_model::{Code, random_hex};
+use toolbay_model::Code;
 use tracing::{Instrument, Span};
 
-use crate::extract::RequestId;
+use crate::extract::{REQUEST_ID_HEADER, RequestId};
 use crate::gateway;
 use crate::metrics::Metrics;
 use crate::problem::Problem;
@@ -41,8 +43,8 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 const CROWDED_AFTER: Duration = Duration::from_millis(250);
 /// A connection keeps its buffer while it is idle. This is also the limit on a request's head.
 const MAX_BUFFER_BYTES: usize = 64 * 1024;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const BACKLOG: u32 = 4096;
-static REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 pub fn listen(address: SocketAddr, client_timeout: Duration) -> std::io::Result<TcpListener> {
     let socket = match address {
@@ -73,6 +75,7 @@ pub struct HttpServer {
     pub protected_resource: Arc<ProtectedResource>,
     pub trusted_gateways: Vec<IpNet>,
     pub max_connections: usize,
+    pub tls: Option<TlsAcceptor>,
     /// Whether each line of the log is to carry its request's id.
     pub logs_request_ids: bool,
 }
@@ -96,7 +99,11 @@ impl HttpServer {
                         Err(_) => call_to_close.send_replace(Closing::Idle),
                     };
                 };
-                let serving = Arc::clone(&self).serve(stream, peer, call_to_close.subscribe());
+                let serving = Arc::clone(&self).shake_hands_and_serve(
+                    stream,
+                    peer,
+                    call_to_close.subscribe(),
+                );
                 connections.spawn(async move {
                     serving.await;
                     drop(permit);
@@ -109,9 +116,29 @@ impl HttpServer {
         connections
     }
 
-    async fn serve(
+    async fn shake_hands_and_serve(
         self: Arc<Self>,
         stream: TcpStream,
+        peer: SocketAddr,
+        mut closing: watch::Receiver<Closing>,
+    ) {
+        let Some(tls) = &self.tls else {
+            return self.serve(stream, peer, closing).await;
+        };
+        let secured = tokio::select! {
+            secured = Box::pin(timeout(HANDSHAKE_TIMEOUT, tls.accept(stream))) => secured,
+            _ = closing.wait_for(|closing| *closing == Closing::All) => return,
+        };
+        match secured {
+            Ok(Ok(stream)) => Box::pin(self.serve(stream, peer, closing)).await,
+            Ok(Err(error)) => tracing::debug!(%error, "a TLS handshake failed"),
+            Err(_) => tracing::debug!("a TLS handshake did not end in time"),
+        }
+    }
+
+    async fn serve(
+        self: Arc<Self>,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
         peer: SocketAddr,
         mut closing: watch::Receiver<Closing>,
     ) {
@@ -171,7 +198,11 @@ impl HttpServer {
         if !is_from_gateway {
             gateway::remove_identity_headers(request.headers_mut());
         }
-        let id = request_id(request.headers());
+        let id = RequestId::in_headers(request.headers());
+        let id_header = HeaderValue::from_str(&id).unwrap_or(HeaderValue::from_static(""));
+        request
+            .headers_mut()
+            .insert(&REQUEST_ID_HEADER, id_header.clone());
         request.extensions_mut().insert(RequestId(Arc::clone(&id)));
         let method = request.method().clone();
         let uri = request.uri().clone();
@@ -196,9 +227,7 @@ impl HttpServer {
         {
             *header = with_issuer;
         }
-        if let Ok(id) = HeaderValue::from_str(&id) {
-            response.headers_mut().insert(&REQUEST_ID, id);
-        }
+        response.headers_mut().insert(&REQUEST_ID_HEADER, id_header);
         Ok(response)
     }
 }
@@ -232,19 +261,4 @@ fn counted(response: Response, job: Arc<Job>, method: &Method) -> Response {
         })
     };
     response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(&count))))
-}
-
-/// The caller's own `X-Request-Id` when it is a plain word, and a new one otherwise.
-fn request_id(headers: &HeaderMap) -> Arc<str> {
-    match headers.get(&REQUEST_ID).and_then(|id| id.to_str().ok()) {
-        Some(id) if is_plain_word(id) => id.into(),
-        _ => random_hex(12).into(),
-    }
-}
-
-fn is_plain_word(id: &str) -> bool {
-    (1..=128).contains(&id.len())
-        && id
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
 }

@@ -2,17 +2,15 @@
 
 mod body;
 mod caller;
+mod request_id;
 mod target;
-
-use std::sync::Arc;
 
 pub use self::body::{
     BodyFields, Component, JsonBody, OptionalJsonBody, Unread, Upload, check_depth, parse_json,
     read_body, read_org_file, read_upload,
 };
-pub use self::caller::{Auth, Authenticator, PROJECT_HEADER, Role, bearer_token, enter_project};
+pub use self::caller::{
+    Auth, Authenticator, PROJECT_HEADER, Role, Viewer, bearer_token, enter_project,
+};
+pub use self::request_id::{REQUEST_ID_HEADER, RequestId};
 pub use self::target::{Flag, OrgQuery, Query, Segments};
-
-/// Every request has one among its extensions.
-#[derive(Clone)]
-pub struct RequestId(pub Arc<str>);

@@ -1,4 +1,4 @@
-//! What `/metrics` shows. No label comes from a tenant, so their number is fixed.
+//! What `/metrics` shows. The number of its series is bounded.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use toolbay_calls::Calls;
 use toolbay_limits::Tasks;
 use toolbay_model::{Code, Digest, Error, Result, Secret};
 
+use crate::tls::Certificates;
 use crate::upkeep::Upkeep;
 
 pub struct Metrics {
@@ -19,6 +20,7 @@ pub struct Metrics {
     calls: Arc<Calls>,
     tasks: Tasks,
     upkeep: Arc<Upkeep>,
+    certificates: Option<Arc<Certificates>>,
     /// Of the key that reads the metrics and nothing else.
     key_digest: Option<Digest>,
 }
@@ -29,13 +31,20 @@ struct ErrorLabels {
 }
 
 impl Metrics {
-    pub fn new(calls: Arc<Calls>, tasks: Tasks, upkeep: Arc<Upkeep>, key: Option<Secret>) -> Self {
+    pub fn new(
+        calls: Arc<Calls>,
+        tasks: Tasks,
+        upkeep: Arc<Upkeep>,
+        certificates: Option<Arc<Certificates>>,
+        key: Option<Secret>,
+    ) -> Self {
         Self {
             connections: upkeep.connections.clone(),
             errors: Family::default(),
             calls,
             tasks,
             upkeep,
+            certificates,
             key_digest: key.map(|key| Digest::of(key.expose())),
         }
     }
@@ -57,6 +66,9 @@ impl Metrics {
         let mut registry = Registry::with_prefix("toolbay");
         self.calls.register_metrics(&mut registry);
         self.upkeep.register_metrics(&mut registry);
+        if let Some(certificates) = &self.certificates {
+            certificates.register_metrics(&mut registry);
+        }
         registry.register(
             "http_errors",
             "Replies that were a problem body, by its code",
@@ -75,7 +87,7 @@ impl Metrics {
         registry.register(
             "resident_memory_bytes",
             "Of this process",
-            ConstGauge::new(resident_bytes().unwrap_or(0) as i64),
+            ConstGauge::new(Resident::now().map_or(0, |resident| resident.bytes) as i64),
         );
         registry.register(
             "open_descriptors",
@@ -88,10 +100,25 @@ impl Metrics {
     }
 }
 
-fn resident_bytes() -> Option<usize> {
-    let sizes = std::fs::read_to_string("/proc/self/statm").ok()?;
-    let pages: usize = sizes.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * rustix::param::page_size())
+/// The memory of this process.
+pub struct Resident {
+    bytes: usize,
+    /// What no file stands behind.
+    pub allocated_bytes: usize,
+}
+
+impl Resident {
+    pub fn now() -> Option<Self> {
+        let sizes = std::fs::read_to_string("/proc/self/statm").ok()?;
+        let column = |number| {
+            Some(sizes.split(' ').nth(number)?.parse::<usize>().ok()? * rustix::param::page_size())
+        };
+        let bytes = column(1)?;
+        Some(Self {
+            bytes,
+            allocated_bytes: bytes.saturating_sub(column(2)?),
+        })
+    }
 }
 
 fn open_descriptors() -> usize {

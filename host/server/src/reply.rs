@@ -74,7 +74,7 @@ pub fn no_content() -> NoContent {
 
 pub fn json_response(status: StatusCode, body: &impl Serialize) -> Response {
     let content_type = HeaderValue::from_static("application/json");
-    (status, [(CONTENT_TYPE, content_type)], json::to_text(body)).into_response()
+    (status, [(CONTENT_TYPE, content_type)], json::to_bytes(body)).into_response()
 }
 
 /// The API leaves an empty list out.

@@ -3,10 +3,13 @@
 pub mod audit;
 pub mod catalog;
 pub mod credentials;
+mod csv;
 pub mod health;
+pub mod install_health;
 pub mod installs;
 pub mod keys;
 pub mod org_files;
+pub mod orgs;
 pub mod payments;
 pub mod plugins;
 pub mod policy;
@@ -19,3 +22,4 @@ pub mod skills;
 pub mod sources;
 pub mod tools;
 pub mod usage;
+pub mod webhooks;

@@ -11,8 +11,9 @@ use crate::changes::{self, ChangeRecorder};
 use crate::openapi::{self, Handler};
 use crate::problem::Problem;
 use crate::rest::{
-    audit, catalog, credentials, health, installs, keys, org_files, payments, plugins, policy,
-    protected_resource, quotas, servers, sign_in, skill_index, skills, sources, tools, usage,
+    audit, catalog, credentials, health, install_health, installs, keys, org_files, orgs, payments,
+    plugins, policy, protected_resource, quotas, servers, sign_in, skill_index, skills, sources,
+    tools, usage, webhooks,
 };
 use crate::state::RouterState;
 use crate::strict::{self, StrictInput};
@@ -123,7 +124,9 @@ pub fn table() -> Vec<Route> {
         GET "/v1/tools/sources" sources::list,
         PUT "/v1/tools/sources/{source}" sources::mount => "sources.mount",
         DELETE "/v1/tools/sources/{source}" sources::unmount => "sources.unmount",
+        GET "/v1/tools/sources/{source}/installs" sources::installs,
         GET "/v1/tools/installs" installs::list,
+        GET "/v1/tools/installs/health" install_health::report,
         GET "/v1/tools/installs/{source}/{name}" installs::get,
         PUT "/v1/tools/installs/{source}/{name}" installs::put => "installs.put",
         PATCH "/v1/tools/installs/{source}/{name}" installs::patch => "installs.patch",
@@ -145,7 +148,13 @@ pub fn table() -> Vec<Route> {
         GET "/v1/tools/export" org_files::export,
         POST "/v1/tools/apply" org_files::apply => "org.apply",
         GET "/v1/tools/audit" audit::list,
+        GET "/v1/tools/audit/{id}" audit::get,
         GET "/v1/tools/usage" usage::report,
+        GET "/v1/tools/orgs" orgs::list,
+        GET "/v1/tools/webhooks" webhooks::list,
+        PUT "/v1/tools/webhooks/{name}" webhooks::put => "webhooks.put",
+        DELETE "/v1/tools/webhooks/{name}" webhooks::delete => "webhooks.delete",
+        POST "/v1/tools/webhooks/{name}/test" webhooks::test => "webhooks.test",
         GET "/v1/tools/policy" policy::get,
         PUT "/v1/tools/policy" policy::put => "policy.put",
         GET "/v1/tools/quotas" quotas::get,

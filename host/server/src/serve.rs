@@ -21,6 +21,7 @@ use crate::rest::protected_resource::ProtectedResource;
 use crate::settings::Settings;
 use crate::state::{Parts, RouterState};
 use crate::telemetry::logging::{self, LogFormat};
+use crate::tls::Certificates;
 use crate::wiring::{Assets, Services};
 use crate::{example, mcp, routes};
 
@@ -35,6 +36,11 @@ pub async fn serve(settings: Settings, assets: Assets) -> Result<()> {
     let address = listener.local_addr()?;
     let site = mcp::Site::new(settings.allowed_hosts()?, address);
     let trusted_gateways = settings.identity.trusted_gateways()?;
+    let certificates = settings
+        .network
+        .certificate_files()?
+        .map(Certificates::read)
+        .transpose()?;
 
     let is_first_start = is_empty_or_absent(&settings.store.data)?;
     let console = assets.console;
@@ -55,12 +61,16 @@ pub async fn serve(settings: Settings, assets: Assets) -> Result<()> {
         example::is_callable(&services.activations).await,
     );
 
-    let parts = http_parts(&settings, &services, site, console, &stopping);
+    let tls = certificates
+        .as_ref()
+        .map(|certificates| certificates.start(&services.tasks));
+    let parts = http_parts(&settings, &services, site, console, certificates, &stopping);
     let server = Arc::new(HttpServer {
         metrics: Arc::clone(&parts.metrics),
         protected_resource: Arc::clone(&parts.protected_resource),
         routes: TowerToHyperService::new(routes::router(RouterState(Arc::new(parts)))),
         trusted_gateways,
+        tls: tls.transpose()?,
         jobs: Arc::clone(&services.jobs),
         max_connections: services.limits.connections,
         logs_request_ids: settings.telemetry.log_format == LogFormat::Json,
@@ -90,10 +100,12 @@ fn http_parts(
     services: &Arc<Services>,
     site: mcp::Site,
     console: ConsoleFiles,
+    certificates: Option<Arc<Certificates>>,
     stopping: &CancellationToken,
 ) -> Parts {
     let authenticator = Arc::new(Authenticator::new(
         services.keys.clone(),
+        services.records.clone(),
         &services.public_url.0,
     ));
     let mcp = mcp::Endpoint {
@@ -114,6 +126,7 @@ fn http_parts(
         services.calls.clone(),
         services.tasks.clone(),
         Arc::clone(&services.upkeep),
+        certificates,
         settings.telemetry.metrics_key(),
     );
     let protected_resource = ProtectedResource {
@@ -181,9 +194,10 @@ fn welcome(settings: &Settings, address: SocketAddr, has_example: bool) {
     } else {
         "/v1/tools".to_owned()
     };
-    println!("toolbay is listening on http://{address}");
+    let url = format!("{}://{address}", settings.network.scheme());
+    println!("toolbay is listening on {url}");
     println!("The console is at that address. The admin key is in {key_location}. Try:\n");
-    println!("  curl -H \"Authorization: Bearer {key_in_shell}\" http://{address}{request}\n");
+    println!("  curl -H \"Authorization: Bearer {key_in_shell}\" {url}{request}\n");
 }
 
 fn shell_quoted(path: &Path) -> String {

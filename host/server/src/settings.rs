@@ -6,6 +6,7 @@ mod limits;
 mod machine;
 mod master_keys;
 mod money;
+mod network;
 mod secrets;
 mod storage;
 mod store;
@@ -29,6 +30,8 @@ use self::identity::IdentitySettings;
 use self::limits::LimitSettings;
 pub use self::master_keys::MasterKeySettings;
 use self::money::MoneySettings;
+use self::network::NetworkSettings;
+pub use self::network::authorities_in;
 use self::secrets::SecretSettings;
 use self::storage::StorageSettings;
 pub use self::store::StoreSettings;
@@ -53,7 +56,7 @@ pub struct Settings {
     )]
     pub listen: SocketAddr,
 
-    /// Where clients and browsers reach this host [default: http:// and the address that it serves on]
+    /// Where clients and browsers reach this host [default: the address that it serves on]
     #[arg(long, env = "TOOLBAY_PUBLIC_URL", value_name = "URL")]
     public_url: Option<String>,
     /// The folder for compiled code, which nobody else may be able to write to [default: cache, in the data folder]
@@ -141,6 +144,8 @@ pub struct Settings {
     drain_seconds: usize,
 
     #[command(flatten)]
+    pub network: NetworkSettings,
+    #[command(flatten)]
     pub telemetry: TelemetrySettings,
     #[command(flatten)]
     pub identity: IdentitySettings,
@@ -159,7 +164,7 @@ impl Settings {
     pub fn public_url(&self, listener: SocketAddr) -> Result<String> {
         match self.given_public_url()? {
             Some(url) => Ok(url.as_str().trim_end_matches('/').to_owned()),
-            None => Ok(format!("http://{listener}")),
+            None => Ok(format!("{}://{listener}", self.network.scheme())),
         }
     }
 

@@ -9,7 +9,7 @@ use toolbay_calls::Calls;
 use toolbay_ledger::{Payments, Records};
 use toolbay_model::Limits;
 use toolbay_policy::{
-    Activations, OrgFiles, OrgQuotas, Policies, PublishedSkills, Resolver, ToolLists,
+    Activations, OrgFiles, OrgQuotas, Policies, PublishedSkills, Resolver, ToolLists, Webhooks,
 };
 use toolbay_registry::{
     Catalog, InstallCredentials, Installs, Plugins, Prices, Servers, Skills, Sources,
@@ -76,6 +76,7 @@ parts! {
     Arc<Skills> => services.registry.skills,
     Arc<Sources> => services.registry.sources,
     Arc<ToolLists> => services.lists,
+    Arc<Webhooks> => services.webhooks,
     CancellationToken => stopping,
     ConsoleFiles => console,
     PublicUrl => services.public_url,

@@ -12,7 +12,7 @@ use url::form_urlencoded;
 use crate::extract::{BodyFields, read_body};
 use crate::openapi::{Describe, Operation};
 use crate::reply::Reply;
-use crate::rest::{catalog, installs, keys, payments, plugins, servers, skills};
+use crate::rest::{catalog, installs, keys, payments, plugins, servers, skills, webhooks};
 use crate::routes::Route;
 
 /// The layer of one route.
@@ -53,6 +53,7 @@ fn object_written_by(action: &str) -> KnownFields {
         "prices.put" => KnownFields::of::<payments::PricedTool>(),
         "servers.add" => KnownFields::of::<servers::Server>(),
         "skills.put" => KnownFields::of::<skills::Skill>(),
+        "webhooks.put" => KnownFields::of::<webhooks::Webhook>(),
         _ => KnownFields::Any,
     }
 }

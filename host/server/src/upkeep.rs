@@ -1,6 +1,7 @@
 //! Watches what the host holds: it keeps the memory budget true, gives back what is idle, and shows it all as metrics.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -12,6 +13,8 @@ use toolbay_limits::{Caches, Jobs, PoolGauge, SlotPool, Tasks, off_thread};
 use toolbay_model::{MIB, Result};
 use toolbay_runner::{GuestLogs, Programs};
 use toolbay_store::Disk;
+
+use crate::metrics::Resident;
 
 const COUNT_INTERVAL: Duration = Duration::from_millis(250);
 const TRIM_INTERVAL: Duration = Duration::from_secs(15);
@@ -28,6 +31,7 @@ pub struct Upkeep {
     pub logs: Arc<GuestLogs>,
     pub disk: Option<Disk>,
     pub connections: Gauge,
+    pub stack_bytes: AtomicUsize,
     /// Since when more instances have been idle than are worth keeping.
     pub idle_since: Mutex<Option<Instant>>,
 }
@@ -41,16 +45,20 @@ impl Upkeep {
             upkeep.count_what_is_kept().await
         });
         tasks.repeat(TRIM_INTERVAL, &upkeep.caches, |caches| {
-            off_thread(move || caches.trim())
+            off_thread(move || {
+                caches.trim();
+                give_back_c_heap();
+            })
         });
         upkeep
     }
 
     async fn count_what_is_kept(&self) -> Result<()> {
-        let idle_bytes = self.programs.idle_bytes();
         let connection_bytes = self.connections.get() as usize * BYTES_A_CONNECTION;
-        self.jobs
-            .set_kept_bytes(self.caches.bytes() + idle_bytes + connection_bytes);
+        let in_use = self.caches.bytes() + connection_bytes;
+        let pooled = self.programs.idle_bytes();
+        let idle_bytes = pooled + self.estimate_stacks(in_use + pooled);
+        self.jobs.set_kept_bytes(in_use + idle_bytes);
 
         let has_too_many = idle_bytes > (self.jobs.max_bytes() / 64).max(32 * MIB);
         let is_due = {
@@ -62,6 +70,20 @@ impl Upkeep {
             self.programs.free_idle_instances().await?;
         }
         Ok(())
+    }
+
+    /// Nothing says how deep guests have gone into their stacks. So what the process holds and nothing accounts for is
+    /// put down to those, until the process no longer holds it.
+    fn estimate_stacks(&self, kept_bytes: usize) -> usize {
+        let allocated = Resident::now().map_or(0, |resident| resident.allocated_bytes);
+        let beyond_kept = allocated.saturating_sub(Jobs::BASE_BYTES + kept_bytes);
+        let unaccounted = beyond_kept.saturating_sub(self.jobs.memory_gauge().in_use);
+        let estimate = unaccounted
+            .max(self.stack_bytes.load(Relaxed))
+            .min(beyond_kept)
+            .min(self.programs.most_stack_bytes());
+        self.stack_bytes.store(estimate, Relaxed);
+        estimate
     }
 
     /// Adds the budgets and the queues, as they are at this moment, to the registry of one scrape.
@@ -96,7 +118,7 @@ impl Upkeep {
             (
                 "idle_instance_bytes",
                 "Kept of ended instances, for the next ones",
-                self.programs.idle_bytes(),
+                self.programs.idle_bytes() + self.stack_bytes.load(Relaxed),
             ),
         ];
         if let Some(disk) = &self.disk {
@@ -175,5 +197,15 @@ impl Upkeep {
         }
         registry.register("cache_bytes", "What a cache holds, with its keys", held);
         registry.register("cache_max_bytes", "The most that it may", most);
+    }
+}
+
+/// SQLite takes its memory from the C library, and glibc keeps what has been freed until it is told not to.
+fn give_back_c_heap() {
+    #[cfg(target_env = "gnu")]
+    #[expect(unsafe_code, reason = "no crate wraps it")]
+    // SAFETY: it takes no pointer, and glibc allows it from any thread at any time.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }

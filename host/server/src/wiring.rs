@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use toolbay_auth::{Continuations, Credentials, Keys, Kms, OAuth, Secrets};
-use toolbay_calls::{CallServices, Calls};
+use toolbay_calls::{CallMetrics, CallServices, Calls};
 use toolbay_egress::{AddressPolicy, Egress};
 use toolbay_ledger::{Idempotency, Payments, Records, Replica};
 use toolbay_limits::{Caches, Jobs, SlotPools, Tasks};
@@ -13,6 +13,7 @@ use toolbay_model::quota::Quotas;
 use toolbay_model::{Limits, boxed};
 use toolbay_policy::{
     Activations, Notices, OrgFiles, OrgQuotas, Policies, PublishedSkills, Resolver, ToolLists,
+    Watched, Webhooks,
 };
 use toolbay_registry::{Bundler, RegistryDependencies, RegistryServices, RegistrySettings};
 use toolbay_runner::{BuiltInProviders, GuestLogs, GuestState, Programs, Runner};
@@ -22,6 +23,7 @@ use toolbay_store::{EventStore, FolderLock, StoreError, StoreLimits, StoreLocati
 use crate::console::ConsoleFiles;
 use crate::key_files::{self, MasterKeys};
 use crate::public_url::PublicUrl;
+use crate::rotation::Rotation;
 use crate::settings::Settings;
 use crate::telemetry::Traces;
 use crate::upkeep::Upkeep;
@@ -59,6 +61,7 @@ pub struct Services {
     pub(crate) quotas: Arc<OrgQuotas>,
     pub activations: Arc<Activations>,
     pub(crate) org_files: Arc<OrgFiles>,
+    pub(crate) webhooks: Arc<Webhooks>,
     pub(crate) notices: Arc<Notices>,
     pub(crate) published_skills: Arc<PublishedSkills>,
     pub calls: Arc<Calls>,
@@ -78,10 +81,14 @@ impl Services {
             allowed: settings.egress_allow()?,
             listener,
         };
+        let network = settings
+            .network
+            .outbound(settings.store.ca_file.as_deref())?;
         let public_url = PublicUrl(settings.public_url(listener)?.into());
         let oauth_urls = public_url.for_oauth(settings.identity.client_id_url()?);
         let oidc = settings.identity.oidc(&public_url.0)?;
         let collector = settings.telemetry.collector()?;
+        let installs_with_metrics = settings.telemetry.installs_with_metrics()?;
         let llm = settings.llm()?;
         let catalog = settings.catalog()?;
         let facilitator = settings.money.facilitator()?;
@@ -98,9 +105,11 @@ impl Services {
         let stores = open_stores(settings, &master_keys, default_quotas).await?;
         let needed_key = stores.sealed.master_key().await?;
         let kms_settings = master_keys.for_stores(needed_key.as_deref(), vault)?;
+        let master_key_rotation = Rotation::of_master_key(needed_key.as_deref(), &kms_settings);
+        let has_previous_master_key = kms_settings.previous_key.is_some();
         let admin_key = key_files::admin_key(settings)?;
         stores.events.follow_other_hosts(&tasks);
-        let egress = Arc::new(Egress::new(addresses));
+        let egress = Arc::new(Egress::new(addresses, network));
         let traces = Traces::install(collector, &egress, &tasks)?;
 
         // Who calls, and with which upstream credential.
@@ -125,7 +134,8 @@ impl Services {
             oidc,
             egress.clone(),
             &tasks,
-        );
+        )
+        .await?;
         let continuations = Continuations::new(kms.clone());
 
         // What happened, and what is owed.
@@ -143,6 +153,15 @@ impl Services {
             settings.money.idempotency(),
             &tasks,
         );
+        for rotation in master_key_rotation
+            .into_iter()
+            .chain(Rotation::of_admin_key(&keys))
+        {
+            rotation.record(&records).await?;
+        }
+        if has_previous_master_key {
+            idempotency.seal_afresh().await?;
+        }
         let payments = Payments::new(
             stores.payments,
             egress.clone(),
@@ -190,6 +209,7 @@ impl Services {
             logs: logs.clone(),
             disk: settings.storage.disk_of(&settings.store.data),
             connections: Default::default(),
+            stack_bytes: Default::default(),
             idle_since: Default::default(),
         };
         let upkeep = upkeep.start(&tasks);
@@ -203,12 +223,12 @@ impl Services {
             llm,
         };
         let registry_dependencies = RegistryDependencies {
-            install_store: stores.installs,
+            install_store: stores.installs.clone(),
             catalog_store: stores.catalog,
             code_store: stores.code,
             state_store: stores.state,
-            egress,
-            kms,
+            egress: egress.clone(),
+            kms: kms.clone(),
             credentials,
             oauth: oauth.clone(),
             secrets: secrets.clone(),
@@ -243,11 +263,29 @@ impl Services {
             &caches,
         );
         let policies = Policies::new(stores.policies.clone(), &caches);
+        let watched = Watched {
+            installs: stores.installs,
+            policies: stores.policies.clone(),
+            events: events.clone(),
+            lists: lists.clone(),
+            records: records.clone(),
+            jobs: jobs.clone(),
+        };
+        let webhooks = Webhooks::start(
+            stores.webhooks,
+            stores.orgs.clone(),
+            kms,
+            egress,
+            replica.clone(),
+            watched,
+            &tasks,
+        );
         let activations = Activations::new(stores.policies, resolver.clone(), lists.clone());
         let org_files = OrgFiles::new(
             stores.orgs,
             registry.installs.clone(),
             registry.prices.clone(),
+            webhooks.clone(),
         );
         let notices = Notices::new(
             events.clone(),
@@ -277,6 +315,7 @@ impl Services {
             lists: lists.clone(),
             listings: registry.listings.clone(),
             records: records.clone(),
+            metrics: Arc::new(CallMetrics::new(installs_with_metrics)),
         };
         let calls = Calls::new(call_services, limits.clone(), tasks.clone());
 
@@ -300,6 +339,7 @@ impl Services {
             quotas: OrgQuotas::new(stores.quotas),
             activations,
             org_files,
+            webhooks,
             notices,
             published_skills,
             calls,
@@ -313,6 +353,7 @@ impl Services {
     pub async fn drain(&self) {
         self.tasks.drain().await;
         self.tasks.log_failure(self.logs.flush().await);
+        self.tasks.log_failure(self.records.flush_health().await);
         self.tasks.log_failure(self.replica.leave().await);
         self.tasks.log_failure(self.traces.stop().await);
     }
@@ -324,7 +365,7 @@ async fn open_stores(
     default_quotas: Quotas,
 ) -> Result<Stores> {
     settings.store.make_folder()?;
-    let location = settings.store.location();
+    let location = settings.store.location()?;
     // Before the stores are migrated. A folder that cannot be read is refused below.
     if let StoreLocation::Folder(folder) = &location
         && let Ok(Some(needed_id)) = toolbay_store::master_key_in(folder)

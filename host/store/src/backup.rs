@@ -21,7 +21,7 @@ use crate::value::{Row, Rows};
 use crate::{Result, StoreError, StoreLocation};
 
 fn cannot_write(path: &Path) -> impl Fn(std::io::Error) -> StoreError {
-    move |error| StoreError::Failed(format!("cannot write {}: {error}", path.display()))
+    move |error| StoreError::Unusable(format!("cannot write {}: {error}", path.display()))
 }
 
 fn not_empty() -> StoreError {
@@ -55,11 +55,16 @@ pub async fn back_up(location: &StoreLocation, to: &Path) -> Result<()> {
     let parent = std::path::absolute(to)
         .map_err(cannot_write(to))?
         .with_file_name("");
-    let staging = TempDir::new_in(&parent).map_err(cannot_write(to))?;
+    let staging = TempDir::new_in(&parent).map_err(cannot_write(&parent))?;
     fs::set_permissions(staging.path(), Permissions::from_mode(0o700)).map_err(cannot_write(to))?;
     match location {
         StoreLocation::Folder(folder) => copy_files(folder, staging.path())?,
-        StoreLocation::Postgres { url, .. } => copy_database(url.expose(), staging.path()).await?,
+        StoreLocation::Postgres {
+            url, authorities, ..
+        } => {
+            let server = Postgres::connect(url.expose(), authorities, 1)?;
+            copy_database(&server, staging.path()).await?;
+        }
     }
     stamp::renew(staging.path())?;
     folder::make_private(staging.path())?;
@@ -67,8 +72,8 @@ pub async fn back_up(location: &StoreLocation, to: &Path) -> Result<()> {
     sync_folder(&parent).map_err(cannot_write(to))
 }
 
-async fn copy_database(url: &str, folder: &Path) -> Result<()> {
-    let mut from = Postgres::connect(url, 1)?.snapshot().await?;
+async fn copy_database(server: &Postgres, folder: &Path) -> Result<()> {
+    let mut from = server.snapshot().await?;
     let files = StoreLocation::Folder(folder.to_owned()).open().await?;
     for store in Store::ALL {
         let history = History::of(store);
@@ -109,9 +114,11 @@ pub async fn restore(from: &Path, location: &StoreLocation, workspace: &Path) ->
             drop(staged);
             move_files(staging.path(), folder)
         }
-        StoreLocation::Postgres { url, .. } => {
+        StoreLocation::Postgres {
+            url, authorities, ..
+        } => {
             // Opening migrates, which a database that is in use must be spared.
-            let deployment = Postgres::connect(url.expose(), 1)?
+            let deployment = Postgres::connect(url.expose(), authorities, 1)?
                 .lookup(sql!("SELECT 1 FROM deployment"))
                 .await;
             if deployment.is_ok_and(|rows| !rows.is_empty()) {

@@ -162,7 +162,7 @@ pub(crate) mod tests {
     impl TestDatabase {
         pub fn empty() -> Self {
             if let Some(server) = toolbay_harness::postgres::database_under_test() {
-                let database = Arc::new(Postgres::connect(&server.url, 4).unwrap());
+                let database = Arc::new(Postgres::connect(&server.url, &[], 4).unwrap());
                 return Self {
                     database,
                     _location: Box::new(server),

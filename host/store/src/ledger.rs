@@ -2,6 +2,7 @@
 
 mod batch;
 mod guest_logs;
+mod health;
 mod idempotency;
 mod payments;
 mod period;
@@ -13,6 +14,7 @@ mod usage;
 use std::sync::Arc;
 
 pub use guest_logs::{LogLine, LogStore};
+pub use health::{CallCount, CountKey, HealthChanges};
 pub use idempotency::{ClaimedKey, IdempotencyClaim, IdempotencyEnding, IdempotencyStore};
 pub use payments::{PaymentFilter, PaymentStore};
 pub use period::Period;

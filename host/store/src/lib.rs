@@ -31,19 +31,20 @@ pub use disk::Disk;
 pub use error::{Refusal, Result, StoreError};
 pub use folder::FolderLock;
 pub use ledger::{
-    AuditFilter, ClaimedKey, Grouping, Heartbeat, IdempotencyClaim, IdempotencyEnding,
-    IdempotencyStore, LogLine, LogStore, PaymentFilter, PaymentStore, Period, RecordStore,
-    RecoveryScope, ReplicaStore, Tally, UsageFilter, UsageGroup,
+    AuditFilter, CallCount, ClaimedKey, CountKey, Grouping, HealthChanges, Heartbeat,
+    IdempotencyClaim, IdempotencyEnding, IdempotencyStore, LogLine, LogStore, PaymentFilter,
+    PaymentStore, Period, RecordStore, RecoveryScope, ReplicaStore, Tally, UsageFilter, UsageGroup,
 };
 use location::Store;
 pub use location::StoreLocation;
 pub use registry::{
-    ActiveName, Candidate, CodeStore, CredentialRow, CredentialStore, EventStore, InstallSecrets,
-    InstallStore, Key, KeyStore, Listing, ListingChange, ListingFate, ListingNumber,
-    ListingRevision, ListingUpdate, NewActivation, NewVersion, OrgChange, OrgSetup, OrgStore,
-    PolicyStore, QuotaStore, QuotaUse, Revision, Revisions, Sealed, SealedStore, SecretRow,
-    StateBeside, StateCondition, StateEntry, StateRoom, StateSpace, StateStore, StoreLimits,
-    StoredConfigs, StoredVersion, VersionContent,
+    ActiveName, AdminKeyNumbers, Candidate, CodeStore, CredentialRow, CredentialStore, Delivery,
+    DeliveryStatus, EventStore, Holdings, InstallSecrets, InstallStore, Key, KeyStore, Listing,
+    ListingChange, ListingFate, ListingNumber, ListingRevision, ListingUpdate, NewActivation,
+    NewEvent, NewVersion, OrgChange, OrgSetup, OrgStore, PolicyStore, QuotaStore, QuotaUse,
+    Revision, Revisions, Sealed, SealedStore, SecretRow, StateBeside, StateCondition, StateEntry,
+    StateRoom, StateSpace, StateStore, StoreLimits, StoredConfigs, StoredVersion, VersionContent,
+    Webhook, WebhookStore,
 };
 use sqlite::progress;
 use toolbay_model::boxed;
@@ -62,6 +63,7 @@ pub struct Stores {
     pub orgs: OrgStore,
     pub policies: PolicyStore,
     pub quotas: QuotaStore,
+    pub webhooks: WebhookStore,
     pub events: EventStore,
     pub catalog: CatalogStore,
     pub records: RecordStore,
@@ -110,6 +112,7 @@ impl Stores {
             orgs: OrgStore::new(&registry),
             policies: PolicyStore::new(&registry),
             quotas: QuotaStore::new(&registry),
+            webhooks: WebhookStore::new(&registry),
             events: EventStore::new(&registry),
             catalog: CatalogStore::new(databases.catalog),
             records: RecordStore::new(&ledger),

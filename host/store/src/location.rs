@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustls::pki_types::CertificateDer;
 use toolbay_model::Secret;
 
 use crate::database::Database;
@@ -15,6 +16,8 @@ pub enum StoreLocation {
     Folder(PathBuf),
     Postgres {
         url: Secret,
+        /// Trusted beside the system's.
+        authorities: Vec<CertificateDer<'static>>,
         connections: usize,
     },
 }
@@ -68,8 +71,12 @@ impl StoreLocation {
                 catalog: Arc::new(Sqlite::open(Store::Catalog.file_in(folder))?),
                 ledger: Arc::new(Sqlite::open(Store::Ledger.file_in(folder))?),
             },
-            Self::Postgres { url, connections } => {
-                let server = Postgres::connect(url.expose(), *connections)?;
+            Self::Postgres {
+                url,
+                authorities,
+                connections,
+            } => {
+                let server = Postgres::connect(url.expose(), authorities, *connections)?;
                 Databases {
                     registry: Arc::new(server.store(Store::Registry)),
                     catalog: Arc::new(server.store(Store::Catalog)),

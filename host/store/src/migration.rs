@@ -51,6 +51,10 @@ const REGISTRY: &[Migration] = &[
         script: script!("registry/0005_quotas"),
         convert: None,
     },
+    Migration {
+        script: script!("registry/0006_makers_and_webhooks"),
+        convert: None,
+    },
 ];
 const CATALOG: &[Migration] = &[Migration {
     script: script!("catalog/0001_initial"),
@@ -71,6 +75,10 @@ const LEDGER: &[Migration] = &[
     },
     Migration {
         script: script!("ledger/0004_counted_refusals"),
+        convert: None,
+    },
+    Migration {
+        script: script!("ledger/0005_causes"),
         convert: None,
     },
 ];

@@ -14,6 +14,7 @@ use futures_util::future::try_join_all;
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
+use rustls::pki_types::CertificateDer;
 use toolbay_limits::{Claim, KeyedLock};
 use toolbay_model::{Digest, OrgId};
 
@@ -65,10 +66,14 @@ fn lock_of(org: &OrgId) -> i64 {
 }
 
 impl Postgres {
-    pub fn connect(url: &str, connections: usize) -> Result<Self> {
+    pub fn connect(
+        url: &str,
+        authorities: &[CertificateDer<'static>],
+        connections: usize,
+    ) -> Result<Self> {
         let scans = Scans::new(connections.div_ceil(4));
         Ok(Self {
-            pool: connection::pool(url, connections)?,
+            pool: connection::pool(url, authorities, connections)?,
             scans,
             lock: LOCK_SPACE,
             queues: Arc::default(),

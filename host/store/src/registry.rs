@@ -18,6 +18,7 @@ mod sealed;
 mod sources;
 mod state_use;
 mod versions;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -28,16 +29,17 @@ pub use credentials::{CredentialRow, CredentialStore};
 pub use events::EventStore;
 pub use guest_state::{StateBeside, StateCondition, StateEntry, StateSpace, StateStore};
 pub use installs::{InstallSecrets, InstallStore, SecretRow};
-pub use keys::{Key, KeyStore};
+pub use keys::{AdminKeyNumbers, Key, KeyStore};
 pub use listings::{Candidate, Listing, ListingChange, ListingFate, ListingNumber, ListingUpdate};
 pub use orgs::{OrgChange, OrgSetup, OrgStore};
-pub use quotas::{QuotaStore, QuotaUse, StoreLimits};
+pub use quotas::{Holdings, QuotaStore, QuotaUse, StoreLimits};
 pub use revisions::{ListingRevision, Revision, Revisions};
 pub use sealed::{Sealed, SealedStore, select_master_key};
 pub use state_use::StateRoom;
 use toolbay_limits::Job;
 use toolbay_model::{Digest, OrgId};
 pub use versions::{NewVersion, StoredVersion, VersionContent};
+pub use webhooks::{Delivery, DeliveryStatus, NewEvent, Webhook, WebhookStore};
 
 use self::events::{Event, Listeners};
 use self::revisions::Change;

@@ -133,7 +133,10 @@ pub async fn many_tools(stage: Stage) -> String {
     let search =
         async |_| status_of(admin.request("GET", "/v1/tools?q=export+invoice&limit=10")).await;
     let got = flood(8, search).await;
-    let alone = time(11, async || drop(search(0).await)).await;
+    let alone = time(11, async || {
+        assert!(search(0).await == 200 || stage.is_crowded)
+    })
+    .await;
     format!("{got}; one search of 60,000 tools took {alone:.0} ms")
 }
 

@@ -53,9 +53,11 @@ pub async fn run(is_wanted: impl Fn(&str) -> bool) -> Vec<Row> {
 async fn small_disk() -> Row {
     let mount = r#"mkdir {data} && mount -t tmpfs -o size=200m tmpfs {data} && exec "$0" "$@""#;
     let key = ("ADMIN_KEY", "tb_a-key-for-a-folder-that-only-the-host-sees");
+    // The compile cache is on another disk.
+    let quotas = ("DEFAULT_QUOTAS", "codeBytes=1GiB");
     let host = Toolbay::start_under(
         &["unshare", "--map-root-user", "--mount", "sh", "-c", mount],
-        &[&SETTINGS[..], &[key]].concat(),
+        &[&SETTINGS[..], &[key, quotas]].concat(),
     );
     measure(
         "small_disk",
@@ -68,7 +70,8 @@ async fn small_disk() -> Row {
     .await
 }
 
-/// On PostgreSQL three orgs have 5,000 idle listeners, while one of them and a fourth org make changes.
+/// On PostgreSQL 29 orgs have 5,000 idle listeners, while one of the largest and another org make changes.
+/// That takes a limit of 20,000 open files.
 async fn listeners(stage: Stage) -> String {
     let mut limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     limit.current = limit.maximum;
@@ -77,17 +80,19 @@ async fn listeners(stage: Stage) -> String {
     let mut streams = Vec::new();
     let mut changers = Vec::new();
     let listen = async |_: &Api| {
-        for (number, count) in [1700, 1700, 1600].into_iter().enumerate() {
+        for (number, count) in [1000; 4].into_iter().chain([40; 25]).enumerate() {
             let admin = stage
                 .operator
                 .key_for(&format!("listening{number}"), "admin")
                 .await;
             let client = McpClient::connect(&admin, Era::Legacy, "").await;
-            for _ in 0..count / 100 {
+            for _ in 0..count / 40 {
                 streams
-                    .extend(join_all((0..100).map(|_| Events::of(client.listen_request()))).await);
+                    .extend(join_all((0..40).map(|_| Events::of(client.listen_request()))).await);
             }
-            changers = vec![admin];
+            if changers.is_empty() {
+                changers.push(admin);
+            }
         }
     };
     let other = stage.org(listen).await;

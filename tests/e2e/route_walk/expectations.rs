@@ -188,7 +188,9 @@ fn installs() -> Vec<Expectation> {
         for_members("GET /v1/tools/sources"),
         for_operators("PUT /v1/tools/sources/{source}"),
         for_operators("DELETE /v1/tools/sources/{source}"),
+        for_operators("GET /v1/tools/sources/{source}/installs"),
         for_members("GET /v1/tools/installs"),
+        for_admins("GET /v1/tools/installs/health"),
         for_members("GET /v1/tools/installs/{source}/{name}").stranger(404),
         changes_an_install("PUT /v1/tools/installs/{source}/{name}")
             .body(json!({ "config": {} }))
@@ -241,7 +243,20 @@ fn keys() -> Vec<Expectation> {
 fn ledger() -> Vec<Expectation> {
     vec![
         for_admins("GET /v1/tools/audit"),
+        for_admins("GET /v1/tools/audit/{id}").admins(404),
         for_members("GET /v1/tools/usage"),
+        for_operators("GET /v1/tools/orgs"),
+        for_admins("GET /v1/tools/webhooks").project_admin(403),
+        for_admins("PUT /v1/tools/webhooks/{name}")
+            .body(json!({ "url": "no URL" }))
+            .project_admin(403)
+            .stranger(400),
+        for_admins("DELETE /v1/tools/webhooks/{name}")
+            .project_admin(403)
+            .stranger(404),
+        for_admins("POST /v1/tools/webhooks/{name}/test")
+            .project_admin(403)
+            .stranger(404),
         for_members("GET /v1/tools/quotas"),
         for_operators("PATCH /v1/tools/quotas").body(json!({})),
         for_members("GET /v1/tools/policy"),

@@ -91,6 +91,13 @@ impl Api {
         }
     }
 
+    pub fn with_client(&self, client: Client) -> Self {
+        Self {
+            client,
+            ..self.clone()
+        }
+    }
+
     /// An empty key sends no `Authorization`.
     pub fn with_key(&self, key: &str) -> Self {
         Self {

@@ -23,6 +23,7 @@ mod process;
 pub mod registry;
 pub mod release;
 pub mod slot;
+pub mod tls;
 pub mod upstream;
 
 use std::path::{Path, PathBuf};

@@ -32,7 +32,7 @@ impl Ledger {
         .await
         .unwrap();
         let tasks = Tasks::default();
-        let egress = Arc::new(Egress::for_user());
+        let egress = Arc::new(Egress::for_user(Default::default()));
         let keys = KmsSettings {
             master_key: MasterKey::parse(&MasterKey::generate()).unwrap(),
             previous_key: None,
@@ -62,7 +62,7 @@ impl Ledger {
         };
         let payments = Payments::new(stores.payments, egress, asset, None);
         Self {
-            finisher: Finisher::new(payments, idempotency),
+            finisher: Finisher::new(payments, idempotency, Arc::default()),
             records,
             _folder: folder,
         }

@@ -1,11 +1,12 @@
 //! `toolbay installs`: what can be done to an install of any source.
 
 use anyhow::{Result, ensure};
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use serde_json::json;
 
+use super::health;
 use super::sign_in::{confirm, sign_in};
-use crate::client::{Body, Client};
+use crate::client::{Body, Client, with_query};
 use crate::install_name::InstallName;
 use crate::output::{Table, items, text};
 use crate::secret::{self, SecretOptions};
@@ -22,16 +23,41 @@ const VERSIONS: Table = Table {
 };
 const LOG_LINES: Table = Table {
     rows: "lines",
-    columns: &["time", "level", "message"],
+    columns: &["time", "requestId", "level", "message"],
     when_empty: "It has written nothing in the last day.",
 };
 
+#[derive(Args)]
+pub struct OtherOrg {
+    /// In another org, for a SuperAdmin
+    #[arg(long)]
+    org: Option<String>,
+}
+
+impl OtherOrg {
+    fn path(&self, path: &str) -> String {
+        with_query(path, &[("org", self.org.as_deref())])
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
-    /// Each one, with its health
-    List,
+    /// Each one, with the status of its listing
+    List {
+        #[command(flatten)]
+        of: OtherOrg,
+    },
+    /// How each one's calls have gone in the last hour and day, and why it last failed
+    Health {
+        #[command(flatten)]
+        of: OtherOrg,
+    },
     /// One, given as SOURCE/NAME, with its config
-    Show { install: InstallName },
+    Show {
+        install: InstallName,
+        #[command(flatten)]
+        of: OtherOrg,
+    },
     /// List its tools again
     Refresh { install: InstallName },
     /// Walk from its host's name to its list of tools, and say which step fails. It calls no tool
@@ -46,7 +72,11 @@ pub enum Command {
         to: Option<i64>,
     },
     /// What its guest has lately written, and its failed calls
-    Logs { install: InstallName },
+    Logs {
+        install: InstallName,
+        #[command(flatten)]
+        of: OtherOrg,
+    },
     /// Delete it, with its secrets
     Delete { install: InstallName },
     /// Sign in to its upstream, in a browser
@@ -87,13 +117,18 @@ pub enum Command {
 impl Command {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
-            Self::List => list(client, None).await,
-            Self::Show { install } => client.print_whole(&client.get(&install.path()).await?),
+            Self::List { of } => {
+                client.print_table(&client.get(&of.path("/installs")).await?, INSTALLS)
+            }
+            Self::Health { of } => health::print(client, of.org.as_deref()).await,
+            Self::Show { install, of } => {
+                client.print_whole(&client.get(&of.path(&install.path())).await?)
+            }
             Self::Refresh { install } => refresh(client, &install).await,
             Self::Check { install } => check(client, &install).await,
             Self::Versions { install } => versions(client, &install).await,
             Self::Rollback { install, to } => roll_back(client, &install, to).await,
-            Self::Logs { install } => logs(client, &install).await,
+            Self::Logs { install, of } => logs(client, &install, &of).await,
             Self::Delete { install } => delete(client, &install).await,
             Self::SignIn { install, org, lend } => sign_in(client, &install, org, lend).await,
             Self::Confirm { install, code } => confirm(client, &install, &code).await,
@@ -118,10 +153,10 @@ impl Command {
     }
 }
 
-pub async fn list(client: &Client, source: Option<&str>) -> Result<()> {
+pub async fn list(client: &Client, source: &str) -> Result<()> {
     let all = client.get("/installs").await?;
     let wanted: Vec<_> = items(&all["installs"])
-        .filter(|install| source.is_none_or(|source| install["source"] == source))
+        .filter(|install| install["source"] == source)
         .collect();
     client.print_table(&json!({ "installs": wanted }), INSTALLS)
 }
@@ -207,8 +242,10 @@ async fn roll_back(client: &Client, install: &InstallName, version: Option<i64>)
     report(client, install).await
 }
 
-async fn logs(client: &Client, install: &InstallName) -> Result<()> {
-    let reply = client.get(&format!("{}/logs", install.path())).await?;
+async fn logs(client: &Client, install: &InstallName, of: &OtherOrg) -> Result<()> {
+    let reply = client
+        .get(&of.path(&format!("{}/logs", install.path())))
+        .await?;
     client.print_table(&reply, LOG_LINES)
 }
 

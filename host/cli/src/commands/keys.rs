@@ -12,7 +12,16 @@ use crate::output::{Table, text};
 
 const TABLE: Table = Table {
     rows: "keys",
-    columns: &["id", "user", "role", "project", "createdAt", "expiresAt"],
+    columns: &[
+        "id",
+        "user",
+        "role",
+        "project",
+        "createdAt",
+        "expiresAt",
+        "org",
+        "madeBy",
+    ],
     when_empty: "No keys. Make one with `toolbay keys create`.",
 };
 
@@ -23,6 +32,9 @@ pub enum Command {
         /// Another org's, for a SuperAdmin
         #[arg(long)]
         org: Option<String>,
+        /// Only those that this credential made, such as key:admin-1. A SuperAdmin gets them from every org
+        #[arg(long, value_name = "MAKER")]
+        made_by: Option<String>,
     },
     /// Make a key, and print it this once. With --project, it is bound to that project
     Create {
@@ -44,8 +56,11 @@ pub enum Command {
 impl Command {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
-            Self::List { org } => {
-                let path = with_query("/keys", &[("org", org.as_deref())]);
+            Self::List { org, made_by } => {
+                let path = with_query(
+                    "/keys",
+                    &[("org", org.as_deref()), ("madeBy", made_by.as_deref())],
+                );
                 client.print_table(&client.get(&path).await?, TABLE)
             }
             Self::Create {

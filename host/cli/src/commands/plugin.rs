@@ -12,6 +12,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 
+pub use self::project::as_org_file_entry;
 use crate::client::{Client, explain};
 
 #[derive(Subcommand)]

@@ -35,7 +35,7 @@ pub trait NewInstall: Args {
 impl<T: NewInstall> Command<T> {
     pub async fn run(self, client: &Client) -> Result<()> {
         match self {
-            Self::List => installs::list(client, Some(T::SOURCE)).await,
+            Self::List => installs::list(client, T::SOURCE).await,
             Self::Add(new) => {
                 let name = new.add(client).await?;
                 installs::report(client, &InstallName::new(T::SOURCE, &name)).await

@@ -8,7 +8,7 @@ use toolbay_server::MasterKeys;
 use toolbay_server::settings::{MasterKeySettings, StoreSettings};
 
 pub async fn back_up(store: &StoreSettings, folder: &Path) -> Result<()> {
-    toolbay_store::back_up(&store.location(), folder).await?;
+    toolbay_store::back_up(&store.location()?, folder).await?;
     println!("Backed up to {}.", folder.display());
     if let Some(id) = toolbay_store::master_key_in(folder)? {
         println!(
@@ -35,7 +35,7 @@ pub async fn restore(store: &StoreSettings, keys: &MasterKeySettings, folder: &P
         println!("{needs}. Give that key to the host's first start.");
     }
     store.make_folder()?;
-    toolbay_store::restore(folder, &store.location(), &store.data).await?;
+    toolbay_store::restore(folder, &store.location()?, &store.data).await?;
     println!("Restored {}.", folder.display());
     Ok(())
 }

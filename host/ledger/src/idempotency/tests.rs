@@ -28,7 +28,13 @@ impl Keys {
             vault: None,
             accepts_loss: false,
         };
-        let kms = Kms::start(keys, stores.sealed, Arc::new(Egress::for_user()), &tasks).await;
+        let kms = Kms::start(
+            keys,
+            stores.sealed,
+            Arc::new(Egress::for_user(Default::default())),
+            &tasks,
+        )
+        .await;
         let replica = Replica::join(stores.replicas, &tasks).await.unwrap();
         let settings = RecordSettings {
             fee_cents: 0,

@@ -99,7 +99,8 @@ async fn modest_orgs_always_leave_some_of_the_headroom() {
 async fn what_would_fit_without_the_caches_is_not_refused_for_good() {
     let pool = Pool::new("test", SIZE);
     pool.set_total(60);
- assert_eq!(share(&pool, "a").grow(60, Duration::ZERO).await,
+    assert_eq!(
+        share(&pool, "a").grow(60, Duration::ZERO).await,
         Err(Shortage::Host)
     );
 }

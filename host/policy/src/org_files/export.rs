@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 
 use toolbay_auth::CLIENT_SECRET;
-use toolbay_model::org_file::{FORMAT, OrgFile, ProjectActivation, SecretEntry, SecretPlace};
+use toolbay_model::org_file::{
+    FORMAT, OrgFile, ProjectActivation, SecretEntry, SecretPlace, WebhookEntry,
+};
 use toolbay_model::{Admin, Result, boxed};
 use toolbay_store::OrgSetup;
 
 use super::{OrgFiles, changed_meanwhile, in_install};
+use crate::webhooks::is_url_sealed;
 
 const ATTEMPTS: usize = 5;
 
@@ -67,6 +70,23 @@ impl OrgFiles {
             policy.budgets.retain(|rule| !rule.is_imposed());
             policy.rate_limits.retain(|rule| !rule.is_imposed());
         }
+        let mut webhooks = BTreeMap::new();
+        for (name, webhook) in setup.webhooks.iter().filter(|_| only_project.is_none()) {
+            let mut url = webhook.url.clone();
+            if is_url_sealed(webhook) {
+                url = variables
+                    .new_for("webhook", &format!("{name}_url"))
+                    .to_string();
+            }
+            let entry = WebhookEntry {
+                url,
+                events: webhook.events.clone(),
+                secret: Some(SecretEntry::Place(
+                    variables.new_for("webhook", name.as_str()),
+                )),
+            };
+            webhooks.insert(name.clone(), entry);
+        }
         Ok(OrgFile {
             toolbay: FORMAT,
             installs: Some(installs),
@@ -75,6 +95,7 @@ impl OrgFiles {
             policy: Some(policy),
             quotas: Some(setup.quotas.clone())
                 .filter(|quotas| admin.is_super_admin() && !quotas.is_empty()),
+            webhooks: Some(webhooks).filter(|webhooks| !webhooks.is_empty()),
         })
     }
 }

@@ -10,7 +10,7 @@ use super::envelope::Era;
 use super::error::{INVALID_PARAMS, MISSING_CAPABILITY, RpcError};
 use super::meta::{RECEIPT, with_meta};
 use super::refusal;
-use crate::json::{Members, is_object, members_of, to_raw};
+use crate::json::{LONG_BYTES, Members, is_object, members_of, to_long_raw, to_raw};
 
 const STRUCTURED_CONTENT: &str = "structuredContent";
 const REQUEST_STATE: &str = "requestState";
@@ -113,7 +113,7 @@ pub fn of_value(era: Era, value: &RawValue, is_error: bool) -> Box<RawValue> {
     } else {
         Text::Json(value.get())
     };
-    to_raw(&ValueResult {
+    let result = ValueResult {
         content: [TextBlock {
             r#type: "text",
             text,
@@ -122,7 +122,12 @@ pub fn of_value(era: Era, value: &RawValue, is_error: bool) -> Box<RawValue> {
         // A client would hold a failure's value against the tool's output schema.
         structured_content: (!is_error).then(|| Structured::new(era, value)),
         result_type: era.result_type(),
-    })
+    };
+    if value.get().len() >= LONG_BYTES {
+        to_long_raw(&result)
+    } else {
+        to_raw(&result)
+    }
 }
 
 /// Every member goes on as its own text, but for the state of a round trip and what the client's era cannot take.

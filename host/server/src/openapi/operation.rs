@@ -11,7 +11,8 @@ use serde_json::{Map, Value, json};
 use toolbay_model::Caller;
 
 use crate::extract::{
-    Auth, Component, JsonBody, OptionalJsonBody, Query, Role, Segments, Unread, Upload,
+    Auth, Component, JsonBody, OptionalJsonBody, OrgQuery, Query, Role, Segments, Unread, Upload,
+    Viewer,
 };
 use crate::reply::{Json, Reply};
 
@@ -69,6 +70,13 @@ impl<T: Role> Part for Auth<T> {
         let project =
             json!({ "name": "X-Project-Id", "in": "header", "schema": { "type": "string" } });
         operation.parameters.push(project);
+    }
+}
+
+impl<T: Role> Part for Viewer<T> {
+    fn describe(operation: &mut Operation, schemas: &mut SchemaGenerator) {
+        Auth::<T>::describe(operation, schemas);
+        Query::<OrgQuery>::describe(operation, schemas);
     }
 }
 

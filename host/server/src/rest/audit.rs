@@ -1,5 +1,6 @@
 //! The audit log, as pages of JSON or as one stream of lines.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -9,10 +10,13 @@ use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use toolbay_ledger::{AuditQuery, Records, Window};
-use toolbay_model::{Admin, OrgId, Outcome, ProjectId, Record, Result, UserId, time};
+use toolbay_ledger::{AuditQuery, RecordInContext, Records, Window};
+use toolbay_model::{Admin, OrgId, Outcome, ProjectId, Record, Result, Slug, UserId, time};
+use toolbay_registry::Installs;
+use toolbay_runner::GuestLogs;
 
-use crate::extract::{Auth, Flag, Query};
+use super::installs::LogLine;
+use crate::extract::{Flag, Query, Segments, Viewer};
 use crate::json::to_text;
 use crate::reply::{Json, Reply};
 
@@ -49,6 +53,16 @@ pub struct AuditRecord {
     request_id: Arc<str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<String>,
+    /// Why it failed, with no value of its arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<Slug>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    install: Option<Slug>,
+    /// Of the install.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     kind: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,6 +85,19 @@ pub struct AuditRecords {
     next_cursor: Option<String>,
 }
 
+/// One record, with all that explains it.
+#[derive(Serialize, JsonSchema)]
+pub struct ExplainedRecord {
+    #[serde(flatten)]
+    record: AuditRecord,
+    /// The calls that it made, and theirs, oldest first.
+    nested: Vec<AuditRecord>,
+    /// What else has its request's id and is nested in nothing, such as a retry.
+    others: Vec<AuditRecord>,
+    /// What their guests wrote, as far as it is kept, oldest first.
+    lines: Vec<LogLine>,
+}
+
 impl From<Record> for AuditRecord {
     fn from(record: Record) -> Self {
         Self {
@@ -85,6 +112,16 @@ impl From<Record> for AuditRecord {
             outcome: record.outcome,
             status: record.status,
             code: record.code,
+            cause: record.cause,
+            source: record
+                .version
+                .as_ref()
+                .map(|version| version.source.clone()),
+            install: record
+                .version
+                .as_ref()
+                .map(|version| version.install.clone()),
+            version: record.version.map(|version| version.number),
             metered: record.metered,
             kind: record.metered.then_some("call"),
             cents: record.metered.then_some(record.cents),
@@ -99,7 +136,7 @@ impl From<Record> for AuditRecord {
 
 pub async fn list(
     State(records): State<Arc<Records>>,
-    Auth(admin): Auth<Admin>,
+    Viewer(admin): Viewer<Admin>,
     Query(mut query): Query<AuditQuery>,
     Query(window): Query<Window>,
     Query(options): Query<Options>,
@@ -124,6 +161,44 @@ pub async fn list(
             Ok(Json::of_response((headers, export.into_body().await?)))
         }
     }
+}
+
+pub async fn get(
+    State(records): State<Arc<Records>>,
+    State(installs): State<Arc<Installs>>,
+    State(logs): State<Arc<GuestLogs>>,
+    Viewer(admin): Viewer<Admin>,
+    Segments(id): Segments<String>,
+) -> Reply<Json<ExplainedRecord>> {
+    let RecordInContext {
+        record,
+        nested,
+        others,
+    } = records.in_context(&admin, &id).await?;
+    let called: HashSet<_> = nested
+        .iter()
+        .chain([&record])
+        .filter_map(|call| call.install.as_ref())
+        .collect();
+    let mut lines = Vec::new();
+    for install in installs.list(&admin).await? {
+        if called.contains(&install.id) {
+            lines.extend(
+                logs.lines(&admin, &install, Some(&record.request_id))
+                    .await?,
+            );
+        }
+    }
+    // A client may give one id to several requests.
+    let last_ms = record.time_ms + record.duration_ms + 1;
+    lines.retain(|line| line.id > record.id && line.time_ms <= last_ms);
+    lines.sort_by_key(|line| line.id);
+    Ok(Json::of(&ExplainedRecord {
+        record: record.into(),
+        nested: nested.into_iter().map(AuditRecord::from).collect(),
+        others: others.into_iter().map(AuditRecord::from).collect(),
+        lines: lines.into_iter().map(LogLine::from).collect(),
+    }))
 }
 
 /// Every match, read a page at a time as the client takes it.

@@ -15,13 +15,19 @@ use toolbay_store::StoredVersion;
 
 use self::view::InstallSummary;
 pub use self::view::{WholeInstall, granted_powers, powers_of};
-use crate::extract::{Auth, OptionalJsonBody, OrgQuery, Query, Segments, Upload};
+use crate::extract::{Auth, OptionalJsonBody, Query, Segments, Upload, Viewer};
 use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 
 #[derive(Deserialize)]
 pub struct InstallPath {
     pub source: Slug,
     pub name: Slug,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LogQuery {
+    request_id: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -87,7 +93,7 @@ impl From<toolbay_store::LogLine> for LogLine {
 
 pub async fn list(
     State(installs): State<Arc<Installs>>,
-    Auth(caller): Auth<Caller>,
+    Viewer(caller): Viewer<Caller>,
 ) -> Reply<Json<InstallList>> {
     let found = installs.list(&caller).await?;
     let summaries = found
@@ -100,7 +106,7 @@ pub async fn list(
 
 pub async fn get(
     State(installs): State<Arc<Installs>>,
-    Auth(caller): Auth<Caller>,
+    Viewer(caller): Viewer<Caller>,
     Segments(path): Segments<InstallPath>,
 ) -> Reply<Json<WholeInstall>> {
     let report = installs.get(&caller, &path.source, &path.name).await?;
@@ -142,7 +148,7 @@ pub async fn refresh(
 
 pub async fn versions(
     State(installs): State<Arc<Installs>>,
-    Auth(caller): Auth<Caller>,
+    Viewer(caller): Viewer<Caller>,
     Segments(path): Segments<InstallPath>,
 ) -> Reply<Json<InstallVersions>> {
     let kept = installs.versions(&caller, &path.source, &path.name).await?;
@@ -175,12 +181,20 @@ pub async fn delete(
 pub async fn logs(
     State(installs): State<Arc<Installs>>,
     State(logs): State<Arc<GuestLogs>>,
-    Auth(admin): Auth<Admin>,
+    Viewer(admin): Viewer<Admin>,
     Segments(path): Segments<InstallPath>,
-    Query(query): Query<OrgQuery>,
+    Query(query): Query<LogQuery>,
 ) -> Reply<Json<LogLines>> {
-    let install = installs.own(&admin, &path.source, &path.name).await?;
-    let lines = logs.lines(&admin, &install, query.org.as_ref()).await?;
+    let install = if admin.is_onlooker() {
+        installs
+            .in_reach(&admin, &path.source, &path.name, false)
+            .await?
+    } else {
+        installs.own(&admin, &path.source, &path.name).await?
+    };
+    let lines = logs
+        .lines(&admin, &install, query.request_id.as_deref())
+        .await?;
     Ok(Json::of(&LogLines {
         lines: lines.into_iter().map(LogLine::from).collect(),
     }))

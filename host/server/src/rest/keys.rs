@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use toolbay_auth::{Keys, NewKey};
 use toolbay_model::{Admin, Caller, Identity, OrgId, ProjectId, Role, UserId, time};
 
-use crate::extract::{Auth, JsonBody, OrgQuery, Query, Segments};
+use crate::extract::{Auth, JsonBody, Query, Segments};
 use crate::public_url::PublicUrl;
 use crate::reply::{Created, Json, NoContent, Reply, no_content};
 
@@ -39,6 +39,9 @@ pub struct Key {
     #[serde(flatten)]
     holder: Holder,
     created_at: i64,
+    /// The credential that made it. Each admin key that the host has had has a number, as in `key:admin-1`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    made_by: Option<String>,
     /// Shown only when it is made.
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
@@ -48,6 +51,13 @@ pub struct Key {
 #[schemars(rename = "Keys")]
 pub struct KeyList {
     keys: Vec<Key>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KeyQuery {
+    org: Option<OrgId>,
+    made_by: Option<String>,
 }
 
 impl From<Identity> for Holder {
@@ -68,6 +78,7 @@ impl From<toolbay_store::Key> for Key {
             id: key.id,
             holder: key.identity.into(),
             created_at: time::to_seconds(key.created_at_ms),
+            made_by: key.made_by,
             key: None,
         }
     }
@@ -83,9 +94,11 @@ pub async fn me(State(public_url): State<PublicUrl>, Auth(caller): Auth<Caller>)
 pub async fn list(
     State(keys): State<Arc<Keys>>,
     Auth(admin): Auth<Admin>,
-    Query(query): Query<OrgQuery>,
+    Query(query): Query<KeyQuery>,
 ) -> Reply<Json<KeyList>> {
-    let found = keys.list(&admin, query.org.as_ref()).await?;
+    let found = keys
+        .list(&admin, query.org.as_ref(), query.made_by.as_deref())
+        .await?;
     Ok(Json::of(&KeyList {
         keys: found.into_iter().map(Key::from).collect(),
     }))

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
-use toolbay_model::{Caller, Rank, Slug, SuperAdmin};
+use toolbay_model::{Caller, OrgId, Rank, Slug, Status, SuperAdmin};
 use toolbay_registry::{SourceReport, Sources};
 
 use crate::extract::{Auth, Component, Query, Segments};
@@ -34,6 +34,23 @@ pub struct SourceList {
     sources: Vec<Source>,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SourceInstall {
+    org: OrgId,
+    source: Slug,
+    name: Slug,
+    shared: bool,
+    version: i64,
+    status: Status,
+    tool_count: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SourceInstalls {
+    installs: Vec<SourceInstall>,
+}
+
 impl From<SourceReport> for Source {
     fn from(report: SourceReport) -> Self {
         Self {
@@ -53,6 +70,26 @@ pub async fn list(
     let reports = sources.list(&caller).await?;
     Ok(Json::of(&SourceList {
         sources: reports.into_iter().map(Source::from).collect(),
+    }))
+}
+
+pub async fn installs(
+    State(sources): State<Arc<Sources>>,
+    Auth(operator): Auth<SuperAdmin>,
+    Segments(name): Segments<Slug>,
+) -> Reply<Json<SourceInstalls>> {
+    let found = sources.installs(&operator, &name).await?;
+    let installs = found.into_iter().map(|install| SourceInstall {
+        org: install.org,
+        source: install.source.name,
+        name: install.name,
+        shared: install.shared,
+        version: install.version,
+        status: install.health.status,
+        tool_count: install.health.tools,
+    });
+    Ok(Json::of(&SourceInstalls {
+        installs: installs.collect(),
     }))
 }
 

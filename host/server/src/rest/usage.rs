@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use toolbay_ledger::{Records, UsageQuery, UsageReport};
-use toolbay_model::{Caller, Error};
+use toolbay_model::Caller;
 use toolbay_store::Grouping;
 
-use crate::extract::{Auth, Query};
+use super::csv;
+use crate::extract::{Query, Viewer};
 use crate::reply::{Json, Reply};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Format {
+pub enum Format {
     #[default]
     Json,
     Csv,
@@ -25,7 +25,7 @@ enum Format {
 #[derive(Deserialize, JsonSchema)]
 pub struct Options {
     #[serde(default)]
-    format: Format,
+    pub format: Format,
 }
 
 /// It also has the name of its group, under the word that `groupBy` gave.
@@ -55,7 +55,7 @@ pub struct Usage {
 
 pub async fn report(
     State(records): State<Arc<Records>>,
-    Auth(caller): Auth<Caller>,
+    Viewer(caller): Viewer<Caller>,
     Query(query): Query<UsageQuery>,
     Query(options): Query<Options>,
 ) -> Reply<Json<Usage>> {
@@ -70,13 +70,8 @@ pub async fn report(
             groups: grouping.map(|grouping| groups(&report, grouping)),
         })),
         Format::Csv => {
-            let table =
-                to_csv(&report, grouping.unwrap_or(Grouping::Project)).map_err(Error::internal)?;
-            let headers = [
-                (CONTENT_TYPE, "text/csv; charset=utf-8"),
-                (CONTENT_DISPOSITION, "attachment; filename=usage.csv"),
-            ];
-            Ok(Json::of_response((headers, table)))
+            let table = to_csv(&report, grouping.unwrap_or(Grouping::Project));
+            Ok(Json::of_response(csv::reply("usage.csv", table)?))
         }
     }
 }
@@ -110,25 +105,14 @@ fn groups(report: &UsageReport, grouping: Grouping) -> Vec<UsageGroup> {
 }
 
 fn to_csv(report: &UsageReport, grouping: Grouping) -> anyhow::Result<Vec<u8>> {
-    let mut table = csv::WriterBuilder::new()
-        .quote_style(csv::QuoteStyle::NonNumeric)
-        .from_writer(Vec::new());
+    let mut table = csv::writer();
     table.write_record([heading(grouping), "calls", "cents"])?;
     for group in &report.groups {
         let name = match grouping {
             Grouping::Day => group.name.clone(),
-            _ => as_text_cell(&group.name),
+            _ => csv::text_cell(&group.name),
         };
         table.serialize((name, group.tally.calls, group.tally.cents))?;
     }
     Ok(table.into_inner()?)
-}
-
-/// A spreadsheet would run a cell that starts like a formula, and make a number or a date of `007` or `1-2`.
-fn as_text_cell(name: &str) -> String {
-    if name.starts_with(char::is_alphabetic) {
-        name.to_owned()
-    } else {
-        format!("'{name}")
-    }
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use toolbay_store::StoreLocation;
 
+use super::network::authorities_in;
 use super::values::{given_secret, path};
 
 #[derive(Args)]
@@ -35,17 +36,21 @@ pub struct StoreSettings {
         value_name = "N"
     )]
     database_connections: u16,
+    /// A PEM file of authorities that every outbound connection trusts, beside the system's
+    #[arg(long, env = "TOOLBAY_CA_FILE", value_parser = path, value_name = "FILE")]
+    pub ca_file: Option<PathBuf>,
 }
 
 impl StoreSettings {
-    pub fn location(&self) -> StoreLocation {
-        match given_secret(&self.database_url) {
+    pub fn location(&self) -> Result<StoreLocation> {
+        Ok(match given_secret(&self.database_url) {
             Some(url) => StoreLocation::Postgres {
                 url,
+                authorities: authorities_in(self.ca_file.as_deref())?,
                 connections: self.database_connections.into(),
             },
             None => StoreLocation::Folder(self.data.clone()),
-        }
+        })
     }
 
     pub fn make_folder(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use globset::{Glob, GlobSet};
 use percent_encoding::percent_decode_str;
 use toolbay_model::{Secret, parse_url};
 
@@ -36,6 +37,9 @@ pub struct TelemetrySettings {
         value_name = "KEY"
     )]
     metrics_key: Option<String>,
+    /// Comma-separated installs that get metrics of their own, as ORG/SOURCE/NAME, in which * stands for any text
+    #[arg(long, env = "TOOLBAY_METRICS_INSTALLS", value_name = "PATTERNS")]
+    metrics_installs: Option<String>,
     /// An OpenTelemetry collector, for traces over OTLP/HTTP. OTEL_EXPORTER_OTLP_ENDPOINT sets it too
     #[arg(
         long,
@@ -64,6 +68,23 @@ pub struct TelemetrySettings {
 impl TelemetrySettings {
     pub fn metrics_key(&self) -> Option<Secret> {
         given_secret(&self.metrics_key)
+    }
+
+    pub fn installs_with_metrics(&self) -> Result<GlobSet> {
+        let mut patterns = GlobSet::builder();
+        for pattern in comma_separated(self.metrics_installs.as_deref()) {
+            let expected = || {
+                format!(
+                    "{pattern:?} in TOOLBAY_METRICS_INSTALLS is not like acme/mcp/crm or */connector/*"
+                )
+            };
+            ensure!(
+                pattern == "*" || pattern.split('/').count() == 3,
+                expected()
+            );
+            patterns.add(Glob::new(&pattern).with_context(expected)?);
+        }
+        Ok(patterns.build()?)
     }
 
     pub fn collector(&self) -> Result<Option<Collector>> {

@@ -18,6 +18,8 @@ const REGISTRY: &[Table] = &[
     Table::new("deployment", "name", 500),
     Table::new("revisions", "audience", 500),
     Table::new("api_keys", "hash", 500),
+    Table::new("revoked_keys", "hash", 500),
+    Table::new("admin_keys", "hash", 500),
     Table::new("blobs", "digest", 2),
     Table::new("sources", "name", 500),
     Table::new("installs", "id", 100),
@@ -31,6 +33,9 @@ const REGISTRY: &[Table] = &[
     Table::new("credentials", "install, holder", 500),
     Table::new("sealed", "reference", 500),
     Table::new("guest_state", "install, org, credential, name", 500),
+    Table::new("webhooks", "org, name", 500),
+    Table::new("alerts", "org, subject", 500),
+    Table::new("deliveries", "org, webhook, id", 100),
 ];
 const CATALOG: &[Table] = &[
     Table::new("listings", "id", 2000),
@@ -43,6 +48,7 @@ const LEDGER: &[Table] = &[
     Table::new("usage", "org, dimension, day, project, name", 2000),
     Table::new("payments", "id", 2000),
     Table::new("repeats", "name", 50),
+    Table::new("failure_streaks", "org, install", 500),
 ];
 
 fn tables_of(store: Store) -> &'static [Table] {
@@ -135,7 +141,7 @@ mod tests {
     const KEYS_OF_KEPT_TABLES: &str = "
         SELECT t.name, group_concat(c.name, ', ' ORDER BY c.pk) FROM sqlite_schema t, pragma_table_info(t.name) c
         WHERE t.type = 'table' AND c.pk = c.cid + 1
-          AND t.name NOT IN ('formats', 'sign_ins', 'events', 'replicas', 'leases', 'budget_locks', 'guest_logs')
+          AND t.name NOT IN ('formats', 'sign_ins', 'events', 'replicas', 'leases', 'budget_locks', 'guest_logs', 'call_counts')
         GROUP BY 1";
 
     #[tokio::test]

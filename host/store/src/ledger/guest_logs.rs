@@ -10,7 +10,7 @@ use crate::database::sql;
 use crate::value::Rows;
 use crate::{Result, handle};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct LogLine {
     pub install: InstallId,
     pub org: OrgId,
@@ -21,6 +21,8 @@ pub struct LogLine {
     pub request_id: Option<Arc<str>>,
     pub level: String,
     pub message: String,
+    /// Its call failed.
+    pub is_of_failure: bool,
 }
 
 handle!(
@@ -30,46 +32,49 @@ handle!(
 );
 
 impl LogStore {
-    /// Leaves the newest `kept` of each install and org.
+    /// Of each install and org it leaves the newest `kept`, and the newest `kept_of_failures`.
+    /// A line that is there already becomes one of a failure.
     #[boxed]
-    pub async fn add_log_lines(&self, lines: &[LogLine], kept: usize) -> Result<()> {
-        let add = lines.iter().map(
-            |LogLine {
-                 install,
-                 org,
-                 id,
-                 time_ms,
-                 project,
-                 request_id,
-                 level,
-                 message,
-             }| {
-                sql!(
-                    "INSERT INTO guest_logs VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-                    install,
-                    org,
-                    id,
-                    time_ms,
-                    project,
-                    request_id,
-                    level,
-                    message
-                )
-            },
-        );
-        let trim = "DELETE FROM guest_logs WHERE install = $1 AND org = $2
-                    AND id <= (SELECT id FROM guest_logs WHERE install = $1 AND org = $2 ORDER BY id DESC LIMIT 1 OFFSET $3)";
+    pub async fn add_log_lines(
+        &self,
+        lines: &[LogLine],
+        kept: usize,
+        kept_of_failures: usize,
+    ) -> Result<()> {
+        let add = lines.iter().map(|line| {
+            sql!(
+                "INSERT INTO guest_logs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+                 ON CONFLICT (install, org, id) DO UPDATE SET of_failure = 1",
+                line.install,
+                line.org,
+                line.id,
+                line.time_ms,
+                line.project,
+                line.request_id,
+                line.level,
+                line.message,
+                line.is_of_failure,
+            )
+        });
         let logs: BTreeSet<_> = lines
             .iter()
-            .map(|line| (&line.install, &line.org))
+            .map(|line| (&line.install, &line.org, line.is_of_failure))
             .collect();
-        let statements = add
-            .chain(
-                logs.into_iter()
-                    .map(|(install, org)| sql!(trim, install, org, kept)),
+        let trim = logs.into_iter().map(|(install, org, is_of_failure)| {
+            sql!(
+                "DELETE FROM guest_logs WHERE install = $1 AND org = $2 AND of_failure = $3 AND id <=
+                 (SELECT id FROM guest_logs WHERE install = $1 AND org = $2 AND of_failure = $3 ORDER BY id DESC LIMIT 1 OFFSET $4)",
+                install,
+                org,
+                is_of_failure,
+                if is_of_failure { kept_of_failures } else { kept },
             )
-            .collect();
-        self.store.database.write_all(statements).await.map(drop)
+        });
+        self.store
+            .database
+            .write_all(add.chain(trim).collect())
+            .await
+            .map(drop)
     }
 
     /// Newest first.
@@ -79,6 +84,7 @@ impl LogStore {
         install: &InstallId,
         org: &OrgId,
         project: Option<&ProjectId>,
+        request_id: Option<&str>,
     ) -> Result<Vec<LogLine>> {
         let mut statement = sql!(
             "SELECT * FROM guest_logs WHERE install = $1 AND org = $2",
@@ -86,6 +92,7 @@ impl LogStore {
             org
         );
         statement.and_equals("project", project);
+        statement.and_equals("request_id", request_id);
         statement.append(" ORDER BY id DESC");
         self.store.database.scan(statement).await?.read_all(|row| {
             Ok(LogLine {
@@ -97,15 +104,17 @@ impl LogStore {
                 request_id: row.take()?,
                 level: row.take()?,
                 message: row.take()?,
+                is_of_failure: row.take()?,
             })
         })
     }
 
     #[boxed]
-    pub async fn prune_log_lines(&self, before_ms: i64) -> Result<()> {
+    pub async fn prune_log_lines(&self, before_ms: i64, of_failures_before_ms: i64) -> Result<()> {
+        let text = "DELETE FROM guest_logs WHERE time < $2 OR (time < $1 AND of_failure = 0)";
         self.store
             .database
-            .write(sql!("DELETE FROM guest_logs WHERE time < $1", before_ms))
+            .write(sql!(text, before_ms, of_failures_before_ms))
             .await
             .map(drop)
     }

@@ -99,6 +99,28 @@ impl IdempotencyStore {
         Ok(!self.store.database.write(statement).await?.is_empty())
     }
 
+    /// Some of the results that are kept, in the order of their keys' names.
+    #[boxed]
+    pub async fn results_after(&self, name: Option<Digest>) -> Result<Vec<(Digest, Vec<u8>)>> {
+        let text = "SELECT name, result FROM repeats WHERE name > COALESCE($1, '') AND result IS NOT NULL ORDER BY name LIMIT 50";
+        let rows = self.store.database.scan(sql!(text, name)).await?;
+        rows.read_all(|row| Ok((row.take()?, row.take()?)))
+    }
+
+    /// Each is a key's name, its result as it was read, and what takes the place of that.
+    #[boxed]
+    pub async fn replace_results(&self, results: &[(Digest, Vec<u8>, Vec<u8>)]) -> Result<()> {
+        let text = "UPDATE repeats SET result = $3 WHERE name = $1 AND result = $2";
+        let statements = results
+            .iter()
+            .map(|(name, old, new)| sql!(text, name, old, new));
+        self.store
+            .database
+            .write_all(statements.collect())
+            .await
+            .map(drop)
+    }
+
     /// Deletes the keys that have expired, and gives how many bytes each org still holds.
     #[boxed]
     pub async fn sweep(&self) -> Result<HashMap<OrgId, usize>> {

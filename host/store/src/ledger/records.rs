@@ -1,5 +1,7 @@
 use toolbay_model::policy::Budget;
-use toolbay_model::{CALL_ACTION, OrgId, Outcome, ProjectId, Record, RecordId, Scope, boxed};
+use toolbay_model::{
+    CALL_ACTION, InstallId, NamedVersion, OrgId, Outcome, ProjectId, Record, RecordId, Scope, boxed,
+};
 
 use super::usage::{self, Unit};
 use super::{IdempotencyEnding, LedgerDatabase, Period};
@@ -13,7 +15,7 @@ const PRUNED_AT_ONCE: usize = 2000;
 macro_rules! columns {
     () => {
         "id, time, org, project, actor, auth, action, resource, request_id, parent, install, outcome, status, code,
-         duration_ms, kind, cents, details"
+         duration_ms, kind, cents, details, source, install_name, version, cause"
     };
 }
 
@@ -23,6 +25,7 @@ macro_rules! insert {
             "INSERT INTO records (",
             columns!(),
             ", in_flight) SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, ",
+            "$19, $20, $21, $22, ",
             $rest
         )
     };
@@ -37,10 +40,12 @@ pub struct AuditFilter {
     pub resource: Option<String>,
     pub outcome: Option<Outcome>,
     pub actor: Option<String>,
+    pub request_id: Option<String>,
     pub period: Period,
 }
 
 fn with_values(text: &'static str, record: &Record) -> Statement {
+    let version = record.version.as_ref();
     sql!(
         text,
         record.id,
@@ -61,6 +66,10 @@ fn with_values(text: &'static str, record: &Record) -> Statement {
         record.metered.then_some("call"),
         record.cents,
         (!record.details.is_empty()).then_some(Json(&record.details)),
+        version.map(|version| &version.source),
+        version.map(|version| &version.install),
+        version.map(|version| version.number),
+        record.cause,
     )
 }
 
@@ -89,7 +98,20 @@ fn read(row: &mut Row) -> Result<Record> {
             .take::<Option<Json<_>>>()?
             .map(|Json(details)| details)
             .unwrap_or_default(),
+        version: read_version(row)?,
+        cause: row.take()?,
         count: row.take()?,
+    })
+}
+
+fn read_version(row: &mut Row) -> Result<Option<NamedVersion>> {
+    Ok(match (row.take()?, row.take()?, row.take()?) {
+        (Some(source), Some(install), Some(number)) => Some(NamedVersion {
+            source,
+            install,
+            number,
+        }),
+        _ => None,
     })
 }
 
@@ -165,7 +187,8 @@ impl RecordStore {
     pub async fn close(&self, record: &Record, key: Option<IdempotencyEnding>) -> Result<()> {
         let text = insert!(
             "0 WHERE 1 = 1 ON CONFLICT (id) DO UPDATE SET resource = $8, outcome = $12, status = $13, code = $14,
-             duration_ms = $15, kind = $16, cents = $17, details = $18, in_flight = 0"
+             duration_ms = $15, kind = $16, cents = $17, details = $18,
+             install = $11, source = $19, install_name = $20, version = $21, cause = $22, in_flight = 0"
         );
         let mut statements = vec![with_values(text, record)];
         statements.extend(key.map(|key| key.statement(record.id)));
@@ -202,15 +225,18 @@ impl RecordStore {
         filter: &AuditFilter,
         limit: usize,
     ) -> Result<Vec<Record>> {
-        let mut statement = sql!(
-            concat!(
-                "SELECT ",
-                columns!(),
-                ", count FROM records WHERE org = $1 AND in_flight = 0"
-            ),
-            org,
-            limit
+        // `|| ''` keeps a planner from reading all of the org's records in place of the few of one request.
+        let of_org = if filter.request_id.is_some() {
+            "org || ''"
+        } else {
+            "org"
+        };
+        let text = format!(
+            "SELECT {}, count FROM records WHERE {of_org} = $1 AND in_flight = 0",
+            columns!()
         );
+        let mut statement = sql!(text, org, limit);
+        statement.and_equals("request_id", filter.request_id.as_ref());
         self.ending_by_id(org, filter.period)
             .await?
             .narrow(&mut statement, "time");
@@ -230,6 +256,40 @@ impl RecordStore {
         }
         statement.append(" ORDER BY id DESC LIMIT $2");
         self.store.database.scan(statement).await?.read_all(read)
+    }
+
+    #[boxed]
+    pub async fn record(&self, org: &OrgId, id: RecordId) -> Result<Option<Record>> {
+        let text = concat!(
+            "SELECT ",
+            columns!(),
+            ", count FROM records WHERE id = $1 AND org = $2 AND in_flight = 0"
+        );
+        self.store
+            .database
+            .lookup(sql!(text, id, org))
+            .await?
+            .read_first(read)
+    }
+
+    /// The latest call of that install that ran and failed.
+    #[boxed]
+    pub async fn last_failure(
+        &self,
+        org: &OrgId,
+        install: &InstallId,
+        project: Option<&ProjectId>,
+    ) -> Result<Option<Record>> {
+        // Spelled as the index is.
+        let text = concat!(
+            "SELECT ",
+            columns!(),
+            ", count FROM records WHERE org = $1 AND install = $2 AND cause IS NOT NULL AND kind = 'call'"
+        );
+        let mut statement = sql!(text, org, install);
+        statement.and_equals("project", project);
+        statement.append(" ORDER BY id DESC LIMIT 1");
+        self.store.database.scan(statement).await?.read_first(read)
     }
 
     /// The same period with a last id, so that a search need not go through every later record.

@@ -10,7 +10,7 @@ use toolbay_model::{OrgId, ProjectId, Record, Scope, UserId, boxed, time};
 use super::RecordStore;
 use crate::Result;
 use crate::database::{Statement, sql};
-use crate::value::Rows;
+use crate::value::{Row, Rows};
 
 const DAY_MS: i64 = 86_400_000;
 
@@ -152,6 +152,14 @@ pub(super) fn and_has_room(
     }
 }
 
+fn read_tally(row: &mut Row) -> Result<Tally> {
+    Ok(Tally {
+        calls: row.take()?,
+        cents: row.take()?,
+        tokens: row.take()?,
+    })
+}
+
 impl RecordStore {
     /// Whether that budget has room for the record's call at this moment.
     #[boxed]
@@ -159,6 +167,36 @@ impl RecordStore {
         let mut statement = sql!("SELECT 1 WHERE 1 = 1");
         and_has_room(&mut statement, record, budget, fee_cents);
         Ok(!self.store.database.scan(statement).await?.is_empty())
+    }
+
+    #[boxed]
+    pub async fn spent(&self, org: &OrgId, budget: &Budget) -> Result<Tally> {
+        let statement = sql!(
+            "SELECT CAST(SUM(calls) AS BIGINT), CAST(SUM(cents) AS BIGINT), CAST(SUM(tokens) AS BIGINT) FROM usage
+             WHERE org = $1 AND dimension = 'project' AND day >= $2 AND project = COALESCE($3, project) GROUP BY org",
+            org,
+            budget.period.first_day(time::now_ms()),
+            budget.project,
+        );
+        let rows = self.store.database.scan(statement).await?;
+        Ok(rows.read_first(read_tally)?.unwrap_or_default())
+    }
+
+    /// Every org that has ever made a call, with what it used in those days.
+    #[boxed]
+    pub async fn usage_of_orgs(&self, from_ms: i64, to_ms: i64) -> Result<Vec<(OrgId, Tally)>> {
+        let sum = |column| {
+            format!(
+                "CAST(SUM(CASE WHEN day >= $1 AND day <= $2 THEN {column} ELSE 0 END) AS BIGINT)"
+            )
+        };
+        let text = format!(
+            "SELECT org, {} FROM usage WHERE dimension = 'project' GROUP BY org",
+            ["calls", "cents", "tokens"].map(sum).join(", ")
+        );
+        let statement = sql!(text, time::utc_day(from_ms), time::utc_day(to_ms));
+        let rows = self.store.database.scan(statement).await?;
+        rows.read_all(|row| Ok((row.take()?, read_tally(row)?)))
     }
 
     /// By name.
@@ -191,11 +229,7 @@ impl RecordStore {
         self.store.database.scan(statement).await?.read_all(|row| {
             Ok(UsageGroup {
                 name: row.take()?,
-                tally: Tally {
-                    calls: row.take()?,
-                    cents: row.take()?,
-                    tokens: row.take()?,
-                },
+                tally: read_tally(row)?,
             })
         })
     }

@@ -64,7 +64,10 @@ fn parse(url: &str) -> Result<(Config, Option<String>)> {
     Ok((config, asked("sslrootcert")))
 }
 
-fn tls(root_file: Option<String>) -> Result<MakeRustlsConnect> {
+fn tls(
+    root_file: Option<String>,
+    authorities: &[CertificateDer<'static>],
+) -> Result<MakeRustlsConnect> {
     let read = |path: String| {
         let roots =
             CertificateDer::pem_file_iter(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
@@ -75,10 +78,10 @@ fn tls(root_file: Option<String>) -> Result<MakeRustlsConnect> {
     ))
     .with_safe_default_protocol_versions()
     .map_err(unusable)?;
-    let roots = match root_file {
-        Some(path) => read(path)?,
-        None => Vec::new(),
-    };
+    let mut roots = authorities.to_vec();
+    if let Some(path) = root_file {
+        roots.extend(read(path)?);
+    }
     let provider = Arc::clone(builder.crypto_provider());
     let verifier = rustls_platform_verifier::Verifier::new_with_extra_roots(roots, provider)
         .map_err(unusable)?;
@@ -95,7 +98,11 @@ fn manager(config: Config, connector: impl Connect + 'static) -> Manager {
     Manager::from_connect(config, failover, ManagerConfig::default())
 }
 
-pub fn pool(url: &str, connections: usize) -> Result<Pool> {
+pub fn pool(
+    url: &str,
+    authorities: &[CertificateDer<'static>],
+    connections: usize,
+) -> Result<Pool> {
     let (config, root_file) = parse(url)?;
     let other_hosts =
         u32::try_from(config.get_hosts().len().saturating_sub(1)).map_err(unusable)?;
@@ -105,7 +112,7 @@ pub fn pool(url: &str, connections: usize) -> Result<Pool> {
         manager(
             config,
             ConfigConnectImpl {
-                tls: tls(root_file)?,
+                tls: tls(root_file, authorities)?,
             },
         )
     };

@@ -143,6 +143,19 @@ impl PolicyStore {
         })
     }
 
+    #[boxed]
+    pub async fn projects_with_pins(&self, org: &OrgId) -> Result<Vec<ProjectId>> {
+        let statement = sql!(
+            "SELECT DISTINCT project FROM activations WHERE org = $1 AND pin IS NOT NULL",
+            org
+        );
+        self.store
+            .database
+            .scan(statement)
+            .await?
+            .read_all(Row::take)
+    }
+
     /// All or nothing, `activate` first.
     #[boxed]
     pub async fn change_activation(

@@ -141,6 +141,17 @@ impl InstallStore {
             .read_all(read)
     }
 
+    /// In every org.
+    #[boxed]
+    pub async fn installs_of_source(&self, source: &Slug) -> Result<Vec<Install>> {
+        let text = select_installs!(; "WHERE i.source = $1 ORDER BY i.org, i.name");
+        self.store
+            .database
+            .scan(sql!(text, source))
+            .await?
+            .read_all(read)
+    }
+
     /// The org's own installs of one source, by name, each with its config.
     #[boxed]
     pub async fn installs_with_config(

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use toolbay_model::policy::Policy;
 use toolbay_model::quota::{Quota, Quotas};
 use toolbay_model::{
-    Activation, Install, InstallId, OrgId, Price, ProjectId, Scope, ToolName, boxed,
+    Activation, Install, InstallId, OrgId, Price, ProjectId, Scope, Slug, ToolName, boxed,
 };
 
 use super::{
-    Candidate, Change, NewActivation, NewVersion, RegistryDatabase, activations, installs,
-    listings, prices, quotas, revisions, versions,
+    Candidate, Change, NewActivation, NewVersion, RegistryDatabase, Webhook, activations, installs,
+    listings, prices, quotas, revisions, versions, webhooks,
 };
 use crate::database::{Audience, Transaction, sql};
 use crate::value::{Row, Rows};
@@ -25,6 +25,7 @@ pub struct OrgSetup {
     pub prices: BTreeMap<ToolName, Price>,
     pub policy: Policy,
     pub quotas: Quotas,
+    pub webhooks: BTreeMap<Slug, Webhook>,
 }
 
 handle!(
@@ -99,6 +100,7 @@ impl OrgChange<'_> {
             prices: prices::read(transaction.query(prices::select(org)).await?)?,
             policy: policy.read_first(Row::take_json)?.unwrap_or_default(),
             quotas: quotas::read_quotas(transaction.query(quotas::select_quotas(org)).await?)?,
+            webhooks: webhooks::read(transaction.query(webhooks::select(org)).await?)?,
         })
     }
 
@@ -167,6 +169,24 @@ impl OrgChange<'_> {
             .query(quotas::write_quotas(self.org, wanted))
             .await
             .map(drop)
+    }
+
+    #[boxed]
+    pub async fn webhooks(&mut self) -> Result<BTreeMap<Slug, Webhook>> {
+        webhooks::read(self.transaction.query(webhooks::select(self.org)).await?)
+    }
+
+    /// `None` deletes it.
+    #[boxed]
+    pub async fn set_webhook(&mut self, name: &Slug, new: Option<&Webhook>) -> Result<()> {
+        let old = self.webhooks().await?.remove(name).map(|old| old.reference);
+        self.dropped_secrets
+            .extend(old.filter(|old| new.is_none_or(|new| new.reference != *old)));
+        let statements = match new {
+            Some(new) => webhooks::write(self.org, name, new),
+            None => webhooks::delete(self.org, name),
+        };
+        self.transaction.run(statements).await.map(drop)
     }
 
     /// Comes after all its writes, as some of them may make room for others.

@@ -41,6 +41,16 @@ pub(super) struct UseBefore {
     pub has_disk: bool,
 }
 
+/// What an org has, in brief.
+#[derive(Default)]
+pub struct Holdings {
+    pub installs: i64,
+    pub unhealthy_installs: i64,
+    pub tools: i64,
+    pub stored_bytes: i64,
+    pub keys: i64,
+}
+
 pub(super) fn select_quotas(org: &OrgId) -> Statement {
     sql!("SELECT quotas FROM quotas WHERE org = $1", org)
 }
@@ -187,6 +197,31 @@ impl QuotaStore {
             is_set: set.contains_key(&quota),
         };
         Ok(Quota::ALL.into_iter().zip(amounts).map(report).collect())
+    }
+
+    /// Every org that has stored anything.
+    #[boxed]
+    pub async fn holdings_of_orgs(&self) -> Result<Vec<(OrgId, Holdings)>> {
+        let statement = sql!(
+            "SELECT org, CAST(SUM(installs) AS BIGINT), CAST(SUM(unhealthy) AS BIGINT), CAST(SUM(tools) AS BIGINT),
+                    CAST(SUM(bytes) AS BIGINT), CAST(SUM(keys) AS BIGINT)
+             FROM (SELECT org, 1 AS installs, CASE WHEN status = 'ok' THEN 0 ELSE 1 END AS unhealthy, tool_count AS tools,
+                          code_bytes + compiled_bytes + tool_bytes AS bytes, 0 AS keys FROM installs
+                   UNION ALL SELECT org, 0, 0, 0, 0, COUNT(*) FROM api_keys GROUP BY org
+                   UNION ALL SELECT audience, 0, 0, 0, 0, 0 FROM revisions WHERE audience <> '') parts
+             GROUP BY org"
+        );
+        self.store.database.scan(statement).await?.read_all(|row| {
+            let org = row.take()?;
+            let holdings = Holdings {
+                installs: row.take()?,
+                unhealthy_installs: row.take()?,
+                tools: row.take()?,
+                stored_bytes: row.take()?,
+                keys: row.take()?,
+            };
+            Ok((org, holdings))
+        })
     }
 
     /// `None` puts a quota back to its default.

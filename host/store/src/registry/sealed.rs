@@ -108,7 +108,8 @@ impl SealedStore {
     pub async fn orphaned_sealed(&self, before_ms: i64) -> Result<Vec<String>> {
         let text = "SELECT reference FROM sealed WHERE created_at < $1
             AND NOT EXISTS (SELECT 1 FROM secrets s WHERE s.reference = sealed.reference)
-            AND NOT EXISTS (SELECT 1 FROM credentials c WHERE c.reference = sealed.reference)";
+            AND NOT EXISTS (SELECT 1 FROM credentials c WHERE c.reference = sealed.reference)
+            AND reference NOT IN (SELECT reference FROM webhooks)";
         self.store
             .database
             .scan(sql!(text, before_ms))

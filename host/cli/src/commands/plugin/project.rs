@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use toolbay_model::{InstallLimits, KnownFields, Slug};
+use serde_json::{Map, Value, json};
+use toolbay_model::{AUTH_LABEL, InstallLimits, KnownFields, Slug};
 use toolbay_registry::{BundleJob, Bundler};
 
 use super::{cargo, explain_error};
@@ -121,40 +123,66 @@ impl Project {
     }
 
     pub async fn build(&self, bundler: &Bundler) -> Result<Artifact> {
-        if self
-            .path
-            .extension()
-            .is_some_and(|extension| extension == "wasm")
-        {
-            return Ok(Artifact::Component(fs::read(&self.path)?));
-        }
-        if self.entry.is_none() && self.path.join("Cargo.toml").exists() {
-            return Ok(Artifact::Component(cargo::build(&self.path).await?));
-        }
-        let job = BundleJob::Folder {
-            folder: &self.path,
-            entry: &Path::new(".").join(self.script_entry()?),
-        };
-        let bundled = bundler.bundle(&job).await.map_err(explain_error)?;
-        Ok(Artifact::Script(bundled.code))
+        build(&self.path, self.entry.as_deref(), bundler).await
     }
+}
 
-    fn script_entry(&self) -> Result<&Path> {
-        if let Some(entry) = &self.entry {
-            return Ok(entry);
-        }
-        match ENTRIES
-            .into_iter()
-            .find(|entry| self.path.join(entry).exists())
-        {
-            Some(entry) => Ok(Path::new(entry)),
-            None => bail!(
-                "{} has no Cargo.toml and none of {}: start with `toolbay plugin new`",
-                self.path.display(),
-                ENTRIES.join(", ")
-            ),
-        }
+/// Its code, and the settings that its toolbay.toml has. Its secrets stay references to their variables.
+pub async fn as_org_file_entry(path: &Path) -> Result<Map<String, Value>> {
+    let path = path
+        .canonicalize()
+        .with_context(|| format!("cannot find {}", path.display()))?;
+    let manifest = Manifest::read(&path.join("toolbay.toml"))?;
+    let secrets = manifest
+        .secrets
+        .iter()
+        .map(|(name, variable)| (name, format!("env:{variable}")));
+    let mut entry = json!({
+        "allow": manifest.allow,
+        "tools": manifest.tools,
+        "config": manifest.config,
+        "limits": manifest.limits,
+        "labels": manifest.provider.map(|provider| json!({ AUTH_LABEL: provider })),
+        "secrets": secrets.collect::<BTreeMap<_, _>>(),
+    });
+    match build(&path, manifest.entry.as_deref(), &bundler()?).await? {
+        Artifact::Script(code) => entry["files"] = json!({ BUNDLE_FILE: code }),
+        Artifact::Component(bytes) => entry["component"] = BASE64_STANDARD.encode(bytes).into(),
     }
+    let mut entry: Map<_, _> = serde_json::from_value(entry)?;
+    entry.retain(|_, value| !value.is_null());
+    Ok(entry)
+}
+
+async fn build(path: &Path, entry: Option<&Path>, bundler: &Bundler) -> Result<Artifact> {
+    if path
+        .extension()
+        .is_some_and(|extension| extension == "wasm")
+    {
+        return Ok(Artifact::Component(fs::read(path)?));
+    }
+    if entry.is_none() && path.join("Cargo.toml").exists() {
+        return Ok(Artifact::Component(cargo::build(path).await?));
+    }
+    let usual = || {
+        ENTRIES
+            .into_iter()
+            .map(Path::new)
+            .find(|entry| path.join(entry).exists())
+    };
+    let Some(entry) = entry.or_else(usual) else {
+        bail!(
+            "{} has no Cargo.toml and none of {}: start with `toolbay plugin new`",
+            path.display(),
+            ENTRIES.join(", ")
+        );
+    };
+    let job = BundleJob::Folder {
+        folder: path,
+        entry: &Path::new(".").join(entry),
+    };
+    let bundled = bundler.bundle(&job).await.map_err(explain_error)?;
+    Ok(Artifact::Script(bundled.code))
 }
 
 /// JSON has no dates, so each is its text.
@@ -253,8 +281,6 @@ fn path_in(variable: &str) -> Option<PathBuf> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
