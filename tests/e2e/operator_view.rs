@@ -199,6 +199,7 @@ async fn a_backup_into_a_folder_whose_parent_is_missing_names_that_folder() {
     let host = Toolbay::start();
     let parent = host.data_folder().with_file_name("missing");
     let refusal = fail(host.command("backup").arg(parent.join("monday")));
+    assert!(!refusal.contains("the store failed"), "{refusal}");
     assert!(
         refusal.contains(parent.to_str().unwrap()) && refusal.contains("No such file"),
         "{refusal}"
