@@ -4,21 +4,16 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use toolbay_egress::UNRESERVED;
 use toolbay_model::{Called, Class, Code, Error, Result, excerpt, json};
 
 const MAX_CHARACTERS: usize = 500;
 /// A message that shares this many bytes in a row with a value has quoted it, if only in part.
 const QUOTED_BYTES: usize = 8;
 const MAX_ENCODED_BYTES: usize = 1024;
-/// What `encodeURIComponent` and most HTTP libraries escape.
-const URI_COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'~');
 const BLANK: &str = "[argument]";
 
 pub struct Cause {
@@ -154,7 +149,7 @@ fn without_values(message: &str, arguments: &str) -> String {
         {
             hide(written.trim_matches('"'));
             hide(&utf8_percent_encode(&value, NON_ALPHANUMERIC).to_string());
-            hide(&utf8_percent_encode(&value, URI_COMPONENT).to_string());
+            hide(&utf8_percent_encode(&value, UNRESERVED).to_string());
             hide(&url::form_urlencoded::byte_serialize(value.as_bytes()).collect::<String>());
         }
     }

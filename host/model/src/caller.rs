@@ -113,13 +113,19 @@ impl Caller {
     /// For reading what an admin of that org could. The identity stays the operator's, so the records name them.
     pub fn looking_at(&self, org: &OrgId) -> Result<Self> {
         self.org_asked(Some(org))?;
+        self.check_is_bound_to_no_project()?;
+        let mut onlooker = self.clone();
+        onlooker.scope.org = org.clone();
+        Ok(onlooker)
+    }
+
+    /// Comes before any view of other orgs.
+    pub fn check_is_bound_to_no_project(&self) -> Result<()> {
         if self.identity.project.is_some() {
             return Err(Code::Forbidden
                 .because("this key is bound to a project, so it cannot look at another org"));
         }
-        let mut onlooker = self.clone();
-        onlooker.scope.org = org.clone();
-        Ok(onlooker)
+        Ok(())
     }
 
     /// Whether this is an operator who is looking at another org.

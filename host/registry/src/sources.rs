@@ -138,7 +138,7 @@ impl Sources {
     /// In every org.
     #[boxed]
     pub async fn installs(&self, operator: &SuperAdmin, name: &Slug) -> Result<Vec<Install>> {
-        operator.looking_at(operator.org())?;
+        operator.check_is_bound_to_no_project()?;
         self.named(name).await?;
         Ok(self.store.installs_of_source(name).await?)
     }

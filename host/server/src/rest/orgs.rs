@@ -53,7 +53,7 @@ pub async fn list(
     Query(days): Query<Days>,
     Query(options): Query<Options>,
 ) -> Reply<Json<Orgs>> {
-    operator.looking_at(operator.org())?;
+    operator.check_is_bound_to_no_project()?;
     let mut found = BTreeMap::<OrgId, (Holdings, Tally)>::new();
     found.insert(operator.org().clone(), Default::default());
     for (org, holdings) in quotas.holdings_of_orgs(&operator).await? {
