@@ -7,7 +7,7 @@ use std::ops::Range;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use toolbay_egress::UNRESERVED;
+use toolbay_egress::{AS_JAVASCRIPT_DOES, UNRESERVED};
 use toolbay_model::{Called, Class, Code, Error, Result, excerpt, json};
 
 const MAX_CHARACTERS: usize = 500;
@@ -148,8 +148,9 @@ fn without_values(message: &str, arguments: &str) -> String {
             && !value.bytes().all(|byte| byte.is_ascii_alphanumeric())
         {
             hide(written.trim_matches('"'));
-            hide(&utf8_percent_encode(&value, NON_ALPHANUMERIC).to_string());
-            hide(&utf8_percent_encode(&value, UNRESERVED).to_string());
+            for escaped in [NON_ALPHANUMERIC, UNRESERVED, AS_JAVASCRIPT_DOES] {
+                hide(&utf8_percent_encode(&value, escaped).to_string());
+            }
             hide(&url::form_urlencoded::byte_serialize(value.as_bytes()).collect::<String>());
         }
     }
@@ -201,11 +202,12 @@ mod tests {
 
     #[test]
     fn a_value_is_blanked_in_the_forms_that_messages_quote_it_in() {
-        let arguments = json!({ "who": "Al B", "name": "J. Roe", "amount": -12.5, "note": "a note that is too long to quote whole", "on": 3 });
+        let arguments = json!({ "who": "Al B", "name": "J. Roe", "kin": "O'Neil Jr", "amount": -12.5, "note": "a note that is too long to quote whole", "on": 3 });
         for (message, kept) in [
             ("no user AL B", "no user [argument]"),
             ("GET /users/Al%20B failed", "GET /users/[argument] failed"),
             ("no J.%20Roe in acct3", "no [argument] in acct[argument]"),
+            ("no O'Neil%20Jr", "no [argument]"),
             ("bad query who=Al+B", "bad query who=[argument]"),
             ("-12.5 is under 0", "-[argument] is under 0"),
             (

@@ -10,7 +10,7 @@ pub const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'.')
     .remove(b'~');
-const AS_JAVASCRIPT_DOES: &AsciiSet = &UNRESERVED
+pub const AS_JAVASCRIPT_DOES: &AsciiSet = &UNRESERVED
     .remove(b'!')
     .remove(b'*')
     .remove(b'\'')

@@ -23,7 +23,7 @@ mod tunnel;
 
 pub use address::{AddressPolicy, Reach, Refusal};
 pub use client::Egress;
-pub use encodings::UNRESERVED;
+pub use encodings::{AS_JAVASCRIPT_DOES, UNRESERVED};
 pub use error::{EgressError, SendError};
 pub use exchange::Answer;
 pub use headers::is_host_owned;
