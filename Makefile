@@ -91,7 +91,7 @@ interop: guests debug packs postgres chromium proxies systemd target/promtool ta
 	cargo test --locked --workspace --test interop -- --show-output conformance::
 	TEST_BACKEND=postgres cargo test --locked --workspace --lib --test e2e
 
-corpus: guests debug $(PEERS)
+corpus: guests debug $(PEERS) $(PYTHON)
 	@test -d "$(CORPUS)" || { echo "name the folder of real inputs: make corpus CORPUS=dir"; exit 1; }
 	CORPUS="$(abspath $(CORPUS))" cargo test --locked --workspace --test corpus -- --show-output
 

@@ -10,6 +10,7 @@ mod plugins;
 mod release;
 mod rivals;
 mod scale;
+mod scripts;
 mod search;
 mod soak;
 mod table;
@@ -62,6 +63,9 @@ async fn run() {
     }
     if wanted("catalog") {
         catalog::run().await;
+    }
+    if wanted("scripts") {
+        scripts::run().await;
     }
     if wanted("search") {
         search::run().await;

@@ -1,14 +1,16 @@
 //! Ranking 10,000 tools, beside listing them.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
-use toolbay_harness::Toolbay;
+use toolbay_harness::embeddings::Embeddings;
 use toolbay_harness::upstream::{Era, Upstream};
+use toolbay_harness::{Toolbay, eventually};
 
 use crate::table::{median, milliseconds};
 
 const TOOLS: usize = 10_000;
+const TEXTS_A_REQUEST: usize = 32;
 const VERBS: &str = "create get list update delete search send cancel export approve";
 const NOUNS: &str = "invoice customer file folder issue comment message user payment order product report event task page \
     branch commit contact ticket subscription refund account document channel project";
@@ -31,9 +33,24 @@ fn definition(number: usize) -> serde_json::Value {
 }
 
 pub async fn run() {
-    let host = Toolbay::start();
+    measure("by words", &Toolbay::start(), None).await;
+    let embeddings = Embeddings::start();
+    let host = Toolbay::start_with(&[("EMBEDDING_URL", &embeddings.url)]);
+    measure("with vectors of 384 numbers", &host, Some(&embeddings)).await;
+}
+
+/// A repeated search has its vector cached, so the endpoint's time is not in a median.
+async fn measure(method: &str, host: &Toolbay, embeddings: Option<&Embeddings>) {
     let upstream = Upstream::start(Era::Modern, &(0..TOOLS).map(definition).collect::<Vec<_>>());
     assert_eq!(host.add_server("big", &upstream.url).await["tools"], TOOLS);
+    if let Some(embeddings) = embeddings {
+        let all_requests = TOOLS.div_ceil(TEXTS_A_REQUEST);
+        eventually("all are embedded", async || {
+            embeddings.mock.seen().len() >= all_requests
+        })
+        .await;
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
     let time = async |query: &str, tools: usize| {
         let started = Instant::now();
         let answer = host.get(&format!("/v1/tools?{query}")).await;
@@ -41,11 +58,14 @@ pub async fn run() {
         assert_eq!(answer.expect(200)["tools"].as_array().unwrap().len(), tools);
         elapsed
     };
-    println!("\n| {TOOLS} tools | ms |\n|---|--:|");
+    println!("\n| {TOOLS} tools, {method} | ms |\n|---|--:|");
     println!(
         "| The first search after a change, which builds the index | {:.1} |",
         time("q=invoice&limit=10", 10).await
     );
+    if embeddings.is_some() {
+        host.until_embedded().await;
+    }
     let rows = [
         ("A search of two words", "q=create+invoice&limit=10", 10),
         (

@@ -1,6 +1,7 @@
 //! Real inputs, from the folder that `make corpus CORPUS=dir` names.
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod large_org;
 mod messages;
 mod openapi;
 mod prism;

@@ -3,6 +3,7 @@
 
 mod authors;
 mod clients;
+mod code_mode;
 mod company;
 mod conformance;
 mod console;

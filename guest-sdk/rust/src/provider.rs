@@ -116,6 +116,10 @@ pub struct Tool {
     definition: Definition,
     binding: Option<Box<RawValue>>,
     dispatchable: bool,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    keywords: String,
+    #[serde(rename = "resultOutline", skip_serializing_if = "Option::is_none")]
+    result_outline: Option<Value>,
 }
 
 impl Tool {
@@ -135,6 +139,8 @@ impl Tool {
             definition,
             binding: None,
             dispatchable: true,
+            keywords: String::new(),
+            result_outline: None,
         }
     }
 
@@ -161,6 +167,21 @@ impl Tool {
     pub fn binding(mut self, binding: &impl Serialize) -> Result<Self> {
         self.binding = Some(to_raw_value(binding)?);
         Ok(self)
+    }
+
+    /// Further words by which a search finds the tool. Nobody is shown them, and no pin covers them.
+    #[must_use]
+    pub fn keywords(mut self, words: impl Into<String>) -> Self {
+        self.keywords = words.into();
+        self
+    }
+
+    /// A JSON Schema of the result, for the signatures that scripts are written against. Unlike an
+    /// `outputSchema`, it promises nothing: only its names and types are shown, and no pin covers it.
+    #[must_use]
+    pub fn result_outline(mut self, schema: Value) -> Self {
+        self.result_outline = Some(schema);
+        self
     }
 
     /// Lists the tool, and has the host refuse calls to it.

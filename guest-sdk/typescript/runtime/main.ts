@@ -12,6 +12,7 @@ import { behaveLikeV8 } from "./like-v8.ts";
 import { native } from "./native.ts";
 import { NODE_HOST, type NodeHost } from "./node-host.ts";
 import { type Failure, hasOperations } from "./operations.ts";
+import { scriptForm } from "./script.ts";
 import { URLSearchParams } from "./search-params.ts";
 import type { Server, ServerLibrary } from "./server/server.ts";
 import { framesOf, headline, usePlaces, withTrace } from "./stack.ts";
@@ -72,6 +73,7 @@ defineLibraries();
 let makeForm: (exports: Record<string, unknown>) => Form;
 let form: Form | undefined;
 let server: Server | undefined;
+let isScript = false;
 
 /** Makes ready all that the bundle will need, and runs none of it. */
 export function prepare(
@@ -84,10 +86,11 @@ export function prepare(
   // A server from npm is to do what it does on Node, where long integers are rounded.
   if (kind === "server") server = library<ServerLibrary>("server").createServer(JSON.parse(launch), nodeHost);
   else define(JSON, exactJson);
-  makeForm = kind === "function" ? functionForm : pluginForm;
-  usePlaces(places);
+  isScript = kind === "script";
+  makeForm = isScript ? scriptForm : kind === "function" ? functionForm : pluginForm;
+  usePlaces(() => JSON.parse(places));
   loadNamedLibraries(isNamed);
-  if (native.intl) library<{ preload(code: string): void }>("intl").preload(code);
+  if (native.intl) library<{ preload(code: string): void }>("intl").preload(isScript ? "toLocaleString" : code);
   else refuseLocaleMethods();
 }
 
@@ -149,11 +152,12 @@ export function explain(error: unknown): [code: string, message: string, data: s
   const [frame] = framesOf(stack);
   // `unreachable` promises that nothing ran, and a script may have done much before the request that failed.
   const keepsCode = typeof code === "string" && !nested && code !== "unreachable";
+  const ownCode = isScript ? { code: typeof code === "string" ? code : undefined } : undefined;
   const hide = (text: string): string => server?.hideSecrets(text) ?? text;
   const diagnostic = { file: frame?.file, line: frame?.line, column: frame?.column, message: headline(error) };
   return [
-    keepsCode ? code.toWellFormed() : "exception",
+    keepsCode && !isScript ? code.toWellFormed() : "exception",
     hide(withTrace(error).toWellFormed()),
-    hide(toJson(diagnostic)),
+    hide(toJson({ ...diagnostic, ...ownCode })),
   ];
 }

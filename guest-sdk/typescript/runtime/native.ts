@@ -40,6 +40,16 @@ export interface Native {
   secretIn(bytes: Uint8Array): string | undefined;
   /** Only in the engine that has locale data. */
   intl?: NativeIntl;
+  /** In the same engine. */
+  scripts?: NativeScripts;
+}
+
+export interface NativeScripts {
+  /** Takes the types out. Each stretch is a line and a column of `code`, and then those in the source. */
+  strip(
+    source: string,
+  ): { code: string; stretches(): number[][] } | { fault: [message: string, line: number, column: number] };
+  compile(code: string): () => Promise<unknown>;
 }
 
 export interface NativeIntl {

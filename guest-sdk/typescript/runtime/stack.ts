@@ -1,11 +1,11 @@
 // Turns places in the bundle back into the author's files and lines.
 import type { Place, Places } from "../bundler/protocol.ts";
 
-let table = "{}";
+let readPlaces = (): Places => ({ files: [], lines: {} });
 
-/** It stays text until something fails. */
-export function usePlaces(json: string): void {
-  table = json;
+/** They are read only when something fails. */
+export function usePlaces(read: () => Places): void {
+  readPlaces = read;
 }
 
 export interface Frame extends Place {
@@ -14,7 +14,7 @@ export interface Frame extends Place {
 
 /** The frames that are in the author's code, innermost first. */
 export function framesOf(stack: unknown): Frame[] {
-  const { files, lines }: Places = JSON.parse(table);
+  const { files, lines } = readPlaces();
   const frames: Frame[] = [];
   for (const [, name, line, column] of `${stack}`.matchAll(/at (?:(.*) \()?bundle\.js:(\d+):(\d+)/g)) {
     const spans = lines?.[Number(line)] ?? [];

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
-use toolbay_model::Caller;
+use toolbay_model::script::RUN_CODE;
+use toolbay_model::{Caller, Install};
 use toolbay_runner::{Progress, RunUsage};
 
+use crate::script::{AccountEntry, ScriptAccount};
 use crate::tree::CallTree;
 
 pub struct Call {
@@ -30,6 +32,10 @@ pub struct Call {
     pub observer: Option<mpsc::UnboundedSender<Observation>>,
     /// Set when another call made this one.
     pub(crate) parent: Option<CallTree>,
+    /// Set when it runs a script.
+    pub(crate) script: Option<Arc<ScriptAccount>>,
+    /// Set when a script made it.
+    pub(crate) account_entry: Option<AccountEntry>,
 }
 
 impl Call {
@@ -67,7 +73,25 @@ impl Call {
             cancel: CancellationToken::new(),
             observer: None,
             parent: None,
+            script: None,
+            account_entry: None,
         }
+    }
+
+    /// Makes it the run of the script in its arguments' `code`, whichever tool may have that name.
+    #[must_use]
+    pub fn into_script(self) -> Self {
+        Self {
+            name: RUN_CODE.to_owned(),
+            script: Some(Arc::default()),
+            ..self
+        }
+    }
+
+    /// The plugin or the agent that made it. A script is its caller's own, and so is none.
+    pub(crate) fn made_by(&self) -> Option<&Install> {
+        let parent = &self.parent.as_ref()?.tool.install;
+        (!parent.runs_scripts()).then_some(parent)
     }
 }
 

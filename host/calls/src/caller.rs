@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use toolbay_model::{Code, Result, ToolName, boxed};
-use toolbay_policy::{Decision, Resolved, Revisions};
+use toolbay_model::{Caller, Code, Error, Result, ToolName, boxed};
+use toolbay_policy::{Decision, Resolved, Revisions, denial};
 
 use crate::Calls;
 use crate::attempt::Attempt;
@@ -26,7 +26,10 @@ impl Calls {
         let name = ToolName::parse(&attempt.call.name)?;
         let revisions = resolver.revisions(&scope.org).await?;
         attempt.revisions_were_read();
-        let tool = resolver.resolve(scope, &name, revisions).await?;
+        let tool = match attempt.call.script {
+            Some(_) => Some(resolver.script_runner(scope, revisions).await?),
+            None => resolver.resolve(scope, &name, revisions).await?,
+        };
         Ok(Lookup {
             name,
             revisions,
@@ -65,19 +68,41 @@ impl Calls {
             self.check_ancestors(attempt, tree, &name, revisions)
                 .await?;
         }
-        if !caller.identity().has_tool(name.as_str()) {
-            return Err(
-                Code::DeniedByRule.because(format!("`{name}` is not among this key's `tools`"))
-            );
+        let is_script = attempt.call.script.is_some();
+        if is_script {
+            // A key's `tools` hold for each call that the script makes.
+            self.check_scripts_are_on()?;
+        } else {
+            check_key_has(caller, &name)?;
         }
-        let Some(tool) = tool else {
-            return Err(Code::UnknownTool.because(format!(
-                "no tool is named `{name}`: list the tools to see their names"
-            )));
-        };
-        attempt.record.resolved_to(&tool.install);
+        let tool = tool.ok_or_else(|| unknown(&name))?;
+        if !is_script {
+            attempt.record.resolved_to(&tool.install);
+        }
         if let Some(judgement) = tool.rules.forbid(caller) {
             return Err(deny(attempt, &name, &judgement));
+        }
+        tool.decision.allow_call(&name, &caller.scope().project)?;
+        Ok(tool)
+    }
+
+    /// Whether the caller may have what that tool gave earlier: the key's `tools`, the rules that need no arguments, and the activation.
+    #[boxed]
+    pub(crate) async fn check_may_call(
+        &self,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<Arc<Resolved>> {
+        let name = ToolName::parse(name)?;
+        check_key_has(caller, &name)?;
+        let tool = self
+            .services
+            .resolver
+            .find(caller.scope(), name.as_str())
+            .await?
+            .ok_or_else(|| unknown(&name))?;
+        if let Some(judgement) = tool.rules.forbid(caller) {
+            return Err(denial(&name, &judgement));
         }
         tool.decision.allow_call(&name, &caller.scope().project)?;
         Ok(tool)
@@ -94,8 +119,17 @@ impl Calls {
     ) -> Result<()> {
         let started = &tree.tool;
         let parent = &started.tool.listed.name;
-        if started.revisions != revisions {
-            let scope = attempt.call.caller.scope();
+        let scope = attempt.call.caller.scope();
+        if started.revisions != revisions && started.install.runs_scripts() {
+            let runner = self
+                .services
+                .resolver
+                .script_runner(scope, revisions)
+                .await?;
+            if let Some(judgement) = runner.rules.forbid(&attempt.call.caller) {
+                return Err(deny(attempt, parent, &judgement));
+            }
+        } else if started.revisions != revisions {
             let current = self
                 .services
                 .resolver
@@ -144,4 +178,17 @@ impl Calls {
         }
         room
     }
+}
+
+fn check_key_has(caller: &Caller, name: &ToolName) -> Result<()> {
+    if !caller.identity().has_tool(name.as_str()) {
+        return Err(Code::DeniedByRule.because(format!("`{name}` is not among this key's `tools`")));
+    }
+    Ok(())
+}
+
+fn unknown(name: &ToolName) -> Error {
+    Code::UnknownTool.because(format!(
+        "no tool is named `{name}`: list the tools to see their names"
+    ))
 }

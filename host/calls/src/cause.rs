@@ -10,6 +10,8 @@ use serde_json::value::RawValue;
 use toolbay_egress::{AS_JAVASCRIPT_DOES, UNRESERVED};
 use toolbay_model::{Called, Class, Code, Error, Result, excerpt, json};
 
+use crate::script::failure_of_script;
+
 const MAX_CHARACTERS: usize = 500;
 /// A message that shares this many bytes in a row with a value has quoted it, if only in part.
 const QUOTED_BYTES: usize = 8;
@@ -44,6 +46,8 @@ fn of_error(error: &Error, arguments: &str) -> Cause {
             "the schema refuses the arguments at {}",
             pointers.join(", ")
         )
+    } else if error.code == Code::ToolFailed && error.extra.calls.is_some() {
+        failure_of_script(error)
     } else if is_from_source || error.code == Code::BlockedByGuard {
         without_values(&excerpt(&error.detail, 2 * MAX_CHARACTERS), arguments)
     } else if let Some(link) = &error.extra.url {

@@ -60,6 +60,9 @@ impl Finisher {
         if let Err(unrecorded) = attempt.record.close(outcome_of(&result), effect, key).await {
             result = Err(unrecorded);
         }
+        if let Some(entry) = &attempt.call.account_entry {
+            entry.close(&result);
+        }
         self.report(attempt, outcome_of(&result));
         result
     }

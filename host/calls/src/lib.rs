@@ -15,6 +15,7 @@ mod reserve;
 mod review;
 mod run;
 mod screen;
+mod script;
 mod tree;
 
 use std::sync::Arc;

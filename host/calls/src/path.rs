@@ -29,7 +29,11 @@ impl Calls {
             .await?;
         holds.arguments = reviewed.arguments.canonical;
         let reply = self.run(attempt, reserved, reviewed.arguments.text).await;
-        self.screen(attempt, &tool, reply).await
+        let ending = self.screen(attempt, &tool, reply).await;
+        match &attempt.call.script {
+            Some(account) => self.add_account(attempt, &tool, account, ending).await,
+            None => ending,
+        }
     }
 
     /// The last stage follows the others however they end, even in a panic.

@@ -194,6 +194,9 @@ impl Calls {
         replay: Result<Called>,
     ) -> Result<Called> {
         self.judge_text(attempt, tool, &arguments.canonical).await?;
+        if attempt.call.script.is_some() {
+            self.check_replayed_calls(attempt, &replay).await?;
+        }
         self.pass_guards(attempt, tool, replay).await
     }
 
@@ -232,7 +235,7 @@ impl Calls {
         };
         if attempt.call.parent.is_some() {
             return Err(Code::NotPayable.because(format!(
-                "`{}` has a price, and a nested call cannot pay: call it directly",
+                "`{}` has a price, and neither a nested call nor a script can pay: call it directly",
                 listed.name
             )));
         }
@@ -254,11 +257,7 @@ impl Reviewed {
 fn facts_of<'a>(attempt: &'a Attempt, arguments: &'a str) -> CallFacts<'a> {
     CallFacts {
         arguments,
-        via: attempt
-            .call
-            .parent
-            .as_ref()
-            .map(|tree| &tree.tool.install.name),
+        via: attempt.call.made_by().map(|install| &install.name),
     }
 }
 

@@ -171,7 +171,7 @@ impl Calls {
         tokio::join!(run, relay).0
     }
 
-    /// A nested call's refusal goes to a guest, which must not get to hold a sign-in link.
+    /// A nested call's refusal goes to a guest, which must not get to hold a sign-in link unless it is the caller's own script.
     pub(crate) fn add_sign_in_hint(
         &self,
         attempt: &Attempt,
@@ -180,7 +180,7 @@ impl Calls {
         challenge: Option<BearerChallenge>,
     ) -> Error {
         let call = &attempt.call;
-        let link_for = call.parent.is_none().then_some(&call.caller);
+        let link_for = call.made_by().is_none().then_some(&call.caller);
         self.services
             .oauth
             .add_sign_in_hint(error, install, link_for, challenge)
@@ -293,6 +293,9 @@ impl CallLink for RunningCall {
         call.parent = Some(self.tree.count_child(&self.calls.limits)?);
         Ok(Box::pin(async move {
             self.open_record().await?;
+            if let Some(account) = &self.attempt.call.script {
+                call.account_entry = Some(account.open_entry(&call.name, &call.arguments));
+            }
             let _cancel_when_dropped = call.cancel.clone().drop_guard();
             let name = call.name.clone();
             let ending = self.calls.call(call).await;
@@ -347,6 +350,10 @@ impl CallLink for RunningCall {
     }
 
     fn observe_log(&self, level: &str, text: &str) -> bool {
+        if let Some(account) = &self.attempt.call.script {
+            account.log(text);
+            return true;
+        }
         let Some(observer) = &self.attempt.call.observer else {
             return false;
         };

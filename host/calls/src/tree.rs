@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use toolbay_limits::Job;
@@ -32,15 +33,16 @@ pub struct CallTree {
     pub tool: Arc<Resolved>,
     /// The parent's own place, if it is nested too.
     pub above: Option<Arc<Self>>,
+    /// Of the whole tree or, below a script, of each call that the script makes.
+    nested_calls: Arc<AtomicUsize>,
     whole: Arc<WholeTree>,
 }
 
 #[derive(Default)]
 struct WholeTree {
-    nested_calls: AtomicUsize,
-    /// The nested calls that have run, or may have.
-    ran: Mutex<Vec<String>>,
-    /// The refusal of the first that was held for approval.
+    /// How often each tool has run, or may have.
+    ran: Mutex<IndexMap<String, usize>>,
+    /// The refusal of the first that was held for approval, or was past a script's limit.
     held: OnceLock<Error>,
 }
 
@@ -57,6 +59,9 @@ impl CallTree {
             timeout,
             tool,
             above: above.cloned().map(Arc::new),
+            nested_calls: above
+                .filter(|above| !above.is_below_a_script())
+                .map_or_else(Arc::default, |above| Arc::clone(&above.nested_calls)),
             whole: above.map_or_else(Arc::default, |above| Arc::clone(&above.whole)),
         };
         if let Some(above) = above
@@ -72,6 +77,10 @@ impl CallTree {
         self.deadline.saturating_duration_since(Instant::now())
     }
 
+    fn is_below_a_script(&self) -> bool {
+        self.tool.install.runs_scripts()
+    }
+
     pub fn granted_tools(&self) -> BTreeSet<ToolName> {
         self.tool.install.granted_tools()
     }
@@ -81,7 +90,16 @@ impl CallTree {
         if let Some(held) = self.whole.held.get() {
             return Err(held.clone());
         }
-        if self.whole.nested_calls.fetch_add(1, Ordering::Relaxed) >= limits.nested_calls {
+        let made = self.nested_calls.fetch_add(1, Ordering::Relaxed);
+        if self.is_below_a_script() {
+            if made >= limits.script_calls {
+                let refusal = Code::NestingLimit.because(format!(
+                    "a script may make {} calls, and no more",
+                    limits.script_calls
+                ));
+                return Err(self.whole.held.get_or_init(|| refusal).clone());
+            }
+        } else if made >= limits.nested_calls {
             return Err(Code::NestingLimit.because(format!(
                 "one call may lead to {} nested calls, and no more",
                 limits.nested_calls
@@ -96,7 +114,7 @@ impl CallTree {
                 drop(self.whole.held.set(error.clone()))
             }
             Err(error) if !error.extra.may_have_run => {}
-            _ => self.whole.ran.lock().push(name),
+            _ => *self.whole.ran.lock().entry(name).or_default() += 1,
         }
     }
 
@@ -109,7 +127,11 @@ impl CallTree {
         let before = if ran.is_empty() {
             "no other call".to_owned()
         } else {
-            format!("`{}`", ran.join("`, `"))
+            let named = ran.iter().map(|(name, times)| match times {
+                1 => format!("`{name}`"),
+                _ => format!("`{name}` ({times} times)"),
+            });
+            named.collect::<Vec<_>>().join(", ")
         };
         held.detail = format!(
             "`{}` was stopped after it had made {before}, because {held}",
@@ -119,7 +141,7 @@ impl CallTree {
     }
 
     pub fn check_grant(&self, name: &ToolName, limits: &Limits) -> Result<()> {
-        if !self.granted_tools().contains(name) {
+        if !self.is_below_a_script() && !self.granted_tools().contains(name) {
             return Err(Code::NotGranted.because(format!(
                 "`{}` was not granted the tool `{name}`: an admin can add it to the install's `tools`",
                 self.tool.install.name

@@ -13,6 +13,7 @@ use serde_json::Value;
 use toolbay_egress::{
     Answer, Egress, Grant, HeaderText, Keyring, Network, Placeholders, Reach, Request, Response,
 };
+use toolbay_model::script::{ScriptCall, ScriptCallOutcome};
 use toolbay_model::{Diagnostic, Origin};
 use toolbay_server::PROJECT_HEADER;
 use toolbay_server::settings::authorities_in;
@@ -70,6 +71,9 @@ pub enum Body {
 /// What is read of a refusal.
 #[derive(Deserialize)]
 struct Problem {
+    calls: Option<Vec<ScriptCall>>,
+    #[serde(default)]
+    logs: Vec<String>,
     detail: String,
     diagnostics: Option<Vec<Diagnostic>>,
 }
@@ -168,6 +172,12 @@ impl Client {
             return Ok(text);
         }
         match serde_json::from_str::<Problem>(&text) {
+            Ok(Problem {
+                detail,
+                calls: Some(calls),
+                logs,
+                ..
+            }) => Err(explain_script(detail, &calls, &logs)),
             Ok(problem) => Err(explain(&problem.detail, problem.diagnostics.as_deref())),
             Err(_) => Err(anyhow!(
                 "{} answered HTTP {}, and not as toolbay would",
@@ -272,4 +282,23 @@ pub fn explain(detail: &str, diagnostics: Option<&[Diagnostic]>) -> anyhow::Erro
     }
     let lines: Vec<String> = diagnostics.iter().map(ToString::to_string).collect();
     anyhow!("the code does not build\n  {}", lines.join("\n  "))
+}
+
+fn explain_script(detail: String, calls: &[ScriptCall], logs: &[String]) -> anyhow::Error {
+    let mut lines = vec![detail];
+    lines.extend(logs.iter().map(|line| format!("  logged: {line}")));
+    for call in calls {
+        let outcome = match call.outcome {
+            ScriptCallOutcome::Ok => "ran",
+            ScriptCallOutcome::ToolError => "ran, and reported an error",
+            ScriptCallOutcome::NotRun => "did not run",
+            ScriptCallOutcome::Unknown => "may have run",
+        };
+        lines.push(format!(
+            "  {outcome}: {} {}",
+            call.name,
+            call.arguments.as_deref().unwrap_or_default()
+        ));
+    }
+    anyhow!(lines.join("\n"))
 }

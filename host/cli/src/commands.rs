@@ -24,6 +24,7 @@ mod quotas;
 mod recording;
 mod registries;
 mod rules;
+mod run;
 mod servers;
 mod sign_in;
 mod skills;
@@ -53,6 +54,8 @@ pub enum ClientCommand {
     Deactivate(activation::Names),
     /// Call a tool, and print its result
     Call(call::Options),
+    /// Run a TypeScript script that calls tools
+    Run(run::Options),
     /// External MCP servers
     #[command(subcommand)]
     Servers(sources::Command<servers::NewServer>),
@@ -127,6 +130,7 @@ impl ClientCommand {
     pub async fn run(self, client: &Client) -> Result<ExitCode> {
         match self {
             Self::Call(options) => return options.run(client).await,
+            Self::Run(options) => options.run(client).await?,
             Self::Apply(options) => return options.run(client).await,
             Self::Import(options) => return options.run(client).await,
             Self::Connect(options) => options.run(client).await?,

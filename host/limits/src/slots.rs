@@ -104,6 +104,8 @@ pub struct SlotPools {
     pub compiles: Arc<SlotPool>,
     /// For parsing large JSON, checking it against a schema, and searching.
     pub computations: Arc<SlotPool>,
+    /// For searches that wait for the embeddings endpoint.
+    pub embeddings: Arc<SlotPool>,
 }
 
 impl SlotPools {
@@ -154,6 +156,7 @@ impl SlotPools {
                 compiles_an_org,
                 10 * MINUTE,
             ),
+            embeddings: SlotPool::new("searches by meaning", 64, 16, Duration::from_secs(1)),
             computations: SlotPool::new("large parses and searches", 8 * cores, cores, MINUTE / 2),
         }
     }
@@ -173,6 +176,7 @@ impl SlotPools {
             &self.refreshes,
             &self.retries,
             &self.guards,
+            &self.embeddings,
             &self.pulls,
             &self.listeners,
             &self.requests,

@@ -57,7 +57,7 @@ pub struct ApprovalDecision {
 }
 
 /// What a held caller is told.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApprovalLink {
     pub id: String,

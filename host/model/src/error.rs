@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::approval::ApprovalLink;
+use crate::script::ScriptCall;
 use crate::{Code, Diagnostic, excerpt, excerpt_of_whole_words};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -71,12 +72,18 @@ pub struct Extras {
     /// The file that holds a key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// The line of that file.
+    /// The line of that file, or of a script.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
     /// The inputs that were not given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing: Option<Vec<String>>,
+    /// The calls that a script had made before it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<Vec<ScriptCall>>,
+    /// What that script had logged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logs: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -37,6 +37,10 @@ impl Install {
         self.source.capabilities.may_run_package && self.code.is_some()
     }
 
+    pub fn runs_scripts(&self) -> bool {
+        self.source.capabilities.runs_scripts
+    }
+
     /// A package gets nothing of what its source's own provider is trusted with.
     pub fn capabilities(&self) -> SourceCapabilities {
         if !self.runs_package() {

@@ -32,6 +32,7 @@ mod price;
 pub mod quota;
 mod record;
 mod reference;
+pub mod script;
 mod secret;
 pub mod secret_use;
 mod source;

@@ -26,6 +26,8 @@ pub struct Limits {
     pub tools_per_install: usize,
     pub nested_depth: usize,
     pub nested_calls: usize,
+    /// The calls that one script may make. With none, scripts are switched off.
+    pub script_calls: usize,
     /// Calls in flight in the whole host.
     pub calls: usize,
     pub calls_per_org: usize,

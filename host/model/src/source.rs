@@ -40,6 +40,11 @@ pub struct SourceCapabilities {
     pub may_run_package: bool,
     /// A secret goes in a query only where `secretUse` names the parameter.
     pub keeps_secrets_from_queries: bool,
+    /// Each of its results is a whole MCP tool result.
+    pub answers_in_mcp_form: bool,
+    /// It runs its argument as a script, which has the caller's tools and nothing of its own. No stored source does.
+    #[serde(skip)]
+    pub runs_scripts: bool,
 }
 
 impl SourceCapabilities {

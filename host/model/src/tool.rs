@@ -37,6 +37,8 @@ pub struct ListedTool {
     /// Covers the install's id, the definition and the binding.
     pub fingerprint: Digest,
     pub price: Option<Box<Price>>,
+    /// Further words by which a search finds it.
+    pub keywords: String,
 }
 
 impl ListedTool {

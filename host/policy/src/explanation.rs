@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolbay_auth::Keys;
 use toolbay_model::controls::RuleEffect;
+use toolbay_model::script::RUN_CODE;
 use toolbay_model::{
     Caller, Code, Group, Identity, Result, Role, Slug, ToolName, UserId, boxed, json,
 };
@@ -65,6 +66,17 @@ impl Explainer {
             .find(asker.scope(), name.as_str())
             .await?
             .filter(|_| asker.identity().has_tool(name.as_str()));
+        let found = match found {
+            None if name.as_str() == RUN_CODE => {
+                let revisions = self.resolver.revisions(asker.org()).await?;
+                Some(
+                    self.resolver
+                        .script_runner(asker.scope(), revisions)
+                        .await?,
+                )
+            }
+            found => found,
+        };
         let tool = found.ok_or_else(|| {
             Code::UnknownTool.because(format!(
                 "no tool is named `{name}`: list the tools to see their names"
@@ -74,7 +86,8 @@ impl Explainer {
             .rules
             .judge(&caller, CallFacts { arguments, via })
             .await?;
-        let is_outside_key = !caller.identity().has_tool(name.as_str());
+        let is_outside_key =
+            !tool.install.runs_scripts() && !caller.identity().has_tool(name.as_str());
         if is_outside_key {
             judgement.effect = RuleEffect::Deny;
         }

@@ -11,7 +11,9 @@ use toolbay_model::{
     Activation, Caller, Digest, Install, ListedTool, Page, Result, Scope, Slug, ToolName,
     bad_cursor, boxed,
 };
-use toolbay_registry::{IndexedTool, MANY_TOOLS, ToolIndex, ToolIndexes};
+use toolbay_registry::{
+    IndexedTool, MANY_TOOLS, Match, SearchMethod, ToolIndex, ToolIndexes, ToolSearch,
+};
 use toolbay_rules::{CallFacts, Rulebook};
 use toolbay_store::{EventStore, PolicyStore, Revisions};
 
@@ -20,6 +22,8 @@ use crate::{Decision, HiddenInstalls, OrgControls, ToolRules, decide};
 
 const BY_NAME: &str = "after ";
 const BY_RELEVANCE: &str = "skip ";
+/// Every tool is near a request to some degree.
+const MAX_MATCHES_WITHOUT_A_WORD: usize = 20;
 
 struct ProjectActivations {
     revisions: Revisions,
@@ -38,6 +42,7 @@ pub struct ToolLists {
     events: EventStore,
     store: PolicyStore,
     indexes: Arc<ToolIndexes>,
+    search: Arc<ToolSearch>,
     controls: Arc<OrgControls>,
     activations: Cache<Scope, ProjectActivations>,
     readings: KeyedLock<Scope>,
@@ -48,6 +53,7 @@ impl ToolLists {
         events: EventStore,
         store: PolicyStore,
         indexes: Arc<ToolIndexes>,
+        search: Arc<ToolSearch>,
         controls: Arc<OrgControls>,
         caches: &Caches,
     ) -> Arc<Self> {
@@ -55,6 +61,7 @@ impl ToolLists {
             events,
             store,
             indexes,
+            search,
             controls,
             activations: caches.make("activations", 16),
             readings: KeyedLock::default(),
@@ -114,6 +121,7 @@ impl ToolLists {
         }
         Ok(ProjectTools {
             index,
+            search: Arc::clone(&self.search),
             activations,
             sight: None,
             rules: None,
@@ -151,6 +159,7 @@ impl ToolLists {
 /// A project's view of its org's tools, at one moment.
 pub struct ProjectTools {
     index: Arc<ToolIndex>,
+    search: Arc<ToolSearch>,
     activations: Arc<ProjectActivations>,
     /// Set for a caller who does not see all of them.
     sight: Option<Sight>,
@@ -168,10 +177,17 @@ pub struct ProjectTool<'a> {
     pub decision: Decision,
 }
 
+pub struct ToolPage<'a> {
+    pub items: Vec<ProjectTool<'a>>,
+    pub next_cursor: Option<String>,
+    /// Set for a search.
+    pub method: Option<SearchMethod>,
+}
+
 /// Filters apply to the winners of names.
 #[derive(Debug, Default)]
 pub struct ToolQuery {
-    /// Words to rank by. A tool that has none of them is left out.
+    /// A request to rank by. A tool that has none of its words is left out, unless it is among the nearest in meaning.
     pub search: Option<String>,
     pub source: Option<String>,
     pub only_activated: bool,
@@ -214,15 +230,25 @@ fn cursor(kind: &str, position: impl Display) -> String {
 }
 
 impl ProjectTools {
-    pub async fn page(&self, query: &ToolQuery) -> Result<Page<ProjectTool<'_>>> {
-        let page = match query.search.as_deref().map(str::trim) {
-            None | Some("") => self.page_by_name(query)?,
-            Some(words) => self.page_by_relevance(words, &self.index.rank(words).await?, query)?,
+    pub async fn page(&self, query: &ToolQuery) -> Result<ToolPage<'_>> {
+        let (page, method) = match query.search.as_deref().map(str::trim) {
+            None | Some("") => (self.page_by_name(query)?, None),
+            Some(request) => {
+                let ranking = self.search.rank(&self.index, request).await?;
+                (
+                    self.page_by_relevance(request, &ranking.matches, query)?,
+                    Some(ranking.method),
+                )
+            }
         };
         // The rows as a reply shows them, and that reply's text.
         let row_bytes = |row: &ProjectTool| 512 + 2 * row.tool.definition.text_bytes();
         keep(page.items.iter().map(row_bytes).sum()).await?;
-        Ok(page)
+        Ok(ToolPage {
+            items: page.items,
+            next_cursor: page.next_cursor,
+            method,
+        })
     }
 
     pub fn get(&self, name: &str) -> Option<ProjectTool<'_>> {
@@ -368,22 +394,32 @@ impl ProjectTools {
     fn page_by_relevance(
         &self,
         words: &str,
-        ranked: &[usize],
+        matches: &[Match],
         query: &ToolQuery,
     ) -> Result<Page<ProjectTool<'_>>> {
         let skipped: usize = match query.position(BY_RELEVANCE)? {
             Some(position) => position.parse().map_err(|_| bad_cursor())?,
             None => 0,
         };
-        let ranked = ranked.iter().map(|position| &self.index.tools()[*position]);
-        let others = ranked.filter(|indexed| indexed.tool.name.as_str() != words);
+        let admitted = |indexed| self.row(indexed).filter(|row| query.admits(row));
+        let mut room_without_a_word = MAX_MATCHES_WITHOUT_A_WORD;
+        let others = matches.iter().filter_map(|found| {
+            let indexed = &self.index.tools()[found.position];
+            if indexed.tool.name.as_str() == words || !(found.has_a_word || room_without_a_word > 0)
+            {
+                return None;
+            }
+            let row = admitted(indexed)?;
+            room_without_a_word -= usize::from(!found.has_a_word);
+            Some(row)
+        });
         let rows = self
             .index
             .get(words)
+            .and_then(admitted)
             .into_iter()
             .chain(others)
-            .filter_map(|indexed| self.row(indexed));
-        let rows = rows.filter(|row| query.admits(row)).skip(skipped);
+            .skip(skipped);
         Ok(Page::cut(rows, query.limit(), |_| {
             cursor(BY_RELEVANCE, skipped.saturating_add(query.limit()))
         }))

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use toolbay_limits::{Cache, Caches, Weigh};
 use toolbay_model::controls::Recording;
-use toolbay_model::{Digest, Glob, Install, OrgId, Result, Scope, Tool, ToolName, boxed};
-use toolbay_registry::ToolIndexes;
+use toolbay_model::{
+    Activation, Digest, Glob, Install, OrgId, Result, Scope, Tool, ToolName, boxed,
+};
+use toolbay_registry::{ToolIndexes, script_runner};
 use toolbay_store::{Candidate, EventStore, PolicyStore, Revisions};
 
 use crate::{Decision, Guard, OrgControls, ToolRules, decide};
@@ -42,6 +44,7 @@ pub struct Resolver {
     indexes: Arc<ToolIndexes>,
     controls: Arc<OrgControls>,
     cache: Cache<(Scope, ToolName), Resolved>,
+    script_runners: Cache<Scope, Resolved>,
 }
 
 impl Resolver {
@@ -58,6 +61,7 @@ impl Resolver {
             indexes,
             controls,
             cache: caches.make("resolved tools", 32),
+            script_runners: caches.make("script runners", 256),
         })
     }
 
@@ -89,6 +93,27 @@ impl Resolver {
             .await
     }
 
+    /// What runs scripts. It needs no activation, and is apart from any tool that has its name.
+    #[boxed]
+    pub async fn script_runner(
+        &self,
+        scope: &Scope,
+        revisions: Revisions,
+    ) -> Result<Arc<Resolved>> {
+        if let Some(runner) = self
+            .script_runners
+            .get(scope)
+            .filter(|runner| runner.revisions == revisions)
+        {
+            return Ok(runner);
+        }
+        let always_on = Some(Activation { pin: None });
+        let runner = self
+            .with_controls(scope, script_runner(&scope.org)?, always_on, revisions)
+            .await?;
+        Ok(self.script_runners.insert(scope.clone(), runner))
+    }
+
     #[boxed]
     async fn read(
         &self,
@@ -96,17 +121,33 @@ impl Resolver {
         name: &ToolName,
         revisions: Revisions,
     ) -> Result<Option<Arc<Resolved>>> {
-        let Some(Candidate { install, tool }) = self.indexes.winner(&scope.org, name).await? else {
+        let Some(winner) = self.indexes.winner(&scope.org, name).await? else {
             return Ok(None);
         };
         let activation = self.store.activation(scope, name).await?;
+        let resolved = self
+            .with_controls(scope, winner, activation, revisions)
+            .await?;
+        Ok(Some(
+            self.cache.insert((scope.clone(), name.clone()), resolved),
+        ))
+    }
+
+    async fn with_controls(
+        &self,
+        scope: &Scope,
+        Candidate { install, tool }: Candidate,
+        activation: Option<Activation>,
+        revisions: Revisions,
+    ) -> Result<Resolved> {
+        let name = &tool.listed.name;
         let controls = self.controls.at(&scope.org, revisions).await?;
         let guards = controls
             .guards
             .iter()
             .filter(|guard| guard.setting.covers(&scope.project, name));
         let is_recorded = Glob::any_matches(Some(&controls.recording.tools), name.as_str());
-        let resolved = Resolved {
+        Ok(Resolved {
             revisions,
             rules: ToolRules::new(
                 Arc::clone(&controls.rules),
@@ -124,9 +165,6 @@ impl Resolver {
             schema_digest: tool.listed.definition.input_schema_text().map(Digest::of),
             install,
             tool: Arc::new(tool),
-        };
-        Ok(Some(
-            self.cache.insert((scope.clone(), name.clone()), resolved),
-        ))
+        })
     }
 }

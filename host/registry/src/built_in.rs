@@ -47,6 +47,7 @@ pub(crate) fn sources(providers: &BuiltInProviders) -> Vec<BuiltIn> {
         relays_progress: true,
         state_is_session: true,
         may_run_package: true,
+        answers_in_mcp_form: true,
         ..plain
     };
     vec![

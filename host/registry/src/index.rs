@@ -10,7 +10,7 @@ use toolbay_model::{
 };
 use toolbay_store::{Candidate, InstallStore, ListingRevision, Revisions};
 
-use crate::search::SearchIndex;
+use crate::search::WordIndex;
 
 /// For each tool: its names, its share of a search index, and the allocator's rounding.
 const ALLOCATED_BESIDE_THE_TEXT: usize = 768;
@@ -26,22 +26,31 @@ pub struct IndexedTool {
 }
 
 pub struct ToolIndex {
-    revision: ListingRevision,
+    pub(crate) org: OrgId,
+    pub(crate) revision: ListingRevision,
     tools: Vec<IndexedTool>,
     incomplete: Vec<Slug>,
-    bytes: usize,
+    pub(crate) bytes: usize,
     /// Made by the first search.
-    search: OnceCell<Arc<SearchIndex>>,
+    pub(crate) words: OnceCell<Arc<WordIndex>>,
 }
 
 impl ToolIndex {
-    fn new(revision: ListingRevision, installs: Vec<Install>, listed: Vec<ListedTool>) -> Self {
+    fn new(
+        org: OrgId,
+        revision: ListingRevision,
+        installs: Vec<Install>,
+        listed: Vec<ListedTool>,
+    ) -> Self {
         let failing = installs
             .iter()
             .filter(|install| install.health.status != Status::Ok);
         let incomplete = failing.map(|install| install.name.clone()).collect();
         let tool_bytes = |tool: &ListedTool| {
-            tool.definition.text_bytes() + size_of::<IndexedTool>() + ALLOCATED_BESIDE_THE_TEXT
+            tool.definition.text_bytes()
+                + 2 * tool.keywords.len()
+                + size_of::<IndexedTool>()
+                + ALLOCATED_BESIDE_THE_TEXT
         };
         let bytes = listed
             .iter()
@@ -71,11 +80,12 @@ impl ToolIndex {
             Some(winner)
         });
         Self {
+            org,
             revision,
             tools: tools.collect(),
             incomplete,
             bytes,
-            search: OnceCell::new(),
+            words: OnceCell::new(),
         }
     }
 
@@ -94,23 +104,6 @@ impl ToolIndex {
     /// The installs whose latest listing failed. Their last good tools are still here.
     pub fn incomplete(&self) -> &[Slug] {
         &self.incomplete
-    }
-
-    /// The positions of the tools that have one of the words, best first.
-    #[boxed]
-    pub async fn rank(self: &Arc<Self>, words: &str) -> Result<Vec<usize>> {
-        let index = Arc::clone(self);
-        let build = move || SearchIndex::new(index.tools.iter().map(|indexed| &indexed.tool));
-        let built = async || {
-            keep(self.bytes / 2).await?;
-            off_thread(build).await.map(Arc::new)
-        };
-        let search = Arc::clone(self.search.get_or_try_init(|| briefly(built())).await?);
-        if self.tools.len() <= MANY_TOOLS {
-            return Ok(search.rank(words));
-        }
-        let words = words.to_owned();
-        off_thread(move || search.rank(&words)).await
     }
 }
 
@@ -156,13 +149,20 @@ impl ToolIndexes {
         let read = async {
             let installs = self.store.installs_offered_to(org).await?;
             let listed = self.store.listed_tools(org).await?;
-            off_thread(move || ToolIndex::new(revision, installs, listed)).await
+            let org = org.clone();
+            off_thread(move || ToolIndex::new(org, revision, installs, listed)).await
         };
         let index = self.cache.insert(org.clone(), briefly(read).await?);
         if cached().is_none() {
             keep(index.bytes).await?;
         }
         Ok(index)
+    }
+
+    /// JSON text.
+    #[boxed]
+    pub async fn result_outline(&self, tool: &ListedTool) -> Result<Option<String>> {
+        Ok(self.store.result_outline(tool).await?)
     }
 
     #[boxed]

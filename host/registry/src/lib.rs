@@ -22,6 +22,7 @@ mod prices;
 mod private_origins;
 mod refresh;
 mod schema;
+mod script_runner;
 mod search;
 mod servers;
 mod services;
@@ -55,6 +56,8 @@ pub use prices::Prices;
 pub use private_origins::{PrivateOrigins, check_private_origin_count};
 pub use refresh::Listings;
 pub use schema::{Schema, Schemas};
+pub use script_runner::script_runner;
+pub use search::{EmbeddingSettings, Match, SearchMethod, ToolSearch, plain_prose};
 pub use servers::{Server, ServerRequest, Servers};
 pub use services::{RegistryDependencies, RegistryServices, RegistrySettings};
 pub use skills::{

@@ -19,6 +19,8 @@ const MAX_INSTRUCTION_CHARACTERS: usize = 4000;
 const MAX_SECRET_NAMES: usize = 256;
 const MAX_ORIGINS: usize = 256;
 const MAX_NAME_BYTES: usize = 1024;
+const MAX_KEYWORD_BYTES: usize = 4096;
+const MAX_OUTLINE_BYTES: usize = 32 * 1024;
 /// A source cannot speak for the host about these.
 const HOST_OWNED: [&str; 6] = [
     "source",
@@ -38,12 +40,17 @@ struct Answer<'a> {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Row<'a> {
     #[serde(borrow)]
     definition: &'a RawValue,
     #[serde(borrow)]
     binding: Option<&'a RawValue>,
     dispatchable: Option<bool>,
+    #[serde(default)]
+    keywords: String,
+    #[serde(borrow)]
+    result_outline: Option<&'a RawValue>,
 }
 
 type Members<'a> = IndexMap<String, &'a RawValue>;
@@ -66,6 +73,7 @@ pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Lis
         digest: Digest::of(text),
         tools: Vec::new(),
         withheld: answer.withheld,
+        result_outlines: HashMap::new(),
     };
     let mut names = HashSet::new();
     let mut verdicts = Verdicts::new();
@@ -75,10 +83,18 @@ pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Lis
             .shift_remove("name")
             .and_then(|name| serde_json::from_str(name.get()).ok())
             .unwrap_or_default();
-        let checked =
-            check_name(&name).and_then(|()| read_definition(members, &mut verdicts, limits));
+        let checked = check_name(&name)
+            .and_then(|()| check_hints(&row))
+            .and_then(|()| read_definition(members, &mut verdicts, limits));
         match checked.map(|definition| tool(install, &name, definition, &row)) {
-            Ok(tool) if names.insert(tool.listed.name.clone()) => listing.tools.push(tool),
+            Ok(tool) if names.insert(tool.listed.name.clone()) => {
+                if let Some(outline) = row.result_outline {
+                    listing
+                        .result_outlines
+                        .insert(tool.listed.name.clone(), outline.get().to_owned());
+                }
+                listing.tools.push(tool);
+            }
             Ok(_) => listing.withheld.push(Withheld {
                 name,
                 reason: "an earlier tool has the same name".to_owned(),
@@ -132,6 +148,7 @@ fn tool(install: &Install, original: &str, definition: Definition, row: &Row) ->
         fingerprint: fingerprint_of(&install.id, original, &definition, binding),
         definition,
         price: None,
+        keywords: row.keywords.replace('\0', " "),
     };
     Tool {
         listed,
@@ -158,6 +175,24 @@ fn check_name(name: &str) -> Result<(), String> {
     Err(format!(
         "a definition needs a `name` of 1-{MAX_NAME_BYTES} bytes with no control character"
     ))
+}
+
+fn check_hints(row: &Row) -> Result<(), String> {
+    if row.keywords.len() > MAX_KEYWORD_BYTES {
+        return Err(format!(
+            "`keywords` is over {}",
+            ByteSize(MAX_KEYWORD_BYTES)
+        ));
+    }
+    match row.result_outline.map(RawValue::get) {
+        Some(outline) if outline.len() > MAX_OUTLINE_BYTES || !outline.starts_with('{') => {
+            Err(format!(
+                "`resultOutline` must be an object of at most {}",
+                ByteSize(MAX_OUTLINE_BYTES)
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn read_definition<'a>(

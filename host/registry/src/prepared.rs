@@ -1,11 +1,12 @@
 //! Reads one version of an install whole, and keeps it for the calls that follow.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use toolbay_auth::PreparedInstall;
 use toolbay_limits::{Cache, Caches, KeyedLock, Weigh, briefly};
 use toolbay_model::{Code, Error, Install, InstallId, Result, boxed};
-use toolbay_store::{InstallStore, Revisions};
+use toolbay_store::{InstallSecrets, InstallStore, Revisions};
 
 pub struct PreparedInstalls {
     store: InstallStore,
@@ -50,6 +51,15 @@ impl PreparedInstalls {
         install: &Install,
         revisions: Revisions,
     ) -> Result<Arc<PreparedInstall>> {
+        if install.runs_scripts() {
+            let with_nothing = PreparedInstall::new(
+                install.clone(),
+                "{}".to_owned(),
+                InstallSecrets::default(),
+                BTreeSet::new(),
+            );
+            return Ok(Arc::new(with_nothing));
+        }
         let listing_revision = revisions.of(install).listing;
         match self.cached(install, listing_revision) {
             Some(prepared) => Ok(prepared),

@@ -1,261 +1,205 @@
-//! Ranks tools against a request in plain words, by BM25. The index lives in memory beside the
-//! list, so it works the same on any store.
+//! Ranks an org's tools against a request: by its words and, where the host has an embeddings endpoint, by its meaning.
 
-use std::collections::HashMap;
-use std::sync::LazyLock;
+mod endpoint;
+mod meaning;
+mod profile;
+mod stems;
+mod vector;
+mod vector_maker;
+mod words;
 
-use bm25::{Embedder, EmbedderBuilder, Embedding, Tokenizer};
-use heck::ToSnakeCase;
-use indexmap::{IndexMap, IndexSet};
-use rust_stemmers::{Algorithm, Stemmer};
-use serde::Deserialize;
-use serde_json::Value;
-use toolbay_model::ListedTool;
+use std::sync::Arc;
 
-/// A word counts this many times when it is in the name or the title.
-const NAME_WEIGHT: usize = 3;
-const SYNONYM_WEIGHT: f32 = 0.6;
-const MAX_DESCRIPTION_WORDS: usize = 200;
-const MAX_PARAMETER_WORDS: usize = 100;
-/// Stemming is quadratic in a word's length.
-const MAX_WORD_BYTES: usize = 64;
-const MAX_QUERY_WORDS: usize = 32;
-const STOP_WORDS: &str = "a about am an and any are as at be by can did do does for from how i if in into is it its me my of on or \
-    our please so that the their them then these this those to us was we what when where which who will with would you your";
+use toolbay_limits::{briefly, keep, off_thread};
+use toolbay_model::{Result, boxed};
 
-/// By stem. Each line of the file has words that people and tools use for one thing.
-static SYNONYMS: LazyLock<HashMap<String, IndexSet<String>>> = LazyLock::new(|| {
-    let mut synonyms = HashMap::<_, IndexSet<_>>::new();
-    let mut words = Words::new();
-    for line in include_str!("search/synonyms.txt").lines() {
-        let stems = words.of(line, usize::MAX);
-        for stem in stems.split_whitespace() {
-            let others = stems.split_whitespace().filter(|other| *other != stem);
-            synonyms
-                .entry(stem.to_owned())
-                .or_default()
-                .extend(others.map(str::to_owned));
-        }
-    }
-    synonyms
-});
+pub(crate) use self::endpoint::EmbeddingEndpoint;
+pub use self::endpoint::EmbeddingSettings;
+use self::meaning::Comparison;
+pub(crate) use self::meaning::Meanings;
+pub use self::profile::plain_prose;
+pub(crate) use self::vector_maker::VectorMaker;
+pub(crate) use self::words::WordIndex;
+use crate::{MANY_TOOLS, ToolIndex};
 
-pub(crate) struct SearchIndex {
-    embedder: Embedder<u32, Spaces>,
-    /// For each word, the tools that have it. The crate's own scorer takes ten times the memory, and far longer.
-    postings: HashMap<u32, Vec<Posting>>,
-    tools: usize,
+/// What the best match by words adds, where the best by meaning has 1.
+const WEIGHT_OF_WORDS: f32 = 0.3;
+/// A vector already reflects a little of what a request leans to.
+const LEANING_IN_MEANING: f32 = 0.3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SearchMethod {
+    /// The host has no embeddings endpoint.
+    Words,
+    WordsAndMeaning,
+    /// Some tools have no vector yet, and are ranked by their words.
+    WordsAndSomeMeaning,
+    /// Meaning could not be used this time, for that reason.
+    WordsInstead(&'static str),
 }
 
-struct Posting {
-    tool: u32,
-    weight: f32,
-}
-
-/// Reads text that [`Words`] has already prepared.
-#[derive(Default)]
-struct Spaces;
-
-impl Tokenizer for Spaces {
-    fn tokenize(&self, text: &str) -> Vec<String> {
-        text.split_whitespace().map(str::to_owned).collect()
-    }
-}
-
-impl SearchIndex {
-    pub fn new<'a>(tools: impl Iterator<Item = &'a ListedTool>) -> Self {
-        let mut words = Words::new();
-        let documents: Vec<String> = tools.map(|tool| document(tool, &mut words)).collect();
-        let texts: Vec<&str> = documents.iter().map(String::as_str).collect();
-        let embedder = EmbedderBuilder::with_tokenizer_and_fit_to_corpus(Spaces, &texts).build();
-        let mut postings = HashMap::<_, Vec<_>>::new();
-        for (tool, text) in (0..).zip(&texts) {
-            for word in without_repeats(embedder.embed(text)).iter() {
-                postings.entry(word.index).or_default().push(Posting {
-                    tool,
-                    weight: word.value,
-                });
+impl SearchMethod {
+    /// What to tell somebody whose search was less than it should have been.
+    pub fn notice(self) -> Option<String> {
+        match self {
+            Self::Words | Self::WordsAndMeaning => None,
+            Self::WordsAndSomeMeaning => Some(
+                "Some tools are not embedded yet, so those were searched by words only.".to_owned(),
+            ),
+            Self::WordsInstead(reason) => {
+                Some(format!("This search was by words only, as {reason}."))
             }
         }
-        postings.values_mut().for_each(Vec::shrink_to_fit);
-        Self {
-            embedder,
-            postings,
-            tools: texts.len(),
-        }
-    }
-
-    /// The positions of the tools that have a word of the query or a synonym of one, best first.
-    pub fn rank(&self, query: &str) -> Vec<usize> {
-        let words = Words::new().of(query, MAX_QUERY_WORDS);
-        let mut totals = vec![0.0; self.tools];
-        for word in words
-            .split_whitespace()
-            .collect::<IndexSet<_>>()
-            .into_iter()
-            .take(MAX_QUERY_WORDS)
-        {
-            // A word counts once for each tool, in whichever form fits that tool best.
-            let mut best = vec![0f32; self.tools];
-            let synonyms = SYNONYMS
-                .get(word)
-                .into_iter()
-                .flatten()
-                .map(|synonym| (synonym.as_str(), SYNONYM_WEIGHT));
-            for (form, weight) in synonyms.chain([(word, 1.0)]) {
-                for (position, score) in self.scores(form) {
-                    best[position] = best[position].max(weight * score);
-                }
-            }
-            for (total, score) in totals.iter_mut().zip(best) {
-                *total += score;
-            }
-        }
-        let mut positions: Vec<_> = (0..self.tools)
-            .filter(|position| totals[*position] > 0.0)
-            .collect();
-        positions.sort_by(|left, right| f32::total_cmp(&totals[*right], &totals[*left]));
-        positions
-    }
-
-    /// Of one word, for each tool that has it. A rare word counts for more.
-    fn scores(&self, word: &str) -> impl Iterator<Item = (usize, f32)> {
-        let postings = self
-            .embedder
-            .embed(word)
-            .first()
-            .and_then(|word| self.postings.get(&word.index));
-        let postings = postings.map_or(&[][..], Vec::as_slice);
-        let having = postings.len() as f32;
-        let rarity = (1.0 + (self.tools as f32 - having + 0.5) / (having + 0.5)).ln();
-        postings
-            .iter()
-            .map(move |posting| (posting.tool as usize, rarity * posting.weight))
     }
 }
 
-/// Each entry already reflects how often its word occurs.
-fn without_repeats(mut embedding: Embedding) -> Embedding {
-    embedding.sort_by_key(|token| token.index);
-    embedding.dedup_by_key(|token| token.index);
-    embedding
+pub struct Ranking {
+    /// Best first.
+    pub matches: Vec<Match>,
+    pub method: SearchMethod,
 }
 
-fn document(tool: &ListedTool, words: &mut Words) -> String {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Prose {
-        title: String,
-        description: String,
+#[derive(Debug, PartialEq, Eq)]
+pub struct Match {
+    /// In the index.
+    pub position: usize,
+    /// Any other was found by its meaning alone.
+    pub has_a_word: bool,
+}
+
+pub struct ToolSearch {
+    pub(crate) meanings: Option<Meanings>,
+}
+
+impl ToolSearch {
+    #[boxed]
+    pub async fn rank(&self, index: &Arc<ToolIndex>, request: &str) -> Result<Ranking> {
+        let words = word_index_of(index).await?;
+        let (comparison, method) = match &self.meanings {
+            Some(meanings) => meanings.compare(index, &words, request).await?,
+            None => (None, SearchMethod::Words),
+        };
+        let is_slow = index.tools().len() > MANY_TOOLS
+            || comparison.as_ref().is_some_and(Comparison::is_slow);
+        let request = request.to_owned();
+        let rank = move || rank(&words, comparison.as_ref(), &request);
+        let matches = if is_slow {
+            off_thread(rank).await?
+        } else {
+            rank()
+        };
+        Ok(Ranking { matches, method })
     }
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Parameters {
-        properties: IndexMap<String, Value>,
+}
+
+async fn word_index_of(index: &Arc<ToolIndex>) -> Result<Arc<WordIndex>> {
+    let build = async {
+        keep(index.bytes / 2).await?;
+        let index = Arc::clone(index);
+        off_thread(move || {
+            WordIndex::new(
+                index
+                    .tools()
+                    .iter()
+                    .map(|indexed| (&indexed.tool, &indexed.install.name)),
+            )
+        })
+        .await
+        .map(Arc::new)
+    };
+    index
+        .words
+        .get_or_try_init(|| briefly(build))
+        .await
+        .cloned()
+}
+
+fn rank(words: &WordIndex, comparison: Option<&Comparison>, request: &str) -> Vec<Match> {
+    let leanings = words.leanings(request);
+    let mut by_words = words.scores(request);
+    for (score, leaning) in by_words.iter_mut().zip(&leanings) {
+        *score *= leaning;
     }
-    let prose: Prose = serde_json::from_str(tool.definition.members.get()).unwrap_or_default();
-    let schema: Parameters =
-        serde_json::from_str(tool.definition.input_schema_text().unwrap_or("{}"))
-            .unwrap_or_default();
-    let parameters = schema.properties.iter().flat_map(|(name, schema)| {
-        [
-            name,
-            " ",
-            schema["description"].as_str().unwrap_or_default(),
-            " ",
-        ]
-    });
-    let name = words.of(tool.name.as_str(), MAX_QUERY_WORDS);
-    // A title mostly repeats the name, and only its other words say more.
-    let title = words.of(&prose.title, MAX_QUERY_WORDS);
-    let title: String = title
-        .split_inclusive(' ')
-        .filter(|word| !name.split_inclusive(' ').any(|known| known == *word))
+    let totals = match comparison {
+        Some(comparison) => fused(&by_words, &comparison.similarities(), &leanings),
+        None => by_words.clone(),
+    };
+    let mut positions: Vec<_> = (0..totals.len())
+        .filter(|position| totals[*position] > 0.0)
         .collect();
-    (name + &title).repeat(NAME_WEIGHT)
-        + &words.of(&prose.description, MAX_DESCRIPTION_WORDS)
-        + &words.of(&parameters.collect::<String>(), MAX_PARAMETER_WORDS)
+    positions.sort_by(|left, right| f32::total_cmp(&totals[*right], &totals[*left]));
+    positions
+        .into_iter()
+        .map(|position| Match {
+            position,
+            has_a_word: by_words[position] > 0.0,
+        })
+        .collect()
 }
 
-/// Turns text into stems. It remembers them, as a thousand tools use the same few words.
-struct Words {
-    stemmer: Stemmer,
-    known: HashMap<String, String>,
-}
-
-impl Words {
-    fn new() -> Self {
-        Self {
-            stemmer: Stemmer::create(Algorithm::English),
-            known: HashMap::new(),
-        }
-    }
-
-    /// The stems of the first `limit` words, each followed by a space.
-    fn of(&mut self, text: &str, limit: usize) -> String {
-        // Chinese and Japanese put no space between words, so each character counts as one.
-        let pieces = text
-            .split(|character: char| !character.is_alphanumeric())
-            .flat_map(|word| word.split_inclusive(is_unspaced));
-        let mut stems = String::new();
-        for word in pieces
-            .filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len()))
-            .take(limit)
-        {
-            if !self.known.contains_key(word) {
-                self.known.insert(word.to_owned(), self.stems(word));
-            }
-            stems += &self.known[word];
-        }
-        stems
-    }
-
-    /// `JavaScript` gives `java script javascript`, to be found however it is typed.
-    fn stems(&self, word: &str) -> String {
-        let parts = word.to_snake_case();
-        let whole = parts.contains('_').then(|| word.to_lowercase());
-        let kept = parts
-            .split('_')
-            .chain(whole.as_deref())
-            .filter(|part| !STOP_WORDS.split(' ').any(|stop| stop == *part));
-        kept.map(|part| self.stemmer.stem(part).into_owned() + " ")
-            .collect()
-    }
-}
-
-fn is_unspaced(character: char) -> bool {
-    matches!(character, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
+/// Each kind of score is taken as a share of its best. A tool that has no vector counts its words twice.
+fn fused(by_words: &[f32], similarities: &[Option<f32>], leanings: &[f32]) -> Vec<f32> {
+    let best_by_words = by_words.iter().copied().fold(f32::EPSILON, f32::max);
+    let nearest = similarities
+        .iter()
+        .flatten()
+        .copied()
+        .fold(f32::EPSILON, f32::max);
+    let total = |position: usize| {
+        let words = by_words[position] / best_by_words;
+        let leaning = leanings[position].powf(LEANING_IN_MEANING);
+        let meaning = similarities[position]
+            .map_or(words, |similarity| leaning * similarity.max(0.0) / nearest);
+        meaning + WEIGHT_OF_WORDS * words
+    };
+    (0..by_words.len()).map(total).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-    use toolbay_model::{Definition, Digest, InstallId, ToolName};
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::{Value, json};
+    use toolbay_model::{Definition, Digest, InstallId, ListedTool, Slug, ToolName};
 
     use super::*;
 
-    fn ranked(tools: &[(&str, &str)], query: &str) -> Vec<usize> {
-        let tool = |(name, description): &(&str, &str)| ListedTool {
-            install: InstallId::random(),
-            name: ToolName::parse(name).unwrap(),
-            definition: Definition {
-                input_schema: None,
-                members: serde_json::value::to_raw_value(&json!({ "description": description }))
-                    .unwrap(),
-            },
-            dispatchable: true,
-            fingerprint: Digest::of(""),
-            price: None,
-        };
-        SearchIndex::new(tools.iter().map(tool).collect::<Vec<_>>().iter()).rank(query)
+    /// Each is a name, and the rest of its definition.
+    fn ranked(tools: &[(&str, Value)], request: &str) -> Vec<usize> {
+        let raw = |value: &Value| serde_json::value::to_raw_value(value).unwrap();
+        let listed = tools.iter().map(|(name, members)| {
+            let tool = ListedTool {
+                install: InstallId::random(),
+                name: ToolName::parse(name).unwrap(),
+                definition: Definition {
+                    input_schema: members.get("inputSchema").map(raw),
+                    members: raw(members),
+                },
+                dispatchable: true,
+                fingerprint: Digest::of(""),
+                price: None,
+                keywords: members["keywords"].as_str().unwrap_or_default().to_owned(),
+            };
+            (tool, Slug::parse(name.split('_').next().unwrap()).unwrap())
+        });
+        let listed: Vec<_> = listed.collect();
+        let words = WordIndex::new(listed.iter().map(|(tool, install)| (tool, install)));
+        rank(&words, None, request)
+            .iter()
+            .map(|found| found.position)
+            .collect()
+    }
+
+    fn described(text: &str) -> Value {
+        json!({ "description": text })
     }
 
     #[test]
     fn the_stems_of_a_name_outweigh_a_description() {
         let tools = [
-            ("mail_send", "Mentions invoices once"),
-            ("books_createInvoice", "Makes a bill"),
-            ("other", "Nothing"),
+            ("mail_send", described("Mentions invoices once")),
+            ("books_createInvoice", described("Makes a bill")),
+            ("other", described("Nothing")),
         ];
         assert_eq!(ranked(&tools, "the INVOICES"), [1, 0]);
         assert_eq!(ranked(&tools, "creating"), [1]);
@@ -265,19 +209,69 @@ mod tests {
 
     #[test]
     fn a_synonym_is_found_below_the_word_itself() {
-        assert_eq!(
-            ranked(
-                &[("x_directory", ""), ("x_folder", ""), ("x_drawer", "")],
-                "folders"
-            ),
-            [1, 0]
-        );
+        let tools = ["x_directory", "x_folder", "x_drawer"].map(|name| (name, json!({})));
+        assert_eq!(ranked(&tools, "folders"), [1, 0]);
     }
 
     #[test]
     fn words_are_found_where_no_space_divides_them() {
-        let tools = [("a1", "Runs JavaScript"), ("a2", "查询天气预报")];
+        let tools = [
+            ("a1", described("Runs JavaScript")),
+            ("a2", described("查询天气预报")),
+        ];
         assert_eq!(ranked(&tools, "javascript"), [0]);
         assert_eq!(ranked(&tools, "天气"), [1]);
+    }
+
+    #[test]
+    fn a_tool_is_found_by_all_that_it_says_of_itself() {
+        let status = json!({ "anyOf": [{ "type": "array", "items": { "enum": ["overdue"] } }] });
+        let schema = json!({ "properties": { "body": { "properties": { "warehouse": status } } } });
+        let tools = [
+            ("a_one", json!({ "inputSchema": schema })),
+            ("a_two", json!({ "keywords": "get /v1/parcels" })),
+        ];
+        assert_eq!(ranked(&tools, "overdue"), [0]);
+        assert_eq!(ranked(&tools, "warehouses"), [0]);
+        assert_eq!(ranked(&tools, "parcel"), [1]);
+    }
+
+    #[test]
+    fn markup_is_not_among_the_words() {
+        let tools = [(
+            "a_one",
+            described(
+                r#"<p>See <a href="https://x.example/billing">this</a> and [that](/pricing).</p>"#,
+            ),
+        )];
+        assert!(ranked(&tools, "href billing pricing").is_empty());
+    }
+
+    #[test]
+    fn a_question_leans_to_a_tool_that_only_reads() {
+        let tools = [
+            ("a_parcel1", json!({})),
+            (
+                "a_parcel2",
+                json!({ "annotations": { "readOnlyHint": true } }),
+            ),
+        ]
+        .map(|(name, mut members)| {
+            members["description"] = "Parcels".into();
+            (name, members)
+        });
+        assert_eq!(ranked(&tools, "parcels"), [0, 1]);
+        assert_eq!(ranked(&tools, "which parcels"), [1, 0]);
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(23), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_tool_is_found_by_its_name_among_any_other_text(description in "\\PC{0,80}", request in "\\PC{0,20}") {
+            let tools = [("a_zebra", described(&description)), ("b_other", described(&description))];
+            let request = format!("zebra {request}");
+            prop_assert!(ranked(&tools, &request).contains(&0));
+        }
     }
 }

@@ -15,12 +15,13 @@ use toolbay_store::{CatalogStore, CodeStore, Disk, InstallStore, OrgStore, State
 use crate::installs::Gate;
 use crate::key_sealing::seal_keys_in_configs;
 use crate::llm::LlmClient;
+use crate::search::{EmbeddingEndpoint, Meanings, VectorMaker};
 use crate::sessions::Sessions;
 use crate::tenant_code::CodeBuilder;
 use crate::{
-    Bundler, Catalog, CatalogSettings, Drafts, InstallCredentials, Installs, Listings,
-    OperatorTrust, Packages, Plugins, PreparedInstalls, Prices, PrivateOrigins, Schemas, Servers,
-    Skills, Sources, ToolIndexes, Upgrades,
+    Bundler, Catalog, CatalogSettings, Drafts, EmbeddingSettings, InstallCredentials, Installs,
+    Listings, OperatorTrust, Packages, Plugins, PreparedInstalls, Prices, PrivateOrigins, Schemas,
+    Servers, Skills, Sources, ToolIndexes, ToolSearch, Upgrades,
 };
 
 pub struct RegistrySettings {
@@ -31,6 +32,7 @@ pub struct RegistrySettings {
     pub bundler: Bundler,
     pub npm: toolbay_npm::RegistrySettings,
     pub llm: Option<Llm>,
+    pub embeddings: Option<EmbeddingSettings>,
     pub trust: OperatorTrust,
 }
 
@@ -56,6 +58,7 @@ pub struct RegistryDependencies {
     pub refresh_slots: Arc<SlotPool>,
     pub retry_slots: Arc<SlotPool>,
     pub compile_slots: Arc<SlotPool>,
+    pub embedding_slots: Arc<SlotPool>,
     pub jobs: Arc<Jobs>,
     pub caches: Arc<Caches>,
     /// That of the cache of compiled code.
@@ -67,6 +70,7 @@ pub struct RegistryServices {
     pub schemas: Arc<Schemas>,
     pub prepared: Arc<PreparedInstalls>,
     pub indexes: Arc<ToolIndexes>,
+    pub search: Arc<ToolSearch>,
     pub sources: Arc<Sources>,
     pub listings: Arc<Listings>,
     pub installs: Arc<Installs>,
@@ -112,6 +116,23 @@ impl RegistryServices {
             slots: Arc::clone(&below.refresh_slots),
         }
         .start();
+
+        let meanings = settings.embeddings.map(|settings| {
+            let endpoint = EmbeddingEndpoint::new(settings, Arc::clone(&below.egress));
+            VectorMaker::start(
+                Arc::clone(&endpoint),
+                store.clone(),
+                Arc::clone(&below.replica),
+                Arc::clone(&below.jobs),
+                &below.tasks,
+            );
+            Meanings::new(
+                endpoint,
+                store.clone(),
+                below.embedding_slots,
+                &below.caches,
+            )
+        });
 
         let listings = Arc::new(Listings {
             store: store.clone(),
@@ -192,6 +213,7 @@ impl RegistryServices {
         });
         Ok(Self {
             indexes: Arc::new(ToolIndexes::new(store.clone(), &below.caches)),
+            search: Arc::new(ToolSearch { meanings }),
             credentials: Arc::new(InstallCredentials {
                 store: store.clone(),
                 installs: Arc::clone(&installs),

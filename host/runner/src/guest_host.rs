@@ -159,6 +159,9 @@ impl GuestHost {
 
     fn state_space(&self) -> Result<StateSpace, Failure> {
         let install = &self.require_install()?.install;
+        if install.runs_scripts() {
+            return Err(Failure::new("not_granted", "a script has no state"));
+        }
         Ok(StateSpace {
             install: install.id.clone(),
             org: self.org().unwrap_or(&install.org).clone(),

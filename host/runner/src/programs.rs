@@ -11,15 +11,19 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use toolbay_limits::{Caches, SlotPool, Tasks, off_thread};
-use toolbay_model::{Code, Digest, Error, Install, Limits, Result, boxed};
+use toolbay_model::{Code, Digest, Error, Install, Limits, MIB, Result, boxed};
 use toolbay_sandbox::{Program, Recipe, Sandbox, Script};
 use toolbay_store::CodeStore;
 
 use self::compiled::{CompiledPrograms, Maker};
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
+/// It loads nothing of a tenant's, so the limits on their code do not apply.
+const SCRIPT_ENGINE_LOAD_TIMEOUT: Duration = Duration::from_mins(1);
+const SCRIPT_ENGINE_LOAD_BYTES: usize = 256 * MIB;
 /// A server from npm is large, and an org may have many that it seldom calls.
 const IDLE_SERVER_KEPT_FOR: Duration = Duration::from_secs(30);
+const MUCH_KEPT_BYTES: usize = 16 * MIB;
 const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
 const SWEEP_INTERVAL: Duration = Duration::from_mins(1);
 /// Long enough for a change to store the code that it has had compiled.
@@ -126,7 +130,7 @@ impl Programs {
             Ok(programs.compiled.sandbox.prune_cache().await?)
         });
         tasks.repeat(IDLE_SERVER_KEPT_FOR / 2, &programs, |programs| {
-            off_thread(move || programs.unload_idle_servers())
+            programs.unload_idle_servers()
         });
         tasks.repeat(SWEEP_INTERVAL, &programs, |programs| async move {
             programs.sweep().await
@@ -158,15 +162,27 @@ impl Programs {
         Ok(())
     }
 
-    fn unload_idle_servers(&self) {
+    /// With the last of them goes the pool, if it has kept much of their memory.
+    async fn unload_idle_servers(self: Arc<Self>) -> Result<()> {
         let idle: Vec<_> = self
             .servers
             .lock()
             .extract_if(|_, since| since.elapsed() > IDLE_SERVER_KEPT_FOR)
             .collect();
-        for (code, _) in idle {
-            self.compiled.unload(self.key_of_code(code));
+        if idle.is_empty() {
+            return Ok(());
         }
+        let programs = Arc::clone(&self);
+        off_thread(move || {
+            for (code, _) in idle {
+                programs.compiled.unload(programs.key_of_code(code));
+            }
+        })
+        .await?;
+        if self.servers.lock().is_empty() && self.idle_bytes() > MUCH_KEPT_BYTES {
+            self.free_idle_instances().await?;
+        }
+        Ok(())
     }
 
     /// Finds what no change on this host has released: another replica's deletions, dry runs and old sources.
@@ -192,6 +208,9 @@ impl Programs {
 
     /// What runs when one of the install's tools is called.
     pub async fn of_install(&self, install: &Install) -> Result<Program> {
+        if install.runs_scripts() {
+            return self.for_scripts().await;
+        }
         if let Some(code) = install.code.filter(|_| install.runs_package()) {
             self.servers.lock().insert(code, Instant::now());
         }
@@ -214,6 +233,31 @@ impl Programs {
             Some(program) => Ok(program),
             None => self.provider(digest, None).await,
         }
+    }
+
+    /// One snapshot serves every script. Like `redact`, it is made when it is first wanted.
+    #[boxed]
+    async fn for_scripts(&self) -> Result<Program> {
+        let engine = self.built_in.script_with_intl;
+        let key = Digest::of_parts(&[b"scripts", engine.digest.as_ref()]);
+        if let Some(program) = self.compiled.loaded(key) {
+            return Ok(program);
+        }
+        let script = Script {
+            form: "script".to_owned(),
+            code: String::new(),
+            places: "{}".to_owned(),
+            launch: String::new(),
+            timeout: SCRIPT_ENGINE_LOAD_TIMEOUT,
+            memory_bytes: SCRIPT_ENGINE_LOAD_BYTES,
+        };
+        let recipe = async {
+            Ok(Recipe::Snapshot {
+                engine: engine.component,
+                script,
+            })
+        };
+        self.compiled.get(key, Maker::HostForScripts, recipe).await
     }
 
     /// `unstored` is the component, when the store does not have it yet.

@@ -23,8 +23,8 @@ pub(crate) fn config() -> Config {
     config
 }
 
-pub(crate) fn for_running(instances: usize) -> Result<Engine> {
-    let pool = pool(u32::try_from(instances)?);
+pub(crate) fn for_running(instances: usize, memory_budget: usize) -> Result<Engine> {
+    let pool = pool(u32::try_from(instances)?, memory_budget);
     let engine = match Engine::new(config().allocation_strategy(pool)) {
         Ok(engine) => engine,
         Err(error) => {
@@ -39,7 +39,17 @@ pub(crate) fn for_running(instances: usize) -> Result<Engine> {
     Ok(engine)
 }
 
-fn pool(instances: u32) -> PoolingAllocationConfig {
+/// A server from npm writes to some megabytes in each call. Where the kernel cannot say which pages those were, all
+/// that are kept have to be reset, so few are.
+fn bytes_kept_a_slot(memory_budget: usize) -> usize {
+    if PoolingAllocationConfig::is_pagemap_scan_available() {
+        (memory_budget / 512).clamp(MIB, 8 * MIB)
+    } else {
+        MIB
+    }
+}
+
+fn pool(instances: u32, memory_budget: usize) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(instances)
         .total_stacks(instances)
@@ -55,7 +65,7 @@ fn pool(instances: u32) -> PoolingAllocationConfig {
         // A slot that has been used keeps its pages, so few are left idle before one is taken over.
         .max_unused_warm_slots(32)
         // Resetting the pages that a call touched is cheaper than giving them back and faulting them in.
-        .linear_memory_keep_resident(MIB)
+        .linear_memory_keep_resident(bytes_kept_a_slot(memory_budget))
         .table_keep_resident(256 * 1024)
         .pagemap_scan(Enabled::Auto);
     pool

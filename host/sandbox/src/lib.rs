@@ -50,6 +50,8 @@ pub struct SandboxSettings {
     pub cache_folder: PathBuf,
     /// The most instances that will ever run at once.
     pub instances: usize,
+    /// The host's, of which the pool keeps a small part.
+    pub memory_budget: usize,
     pub compile: CompileLimits,
     pub compile_command: CompileCommand,
 }
@@ -57,6 +59,7 @@ pub struct SandboxSettings {
 pub struct Sandbox {
     cache_folder: PathBuf,
     instances: usize,
+    memory_budget: usize,
     compiler: Compiler,
     runtime: Mutex<Runtime>,
 }
@@ -71,8 +74,13 @@ struct Runtime {
 }
 
 impl Runtime {
-    fn new(cache_folder: PathBuf, instances: usize) -> Result<Self, SandboxError> {
-        let engine = engine::for_running(instances).map_err(SandboxError::internal)?;
+    fn new(
+        cache_folder: PathBuf,
+        instances: usize,
+        memory_budget: usize,
+    ) -> Result<Self, SandboxError> {
+        let engine =
+            engine::for_running(instances, memory_budget).map_err(SandboxError::internal)?;
         let linker = imports::linker(&engine).map_err(SandboxError::internal)?;
         let cache = NativeCache::open(cache_folder, &engine).map_err(SandboxError::internal)?;
         Ok(Self {
@@ -88,14 +96,20 @@ impl Sandbox {
         let SandboxSettings {
             cache_folder,
             instances,
+            memory_budget,
             compile,
             compile_command,
         } = settings;
         Ok(Self {
-            runtime: Mutex::new(Runtime::new(cache_folder.clone(), instances)?),
+            runtime: Mutex::new(Runtime::new(
+                cache_folder.clone(),
+                instances,
+                memory_budget,
+            )?),
             compiler: Compiler::new(compile_command, compile, cache_folder.clone()),
             cache_folder,
             instances,
+            memory_budget,
         })
     }
 
@@ -229,6 +243,7 @@ impl Sandbox {
         Box::pin(async move {
             let folder = self.cache_folder.clone();
             let instances = self.instances;
+            let memory_budget = self.memory_budget;
             let renewed = self.on_disk(move |current| {
                 if current
                     .earlier
@@ -240,7 +255,7 @@ impl Sandbox {
                 let earlier = Some(Opaque::new(current.linker.engine().weak()));
                 Ok(Some(Runtime {
                     earlier,
-                    ..Runtime::new(folder, instances)?
+                    ..Runtime::new(folder, instances, memory_budget)?
                 }))
             });
             let Some(renewed) = renewed.await? else {

@@ -76,6 +76,7 @@ impl Host for UnusedHost {
 async fn compile(text: &str) -> Result<Program, SandboxError> {
     let cache = TempDir::new().unwrap();
     let sandbox = Sandbox::new(SandboxSettings {
+        memory_budget: 1 << 30,
         cache_folder: cache.path().to_owned(),
         instances: 1,
         compile: CompileLimits {

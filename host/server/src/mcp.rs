@@ -5,6 +5,7 @@
 
 mod call;
 mod cancellation;
+mod code;
 mod definition;
 mod envelope;
 mod error;
@@ -22,6 +23,7 @@ mod result;
 mod rpc;
 mod search;
 mod sign_in;
+mod signature;
 mod site;
 mod skills;
 
@@ -37,9 +39,10 @@ use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 use toolbay_auth::Continuations;
 use toolbay_calls::Calls;
+use toolbay_model::script::RUN_CODE;
 use toolbay_model::{Caller, Code, Error, Limits};
 use toolbay_policy::{Notices, PublishedSkills, Resolver, ToolLists};
-use toolbay_registry::InstallCredentials;
+use toolbay_registry::{InstallCredentials, ToolIndexes};
 
 use self::cancellation::CallKey;
 pub use self::cancellation::Cancellations;
@@ -60,6 +63,7 @@ pub struct Endpoint {
     pub limits: Arc<Limits>,
     pub authenticator: Arc<Authenticator>,
     pub lists: Arc<ToolLists>,
+    pub indexes: Arc<ToolIndexes>,
     pub resolver: Arc<Resolver>,
     pub calls: Arc<Calls>,
     pub credentials: Arc<InstallCredentials>,
@@ -82,6 +86,12 @@ struct Request<'a> {
     /// The JSON-RPC id.
     id: &'a RawValue,
     params: Params<'a>,
+}
+
+impl Request<'_> {
+    fn runs_script(&self, name: &str) -> bool {
+        self.mode == Mode::Code && name == RUN_CODE
+    }
 }
 
 pub async fn post(

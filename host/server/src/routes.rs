@@ -103,6 +103,7 @@ pub fn table() -> Vec<Route> {
         GET "/.well-known/agent-skills/{name}/{file}" skill_index::artifact,
         GET "/v1/tools" tools::list,
         POST "/v1/tools/call" tools::call,
+        POST "/v1/tools/run" tools::run,
         GET "/v1/tools/activation" tools::activation,
         PUT "/v1/tools/activation" tools::change_activation => "activation.change",
         GET "/v1/tools/activation/changes" tools::changed,

@@ -110,6 +110,7 @@ fn http_parts(
         services.public_url.clone(),
     ));
     let mcp = mcp::Endpoint {
+        indexes: Arc::clone(&services.registry.indexes),
         site,
         limits: services.limits.clone(),
         authenticator: authenticator.clone(),

@@ -8,6 +8,7 @@ mod master_keys;
 mod money;
 mod network;
 mod npm;
+mod search;
 mod secrets;
 mod signing;
 mod storage;
@@ -157,6 +158,9 @@ pub struct Settings {
     pub secrets: SecretSettings,
     #[command(flatten)]
     pub signing: SigningSettings,
+    #[command(flatten)]
+    pub search: search::SearchSettings,
+
     #[command(flatten)]
     pub npm: NpmSettings,
     #[command(flatten)]

@@ -48,6 +48,7 @@ impl Upkeep {
             off_thread(move || {
                 caches.trim();
                 give_back_c_heap();
+                give_back_own_heap();
             })
         });
         upkeep
@@ -207,5 +208,14 @@ fn give_back_c_heap() {
     // SAFETY: it takes no pointer, and glibc allows it from any thread at any time.
     unsafe {
         libc::malloc_trim(0);
+    }
+}
+
+/// mimalloc returns what has been freed only as it goes on allocating, which an idle host does not.
+fn give_back_own_heap() {
+    #[expect(unsafe_code, reason = "no crate wraps it")]
+    // SAFETY: it takes no pointer, and mimalloc allows it from any thread at any time.
+    unsafe {
+        libmimalloc_sys::mi_collect(true);
     }
 }

@@ -98,6 +98,7 @@ impl Services {
         let collector = settings.telemetry.collector()?;
         let installs_with_metrics = settings.telemetry.installs_with_metrics()?;
         let llm = settings.llm()?;
+        let embeddings = settings.search.embeddings()?;
         let catalog = settings.catalog()?;
         let trust = settings.signing.trust()?;
         let npm = settings.npm.registry()?;
@@ -200,6 +201,7 @@ impl Services {
         let sandbox = Sandbox::new(SandboxSettings {
             cache_folder: settings.cache_folder(),
             instances: slots.instances(),
+            memory_budget: limits.memory_bytes,
             compile: settings.limits.for_compiling(),
             compile_command: assets.compile_command,
         })?;
@@ -249,6 +251,7 @@ impl Services {
             bundler: Bundler::new(settings.cache_folder(), assets.bundler),
             npm,
             llm,
+            embeddings,
             trust,
         };
         let registry_dependencies = RegistryDependencies {
@@ -272,6 +275,7 @@ impl Services {
             refresh_slots: slots.refreshes,
             retry_slots: slots.retries,
             compile_slots: slots.compiles,
+            embedding_slots: slots.embeddings,
             jobs: jobs.clone(),
             caches: caches.clone(),
             cache_disk: settings.storage.disk_of(&settings.cache_folder()),
@@ -305,6 +309,7 @@ impl Services {
             events.clone(),
             stores.policies.clone(),
             registry.indexes.clone(),
+            registry.search.clone(),
             controls.clone(),
             &caches,
         );

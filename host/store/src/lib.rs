@@ -46,7 +46,7 @@ pub use registry::{
     NewVersion, Offboarded, OrgChange, OrgSetup, OrgStore, PolicyStore, QuotaStore, QuotaUse,
     Revision, Revisions, Sealed, SealedStore, SecretRow, SourceMove, StateBeside, StateCondition,
     StateEntry, StateRoom, StateSpace, StateStore, StoreLimits, StoredConfigs, StoredGrant,
-    StoredLogin, StoredVersion, VersionContent, Webhook, WebhookStore,
+    StoredLogin, StoredVersion, Unembedded, VersionContent, Webhook, WebhookStore,
 };
 use sqlite::progress;
 use toolbay_model::boxed;

@@ -71,6 +71,10 @@ const REGISTRY: &[Migration] = &[
         script: script!("registry/0010_private_origins"),
         convert: None,
     },
+    Migration {
+        script: script!("registry/0011_search"),
+        convert: None,
+    },
 ];
 const CATALOG: &[Migration] = &[Migration {
     script: script!("catalog/0001_initial"),

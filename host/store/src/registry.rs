@@ -24,6 +24,7 @@ mod rollouts;
 mod sealed;
 mod sources;
 mod state_use;
+mod vectors;
 mod versions;
 mod webhooks;
 
@@ -50,6 +51,7 @@ pub use sealed::{Sealed, SealedStore, select_master_key};
 pub use state_use::StateRoom;
 use toolbay_limits::Job;
 use toolbay_model::{Digest, OrgId};
+pub use vectors::Unembedded;
 pub use versions::{NewVersion, StoredVersion, VersionContent};
 pub use webhooks::{Delivery, DeliveryStatus, NewEvent, Webhook, WebhookStore};
 

@@ -2,6 +2,7 @@
 
 mod bodies;
 mod inputs;
+mod outline;
 mod replies;
 mod styles;
 
@@ -15,6 +16,8 @@ use crate::security::TokenParameters;
 use crate::{lenient, schema, security};
 
 const MAX_DESCRIPTION_CHARACTERS: usize = 2000;
+const MAX_KEYWORD_CHARACTERS: usize = 700;
+const MAX_TAGS: usize = 8;
 
 pub struct Operation<'a> {
     pub document: &'a Document,
@@ -139,10 +142,32 @@ impl<'a> Operation<'a> {
             "idempotentHint": reads || matches!(method, "delete" | "put"),
         });
         let tool = Tool::new(&self.name, &self.description())
-            .input_schema(schema::of_arguments(self.document, &arguments)?);
+            .input_schema(schema::of_arguments(self.document, &arguments)?)
+            .keywords(self.keywords())
+            .result_outline(outline::of_result(self));
         tool.with("annotations", annotations)
             .binding(&binding)
             .map_err(|failure| failure.message)
+    }
+
+    /// Its method, path and tags, and what the document says of those tags and of the thing that it gives.
+    fn keywords(&self) -> String {
+        let tags = lenient::items(&self.definition["tags"])
+            .iter()
+            .take(MAX_TAGS);
+        let declared_tags = lenient::items(&self.document.root["tags"]);
+        let about_tags = tags.clone().filter_map(|name| {
+            declared_tags.iter().find(|tag| tag["name"] == *name)?["description"].as_str()
+        });
+        let texts = [self.method.as_str(), self.path]
+            .into_iter()
+            .chain(tags.filter_map(Value::as_str))
+            .chain(replies::subject(self))
+            .chain(about_tags);
+        texts
+            .flat_map(|text| text.chars().chain([' ']))
+            .take(MAX_KEYWORD_CHARACTERS)
+            .collect()
     }
 
     fn description(&self) -> String {

@@ -134,6 +134,7 @@ fn tools() -> Vec<Expectation> {
             .body(json!({ "name": "coveted_work" }))
             .project_admin(403)
             .stranger(404),
+        for_members("POST /v1/tools/run").body(json!({ "code": "return 1" })),
         for_members("GET /v1/tools/activation"),
         for_admins("PUT /v1/tools/activation").body(json!({ "deactivate": ["coveted_work"] })),
         for_members("GET /v1/tools/activation/changes"),

@@ -162,6 +162,10 @@ impl Api {
     }
 
     /// The command line, as this caller.
+    pub async fn run(&self, code: &str) -> Answer {
+        self.post("run", json!({ "code": code })).await
+    }
+
     pub fn cli(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(crate::binary());
         command

@@ -28,7 +28,7 @@ const RECONNECT_AFTER: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Options {
-    /// As `?mode=` at the host's MCP endpoint, such as `search`
+    /// As `?mode=` at the host's MCP endpoint, which is `search` or `code`
     #[arg(long)]
     mode: Option<String>,
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 
 use crate::client::{Client, with_query};
-use crate::output::{Table, items};
+use crate::output::{Table, escape_controls, items};
 
 const COLUMNS: &[&str] = &["name", "source", "activated", "description"];
 
@@ -68,7 +68,11 @@ async fn search(client: &Client, words: &str, limit: &str) -> Result<()> {
         columns: COLUMNS,
         when_empty: "No tool has any of those words.",
     };
-    client.print_table(&client.get(&path).await?, table)
+    let reply = client.get(&path).await?;
+    if let Some(notice) = reply["notice"].as_str() {
+        eprintln!("warning: {}", escape_controls(notice));
+    }
+    client.print_table(&reply, table)
 }
 
 async fn show(client: &Client, name: &str) -> Result<()> {

@@ -23,7 +23,7 @@ impl GuestHost {
                 Ok(text) => self.write_line(&level, text),
                 // A guard that hangs would do so for each line.
                 Err(refusal) => {
-                    return self.keep_line("warn", &format!("lines are withheld, as {refusal}"));
+                    return self.write_line("warn", format!("lines are withheld, as {refusal}"));
                 }
             }
         }
@@ -66,7 +66,10 @@ impl GuestHost {
 
     /// For the install's own log.
     pub fn keep_line(&self, level: &str, message: &str) {
-        let Some(prepared) = self.install() else {
+        let Some(prepared) = self
+            .install()
+            .filter(|prepared| !prepared.install.runs_scripts())
+        else {
             return;
         };
         let logs = &self.runner.logs;

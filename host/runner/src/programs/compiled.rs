@@ -16,6 +16,8 @@ const LEAST_BYTES: usize = 2 * MIB;
 pub(super) enum Maker {
     /// A built-in provider waits for no tenant.
     Host,
+    /// Nor does the engine of scripts, but their code may use all of its stack.
+    HostForScripts,
     Org(OrgId),
 }
 

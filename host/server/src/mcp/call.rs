@@ -14,6 +14,7 @@ use toolbay_auth::Round;
 use toolbay_calls::Call;
 use toolbay_limits::{briefly, in_current_job, keep};
 use toolbay_model::json::parsed_bytes;
+use toolbay_model::script::RUN_CODE;
 use toolbay_model::{Code, Error};
 
 use super::cancellation::CallKey;
@@ -22,7 +23,7 @@ use super::error::{INVALID_PARAMS, RpcError};
 use super::headers::accepts_events;
 use super::message::is_token;
 use super::search::{self, CallToolArguments};
-use super::{Mode, Request, mirrored, progress, refusal, result, rpc, sign_in};
+use super::{Mode, Request, code, mirrored, progress, refusal, result, rpc, sign_in};
 use crate::json::{Members, is_object, members_of, to_raw};
 use crate::telemetry::TraceContext;
 
@@ -51,17 +52,42 @@ pub async fn answer(request: &Request<'_>) -> Result<Response, RpcError> {
     };
     let arguments = request.params.arguments;
     match (request.mode, name) {
-        (Mode::Search, search::SEARCH_TOOLS) => Ok(search_tools(request, arguments).await),
+        (Mode::Search, search::SEARCH_TOOLS) => Ok(found_or_refusal(
+            request,
+            search::search_tools(request, text_of(arguments)).await,
+        )),
+        (Mode::Code, search::SEARCH_TOOLS) => Ok(found_or_refusal(
+            request,
+            code::search_tools(request, text_of(arguments)).await,
+        )),
+        (Mode::Code, RUN_CODE) => run_code(request, arguments).await,
         (Mode::Search, search::CALL_TOOL) => call_found_tool(request, arguments).await,
         _ => call_listed_tool(request, name, arguments).await,
     }
 }
 
-async fn search_tools(request: &Request<'_>, arguments: Option<&RawValue>) -> Response {
-    match search::search_tools(request, text_of(arguments)).await {
+fn found_or_refusal(request: &Request<'_>, found: Result<Box<RawValue>, Error>) -> Response {
+    match found {
         Ok(found) => rpc::respond(request.id, found),
         Err(error) => rpc::respond(request.id, refusal::as_result(request.era, &error)),
     }
+}
+
+/// A sign-in's code is for a tool that a script has called, which `tool` names.
+async fn run_code(
+    request: &Request<'_>,
+    arguments: Option<&RawValue>,
+) -> Result<Response, RpcError> {
+    let Some(code) = sign_in::code_in(arguments) else {
+        return run(request, RUN_CODE, arguments).await;
+    };
+    let tool = arguments.and_then(|arguments| {
+        serde_json::from_str::<String>(members_of(arguments).get("tool")?.get()).ok()
+    });
+    Ok(rpc::respond(
+        request.id,
+        sign_in::confirm(request, &tool.unwrap_or_default(), code).await,
+    ))
 }
 
 async fn call_found_tool(
@@ -193,6 +219,9 @@ fn new_call(request: &Request, name: &str, arguments: Option<&RawValue>) -> Resu
         name.to_owned(),
         arguments.map(RawValue::to_owned),
     );
+    if request.runs_script(name) {
+        call = call.into_script();
+    }
     call.payment = meta.payment.map(|payment| payment.get().into());
     call.idempotency_key = idempotency_key(request)?;
     call.trace = trace(request);
@@ -285,6 +314,7 @@ impl RunningCall {
         let name = name.to_owned();
         let arguments = text_of(arguments).to_owned();
         let Request { mode, era, .. } = *request;
+        let is_script = request.runs_script(&name);
         let task = tokio::spawn(in_current_job(async move {
             let outcome = calls.call(call).await;
             drop(registration);
@@ -297,6 +327,7 @@ impl RunningCall {
                 arguments: &arguments,
             };
             Some(match outcome {
+                Ok(called) if is_script => Ok(code::result_of(era, &called)),
                 Ok(called) => result::of_success(&continuations, &round, era, &called),
                 Err(error) => result::of_failure(mode, era, error),
             })

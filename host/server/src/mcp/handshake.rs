@@ -8,7 +8,7 @@ use super::envelope::{LEGACY_VERSIONS, supported_versions};
 use super::error::RpcError;
 use super::headers::SESSION_HEADER;
 use super::list::respond_uncached;
-use super::{Mode, Request, rpc, search};
+use super::{Mode, Request, code, rpc, search};
 
 const MAX_INSTRUCTION_BYTES: usize = 32 * 1024;
 
@@ -45,8 +45,10 @@ async fn introduction(request: &Request<'_>) -> Result<Value, RpcError> {
         },
     });
     let mut sections = Vec::new();
-    if mode == Mode::Search {
-        sections.push(search::INSTRUCTIONS.to_owned());
+    match mode {
+        Mode::List => {}
+        Mode::Search => sections.push(search::INSTRUCTIONS.to_owned()),
+        Mode::Code => sections.push(code::INSTRUCTIONS.to_owned()),
     }
     let tools = request.endpoint.lists.of(&request.caller).await?;
     let mut bytes = 0;

@@ -9,7 +9,7 @@ use super::definition::McpTool;
 use super::envelope::Era;
 use super::error::RpcError;
 use super::handshake::server_info;
-use super::{Mode, Request, rpc, search};
+use super::{Mode, Request, code, rpc, search};
 
 /// Large, since some clients read only the first page.
 pub const PAGE_SIZE: usize = 500;
@@ -35,11 +35,13 @@ struct Uncached<T> {
 }
 
 pub async fn tools(request: &Request<'_>) -> Result<Response, RpcError> {
-    if request.mode == Mode::Search {
-        return Ok(respond_uncached(
-            request,
-            json!({ "tools": search::definitions() }),
-        ));
+    let stand_ins = match request.mode {
+        Mode::List => None,
+        Mode::Search => Some(search::definitions()),
+        Mode::Code => Some(code::definitions(request).await?),
+    };
+    if let Some(tools) = stand_ins {
+        return Ok(respond_uncached(request, json!({ "tools": tools })));
     }
     let query = ToolQuery {
         limit: Some(PAGE_SIZE),

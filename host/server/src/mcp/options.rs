@@ -14,6 +14,7 @@ pub enum Mode {
     #[default]
     List,
     Search,
+    Code,
 }
 
 #[derive(Deserialize, JsonSchema)]

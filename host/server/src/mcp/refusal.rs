@@ -4,6 +4,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use toolbay_model::{Code, Error};
 
+use super::code;
 use super::envelope::Era;
 use super::meta::RECEIPT;
 use super::sign_in::CODE_ARGUMENT;
@@ -23,6 +24,9 @@ pub fn as_result(era: Era, error: &Error) -> Box<RawValue> {
     if let Some(approval) = &extra.approval {
         described["approval"] = json!(approval);
     }
+    if let Some(line) = extra.line {
+        described["line"] = line.into();
+    }
     if extra.may_have_run {
         described["mayHaveRun"] = true.into();
     }
@@ -30,6 +34,7 @@ pub fn as_result(era: Era, error: &Error) -> Box<RawValue> {
     // x402 wants its terms both as the text and as the structured content.
     let text = match &extra.payment_required {
         Some(terms) => terms.to_string(),
+        None if extra.calls.is_some() => code::story_of_failure(error),
         // A full stop would become part of the link that it ends in.
         None if error.code == Code::ApprovalRequired => {
             format!("{}\n{}", error.detail, next_step(error))
@@ -85,7 +90,7 @@ fn next_step(error: &Error) -> String {
     }
 }
 
-fn usual_next_step(code: Code) -> &'static str {
+pub fn usual_next_step(code: Code) -> &'static str {
     match code {
         Code::InvalidArguments | Code::InvalidRequest => "Correct the arguments and call again.",
         Code::UnknownTool | Code::InvalidName => "Search again, and use a name from the results.",

@@ -130,6 +130,19 @@ pub fn of_value(era: Era, value: &RawValue, is_error: bool) -> Box<RawValue> {
     }
 }
 
+/// Text that is for the model alone.
+pub fn of_text(era: Era, text: &str) -> Box<RawValue> {
+    to_raw(&ValueResult {
+        content: [TextBlock {
+            r#type: "text",
+            text: Text::Json(text),
+        }],
+        is_error: false,
+        structured_content: None,
+        result_type: era.result_type(),
+    })
+}
+
 /// Every member goes on as its own text, but for the state of a round trip and what the client's era cannot take.
 fn of_upstream(
     continuations: &Continuations,

@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolbay_model::{Code, Result, excerpt};
 use toolbay_policy::ToolQuery;
+use toolbay_registry::SearchMethod;
 
 use super::definition::McpTool;
 use super::{Request, list, result};
@@ -13,7 +14,7 @@ use crate::json::to_raw;
 pub const SEARCH_TOOLS: &str = "search_tools";
 pub const CALL_TOOL: &str = "call_tool";
 pub const INSTRUCTIONS: &str = "This server has more tools than it lists. Find the one for a task with search_tools, then run it with call_tool.";
-const NOTHING_FOUND: &str =
+pub const NOTHING_FOUND: &str =
     "No activated tool has any of those words. Try others, or an empty query to browse.";
 const DEFAULT_LIMIT: usize = 10;
 const MAX_LIMIT: usize = 50;
@@ -23,7 +24,7 @@ pub fn definitions() -> Value {
         {
             "name": SEARCH_TOOLS,
             "description": "Find tools for a task. Gives the best matches first, each with its name, description and \
-                input schema. Matching is by words, so if nothing fits, try others.",
+                input schema. If nothing fits, try other words.",
             "inputSchema": {
                 "type": "object",
                 "properties": {
@@ -66,6 +67,8 @@ struct SearchArguments {
 struct Found<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     hint: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notice: Option<String>,
     tools: Vec<McpTool<'a>>,
 }
 
@@ -83,10 +86,11 @@ pub async fn search_tools(request: &Request<'_>, arguments: &str) -> Result<Box<
         ..list::only_callable()
     };
     let tools = request.endpoint.lists.of(&request.caller).await?;
-    let matches = tools.page(&query).await?.items;
+    let page = tools.page(&query).await?;
     let found = Found {
-        hint: matches.is_empty().then_some(NOTHING_FOUND),
-        tools: list::for_era(matches, request.era),
+        hint: page.items.is_empty().then_some(NOTHING_FOUND),
+        notice: page.method.and_then(SearchMethod::notice),
+        tools: list::for_era(page.items, request.era),
     };
     Ok(result::of_value(request.era, &to_raw(&found), false))
 }

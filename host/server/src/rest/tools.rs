@@ -12,8 +12,10 @@ use serde_json::value::RawValue;
 use toolbay_model::{Caller, Price, Slug, ToolName, ToolPrice};
 use toolbay_policy::{ProjectTool, ToolLists, ToolQuery};
 
+use toolbay_registry::SearchMethod;
+
 pub use self::activation::{activation, by_project, change_activation, changed};
-pub use self::call::call;
+pub use self::call::{call, run};
 use crate::extract::{Auth, Flag, Query};
 use crate::json::Members;
 use crate::reply::{Json, Reply, unless_empty};
@@ -64,6 +66,12 @@ pub struct Tools<'a> {
     next_cursor: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     incomplete: Option<Vec<Slug>>,
+    /// `words` or `meaning`, which includes the words. It is given for a search on a host that has an embeddings endpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    searched_by: Option<&'static str>,
+    /// Why meaning was not used, for some tools or for all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notice: Option<String>,
 }
 
 impl<'a> From<ProjectTool<'a>> for Tool<'a> {
@@ -107,5 +115,13 @@ pub async fn list(
         tools: page.items.into_iter().map(Tool::from).collect(),
         next_cursor: page.next_cursor,
         incomplete: unless_empty(tools.incomplete()),
+        searched_by: match page.method {
+            None | Some(SearchMethod::Words) => None,
+            Some(SearchMethod::WordsInstead(_)) => Some("words"),
+            Some(SearchMethod::WordsAndMeaning | SearchMethod::WordsAndSomeMeaning) => {
+                Some("meaning")
+            }
+        },
+        notice: page.method.and_then(SearchMethod::notice),
     }))
 }

@@ -158,6 +158,10 @@ pub struct LimitSettings {
     )]
     max_nested_calls: usize,
 
+    /// The calls that one script may make; 0 switches scripts off
+    #[arg(long, env = "TOOLBAY_MAX_SCRIPT_CALLS", default_value = "1000", value_parser = up_to(1 << 16).range(0..=1 << 16), value_name = "N")]
+    max_script_calls: usize,
+
     /// Calls in flight in this host
     #[arg(
         long,
@@ -256,6 +260,7 @@ impl LimitSettings {
             tools_per_install: self.max_tools,
             nested_depth: self.max_nested_depth,
             nested_calls: self.max_nested_calls,
+            script_calls: self.max_script_calls,
             calls: self.max_calls,
             calls_per_org: self.max_calls_per_org,
             listeners: self.max_listeners.min(connections.div_ceil(2)),

@@ -28,6 +28,7 @@ const REGISTRY: &[Table] = &[
     Table::new("migrated_configs", "install, source_version", 4),
     Table::new("install_versions", "install, version", 4),
     Table::new("tools", "install, name", 200),
+    Table::new("tool_vectors", "install, digest", 500),
     Table::new("prices", "install, name", 500),
     Table::new("policies", "org", 500),
     Table::new("quotas", "org", 500),

@@ -1,5 +1,6 @@
 //! The stored listings, and when each is due again.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use toolbay_model::quota::Quota;
@@ -21,6 +22,8 @@ pub struct Listing {
     pub digest: Digest,
     pub tools: Vec<Tool>,
     pub withheld: Vec<Withheld>,
+    /// JSON text, by tool.
+    pub result_outlines: HashMap<ToolName, String>,
 }
 
 /// What one attempt at listing does to the stored tools.
@@ -75,12 +78,13 @@ fn read_listed(row: &mut Row) -> Result<ListedTool> {
             input_schema: row.take()?,
         },
         price: row.take::<Option<Json<_>>>()?.map(|Json(price)| price),
+        keywords: row.take()?,
     })
 }
 
 pub(super) fn select_candidates(org: &OrgId, name: &ToolName) -> Statement {
     let text = select_installs!(
-        "t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.original, t.binding", ;
+        "t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.keywords, t.original, t.binding", ;
         "JOIN tools t ON t.install = i.id LEFT JOIN prices p ON p.install = t.install AND p.name = t.name
            WHERE t.audience IN ($1, '') AND t.name = $2"
     );
@@ -117,8 +121,8 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
     statements.push(sql!("DELETE FROM tools WHERE install = $1", install.id));
     statements.extend(listing.tools.iter().map(|Tool { listed, original, binding }| {
         sql!(
-            "INSERT INTO tools (install, name, audience, dispatchable, fingerprint, original, members, input_schema, binding)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            "INSERT INTO tools (install, name, audience, dispatchable, fingerprint, original, members, input_schema, binding, keywords, result_outline)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
             install.id,
             listed.name,
             Audience::of(install),
@@ -128,12 +132,20 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
             listed.definition.members,
             listed.definition.input_schema,
             binding,
+            listed.keywords,
+            listing.result_outlines.get(&listed.name).cloned(),
         )
     }));
     let bytes = listing
         .tools
         .iter()
-        .map(|tool| tool.listed.definition.text_bytes() + tool.original.len() + tool.binding.len());
+        .map(|tool| {
+            tool.listed.definition.text_bytes()
+                + tool.original.len()
+                + tool.binding.len()
+                + tool.listed.keywords.len()
+        })
+        .chain(listing.result_outlines.values().map(String::len));
     statements.push(sql!(
         "UPDATE installs SET tool_count = $2, listing_digest = $3, withheld = $4, tool_bytes = $5 WHERE id = $1",
         install.id,
@@ -165,7 +177,7 @@ impl InstallStore {
     #[boxed]
     pub async fn listed_tools(&self, org: &OrgId) -> Result<Vec<ListedTool>> {
         let statement = sql!(
-            "SELECT t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price
+            "SELECT t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.keywords
              FROM tools t LEFT JOIN prices p ON p.install = t.install AND p.name = t.name WHERE t.audience IN ($1, '')",
             org
         );
@@ -180,7 +192,7 @@ impl InstallStore {
     #[boxed]
     pub async fn tools_of(&self, install: &InstallId) -> Result<Vec<ListedTool>> {
         let statement = sql!(
-            "SELECT t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price
+            "SELECT t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.keywords
              FROM tools t LEFT JOIN prices p ON p.install = t.install AND p.name = t.name WHERE t.install = $1",
             install
         );
@@ -189,6 +201,23 @@ impl InstallStore {
             .scan(statement)
             .await?
             .read_all(read_listed)
+    }
+
+    /// JSON text.
+    #[boxed]
+    pub async fn result_outline(&self, tool: &ListedTool) -> Result<Option<String>> {
+        let statement = sql!(
+            "SELECT result_outline FROM tools WHERE install = $1 AND name = $2",
+            tool.install,
+            tool.name
+        );
+        Ok(self
+            .store
+            .database
+            .lookup(statement)
+            .await?
+            .read_first(Row::take)?
+            .flatten())
     }
 
     /// Each way in which some project has one of the install's names switched on.

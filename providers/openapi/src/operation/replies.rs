@@ -37,6 +37,33 @@ pub fn accept(operation: &Operation) -> Option<String> {
     Some(Vec::from_iter(types).join(", "))
 }
 
+/// The schema of the first success that is JSON.
+pub fn json_body<'a>(operation: &Operation<'a>) -> Option<&'a Value> {
+    let mut successes = responses(operation).filter(|(status, _)| status.starts_with('2'));
+    successes.find_map(|(_, response)| {
+        let mut types = lenient::members(&response["content"]);
+        let json = types.find(|(name, _)| name.contains("json") || *name == "*/*");
+        json.map_or(response, |(_, content)| content).get("schema")
+    })
+}
+
+/// The description of what it gives or, for a page, of the things on that page.
+pub fn subject<'a>(operation: &Operation<'a>) -> Option<&'a str> {
+    let follow = |schema: &'a Value| operation.document.follow(schema).unwrap_or(&Value::Null);
+    let body = follow(json_body(operation)?);
+    let lists = lenient::members(&body["properties"])
+        .map(|(_, property)| follow(property))
+        .chain([body]);
+    let mut schemas = [body]
+        .into_iter()
+        .chain(lists.map(|list| follow(&list["items"])));
+    schemas.find_map(|schema| {
+        schema["description"]
+            .as_str()
+            .filter(|text| !text.is_empty())
+    })
+}
+
 /// In lower case.
 pub fn header_names(operation: &Operation) -> BTreeSet<String> {
     let declared =

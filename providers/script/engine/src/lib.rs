@@ -43,7 +43,7 @@ pub mod bindings {
             package toolbay:script;
 
             world engine {
-                /// `form` is `plugin`, `function` or `server`, and only a server has a `launch`. The error is a diagnostic, as JSON.
+                /// `form` is `plugin`, `function`, `script` or `server`, and only a server has a `launch`. The error is a diagnostic, as JSON.
                 export load: func(form: string, code: string, places: string, launch: string) -> result<_, string>;
             }
         ",

@@ -2,6 +2,8 @@
 //! `runtime/native.ts` declares these functions.
 #![cfg(target_arch = "wasm32")]
 
+mod scripts;
+
 use icu_casemap::CaseMapper;
 use icu_collator::options::{AlternateHandling, CaseLevel, CollatorOptions, Strength};
 use icu_collator::preferences::{CollationCaseFirst, CollationNumericOrdering};
@@ -29,7 +31,8 @@ impl Extension for WithIntl {
         intl.set("unpack", Func::from(unpack))?;
         intl.set("newCollator", Func::from(new_collator))?;
         intl.set("changeCase", Func::from(change_case))?;
-        native.set("intl", intl)
+        native.set("intl", intl)?;
+        scripts::register(native)
     }
 }
 
