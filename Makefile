@@ -42,7 +42,7 @@ setup: $(TYPESCRIPT) $(CONSOLE)
 # The components that tests upload. Without LTO they share their dependencies with a dev build of the built-in providers.
 guests: setup
 	cargo build --release --config profile.release.lto=false --locked $(GUESTS) --target wasm32-wasip2 \
-		--package guest-plain --package guest-probe --package guest-stock-http --package guest-versioned \
+		--package guest-desk --package guest-plain --package guest-probe --package guest-stock-http --package guest-versioned \
 		--package example-guard --package example-plugin --package example-source
 
 # The binary that tests drive. Naming a test gives it the features that `cargo test` resolves, so nothing is built twice.

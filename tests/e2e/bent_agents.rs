@@ -187,3 +187,18 @@ async fn a_skill_with_a_bare_colon_and_an_example_key_is_served_with_one_front_m
         "---\nname: \"tidy\"\ndescription: \"Tidy notes. Use for: minutes\"\n---\nSuch as AKIAIOSFODNN7EXAMPLE\n"
     );
 }
+
+#[tokio::test]
+async fn an_agent_s_task_is_followed_as_its_caller_s_own() {
+    let done = json!({ "id": "t", "status": { "state": "completed" }, "artifacts": [{ "parts": [{ "kind": "text", "text": "Done" }] }] });
+    let (host, _agent) = remote_agent(
+        json!({}),
+        vec![json!({ "id": "t", "status": { "state": "working" } }), done],
+    )
+    .await;
+    let id = host.start_task("agent_a", json!({ "input": "Go" })).await;
+    assert_eq!(
+        host.task_once(&id, "completed").await["result"]["output"],
+        "Done"
+    );
+}

@@ -20,7 +20,7 @@ async fn shelf(path: &str, headers: Value) -> (Toolbay, Upstream, Registry) {
         ),
         row(
             "com.pay/local",
-            json!({ "remotes": [{ "type": "sse", "url": upstream.url }] }),
+            json!({ "remotes": [{ "type": "websocket", "url": upstream.url }] }),
         ),
     ]);
     let host = registry.host();
@@ -157,7 +157,7 @@ async fn what_is_hidden_deleted_or_not_remote_cannot_be_newly_enabled() {
     host.activate_all().await;
     acme.post("mcp/servers", json!({ "listing": "com.pay_local" }))
         .await
-        .refused_with(422, "not_enableable", "streamable-http");
+        .refused_with(422, "not_enableable", "no remote");
     host.patch("catalog/com.pay_other", json!({ "hidden": true }))
         .await
         .expect(200);

@@ -50,7 +50,7 @@ async fn a_file_of_vs_code_is_planned_and_taken_and_what_is_left_out_has_its_rea
     let reasons = [
         "does not take its gallery",
         "rename",
-        "HTTP+SSE",
+        "the remote at",
         "disabled",
         "toolbay bridge --from",
         "--stateless memory",
@@ -67,14 +67,14 @@ async fn a_file_of_vs_code_is_planned_and_taken_and_what_is_left_out_has_its_rea
 
     assert_eq!(
         column(&import(&[]), "state")[..4],
-        ["added", "left_out", "left_out", "passed"]
+        ["added", "left_out", "added", "passed"]
     );
     let install = host.get("installs/mcp/my-remote").await.expect(200);
     assert_eq!(
         install["config"]["headers"],
         json!({ "Authorization": "Bearer {authorization}", "X-Team": "{team}" })
     );
-    let request = upstream.seen().pop().unwrap();
+    let request = upstream.seen().into_iter().next().unwrap();
     assert_eq!(
         [request.header("authorization"), request.header("x-team")],
         ["Bearer the-real-token", "plain words"]

@@ -254,7 +254,7 @@ async fn what_is_no_request_gets_its_json_rpc_error() {
             code: json!(-32602),
         },
         Case {
-            body: r#"{"jsonrpc":"2.0","id":1,"method":"prompts/list"}"#,
+            body: r#"{"jsonrpc":"2.0","id":1,"method":"logging/setLevel"}"#,
             status: 200,
             code: json!(-32601),
         },

@@ -1,5 +1,5 @@
-//! The official conformance suite: all that each revision requires. What does not apply to a gateway
-//! of tools is in `tests/peers/expected-failures`, with the reason. A listed scenario that passes fails too.
+//! The official conformance suite: all that each revision requires. What toolbay leaves out
+//! is in `tests/peers/expected-failures`, with the reason. A listed scenario that passes fails too.
 
 use toolbay_harness::{Peer, Toolbay, peer_command};
 

@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
 mod authors;
+mod beyond_tools;
 mod clients;
 mod code_mode;
 mod company;

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use toolbay_harness::authority::Authority;
+use toolbay_harness::desk::{seat, takes_forms};
 use toolbay_harness::facilitator::{Facilitator, sign};
 use toolbay_harness::mcp::{Events, McpClient};
 use toolbay_harness::postgres::{Database, Server};
@@ -377,4 +378,79 @@ async fn a_replica_stops_when_a_newer_toolbay_migrates_the_store() {
         assert!(!host.exit_status().await.success());
         assert!(host.log().contains("newer toolbay"), "{}", host.log());
     }
+}
+
+#[tokio::test]
+async fn a_question_of_one_replica_is_answered_at_another() {
+    let server = Server::start(&[]);
+    let database = server.new_database();
+    let [first, second, third] = three_replicas(&database, &Facilitator::start());
+    first.build_desk("desk").await;
+
+    let legacy = McpClient::connect_with(&first, Era::Legacy, "", takes_forms()).await;
+    let mut stream = Events::of(legacy.request("tools/call", json!({ "name": "desk_book" }))).await;
+    let question = stream.next().await.unwrap();
+    assert_eq!(
+        legacy
+            .through(&second)
+            .reply(&question["id"], seat("1A"))
+            .await
+            .status,
+        202
+    );
+    assert_eq!(
+        stream.next().await.unwrap()["result"]["structuredContent"],
+        json!({ "runs": 1, "answer": seat("1A") })
+    );
+
+    let modern = McpClient::connect_with(&first, Era::Modern, "", takes_forms()).await;
+    let round = modern.call("desk_book", json!({})).await;
+    let repeat = json!({ "name": "desk_book", "requestState": round["requestState"], "inputResponses": { "q1": seat("2B") } });
+    let answered = modern.through(&third).ask("tools/call", repeat).await;
+    assert_eq!(
+        answered["result"]["structuredContent"],
+        json!({ "runs": 2, "answer": seat("2B") })
+    );
+}
+
+#[tokio::test]
+async fn a_task_is_polled_across_the_death_of_its_replica() {
+    let server = Server::start(&[]);
+    let database = server.new_database();
+    let [mut first, second, third] = three_replicas(&database, &Facilitator::start());
+    first.build_desk("desk").await;
+    let finished = first.start_task("desk_wait", json!({ "ms": 0 })).await;
+    second.task_once(&finished, "completed").await;
+    let cancelled = first.start_task("desk_book", json!({})).await;
+    second.task_once(&cancelled, "input_required").await;
+    third
+        .post(&format!("tasks/{cancelled}/cancel"), json!({}))
+        .await
+        .expect(200);
+    eventually("it to stop", async || {
+        second.get(&format!("tasks/{cancelled}")).await.json()["error"]["code"] == "cancelled"
+    })
+    .await;
+
+    let cut_short = first.start_task("desk_wait", json!({ "ms": 25_000 })).await;
+    eventually("it to begin", async || second.desk_runs("wait").await == 2).await;
+    second.task_once(&cut_short, "working").await;
+    first.kill();
+    assert_eq!(
+        second.task_once(&cut_short, "unknown").await["error"]["code"],
+        "outcome_unknown"
+    );
+    first.restart().unwrap();
+    assert_eq!(
+        first.task_once(&finished, "completed").await["result"],
+        json!({ "runs": 1 })
+    );
+    first.task_once(&cut_short, "unknown").await;
+    assert_eq!(
+        (
+            third.desk_runs("wait").await,
+            third.desk_runs("waited").await
+        ),
+        (json!(2), json!(1))
+    );
 }

@@ -23,10 +23,12 @@ function argumentsFor(name) {
 // One scenario gives null for a boolean, to see its header left out. toolbay would refuse that by the schema.
 const withoutNulls = (values) => Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null));
 
-if (process.env.MCP_CONFORMANCE_SCENARIO === "sep-2322-client-request-state") {
-  const capabilities = { elicitation: {} };
+const answers = { "sep-2322-client-request-state": { confirmed: true }, "elicitation-sep1034-client-defaults": {} };
+const content = answers[process.env.MCP_CONFORMANCE_SCENARIO];
+if (content) {
+  const capabilities = { elicitation: { form: { applyDefaults: true } } };
   const client = new Client({ name: "driver", version: "1" }, { capabilities, versionNegotiation: { mode: "auto" } });
-  client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { confirmed: true } }));
+  client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { ...content } }));
   const options = { requestInit: { headers: { authorization } } };
   await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/v1/mcp`), options));
   await Promise.all(names.map((name) => client.callTool({ name, arguments: {} })));

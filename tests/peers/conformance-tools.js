@@ -1,18 +1,24 @@
 // The tools that the conformance suite's server scenarios call, without the prefix that toolbay adds.
 import { api } from "./gateway.js";
 
-const text = (value) => ({ type: "text", text: value });
+export const text = (value) => ({ type: "text", text: value });
 const say = (value) => ({ content: [text(value)] });
-const image = { type: "image", mimeType: "image/png", data: "iVBORw0KGgo=" };
+export const image = { type: "image", mimeType: "image/png", data: "iVBORw0KGgo=" };
 const resource = { type: "resource", resource: { uri: "test://note", mimeType: "text/plain", text: "A note" } };
 
-const form = (field, type = "string") => ({
+export const form = (field, type = "string") => ({
   method: "elicitation/create",
   params: {
     message: `Give the ${field}`,
     requestedSchema: { type: "object", properties: { [field]: { type } }, required: [field] },
   },
 });
+const formOf = (properties) => ({
+  method: "elicitation/create",
+  params: { message: "Fill it in", requestedSchema: { type: "object", properties } },
+});
+const titled = ["one", "two"].map((value) => ({ const: value, title: value }));
+const choices = ["option1", "option2", "option3"];
 const sampling = {
   method: "sampling/createMessage",
   params: { messages: [{ role: "user", content: text("Say something") }], maxTokens: 50 },
@@ -20,7 +26,7 @@ const sampling = {
 const roots = { method: "roots/list", params: {} };
 
 /** A tool that asks until each of its questions has an answer. */
-const asking = (inputRequests, requestState) => (params) => {
+export const asking = (inputRequests, requestState) => (params) => {
   const answered = Object.keys(inputRequests).every((name) => params.inputResponses?.[name] instanceof Object);
   return answered && params.requestState === requestState
     ? say(`state-ok ${JSON.stringify(params.inputResponses)}`)
@@ -28,7 +34,16 @@ const asking = (inputRequests, requestState) => (params) => {
 };
 
 const capabilities = (params) => params._meta["io.modelcontextprotocol/clientCapabilities"];
-let spareIsOn = true;
+
+/** A tool that switches that name off, and on again the next time. */
+function switching(name) {
+  let isOn = true;
+  return async () => {
+    isOn = !isOn;
+    await api("PUT", "/activation", { [isOn ? "activate" : "deactivate"]: [name] });
+    return say("Changed");
+  };
+}
 
 export const tools = {
   simple_text: () => say("Plain text"),
@@ -44,15 +59,31 @@ export const tools = {
   logging_tool: () => say("Nothing was logged"),
   custom_headers: () => say("The headers agreed"),
   spare: () => say("Only here to be switched"),
-  trigger_tool_change: async () => {
-    spareIsOn = !spareIsOn;
-    await api("PUT", "/activation", { [spareIsOn ? "activate" : "deactivate"]: ["test_spare"] });
-    return say("Changed");
-  },
+  trigger_tool_change: switching("test_spare"),
+  trigger_prompt_change: switching("test_spare_prompt"),
   missing_capability: (params) => {
     if (capabilities(params).sampling) return say("The client can sample");
     throw { code: -32021, message: "Sampling is needed", data: { requiredCapabilities: { sampling: {} } } };
   },
+  elicitation: asking({ user: form("username") }),
+  elicitation_sep1034_defaults: asking({
+    defaults: formOf({
+      name: { type: "string", default: "John Doe" },
+      age: { type: "integer", default: 30 },
+      score: { type: "number", default: 95.5 },
+      status: { type: "string", enum: ["active", "inactive", "pending"], default: "active" },
+      verified: { type: "boolean", default: true },
+    }),
+  }),
+  elicitation_sep1330_enums: asking({
+    enums: formOf({
+      untitledSingle: { type: "string", enum: choices },
+      titledSingle: { type: "string", oneOf: titled },
+      legacyEnum: { type: "string", enum: choices, enumNames: choices },
+      untitledMulti: { type: "array", items: { type: "string", enum: choices } },
+      titledMulti: { type: "array", items: { anyOf: titled } },
+    }),
+  }),
   streaming_elicitation: asking({ user_name: form("name") }),
   input_required_result_elicitation: asking({ user_name: form("name") }),
   input_required_result_sampling: asking({ capital_question: sampling }),

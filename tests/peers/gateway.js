@@ -20,7 +20,9 @@ export async function addServerAndActivate(id, serverUrl) {
   // Registering waits only briefly, and the suite starts all of its servers at once.
   if (status === "unreachable") await api("POST", `/installs/mcp/${id}/refresh`);
   const { tools } = await api("GET", `/installs/mcp/${id}`);
-  await api("PUT", "/activation", { activate: tools });
+  const lists = await Promise.all(["/prompts", "/resources", "/resources/templates"].map((path) => api("GET", path)));
+  const items = lists.flatMap((list) => list.items).filter((item) => item.install === id);
+  await api("PUT", "/activation", { activate: [...tools, ...items.map((item) => item.name)] });
   return tools;
 }
 

@@ -19,6 +19,7 @@ mod real {
         invocation::{config, context},
         log::write,
         progress::report,
+        questions::ask,
         state::{delete, get, put},
         tools::{granted, start as start_call},
     };

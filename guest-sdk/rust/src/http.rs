@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::bindings::toolbay::provider::events::{Event, Head};
 use crate::bindings::toolbay::provider::http as wire;
-use crate::operation::Operation;
+use crate::operation::{Operation, Pending};
 use crate::{Failure, Result, host, sse};
 
 #[derive(Debug, Clone)]
@@ -151,6 +151,18 @@ impl PendingResponse {
             }),
             _ => Err(Failure::upstream("the reply had no status line")),
         }
+    }
+}
+
+impl Pending for PendingResponse {
+    fn operation(&self) -> Option<u32> {
+        Some(self.0.0)
+    }
+}
+
+impl Pending for Response {
+    fn operation(&self) -> Option<u32> {
+        self.body.as_ref().map(|body| body.0)
     }
 }
 

@@ -27,8 +27,10 @@ pub mod guard;
 mod host;
 pub mod http;
 mod invocation;
+mod items;
 mod operation;
 mod provider;
+pub mod questions;
 pub mod sse;
 pub mod state;
 pub mod template;
@@ -41,6 +43,8 @@ pub use failure::{Failure, Result};
 pub use invocation::{
     Caller, Context, Level, Model, config, context, log, progress, random_u64, report_tokens,
 };
+pub use items::{Completion, Item, Prompts, Resources};
+pub use operation::{Pending, first_with_news};
 pub use provider::{Call, Listing, Needs, NoConfig, Provider, Reply, Tool};
 pub use serde_json::{Value, json, value::RawValue};
 
@@ -65,6 +69,30 @@ pub mod migrator {
         pub_export_macro: true,
         export_macro_name: "export_migration",
         default_bindings_module: "toolbay_sdk::migrator",
+        with: { "toolbay:provider/types@1.0.0/failure": crate::Failure },
+    });
+}
+
+/// The raw WIT bindings of the export for prompts.
+pub mod prompter {
+    wit_bindgen::generate!({
+        world: "prompter",
+        path: "wit",
+        pub_export_macro: true,
+        export_macro_name: "export_prompter",
+        default_bindings_module: "toolbay_sdk::prompter",
+        with: { "toolbay:provider/types@1.0.0/failure": crate::Failure },
+    });
+}
+
+/// The raw WIT bindings of the export for resources.
+pub mod reader {
+    wit_bindgen::generate!({
+        world: "reader",
+        path: "wit",
+        pub_export_macro: true,
+        export_macro_name: "export_reader",
+        default_bindings_module: "toolbay_sdk::reader",
         with: { "toolbay:provider/types@1.0.0/failure": crate::Failure },
     });
 }
@@ -98,6 +126,24 @@ macro_rules! export {
         $crate::migrator::export_migration!(ToolbayExport with_types_in $crate::migrator);
         #[cfg(not(target_arch = "wasm32"))]
         const _: fn() -> ToolbayExport = <ToolbayExport as ::core::default::Default>::default;
+    };
+}
+
+/// Exports the [`Prompts`] of the provider that [`export!`] has named.
+#[macro_export]
+macro_rules! export_prompts {
+    () => {
+        #[cfg(target_arch = "wasm32")]
+        $crate::prompter::export_prompter!(ToolbayExport with_types_in $crate::prompter);
+    };
+}
+
+/// Exports the [`Resources`] of the provider that [`export!`] has named.
+#[macro_export]
+macro_rules! export_resources {
+    () => {
+        #[cfg(target_arch = "wasm32")]
+        $crate::reader::export_reader!(ToolbayExport with_types_in $crate::reader);
     };
 }
 

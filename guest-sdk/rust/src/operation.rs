@@ -11,6 +11,32 @@ thread_local! {
     static QUEUED: RefCell<BTreeMap<u32, VecDeque<Event>>> = const { RefCell::new(BTreeMap::new()) };
 }
 
+/// Something that [`first_with_news`] can wait for.
+pub trait Pending {
+    /// `None` when it can go on without waiting.
+    #[doc(hidden)]
+    fn operation(&self) -> Option<u32>;
+}
+
+/// Waits until one of them can go on, and gives its position.
+pub fn first_with_news(all: &[&dyn Pending]) -> usize {
+    let has_news = |pending: &&dyn Pending| {
+        pending.operation().is_none_or(|number| {
+            QUEUED
+                .with_borrow(|queued| queued.get(&number).is_some_and(|events| !events.is_empty()))
+        })
+    };
+    loop {
+        if let Some(position) = all.iter().position(has_news) {
+            return position;
+        }
+        let Some((owner, event)) = host::wait() else {
+            return 0;
+        };
+        QUEUED.with_borrow_mut(|queued| queued.entry(owner).or_default().push_back(event));
+    }
+}
+
 /// An open operation. Dropping it cancels it.
 #[derive(Debug)]
 pub(crate) struct Operation(pub u32);

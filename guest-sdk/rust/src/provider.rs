@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::bindings::exports::toolbay::provider::source;
 use crate::migrator::exports::toolbay::provider::migration;
-use crate::{Failure, Result};
+use crate::{Failure, Item, Result};
 
 /// A source of tools. Every function runs in a fresh instance, so nothing in memory outlives it.
 pub trait Provider {
@@ -193,8 +193,15 @@ impl Tool {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Listing {
     tools: Vec<Tool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    prompts: Vec<Item>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resources: Option<Vec<Item>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resource_templates: Vec<Item>,
     withheld: Vec<Value>,
     origins: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -218,6 +225,23 @@ impl Listing {
 
     pub fn push(&mut self, tool: Tool) {
         self.tools.push(tool);
+    }
+
+    pub fn push_prompt(&mut self, prompt: Item) {
+        self.prompts.push(prompt);
+    }
+
+    pub fn push_resource(&mut self, resource: Item) {
+        self.resources.get_or_insert_default().push(resource);
+    }
+
+    pub fn push_template(&mut self, template: Item) {
+        self.resource_templates.push(template);
+    }
+
+    /// Says that the links in its results can be read, even if it lists no resource.
+    pub fn reads_resources(&mut self) {
+        self.resources.get_or_insert_default();
     }
 
     /// Names an API that the tools call, as any URL on it. This grants nothing: when the origin was only
@@ -263,7 +287,7 @@ impl Call {
         }
     }
 
-    /// The tool's name, as listed by this provider.
+    /// The name of the tool, prompt or resource, as listed by this provider.
     pub fn tool(&self) -> &str {
         &self.tool
     }
@@ -308,6 +332,10 @@ impl Reply {
     pub fn in_mcp_form(mut self) -> Self {
         self.0.hints = Some(r#"{"format":"mcp"}"#.to_owned());
         self
+    }
+
+    pub(crate) fn into_text(self) -> String {
+        self.0.value
     }
 
     /// The value's JSON text.

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::time::Duration;
 
-use crate::Result;
 use crate::http::{Charset, Response};
+use crate::{Pending, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -44,6 +44,17 @@ impl Events {
         Ok(self.parser.ready.pop_front())
     }
 
+    /// Reads one more piece of the reply, unless an event is ready. Gives whether [`Self::next_event`] can now answer at once.
+    pub fn read_on(&mut self) -> Result<bool> {
+        if self.parser.ready.is_empty() {
+            match self.response.chunk()? {
+                Some(chunk) => self.parser.feed(&chunk),
+                None => return Ok(true),
+            }
+        }
+        Ok(!self.parser.ready.is_empty())
+    }
+
     /// The `Last-Event-ID` with which to resume.
     pub fn last_id(&self) -> Option<&str> {
         match self.parser.last_id.as_str() {
@@ -55,6 +66,14 @@ impl Events {
     /// How long the server asked us to wait before resuming.
     pub fn retry(&self) -> Option<Duration> {
         self.parser.retry
+    }
+}
+
+impl Pending for Events {
+    fn operation(&self) -> Option<u32> {
+        self.response
+            .operation()
+            .filter(|_| self.parser.ready.is_empty())
     }
 }
 

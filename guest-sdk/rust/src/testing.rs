@@ -23,6 +23,13 @@ impl Default for FakeHost {
 }
 
 impl FakeHost {
+    /// `person` gets each question's `params`, and gives MCP's result, such as `{"action": "decline"}`.
+    #[must_use]
+    pub fn on_question(self, person: impl FnMut(&Value) -> Value + 'static) -> Self {
+        crate::host::with(|world| world.person = Some(Box::new(person)));
+        self
+    }
+
     pub fn new() -> Self {
         fake::with(|world| *world = fake::World::default());
         Self(())

@@ -20,3 +20,21 @@ pub fn sleep(duration: Duration) -> Result<()> {
 pub(crate) fn milliseconds(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }
+
+/// To wait for beside other things, with [`crate::first_with_news`].
+#[derive(Debug)]
+pub struct Timer(Operation);
+
+impl Timer {
+    pub fn start(duration: Duration) -> Result<Self> {
+        Ok(Self(Operation(host::start_timer(
+            duration.as_millis() as u64
+        )?)))
+    }
+}
+
+impl crate::Pending for Timer {
+    fn operation(&self) -> Option<u32> {
+        Some(self.0.0)
+    }
+}

@@ -3,6 +3,7 @@ import type { Caller, Context, State, Tools } from "../sdk/toolbay.ts";
 import { fromJson, toJson } from "./json.ts";
 import { native, wellFormed } from "./native.ts";
 import { type Failure, listen, whenCancelled } from "./operations.ts";
+import { ask } from "./questions.ts";
 import { state } from "./state.ts";
 
 const tools: Tools = {
@@ -68,6 +69,8 @@ export class CallContext implements Context {
   get tools(): Tools {
     return tools;
   }
+
+  readonly ask = ask as Context["ask"];
 
   progress(progress: number, total?: number, message?: string): void {
     native.progress(progress, total, message === undefined ? undefined : wellFormed(message));

@@ -1,7 +1,8 @@
 // What a bundle's exports mean: a plugin of many tools, or a function that is one.
-import type { Context, Guard, JsonSchema, Needs, Tool } from "../sdk/toolbay.ts";
+import type { Context, Guard, JsonSchema, Needs, Prompt, Resource, Tool } from "../sdk/toolbay.ts";
 import { CallContext } from "./context.ts";
 import { type GuardForm, guardForm } from "./guards.ts";
+import { type Items, itemsOf } from "./items.ts";
 import { fromJson, toJson } from "./json.ts";
 import { native } from "./native.ts";
 import { jsonSchemaOf, standardOf, valueOrThrow, warmUp } from "./schemas.ts";
@@ -16,6 +17,7 @@ export interface Form {
   needs?(config: string): Needs | undefined;
   migrate?(config: string): string;
   guard?: GuardForm;
+  items?: Items;
   definitions(config: Values): object[];
   /** Gives the reply's JSON. */
   call(tool: string, args: string): Promise<string>;
@@ -32,13 +34,18 @@ interface Plugin {
   secrets?: unknown;
   needs?(config: Values): Needs;
   migrate?(config: Values): unknown;
-  tools: Tools | ((config: Values) => Tools);
+  tools?: Tools | ((config: Values) => Tools);
+  prompts?: Record<string, Prompt>;
+  resources?: Record<string, Resource>;
 }
 
 const NEEDS = ["origins", "documentOrigins", "tools", "secrets"];
 
-const isPlugin = (value: unknown): value is Plugin =>
-  ["object", "function"].includes(typeof (value as Plugin | undefined)?.tools);
+function isPlugin(value: unknown): value is Plugin {
+  const { tools, prompts, resources } = (value ?? {}) as Plugin;
+  return ["object", "function"].includes(typeof (tools ?? prompts ?? resources));
+}
+
 const readConfig = (): Values => fromJson(native.config());
 
 /** A piece is a named export, and a CommonJS module's exports arrive inside the default one. */
@@ -46,7 +53,8 @@ function findPlugin(exports: Values): Plugin {
   const plugin = [exports.default, ...Object.values(exports), ...Object.values(exports.default ?? {})].find(isPlugin);
   if (!plugin)
     throw new TypeError("the entry file must `export default definePlugin({ tools })`, or export a `createPiece()`");
-  if (typeof plugin.tools === "object" && Object.keys(plugin.tools).length === 0)
+  const { tools, prompts, resources } = plugin;
+  if (typeof tools !== "function" && Object.keys({ ...tools, ...prompts, ...resources }).length === 0)
     throw new TypeError("the plugin has no tools");
   return plugin;
 }
@@ -76,8 +84,9 @@ function definitionsOf(tools: Tools): { name: string; inputSchema: JsonSchema }[
     if (typeof tool?.run !== "function") throw new TypeError(`the tool \`${name}\` needs a \`run\` function`);
     const declared = jsonSchemaOf(tool.input, "input");
     const inputSchema = declared === undefined ? { type: "object" } : declared;
-    const { title, description, annotations } = tool;
-    return { name, title, description, annotations, inputSchema, outputSchema: jsonSchemaOf(tool.output, "output") };
+    const { title, description, annotations, meta } = tool;
+    const outputSchema = jsonSchemaOf(tool.output, "output");
+    return { name, title, description, annotations, inputSchema, outputSchema, _meta: meta };
   });
 }
 
@@ -85,7 +94,7 @@ export function pluginForm(exports: Values): Form {
   const { guard } = (exports.default ?? {}) as { guard?: Guard<unknown> };
   if (guard && !isPlugin(exports.default)) return guardForm(guard);
   const plugin = findPlugin(exports);
-  const { tools } = plugin;
+  const { tools = {} } = plugin;
   const fixedDefinitions = typeof tools === "object" ? definitionsOf(tools) : undefined;
   const toolsFor = (config: () => Values): Tools =>
     typeof tools === "object" ? tools : objectFrom("tools", tools(config()));
@@ -98,6 +107,7 @@ export function pluginForm(exports: Values): Form {
   return {
     configSchema: jsonSchemaOf(plugin.config, "input"),
     secrets: declaredSecrets(plugin),
+    items: itemsOf(plugin, (input) => new CallContext(input, parsedConfig)),
     needs: (config) => plugin.needs && checkedNeeds(plugin.needs(parseConfig(fromJson(config)))),
     migrate(config): string {
       if (!plugin.migrate) return config;

@@ -6,6 +6,7 @@ import { hasUncaught, queueMicrotask, throwUncaught } from "./ending.ts";
 import { type Form, functionForm, pluginForm } from "./forms.ts";
 import { define, defineLacking, lacking } from "./globals.ts";
 import type { WireVerdict } from "./guards.ts";
+import type { ItemRequest } from "./items.ts";
 import { exactJson, fromJson, toJson } from "./json.ts";
 import { defineLibraries, library, loadNamedLibraries } from "./libraries.ts";
 import { behaveLikeV8 } from "./like-v8.ts";
@@ -118,8 +119,17 @@ export function describe(config: string | undefined): string {
 
 export const migrate = (config: string): string => form?.migrate?.(config) ?? config;
 
-export const listTools = (config: string): string =>
-  toJson({ tools: form?.definitions(fromJson(config)).map((definition) => ({ definition })) });
+export function listTools(config: string): string {
+  const tools = form?.definitions(fromJson(config)).map((definition) => ({ definition }));
+  return toJson({ tools, ...form?.items?.listing });
+}
+
+export async function serveItem(kind: ItemRequest, name: string, binding: string, input: string): Promise<string> {
+  if (server) return server.serveItem(kind, name, binding, input);
+  const { items } = form ?? (await evaluate());
+  if (!items) throw new TypeError("it has no prompts and no resources");
+  return items.serve(kind, name, input);
+}
 
 export function call(tool: string, args: string): Promise<string> {
   return form ? form.call(tool, args) : evaluate().then((fresh) => fresh.call(tool, args));

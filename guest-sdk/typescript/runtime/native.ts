@@ -11,6 +11,7 @@ export interface Native {
   startTimer(milliseconds: number): number;
   startRequest(method: string, url: string, headers: string[][], body: Uint8Array, follow: boolean): number;
   startCall(name: string, args: string): number;
+  startQuestions(requests: string): number;
   grantedTools(): string;
   cancel(operation: number): void;
   getState(key: string): [value: string, version: number] | undefined;

@@ -113,7 +113,7 @@ const tools = new Proxy(Object.freeze(Object.create(null)), {
 
 function callsUnderWay(): Promise<void> {
   return new Promise((resolve) => {
-    const limit = setTimeout(resolve, WAIT_AFTER_FAILURE_MS);
+    const limit = setTimeout(() => resolve(), WAIT_AFTER_FAILURE_MS);
     onIdle = (): void => {
       clearTimeout(limit);
       resolve();

@@ -22,7 +22,22 @@ export interface Context<Config = Record<string, unknown>> {
   readonly state: State;
   readonly tools: Tools;
   progress(progress: number, total?: number, message?: string): void;
+  /**
+   * Asks the person behind the call. The wait is not counted against the call's time. It throws an
+   * error with the `code` `cannot_ask` when their client takes no such question.
+   */
+  ask<const Form = unknown>(question: Question<Form>): Promise<Answer<Form>>;
 }
+
+/** It has a `form` to fill in, or a `url` to open. */
+export interface Question<Form = unknown> {
+  message: string;
+  /** A schema of an object, whose properties are strings, numbers, booleans or enums. */
+  form?: Form;
+  url?: string;
+}
+
+export type Answer<Form = unknown> = { action: "accept"; content: Arguments<Form> } | { action: "decline" | "cancel" };
 
 /** Who makes the call, as the host has proved it. */
 export interface Caller {
@@ -116,9 +131,49 @@ export interface Tool<Input = unknown, Config = Record<string, unknown>> {
     idempotentHint?: boolean;
     openWorldHint?: boolean;
   };
+  /** MCP's `_meta`, such as `{ ui: { resourceUri } }` for a tool that has a view. */
+  meta?: object;
   /** Its value is the call's result, as JSON. What it throws is the call's failure. */
   run(args: Arguments<Input>, ctx: Context<Config>): unknown;
 }
+
+type Strings = Record<string, string>;
+
+/** For each argument or variable, what to suggest for the text so far. `others` are those that are filled in already. */
+export type Completions<Config = Record<string, unknown>> = Record<
+  string,
+  (text: string, others: Strings, ctx: Context<Config>) => string[] | Promise<string[]>
+>;
+
+/** Its `content` is text, or one of MCP's blocks. */
+export interface Message {
+  role: "user" | "assistant";
+  content: string | object;
+}
+
+export interface Prompt<Config = Record<string, unknown>> {
+  description: string;
+  title?: string;
+  arguments?: Record<string, { description?: string; required?: boolean }>;
+  complete?: Completions<Config>;
+  /** Text is one message from the user. */
+  get(args: Strings, ctx: Context<Config>): string | Message[] | Promise<string | Message[]>;
+}
+
+export interface Resource<Config = Record<string, unknown>> {
+  /** With `{name}` for one segment, or `{+name}` for several, it is a template. */
+  uri: string;
+  title?: string;
+  description?: string;
+  mimeType?: string;
+  /** MCP's `_meta`. */
+  meta?: object;
+  complete?: Completions<Config>;
+  /** `undefined` says that there is nothing at that URI. */
+  read(variables: Strings, ctx: Context<Config>): Content | Promise<Content>;
+}
+
+type Content = string | Uint8Array | undefined;
 
 /** What an install with some config has to reach. A source is granted it, and a plugin's admin is told of it. */
 export interface Needs {
@@ -145,10 +200,12 @@ export interface Provider<ConfigSchema> {
    * also get a config that is up to date already. Runs with no grants.
    */
   migrate?(config: Record<string, unknown>): Record<string, unknown>;
+  prompts?: Record<string, Prompt<Arguments<ConfigSchema>>>;
+  resources?: Record<string, Resource<Arguments<ConfigSchema>>>;
 }
 
 export interface Plugin<Inputs, ConfigSchema> extends Provider<ConfigSchema> {
-  tools: { [Name in keyof Inputs]: Tool<Inputs[Name], Arguments<ConfigSchema>> };
+  tools?: { [Name in keyof Inputs]: Tool<Inputs[Name], Arguments<ConfigSchema>> };
 }
 
 /** Export its value as the default. Each handler's arguments are typed from its `input`. */

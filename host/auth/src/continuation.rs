@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use toolbay_model::{Caller, Code, Digest, Result, json};
+use serde::{Deserialize, Serialize};
+use toolbay_model::{Caller, Code, Digest, Giver, Result, json};
 
 use crate::Kms;
 
@@ -38,6 +39,38 @@ impl Round<'_> {
     }
 }
 
+/// What a `requestState` stands for.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum RoundState {
+    /// The source's own state, if it gave one, with which it is called again.
+    OfSource(Option<String>),
+    /// The call is still running, and waits for the answers.
+    Waiting { call: String },
+    /// The source refused until some pages had been visited, and is called afresh.
+    AfterPages { pages: usize },
+}
+
+/// A URI that a result gave to one caller.
+pub struct Link<'a> {
+    pub caller: &'a Caller,
+    pub giver: &'a Giver,
+    pub uri: &'a str,
+}
+
+impl Link<'_> {
+    fn binding(&self) -> Digest {
+        let Giver { name, authority } = self.giver;
+        Digest::of_parts(&[
+            "link",
+            &self.caller.owner().to_string(),
+            name,
+            authority,
+            self.uri,
+        ])
+    }
+}
+
 pub struct Continuations {
     kms: Arc<Kms>,
 }
@@ -47,12 +80,20 @@ impl Continuations {
         Arc::new(Self { kms })
     }
 
-    pub fn seal(&self, round: &Round, state: &str) -> Result<String> {
+    pub fn tag_of(&self, link: &Link) -> String {
+        self.kms.tag(link.binding())
+    }
+
+    pub fn was_given(&self, link: &Link, tag: &str) -> bool {
+        self.kms.is_tag_of(link.binding(), tag)
+    }
+
+    pub fn seal(&self, round: &Round, state: &RoundState) -> Result<String> {
         let wrapped = self.kms.wrap(round.binding()?, &state, LIFETIME)?;
         Ok(BASE64_URL_SAFE_NO_PAD.encode(wrapped))
     }
 
-    pub fn open(&self, round: &Round, sealed: &str) -> Result<String> {
+    pub fn open(&self, round: &Round, sealed: &str) -> Result<RoundState> {
         let wrapped = BASE64_URL_SAFE_NO_PAD.decode(sealed).unwrap_or_default();
         self.kms.unwrapped(round.binding()?, &wrapped).ok_or_else(|| {
             Code::InvalidRequest.because("`requestState` was altered, has expired or is another call's: start the call again without it")

@@ -268,6 +268,17 @@ impl Kms {
         self.keys().find_map(|key| key.decrypt(binding, sealed))
     }
 
+    /// A short proof that this host has said `binding`.
+    pub fn tag(&self, binding: Digest) -> String {
+        self.settings.master_key.tag(binding)
+    }
+
+    pub fn is_tag_of(&self, binding: Digest, tag: &str) -> bool {
+        // Digests are compared, so that the time taken says nothing of the tag.
+        self.keys()
+            .any(|key| Digest::of(key.tag(binding)) == Digest::of(tag))
+    }
+
     pub fn decrypt_with_previous_key(&self, binding: Digest, sealed: &[u8]) -> Option<Vec<u8>> {
         self.settings
             .previous_key

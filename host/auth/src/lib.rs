@@ -14,7 +14,7 @@ mod prepared;
 mod rejection;
 mod secrets;
 
-pub use continuation::{Continuations, Round};
+pub use continuation::{Continuations, Link, Round, RoundState};
 pub use credentials::{
     CredentialRequest, Credentials, ListingImpact, Serving, check_fits_a_header, check_secret,
     check_secret_count,

@@ -62,12 +62,20 @@ impl Calls {
             let limits = self.limits.clone();
             off_thread(move || Arguments::parse(text, is_a_guest_s, &limits)).await??
         };
-        self.check_schema(tool, &arguments).await?;
+        self.check_schema(attempt, tool, &arguments).await?;
         Ok(arguments)
     }
 
     /// The parsed value lasts only for this check, as it is many times the size of its text and a call may wait.
-    pub(crate) async fn check_schema(&self, tool: &Resolved, arguments: &Arguments) -> Result<()> {
+    pub(crate) async fn check_schema(
+        &self,
+        attempt: &Attempt,
+        tool: &Resolved,
+        arguments: &Arguments,
+    ) -> Result<()> {
+        if attempt.call.is_incidental_to(tool) {
+            return Ok(());
+        }
         let (Some(digest), Some(text)) = (
             tool.schema_digest,
             tool.tool.listed.definition.input_schema_text(),

@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use futures_util::FutureExt;
 use opentelemetry::trace::{SpanKind, TraceContextExt, Tracer};
 use opentelemetry::{KeyValue, global};
-use toolbay_ledger::{CallRecord, IdempotencyHold, PaymentHold, Records};
+use parking_lot::Mutex;
+use toolbay_ledger::{CallRecord, IdempotencyHold, OpenTask, PaymentHold, Records};
 use toolbay_limits::Job;
 use toolbay_model::{CALL_ACTION, Called, Error, Result, excerpt};
-use toolbay_policy::ApprovalHold;
+use toolbay_policy::{ApprovalHold, Resolved};
 
 use crate::effect::EffectMarks;
 use crate::{Call, Calls};
@@ -21,6 +22,10 @@ pub struct Attempt {
     pub call: Call,
     pub record: CallRecord,
     pub effects: Arc<EffectMarks>,
+    /// What has let a read go ahead, as it was last checked.
+    pub voucher: Mutex<Option<Arc<Resolved>>>,
+    /// Set once the call can be reached from any host.
+    pub task: Mutex<Option<OpenTask>>,
     has_waited: AtomicBool,
 }
 
@@ -49,6 +54,8 @@ impl Attempt {
             ),
             effects: Arc::new(EffectMarks::below(parent_effects)),
             call,
+            voucher: Mutex::default(),
+            task: Mutex::default(),
             has_waited: AtomicBool::new(false),
         }
     }

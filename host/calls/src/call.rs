@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use toolbay_model::script::RUN_CODE;
-use toolbay_model::{Caller, Install};
+use toolbay_model::{Caller, Install, RequestKind, ToolName};
+use toolbay_policy::{Resolved, Route};
 use toolbay_runner::{Progress, RunUsage};
 
 use crate::script::{AccountEntry, ScriptAccount};
 use crate::tree::CallTree;
+use crate::{Contact, Step};
 
 pub struct Call {
     pub(crate) caller: Caller,
@@ -30,6 +33,15 @@ pub struct Call {
     pub cancel: CancellationToken,
     /// Gets the guest's log in place of the host's, and what the call spent.
     pub observer: Option<mpsc::UnboundedSender<Observation>>,
+    /// Without one, it can ask nothing and is no task.
+    pub contact: Option<Contact>,
+    /// A name that nothing is listed under may be a view's own name for a tool.
+    pub may_be_from_an_app: bool,
+    pub(crate) request: RequestKind,
+    /// Set for a read.
+    pub(crate) route: Option<Box<Route>>,
+    /// Where its caller hears that it has asked something, or has become a task.
+    pub(crate) steps: Option<mpsc::UnboundedSender<Step>>,
     /// Set when another call made this one.
     pub(crate) parent: Option<CallTree>,
     /// Set when it runs a script.
@@ -72,6 +84,11 @@ impl Call {
             is_an_answer: false,
             cancel: CancellationToken::new(),
             observer: None,
+            contact: None,
+            may_be_from_an_app: false,
+            request: RequestKind::Call,
+            route: None,
+            steps: None,
             parent: None,
             script: None,
             account_entry: None,
@@ -86,6 +103,44 @@ impl Call {
             script: Some(Arc::default()),
             ..self
         }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn request_id(&self) -> &Arc<str> {
+        &self.request_id
+    }
+
+    /// Makes it a request of a prompt or of a template, which has that name.
+    #[must_use]
+    pub fn asking_for(self, request: RequestKind) -> Self {
+        Self { request, ..self }
+    }
+
+    pub fn read(caller: Caller, request_id: Arc<str>, route: Route, uri: &str) -> Self {
+        let call = Self::of_text(
+            caller,
+            request_id,
+            route.name.to_string(),
+            json!({ "uri": uri }).to_string(),
+        );
+        Self {
+            request: RequestKind::Read,
+            route: Some(Box::new(route)),
+            ..call
+        }
+    }
+
+    /// A completion, or a read of a view or a link that is not listed. It runs under the name of something else, whose
+    /// schema, price and rules about arguments are not about it.
+    pub(crate) fn is_incidental_to(&self, tool: &Resolved) -> bool {
+        self.request.is_completion() || self.voucher() == Some(&tool.tool.listed.name)
+    }
+
+    pub(crate) fn voucher(&self) -> Option<&ToolName> {
+        self.route.as_ref()?.voucher.as_ref()
     }
 
     /// The plugin or the agent that made it. A script is its caller's own, and so is none.

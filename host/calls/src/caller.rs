@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use toolbay_model::{Caller, Code, Error, Result, ToolName, boxed};
-use toolbay_policy::{Decision, Resolved, Revisions, denial};
+use toolbay_model::{Caller, Code, Error, ItemKind, RequestKind, Result, ToolName, boxed};
+use toolbay_policy::{Decision, Resolved, Revisions, Route, denial};
 
 use crate::Calls;
 use crate::attempt::Attempt;
+use crate::reserve::changed_meanwhile;
 use crate::review::deny;
 use crate::tree::CallTree;
 
@@ -23,6 +24,9 @@ impl Calls {
     pub(crate) async fn resolve(&self, attempt: &Attempt) -> Result<Lookup> {
         let resolver = &self.services.resolver;
         let scope = attempt.call.caller.scope();
+        if attempt.call.request != RequestKind::Call {
+            attempt.record.note("method", attempt.call.request.as_str());
+        }
         let name = ToolName::parse(&attempt.call.name)?;
         let revisions = resolver.revisions(&scope.org).await?;
         attempt.revisions_were_read();
@@ -30,11 +34,36 @@ impl Calls {
             Some(_) => Some(resolver.script_runner(scope, revisions).await?),
             None => resolver.resolve(scope, &name, revisions).await?,
         };
+        if tool.is_none()
+            && attempt.call.may_be_from_an_app
+            && let Some(listed) = self.tool_of_an_app(attempt).await?
+        {
+            let tool = resolver.resolve(scope, &listed, revisions).await?;
+            return Ok(Lookup {
+                name: listed,
+                revisions,
+                tool,
+            });
+        }
         Ok(Lookup {
             name,
             revisions,
             tool,
         })
+    }
+
+    #[boxed]
+    async fn tool_of_an_app(&self, attempt: &Attempt) -> Result<Option<ToolName>> {
+        let listed = self
+            .services
+            .lists
+            .of(&attempt.call.caller)
+            .await?
+            .tool_of_an_app(&attempt.call.name)?;
+        if let Some(listed) = &listed {
+            attempt.record.rename(listed.as_str());
+        }
+        Ok(listed)
     }
 
     pub(crate) async fn check_caller(
@@ -68,6 +97,9 @@ impl Calls {
             self.check_ancestors(attempt, tree, &name, revisions)
                 .await?;
         }
+        if let Some(route) = &attempt.call.route {
+            return self.check_route(attempt, route, tool).await;
+        }
         let is_script = attempt.call.script.is_some();
         if is_script {
             // A key's `tools` hold for each call that the script makes.
@@ -75,7 +107,10 @@ impl Calls {
         } else {
             check_key_has(caller, &name)?;
         }
-        let tool = tool.ok_or_else(|| unknown(&name))?;
+        let wanted = attempt.call.request.subject();
+        let tool = tool
+            .filter(|tool| tool.tool.listed.kind == wanted)
+            .ok_or_else(|| unknown(&name, wanted))?;
         if !is_script {
             attempt.record.resolved_to(&tool.install);
         }
@@ -83,6 +118,44 @@ impl Calls {
             return Err(deny(attempt, &name, &judgement));
         }
         tool.decision.allow_call(&name, &caller.scope().project)?;
+        Ok(tool)
+    }
+
+    /// A voucher stands in for the activation, for the key's `tools` and for the org's default. A rule that denies still holds.
+    #[boxed]
+    async fn check_route(
+        &self,
+        attempt: &Attempt,
+        route: &Route,
+        tool: Option<Arc<Resolved>>,
+    ) -> Result<Arc<Resolved>> {
+        let caller = &attempt.call.caller;
+        let tool = tool
+            .filter(|tool| tool.install.id == route.install)
+            .ok_or_else(|| changed_meanwhile(attempt))?;
+        attempt.record.resolved_to(&tool.install);
+        let forbidding = tool.rules.forbid(caller);
+        if let Some(judgement) = forbidding
+            .filter(|judgement| route.voucher.is_none() || judgement.deciding().next().is_some())
+        {
+            return Err(deny(attempt, &route.name, &judgement));
+        }
+        let Some(name) = &route.voucher else {
+            check_key_has(caller, &route.name)?;
+            tool.decision
+                .allow_call(&route.name, &caller.scope().project)?;
+            return Ok(tool);
+        };
+        if tool.decision == Decision::Changed {
+            tool.decision
+                .allow_call(&route.name, &caller.scope().project)?;
+        }
+        let voucher = self.check_may_call(caller, name.as_str()).await?;
+        if voucher.install.id != route.install {
+            return Err(changed_meanwhile(attempt));
+        }
+        attempt.record.note("through", name.as_str());
+        *attempt.voucher.lock() = Some(voucher);
         Ok(tool)
     }
 
@@ -100,7 +173,7 @@ impl Calls {
             .resolver
             .find(caller.scope(), name.as_str())
             .await?
-            .ok_or_else(|| unknown(&name))?;
+            .ok_or_else(|| unknown(&name, ItemKind::Tool))?;
         if let Some(judgement) = tool.rules.forbid(caller) {
             return Err(denial(&name, &judgement));
         }
@@ -187,8 +260,9 @@ fn check_key_has(caller: &Caller, name: &ToolName) -> Result<()> {
     Ok(())
 }
 
-fn unknown(name: &ToolName) -> Error {
+fn unknown(name: &ToolName, kind: ItemKind) -> Error {
+    let kind = kind.as_str();
     Code::UnknownTool.because(format!(
-        "no tool is named `{name}`: list the tools to see their names"
+        "no {kind} is named `{name}`: list the {kind}s to see their names"
     ))
 }

@@ -61,7 +61,10 @@ fn of_error(error: &Error, arguments: &str) -> Cause {
         text,
         is_fault: is_from_source
             && error.code != Code::Cancelled
-            && error.extra.source_code.as_deref() != Some(Code::InvalidArguments.as_str()),
+            && !matches!(
+                error.extra.source_code.as_deref(),
+                Some("invalid_arguments" | "not_found" | "cannot_ask" | "not_answered")
+            ),
     }
 }
 
@@ -237,6 +240,7 @@ mod tests {
             receipt: None,
             passed_guards: Vec::new(),
             is_replay: false,
+            giver: None,
         };
         let cause = of(&Ok(called), "{}").unwrap();
         assert_eq!(

@@ -58,6 +58,7 @@ impl EffectMarks {
             // By MCP's rules, a tool that asks for input has not done its work yet.
             Ok(called) if called.is_replay || called.needs_input() => Effect::None,
             Ok(_) => Effect::Completed,
+            Err(error) if error.extra.asks_for_pages => Effect::None,
             Err(_) if has_deeds => Effect::Possible,
             Err(_) => Effect::None,
         };

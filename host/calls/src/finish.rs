@@ -43,7 +43,12 @@ impl Finisher {
         result = result.map_err(|error| admit(effect, error));
         if let Some(approval) = holds.approval
             && let Err(error) = approval
-                .finish(effect, result.as_ref().is_ok_and(Called::needs_input))
+                .finish(
+                    effect,
+                    result
+                        .as_ref()
+                        .map_or_else(|error| error.extra.asks_for_pages, Called::needs_input),
+                )
                 .await
         {
             tracing::warn!(%error, "cannot give an approval back, so it stays used");

@@ -7,23 +7,31 @@ mod attempt;
 mod call;
 mod caller;
 mod cause;
+mod contact;
 mod effect;
 mod finish;
+mod keeper;
+mod link;
 mod metrics;
 mod path;
+mod questions;
 mod reserve;
 mod review;
 mod run;
 mod screen;
 mod script;
+mod tasks;
 mod tree;
 
 use std::sync::Arc;
 
 pub use call::{Call, Observation};
+pub use contact::{Contact, Modes, Started, Step, TaskWish};
 pub use metrics::CallMetrics;
+pub use screen::PAGES_REQUIRED;
+use tokio_util::sync::CancellationToken;
 use toolbay_auth::{Keys, OAuth, Secrets};
-use toolbay_ledger::{Idempotency, Payments, Records, SealedTexts};
+use toolbay_ledger::{Idempotency, Payments, Records, SealedTexts, TaskBook};
 use toolbay_limits::{Jobs, SlotPool, Tasks};
 use toolbay_model::Limits;
 use toolbay_policy::{Approvals, Guards, Policies, Rates, Resolver, ToolLists};
@@ -47,6 +55,9 @@ pub struct CallServices {
     pub recordings: Arc<SealedTexts>,
     /// By depth of nesting.
     pub slots: Vec<Arc<SlotPool>>,
+    pub task_slots: Arc<SlotPool>,
+    pub question_slots: Arc<SlotPool>,
+    pub task_book: Arc<TaskBook>,
     pub prepared: Arc<PreparedInstalls>,
     pub programs: Arc<Programs>,
     pub secrets: Arc<Secrets>,
@@ -64,6 +75,8 @@ pub struct Calls {
     finisher: Finisher,
     limits: Limits,
     tasks: Tasks,
+    /// Cancelled once the host can wait for its tasks no longer.
+    ending: CancellationToken,
 }
 
 impl Calls {
@@ -78,6 +91,7 @@ impl Calls {
             finisher,
             limits,
             tasks,
+            ending: CancellationToken::new(),
         })
     }
 }

@@ -45,7 +45,11 @@ impl Calls {
         if attempt.call.parent.is_some() {
             self.job_of(&attempt).stop_growing();
         }
-        self.finisher.finish(&attempt, holds, result).await
+        let ending = self.finisher.finish(&attempt, holds, result).await;
+        if attempt.call.contact.is_some() {
+            self.finish_task(&attempt, &ending).await;
+        }
+        ending
     }
 
     /// The call runs in a task of its own, so a caller who hangs up cannot cut the last stage short.

@@ -61,7 +61,9 @@ impl Calls {
 
         let memory = self.job_of(attempt).hold_nothing();
         let mut ready = self.load_newest(attempt, tool, reviewed, &memory).await?;
-        if let Some(price) = &ready.tool.tool.listed.price {
+        if let Some(price) = &ready.tool.tool.listed.price
+            && !attempt.call.is_incidental_to(&ready.tool)
+        {
             // Money moves only for a call that is still good after the facilitator's first answer.
             let payment = self.hold_payment(attempt, &ready, price, reviewed).await?;
             holds.payment = Some(payment);
@@ -139,7 +141,8 @@ impl Calls {
         let current = self.check_access(attempt, lookup).await?;
         let is_the_same = runs_the_same(&current, before);
         if !is_the_same {
-            self.check_schema(&current, &reviewed.arguments).await?;
+            self.check_schema(attempt, &current, &reviewed.arguments)
+                .await?;
         }
         if !(is_the_same
             && current.rules.are_those_of(&reviewed.tool.rules)
@@ -187,7 +190,7 @@ impl Calls {
             .budgets_of(&caller.scope().project)
             .cloned()
             .collect();
-        if !budgets.is_empty() {
+        if !budgets.is_empty() && !attempt.call.request.is_completion() {
             attempt.record.hold_budgets(&budgets).await?;
         }
         Ok(rate)

@@ -127,6 +127,9 @@ impl Calls {
         tool: &Resolved,
         reviewed: &Reviewed,
     ) -> Result<Option<ApprovalNeed>> {
+        if attempt.call.is_incidental_to(tool) {
+            return Ok(None);
+        }
         let arguments = &reviewed.arguments.canonical;
         let mut judgement = self.judge_text(attempt, tool, arguments).await?;
         if let Some(as_given) = &reviewed.as_given {
@@ -152,10 +155,13 @@ impl Calls {
         tool: &Resolved,
         arguments: &str,
     ) -> Result<Judgement> {
-        let judgement = tool
+        let mut judgement = tool
             .rules
             .judge(&attempt.call.caller, facts_of(attempt, arguments))
             .await?;
+        if attempt.call.voucher().is_some() && judgement.deciding().next().is_none() {
+            judgement.effect = RuleEffect::Allow;
+        }
         match judgement.effect {
             RuleEffect::Deny => Err(deny(attempt, &tool.tool.listed.name, &judgement)),
             RuleEffect::Allow | RuleEffect::Approve => Ok(judgement),
@@ -197,7 +203,7 @@ impl Calls {
         if attempt.call.script.is_some() {
             self.check_replayed_calls(attempt, &replay).await?;
         }
-        self.pass_guards(attempt, tool, replay).await
+        self.pass_guards(&attempt.call.caller, tool, replay).await
     }
 
     /// A repeat that loses the approval to another is held anew.

@@ -1,29 +1,37 @@
-//! The stage that runs the guest, and what that guest can ask of its call.
+//! The stage that runs the guest.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
-use async_trait::async_trait;
-use futures_util::future::BoxFuture;
-use indexmap::IndexMap;
-use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use toolbay_auth::PreparedInstall;
+use toolbay_ledger::Answers;
 use toolbay_model::{
-    BearerChallenge, Called, Caller, Code, Error, Install, Needs, Origin, Result, Status, ToolName,
-    boxed, excerpt,
+    BearerChallenge, Caller, Code, Error, Install, Needs, Origin, Result, Status, boxed,
 };
-use toolbay_policy::{Decision, GuardKind, Resolved};
-use toolbay_runner::{CallLink, CallRun, GuestCall, Progress, Reply, RunLimits, RunUsage};
+use toolbay_policy::{GuardKind, Resolved};
+use toolbay_runner::{CallRun, GuestCall, Progress, Reply, RunLimits};
 
 use crate::attempt::Attempt;
+use crate::keeper::Keeper;
+use crate::link::RunningCall;
 use crate::reserve::{Loaded, Reserved};
 use crate::screen::COPIES_OF_A_RESULT;
 use crate::tree::CallTree;
-use crate::{Call, Calls, Observation};
+use crate::{Calls, TaskWish};
 
-const UNSCREENED_REPORTS: usize = 16;
+const WAITING_REPORTS: usize = 16;
+
+struct TimeLimits {
+    whole: Duration,
+    /// Without progress.
+    idle: Option<Duration>,
+    /// Waiting for the caller's answers is not counted.
+    may_pause: bool,
+}
 
 impl Calls {
     pub(crate) async fn run(
@@ -46,30 +54,58 @@ impl Calls {
             secrets,
         } = ready;
         let memory = Arc::new(memory);
-        let tree = CallTree::below(
-            attempt,
-            self.job_of(attempt),
-            Arc::clone(&tool),
-            prepared.timeout(&self.limits),
-        );
+        let call = &attempt.call;
+        let screened_interaction = match &call.interaction {
+            Some(interaction) if !tool.guards.is_empty() => {
+                self.screen_interaction(attempt, &tool, interaction).await?
+            }
+            _ => None,
+        };
+        let time = self.time_limits(attempt, &tool, &prepared);
+        let tree = CallTree::below(attempt, self.job_of(attempt), Arc::clone(&tool), time.whole);
         let limits = RunLimits {
             deadline: tree.deadline,
             timeout: tree.timeout,
             memory_bytes: prepared.memory_bytes(&self.limits),
             held: Some(Arc::clone(&memory)),
-            cancel: attempt.call.cancel.child_token(),
+            cancel: call.cancel.child_token(),
+            pauses: time.may_pause.then(Arc::default),
         };
         let max_wait = tree.timeout / 2;
-        let (reporter, reports) = (attempt.call.progress.is_some() && !tool.guards.is_empty())
-            .then(|| mpsc::channel(UNSCREENED_REPORTS))
+
+        // Progress goes through the guards, and then through the keeper, where there are any.
+        let mut listener = call.progress.clone();
+        let mut askings = None;
+        let mut kept = None;
+        if let Some(contact) = call.contact {
+            let name = call.voucher().unwrap_or(&tool.tool.listed.name).as_str();
+            let (asker, asked) = mpsc::channel(1);
+            let (reporter, reports) = mpsc::channel(WAITING_REPORTS);
+            askings = Some(asker);
+            if contact.task != TaskWish::Never {
+                listener = Some(reporter);
+            }
+            kept = Some(Box::new((
+                Box::pin(Keeper::new(self, attempt, contact, name)).await?,
+                asked,
+                reports,
+            )));
+        }
+        let (reporter, unscreened) = (listener.is_some() && !tool.guards.is_empty())
+            .then(|| mpsc::channel(WAITING_REPORTS))
             .unzip();
         let link = Arc::new(RunningCall {
             calls: Arc::clone(self),
             attempt: Arc::clone(attempt),
             tree,
-            progress: reporter.or_else(|| attempt.call.progress.clone()),
+            progress: reporter.or_else(|| listener.clone()),
+            askings,
+            pauses: limits.pauses.clone(),
+            screened_interaction,
         });
         let guest = GuestCall {
+            request: call.request,
+            idle_limit: time.idle,
             program,
             prepared,
             secrets,
@@ -81,14 +117,31 @@ impl Calls {
         };
 
         // From here the call counts, however it ends.
-        attempt.record.meter();
+        if !call.request.is_completion() {
+            attempt.record.meter();
+        }
         if let Some(rate) = rate {
             rate.spend();
         }
-        let run = match reports {
-            None => self.services.runner.call(guest).await,
-            Some(reports) => {
-                self.run_with_screened_progress(attempt, &tool, guest, reports)
+        let running = async {
+            match unscreened.zip(listener) {
+                None => self.services.runner.call(guest).await,
+                Some((reports, listener)) => {
+                    self.run_with_screened_progress(attempt, &tool, guest, reports, listener)
+                        .await
+                }
+            }
+        };
+        let run = match kept {
+            None => running.await,
+            Some(kept) => {
+                let (keeper, asked, reports) = *kept;
+                let has_ended = CancellationToken::new();
+                let running = async {
+                    let _when_dropped = has_ended.drop_guard_ref();
+                    running.await
+                };
+                Box::pin(async { tokio::join!(running, keeper.keep(asked, reports, &has_ended)).0 })
                     .await
             }
         };
@@ -133,6 +186,57 @@ impl Calls {
         ))
     }
 
+    /// A payment is good only for the tool's own time, so a priced call gets no more than that.
+    fn time_limits(
+        &self,
+        attempt: &Attempt,
+        tool: &Resolved,
+        prepared: &PreparedInstall,
+    ) -> TimeLimits {
+        let contact = attempt
+            .call
+            .contact
+            .filter(|_| tool.tool.listed.price.is_none());
+        let mut time = TimeLimits {
+            whole: prepared.timeout(&self.limits),
+            idle: prepared.idle_limit(&self.limits),
+            may_pause: contact.is_some(),
+        };
+        let install = &tool.install;
+        let waits_on_another = time.idle.is_some()
+            || (install.source.capabilities.is_agent
+                && install.settings.limits.timeout_ms.is_none());
+        if waits_on_another && contact.is_some_and(|contact| contact.task != TaskWish::Never) {
+            time.whole = time.whole.max(self.limits.task_timeout);
+            time.idle = None;
+        }
+        time
+    }
+
+    /// Answers that come with a repeated request pass the guards, as its arguments do.
+    #[boxed]
+    async fn screen_interaction(
+        &self,
+        attempt: &Attempt,
+        tool: &Resolved,
+        interaction: &RawValue,
+    ) -> Result<Option<Box<RawValue>>> {
+        const ANSWERS: &str = "inputResponses";
+        let mut members: Answers =
+            serde_json::from_str(interaction.get()).map_err(Error::internal)?;
+        let Some(answers) = members.get_mut(ANSWERS) else {
+            return Ok(None);
+        };
+        let Some(changed) = self
+            .pass_round(attempt, tool, GuardKind::Arguments, ANSWERS, answers.get())
+            .await?
+        else {
+            return Ok(None);
+        };
+        *answers = changed;
+        to_raw_value(&members).map(Some).map_err(Error::internal)
+    }
+
     #[boxed]
     async fn run_with_screened_progress(
         &self,
@@ -140,6 +244,7 @@ impl Calls {
         tool: &Resolved,
         guest: GuestCall,
         mut reports: mpsc::Receiver<Progress>,
+        listener: mpsc::Sender<Progress>,
     ) -> CallRun {
         let has_ended = CancellationToken::new();
         let run = async {
@@ -163,9 +268,7 @@ impl Calls {
                     };
                     report.message = Some(passed);
                 }
-                if let Some(listener) = &attempt.call.progress {
-                    drop(listener.try_send(report));
-                }
+                drop(listener.try_send(report));
             }
         };
         tokio::join!(run, relay).0
@@ -227,146 +330,4 @@ fn without_others_origins(mut error: Error, install: &Install, caller: &Caller) 
         }
     }
     error
-}
-
-struct RunningCall {
-    calls: Arc<Calls>,
-    attempt: Arc<Attempt>,
-    /// What this call's own children inherit.
-    tree: CallTree,
-    /// The caller, or the guards on the way there.
-    progress: Option<mpsc::Sender<Progress>>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct GrantedTool<'a> {
-    name: &'a ToolName,
-    #[serde(flatten)]
-    members: IndexMap<String, &'a RawValue>,
-    input_schema: &'a RawValue,
-}
-
-#[async_trait]
-impl CallLink for RunningCall {
-    fn caller(&self) -> &Caller {
-        &self.attempt.call.caller
-    }
-
-    fn request_id(&self) -> &Arc<str> {
-        &self.attempt.call.request_id
-    }
-
-    fn trace(&self) -> &opentelemetry::Context {
-        &self.attempt.call.trace
-    }
-
-    fn interaction(&self) -> Option<&RawValue> {
-        self.attempt.call.interaction.as_deref()
-    }
-
-    async fn open_record(&self) -> Result<()> {
-        self.attempt.record.open().await
-    }
-
-    async fn mark_effect(&self) -> Result<()> {
-        self.attempt.record.open().await?;
-        self.attempt.effects.mark()
-    }
-
-    fn unmark_effect(&self) {
-        self.attempt.effects.unmark();
-    }
-
-    fn call_tool(
-        self: Arc<Self>,
-        name: &str,
-        arguments: String,
-    ) -> Result<BoxFuture<'static, Result<Called>>> {
-        let mut call = Call::of_text(
-            self.caller().clone(),
-            Arc::clone(self.request_id()),
-            excerpt(name, 256),
-            arguments,
-        );
-        call.trace = self.trace().clone();
-        call.parent = Some(self.tree.count_child(&self.calls.limits)?);
-        Ok(Box::pin(async move {
-            self.open_record().await?;
-            if let Some(account) = &self.attempt.call.script {
-                call.account_entry = Some(account.open_entry(&call.name, &call.arguments));
-            }
-            let _cancel_when_dropped = call.cancel.clone().drop_guard();
-            let name = call.name.clone();
-            let ending = self.calls.call(call).await;
-            self.tree.note_child(name, &ending);
-            ending
-        }))
-    }
-
-    async fn granted_tools(&self) -> Result<String> {
-        let any_object: &RawValue =
-            serde_json::from_str(r#"{"type":"object"}"#).map_err(Error::internal)?;
-        let tools = self.calls.services.lists.of(self.caller()).await?;
-        let mut granted = Vec::new();
-        for name in self.tree.granted_tools() {
-            if let Some(row) = tools.get(name.as_str())
-                && row.decision == Decision::Callable
-            {
-                let definition = &row.tool.definition;
-                granted.push(GrantedTool {
-                    name: &row.tool.name,
-                    members: definition.members(),
-                    input_schema: definition.input_schema.as_deref().unwrap_or(any_object),
-                });
-            }
-        }
-        serde_json::to_string(&granted).map_err(Error::internal)
-    }
-
-    fn used_tokens(&self, count: u32) {
-        self.attempt.record.add_tokens(count);
-    }
-
-    fn wants_progress(&self) -> bool {
-        self.attempt.call.progress.is_some()
-    }
-
-    fn progress(&self, progress: Progress) {
-        if let Some(listener) = &self.progress {
-            // A listener that has fallen behind misses a report, and the call goes on.
-            drop(listener.try_send(progress));
-        }
-    }
-
-    fn screens_logs(&self) -> bool {
-        !self.tree.tool.guards.is_empty()
-    }
-
-    async fn screen_log(&self, text: &str) -> Result<String> {
-        self.calls
-            .pass_text(&self.attempt, &self.tree.tool, GuardKind::Log, text)
-            .await
-    }
-
-    fn observe_log(&self, level: &str, text: &str) -> bool {
-        if let Some(account) = &self.attempt.call.script {
-            account.log(text);
-            return true;
-        }
-        let Some(observer) = &self.attempt.call.observer else {
-            return false;
-        };
-        drop(observer.send(Observation::Log {
-            level: level.to_owned(),
-            text: text.to_owned(),
-        }));
-        true
-    }
-
-    fn finished(&self, usage: RunUsage) {
-        if let Some(observer) = &self.attempt.call.observer {
-            drop(observer.send(Observation::Usage(usage)));
-        }
-    }
 }

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolbay_ledger::Part;
 use toolbay_limits::keep;
 use toolbay_model::{
-    ByteSize, Called, Class, Code, Error, Failure, Limits, Result, boxed, excerpt, json,
+    ByteSize, Called, Caller, Class, Code, Error, Failure, Giver, Limits, Result, boxed, excerpt,
+    json,
 };
 use toolbay_policy::{GuardKind, Resolved};
 use toolbay_runner::Reply;
@@ -16,6 +18,8 @@ use toolbay_runner::Reply;
 use crate::Calls;
 use crate::attempt::Attempt;
 
+/// A legacy server's word that some pages have to be visited first.
+pub const PAGES_REQUIRED: i64 = -32042;
 const MAX_TEXT_CHARACTERS: usize = 8192;
 
 /// The result, and the reply that is made of it. Over MCP that has it twice, and is built in two steps.
@@ -33,11 +37,43 @@ impl Calls {
         tool: &Resolved,
         reply: Result<Reply>,
     ) -> Result<Called> {
-        let ending = reply.and_then(|reply| read(reply, &self.limits));
+        let caller = &attempt.call.caller;
+        let mut ending = reply.and_then(|reply| read(reply, &self.limits));
+        if let Err(error) = &mut ending
+            && tool.install.capabilities().answers_in_mcp_form
+            && attempt
+                .call
+                .contact
+                .is_some_and(|contact| contact.modes.urls)
+        {
+            error.extra.asks_for_pages = error
+                .extra
+                .data
+                .as_ref()
+                .is_some_and(|data| data["rpcError"]["code"] == PAGES_REQUIRED);
+        }
+        let voucher = attempt.voucher.lock().take();
+        if let Ok(called) = &mut ending
+            && called.in_mcp_form
+            && tool.install.needs.has_resources
+        {
+            let name = attempt
+                .call
+                .voucher()
+                .unwrap_or(&tool.tool.listed.name)
+                .to_string();
+            called.giver = Some(Box::new(Giver {
+                name,
+                authority: tool.install.authority(),
+            }));
+        }
+        if let Some(voucher) = voucher.filter(|_| !attempt.call.is_incidental_to(tool)) {
+            ending = self.pass_guards(caller, &voucher, ending).await;
+        }
         if tool.guards.is_empty() && tool.recording.is_none() {
             return ending;
         }
-        let ending = self.pass_guards(attempt, tool, ending).await;
+        let ending = self.pass_guards(caller, tool, ending).await;
         if let Some(recording) = tool
             .recording
             .as_ref()
@@ -51,12 +87,11 @@ impl Calls {
     #[boxed]
     pub(crate) async fn pass_guards(
         &self,
-        attempt: &Attempt,
+        caller: &Caller,
         tool: &Resolved,
         ending: Result<Called>,
     ) -> Result<Called> {
         let guards = &self.services.guards;
-        let caller = &attempt.call.caller;
         let name = &tool.tool.listed.name;
         match ending {
             Ok(mut called) => {
@@ -68,6 +103,11 @@ impl Calls {
                 called
                     .passed_guards
                     .extend(unpassed.iter().map(|guard| guard.identity().clone()));
+                let state = if !unpassed.is_empty() && called.needs_input() {
+                    swap_state(&mut called, None)?
+                } else {
+                    None
+                };
                 if let Some(changed) = guards
                     .screen(
                         &unpassed,
@@ -83,6 +123,9 @@ impl Calls {
                     )
                     .await?;
                     called.value = checked_value(changed, called.in_mcp_form, &self.limits)?;
+                }
+                if state.is_some() {
+                    swap_state(&mut called, state)?;
                 }
                 Ok(called)
             }
@@ -199,13 +242,23 @@ fn read(reply: Reply, limits: &Limits) -> Result<Called> {
         .and_then(|hints| serde_json::from_str::<Hints>(&hints).ok());
     let in_mcp_form = hints.is_some_and(|hints| hints.format.as_deref() == Some("mcp"));
     Ok(Called {
-        value: checked_value(reply.value, in_mcp_form, limits)?,
         is_error: reply.is_error,
-        in_mcp_form,
-        receipt: None,
-        passed_guards: Vec::new(),
-        is_replay: false,
+        ..Called::new(
+            checked_value(reply.value, in_mcp_form, limits)?,
+            in_mcp_form,
+        )
     })
+}
+
+/// A source's state goes back to it whole, and a caller sees it only sealed, so the guards are not shown it.
+fn swap_state(called: &mut Called, state: Option<Box<RawValue>>) -> Result<Option<Box<RawValue>>> {
+    const STATE: &str = "requestState";
+    let mut members: IndexMap<String, Box<RawValue>> =
+        serde_json::from_str(called.value.get()).map_err(Error::internal)?;
+    let before = members.shift_remove(STATE);
+    members.extend(state.map(|state| (STATE.to_owned(), state)));
+    called.value = serde_json::value::to_raw_value(&members).map_err(Error::internal)?;
+    Ok(before)
 }
 
 /// The length and the nesting of JSON text. `what` names it in a refusal.

@@ -13,6 +13,7 @@ mod guards;
 mod health;
 mod import;
 mod installs;
+mod items;
 mod keys;
 mod mounted;
 mod new_install;
@@ -30,6 +31,7 @@ mod sign_in;
 mod skills;
 mod sources;
 pub mod stores;
+mod tasks;
 mod tools;
 mod trust;
 mod upgrade;
@@ -56,6 +58,15 @@ pub enum ClientCommand {
     Call(call::Options),
     /// Run a TypeScript script that calls tools
     Run(run::Options),
+    /// The prompts that installs offer
+    #[command(subcommand)]
+    Prompts(items::Prompts),
+    /// The resources that installs offer
+    #[command(subcommand)]
+    Resources(items::Resources),
+    /// Calls that run on while you are away
+    #[command(subcommand)]
+    Tasks(tasks::Command),
     /// External MCP servers
     #[command(subcommand)]
     Servers(sources::Command<servers::NewServer>),
@@ -131,6 +142,9 @@ impl ClientCommand {
         match self {
             Self::Call(options) => return options.run(client).await,
             Self::Run(options) => options.run(client).await?,
+            Self::Prompts(command) => command.run(client).await?,
+            Self::Resources(command) => command.run(client).await?,
+            Self::Tasks(command) => command.run(client).await?,
             Self::Apply(options) => return options.run(client).await,
             Self::Import(options) => return options.run(client).await,
             Self::Connect(options) => options.run(client).await?,

@@ -26,8 +26,9 @@ pub struct McpFile {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Entry {
+    /// The host finds a server's transport by itself.
     #[serde(rename = "type", alias = "transport")]
-    kind: Option<String>,
+    _kind: Option<String>,
     #[serde(alias = "serverUrl", alias = "httpUrl")]
     url: Option<String>,
     headers: BTreeMap<String, String>,
@@ -54,7 +55,6 @@ pub enum Target {
     Remote {
         url: String,
         headers: BTreeMap<String, String>,
-        is_legacy_sse: bool,
     },
     Program(Program),
 }
@@ -121,10 +121,6 @@ impl McpFile {
                     .iter()
                     .map(|(name, value)| Ok((name.clone(), expand(value)?)))
                     .collect::<Result<_>>()?,
-                is_legacy_sse: entry
-                    .kind
-                    .as_ref()
-                    .is_some_and(|kind| kind.eq_ignore_ascii_case("sse")),
             },
             (None, Some(command)) => Target::Program(self.program(&entry, command, expand)?),
             _ => bail!("it needs one of `url` and `command`"),

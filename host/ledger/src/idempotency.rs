@@ -8,15 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+
 use toolbay_auth::Kms;
 use toolbay_limits::Tasks;
 use toolbay_model::{
-    ByteSize, Called, Caller, Code, Digest, Effect, Error, Extras, MIB, OrgId, Result, boxed, time,
+    ByteSize, Called, Caller, Code, Digest, Effect, MIB, OrgId, Result, boxed, time,
 };
 use toolbay_store::{ClaimedKey, IdempotencyClaim, IdempotencyEnding, IdempotencyStore};
 
 use crate::CallRecord;
+use crate::kept::Kept;
 
 const MAX_KEY_BYTES: usize = 255;
 const MAX_RESULT_BYTES: usize = MIB;
@@ -49,19 +50,6 @@ pub enum Use {
 pub struct IdempotencyHold {
     name: Digest,
     org: OrgId,
-}
-
-/// Stored as JSON.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Kept {
-    Result(Called),
-    Error {
-        code: String,
-        detail: String,
-        extra: Box<Extras>,
-    },
-    TooLarge,
 }
 
 pub struct Idempotency {
@@ -177,12 +165,7 @@ impl Idempotency {
         }
         let kept = match ending {
             Ok(called) if called.value.get().len() > MAX_RESULT_BYTES => Kept::TooLarge,
-            Ok(called) => Kept::Result(called.clone()),
-            Err(error) => Kept::Error {
-                code: error.code.as_str().to_owned(),
-                detail: error.detail.clone(),
-                extra: error.extra.clone(),
-            },
+            ending => Kept::of(ending),
         };
         // With nothing kept, a repeat is still told that the call ran.
         let plain = serde_json::to_vec(&kept).unwrap_or_default();
@@ -236,15 +219,7 @@ impl Idempotency {
                 is_replay: true,
                 ..called
             }),
-            Ok(Kept::Error {
-                code,
-                detail,
-                extra,
-            }) => Err(Error {
-                code: Code::parse(&code).unwrap_or(Code::ToolFailed),
-                detail,
-                extra,
-            }),
+            Ok(Kept::Error(error)) => Err(error.into()),
             Ok(Kept::TooLarge) => Err(not_kept(&format!(
                 "its result was over the {} that is kept",
                 ByteSize(MAX_RESULT_BYTES)

@@ -6,11 +6,13 @@
 mod audit;
 mod health;
 mod idempotency;
+mod kept;
 mod payments;
 mod record;
 mod refusals;
 mod replica;
 mod sealed_texts;
+mod task_book;
 mod usage;
 mod window;
 
@@ -24,5 +26,8 @@ pub use payments::{
 pub use record::{CallRecord, RecordOutcome};
 pub use replica::Replica;
 pub use sealed_texts::{Part, SealedTexts};
+pub use task_book::{
+    Answers, NewTask, OpenTask, Questions, Task, TaskBook, TaskChanges, TaskStatus,
+};
 pub use usage::{UsageQuery, UsageReport};
 pub use window::Window;

@@ -109,6 +109,11 @@ impl Records {
 }
 
 impl CallRecord {
+    /// For a call that was made under another name than the listed one.
+    pub fn rename(&self, resource: &str) {
+        self.record.lock().resource = excerpt(resource, MAX_RESOURCE_CHARACTERS);
+    }
+
     pub fn resolved_to(&self, install: &Install) {
         let mut record = self.record.lock();
         record.install = Some(install.id.clone());

@@ -104,6 +104,10 @@ pub struct SlotPools {
     pub compiles: Arc<SlotPool>,
     /// For parsing large JSON, checking it against a schema, and searching.
     pub computations: Arc<SlotPool>,
+    /// For calls that run as tasks, which hold their calls' slots for long.
+    pub tasks: Arc<SlotPool>,
+    /// For calls that wait for an answer, which do so too.
+    pub questions: Arc<SlotPool>,
     /// For searches that wait for the embeddings endpoint.
     pub embeddings: Arc<SlotPool>,
 }
@@ -129,6 +133,14 @@ impl SlotPools {
         }
         let half_each =
             |work, total: usize, max_wait| SlotPool::new(work, total, total.div_ceil(2), max_wait);
+        let part_of_calls = |work, divisor| {
+            SlotPool::new(
+                work,
+                limits.calls.div_ceil(divisor),
+                limits.calls_per_org.div_ceil(divisor),
+                Duration::ZERO,
+            )
+        };
         let cores = Handle::current().metrics().num_workers();
         let compiles_an_org = cores.div_ceil(8);
         Self {
@@ -157,6 +169,8 @@ impl SlotPools {
                 10 * MINUTE,
             ),
             embeddings: SlotPool::new("searches by meaning", 64, 16, Duration::from_secs(1)),
+            tasks: part_of_calls("tasks", 2),
+            questions: part_of_calls("calls that wait for an answer", 4),
             computations: SlotPool::new("large parses and searches", 8 * cores, cores, MINUTE / 2),
         }
     }
@@ -177,6 +191,8 @@ impl SlotPools {
             &self.retries,
             &self.guards,
             &self.embeddings,
+            &self.tasks,
+            &self.questions,
             &self.pulls,
             &self.listeners,
             &self.requests,

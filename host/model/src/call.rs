@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::Giver;
+
 /// How far a call got. Payment, idempotency and the record all read this, and none reads the error.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
@@ -38,12 +40,28 @@ pub struct Called {
     /// The guards that it has passed, which a replay does not pass again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passed_guards: Vec<String>,
+    /// Set when its install has resources.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub giver: Option<Box<Giver>>,
     /// It is an earlier call's result, found by its idempotency key.
     #[serde(skip)]
     pub is_replay: bool,
 }
 
 impl Called {
+    /// A result that has passed no guard yet, and was not paid for.
+    pub fn new(value: Box<RawValue>, in_mcp_form: bool) -> Self {
+        Self {
+            value,
+            is_error: false,
+            in_mcp_form,
+            receipt: None,
+            passed_guards: Vec::new(),
+            giver: None,
+            is_replay: false,
+        }
+    }
+
     /// The tool has not done its work yet, and asks the client for something first.
     pub fn needs_input(&self) -> bool {
         #[derive(Deserialize)]

@@ -219,6 +219,17 @@ impl Caller {
         Ok(())
     }
 
+    /// One credential of one user in one project. A task, a question or a link is theirs alone.
+    pub fn owner(&self) -> Digest {
+        let identity = self.identity();
+        Digest::of_parts(&[
+            self.org().as_str(),
+            &identity.auth,
+            identity.user.as_str(),
+            self.scope().project.as_str(),
+        ])
+    }
+
     pub fn is_admin(&self) -> bool {
         self.identity.role >= Role::Admin
     }

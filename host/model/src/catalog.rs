@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::parse_url;
 
-pub const STREAMABLE_HTTP: &str = "streamable-http";
+const STREAMABLE_HTTP: &str = "streamable-http";
 
 #[derive(Debug, Clone)]
 pub struct CatalogListing {
@@ -140,9 +140,12 @@ impl CatalogEntry {
 
     /// The one that enabling uses.
     pub fn usable_remote(&self) -> Option<&Remote> {
-        self.remotes
-            .iter()
-            .find(|remote| remote.transport == STREAMABLE_HTTP)
+        let over = |transport| {
+            self.remotes
+                .iter()
+                .find(|remote| remote.transport == transport)
+        };
+        over(STREAMABLE_HTTP).or_else(|| over("sse"))
     }
 
     /// The one that can run in the sandbox.

@@ -29,6 +29,9 @@ pub struct Extras {
     /// The call failed after it had begun something that may have taken effect.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub may_have_run: bool,
+    /// An MCP server has done nothing yet, and wants its user to visit some pages first.
+    #[serde(skip)]
+    pub asks_for_pages: bool,
     /// Where the caller can sign in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,

@@ -41,6 +41,16 @@ impl Install {
         self.source.capabilities.runs_scripts
     }
 
+    /// What stands for it in a URI. No two installs that an org sees have the same, unless two orgs share them.
+    pub fn authority(&self) -> String {
+        let Self { name, source, .. } = self;
+        match (self.shared, source.capabilities.answers_in_mcp_form) {
+            (true, _) => format!("{name}.{}.shared", source.name),
+            (false, false) => format!("{name}.{}", source.name),
+            (false, true) => name.to_string(),
+        }
+    }
+
     /// A package gets nothing of what its source's own provider is trusted with.
     pub fn capabilities(&self) -> SourceCapabilities {
         if !self.runs_package() {
@@ -269,6 +279,10 @@ pub struct Needs {
     pub refused_origins: BTreeSet<Origin>,
     /// Its latest good listing took a credential that a member had lent.
     pub lent_credential: bool,
+    /// How many prompts, resources and templates that listing had.
+    pub items: usize,
+    /// It said that URIs can be read from it.
+    pub has_resources: bool,
 }
 
 impl Needs {

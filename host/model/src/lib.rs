@@ -15,6 +15,7 @@ mod digest;
 mod error;
 pub mod grant;
 mod install;
+mod item;
 pub mod json;
 mod known_fields;
 mod limits;
@@ -40,6 +41,7 @@ mod source_history;
 pub mod text;
 pub mod time;
 mod tool;
+pub mod uri_template;
 pub mod webhook;
 
 pub use call::{Called, Effect};
@@ -53,6 +55,7 @@ pub use error::{Error, Extras, Failure, Result, SchemaFault};
 pub use install::{
     AUTH_LABEL, Health, Install, InstallLimits, InstallSettings, Needs, Status, Withheld,
 };
+pub use item::{Giver, ItemKind, RequestKind};
 pub use known_fields::{KnownFields, UnknownName};
 pub use limits::{ByteSize, Limits, MIB};
 pub use name::{

@@ -20,6 +20,10 @@ pub struct Limits {
     pub agent_timeout: Duration,
     /// For a call whose upstream goes on reporting progress.
     pub long_call_timeout: Duration,
+    /// For an MCP server's or an agent's call that runs as a task.
+    pub task_timeout: Duration,
+    /// How long one call may wait for its caller's answers, in all.
+    pub answer_timeout: Duration,
     pub call_memory_bytes: usize,
     pub listing_timeout: Duration,
     pub listing_memory_bytes: usize,

@@ -1,13 +1,14 @@
 //! Which install a contested name belongs to. List, call and delete all ask here.
 
-use crate::InstallId;
+use crate::{InstallId, ItemKind};
 
 /// A source's place in line. The lowest wins.
 pub type Rank = u16;
 
-/// Ordered by field: rank, then shared before an org's own, then the older.
+/// Ordered by field: a tool before any other item, then rank, then shared before an org's own, then the older.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Precedence {
+    is_no_tool: bool,
     rank: Rank,
     private: bool,
     created_at_ms: i64,
@@ -15,8 +16,17 @@ pub struct Precedence {
 }
 
 impl Precedence {
+    #[must_use]
+    pub fn of_kind(self, kind: ItemKind) -> Self {
+        Self {
+            is_no_tool: kind != ItemKind::Tool,
+            ..self
+        }
+    }
+
     pub fn new(rank: Rank, shared: bool, created_at_ms: i64, install: InstallId) -> Self {
         Self {
+            is_no_tool: false,
             rank,
             private: !shared,
             created_at_ms,

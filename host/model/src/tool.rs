@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use crate::{Digest, Install, InstallId, Price, ToolName};
+use crate::{Digest, Install, InstallId, ItemKind, Precedence, Price, ToolName};
 
 /// What a source declared of a tool, as the JSON text that it sent.
 #[derive(Debug, Clone)]
@@ -27,11 +27,12 @@ impl Definition {
     }
 }
 
-/// A tool as it is listed.
+/// A tool as it is listed, or an item of another kind.
 #[derive(Debug, Clone)]
 pub struct ListedTool {
     pub install: InstallId,
     pub name: ToolName,
+    pub kind: ItemKind,
     pub definition: Definition,
     pub dispatchable: bool,
     /// Covers the install's id, the definition and the binding.
@@ -42,6 +43,10 @@ pub struct ListedTool {
 }
 
 impl ListedTool {
+    pub fn precedence(&self, install: &Install) -> Precedence {
+        install.precedence().of_kind(self.kind)
+    }
+
     /// What a pin approves: this tool, from this install with this config and code.
     pub fn pin(&self, install: &Install) -> Digest {
         Digest::of_parts(&[

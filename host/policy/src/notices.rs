@@ -1,4 +1,4 @@
-//! Tells a connected client when its project's callable tools have changed.
+//! Tells a connected client when the tools, prompts or resources that it can use have changed.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -8,10 +8,11 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::{sleep, timeout};
 use toolbay_auth::Keys;
 use toolbay_limits::{Jobs, Slot, SlotPool};
-use toolbay_model::{Caller, Code, Digest, OrgId, Result, Secret, boxed};
+use toolbay_model::{Caller, Code, OrgId, Result, Secret, boxed};
 use toolbay_store::{EventStore, Revisions};
 
 use crate::ToolLists;
+use crate::project_tools::ListDigests;
 
 /// A key's expiry makes no event, so a listener also looks this often.
 const POLL: Duration = Duration::from_secs(10);
@@ -55,7 +56,15 @@ struct Listener {
 #[derive(Clone, Copy)]
 struct Seen {
     reading: Reading,
-    tools: Digest,
+    lists: ListDigests,
+}
+
+/// Which of the caller's lists have changed.
+#[derive(Clone, Copy)]
+pub struct ChangedLists {
+    pub tools: bool,
+    pub prompts: bool,
+    pub resources: bool,
 }
 
 impl Notices {
@@ -136,21 +145,24 @@ impl Listener {
         if let Some(token) = &self.token {
             keys.authenticate(token.expose()).await?;
         }
-        let tools = match before {
-            Some(before) if before.reading.revisions == reading.revisions => before.tools,
+        let seen = match before {
+            Some(before) if before.reading.revisions == reading.revisions => before.lists,
             _ => lists
                 .seen_by(&self.caller, reading.revisions)
                 .await?
-                .callable_digest(),
+                .callable_digests(),
         };
-        Ok(Seen { reading, tools })
+        Ok(Seen {
+            reading,
+            lists: seen,
+        })
     }
 }
 
 impl ToolWatch {
     /// Returns at the next change. Fails once the credential is no longer good.
     #[boxed]
-    pub async fn changed(&mut self) -> Result<()> {
+    pub async fn changed(&mut self) -> Result<ChangedLists> {
         loop {
             let since = self.wait().await;
             let before = self.seen;
@@ -167,8 +179,13 @@ impl ToolWatch {
                 Err(error) if error.code == Code::TooManyCalls => {}
                 Err(error) => return Err(error),
             }
-            if self.seen.tools != before.tools {
-                return Ok(());
+            let now = self.seen.lists;
+            if now != before.lists {
+                return Ok(ChangedLists {
+                    tools: now.tools != before.lists.tools,
+                    prompts: now.prompts != before.lists.prompts,
+                    resources: now.resources != before.lists.resources,
+                });
             }
         }
     }

@@ -1,5 +1,7 @@
 //! An org's index of tools, filtered for one project.
 
+mod routes;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
@@ -8,7 +10,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use toolbay_limits::{Cache, Caches, KeyedLock, Weigh, briefly, keep, step_aside};
 use toolbay_model::controls::RuleEffect;
 use toolbay_model::{
-    Activation, Caller, Digest, Install, ListedTool, Page, Result, Scope, Slug, ToolName,
+    Activation, Caller, Digest, Install, ItemKind, ListedTool, Page, Result, Scope, Slug, ToolName,
     bad_cursor, boxed,
 };
 use toolbay_registry::{
@@ -17,6 +19,7 @@ use toolbay_registry::{
 use toolbay_rules::{CallFacts, Rulebook};
 use toolbay_store::{EventStore, PolicyStore, Revisions};
 
+pub use self::routes::{Route, WantedUri};
 use crate::sight::Sight;
 use crate::{Decision, HiddenInstalls, OrgControls, ToolRules, decide};
 
@@ -25,11 +28,19 @@ const BY_RELEVANCE: &str = "skip ";
 /// Every tool is near a request to some degree.
 const MAX_MATCHES_WITHOUT_A_WORD: usize = 20;
 
+/// Each differs exactly when what can be used of that kind does. Skills are among the resources.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ListDigests {
+    pub tools: Digest,
+    pub prompts: Digest,
+    pub resources: Digest,
+}
+
 struct ProjectActivations {
     revisions: Revisions,
     by_name: BTreeMap<ToolName, Activation>,
     /// The revisions move with the list too, so this can be kept here for all of a project's listeners.
-    callable_digest: OnceLock<Digest>,
+    callable_digest: OnceLock<ListDigests>,
 }
 
 impl Weigh for ProjectActivations {
@@ -116,7 +127,7 @@ impl ToolLists {
     pub(crate) async fn at(&self, scope: &Scope, revisions: Revisions) -> Result<ProjectTools> {
         let index = self.indexes.of_org(&scope.org, revisions).await?;
         let activations = self.activations(scope, revisions).await?;
-        if index.tools().len().max(activations.by_name.len()) > MANY_TOOLS {
+        if (index.tools().len() + index.items().len()).max(activations.by_name.len()) > MANY_TOOLS {
             step_aside().await;
         }
         Ok(ProjectTools {
@@ -175,6 +186,7 @@ pub struct ProjectTool<'a> {
     /// The installs that offer the same name and lost it, the next in line first.
     pub shadows: &'a [Arc<Install>],
     pub decision: Decision,
+    pub is_for_models: bool,
 }
 
 pub struct ToolPage<'a> {
@@ -192,6 +204,10 @@ pub struct ToolQuery {
     pub source: Option<String>,
     pub only_activated: bool,
     pub only_dispatchable: bool,
+    /// Only tools can be searched.
+    pub kind: ItemKind,
+    /// Leaves out the tools that are only for an app's view to call.
+    pub only_for_models: bool,
     /// The whole list when `None`.
     pub limit: Option<usize>,
     pub cursor: Option<String>,
@@ -203,6 +219,8 @@ impl ToolQuery {
             .as_ref()
             .is_none_or(|source| source == row.install.source.name.as_str())
             && (row.decision.is_activated() || !self.only_activated)
+            && row.tool.kind == self.kind
+            && (row.is_for_models || !self.only_for_models)
             && (row.tool.dispatchable || !self.only_dispatchable)
     }
 
@@ -296,7 +314,7 @@ impl ProjectTools {
     fn hidden_installs(&self) -> HiddenInstalls {
         self.sight
             .as_ref()
-            .map(|sight| sight.hidden_installs(self.index.tools()))
+            .map(|sight| sight.hidden_installs(self.index.all()))
             .unwrap_or_default()
     }
 
@@ -326,8 +344,7 @@ impl ProjectTools {
         if self.sight.is_some() && !names.is_empty() {
             let shown: BTreeSet<_> = self
                 .index
-                .tools()
-                .iter()
+                .all()
                 .filter_map(|indexed| Some(&self.row(indexed)?.install.name))
                 .collect();
             names.retain(|name| shown.contains(name));
@@ -363,31 +380,39 @@ impl ProjectTools {
             .collect()
     }
 
-    /// Differs exactly when the tools that can be called do.
-    pub(crate) fn callable_digest(&self) -> Digest {
-        let digest = || {
-            let mut parts = Vec::new();
-            for row in self
-                .index
-                .tools()
-                .iter()
-                .filter_map(|indexed| self.row(indexed))
-            {
-                if row.decision == Decision::Callable {
-                    parts.push(row.tool.fingerprint);
-                    if let Some(price) = &row.tool.price {
-                        parts.push(Digest::of(
-                            serde_json::to_vec(&price.as_listed()).unwrap_or_default(),
-                        ));
-                    }
-                }
-            }
-            Digest::of_parts(&parts)
+    pub(crate) fn callable_digests(&self) -> ListDigests {
+        let digests = || ListDigests {
+            tools: self.digest_of(self.index.tools().iter()),
+            prompts: self.digest_of(
+                self.index
+                    .items()
+                    .iter()
+                    .filter(|item| item.tool.kind == ItemKind::Prompt),
+            ),
+            resources: self.digest_of(self.index.all().filter(|item| {
+                matches!(item.tool.kind, ItemKind::Resource | ItemKind::Template)
+                    || item.install.source.capabilities.config_is_prompt
+            })),
         };
         match self.sight {
-            Some(_) => digest(),
-            None => *self.activations.callable_digest.get_or_init(digest),
+            Some(_) => digests(),
+            None => *self.activations.callable_digest.get_or_init(digests),
         }
+    }
+
+    fn digest_of<'a>(&'a self, rows: impl Iterator<Item = &'a IndexedTool>) -> Digest {
+        let mut parts = Vec::new();
+        for row in rows.filter_map(|indexed| self.row(indexed)) {
+            if row.decision == Decision::Callable {
+                parts.push(row.tool.fingerprint);
+                if let Some(price) = &row.tool.price {
+                    parts.push(Digest::of(
+                        serde_json::to_vec(&price.as_listed()).unwrap_or_default(),
+                    ));
+                }
+            }
+        }
+        Digest::of_parts(&parts)
     }
 
     /// A tool whose whole name is the query comes first.
@@ -428,7 +453,11 @@ impl ProjectTools {
     /// The cursor is a name too, so a change between pages neither repeats nor skips a tool.
     fn page_by_name(&self, query: &ToolQuery) -> Result<Page<ProjectTool<'_>>> {
         let after = query.position(BY_NAME)?.unwrap_or_default();
-        let tools = self.index.tools();
+        let tools = if query.kind == ItemKind::Tool {
+            self.index.tools()
+        } else {
+            self.index.items()
+        };
         let start = tools.partition_point(|indexed| indexed.tool.name.as_str() <= after.as_str());
         let rows = tools[start..]
             .iter()
@@ -445,6 +474,7 @@ impl ProjectTools {
             tool,
             install,
             shadows,
+            place,
         } = indexed;
         if self
             .sight
@@ -459,6 +489,7 @@ impl ProjectTools {
             install,
             shadows,
             decision: decide(tool, install, activation),
+            is_for_models: place.as_ref().is_none_or(|place| place.is_for_models),
         })
     }
 }

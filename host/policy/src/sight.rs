@@ -58,12 +58,16 @@ impl Sight {
         !self.caller.identity().has_tool(name) || self.book.denies_by_default()
     }
 
-    pub fn hidden_installs(&self, tools: &[IndexedTool]) -> HiddenInstalls {
+    pub fn hidden_installs<'a>(
+        &self,
+        tools: impl Iterator<Item = &'a IndexedTool>,
+    ) -> HiddenInstalls {
         let mut all_hidden = HashMap::new();
         for IndexedTool {
             tool,
             install,
             shadows,
+            ..
         } in tools
         {
             for install in shadows.iter().chain([install]) {

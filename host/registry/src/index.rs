@@ -6,10 +6,12 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 use toolbay_limits::{Cache, Caches, KeyedLock, Weigh, briefly, keep, off_thread};
 use toolbay_model::{
-    Install, InstallId, ListedTool, OrgId, Result, Slug, Status, ToolName, boxed, take_winner,
+    Install, InstallId, ItemKind, ListedTool, OrgId, Result, Slug, Status, ToolName, boxed,
+    take_winner,
 };
 use toolbay_store::{Candidate, InstallStore, ListingRevision, Revisions};
 
+use crate::Place;
 use crate::search::WordIndex;
 
 /// For each tool: its names, its share of a search index, and the allocator's rounding.
@@ -23,12 +25,16 @@ pub struct IndexedTool {
     pub install: Arc<Install>,
     /// The installs that offer the same name and lost it, the next in line first.
     pub shadows: Vec<Arc<Install>>,
+    pub place: Option<Box<Place>>,
 }
 
 pub struct ToolIndex {
     pub(crate) org: OrgId,
     pub(crate) revision: ListingRevision,
     tools: Vec<IndexedTool>,
+    items: Vec<IndexedTool>,
+    /// The positions of the tools that have a view, or are only for one.
+    of_apps: Vec<usize>,
     incomplete: Vec<Slug>,
     pub(crate) bytes: usize,
     /// Made by the first search.
@@ -67,6 +73,7 @@ impl ToolIndex {
             if let Some(install) = installs.get(&tool.install) {
                 let candidates = by_name.entry(tool.name.clone()).or_default();
                 candidates.push(IndexedTool {
+                    place: Place::of(&tool).map(Box::new),
                     tool,
                     install: Arc::clone(install),
                     shadows: Vec::new(),
@@ -74,15 +81,23 @@ impl ToolIndex {
             }
         }
         let tools = by_name.into_values().filter_map(|mut candidates| {
-            let mut winner =
-                take_winner(&mut candidates, |candidate| candidate.install.precedence())?;
+            let mut winner = take_winner(&mut candidates, |candidate| {
+                candidate.tool.precedence(&candidate.install)
+            })?;
             winner.shadows = candidates.into_iter().map(|loser| loser.install).collect();
             Some(winner)
         });
+        let (tools, items): (Vec<_>, Vec<_>) =
+            tools.partition(|indexed| indexed.tool.kind == ItemKind::Tool);
+        let of_apps = (0..tools.len())
+            .filter(|position| tools[*position].place.is_some())
+            .collect();
         Self {
             org,
             revision,
-            tools: tools.collect(),
+            tools,
+            items,
+            of_apps,
             incomplete,
             bytes,
             words: OnceCell::new(),
@@ -94,11 +109,27 @@ impl ToolIndex {
         &self.tools
     }
 
+    /// Its prompts, resources and templates, by name.
+    pub fn items(&self) -> &[IndexedTool] {
+        &self.items
+    }
+
+    pub fn tools_of_apps(&self) -> impl Iterator<Item = &IndexedTool> {
+        self.of_apps.iter().map(|position| &self.tools[*position])
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &IndexedTool> {
+        self.tools.iter().chain(&self.items)
+    }
+
+    /// Of any kind.
     pub fn get(&self, name: &str) -> Option<&IndexedTool> {
-        let position = self
-            .tools
-            .binary_search_by(|indexed| indexed.tool.name.as_str().cmp(name));
-        self.tools.get(position.ok()?)
+        [&self.tools, &self.items].into_iter().find_map(|rows| {
+            rows.get(
+                rows.binary_search_by(|indexed| indexed.tool.name.as_str().cmp(name))
+                    .ok()?,
+            )
+        })
     }
 
     /// The installs whose latest listing failed. Their last good tools are still here.
@@ -175,7 +206,7 @@ impl ToolIndexes {
     pub async fn winner(&self, org: &OrgId, name: &ToolName) -> Result<Option<Candidate>> {
         let mut candidates = self.store.candidates(org, name).await?;
         Ok(take_winner(&mut candidates, |candidate| {
-            candidate.install.precedence()
+            candidate.tool.listed.precedence(&candidate.install)
         }))
     }
 }

@@ -16,6 +16,7 @@ mod key_sealing;
 mod listing;
 mod llm;
 mod packages;
+mod place;
 mod plugins;
 mod prepared;
 mod prices;
@@ -50,6 +51,7 @@ pub use packages::{
     Inspection, LoginRequest, Offered, OperatorTrust, PackageAccess, Packages, StagedLogin,
     TrustReport, check_login_count,
 };
+pub use place::{Place, VIEW_POINTERS};
 pub use plugins::{BuildRequest, Built, Mounted, Plugin, PluginCode, PluginSettings, Plugins};
 pub use prepared::PreparedInstalls;
 pub use prices::Prices;

@@ -1,15 +1,18 @@
 //! Reads a provider's answer to `list-tools`. A tool that would break a client is withheld with the
 //! reason, and the others are kept as the very text that the provider sent.
 
+mod items;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 use toolbay_model::{
-    ByteSize, Code, Definition, Digest, Install, Limits, ListedTool, Origin, Result, SecretName,
-    Tool, Withheld, excerpt, fingerprint_of, json,
+    ByteSize, Code, Definition, Digest, Install, ItemKind, Limits, ListedTool, Origin, Result,
+    SecretName, Tool, Withheld, excerpt, fingerprint_of, json,
 };
 use toolbay_store::Listing;
 
@@ -32,7 +35,14 @@ const HOST_OWNED: [&str; 6] = [
 ];
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Answer<'a> {
+    #[serde(borrow, default)]
+    prompts: Vec<Row<'a>>,
+    #[serde(borrow, default)]
+    resources: Vec<Row<'a>>,
+    #[serde(borrow, default)]
+    resource_templates: Vec<Row<'a>>,
     #[serde(borrow)]
     tools: Vec<Row<'a>>,
     #[serde(default)]
@@ -102,6 +112,14 @@ pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Lis
             Err(reason) => listing.withheld.push(Withheld { name, reason }),
         }
     }
+    let others = [
+        (ItemKind::Prompt, answer.prompts),
+        (ItemKind::Resource, answer.resources),
+        (ItemKind::Template, answer.resource_templates),
+    ];
+    for (kind, rows) in others {
+        items::add(&mut listing, install, kind, &rows, &mut names, limits)?;
+    }
     for withheld in &mut listing.withheld {
         *withheld = Withheld {
             name: excerpt(&withheld.name, 200),
@@ -113,12 +131,31 @@ pub(crate) fn read(install: &Install, text: &str, limits: &Limits) -> Result<Lis
 
 /// The APIs that a listing says its tools call, the secrets that they read, and what else it has to say.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct Uses {
+    prompts: Vec<IgnoredAny>,
+    resources: Option<Vec<IgnoredAny>>,
+    resource_templates: Vec<IgnoredAny>,
     pub origins: BTreeSet<Origin>,
     pub secrets: BTreeSet<String>,
     pub notes: Vec<String>,
     pub instructions: Option<String>,
+}
+
+impl Uses {
+    pub fn has_prompts(&self) -> bool {
+        !self.prompts.is_empty()
+    }
+
+    pub fn has_resources(&self) -> bool {
+        self.resources.is_some() || !self.resource_templates.is_empty()
+    }
+
+    pub fn items(&self) -> usize {
+        self.prompts.len()
+            + self.resources.as_ref().map_or(0, Vec::len)
+            + self.resource_templates.len()
+    }
 }
 
 pub(crate) fn uses(text: &str) -> Result<Uses> {
@@ -136,6 +173,9 @@ pub(crate) fn uses(text: &str) -> Result<Uses> {
         instructions: uses
             .instructions
             .map(|text| excerpt(&text, MAX_INSTRUCTION_CHARACTERS)),
+        prompts: uses.prompts,
+        resources: uses.resources,
+        resource_templates: uses.resource_templates,
     })
 }
 
@@ -148,6 +188,7 @@ fn tool(install: &Install, original: &str, definition: Definition, row: &Row) ->
         fingerprint: fingerprint_of(&install.id, original, &definition, binding),
         definition,
         price: None,
+        kind: ItemKind::Tool,
         keywords: row.keywords.replace('\0', " "),
     };
     Tool {

@@ -48,8 +48,9 @@ impl Prices {
                 .because(format!("your org has no tool `{name}` to put a price on")));
         }
         candidates.retain(|candidate| candidate.install.org == *admin.org());
-        let Some(own) = take_winner(&mut candidates, |candidate| candidate.install.precedence())
-        else {
+        let Some(own) = take_winner(&mut candidates, |candidate| {
+            candidate.tool.listed.precedence(&candidate.install)
+        }) else {
             return Err(Code::Forbidden.because(format!(
                 "`{name}` is another org's, and only its owner sets its price"
             )));

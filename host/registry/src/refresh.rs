@@ -10,7 +10,7 @@ use std::time::Duration;
 use toolbay_auth::{CallSecrets, PreparedInstall, Secrets};
 use toolbay_limits::{Jobs, SlotPool, Tasks, off_thread};
 use toolbay_model::{
-    Code, Digest, Error, Install, InstallId, Limits, Needs, Origin, Result, boxed,
+    Code, Digest, Error, Install, InstallId, ItemKind, Limits, Needs, Origin, Result, boxed,
 };
 use toolbay_runner::{Program, Programs, Runner};
 use toolbay_store::{InstallStore, ListingChange, ListingFate, StoreError};
@@ -189,6 +189,8 @@ impl Listings {
             listed_secrets: install.needs.listed_secrets,
             instructions: install.needs.instructions,
             refused_origins: install.needs.refused_origins,
+            items: install.needs.items,
+            has_resources: install.needs.has_resources,
             ..described.needs
         };
         Ok(ListingJob {
@@ -253,6 +255,7 @@ impl Listings {
         listing::check_size(&text, "listing", self.limits.listing_bytes())?;
         let prepared = Arc::clone(&job.prepared);
         let stored_digest = job.stored_digest;
+        let program = job.program.clone();
         let limits = self.limits.clone();
         let read = move || {
             let tools = match stored_digest {
@@ -260,6 +263,18 @@ impl Listings {
                 _ => ListingChange::Replace(listing::read(&prepared.install, &text, &limits)?),
             };
             let mut uses = listing::uses(&text)?;
+            let kinds = [
+                (ItemKind::Prompt, uses.has_prompts()),
+                (ItemKind::Resource, uses.has_resources()),
+            ];
+            if let Some(export) = kinds
+                .into_iter()
+                .find_map(|(kind, is_listed)| program.lacks_export_for(kind).filter(|_| is_listed))
+            {
+                return Err(Code::InvalidResult.because(format!(
+                    "what it lists needs the export `{export}`, which it lacks"
+                )));
+            }
             let unused = prepared.unused_secrets(&uses.secrets);
             uses.notes.extend(unused.iter().map(|name| format!("nothing uses the secret `{name}`: write `{{{name}}}` in `config.headers`, rename it, or delete it")));
             Ok(Listed { tools, uses })

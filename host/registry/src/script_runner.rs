@@ -5,8 +5,8 @@ use serde_json::json;
 use serde_json::value::to_raw_value;
 use toolbay_model::script::RUN_CODE;
 use toolbay_model::{
-    Definition, Digest, Error, Health, Install, InstallId, InstallSettings, ListedTool, Needs,
-    OrgId, Result, Source, SourceCapabilities, Tool, ToolName,
+    Definition, Digest, Error, Health, Install, InstallId, InstallSettings, ItemKind, ListedTool,
+    Needs, OrgId, Result, Source, SourceCapabilities, Tool, ToolName,
 };
 use toolbay_store::Candidate;
 
@@ -42,6 +42,7 @@ pub fn script_runner(org: &OrgId) -> Result<Candidate> {
             .map_err(Error::internal)?,
         },
         dispatchable: true,
+        kind: ItemKind::Tool,
         fingerprint: source.component,
         price: None,
         keywords: String::new(),

@@ -176,6 +176,7 @@ mod tests {
                     members: raw(members),
                 },
                 dispatchable: true,
+                kind: Default::default(),
                 fingerprint: Digest::of(""),
                 price: None,
                 keywords: members["keywords"].as_str().unwrap_or_default().to_owned(),

@@ -62,6 +62,7 @@ impl Runner {
             memory_bytes,
             held: Some(Arc::new(held)),
             cancel: CancellationToken::new(),
+            pauses: None,
         })
     }
 }

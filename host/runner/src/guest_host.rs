@@ -59,6 +59,8 @@ pub(crate) struct GuestHost {
     used_network: AtomicBool,
     open_requests: AtomicUsize,
     progressed: Notify,
+    /// Each open question holds a copy.
+    asking: Arc<()>,
     /// Kept only in a listing.
     last_reply: Mutex<Option<ReplyStart>>,
 }
@@ -87,6 +89,7 @@ impl GuestHost {
             used_network: AtomicBool::new(false),
             open_requests: AtomicUsize::new(0),
             progressed: Notify::new(),
+            asking: Arc::default(),
             last_reply: Mutex::default(),
         })
     }
@@ -99,11 +102,12 @@ impl GuestHost {
         self.open_requests.load(Relaxed) > 0
     }
 
-    /// Returns once the guest has reported no progress for that long.
+    /// Returns once the guest has reported no progress for that long, and waits for no answer.
     pub async fn stalled_for(&self, limit: Duration) {
         while tokio::time::timeout(limit, self.progressed.notified())
             .await
             .is_ok()
+            || Arc::strong_count(&self.asking) > 1
         {}
     }
 
@@ -239,6 +243,24 @@ impl Host for GuestHost {
             Err(error) => Event::Failed(error.into()),
         });
         Ok(event.boxed())
+    }
+
+    fn ask(
+        self: Arc<Self>,
+        requests: &str,
+        or_reply: bool,
+    ) -> Result<BoxFuture<'static, Event>, Failure> {
+        let link = self.link().ok_or_else(|| {
+            Failure::new("cannot_ask", "a question can be asked only during a call")
+        })?;
+        let answers = Arc::clone(link).ask(requests, or_reply)?;
+        let asking = Arc::clone(&self.asking);
+        Ok(Box::pin(async move {
+            let event = answers.await.map_or_else(Event::Failed, Event::Done);
+            self.progressed.notify_one();
+            drop(asking);
+            event
+        }))
     }
 
     async fn granted_tools(&self) -> Result<String, Failure> {

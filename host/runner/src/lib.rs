@@ -19,4 +19,6 @@ pub use logs::GuestLogs;
 pub use programs::{BuiltInProviders, Bundle, Programs, Provider};
 pub use runner::{CallRun, GuestCall, ListingRun, ReplyStart, Runner};
 pub use state::{GuestState, check_state_key, check_state_room};
-pub use toolbay_sandbox::{GuardCheck, Program, Progress, Reply, RunLimits, RunUsage, Verdict};
+pub use toolbay_sandbox::{
+    GuardCheck, Pauses, Program, Progress, Reply, RunLimits, RunUsage, Verdict,
+};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use serde_json::value::RawValue;
-use toolbay_model::{Called, Caller, Result};
+use toolbay_model::{Called, Caller, Failure, Result};
 use toolbay_sandbox::{Progress, RunUsage};
 
 #[async_trait]
@@ -35,6 +35,13 @@ pub trait CallLink: Send + Sync {
         name: &str,
         arguments: String,
     ) -> Result<BoxFuture<'static, Result<Called>>>;
+
+    /// Gives the answers' JSON text, as `questions` in the WIT does.
+    fn ask(
+        self: Arc<Self>,
+        requests: &str,
+        or_reply: bool,
+    ) -> Result<BoxFuture<'static, Result<Option<String>, Failure>>, Failure>;
 
     /// JSON text of the definitions of the tools that the guest may call.
     async fn granted_tools(&self) -> Result<String>;

@@ -10,7 +10,9 @@ use tokio_util::sync::CancellationToken;
 use toolbay_auth::{CallSecrets, PreparedInstall, Secrets};
 use toolbay_egress::Egress;
 use toolbay_limits::{Jobs, SlotPool};
-use toolbay_model::{BearerChallenge, Code, Error, Limits, OrgId, Origin, Result, Tool, boxed};
+use toolbay_model::{
+    BearerChallenge, Code, Error, Limits, OrgId, Origin, RequestKind, Result, Tool, boxed,
+};
 use toolbay_sandbox::{Program, Reply, RunLimits};
 
 use crate::cpu::Cpu;
@@ -37,7 +39,10 @@ pub struct GuestCall {
     pub prepared: Arc<PreparedInstall>,
     pub secrets: Arc<CallSecrets>,
     pub tool: Arc<Tool>,
+    pub request: RequestKind,
     pub arguments: String,
+    /// How long it may go without progress.
+    pub idle_limit: Option<Duration>,
     pub limits: RunLimits,
     /// How many of its org's calls were in flight when it asked for its slot.
     pub calls_ahead: usize,
@@ -92,18 +97,34 @@ impl Runner {
         let GuestCall {
             program,
             tool,
+            request,
             arguments,
+            idle_limit,
             limits,
             link,
             ..
         } = call;
         let org = link.caller().org().clone();
-        let idle_limit = call.prepared.idle_limit(&self.limits);
+
         let cancel = limits.cancel.clone();
         let host = GuestHost::new(self, Purpose::Call(call.prepared, link), call.secrets);
         let name = tool.listed.name.clone();
         let guest_host = Arc::clone(&host);
         let work = async move {
+            if request != RequestKind::Call {
+                let input = if request == RequestKind::Read {
+                    uri_in(&arguments)?
+                } else {
+                    arguments
+                };
+                let serving = program.serve(
+                    guest_host,
+                    &limits,
+                    request,
+                    (&tool.original, &tool.binding, &input),
+                );
+                return Ok(Box::pin(serving).await?);
+            }
             Ok(program
                 .call(
                     guest_host,
@@ -274,6 +295,17 @@ impl Runner {
             memory_bytes,
             held: Some(Arc::new(held)),
             cancel: CancellationToken::new(),
+            pauses: None,
         })
     }
+}
+
+fn uri_in(arguments: &str) -> Result<String> {
+    #[derive(serde::Deserialize)]
+    struct Read {
+        uri: String,
+    }
+    let read: Read = serde_json::from_str(arguments)
+        .map_err(|_| Code::InvalidArguments.because("a read needs a `uri`"))?;
+    Ok(read.uri)
 }

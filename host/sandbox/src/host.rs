@@ -55,6 +55,15 @@ pub trait Host: Send + Sync {
         arguments: String,
     ) -> Result<BoxFuture<'static, Event>, Failure>;
 
+    /// Dropping the future withdraws the questions.
+    fn ask(
+        self: Arc<Self>,
+        _requests: &str,
+        _or_reply: bool,
+    ) -> Result<BoxFuture<'static, Event>, Failure> {
+        Err(Failure::new("cannot_ask", "there is nobody to ask here"))
+    }
+
     async fn granted_tools(&self) -> Result<String, Failure>;
 
     async fn get_state(&self, key: &str) -> Result<Option<StateEntry>, Failure>;

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt};
 use toolbay::provider::types::Failure;
-use toolbay::provider::{events, http, invocation, log, progress, state, tools, types};
+use toolbay::provider::{events, http, invocation, log, progress, questions, state, tools, types};
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker};
 
 use crate::instance::Instance;
-use crate::{Event, Progress};
+use crate::{Event, Pauses, Progress};
 
 wasmtime::component::bindgen!({
     world: "provider",
@@ -67,6 +67,11 @@ impl invocation::Host for Instance {
 
 impl events::Host for Instance {
     async fn wait(&mut self) -> Option<(u32, events::Event)> {
+        let _pause = self
+            .pauses
+            .as_ref()
+            .filter(|_| self.operations.has_a_question())
+            .map(Pauses::begin);
         let (operation, event) = self.operations.next().await?;
         let event = match event {
             Event::Head(head) => events::Event::Head(head),
@@ -133,6 +138,20 @@ impl tools::Host for Instance {
 
     async fn granted(&mut self) -> Result<String, Failure> {
         Ok(self.host.granted_tools().await?)
+    }
+}
+
+impl questions::Host for Instance {
+    fn ask(&mut self, requests: String, or_reply: bool) -> Result<u32, Failure> {
+        let open = || {
+            Ok(Arc::clone(&self.host)
+                .ask(&requests, or_reply)?
+                .into_stream()
+                .boxed())
+        };
+        let number = self.operations.start(requests.len(), open)?;
+        self.operations.mark_as_a_question();
+        Ok(number)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::meter::Meter;
 use crate::operations::Operations;
 use crate::output::Output;
 use crate::wasi_http::Outgoing;
-use crate::{Host, RunLimits};
+use crate::{Host, Pauses, RunLimits};
 
 /// Streams, pollables and the like, which live in the host's memory.
 const MAX_HANDLES: usize = 1024;
@@ -25,6 +25,7 @@ pub(crate) struct Instance {
     pub limiter: Limiter,
     pub meter: Arc<Meter>,
     pub output: Output,
+    pub pauses: Option<Arc<Pauses>>,
     /// Made on first use, as most calls never touch WASI.
     wasi: Option<Box<WasiCtx>>,
     wasi_http: Option<WasiHttp>,
@@ -53,6 +54,7 @@ impl Instance {
             limiter: Limiter::new(limits.memory_bytes, Arc::clone(&meter)),
             meter,
             output: Output::default(),
+            pauses: limits.pauses.clone(),
             wasi: None,
             wasi_http: None,
             memory_bytes: limits.memory_bytes,

@@ -19,6 +19,7 @@ struct Operation {
     /// What it keeps in the host's memory.
     bytes: usize,
     events: BoxStream<'static, Event>,
+    is_a_question: bool,
 }
 
 pub(crate) struct Operations {
@@ -66,8 +67,20 @@ impl Operations {
             number: self.last_number,
             bytes,
             events: open()?,
+            is_a_question: false,
         });
         Ok(self.last_number)
+    }
+
+    /// Says that the one which was started last waits for a person.
+    pub fn mark_as_a_question(&mut self) {
+        if let Some(last) = self.open.back_mut() {
+            last.is_a_question = true;
+        }
+    }
+
+    pub fn has_a_question(&self) -> bool {
+        self.open.iter().any(|operation| operation.is_a_question)
     }
 
     /// How much more they hold than ever before.

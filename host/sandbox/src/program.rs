@@ -176,7 +176,7 @@ impl Program {
         })
     }
 
-    fn linked(&self) -> &InstancePre<Instance> {
+    pub(crate) fn linked(&self) -> &InstancePre<Instance> {
         match &self.exports {
             Exports::Provider(provider) => provider.instance_pre(),
             Exports::Plain(plain) => &plain.linked,

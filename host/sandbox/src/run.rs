@@ -9,8 +9,8 @@ use toolbay_limits::Held;
 use toolbay_model::excerpt_of_whole_words;
 use wasmtime::{Store, Trap};
 
-use crate::RunError;
 use crate::instance::Instance;
+use crate::{Pauses, RunError};
 
 /// How long a cancelled guest has to tell its upstream.
 const GRACE: Duration = Duration::from_secs(1);
@@ -27,6 +27,24 @@ pub struct RunLimits {
     pub held: Option<Arc<Held>>,
     /// The run's own: it is cancelled at the deadline too.
     pub cancel: CancellationToken,
+    /// Set for a run that may wait for a person. They put the deadline back.
+    pub pauses: Option<Arc<Pauses>>,
+}
+
+impl RunLimits {
+    async fn until_time_is_up(&self) {
+        let due = || {
+            self.deadline
+                + self
+                    .pauses
+                    .as_ref()
+                    .map_or(Duration::ZERO, |pauses| pauses.so_far())
+        };
+        sleep_until(due()).await;
+        while due() > Instant::now() {
+            sleep_until(due() + GRACE_AT_DEADLINE).await;
+        }
+    }
 }
 
 /// A guest yields at each epoch tick and in each host call, and is then stopped by being dropped.
@@ -38,7 +56,7 @@ pub(crate) async fn within<T>(
     tokio::select! {
         biased;
         answer = &mut run => Ok(answer),
-        () = sleep_until(limits.deadline) => {
+        () = limits.until_time_is_up() => {
             limits.cancel.cancel();
             // An answer that comes after the deadline does not count.
             drop(timeout(GRACE_AT_DEADLINE, run).await);

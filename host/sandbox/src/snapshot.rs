@@ -103,6 +103,7 @@ impl InstrumentedEngine {
             memory_bytes: script.memory_bytes,
             held: None,
             cancel: CancellationToken::new(),
+            pauses: None,
         };
         let mut store = Instance::store(&self.compiler, Arc::new(no_host::NoHost), &limits, 0);
         let instance = imports::linker(&self.compiler)?

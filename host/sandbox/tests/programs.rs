@@ -108,6 +108,7 @@ async fn call(program: &Program, memory_bytes: usize) -> Result<Reply, RunError>
         memory_bytes,
         held: None,
         cancel: CancellationToken::new(),
+        pauses: None,
     };
     let binding = "null".to_owned();
     let arguments = "{}".to_owned();

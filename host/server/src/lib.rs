@@ -4,6 +4,7 @@
 //! A handler parses, calls one service, and shapes the reply. It is given only the services that it uses.
 //! Depends on every service crate, and not on `toolbay-assets`, whose bytes the caller passes in.
 
+mod abilities;
 mod changes;
 mod connections;
 mod console;
@@ -12,6 +13,7 @@ mod example;
 mod extract;
 mod files;
 mod gateway;
+mod heaps;
 mod json;
 mod key_files;
 mod login;
@@ -23,6 +25,7 @@ mod public_url;
 mod reply;
 mod rest;
 mod rotation;
+mod rounds;
 mod routes;
 mod serve;
 pub mod settings;

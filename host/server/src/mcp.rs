@@ -9,8 +9,10 @@ mod code;
 mod definition;
 mod envelope;
 mod error;
+mod exchange;
 mod handshake;
 mod headers;
+mod items;
 mod list;
 mod listen;
 mod message;
@@ -18,6 +20,7 @@ mod meta;
 mod mirrored;
 mod options;
 mod progress;
+mod questions;
 mod refusal;
 mod result;
 mod rpc;
@@ -26,6 +29,8 @@ mod sign_in;
 mod signature;
 mod site;
 mod skills;
+mod tasks;
+mod uris;
 
 use std::sync::Arc;
 
@@ -40,7 +45,7 @@ use tokio_util::sync::CancellationToken;
 use toolbay_auth::Continuations;
 use toolbay_calls::Calls;
 use toolbay_model::script::RUN_CODE;
-use toolbay_model::{Caller, Code, Error, Limits};
+use toolbay_model::{Caller, Code, Error, ItemKind, Limits};
 use toolbay_policy::{Notices, PublishedSkills, Resolver, ToolLists};
 use toolbay_registry::{InstallCredentials, ToolIndexes};
 
@@ -48,10 +53,11 @@ use self::cancellation::CallKey;
 pub use self::cancellation::Cancellations;
 use self::envelope::Era;
 use self::error::RpcError;
-use self::headers::{NAME_HEADER, VERSION_HEADER, accepts_events, header};
+use self::headers::{NAME_HEADER, SESSION_HEADER, VERSION_HEADER, accepts_events, header};
 use self::message::{Message, Params};
 use self::options::{Mode, Options};
 pub use self::site::Site;
+use crate::abilities::Abilities;
 use crate::extract::{Authenticator, Query, RequestId, check_depth, read_body};
 use crate::json::EmptyObject;
 use crate::problem::Problem;
@@ -92,6 +98,45 @@ impl Request<'_> {
     fn runs_script(&self, name: &str) -> bool {
         self.mode == Mode::Code && name == RUN_CODE
     }
+
+    fn abilities(&self) -> Abilities {
+        match self.era {
+            Era::Modern => Abilities::declared_in(self.params.meta.capabilities),
+            // A question could not reach it.
+            Era::Legacy if !accepts_events(self.headers) && self.params.task.is_none() => {
+                Abilities {
+                    shows_apps: Abilities::of_session(header(self.headers, SESSION_HEADER))
+                        .shows_apps,
+                    ..Abilities::default()
+                }
+            }
+            Era::Legacy => Abilities::of_session(header(self.headers, SESSION_HEADER)),
+        }
+    }
+
+    /// The arguments, with the URIs of that tool's own install as it knows them.
+    async fn with_own_uris(
+        &self,
+        name: &str,
+        arguments: Option<&RawValue>,
+    ) -> Result<Option<Box<RawValue>>, Error> {
+        if let Some(text) = arguments
+            .map(RawValue::get)
+            .filter(|text| uris::may_be_in(text))
+            && let Some(found) = self
+                .endpoint
+                .resolver
+                .find(self.caller.scope(), name)
+                .await?
+            && found.install.needs.has_resources
+        {
+            let restored = uris::restored(text, &found.install.authority()).into_owned();
+            return RawValue::from_string(restored)
+                .map(Some)
+                .map_err(Error::internal);
+        }
+        Ok(arguments.map(RawValue::to_owned))
+    }
 }
 
 pub async fn post(
@@ -125,6 +170,17 @@ pub async fn post(
             .refuse(&caller, request_id, &message, refusal)
             .await
             .into());
+    }
+    if message.method.is_none()
+        && let Err(refusal) = questions::take_answer(&endpoint, &caller, &message).await
+    {
+        // To a legacy client a 404 would mean that its session has ended.
+        let code = if refusal.code == Code::NotFound {
+            Code::InvalidRequest
+        } else {
+            refusal.code
+        };
+        return Err(code.because(refusal.detail).into());
     }
     let (Some(id), Some(method)) = (message.id, message.method.as_deref()) else {
         endpoint
@@ -164,9 +220,19 @@ async fn answer(request: Request<'_>, method: &str) -> Result<Response, RpcError
         (_, "tools/list") => list::tools(&request).await,
         (_, "skills/list") => skills::list(&request).await,
         (_, "skills/get") => skills::get(&request).await,
-        (_, "resources/list") => skills::list_resources(&request).await,
-        (_, "resources/templates/list") => Ok(skills::list_templates(&request)),
-        (_, "resources/read") => skills::read_resource(&request).await,
+        (_, "prompts/list") => items::list(&request, ItemKind::Prompt, "prompts").await,
+        (_, "prompts/get") => Box::pin(items::get_prompt(&request)).await,
+        (_, "resources/list") => items::list_resources(&request).await,
+        (_, "resources/templates/list") => {
+            items::list(&request, ItemKind::Template, "resourceTemplates").await
+        }
+        (_, "resources/read") => Box::pin(items::read(&request)).await,
+        (_, "completion/complete") => Box::pin(items::complete(&request)).await,
+        (_, "tasks/get") => Box::pin(tasks::get(&request)).await,
+        (_, "tasks/cancel") => tasks::cancel(&request).await,
+        (Era::Modern, "tasks/update") => tasks::update(&request).await,
+        (Era::Legacy, "tasks/result") => Box::pin(tasks::result(&request)).await,
+        (Era::Legacy, "tasks/list") => tasks::list(&request).await,
         (Era::Modern, "server/discover") => handshake::discover(&request).await,
         (Era::Modern, "subscriptions/listen") => {
             Ok(listen::subscribe(request).await.into_response())

@@ -12,9 +12,9 @@ use crate::openapi::{self, Handler};
 use crate::problem::Problem;
 use crate::rest::{
     approvals, audit, catalog, controls, credentials, grants, health, install_health, installs,
-    keys, org_files, orgs, packages, payments, plugins, policy, private_origins,
-    protected_resource, quotas, rollouts, servers, sign_in, skill_index, skills, sources, tools,
-    upgrades, usage, webhooks,
+    items, keys, org_files, orgs, packages, payments, plugins, policy, private_origins,
+    protected_resource, quotas, rollouts, servers, sign_in, skill_index, skills, sources, tasks,
+    tools, upgrades, usage, webhooks,
 };
 use crate::state::RouterState;
 use crate::strict::{self, StrictInput};
@@ -104,6 +104,16 @@ pub fn table() -> Vec<Route> {
         GET "/v1/tools" tools::list,
         POST "/v1/tools/call" tools::call,
         POST "/v1/tools/run" tools::run,
+        GET "/v1/tools/prompts" items::prompts,
+        POST "/v1/tools/prompts/get" items::get_prompt,
+        GET "/v1/tools/resources" items::resources,
+        GET "/v1/tools/resources/templates" items::templates,
+        POST "/v1/tools/resources/read" items::read,
+        GET "/v1/tools/tasks" tasks::list,
+        POST "/v1/tools/tasks" tasks::start,
+        GET "/v1/tools/tasks/{id}" tasks::get,
+        POST "/v1/tools/tasks/{id}/answers" tasks::answer,
+        POST "/v1/tools/tasks/{id}/cancel" tasks::cancel => "tasks.cancel",
         GET "/v1/tools/activation" tools::activation,
         PUT "/v1/tools/activation" tools::change_activation => "activation.change",
         GET "/v1/tools/activation/changes" tools::changed,

@@ -25,6 +25,9 @@ use crate::tls::Certificates;
 use crate::wiring::{Assets, Services};
 use crate::{example, mcp, routes};
 
+/// For the tasks that have outlasted the drain to tell their upstreams.
+const TIME_TO_CANCEL: std::time::Duration = std::time::Duration::from_secs(3);
+
 #[boxed]
 pub async fn serve(settings: Settings, assets: Assets) -> Result<()> {
     logging::start(&settings.telemetry.log, settings.telemetry.log_format)?;
@@ -82,10 +85,14 @@ pub async fn serve(settings: Settings, assets: Assets) -> Result<()> {
         connections.wait().await;
         services.drain().await;
     };
-    if tokio::time::timeout(settings.drain_timeout(), drain)
+    let mut drain = std::pin::pin!(drain);
+    let mut is_drained = tokio::time::timeout(settings.drain_timeout(), &mut drain)
         .await
-        .is_err()
-    {
+        .is_ok();
+    if !is_drained && services.calls.cancel_tasks() {
+        is_drained = tokio::time::timeout(TIME_TO_CANCEL, drain).await.is_ok();
+    }
+    if !is_drained {
         tracing::warn!("some calls did not finish in time; their outcome will be `unknown`");
     }
     if outdated.is_cancelled() {

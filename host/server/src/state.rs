@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::FromRef;
 use tokio_util::sync::CancellationToken;
-use toolbay_auth::{Keys, OAuth};
+use toolbay_auth::{Continuations, Keys, OAuth};
 use toolbay_calls::Calls;
 use toolbay_ledger::{Payments, Records, SealedTexts};
 use toolbay_login::Logins;
@@ -58,6 +58,7 @@ parts! {
     Arc<Authenticator> => authenticator,
     Arc<Calls> => services.calls,
     Arc<Catalog> => services.registry.catalog,
+    Arc<Continuations> => services.continuations,
     Arc<Explainer> => services.explainer,
     Arc<GuestLogs> => services.logs,
     Arc<InstallCredentials> => services.registry.credentials,

@@ -14,6 +14,7 @@ use toolbay_model::{MIB, Result};
 use toolbay_runner::{GuestLogs, Programs};
 use toolbay_store::Disk;
 
+use crate::heaps;
 use crate::metrics::Resident;
 
 const COUNT_INTERVAL: Duration = Duration::from_millis(250);
@@ -40,6 +41,7 @@ type Labels = [(&'static str, &'static str); 1];
 
 impl Upkeep {
     pub fn start(self, tasks: &Tasks) -> Arc<Self> {
+        heaps::tune();
         let upkeep = Arc::new(self);
         tasks.repeat(COUNT_INTERVAL, &upkeep, |upkeep| async move {
             upkeep.count_what_is_kept().await
@@ -47,8 +49,7 @@ impl Upkeep {
         tasks.repeat(TRIM_INTERVAL, &upkeep.caches, |caches| {
             off_thread(move || {
                 caches.trim();
-                give_back_c_heap();
-                give_back_own_heap();
+                heaps::give_back();
             })
         });
         upkeep
@@ -198,24 +199,5 @@ impl Upkeep {
         }
         registry.register("cache_bytes", "What a cache holds, with its keys", held);
         registry.register("cache_max_bytes", "The most that it may", most);
-    }
-}
-
-/// SQLite takes its memory from the C library, and glibc keeps what has been freed until it is told not to.
-fn give_back_c_heap() {
-    #[cfg(target_env = "gnu")]
-    #[expect(unsafe_code, reason = "no crate wraps it")]
-    // SAFETY: it takes no pointer, and glibc allows it from any thread at any time.
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}
-
-/// mimalloc returns what has been freed only as it goes on allocating, which an idle host does not.
-fn give_back_own_heap() {
-    #[expect(unsafe_code, reason = "no crate wraps it")]
-    // SAFETY: it takes no pointer, and mimalloc allows it from any thread at any time.
-    unsafe {
-        libmimalloc_sys::mi_collect(true);
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use toolbay_auth::{Continuations, Credentials, Issuer, Keys, Kms, OAuth, Secrets};
 use toolbay_calls::{CallMetrics, CallServices, Calls};
 use toolbay_egress::{AddressPolicy, Egress};
-use toolbay_ledger::{Idempotency, Payments, Records, Replica, SealedTexts};
+use toolbay_ledger::{Idempotency, Payments, Records, Replica, SealedTexts, TaskBook};
 use toolbay_limits::{Caches, Jobs, SlotPools, Tasks};
 use toolbay_login::Logins;
 use toolbay_model::quota::Quotas;
@@ -170,8 +170,17 @@ impl Services {
             settings.money.recording_bytes(),
             &tasks,
         );
+        let task_book = TaskBook::start(
+            stores.tasks,
+            stores.events.clone(),
+            kms.clone(),
+            replica.clone(),
+            settings.money.task_bytes(),
+            &tasks,
+        );
         if has_previous_master_key {
             idempotency.seal_afresh().await?;
+            task_book.seal_afresh().await?;
             recordings.seal_afresh().await?;
         }
         let payments = Payments::new(
@@ -363,6 +372,9 @@ impl Services {
             approvals: approvals.clone(),
             recordings: recordings.clone(),
             slots: slots.calls,
+            task_slots: slots.tasks,
+            question_slots: slots.questions,
+            task_book,
             prepared: registry.prepared.clone(),
             programs,
             secrets,

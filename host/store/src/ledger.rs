@@ -10,6 +10,7 @@ mod records;
 mod recovery;
 mod replicas;
 mod sealed_texts;
+mod tasks;
 mod usage;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub use records::{AuditFilter, RecordStore};
 pub use recovery::{RecoveryScope, recover};
 pub use replicas::{Heartbeat, ReplicaStore};
 pub use sealed_texts::SealedTextStore;
+pub use tasks::{TaskRow, TaskStore};
 pub use usage::{Grouping, Tally, UsageFilter, UsageGroup};
 
 use self::batch::Batcher;

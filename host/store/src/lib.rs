@@ -34,7 +34,7 @@ pub use ledger::{
     AuditFilter, CallCount, ClaimedKey, CountKey, Grouping, HealthChanges, Heartbeat,
     IdempotencyClaim, IdempotencyEnding, IdempotencyStore, LogLine, LogStore, PaymentFilter,
     PaymentStore, Period, RecordStore, RecoveryScope, ReplicaStore, SealedTextStore, Tally,
-    UsageFilter, UsageGroup,
+    TaskRow, TaskStore, UsageFilter, UsageGroup,
 };
 use location::Store;
 pub use location::StoreLocation;
@@ -76,6 +76,7 @@ pub struct Stores {
     pub replicas: ReplicaStore,
     pub logs: LogStore,
     pub sealed_texts: SealedTextStore,
+    pub tasks: TaskStore,
     /// While this is held no other host can use the data folder, so keep it for as long as the host runs.
     pub folder_lock: Option<FolderLock>,
 }
@@ -128,6 +129,7 @@ impl Stores {
             replicas: ReplicaStore::new(&ledger),
             logs: LogStore::new(&ledger),
             sealed_texts: SealedTextStore::new(&ledger),
+            tasks: TaskStore::new(&ledger),
             folder_lock,
         })
     }

@@ -75,6 +75,10 @@ const REGISTRY: &[Migration] = &[
         script: script!("registry/0011_search"),
         convert: None,
     },
+    Migration {
+        script: script!("registry/0012_items"),
+        convert: None,
+    },
 ];
 const CATALOG: &[Migration] = &[Migration {
     script: script!("catalog/0001_initial"),
@@ -103,6 +107,10 @@ const LEDGER: &[Migration] = &[
     },
     Migration {
         script: script!("ledger/0006_sealed_texts"),
+        convert: None,
+    },
+    Migration {
+        script: script!("ledger/0007_tasks"),
         convert: None,
     },
 ];

@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use toolbay_model::approval::ApprovalState;
 use toolbay_model::catalog::EntryStatus;
 use toolbay_model::{
-    Digest, InstallId, OrgId, Origin, Outcome, PaymentState, ProjectId, RecordId, RegistryHost,
-    Role, SecretName, Slug, Status, ToolName, UserId,
+    Digest, InstallId, ItemKind, OrgId, Origin, Outcome, PaymentState, ProjectId, RecordId,
+    RegistryHost, Role, SecretName, Slug, Status, ToolName, UserId,
 };
 
 use crate::{Result, StoreError};
@@ -167,7 +167,7 @@ stored_as!(Text: Box<RawValue> => |json| json.get().to_owned(), |text| RawValue:
 stored_as!(Text: Digest => ToString::to_string, |text: String| Self::parse(&text));
 stored_as!(Text: InstallId, OrgId, Origin, ProjectId, RegistryHost, SecretName, Slug, ToolName, UserId =>
     |name| name.as_str().to_owned(), |text: String| Self::parse(&text).ok());
-stored_as!(Text: ApprovalState, Outcome, PaymentState, Role, EntryStatus, Status => to_word, from_word);
+stored_as!(Text: ApprovalState, ItemKind, Outcome, PaymentState, Role, EntryStatus, Status => to_word, from_word);
 
 fn to_word<T: Serialize>(variant: &T) -> String {
     serde_json::to_value(variant)

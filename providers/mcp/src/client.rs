@@ -5,12 +5,14 @@ use std::time::Duration;
 use toolbay_sdk::Result;
 use toolbay_sdk::state::Versioned;
 
-use crate::handshake::Handshake;
+use crate::abilities::Abilities;
+use crate::handshake::{Handshake, Offers};
 use crate::message::{self, Params};
 use crate::rejection::Rejection;
 use crate::sessions::Sessions;
 use crate::transport::{Answer, Endpoint};
 
+const GREETING_KEPT_FOR: Duration = Duration::from_hours(1);
 const PING_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Client {
@@ -31,6 +33,29 @@ impl Client {
 
     pub fn instructions(&self) -> Option<&str> {
         self.current.value.instructions.as_deref()
+    }
+
+    /// A listing is the time to learn that a server has more to offer than it had.
+    pub fn greet_again_if_outdated(&mut self) -> Result<()> {
+        let handshake = &self.current.value;
+        let is_old = handshake.session.is_none() && self.sessions.age()? > GREETING_KEPT_FOR;
+        if handshake.offers.is_none() || is_old {
+            let old = self.renew()?;
+            drop(self.endpoint.end_session(&old));
+        }
+        Ok(())
+    }
+
+    pub fn written_url(&self) -> &str {
+        &self.endpoint.written_url
+    }
+
+    pub fn offers(&self) -> Option<Offers> {
+        self.current.value.offers
+    }
+
+    pub fn abilities(&self) -> &Abilities {
+        &self.endpoint.abilities
     }
 
     pub fn is_modern(&self) -> bool {
@@ -65,7 +90,9 @@ impl Client {
         }
         let old = self.renew()?;
         let new = &self.current.value;
-        Ok(old.version != new.version || new.session.is_some())
+        Ok(old.version != new.version
+            || old.is_over_sse != new.is_over_sse
+            || new.session.is_some())
     }
 
     /// Servers say in many ways that they have forgotten a session, so the session itself is asked: one that is gone

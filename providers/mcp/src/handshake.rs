@@ -7,6 +7,7 @@ use toolbay_sdk::http::Response;
 use toolbay_sdk::{Failure, Result, Value, json};
 
 use crate::message::{self, Params};
+use crate::over_sse;
 use crate::rejection::Rejection;
 use crate::transport::Endpoint;
 
@@ -15,7 +16,7 @@ const DISCOVERY_PATIENCE: Duration = Duration::from_secs(2);
 const MAX_INSTRUCTION_CHARACTERS: usize = 4000;
 const MODERN: &str = "2026-07-28";
 /// Newest first.
-const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+pub const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Handshake {
@@ -26,11 +27,50 @@ pub struct Handshake {
     pub cookies: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
+    /// `None` in one that an earlier toolbay stored.
+    #[serde(default)]
+    pub offers: Option<Offers>,
+    /// The server speaks HTTP+SSE, where each call connects anew.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_over_sse: bool,
+}
+
+/// The server's capabilities that matter here.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Offers {
+    pub tools: bool,
+    pub prompts: bool,
+    pub resources: bool,
+}
+
+impl Offers {
+    /// Some servers with tools declare nothing at all.
+    fn of(greeting: &Value) -> Self {
+        let has = |name: &str| greeting["capabilities"][name].is_object();
+        Self {
+            tools: has("tools") || !(has("prompts") || has("resources")),
+            prompts: has("prompts"),
+            resources: has("resources"),
+        }
+    }
 }
 
 impl Handshake {
     pub fn is_modern(&self) -> bool {
         self.version == MODERN
+    }
+
+    /// Reads the result of `initialize`.
+    pub fn take_in(&mut self, result: &str) -> Result<()> {
+        let result: Value = serde_json::from_str(result)?;
+        self.instructions = instructions_in(&result);
+        self.offers = Some(Offers::of(&result));
+        let chosen = &result["protocolVersion"];
+        self.version = match chosen.as_str() {
+            Some(version) if LEGACY.contains(&version) => version.to_owned(),
+            _ => return Err(no_shared_version(chosen)),
+        };
+        Ok(())
     }
 }
 
@@ -41,6 +81,7 @@ struct Discovery {
     versions: Value,
     was_accepted: bool,
     instructions: Option<String>,
+    offers: Option<Offers>,
     /// It gave no answer in time.
     was_silent: bool,
 }
@@ -76,6 +117,7 @@ fn discover_and_greet(endpoint: &Endpoint) -> Result<Handshake> {
         if offers(MODERN) && discovery.was_accepted {
             return Ok(Handshake {
                 instructions: discovery.instructions,
+                offers: discovery.offers,
                 ..modern()
             });
         }
@@ -126,6 +168,7 @@ fn discover(endpoint: &Endpoint, idle_limit: Option<Duration>) -> Result<Discove
                 versions: result["supportedVersions"].clone(),
                 was_accepted: true,
                 instructions: instructions_in(&result),
+                offers: Some(Offers::of(&result)),
                 was_silent: false,
             })
         }
@@ -159,11 +202,7 @@ fn cookies_set_by(response: &Response) -> Vec<String> {
 
 fn initialize(endpoint: &Endpoint, version: &str) -> Result<Handshake> {
     let id = message::new_id();
-    let params = json!({
-        "protocolVersion": version,
-        "capabilities": {},
-        "clientInfo": message::CLIENT_INFO,
-    });
+    let params = greeting(endpoint, version);
     let response = endpoint
         .post(None, message::envelope(id, "initialize", params)?)
         .without_effect()
@@ -172,18 +211,19 @@ fn initialize(endpoint: &Endpoint, version: &str) -> Result<Handshake> {
         version: version.to_owned(),
         session: response.header("mcp-session-id").map(str::to_owned),
         cookies: cookies_set_by(&response),
-        instructions: None,
+        ..Handshake::default()
     };
-    let result = endpoint
-        .read_answer(&handshake, id, response)?
-        .map_err(initialize_failure)?;
-    let result: Value = serde_json::from_str(&result)?;
-    handshake.instructions = instructions_in(&result);
-    let chosen = &result["protocolVersion"];
-    handshake.version = match chosen.as_str() {
-        Some(version) if LEGACY.contains(&version) => version.to_owned(),
-        _ => return Err(no_shared_version(chosen)),
+    let result = match endpoint.read_answer(&handshake, id, response, None)? {
+        Ok(result) => result,
+        Err(rejection) if matches!(rejection.status, 400 | 404 | 405) => {
+            return match over_sse::connect(endpoint)? {
+                Some(handshake) => Ok(handshake),
+                None => Err(neither_transport(rejection)),
+            };
+        }
+        Err(rejection) => return Err(rejection.into_failure()),
     };
+    handshake.take_in(&result)?;
     endpoint.tell(
         &handshake,
         &json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),
@@ -195,13 +235,13 @@ fn initialize(endpoint: &Endpoint, version: &str) -> Result<Handshake> {
     Ok(handshake)
 }
 
-fn initialize_failure(rejection: Rejection) -> Failure {
-    let may_be_old_transport = matches!(rejection.status, 400 | 404 | 405);
+pub fn greeting(endpoint: &Endpoint, version: &str) -> Value {
+    json!({ "protocolVersion": version, "capabilities": endpoint.abilities.for_a_session(), "clientInfo": message::CLIENT_INFO })
+}
+
+fn neither_transport(rejection: Rejection) -> Failure {
     let mut failure = rejection.into_failure();
-    if may_be_old_transport {
-        failure.message += ". Check that the URL is a Streamable HTTP endpoint: \
-            the deprecated HTTP+SSE transport is not supported";
-    }
+    failure.message += ". Check that the URL is an MCP endpoint, of Streamable HTTP or of HTTP+SSE";
     failure
 }
 

@@ -1,35 +1,42 @@
-//! The `mcp` source: a Streamable HTTP client for both eras of the protocol.
+//! The `mcp` source: a client for both eras of the protocol, over Streamable HTTP or HTTP+SSE.
 //!
-//! `client` renews a handshake, `sessions` keeps it, `handshake` makes it, `transport` carries one
-//! request, `rejection` reads the server's refusal of it, and `headers` mirrors a request into the
-//! headers that the modern era wants.
+//! `listing` asks what a server offers, and `rounds` follows one request to its result, through questions and `tasks`.
+//! Below them, `client` renews a handshake, `sessions` keeps it, `handshake` makes it, `transport` and `over_sse` carry
+//! one message, `rejection` reads the server's refusal of it, and `headers` mirrors it as the modern era wants.
 
+mod abilities;
 mod client;
+mod crowd;
 mod handshake;
 mod headers;
+mod listing;
 mod message;
+mod over_sse;
 mod rejection;
+mod rounds;
+mod server_requests;
 mod sessions;
+mod tasks;
 mod template;
 #[cfg(test)]
 mod tests;
 mod transport;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use toolbay_sdk::{
-    Call, Failure, Listing, Needs, Provider, RawValue, Reply, Result, Tool, Value, json,
+    Call, Context, Listing, Needs, Prompts, Provider, Reply, Resources, Result, Value, json,
 };
 
+use crate::abilities::{Abilities, Interaction};
 use crate::client::Client;
 use crate::headers::MirroredParameter;
-use crate::message::{Interaction, Params};
+use crate::message::Params;
 use crate::sessions::Sessions;
 use crate::transport::Endpoint;
 
-/// Far above any real server, and low enough to stop one that pages for ever.
-const MAX_PAGES: usize = 10_000;
+const RESOURCE_NOT_FOUND: i64 = -32002;
 
 struct Mcp;
 
@@ -42,10 +49,18 @@ struct Config {
     headers: BTreeMap<String, String>,
 }
 
+/// Stored pins cover its text.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Binding {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     mirrored: Vec<MirroredParameter>,
+    /// A server of the legacy era runs the tool only as a task.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    needs_task: bool,
+    /// Of a template, by which a completion names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    uri_template: Option<String>,
 }
 
 impl Provider for Mcp {
@@ -61,7 +76,7 @@ impl Provider for Mcp {
                 "url": {
                     "type": "string",
                     "maxLength": 2048,
-                    "description": "The server's Streamable HTTP endpoint. `{name}` in its path or query stands for the secret of that name",
+                    "description": "The server's endpoint, of Streamable HTTP or of HTTP+SSE. `{name}` in its path or query stands for the secret of that name",
                 },
                 "authHeader": {
                     "type": "string",
@@ -87,140 +102,119 @@ impl Provider for Mcp {
     }
 
     fn list_tools(config: Config) -> Result<Listing> {
-        let context = toolbay_sdk::context()?;
-        let mut client = Client::connect(Endpoint::new(config, &context), Sessions::of(&context))?;
-        let mut listing = Listing::default();
-        for definition in all_pages(&mut client)? {
-            add_tool(&mut listing, definition, client.is_modern())?;
-        }
-        if let Some(instructions) = client.instructions() {
-            listing.set_instructions(instructions);
-        }
-        Ok(listing)
+        listing::list(&mut connect(
+            config,
+            &toolbay_sdk::context()?,
+            Abilities::of_a_listing(),
+        )?)
     }
 
     fn call(call: Call) -> Result<Reply> {
-        let context = toolbay_sdk::context()?;
-        let config: Config = toolbay_sdk::config()?;
         // No tool has an empty name. This is the host, with the sessions that have been idle for too long.
         if call.tool().is_empty() {
-            sessions::end(&Endpoint::new(config, &context), call.arguments()?)?;
+            let endpoint = Endpoint::new(
+                toolbay_sdk::config()?,
+                &toolbay_sdk::context()?,
+                Abilities::of_a_listing(),
+            );
+            sessions::end(&endpoint, call.arguments()?)?;
             return Ok(Reply::verbatim("{}".to_owned()));
         }
-        config.check_secrets_exist(&context)?;
         let binding: Binding = call.binding()?;
-        let interaction = match &context.interaction {
-            Some(interaction) => serde_json::from_str(interaction.get())?,
-            None => Interaction::default(),
-        };
-        let params = Params {
+        let mut params = Params {
             name: Some(call.tool()),
             arguments: Some(call.arguments()?),
             mirrored: &binding.mirrored,
-            // Whether or not the caller listens, progress shows the host that the call is alive.
-            wants_progress: true,
-            idle_limit: None,
-            interaction,
-            cursor: None,
+            ..Params::default()
         };
-        let endpoint = Endpoint::new(config, &context);
-        let result =
-            Client::connect(endpoint, Sessions::of(&context))?.request("tools/call", &params)?;
-        let is_error = reports_error(&result)?;
-        Ok(Reply::verbatim(result).in_mcp_form().error_if(is_error))
+        let (mut client, interaction) = connect_for_the_caller()?;
+        if binding.needs_task && !client.is_modern() {
+            params = params.with("task", json!({}));
+        }
+        let ending = rounds::follow(&mut client, "tools/call", params, interaction)?;
+        Ok(Reply::verbatim(ending.result)
+            .in_mcp_form()
+            .error_if(ending.is_error))
+    }
+}
+
+impl Prompts for Mcp {
+    fn get(call: Call) -> Result<Reply> {
+        relay(
+            "prompts/get",
+            Params {
+                name: Some(call.tool()),
+                arguments: Some(call.arguments()?),
+                ..Params::default()
+            },
+        )
+    }
+
+    fn complete(call: Call) -> Result<Reply> {
+        complete(json!({ "type": "ref/prompt", "name": call.tool() }), &call)
+    }
+}
+
+impl Resources for Mcp {
+    fn read(uri: &str, _: Call) -> Result<Reply> {
+        relay("resources/read", Params::default().with("uri", uri)).map_err(|mut failure| {
+            if matches!(
+                message::error_behind(&failure)["code"].as_i64(),
+                Some(RESOURCE_NOT_FOUND | message::INVALID_PARAMS)
+            ) {
+                "not_found".clone_into(&mut failure.code);
+            }
+            failure
+        })
+    }
+
+    fn complete(call: Call) -> Result<Reply> {
+        let Binding { uri_template, .. } = call.binding()?;
+        complete(
+            json!({ "type": "ref/resource", "uri": uri_template }),
+            &call,
+        )
     }
 }
 
 toolbay_sdk::export!(Mcp);
+toolbay_sdk::export_prompts!();
+toolbay_sdk::export_resources!();
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Page {
-    tools: Vec<Box<RawValue>>,
-    next_cursor: Option<String>,
+fn connect(config: Config, context: &Context, abilities: Abilities) -> Result<Client> {
+    let sessions = Sessions::of(context, &abilities);
+    Client::connect(Endpoint::new(config, context, abilities), sessions)
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ToolResult {
-    is_error: Option<bool>,
+fn connect_for_the_caller() -> Result<(Client, Interaction)> {
+    let context = toolbay_sdk::context()?;
+    let config: Config = toolbay_sdk::config()?;
+    config.check_secrets_exist(&context)?;
+    let interaction = Interaction::of(&context)?;
+    Ok((
+        connect(config, &context, Abilities::of(&interaction))?,
+        interaction,
+    ))
 }
 
-/// Some servers end their list with an empty cursor, or with the one that they were given.
-fn all_pages(client: &mut Client) -> Result<Vec<Box<RawValue>>> {
-    let mut tools = Vec::new();
-    let mut seen = BTreeSet::new();
-    let mut cursors = BTreeSet::new();
-    let mut cursor: Option<String> = None;
-    let mut may_be_past_the_end = false;
-    for _ in 0..MAX_PAGES {
-        let page = match request_page(client, cursor.as_deref()) {
-            Err(failure) if may_be_past_the_end && message::is_about_parameters(&failure) => {
-                return Ok(tools);
-            }
-            page => page?,
-        };
-        let has_news = page.tools.iter().any(|tool| !seen.contains(tool.get()));
-        let has_tools = !page.tools.is_empty();
-        let repeats_cursor = page.next_cursor == cursor;
-        let looks_like_the_end = if may_be_past_the_end {
-            has_tools || repeats_cursor
-        } else {
-            has_tools && repeats_cursor
-        };
-        if looks_like_the_end && !has_news {
-            return Ok(tools);
-        }
-        seen.extend(page.tools.iter().map(|tool| tool.get().to_owned()));
-        tools.extend(page.tools);
-        let Some(next) = page.next_cursor else {
-            return Ok(tools);
-        };
-        may_be_past_the_end = !cursors.insert(next.clone()) || next.is_empty();
-        cursor = Some(next);
-    }
-    Err(Failure::upstream(format!(
-        "the server's tool list is longer than the limit of {MAX_PAGES} pages"
-    )))
+fn relay(method: &str, params: Params) -> Result<Reply> {
+    let (mut client, interaction) = connect_for_the_caller()?;
+    Ok(Reply::verbatim(
+        rounds::follow(&mut client, method, params, interaction)?.result,
+    ))
 }
 
-fn request_page(client: &mut Client, cursor: Option<&str>) -> Result<Page> {
+fn complete(reference: Value, call: &Call) -> Result<Reply> {
     let params = Params {
-        cursor,
+        more: call.arguments()?,
         ..Params::default()
-    };
-    let result = client.request("tools/list", &params)?;
-    serde_json::from_str(&result)
-        .map_err(|error| Failure::upstream(format!("the server's tool list is malformed: {error}")))
-}
-
-fn reports_error(result: &str) -> Result<bool> {
-    // serde would also read a struct from an array.
-    let is_object = result.starts_with('{');
-    match serde_json::from_str::<ToolResult>(result) {
-        Ok(parsed) if is_object => Ok(parsed.is_error == Some(true)),
-        _ => Err(Failure::upstream(
-            "the server's result is not an MCP tool result",
-        )),
     }
-}
-
-/// Whether the definition is well formed is the host's to judge, as for any source.
-fn add_tool(listing: &mut Listing, definition: Box<RawValue>, modern: bool) -> Result<()> {
-    let parsed: Value = serde_json::from_str(definition.get()).unwrap_or_default();
-    let mirrored = match headers::mirrored_parameters(&parsed["inputSchema"]) {
-        Ok(mirrored) => mirrored,
-        Err(_) if !modern => Vec::new(),
-        Err(reason) => {
-            listing.withhold(parsed["name"].as_str().unwrap_or_default(), &reason);
-            return Ok(());
+    .with("ref", reference);
+    let (mut client, _) = connect_for_the_caller()?;
+    match client.request("completion/complete", &params) {
+        Err(failure) if message::error_behind(&failure)["code"] == message::METHOD_NOT_FOUND => {
+            Reply::completions(&[""; 0])
         }
-    };
-    let mut tool = Tool::verbatim(definition).binding(&Binding { mirrored })?;
-    // Such a tool answers only with a task to poll, which a plain call cannot carry.
-    if parsed["execution"]["taskSupport"] == "required" {
-        tool = tool.not_dispatchable();
+        result => result.map(Reply::verbatim),
     }
-    listing.push(tool);
-    Ok(())
 }

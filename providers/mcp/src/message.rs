@@ -1,8 +1,10 @@
 //! JSON-RPC messages, with arguments and results kept as the text they came in.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Map;
 use toolbay_sdk::{Failure, RawValue, Result, Value, json};
 
+use crate::abilities::Abilities;
 use crate::handshake::Handshake;
 use crate::headers::MirroredParameter;
 
@@ -23,17 +25,8 @@ pub const CLIENT_INFO: ClientInfo = ClientInfo {
     version: env!("CARGO_PKG_VERSION"),
 };
 
-/// The caller's side of an `input_required` round trip.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Interaction {
-    client_capabilities: Option<Box<RawValue>>,
-    input_responses: Option<Box<RawValue>>,
-    request_state: Option<String>,
-}
-
 /// What a request says, whichever era carries it.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Params<'a> {
     /// How long the server may be silent.
     pub idle_limit: Option<std::time::Duration>,
@@ -42,7 +35,30 @@ pub struct Params<'a> {
     pub cursor: Option<&'a str>,
     pub mirrored: &'a [MirroredParameter],
     pub wants_progress: bool,
-    pub interaction: Interaction,
+    pub input_responses: Option<&'a RawValue>,
+    pub request_state: Option<&'a str>,
+    /// Any further members, such as `uri`.
+    pub more: Map<String, Value>,
+    /// It is a part of the caller's own request, during which the server may ask something.
+    pub may_ask: bool,
+    /// In place of the endpoint's.
+    pub abilities: Option<&'a Abilities>,
+}
+
+impl Params<'_> {
+    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.more.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// What the `Mcp-Name` header repeats.
+    pub fn routing_name(&self) -> Option<&str> {
+        self.name.or_else(|| {
+            ["uri", "taskId"]
+                .into_iter()
+                .find_map(|name| self.more.get(name)?.as_str())
+        })
+    }
 }
 
 #[derive(Serialize)]
@@ -66,6 +82,8 @@ struct WireParams<'a> {
     input_responses: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     request_state: Option<&'a str>,
+    #[serde(flatten)]
+    more: &'a Map<String, Value>,
     #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
     meta: Option<Meta<'a>>,
 }
@@ -83,7 +101,7 @@ struct Meta<'a> {
         rename = "io.modelcontextprotocol/clientCapabilities",
         skip_serializing_if = "Option::is_none"
     )]
-    capabilities: Option<&'a RawValue>,
+    capabilities: Option<&'a Value>,
     #[serde(
         rename = "io.modelcontextprotocol/clientInfo",
         skip_serializing_if = "Option::is_none"
@@ -105,27 +123,29 @@ pub fn envelope(id: u64, method: &str, params: impl Serialize) -> Result<Vec<u8>
     })?)
 }
 
-pub fn encode(id: u64, method: &str, params: &Params, handshake: &Handshake) -> Result<Vec<u8>> {
+pub fn encode(
+    id: u64,
+    method: &str,
+    params: &Params,
+    handshake: &Handshake,
+    abilities: &Abilities,
+) -> Result<Vec<u8>> {
     let mut wire = WireParams {
         name: params.name,
         arguments: params.arguments,
         cursor: params.cursor,
         input_responses: None,
         request_state: None,
+        more: &params.more,
         meta: None,
     };
     if handshake.is_modern() {
-        let interaction = &params.interaction;
-        let capabilities = match &interaction.client_capabilities {
-            Some(capabilities) => capabilities,
-            None => serde_json::from_str::<&RawValue>("{}")?,
-        };
-        wire.input_responses = interaction.input_responses.as_deref();
-        wire.request_state = interaction.request_state.as_deref();
+        wire.input_responses = params.input_responses;
+        wire.request_state = params.request_state;
         wire.meta = Some(Meta {
             progress_token: None,
             version: Some(&handshake.version),
-            capabilities: Some(capabilities),
+            capabilities: Some(params.abilities.unwrap_or(abilities).for_a_request()),
             client: Some(CLIENT_INFO),
         });
     }
@@ -182,9 +202,11 @@ impl RpcError {
     }
 }
 
-/// Whether the failure came of the server's error for a bad parameter, such as a cursor that it does not know.
-pub fn is_about_parameters(failure: &Failure) -> bool {
-    let data: Value =
+/// The server's JSON-RPC error that the failure came of, or null.
+pub fn error_behind(failure: &Failure) -> Value {
+    let mut data: Value =
         serde_json::from_str(failure.data.as_deref().unwrap_or_default()).unwrap_or_default();
-    data["rpcError"]["code"] == INVALID_PARAMS
+    data.get_mut("rpcError")
+        .map(Value::take)
+        .unwrap_or_default()
 }

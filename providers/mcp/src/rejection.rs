@@ -24,6 +24,14 @@ impl Rejection {
         }
     }
 
+    pub fn of_status(status: u16, words: &str) -> Self {
+        Self {
+            status,
+            error: None,
+            excerpt: words.to_owned(),
+        }
+    }
+
     pub fn read(response: Response) -> Result<Self> {
         let status = response.status();
         let body = response.text()?;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use toolbay_sdk::state::{self, Condition, Versioned};
 use toolbay_sdk::{Context, Result, time};
 
+use crate::abilities::Abilities;
 use crate::handshake::{self, Handshake};
 use crate::transport::Endpoint;
 
@@ -37,15 +38,23 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    pub fn of(context: &Context) -> Self {
+    pub fn of(context: &Context, abilities: &Abilities) -> Self {
         let owner = context.session_owner.as_ref();
         Self {
-            caller_key: owner.map(|owner| format!("session/{owner}")),
+            caller_key: owner.map(|owner| format!("session/{owner}{}", abilities.session_suffix())),
         }
     }
 
     fn key(&self) -> &str {
         self.caller_key.as_deref().unwrap_or(SHARED_KEY)
+    }
+
+    /// Since its handshake was stored.
+    pub fn age(&self) -> Result<Duration> {
+        let stored = state::get::<Stored>(self.key())?;
+        Ok(stored.map_or(Duration::ZERO, |stored| {
+            time::now().saturating_sub(stored.value.written_at)
+        }))
     }
 
     /// Whichever instance first finds it missing or `stale` makes it.
@@ -159,13 +168,15 @@ impl Sessions {
 
 #[derive(Deserialize)]
 pub struct Expired {
-    expired: Vec<Stored>,
+    /// Not all are handshakes.
+    expired: Vec<toolbay_sdk::Value>,
 }
 
 pub fn end(endpoint: &Endpoint, entries: Expired) -> Result<()> {
     let at_this_url = entries
         .expired
         .into_iter()
+        .filter_map(|entry| Stored::deserialize(entry).ok())
         .filter(|entry| entry.url == endpoint.written_url);
     at_this_url
         .filter_map(|entry| entry.handshake)

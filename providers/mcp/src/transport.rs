@@ -1,5 +1,6 @@
 //! One request and its answer, over Streamable HTTP.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -7,10 +8,13 @@ use toolbay_sdk::http::{Request, Response};
 use toolbay_sdk::{Context, Failure, Level, Result, Value, json, sse, template, time};
 
 use crate::Config;
+use crate::abilities::Abilities;
 use crate::handshake::Handshake;
 use crate::headers;
 use crate::message::{self, Incoming, Params};
+use crate::over_sse::{self, Connection};
 use crate::rejection::Rejection;
+use crate::server_requests::{self, Aside};
 use crate::template::MAIN_SECRET;
 
 const DEFAULT_RESUME_DELAY: Duration = Duration::from_millis(500);
@@ -18,15 +22,18 @@ const DEFAULT_RESUME_DELAY: Duration = Duration::from_millis(500);
 pub struct Endpoint {
     /// As the config has it. `url` has placeholders, which differ in each instance.
     pub written_url: String,
-    url: String,
+    pub url: String,
     headers: Vec<(String, String)>,
+    pub abilities: Abilities,
+    /// Open once a server of HTTP+SSE has been greeted.
+    pub connection: RefCell<Option<Connection>>,
 }
 
 /// A result's JSON text, or the server's refusal.
 pub type Answer = Result<String, Rejection>;
 
 impl Endpoint {
-    pub fn new(config: Config, context: &Context) -> Self {
+    pub fn new(config: Config, context: &Context, abilities: Abilities) -> Self {
         let places_secret_itself = config.named_secrets().contains(MAIN_SECRET);
         let secret = context.secrets.get(MAIN_SECRET);
         let mut headers = Vec::new();
@@ -53,13 +60,19 @@ impl Endpoint {
             url: template::fill(config.url.clone(), context),
             written_url: config.url,
             headers,
+            abilities,
+            connection: RefCell::default(),
         }
     }
 
     /// `handshake` is `None` for `initialize`, which comes before any.
-    fn request(&self, method: &str, handshake: Option<&Handshake>) -> Request {
+    pub fn request(&self, method: &str, handshake: Option<&Handshake>) -> Request {
+        self.request_to(&self.url, method, handshake)
+    }
+
+    pub fn request_to(&self, url: &str, method: &str, handshake: Option<&Handshake>) -> Request {
         // After a 303 the call has run, and a 404 from the next hop would pass for a forgotten session.
-        let mut request = Request::new(method, &self.url).keeping_method();
+        let mut request = Request::new(method, url).keeping_method();
         let mut cookies = Vec::new();
         for (name, value) in &self.headers {
             if name.eq_ignore_ascii_case("cookie") {
@@ -95,7 +108,10 @@ impl Endpoint {
 
     /// Sends a notification, or the answer to the server's own request.
     pub fn tell(&self, handshake: &Handshake, message: &Value) -> Result<()> {
-        let request = self.post(Some(handshake), message.to_string());
+        let request = match handshake.is_over_sse {
+            true => over_sse::post(self, message.to_string()),
+            false => self.post(Some(handshake), message.to_string()),
+        };
         let response = request.without_effect().send()?;
         if !response.is_success() {
             let status = response.status();
@@ -116,24 +132,26 @@ impl Endpoint {
 
     pub fn exchange(&self, handshake: &Handshake, method: &str, params: &Params) -> Result<Answer> {
         let id = message::new_id();
-        let body = message::encode(id, method, params, handshake)?;
-        let mut request = self.post(Some(handshake), body);
-        if method != "tools/call" {
-            request = request.without_effect();
-        }
-        if let Some(limit) = params.idle_limit {
-            request = request.idle_limit(limit);
-        }
-        if handshake.is_modern() {
-            request = with_routing_headers(request, method, params)?;
-        }
-        let answer = match request.send() {
-            Ok(response) => self.read_answer(handshake, id, response),
-            Err(failure) => Err(failure),
+        let body = message::encode(id, method, params, handshake, &self.abilities)?;
+        let has_effect = method == "tools/call";
+        let answer = if handshake.is_over_sse {
+            over_sse::exchange(self, handshake, id, body, has_effect)
+        } else {
+            let mut request = self.post(Some(handshake), body);
+            if !has_effect {
+                request = request.without_effect();
+            }
+            if let Some(limit) = params.idle_limit {
+                request = request.idle_limit(limit);
+            }
+            if handshake.is_modern() {
+                request = with_routing_headers(request, method, params)?;
+            }
+            self.send(handshake, id, request, params.may_ask)
         };
         // A modern server takes the closed stream as the cancellation. A legacy one must be told.
         if let Err(failure) = &answer
-            && failure.code == "cancelled"
+            && matches!(failure.code.as_str(), "cancelled" | "not_answered")
             && !handshake.is_modern()
         {
             let cancellation = json!({
@@ -146,11 +164,32 @@ impl Endpoint {
         answer
     }
 
+    fn send(
+        &self,
+        handshake: &Handshake,
+        id: u64,
+        request: Request,
+        may_ask: bool,
+    ) -> Result<Answer> {
+        let listens = may_ask && handshake.session.is_some() && self.abilities.may_be_asked();
+        let mut aside = if listens {
+            Aside::open(self, handshake)?
+        } else {
+            None
+        };
+        let response = request.start()?;
+        if let Some(aside) = &mut aside {
+            aside.serve_until(&response, self, handshake)?;
+        }
+        self.read_answer(handshake, id, response.wait()?, aside)
+    }
+
     pub fn read_answer(
         &self,
         handshake: &Handshake,
         id: u64,
         response: Response,
+        aside: Option<Aside>,
     ) -> Result<Answer> {
         let status = response.status();
         let media_type = response.media_type();
@@ -158,7 +197,7 @@ impl Endpoint {
             return Ok(Err(Rejection::read(response)?));
         }
         if media_type == "text/event-stream" {
-            return self.read_stream(handshake, id, response.events());
+            return self.read_stream(handshake, id, response.events(), aside);
         }
         let body = response.text()?;
         let messages = Incoming::parse_all(body.trim_start_matches('\u{feff}').as_bytes()).map_err(|error| {
@@ -175,11 +214,12 @@ impl Endpoint {
         handshake: &Handshake,
         id: u64,
         mut events: sse::Events,
+        mut aside: Option<Aside>,
     ) -> Result<Answer> {
         let mut last_id = None;
         let mut delay = DEFAULT_RESUME_DELAY;
         loop {
-            let ending = match self.read_events(handshake, id, &mut events) {
+            let ending = match self.read_events(handshake, id, &mut events, &mut aside) {
                 Ok(Some(answer)) => return Ok(answer),
                 Ok(None) => outcome_unknown("the server closed the stream before it answered"),
                 Err(failure) if failure.code == "outcome_unknown" => failure,
@@ -215,29 +255,47 @@ impl Endpoint {
         }
     }
 
-    fn read_events(
+    pub fn read_events(
         &self,
         handshake: &Handshake,
         id: u64,
         events: &mut sse::Events,
+        aside: &mut Option<Aside>,
     ) -> Result<Option<Answer>> {
-        while let Some(event) = events.next_event()? {
-            if event.kind != "message" || event.data.trim().is_empty() {
-                continue;
+        loop {
+            if let Some(aside) = aside {
+                aside.serve_until(events, self, handshake)?;
+                if !events.read_on()? {
+                    continue;
+                }
             }
-            // Servers that wrap a program let its log lines through.
-            let Ok(messages) = Incoming::parse_all(event.data.as_bytes()) else {
-                toolbay_sdk::log(
-                    Level::Warn,
-                    "an event of the reply is not JSON-RPC, and was passed over",
-                );
-                continue;
+            let Some(event) = events.next_event()? else {
+                return Ok(None);
             };
-            if let Some(answer) = self.handle(handshake, id, messages)? {
+            if let Some(answer) = self.handle_event(handshake, id, &event)? {
                 return Ok(Some(answer));
             }
         }
-        Ok(None)
+    }
+
+    pub fn handle_event(
+        &self,
+        handshake: &Handshake,
+        id: u64,
+        event: &sse::Event,
+    ) -> Result<Option<Answer>> {
+        if event.kind != "message" || event.data.trim().is_empty() {
+            return Ok(None);
+        }
+        // Servers that wrap a program let its log lines through.
+        let Ok(messages) = Incoming::parse_all(event.data.as_bytes()) else {
+            toolbay_sdk::log(
+                Level::Warn,
+                "an event of the reply is not JSON-RPC, and was passed over",
+            );
+            return Ok(None);
+        };
+        self.handle(handshake, id, messages)
     }
 
     fn handle(
@@ -250,7 +308,10 @@ impl Endpoint {
             match incoming.method.as_deref() {
                 Some("notifications/progress") => relay_progress(id, incoming.params),
                 Some(_) if incoming.id.is_null() => {}
-                Some(method) => self.tell(handshake, &answer_to(method, &incoming.id))?,
+                Some(method) => self.tell(
+                    handshake,
+                    &server_requests::answer_to(method, &incoming, handshake, id)?,
+                )?,
                 None => {
                     if let Some(answer) = answer_in(incoming, id) {
                         return Ok(Some(answer));
@@ -276,7 +337,7 @@ fn answer_in(response: Incoming, id: u64) -> Option<Answer> {
 
 fn with_routing_headers(mut request: Request, method: &str, params: &Params) -> Result<Request> {
     request = request.header("mcp-method", method);
-    if let Some(name) = params.name {
+    if let Some(name) = params.routing_name() {
         request = request.header("mcp-name", headers::encode(name));
     }
     if !params.mirrored.is_empty()
@@ -292,23 +353,11 @@ fn with_routing_headers(mut request: Request, method: &str, params: &Params) -> 
     Ok(request)
 }
 
-fn outcome_unknown(cause: &str) -> Failure {
+pub fn outcome_unknown(cause: &str) -> Failure {
     Failure::new(
         "outcome_unknown",
         format!("{cause}, so the outcome is unknown: it may have run, and it was not retried"),
     )
-}
-
-/// We declare no capability to a legacy server, so all that it may ask for is a ping.
-fn answer_to(method: &str, id: &Value) -> Value {
-    if method == "ping" {
-        return json!({ "jsonrpc": "2.0", "id": id, "result": {} });
-    }
-    json!({
-        "jsonrpc": "2.0",
-        "id": id,
-        "error": { "code": message::METHOD_NOT_FOUND, "message": "Method not found" },
-    })
 }
 
 fn relay_progress(id: u64, params: Option<&toolbay_sdk::RawValue>) {

@@ -135,6 +135,26 @@ fn tools() -> Vec<Expectation> {
             .project_admin(403)
             .stranger(404),
         for_members("POST /v1/tools/run").body(json!({ "code": "return 1" })),
+        for_members("GET /v1/tools/prompts"),
+        for_members("POST /v1/tools/prompts/get")
+            .body(json!({ "name": "coveted_work" }))
+            .with_any_key(404),
+        for_members("GET /v1/tools/resources"),
+        for_members("GET /v1/tools/resources/templates"),
+        for_members("POST /v1/tools/resources/read")
+            .body(json!({ "uri": "file:///a" }))
+            .with_any_key(404),
+        for_members("GET /v1/tools/tasks"),
+        for_members("POST /v1/tools/tasks")
+            .body(json!({ "name": "coveted_work" }))
+            .member(202)
+            .project_admin(403)
+            .stranger(404),
+        for_members("GET /v1/tools/tasks/{id}").with_any_key(404),
+        for_members("POST /v1/tools/tasks/{id}/answers")
+            .body(json!({ "inputResponses": {} }))
+            .with_any_key(404),
+        for_members("POST /v1/tools/tasks/{id}/cancel").with_any_key(404),
         for_members("GET /v1/tools/activation"),
         for_admins("PUT /v1/tools/activation").body(json!({ "deactivate": ["coveted_work"] })),
         for_members("GET /v1/tools/activation/changes"),

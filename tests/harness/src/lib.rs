@@ -9,6 +9,7 @@ mod binary;
 pub mod browser;
 pub mod ciphertext;
 pub mod clock;
+pub mod desk;
 pub mod embeddings;
 pub mod facilitator;
 pub mod gate;

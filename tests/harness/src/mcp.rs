@@ -12,12 +12,26 @@ pub struct McpClient {
     path: String,
     era: Era,
     session: Option<String>,
+    capabilities: Value,
 }
 
 impl McpClient {
     /// `query` is empty, or starts with `?`.
     pub async fn connect(api: &Api, era: Era, query: &str) -> Self {
+        Self::connect_with(api, era, query, json!({})).await
+    }
+
+    /// The same client, whose requests reach another host or have another key.
+    pub fn through(&self, api: &Api) -> Self {
+        Self {
+            api: api.clone(),
+            ..self.clone()
+        }
+    }
+
+    pub async fn connect_with(api: &Api, era: Era, query: &str, capabilities: Value) -> Self {
         let mut client = Self {
+            capabilities,
             api: api.clone(),
             path: format!("/v1/mcp{query}"),
             era,
@@ -41,7 +55,7 @@ impl McpClient {
 
     /// `initialize` or `server/discover`.
     pub async fn greet(&self) -> Answer {
-        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "test", "version": "1" } });
+        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": self.capabilities, "clientInfo": { "name": "test", "version": "1" } });
         let request = match self.era {
             Era::Legacy => self.request("initialize", hello),
             Era::Modern => self.request("server/discover", json!({})),
@@ -85,9 +99,13 @@ impl McpClient {
                 .as_object_mut()
                 .unwrap()
                 .entry("io.modelcontextprotocol/clientCapabilities")
-                .or_insert(json!({}));
+                .or_insert(self.capabilities.clone());
             request = request.header("mcp-method", method);
-            if let Some(name) = params["name"].as_str().or(params["uri"].as_str()) {
+            if let Some(name) = params["name"]
+                .as_str()
+                .or(params["uri"].as_str())
+                .or(params["taskId"].as_str())
+            {
                 request = request.header("mcp-name", name);
             }
         }
@@ -95,6 +113,17 @@ impl McpClient {
         request.body(format!(
             r#"{{"jsonrpc":"2.0",{id}"method":"{method}","params":{params}}}"#
         ))
+    }
+
+    /// Answers a request of the server's.
+    pub async fn reply(&self, id: &Value, result: Value) -> Answer {
+        let message = json!({ "jsonrpc": "2.0", "id": id, "result": result });
+        Answer::to(
+            self.http("POST")
+                .header("content-type", "application/json")
+                .body(message.to_string()),
+        )
+        .await
     }
 
     /// The whole JSON-RPC answer.

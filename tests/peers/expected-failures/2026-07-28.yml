@@ -1,12 +1,1 @@
-server:
-  - completion-complete # no prompts are offered
-  - resources-read-text # the only resources are the files of skills
-  - resources-read-binary # the only resources are the files of skills
-  - resources-templates-read # the only resources are the files of skills
-  - prompts-list # no prompts are offered
-  - prompts-get-simple # no prompts are offered
-  - prompts-get-with-args # no prompts are offered
-  - prompts-get-embedded-resource # no prompts are offered
-  - prompts-get-with-image # no prompts are offered
-  - caching:sep-2549-prompts-list-caching-hints # no prompts are offered
-  - input-required-result-non-tool-request # no prompts are offered
+server: []

@@ -24,6 +24,7 @@ pub(crate) mod limits {
 }
 
 type Upstream = Box<dyn FnMut(&Request) -> Vec<Event>>;
+type Person = Box<dyn FnMut(&Value) -> Value>;
 type FakeTool = Box<dyn FnMut(Value) -> Result<Value>>;
 
 #[derive(Default)]
@@ -32,6 +33,7 @@ pub(crate) struct World {
     pub context: Map<String, Value>,
     pub upstream: Option<Upstream>,
     pub tools: BTreeMap<String, FakeTool>,
+    pub person: Option<Person>,
     pub requests: Vec<Request>,
     pub logs: Vec<String>,
     pub progress: Vec<Progress>,
@@ -288,4 +290,25 @@ pub(crate) fn random_u64() -> u64 {
 
 pub(crate) fn since_epoch() -> Duration {
     with(|world| world.now)
+}
+
+pub(crate) fn ask(requests: &str, or_reply: bool) -> Result<u32> {
+    let requests: Map<String, Value> = serde_json::from_str(requests)?;
+    let Some(mut person) = with(|world| world.person.take()) else {
+        return match or_reply {
+            true => Ok(with(|world| world.enqueue(vec![Event::Done(None)]))),
+            false => Err(Failure::new(
+                "cannot_ask",
+                "this caller's client takes no questions",
+            )),
+        };
+    };
+    let answers: Value = requests
+        .iter()
+        .map(|(key, request)| (key.as_str(), person(&request["params"])))
+        .collect();
+    with(|world| {
+        world.person = Some(person);
+        Ok(world.enqueue(vec![Event::Done(Some(answers.to_string()))]))
+    })
 }

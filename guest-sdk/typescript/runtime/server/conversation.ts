@@ -78,6 +78,7 @@ export class Conversation {
       answer?.reject(
         Object.assign(new Error(`the server answered with error ${error.code}: ${error.message}`), {
           code: "upstream_error",
+          rpcCode: error.code,
         }),
       );
     else answer?.resolve(result);

@@ -1,5 +1,6 @@
 // Runs an MCP server from npm. It is started once, and the snapshot is taken when it waits for its first call, or for
 // the network. Each call then goes on from there.
+import type { ItemRequest } from "../items.ts";
 import type { Core } from "../libraries.ts";
 import type { NodeHost } from "../node-host.ts";
 import type { Failure } from "../operations.ts";
@@ -16,9 +17,14 @@ interface Launch {
   notes: string[];
 }
 
-interface Page {
-  tools: { execution?: { taskSupport?: string } }[];
-  nextCursor?: string;
+interface Definition {
+  execution?: { taskSupport?: string };
+  uriTemplate?: string;
+}
+
+interface Greeting {
+  instructions?: string;
+  capabilities?: { tools?: object; prompts?: object; resources?: object };
 }
 
 interface ToolResult {
@@ -32,6 +38,9 @@ const HELLO = JSON.stringify({
   clientInfo: { name: "toolbay", version: "1" },
 });
 const WAY_OUT = "`toolbay bridge` runs such a server on a machine of your own";
+const MAX_ITEMS = 1000;
+const METHOD_NOT_FOUND = -32601;
+const NOT_FOUND_CODES = [-32002, -32602];
 const LINES_IN_A_FAILURE = 6;
 /** A server that has asked for the network may still get ready without it. */
 const SETTLING_MS = 200;
@@ -59,7 +68,7 @@ export class Server {
   #isLive = false;
   #resumeTimers = (): void => {};
   #handleUncaught = (_: unknown): boolean => false;
-  #ready: Promise<{ instructions?: string }> | undefined;
+  #ready: Promise<Greeting> | undefined;
 
   constructor(core: Core, launch: Launch, nodeHost: NodeHost) {
     this.#core = core;
@@ -191,12 +200,12 @@ export class Server {
   async start(evaluate: () => Promise<unknown>): Promise<void> {
     evaluate().catch((error) => this.#die(`it threw ${this.#core.withTrace(error)}`));
     this.#ready = this.#greet();
-    const warmedUp = this.#ready.then(() => this.#allTools());
+    const warmedUp = this.#ready.then((greeting) => this.#allTools(greeting));
     await Promise.race([warmedUp, this.#askedForNetwork.promise.then(() => this.#sleep(SETTLING_MS))]);
     this.#resumeTimers = this.#core.suspendTimers();
   }
 
-  async #greet(): Promise<{ instructions?: string }> {
+  async #greet(): Promise<Greeting> {
     const greeting = await this.#conversation.ask<object>("initialize", HELLO);
     this.#conversation.tell({ method: "notifications/initialized" });
     return greeting;
@@ -216,17 +225,33 @@ export class Server {
     this.#resumed.resolve();
   }
 
-  async #allTools(): Promise<Page["tools"]> {
-    const tools: Page["tools"] = [];
+  #allTools({ capabilities: { tools, prompts, resources } = {} }: Greeting): Promise<Definition[]> {
+    const all = this.#all("tools/list", "tools", Infinity);
+    return !tools && (prompts || resources) ? all.catch(() => []) : all;
+  }
+
+  /** It stops at the first page that takes it past `limit`. */
+  async #all(method: string, member: string, limit: number): Promise<Definition[]> {
+    const rows: Definition[] = [];
     const cursors = new Set<string | undefined>();
     let cursor: string | undefined;
     do {
       cursors.add(cursor);
-      const page = await this.#conversation.ask<Page>("tools/list", JSON.stringify({ cursor }));
-      tools.push(...page.tools);
-      cursor = page.nextCursor;
-    } while (cursor && !cursors.has(cursor));
-    return tools;
+      const page = await this.#conversation.ask<Record<string, unknown>>(method, JSON.stringify({ cursor }));
+      rows.push(...(page[member] as Definition[]));
+      cursor = page.nextCursor as string | undefined;
+    } while (cursor && !cursors.has(cursor) && rows.length <= limit);
+    return rows;
+  }
+
+  /** A fault in one of these lists does not take the server's tools away. */
+  async #items(method: string, member: string, notes: string[]): Promise<object[]> {
+    const rows = await this.#all(method, member, MAX_ITEMS).catch((error) => {
+      if (error.rpcCode !== METHOD_NOT_FOUND) notes.push(`its ${method} failed: ${error.message}`);
+      return [];
+    });
+    if (rows.length > MAX_ITEMS) notes.push(`only the first ${MAX_ITEMS} of its ${member} are listed`);
+    return rows.slice(0, MAX_ITEMS).map((definition) => ({ definition, binding: definition.uriTemplate }));
   }
 
   describe(): string {
@@ -235,8 +260,9 @@ export class Server {
 
   async list(): Promise<string> {
     this.#resume();
-    const { instructions } = (await this.#ready) ?? {};
-    const tools = (await this.#allTools()).map((definition) => ({
+    const greeting = (await this.#ready) ?? {};
+    const { instructions, capabilities = {} } = greeting;
+    const tools = (await this.#allTools(greeting)).map((definition) => ({
       definition,
       dispatchable: definition.execution?.taskSupport !== "required",
     }));
@@ -246,29 +272,64 @@ export class Server {
         : [];
     const obstacles = [...needs, ...this.#lacksAtStart];
     const notes = obstacles.length > 0 ? [...obstacles, WAY_OUT] : [];
+    const items = {
+      prompts: capabilities.prompts && (await this.#items("prompts/list", "prompts", notes)),
+      resources: capabilities.resources && (await this.#items("resources/list", "resources", notes)),
+      resourceTemplates:
+        capabilities.resources && (await this.#items("resources/templates/list", "resourceTemplates", notes)),
+    };
     return this.hideSecrets(
-      JSON.stringify({ tools, notes, instructions: typeof instructions === "string" ? instructions : undefined }),
+      JSON.stringify({
+        tools,
+        ...items,
+        notes,
+        instructions: typeof instructions === "string" ? instructions : undefined,
+      }),
     );
   }
 
   /** Gives the result's JSON, and whether it reports an error. */
   async call(name: string, args: string): Promise<[string, boolean]> {
+    const params = `{"name":${JSON.stringify(name)},"arguments":${args},"_meta":{"progressToken":1}}`;
+    const result = await this.#request("tools/call", params);
+    this.#addWhatWasRefused(result);
+    return [this.hideSecrets(JSON.stringify(result)), result.isError === true];
+  }
+
+  async serveItem(kind: ItemRequest, name: string, binding: string, input: string): Promise<string> {
+    const completion = (ref: object): [string, object] => ["completion/complete", { ...JSON.parse(input), ref }];
+    const requests: Record<ItemRequest, () => [string, object]> = {
+      get: () => ["prompts/get", { name, arguments: JSON.parse(input) }],
+      read: () => ["resources/read", { uri: input }],
+      completePrompt: () => completion({ type: "ref/prompt", name }),
+      completeTemplate: () => completion({ type: "ref/resource", uri: JSON.parse(binding) }),
+    };
+    const [method, params] = requests[kind]();
+    const result = await this.#request(method, JSON.stringify(params)).catch((error) => {
+      if (kind === "read" && NOT_FOUND_CODES.includes(error.rpcCode)) error.code = "not_found";
+      if (kind.startsWith("complete") && error.rpcCode === METHOD_NOT_FOUND) return { completion: { values: [] } };
+      throw error;
+    });
+    // Such a result has no place for a warning.
+    if (this.#lacks.size + this.#requests.refused > 0) throw this.#failure("it could not do all that it tried");
+    return this.hideSecrets(JSON.stringify(result));
+  }
+
+  async #request(method: string, params: string): Promise<ToolResult> {
     // An escape in JSON must not hide one.
-    if (this.#markers.nameIn(args.includes("\\u") ? JSON.stringify(JSON.parse(args)) : args))
+    if (this.#markers.nameIn(params.includes("\\u") ? JSON.stringify(JSON.parse(params)) : params))
       throw new TypeError("the arguments hold what stands for a secret in the server's environment");
     this.#resume();
     await this.#ready;
     const isTimerDueBy = this.#core.watchNewTimers();
-    const params = `{"name":${JSON.stringify(name)},"arguments":${args},"_meta":{"progressToken":1}}`;
-    const result = await this.#conversation.ask<ToolResult | null>("tools/call", params);
+    const result = await this.#conversation.ask<ToolResult | null>(method, params);
     if (typeof result !== "object" || !result || Array.isArray(result))
       throw Object.assign(new Error("the server's result is not an MCP tool result"), { code: "upstream_error" });
     const deadline = Date.now() + LINGERING_MS;
     while ((this.#core.hasUnfinishedWork() || isTimerDueBy(deadline)) && Date.now() < deadline)
       await this.#sleep(POLL_MS);
     if (this.#markers.hasStandIn(JSON.stringify(result))) throw this.#lacking("giving the hash of a secret");
-    this.#addWhatWasRefused(result);
-    return [this.hideSecrets(JSON.stringify(result)), result.isError === true];
+    return result;
   }
 
   /** A server may take a refusal for "nothing found", and answer with success. */

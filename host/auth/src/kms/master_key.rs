@@ -7,9 +7,11 @@ use toolbay_model::{Code, Digest, Error, Result, Secret};
 use zeroize::Zeroizing;
 
 const NONCE_BYTES: usize = 24;
+const TAG_DIGITS: usize = 24;
 
 pub struct MasterKey {
     cipher: XChaCha20Poly1305,
+    tag_key: Digest,
     /// Names the key in each row without giving it away.
     pub id: String,
 }
@@ -40,8 +42,15 @@ impl MasterKey {
         })?;
         Ok(Self {
             cipher,
+            tag_key: Digest::of_parts(&[b"toolbay tags".as_slice(), &bytes]),
             id: Digest::of_parts(&[b"toolbay master key id".as_slice(), &bytes]).to_string(),
         })
+    }
+
+    pub(super) fn tag(&self, binding: Digest) -> String {
+        let mut tag = Digest::of_parts(&[self.tag_key, binding]).to_string();
+        tag.truncate(TAG_DIGITS);
+        tag
     }
 
     pub(super) fn encrypt(&self, binding: Digest, plain: &[u8]) -> Result<Vec<u8>> {

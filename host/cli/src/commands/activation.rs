@@ -7,6 +7,7 @@ use clap::Args;
 use globset::Glob;
 use serde_json::json;
 
+use super::items::LISTS;
 use crate::client::Client;
 use crate::output::{items, text};
 
@@ -124,10 +125,16 @@ impl Switch {
 }
 
 async fn listed_names(client: &Client) -> Result<BTreeSet<String>> {
-    let listed = client.get("").await?;
-    Ok(items(&listed["tools"])
-        .map(|tool| text(&tool["name"]).to_owned())
-        .collect())
+    let mut names = BTreeSet::new();
+    for (path, member) in [("", "tools")]
+        .into_iter()
+        .chain(LISTS.map(|path| (path, "items")))
+    {
+        names.extend(
+            items(&client.get(path).await?[member]).map(|row| text(&row["name"]).to_owned()),
+        );
+    }
+    Ok(names)
 }
 
 fn summary(names: &[String]) -> String {

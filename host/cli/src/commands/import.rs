@@ -210,15 +210,8 @@ impl Options {
         let mut secrets = server.passwords;
         let (mut config, mut summary) = match (&server.target, given_to(name, &self.bridged).next())
         {
-            (
-                Target::Remote {
-                    is_legacy_sse: true,
-                    ..
-                },
-                _,
-            ) => bail!("it speaks the older HTTP+SSE transport: give its Streamable HTTP URL"),
             (Target::Remote { .. }, Some(_)) => bail!("it has a URL, and needs no --bridged"),
-            (Target::Remote { url, headers, .. }, None) => (
+            (Target::Remote { url, headers }, None) => (
                 json!({ "url": url, "headers": headers }),
                 format!(
                     "the remote at {}",

@@ -91,6 +91,7 @@ fn result(text: &str) -> Called {
         receipt: None,
         passed_guards: Vec::new(),
         is_replay: false,
+        giver: None,
     }
 }
 

@@ -35,7 +35,7 @@ fn names_in<'a>(
 async fn winner(change: &mut OrgChange<'_>, name: &ToolName) -> Result<Option<Candidate>> {
     let mut candidates = change.candidates(name).await?;
     Ok(take_winner(&mut candidates, |candidate| {
-        candidate.install.precedence()
+        candidate.tool.listed.precedence(&candidate.install)
     }))
 }
 

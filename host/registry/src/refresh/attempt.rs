@@ -49,7 +49,7 @@ impl Attempt {
             Ok(ListingChange::Replace(listing)) => {
                 return listing.tools.is_empty() && listing.withheld.is_empty();
             }
-            Ok(_) => return install.health.tools == 0,
+            Ok(_) => return install.health.tools + install.needs.items == 0,
             Err(error) => error,
         };
         match error.code {
@@ -102,6 +102,8 @@ impl Attempt {
                 };
             }
         };
+        needs.items = listed.uses.items();
+        needs.has_resources = listed.uses.has_resources();
         needs.found_origins = listed.uses.origins;
         needs.listed_secrets = listed.uses.secrets;
         needs.lent_credential = self.used_loan;
@@ -130,7 +132,9 @@ impl Attempt {
 fn has_no_tools(install: &Install, tools: &ListingChange) -> bool {
     match tools {
         ListingChange::Replace(listing) => listing.tools.is_empty(),
-        ListingChange::Same(_) | ListingChange::Keep => install.health.tools == 0,
+        ListingChange::Same(_) | ListingChange::Keep => {
+            install.health.tools + install.needs.items == 0
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use toolbay_ledger::Replica;
 use toolbay_limits::{Jobs, Tasks, briefly, keep, off_thread};
-use toolbay_model::{Code, Digest, Error, InstallId, ListedTool, OrgId, Result};
+use toolbay_model::{Code, Digest, Error, InstallId, ItemKind, ListedTool, OrgId, Result};
 use toolbay_store::{InstallStore, Unembedded};
 
 use super::EmbeddingEndpoint;
@@ -152,7 +152,14 @@ impl VectorMaker {
             let text = Profile::of(tool).text_to_embed();
             (endpoint.key_of(Digest::of(&text)), text)
         };
-        off_thread(move || tools.iter().map(keyed_text).collect()).await
+        off_thread(move || {
+            tools
+                .iter()
+                .filter(|tool| tool.kind == ItemKind::Tool)
+                .map(keyed_text)
+                .collect()
+        })
+        .await
     }
 
     async fn embed_batch(&self, install: &InstallId, batch: &[(Digest, String)]) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use toolbay_model::catalog::{CatalogEntry, EntryStatus, Package, STREAMABLE_HTTP};
+use toolbay_model::catalog::{CatalogEntry, EntryStatus, Package};
 use toolbay_model::npm::{NpmPackage, PackageRegistry};
 use toolbay_model::{Admin, Code, Error, Install, Result, SecretName};
 
@@ -161,7 +161,7 @@ impl ServerRequest {
     fn fill_from(&mut self, entry: &CatalogEntry, stored: &[SecretName]) -> Result<InstallRequest> {
         let remote = entry.usable_remote().ok_or_else(|| {
             Code::NotEnableable.because(format!(
-                "`{}` has no {STREAMABLE_HTTP} remote and no npm package: run one of its packages with `toolbay bridge`, and add that by its `url`",
+                "`{}` has no remote and no npm package: run one of its packages with `toolbay bridge`, and add that by its `url`",
                 entry.name
             ))
         })?;

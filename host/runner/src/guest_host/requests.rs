@@ -255,6 +255,8 @@ pub(super) struct Exchange {
     request: Option<Request>,
     response: Option<Response>,
     idle_limit: Option<Duration>,
+    /// It opens a stream that has no end. Until that is closed, the server sends there what the next listener should get.
+    is_a_subscription: bool,
     slot: Option<Slot>,
 }
 
@@ -266,6 +268,7 @@ impl Exchange {
             request: Some(request),
             response: None,
             idle_limit: None,
+            is_a_subscription: false,
             slot: None,
         }
     }
@@ -274,6 +277,13 @@ impl Exchange {
         if let Some(request) = self.request.take() {
             let request = for_egress(request)?;
             self.idle_limit = request.idle_limit;
+            let toolbay_egress::Request {
+                method, headers, ..
+            } = &request.request;
+            self.is_a_subscription = method == "GET"
+                && headers.iter().any(|(name, value)| {
+                    name.eq_ignore_ascii_case("accept") && value == "text/event-stream"
+                });
             if let Some(org) = self.host.org() {
                 let slot = self.host.runner.upstream_requests.take(org).await;
                 self.slot = Some(slot.map_err(|_| {
@@ -329,7 +339,9 @@ async fn within<T>(
 impl Drop for Exchange {
     fn drop(&mut self) {
         self.host.open_requests.fetch_sub(1, Relaxed);
-        if let Some(response) = &mut self.response {
+        if let Some(response) = &mut self.response
+            && !self.is_a_subscription
+        {
             response.release();
         }
     }

@@ -1,48 +1,23 @@
-//! `tools/call`: into the call path, with progress coming back and cancellation going in.
+//! `tools/call`, in each mode.
 
 use std::sync::Arc;
 
 use axum::response::Response;
-use axum::response::sse::Event;
-use futures_util::{StreamExt, future, stream};
-use serde::Serialize;
 use serde_json::value::RawValue;
-use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
-use tokio_util::sync::DropGuard;
-use toolbay_auth::Round;
-use toolbay_calls::Call;
-use toolbay_limits::{briefly, in_current_job, keep};
+use toolbay_calls::{Call, TaskWish};
+use toolbay_limits::{briefly, keep};
+use toolbay_model::Error;
 use toolbay_model::json::parsed_bytes;
 use toolbay_model::script::RUN_CODE;
-use toolbay_model::{Code, Error};
 
-use super::cancellation::CallKey;
 use super::envelope::Era;
 use super::error::{INVALID_PARAMS, RpcError};
-use super::headers::accepts_events;
-use super::message::is_token;
+use super::exchange::Exchange;
+use super::result::{Subject, Wording};
 use super::search::{self, CallToolArguments};
-use super::{Mode, Request, code, mirrored, progress, refusal, result, rpc, sign_in};
-use crate::json::{Members, is_object, members_of, to_raw};
-use crate::telemetry::TraceContext;
-
-const PROGRESS_BACKLOG: usize = 256;
-/// An upstream may ask through us for these alone. Extensions, such as tasks, need methods that we lack.
-const RELAYED_CAPABILITIES: [&str; 3] = ["elicitation", "sampling", "roots"];
-
-type ToolResult = Result<Box<RawValue>, RpcError>;
-
-/// The caller's side of an `input_required` round trip.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Interaction<'a> {
-    client_capabilities: Members<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    input_responses: Option<&'a RawValue>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    request_state: Option<String>,
-}
+use super::{Mode, Request, code, mirrored, refusal, rpc, sign_in, tasks};
+use crate::abilities::Abilities;
+use crate::json::members_of;
 
 pub async fn answer(request: &Request<'_>) -> Result<Response, RpcError> {
     let Some(name) = request.params.name.as_deref() else {
@@ -50,6 +25,14 @@ pub async fn answer(request: &Request<'_>) -> Result<Response, RpcError> {
         record_refusal(request, "", error.as_refusal()).await;
         return Err(error);
     };
+    let is_a_stand_in =
+        request.runs_script(name) || (request.mode != Mode::List && name == search::SEARCH_TOOLS);
+    if is_a_stand_in && request.era == Era::Legacy && request.params.task.is_some() {
+        return Err(RpcError::new(
+            INVALID_PARAMS,
+            format!("`{name}` cannot run as a task"),
+        ));
+    }
     let arguments = request.params.arguments;
     match (request.mode, name) {
         (Mode::Search, search::SEARCH_TOOLS) => Ok(found_or_refusal(
@@ -167,73 +150,60 @@ async fn run(
             sign_in::confirm(request, name, code).await,
         ));
     }
-    let mut call = match new_call(request, name, arguments) {
+    let mut call = match new_call(request, name, arguments).await {
         Ok(call) => call,
         Err(error) => {
             record_refusal(request, name, error.as_refusal()).await;
             return Err(error);
         }
     };
-    if !accepts_events(request.headers) {
-        return RunningCall::start(request, call, name, arguments)
-            .respond(request.id)
+    if request.runs_script(name) {
+        let exchange = Exchange::new(
+            request,
+            Wording::new(request, Subject::Script),
+            name,
+            text_of(arguments),
+        );
+        return exchange
+            .run(
+                request,
+                call.into_script(),
+                &Abilities::default(),
+                TaskWish::Never,
+            )
             .await;
     }
-    let token = request
-        .params
-        .meta
-        .progress_token
-        .filter(|token| is_token(token));
-    let (reporter, mut reports) = mpsc::channel(PROGRESS_BACKLOG);
-    call.progress = token.map(|_| reporter);
-    let mut running = RunningCall::start(request, call, name, arguments);
-
-    // The reply becomes a stream only once there is progress to tell, or a proxy may take it for dead.
-    let first_report = tokio::select! {
-        biased;
-        Some(report) = reports.recv() => Some(report),
-        result = running.result() => return response_with(request.id, result),
-        () = tokio::time::sleep(rpc::KEEP_ALIVE_INTERVAL) => None,
-    };
-    let token = token.unwrap_or(RawValue::NULL).to_owned();
-    let progress = stream::iter(first_report)
-        .chain(stream::poll_fn(move |context| reports.poll_recv(context)))
-        .map(move |report| progress::event(&token, report));
-    let ending = stream::once(in_current_job(running.last_event(request.id.to_owned())))
-        .filter_map(future::ready);
-    Ok(rpc::event_stream(progress.chain(ending)))
+    let abilities = request.abilities();
+    call.may_be_from_an_app = abilities.shows_apps;
+    let exchange = Exchange::new(
+        request,
+        Wording::new(request, Subject::Tool),
+        name,
+        text_of(arguments),
+    );
+    exchange
+        .run(request, call, &abilities, tasks::wish(request, &abilities))
+        .await
 }
 
-fn response_with(id: &RawValue, result: Option<ToolResult>) -> Result<Response, RpcError> {
-    match result {
-        Some(result) => Ok(rpc::respond(id, result?)),
-        None => Ok(rpc::event_stream(stream::empty())),
-    }
-}
-
-fn new_call(request: &Request, name: &str, arguments: Option<&RawValue>) -> Result<Call, RpcError> {
-    let meta = &request.params.meta;
+async fn new_call(
+    request: &Request<'_>,
+    name: &str,
+    arguments: Option<&RawValue>,
+) -> Result<Call, RpcError> {
+    let arguments = request.with_own_uris(name, arguments).await?;
     let mut call = Call::new(
         request.caller.clone(),
         Arc::clone(&request.request_id),
         name.to_owned(),
-        arguments.map(RawValue::to_owned),
+        arguments,
     );
-    if request.runs_script(name) {
-        call = call.into_script();
-    }
-    call.payment = meta.payment.map(|payment| payment.get().into());
+    call.payment = request
+        .params
+        .meta
+        .payment
+        .map(|payment| payment.get().into());
     call.idempotency_key = idempotency_key(request)?;
-    call.trace = trace(request);
-    if request.era == Era::Modern {
-        let round = Round {
-            caller: &request.caller,
-            name,
-            arguments: text_of(arguments),
-        };
-        call.interaction = Some(interaction(request, &round)?);
-        call.is_an_answer = request.params.request_state.is_some();
-    }
     Ok(call)
 }
 
@@ -251,108 +221,4 @@ fn idempotency_key(request: &Request) -> Result<Option<String>, RpcError> {
         ));
     }
     Ok(key.clone())
-}
-
-/// A trace in `_meta` wins over one in the headers.
-fn trace(request: &Request) -> opentelemetry::Context {
-    let meta = &request.params.meta;
-    let in_meta = TraceContext {
-        parent: meta.traceparent.as_deref(),
-        state: meta.tracestate.as_deref(),
-    };
-    in_meta
-        .extract()
-        .or_else(|| TraceContext::in_headers(request.headers).extract())
-        .unwrap_or_default()
-}
-
-fn interaction(request: &Request, round: &Round) -> Result<Box<RawValue>, RpcError> {
-    let params = &request.params;
-    if !params.input_responses.is_none_or(is_object) {
-        return Err(RpcError::new(
-            INVALID_PARAMS,
-            "`params.inputResponses` must be an object",
-        ));
-    }
-    let request_state = match &params.request_state {
-        Some(sealed) => Some(request.endpoint.continuations.open(round, sealed)?),
-        None => None,
-    };
-    let mut client_capabilities = params.meta.capabilities.map(members_of).unwrap_or_default();
-    client_capabilities.retain(|name, _| RELAYED_CAPABILITIES.contains(&name.as_str()));
-    Ok(to_raw(&Interaction {
-        client_capabilities,
-        input_responses: params.input_responses,
-        request_state,
-    }))
-}
-
-struct RunningCall {
-    /// Gives `None` when the client has cancelled, and so expects no answer.
-    task: JoinHandle<Option<ToolResult>>,
-    /// A modern client cancels by hanging up, which drops this. A legacy one that hangs up cancels nothing.
-    _cancel_when_dropped: Option<DropGuard>,
-}
-
-impl RunningCall {
-    fn start(request: &Request, call: Call, name: &str, arguments: Option<&RawValue>) -> Self {
-        let endpoint = request.endpoint;
-        let cancel = call.cancel.clone();
-        let mut cancel_when_dropped = None;
-        let mut registration = None;
-        match request.era {
-            Era::Modern => cancel_when_dropped = Some(cancel.clone().drop_guard()),
-            Era::Legacy => {
-                let key = CallKey::new(&request.caller, request.headers, request.id);
-                registration = Some(endpoint.cancellations.register(key, cancel.clone()));
-            }
-        }
-
-        let calls = Arc::clone(&endpoint.calls);
-        let continuations = Arc::clone(&endpoint.continuations);
-        let caller = request.caller.clone();
-        let name = name.to_owned();
-        let arguments = text_of(arguments).to_owned();
-        let Request { mode, era, .. } = *request;
-        let is_script = request.runs_script(&name);
-        let task = tokio::spawn(in_current_job(async move {
-            let outcome = calls.call(call).await;
-            drop(registration);
-            if cancel.is_cancelled() {
-                return None;
-            }
-            let round = Round {
-                caller: &caller,
-                name: &name,
-                arguments: &arguments,
-            };
-            Some(match outcome {
-                Ok(called) if is_script => Ok(code::result_of(era, &called)),
-                Ok(called) => result::of_success(&continuations, &round, era, &called),
-                Err(error) => result::of_failure(mode, era, error),
-            })
-        }));
-        Self {
-            task,
-            _cancel_when_dropped: cancel_when_dropped,
-        }
-    }
-
-    async fn result(&mut self) -> Option<ToolResult> {
-        match (&mut self.task).await {
-            Ok(result) => result,
-            Err(_) => Some(Err(Code::Internal.because("the call's task failed").into())),
-        }
-    }
-
-    async fn respond(mut self, id: &RawValue) -> Result<Response, RpcError> {
-        response_with(id, self.result().await)
-    }
-
-    async fn last_event(mut self, id: Box<RawValue>) -> Option<Event> {
-        match self.result().await? {
-            Ok(result) => Some(rpc::event(rpc::result(&id, result))),
-            Err(error) => Some(rpc::event(error.as_message(Some(&id)))),
-        }
-    }
 }

@@ -91,9 +91,11 @@ pub async fn search_tools(request: &Request<'_>, arguments: &str) -> Result<Box<
 
 async fn one_in_full(request: &Request<'_>, name: &str) -> Result<String> {
     let tools = request.endpoint.lists.of(&request.caller).await?;
-    let row = tools
-        .get(name)
-        .filter(|row| row.decision == Decision::Callable);
+    let row = tools.get(name).filter(|row| {
+        row.decision == Decision::Callable
+            && row.tool.kind == toolbay_model::ItemKind::Tool
+            && row.is_for_models
+    });
     let row = row.ok_or_else(|| {
         Code::UnknownTool.because(format!(
             "no activated tool is named `{}`",

@@ -1,23 +1,30 @@
 //! A tool as MCP lists it. The source's text is kept, except where a client would refuse the whole list for it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use toolbay_model::ListedTool;
+use toolbay_model::{Install, ListedTool};
+use toolbay_registry::VIEW_POINTERS;
 
 use super::envelope::Era;
 use super::meta::with_meta;
+use super::uris;
 use crate::json::{Members, is_object, members_of, to_raw};
 
 /// The characters that a strict pattern in JavaScript allows after a backslash.
 const STRICT_ESCAPES: &str = "^$.*+?()[]{}|/bBdDsSwWfnrtvpuxk0123456789";
 
+static MAY_BE_A_TASK: LazyLock<Box<RawValue>> =
+    LazyLock::new(|| to_raw(&json!({ "taskSupport": "optional" })));
+
 /// Does its work while it is serialised, so that a long list holds one tool's members at a time.
 pub struct McpTool<'a> {
     pub tool: &'a ListedTool,
+    pub install: &'a Install,
     pub era: Era,
 }
 
@@ -44,8 +51,16 @@ impl Serialize for McpTool<'_> {
             None => Cow::Borrowed(&*definition.members),
         };
         let mut declared = members_of(&members);
-        // We offer no tasks, whatever the upstream does.
-        declared.shift_remove("execution");
+        let meta = declared
+            .get("_meta")
+            .and_then(|meta| with_routed_view(meta, self.install));
+        declared.extend(meta.as_deref().map(|meta| ("_meta".to_owned(), meta)));
+        // Only the legacy era says which tools can be tasks, and an MCP server says so of its own.
+        if self.era == Era::Modern {
+            declared.shift_remove("execution");
+        } else if !self.install.source.capabilities.answers_in_mcp_form {
+            declared.insert("execution".to_owned(), &MAY_BE_A_TASK);
+        }
         let output_schema = declared
             .shift_remove("outputSchema")
             // Older clients hold even a request for payment to the schema.
@@ -63,6 +78,22 @@ impl Serialize for McpTool<'_> {
         };
         written.serialize(serializer)
     }
+}
+
+/// `None` when it names no view that can be read here.
+fn with_routed_view(meta: &RawValue, install: &Install) -> Option<Box<RawValue>> {
+    if !install.needs.has_resources {
+        return None;
+    }
+    let mut meta: Value = serde_json::from_str(meta.get()).ok()?;
+    let mut has_view = false;
+    for pointer in VIEW_POINTERS {
+        if let Some(Value::String(uri)) = meta.pointer_mut(pointer) {
+            *uri = uris::listed(&install.authority(), uri);
+            has_view = true;
+        }
+    }
+    has_view.then(|| to_raw(&meta))
 }
 
 /// The legacy era can describe only a result that is an object.

@@ -62,7 +62,12 @@ pub fn check(headers: &HeaderMap, method: &str, params: &Params) -> Result<Era, 
         return Err(mismatch("Mcp-Method", "`method`"));
     }
     match method {
-        "tools/call" => check_name(headers, params.name.as_deref(), "`params.name`")?,
+        "tasks/get" | "tasks/update" | "tasks/cancel" => {
+            check_name(headers, params.task_id.as_deref(), "`params.taskId`")?
+        }
+        "tools/call" | "prompts/get" => {
+            check_name(headers, params.name.as_deref(), "`params.name`")?
+        }
         "resources/read" => check_name(headers, params.uri.as_deref(), "`params.uri`")?,
         _ => {}
     }

@@ -4,11 +4,12 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use toolbay_model::random_hex;
 
-use super::envelope::{LEGACY_VERSIONS, supported_versions};
+use super::envelope::{Era, LEGACY_VERSIONS, supported_versions};
 use super::error::RpcError;
 use super::headers::SESSION_HEADER;
 use super::list::respond_uncached;
 use super::{Mode, Request, code, rpc, search};
+use crate::abilities::{APPS, Abilities, TASKS};
 
 const MAX_INSTRUCTION_BYTES: usize = 32 * 1024;
 
@@ -18,7 +19,7 @@ pub async fn discover(request: &Request<'_>) -> Result<Response, RpcError> {
     Ok(respond_uncached(request, result))
 }
 
-/// The session id is never stored. It only tells whose request a cancellation means.
+/// The session id is never stored. It tells whose request a cancellation means, and what the client can do.
 pub async fn initialize(request: &Request<'_>) -> Result<Response, RpcError> {
     let version = match request.params.protocol_version.as_deref() {
         Some(asked) if LEGACY_VERSIONS.contains(&asked) => asked,
@@ -27,7 +28,8 @@ pub async fn initialize(request: &Request<'_>) -> Result<Response, RpcError> {
     let mut result = introduction(request).await?;
     result["protocolVersion"] = version.into();
     result["serverInfo"] = server_info();
-    let session = [(SESSION_HEADER, random_hex(16))];
+    let abilities = Abilities::declared_in(request.params.capabilities);
+    let session = [(SESSION_HEADER, random_hex(16) + &abilities.session_ending())];
     Ok((session, rpc::respond(request.id, result)).into_response())
 }
 
@@ -40,10 +42,20 @@ async fn introduction(request: &Request<'_>) -> Result<Value, RpcError> {
     let mut introduction = json!({
         "capabilities": {
             "tools": { "listChanged": mode == Mode::List },
-            "resources": {},
-            "extensions": { "io.modelcontextprotocol/skills": {} },
+            "prompts": { "listChanged": mode == Mode::List },
+            "resources": { "listChanged": mode == Mode::List },
+            "completions": {},
+            "extensions": { "io.modelcontextprotocol/skills": {}, APPS: {} },
         },
     });
+    let capabilities = &mut introduction["capabilities"];
+    match request.era {
+        Era::Legacy => {
+            capabilities["tasks"] =
+                json!({ "list": {}, "cancel": {}, "requests": { "tools": { "call": {} } } })
+        }
+        Era::Modern => capabilities["extensions"][TASKS] = json!({}),
+    }
     let mut sections = Vec::new();
     match mode {
         Mode::List => {}

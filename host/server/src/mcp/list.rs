@@ -1,8 +1,11 @@
 //! `tools/list`, and what the reply to every list has in common.
 
 use axum::response::Response;
+use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use toolbay_model::Page;
 use toolbay_policy::{ProjectTool, ToolQuery};
 
 use super::definition::McpTool;
@@ -10,6 +13,7 @@ use super::envelope::Era;
 use super::error::RpcError;
 use super::handshake::server_info;
 use super::{Mode, Request, code, rpc, search};
+use crate::json::to_raw;
 
 /// Large, since some clients read only the first page.
 pub const PAGE_SIZE: usize = 500;
@@ -46,6 +50,7 @@ pub async fn tools(request: &Request<'_>) -> Result<Response, RpcError> {
     let query = ToolQuery {
         limit: Some(PAGE_SIZE),
         cursor: request.params.cursor().map(str::to_owned),
+        only_for_models: !request.abilities().shows_apps,
         ..only_callable()
     };
     let tools = request.endpoint.lists.of(&request.caller).await?;
@@ -61,6 +66,7 @@ pub fn only_callable() -> ToolQuery {
     ToolQuery {
         only_activated: true,
         only_dispatchable: true,
+        only_for_models: true,
         ..ToolQuery::default()
     }
 }
@@ -69,9 +75,24 @@ pub fn for_era(rows: Vec<ProjectTool<'_>>, era: Era) -> Vec<McpTool<'_>> {
     rows.into_iter()
         .map(|row| McpTool {
             tool: row.tool,
+            install: row.install,
             era,
         })
         .collect()
+}
+
+pub fn respond_with_page(
+    request: &Request,
+    member: &'static str,
+    page: &Page<Box<RawValue>>,
+) -> Response {
+    let mut result = IndexMap::from([(member, to_raw(&page.items))]);
+    result.extend(
+        page.next_cursor
+            .iter()
+            .map(|cursor| ("nextCursor", to_raw(cursor))),
+    );
+    respond_uncached(request, result)
 }
 
 /// A list is one tenant's, and a change to it holds at once, so no cache may share or keep it.

@@ -6,6 +6,7 @@ use toolbay_model::json::null_as_default;
 use toolbay_model::{Code, Limits, excerpt};
 
 use super::error::{INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, RpcError};
+use super::items::Reference;
 use crate::extract::parse_json;
 use crate::json::is_object;
 
@@ -19,6 +20,9 @@ pub struct Message<'a> {
     pub method: Option<String>,
     #[serde(borrow)]
     params: Option<&'a RawValue>,
+    /// The answer to a question of ours.
+    #[serde(borrow)]
+    pub result: Option<&'a RawValue>,
 }
 
 fn even_if_null<'de, D: Deserializer<'de>>(
@@ -39,6 +43,16 @@ pub struct Params<'a> {
     pub request_state: Option<String>,
     pub uri: Option<String>,
     cursor: Option<String>,
+    #[serde(borrow)]
+    pub capabilities: Option<&'a RawValue>,
+    pub task: Option<WantedTask>,
+    pub task_id: Option<String>,
+    #[serde(rename = "ref")]
+    pub reference: Option<Reference>,
+    #[serde(borrow)]
+    pub argument: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub context: Option<&'a RawValue>,
     pub protocol_version: Option<String>,
     #[serde(borrow)]
     pub request_id: Option<&'a RawValue>,
@@ -46,6 +60,12 @@ pub struct Params<'a> {
     pub notifications: Option<&'a RawValue>,
     #[serde(borrow, rename = "_meta", deserialize_with = "null_as_default")]
     pub meta: Meta<'a>,
+}
+
+#[derive(Deserialize)]
+pub struct WantedTask {
+    /// In milliseconds.
+    pub ttl: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]

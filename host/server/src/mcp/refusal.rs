@@ -1,7 +1,7 @@
 //! A refused or failed call as a tool result. It is no protocol error, since only a result reaches the model.
 
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use toolbay_model::{Code, Error};
 
 use super::code;
@@ -12,7 +12,8 @@ use crate::json::to_raw;
 
 const CHECK_FIRST: &str = "Check whether it took effect before you call again.";
 
-pub fn as_result(era: Era, error: &Error) -> Box<RawValue> {
+/// What a program needs to know of it.
+pub fn described(error: &Error) -> Value {
     let extra = &error.extra;
     let mut described = json!({ "code": error.code.as_str(), "status": error.code.status() });
     if let Some(url) = &extra.url {
@@ -30,6 +31,11 @@ pub fn as_result(era: Era, error: &Error) -> Box<RawValue> {
     if extra.may_have_run {
         described["mayHaveRun"] = true.into();
     }
+    described
+}
+
+pub fn as_result(era: Era, error: &Error) -> Box<RawValue> {
+    let extra = &error.extra;
 
     // x402 wants its terms both as the text and as the structured content.
     let text = match &extra.payment_required {
@@ -48,7 +54,7 @@ pub fn as_result(era: Era, error: &Error) -> Box<RawValue> {
     let mut result = json!({
         "content": [{ "type": "text", "text": text }],
         "isError": true,
-        "_meta": { "toolbay/error": described },
+        "_meta": { "toolbay/error": described(error) },
     });
     if let Some(terms) = &extra.payment_required {
         result["structuredContent"] = terms.clone();
@@ -123,8 +129,6 @@ pub fn usual_next_step(code: Code) -> &'static str {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
-
     use super::*;
 
     fn after_a_possible_effect(code: Code) -> Value {

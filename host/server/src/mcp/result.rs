@@ -2,18 +2,39 @@
 
 use serde::Serialize;
 use serde_json::value::RawValue;
-use toolbay_auth::{Continuations, Round};
-use toolbay_model::{Called, Code, Error};
+use toolbay_auth::Continuations;
+use toolbay_calls::PAGES_REQUIRED;
+use toolbay_model::{Called, Caller, Code, Error};
 
-use super::Mode;
 use super::envelope::Era;
 use super::error::{INVALID_PARAMS, MISSING_CAPABILITY, RpcError};
 use super::meta::{RECEIPT, with_meta};
 use super::refusal;
+use super::uris::Links;
+use super::{Mode, Request, code};
 use crate::json::{LONG_BYTES, Members, is_object, members_of, to_long_raw, to_raw};
+use crate::rounds::upstream_error;
 
 const STRUCTURED_CONTENT: &str = "structuredContent";
-const REQUEST_STATE: &str = "requestState";
+
+pub enum Subject {
+    Tool,
+    Script,
+    /// A prompt or a completion.
+    Item,
+    /// The URI as its source knows it, and as the client wrote it.
+    Read {
+        own: String,
+        as_written: String,
+    },
+}
+
+/// How the ending of one request is written.
+pub struct Wording {
+    pub era: Era,
+    mode: Mode,
+    subject: Subject,
+}
 
 /// A result that is made from a tool's plain value.
 #[derive(Serialize)]
@@ -76,33 +97,100 @@ impl<'a> Structured<'a> {
     }
 }
 
-pub fn of_success(
-    continuations: &Continuations,
-    round: &Round,
-    era: Era,
-    called: &Called,
-) -> Result<Box<RawValue>, RpcError> {
-    let result = if called.in_mcp_form {
-        of_upstream(continuations, round, era, called)?
-    } else {
-        of_value(era, &called.value, called.is_error)
-    };
-    match &called.receipt {
-        Some(receipt) => Ok(with_meta(&result, RECEIPT, receipt)),
-        None => Ok(result),
+impl Wording {
+    pub fn new(request: &Request, subject: Subject) -> Self {
+        Self {
+            era: request.era,
+            mode: request.mode,
+            subject,
+        }
+    }
+
+    pub fn answer(
+        &self,
+        continuations: &Continuations,
+        caller: &Caller,
+        ending: Result<Called, Error>,
+    ) -> Result<Box<RawValue>, RpcError> {
+        let era = self.era;
+        let mut called =
+            match ending {
+                Ok(called) if era == Era::Legacy && called.needs_input() => {
+                    return self.of_failure(Code::NotDispatchable.because(
+                        "the tool asks for input of a kind that this client does not take",
+                    ));
+                }
+                Ok(called) => called,
+                Err(error) => return self.of_failure(error),
+            };
+        let asked = match &self.subject {
+            Subject::Read { own, as_written } => Some((own.as_str(), as_written.as_str())),
+            _ => None,
+        };
+        if let Some(giver) = &called.giver
+            && let Some(routed) = (Links {
+                continuations,
+                caller,
+                giver,
+                asked,
+            })
+            .in_result(&called.value)
+        {
+            called.value = routed;
+        }
+        let result = match self.subject {
+            Subject::Script => return Ok(code::result_of(era, &called)),
+            Subject::Item | Subject::Read { .. } => of_item(era, &called, asked.is_some()),
+            Subject::Tool if called.in_mcp_form => of_upstream(era, &called),
+            Subject::Tool => of_value(era, &called.value, called.is_error),
+        };
+        Ok(match &called.receipt {
+            Some(receipt) => with_meta(&result, RECEIPT, receipt),
+            None => result,
+        })
+    }
+
+    fn of_failure(&self, error: Error) -> Result<Box<RawValue>, RpcError> {
+        if let Some(for_the_client) = for_the_client(self.era, &error) {
+            return Err(for_the_client);
+        }
+        match &self.subject {
+            Subject::Read { as_written, .. }
+                if error.extra.source_code.as_deref() == Some("not_found") =>
+            {
+                Err(RpcError::no_resource(self.era, as_written, error.detail))
+            }
+            Subject::Item | Subject::Read { .. } => Err(RpcError::describing(&error)),
+            Subject::Tool | Subject::Script => of_failed_call(self.mode, self.era, error),
+        }
     }
 }
 
-pub fn of_failure(mode: Mode, era: Era, error: Error) -> Result<Box<RawValue>, RpcError> {
+/// What was read is one caller's, and their right to it may end at once, so no cache may share or keep it.
+fn of_item(era: Era, called: &Called, is_a_read: bool) -> Box<RawValue> {
+    let complete = to_raw(&"complete");
+    let at_once = to_raw(&0);
+    let private = to_raw(&"private");
+    let mut given = members_of(&called.value);
+    given.retain(|name, _| !["ttlMs", "cacheScope"].contains(&name.as_str()));
+    if era == Era::Modern {
+        given.entry("resultType".to_owned()).or_insert(&complete);
+        if is_a_read && !called.needs_input() {
+            given.extend([
+                ("ttlMs".to_owned(), &*at_once),
+                ("cacheScope".to_owned(), &*private),
+            ]);
+        }
+    }
+    to_long_raw(&given)
+}
+
+fn of_failed_call(mode: Mode, era: Era, error: Error) -> Result<Box<RawValue>, RpcError> {
     // In search mode the model chose the name itself, so it is the one to be told.
     if mode == Mode::List && matches!(error.code, Code::UnknownTool | Code::InvalidName) {
         return Err(RpcError::new(INVALID_PARAMS, error.detail));
     }
-    if era == Era::Modern
-        && let Some(missing) = missing_capability(&error)
-    {
-        return Err(missing);
-    }
+
     Ok(refusal::as_result(era, &error))
 }
 
@@ -143,34 +231,12 @@ pub fn of_text(era: Era, text: &str) -> Box<RawValue> {
     })
 }
 
-/// Every member goes on as its own text, but for the state of a round trip and what the client's era cannot take.
-fn of_upstream(
-    continuations: &Continuations,
-    round: &Round,
-    era: Era,
-    called: &Called,
-) -> Result<Box<RawValue>, RpcError> {
+/// Every member goes on as its own text, but for what the client's era cannot take.
+fn of_upstream(era: Era, called: &Called) -> Box<RawValue> {
     let mut given = members_of(&called.value);
     let needs_input = given
         .get("resultType")
         .is_some_and(|kind| kind.get() == r#""input_required""#);
-    if needs_input && era == Era::Legacy {
-        let cause = "the tool asks for more input, which takes a client of MCP 2026-07-28";
-        return Ok(refusal::as_result(
-            era,
-            &Code::NotDispatchable.because(cause),
-        ));
-    }
-
-    let sealed_state;
-    if needs_input
-        && let Some(state) = given.get_mut(REQUEST_STATE)
-        && let Ok(text) = serde_json::from_str::<String>(state.get())
-    {
-        sealed_state = to_raw(&continuations.seal(round, &text)?);
-        *state = &sealed_state;
-    }
-
     let wrapped;
     if era == Era::Legacy
         && let Some(structured) = given.get_mut(STRUCTURED_CONTENT)
@@ -184,22 +250,26 @@ fn of_upstream(
     }
 
     let lacks = |member: &str| !given.contains_key(member);
-    Ok(to_raw(&UpstreamResult {
+    to_raw(&UpstreamResult {
         content: (lacks("content") && !needs_input).then_some([]),
         is_error: lacks("isError") && called.is_error,
         result_type: era.result_type().filter(|_| lacks("resultType")),
         given,
-    }))
+    })
 }
 
-/// An upstream's word that the client lacks a capability is for the client, and not for its model.
-fn missing_capability(error: &Error) -> Option<RpcError> {
-    let upstream = &error.extra.data.as_ref()?["rpcError"];
-    if upstream["code"] != MISSING_CAPABILITY
-        || !upstream["data"]["requiredCapabilities"].is_object()
-    {
-        return None;
-    }
-    let missing = RpcError::bad_request(MISSING_CAPABILITY, error.detail.clone());
-    Some(missing.with_data(upstream["data"].clone()))
+/// An upstream's word that the client lacks a capability, or has pages to open, is for the client and not for its model.
+fn for_the_client(era: Era, error: &Error) -> Option<RpcError> {
+    let upstream = upstream_error(error)?;
+    let data = &upstream["data"];
+    let refusal = match (era, upstream["code"].as_i64()?) {
+        (Era::Modern, MISSING_CAPABILITY) if data["requiredCapabilities"].is_object() => {
+            RpcError::bad_request(MISSING_CAPABILITY, error.detail.clone())
+        }
+        (Era::Legacy, PAGES_REQUIRED) if data["elicitations"].is_array() => {
+            RpcError::new(PAGES_REQUIRED, error.detail.clone())
+        }
+        _ => return None,
+    };
+    Some(refusal.with_data(data.clone()))
 }

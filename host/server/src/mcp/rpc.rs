@@ -25,9 +25,9 @@ pub struct ResultMessage<'a, T> {
 }
 
 #[derive(Serialize)]
-pub struct Notification<T> {
+pub struct Notification<'a, T> {
     jsonrpc: &'static str,
-    method: &'static str,
+    method: &'a str,
     params: T,
 }
 
@@ -39,7 +39,7 @@ pub fn result<T>(id: &RawValue, result: T) -> ResultMessage<'_, T> {
     }
 }
 
-pub fn notification<T>(method: &'static str, params: T) -> Notification<T> {
+pub fn notification<T>(method: &str, params: T) -> Notification<'_, T> {
     Notification {
         jsonrpc: JSON_RPC_VERSION,
         method,

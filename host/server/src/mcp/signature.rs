@@ -114,6 +114,7 @@ mod tests {
                 members: to_raw(members),
             },
             dispatchable: true,
+            kind: Default::default(),
             fingerprint: Digest::of(""),
             price: None,
             keywords: String::new(),

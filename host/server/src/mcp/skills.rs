@@ -5,14 +5,15 @@ use std::sync::Arc;
 use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolbay_model::{Page, excerpt};
 use toolbay_registry::{FileOutline, MAIN_FILE, PublishedSkill, SkillOutline};
 
 use super::Request;
-use super::envelope::Era;
-use super::error::{INVALID_PARAMS, RESOURCE_NOT_FOUND, RpcError};
-use super::list::{PAGE_SIZE, respond_uncached};
+use super::error::{INVALID_PARAMS, RpcError};
+use super::list::{PAGE_SIZE, respond_uncached, respond_with_page};
+use crate::json::to_raw;
 
 const CURSOR_START: &str = "after:";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
@@ -35,15 +36,19 @@ impl SkillFile {
 }
 
 pub async fn list(request: &Request<'_>) -> Result<Response, RpcError> {
-    respond_with_page(request, "skills", entry).await
+    Ok(respond_with_page(
+        request,
+        "skills",
+        &page_of(request, entry).await?,
+    ))
 }
 
-pub async fn list_resources(request: &Request<'_>) -> Result<Response, RpcError> {
-    respond_with_page(request, "resources", resource).await
+pub async fn as_resources(request: &Request<'_>) -> Result<Page<Box<RawValue>>, RpcError> {
+    page_of(request, resource).await
 }
 
-pub fn list_templates(request: &Request) -> Response {
-    respond_uncached(request, json!({ "resourceTemplates": [] }))
+pub fn is_cursor(cursor: &str) -> bool {
+    cursor.starts_with(CURSOR_START)
 }
 
 pub async fn get(request: &Request<'_>) -> Result<Response, RpcError> {
@@ -52,27 +57,21 @@ pub async fn get(request: &Request<'_>) -> Result<Response, RpcError> {
             request,
             json!({ "skill": entry(&found.skill.outline) }),
         )),
-        _ => Err(not_found(request, INVALID_PARAMS)),
+        _ => Err(not_found(request)),
     }
 }
 
-pub async fn read_resource(request: &Request<'_>) -> Result<Response, RpcError> {
-    let Some(found) = find(request).await? else {
-        let code = match request.era {
-            Era::Legacy => RESOURCE_NOT_FOUND,
-            Era::Modern => INVALID_PARAMS,
-        };
-        return Err(not_found(request, code));
-    };
-    let result = json!({ "contents": [contents(&found)] });
-    Ok(respond_uncached(request, result))
+/// `None` where no activated skill has that file.
+pub async fn read_resource(request: &Request<'_>) -> Result<Option<Response>, RpcError> {
+    Ok(find(request)
+        .await?
+        .map(|found| respond_uncached(request, json!({ "contents": [contents(&found)] }))))
 }
 
-async fn respond_with_page(
+async fn page_of(
     request: &Request<'_>,
-    member: &str,
     describe: fn(&SkillOutline) -> Value,
-) -> Result<Response, RpcError> {
+) -> Result<Page<Box<RawValue>>, RpcError> {
     let after = match request.params.cursor() {
         Some(cursor) => cursor.strip_prefix(CURSOR_START).ok_or_else(|| {
             RpcError::new(INVALID_PARAMS, "`cursor` is not one that this list gave")
@@ -86,12 +85,14 @@ async fn respond_with_page(
         format!("{CURSOR_START}{}", last.name)
     });
 
-    let described: Vec<Value> = page.items.iter().map(|skill| describe(skill)).collect();
-    let mut result = json!({ member: described });
-    if let Some(cursor) = page.next_cursor {
-        result["nextCursor"] = cursor.into();
-    }
-    Ok(respond_uncached(request, result))
+    Ok(Page {
+        items: page
+            .items
+            .iter()
+            .map(|skill| to_raw(&describe(skill)))
+            .collect(),
+        next_cursor: page.next_cursor,
+    })
 }
 
 /// The URI is matched as text. A URL parser would resolve `..`, and take a query or a user's name.
@@ -120,10 +121,10 @@ async fn find(request: &Request<'_>) -> Result<Option<SkillFile>, RpcError> {
     Ok(index.map(|index| SkillFile { skill, index }))
 }
 
-fn not_found(request: &Request, code: i64) -> RpcError {
+fn not_found(request: &Request) -> RpcError {
     let uri = excerpt(request.params.uri.as_deref().unwrap_or_default(), 1000);
     let message = format!("no activated skill is at {uri:?}: skills/list gives the URIs");
-    RpcError::new(code, message).with_data(json!({ "uri": uri }))
+    RpcError::new(INVALID_PARAMS, message).with_data(json!({ "uri": uri }))
 }
 
 fn uri(skill: &SkillOutline, path: &str) -> String {

@@ -15,7 +15,7 @@ use toolbay_policy::{ProjectTool, ToolLists, ToolQuery};
 use toolbay_registry::SearchMethod;
 
 pub use self::activation::{activation, by_project, change_activation, changed};
-pub use self::call::{call, run};
+pub use self::call::{CallRequest, CallResult, call, run};
 use crate::extract::{Auth, Flag, Query};
 use crate::json::Members;
 use crate::reply::{Json, Reply, unless_empty};

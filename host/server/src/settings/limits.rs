@@ -78,6 +78,14 @@ pub struct LimitSettings {
     )]
     agent_timeout_ms: usize,
 
+    /// The wall time of a call to an MCP server or an agent that runs as a task
+    #[arg(long, env = "TOOLBAY_TASK_TIMEOUT_MS", default_value = "3600000", value_parser = up_to(86_400_000), value_name = "N")]
+    task_timeout_ms: usize,
+
+    /// How long a call may wait for its caller's answers, in all
+    #[arg(long, env = "TOOLBAY_ANSWER_TIMEOUT_MS", default_value = "600000", value_parser = up_to(3_600_000), value_name = "N")]
+    answer_timeout_ms: usize,
+
     /// A call's memory, summed over its memories and tables
     #[arg(
         long,
@@ -254,6 +262,8 @@ impl LimitSettings {
             call_timeout: milliseconds(self.call_timeout_ms),
             long_call_timeout: milliseconds(self.long_call_timeout_ms),
             agent_timeout: milliseconds(self.agent_timeout_ms),
+            task_timeout: milliseconds(self.task_timeout_ms),
+            answer_timeout: milliseconds(self.answer_timeout_ms),
             call_memory_bytes: self.call_memory_mb * MIB,
             listing_timeout: milliseconds(self.listing_timeout_ms),
             listing_memory_bytes: self.listing_memory_mb * MIB,

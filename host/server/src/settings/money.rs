@@ -52,6 +52,9 @@ pub struct MoneySettings {
     /// What one org's recordings may hold
     #[arg(long, env = "TOOLBAY_RECORDING_MB", default_value = "1024", value_parser = up_to(1 << 20), value_name = "N")]
     recording_mb: usize,
+    /// What one org's tasks may hold
+    #[arg(long, env = "TOOLBAY_TASKS_MB", default_value = "256", value_parser = up_to(1 << 20), value_name = "N")]
+    tasks_mb: usize,
     /// The x402 facilitator. Without one, a tool that has a price does not run
     #[arg(long, env = "TOOLBAY_X402_FACILITATOR", value_name = "URL")]
     x402_facilitator: Option<String>,
@@ -135,6 +138,10 @@ impl MoneySettings {
             lifetime: Duration::from_secs(self.idempotency_seconds as u64),
             bytes_per_org: self.idempotency_mb * MIB,
         }
+    }
+
+    pub fn task_bytes(&self) -> usize {
+        self.tasks_mb * MIB
     }
 
     pub fn recording_bytes(&self) -> usize {

@@ -59,6 +59,7 @@ const LEDGER: &[Table] = &[
     Table::new("payments", "id", 2000),
     Table::new("repeats", "name", 50),
     Table::new("sealed_texts", "name", 50),
+    Table::new("tasks", "id", 4),
     Table::new("failure_streaks", "org, install", 500),
 ];
 
@@ -152,7 +153,7 @@ mod tests {
     const KEYS_OF_KEPT_TABLES: &str = "
         SELECT t.name, group_concat(c.name, ', ' ORDER BY c.pk) FROM sqlite_schema t, pragma_table_info(t.name) c
         WHERE t.type = 'table' AND c.pk = c.cid + 1
-          AND t.name NOT IN ('formats', 'sign_ins', 'grants', 'events', 'replicas', 'leases', 'budget_locks', 'guest_logs', 'call_counts')
+          AND t.name NOT IN ('formats', 'sign_ins', 'grants', 'events', 'replicas', 'leases', 'budget_locks', 'guest_logs', 'call_counts', 'task_answers')
         GROUP BY 1";
 
     #[tokio::test]

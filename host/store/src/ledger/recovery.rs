@@ -1,4 +1,4 @@
-//! Closes what a host left in flight, with the payments and the idempotency keys of those calls.
+//! Closes what a host left in flight, with the payments, the idempotency keys and the tasks of those calls.
 
 use toolbay_model::{RecordId, time};
 
@@ -50,6 +50,13 @@ pub async fn recover(database: &dyn Database, scope: RecoveryScope) -> Result<us
         "record",
     ));
 
+    statements.push(scope.narrow(
+        sql!(
+            "UPDATE tasks SET running = 0, updated_at = $1 WHERE running = 1",
+            time::now_ms()
+        ),
+        "record",
+    ));
     let mut records = scope.narrow(
         sql!("UPDATE records SET in_flight = 0 WHERE in_flight = 1"),
         "id",

@@ -21,7 +21,7 @@ const KEPT_FOR: Duration = Duration::from_secs(300);
 /// Longer than any transaction can stay open.
 const GAP_FILLS_WITHIN: Duration = Duration::from_secs(60);
 const MAX_GAP: i64 = 1024;
-const CANCELLATION_BACKLOG: usize = 1024;
+const BACKLOG: usize = 1024;
 
 /// Stored as JSON.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub enum Event {
     Changed { org: Option<OrgId> },
     /// A client has cancelled the call that it knows by this key.
     Cancelled { key: String },
+    /// A task has got a question, an answer, a cancellation or its ending.
+    TaskChanged { id: String },
 }
 
 impl Event {
@@ -55,6 +57,7 @@ impl Event {
 pub struct Listeners {
     changes: Mutex<HashMap<OrgId, watch::Sender<()>>>,
     cancellations: broadcast::Sender<String>,
+    tasks: broadcast::Sender<String>,
     is_outdated: watch::Sender<bool>,
 }
 
@@ -62,7 +65,8 @@ impl Default for Listeners {
     fn default() -> Self {
         Self {
             changes: Mutex::default(),
-            cancellations: broadcast::Sender::new(CANCELLATION_BACKLOG),
+            cancellations: broadcast::Sender::new(BACKLOG),
+            tasks: broadcast::Sender::new(BACKLOG),
             is_outdated: watch::Sender::new(false),
         }
     }
@@ -82,6 +86,7 @@ impl Listeners {
                 }
             }
             Event::Cancelled { key } => drop(self.cancellations.send(key)),
+            Event::TaskChanged { id } => drop(self.tasks.send(id)),
         }
     }
 
@@ -152,6 +157,22 @@ impl EventStore {
                 .database
                 .write(Event::Cancelled { key }.insert())
                 .await?;
+        }
+        Ok(())
+    }
+
+    /// The ids of the tasks that have changed, at any host.
+    pub fn task_changes(&self) -> broadcast::Receiver<String> {
+        self.store.listeners.tasks.subscribe()
+    }
+
+    #[boxed]
+    pub async fn tell_of_task(&self, id: &str) -> Result<()> {
+        let event = Event::TaskChanged { id: id.to_owned() };
+        let insert = event.insert();
+        self.store.listeners.tell(event);
+        if self.store.database.is_shared() {
+            self.store.database.write(insert).await?;
         }
         Ok(())
     }

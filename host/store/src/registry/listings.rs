@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use toolbay_model::quota::Quota;
 use toolbay_model::{
-    Activation, Definition, Digest, Install, InstallId, ListedTool, Needs, OrgId, Status, Tool,
-    ToolName, Withheld, boxed, time,
+    Activation, Definition, Digest, Install, InstallId, ItemKind, ListedTool, Needs, OrgId, Status,
+    Tool, ToolName, Withheld, boxed, time,
 };
 
 use super::installs::{self, select_installs};
@@ -20,6 +20,7 @@ use crate::{Result, migration};
 pub struct Listing {
     /// Of the provider's whole answer, to tell an unchanged one without reading it.
     pub digest: Digest,
+    /// With its prompts, resources and templates.
     pub tools: Vec<Tool>,
     pub withheld: Vec<Withheld>,
     /// JSON text, by tool.
@@ -79,12 +80,13 @@ fn read_listed(row: &mut Row) -> Result<ListedTool> {
         },
         price: row.take::<Option<Json<_>>>()?.map(|Json(price)| price),
         keywords: row.take()?,
+        kind: row.take()?,
     })
 }
 
 pub(super) fn select_candidates(org: &OrgId, name: &ToolName) -> Statement {
     let text = select_installs!(
-        "t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.keywords, t.original, t.binding", ;
+        "t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.keywords, t.kind, t.original, t.binding", ;
         "JOIN tools t ON t.install = i.id LEFT JOIN prices p ON p.install = t.install AND p.name = t.name
            WHERE t.audience IN ($1, '') AND t.name = $2"
     );
@@ -121,8 +123,8 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
     statements.push(sql!("DELETE FROM tools WHERE install = $1", install.id));
     statements.extend(listing.tools.iter().map(|Tool { listed, original, binding }| {
         sql!(
-            "INSERT INTO tools (install, name, audience, dispatchable, fingerprint, original, members, input_schema, binding, keywords, result_outline)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+            "INSERT INTO tools (install, name, audience, dispatchable, fingerprint, original, members, input_schema, binding, keywords, result_outline, kind)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
             install.id,
             listed.name,
             Audience::of(install),
@@ -134,6 +136,7 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
             binding,
             listed.keywords,
             listing.result_outlines.get(&listed.name).cloned(),
+            listed.kind,
         )
     }));
     let bytes = listing
@@ -149,7 +152,7 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
     statements.push(sql!(
         "UPDATE installs SET tool_count = $2, listing_digest = $3, withheld = $4, tool_bytes = $5 WHERE id = $1",
         install.id,
-        listing.tools.len(),
+        listing.tools.iter().filter(|tool| tool.listed.kind == ItemKind::Tool).count(),
         listing.digest,
         Json(&listing.withheld),
         bytes.sum::<usize>(),
@@ -177,7 +180,7 @@ impl InstallStore {
     #[boxed]
     pub async fn listed_tools(&self, org: &OrgId) -> Result<Vec<ListedTool>> {
         let statement = sql!(
-            "SELECT t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.keywords
+            "SELECT t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.keywords, t.kind
              FROM tools t LEFT JOIN prices p ON p.install = t.install AND p.name = t.name WHERE t.audience IN ($1, '')",
             org
         );
@@ -192,7 +195,7 @@ impl InstallStore {
     #[boxed]
     pub async fn tools_of(&self, install: &InstallId) -> Result<Vec<ListedTool>> {
         let statement = sql!(
-            "SELECT t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.keywords
+            "SELECT t.install, t.name, t.dispatchable, t.fingerprint, t.members, t.input_schema, p.price, t.keywords, t.kind
              FROM tools t LEFT JOIN prices p ON p.install = t.install AND p.name = t.name WHERE t.install = $1",
             install
         );
@@ -237,7 +240,7 @@ impl InstallStore {
         self.store
             .database
             .scan(sql!(
-                "SELECT name FROM tools WHERE install = $1 ORDER BY name",
+                "SELECT name FROM tools WHERE install = $1 AND kind = 'tool' ORDER BY name",
                 install
             ))
             .await?

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use toolbay_model::{
-    Install, InstallId, OrgId, Precedence, ProjectId, Rank, ToolName, take_winner,
+    Install, InstallId, ItemKind, OrgId, Precedence, ProjectId, Rank, ToolName, take_winner,
 };
 
 use crate::database::{Audience, Statement, Transaction, sql};
@@ -57,6 +57,7 @@ impl ActivatedName {
 struct Contender {
     install: InstallId,
     rank: Rank,
+    kind: ItemKind,
     precedence: Precedence,
 }
 
@@ -64,12 +65,13 @@ struct Contender {
 pub struct WonNames {
     install: InstallId,
     names: BTreeMap<ActivatedName, Option<Rank>>,
+    kinds: BTreeMap<ActivatedName, ItemKind>,
 }
 
 impl WonNames {
     pub async fn read(transaction: &mut dyn Transaction, install: &InstallId) -> Result<Self> {
         let statement = sql!(
-            "SELECT DISTINCT a.org, a.name, i.id, s.rank, i.audience, i.created_at
+            "SELECT DISTINCT a.org, a.name, i.id, s.rank, i.audience, i.created_at, t.kind
              FROM tools own
              JOIN activations a ON a.name = own.name AND own.audience IN (a.org, '')
              JOIN tools t ON t.name = a.name AND t.audience IN (a.org, '')
@@ -87,23 +89,28 @@ impl WonNames {
             let rank = row.take()?;
             let is_shared = row.take::<String>()?.is_empty();
             let precedence = Precedence::new(rank, is_shared, row.take()?, install.clone());
+            let kind = row.take()?;
             contenders.entry(name).or_default().push(Contender {
                 install,
                 rank,
-                precedence,
+                kind,
+                precedence: precedence.of_kind(kind),
             });
         }
 
         let mut won = BTreeMap::new();
+        let mut kinds = BTreeMap::new();
         for (name, mut contenders) in contenders {
             let winner = take_winner(&mut contenders, |contender| contender.precedence.clone());
-            if winner.is_some_and(|winner| winner.install == *install) {
+            if let Some(winner) = winner.filter(|winner| winner.install == *install) {
+                kinds.insert(name.clone(), winner.kind);
                 won.insert(name, contenders.first().map(|next| next.rank));
             }
         }
         Ok(Self {
             install: install.clone(),
             names: won,
+            kinds,
         })
     }
 
@@ -151,7 +158,17 @@ impl WonNames {
             Some(_) => name.switch_off_unpinned(),
             None => name.set_vacated_by(Some(&self.install)),
         });
-        gained.chain(lost).collect()
+        // Whoever switched a prompt on has not chosen a tool of that name.
+        let of_another_kind = self.kinds.iter().filter(|(name, kind)| {
+            before
+                .kinds
+                .get(name)
+                .is_some_and(|earlier| earlier != *kind)
+        });
+        gained
+            .chain(lost)
+            .chain(of_another_kind.map(|(name, _)| name.switch_off_unpinned()))
+            .collect()
     }
 
     pub fn switch_off(&self) -> Vec<Statement> {

@@ -6,7 +6,7 @@ use rquickjs::{Ctx, Exception, Object, Result, TypedArray, Value};
 use toolbay_sdk::Failure;
 use toolbay_sdk::bindings::toolbay::provider::state::Condition;
 use toolbay_sdk::bindings::toolbay::provider::{
-    events, http, invocation, log, progress, state, tools,
+    events, http, invocation, log, progress, questions, state, tools,
 };
 
 use crate::clock;
@@ -22,6 +22,7 @@ pub fn register(native: &Object) -> Result<()> {
     native.set("startTimer", Func::from(start_timer))?;
     native.set("startRequest", Func::from(start_request))?;
     native.set("startCall", Func::from(start_call))?;
+    native.set("startQuestions", Func::from(start_questions))?;
     native.set("grantedTools", Func::from(granted_tools))?;
     native.set("getState", Func::from(get_state))?;
     native.set("putState", Func::from(put_state))?;
@@ -71,6 +72,11 @@ fn start_request(
 fn start_call(ctx: Ctx, name: String, arguments: String) -> Result<u32> {
     or_throw(&ctx, clock::catch_up())?;
     or_throw(&ctx, tools::start(&name, &arguments))
+}
+
+fn start_questions(ctx: Ctx, requests: String) -> Result<u32> {
+    or_throw(&ctx, clock::catch_up())?;
+    or_throw(&ctx, questions::ask(&requests, false))
 }
 
 fn granted_tools(ctx: Ctx) -> Result<String> {

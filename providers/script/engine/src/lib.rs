@@ -31,6 +31,10 @@ use toolbay_sdk::guardian::exports::toolbay::provider::guard::{self, Verdict};
 #[doc(hidden)]
 pub use toolbay_sdk::migrator;
 use toolbay_sdk::migrator::exports::toolbay::provider::migration;
+use toolbay_sdk::prompter::exports::toolbay::provider::prompts;
+use toolbay_sdk::reader::exports::toolbay::provider::resources;
+#[doc(hidden)]
+pub use toolbay_sdk::{prompter, reader};
 
 #[doc(hidden)]
 #[allow(
@@ -70,6 +74,8 @@ macro_rules! export {
         $crate::bindings::export_engine!(Exported with_types_in $crate::bindings);
         $crate::provider_bindings::export_source!(Exported with_types_in $crate::provider_bindings);
         $crate::migrator::export_migration!(Exported with_types_in $crate::migrator);
+        $crate::prompter::export_prompter!(Exported with_types_in $crate::prompter);
+        $crate::reader::export_reader!(Exported with_types_in $crate::reader);
         $crate::guardian::export_guardian!(Exported with_types_in $crate::guardian);
     };
 }
@@ -115,6 +121,31 @@ impl<E> source::Guest for Script<E> {
                 runtime.call(tool, arguments)
             }
         })
+    }
+}
+
+/// `kind` is one of `ItemRequest` in `runtime/items.ts`.
+fn serve_item(kind: &str, name: String, binding: String, input: String) -> Result<String> {
+    loading::with_callable(|runtime| runtime.serve_item(kind, name, binding, input))
+}
+
+impl<E> prompts::Guest for Script<E> {
+    fn get(name: String, binding: String, arguments: String) -> Result<String> {
+        serve_item("get", name, binding, arguments)
+    }
+
+    fn complete(name: String, binding: String, request: String) -> Result<String> {
+        serve_item("completePrompt", name, binding, request)
+    }
+}
+
+impl<E> resources::Guest for Script<E> {
+    fn read(name: String, binding: String, uri: String) -> Result<String> {
+        serve_item("read", name, binding, uri)
+    }
+
+    fn complete(name: String, binding: String, request: String) -> Result<String> {
+        serve_item("completeTemplate", name, binding, request)
     }
 }
 

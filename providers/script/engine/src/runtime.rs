@@ -7,7 +7,7 @@ use toolbay_sdk::bindings::exports::toolbay::provider::source::Reply;
 use toolbay_sdk::bindings::toolbay::provider::events::Event;
 use toolbay_sdk::{Failure, Result};
 
-use crate::{events, host_calls};
+use crate::{events, host_calls, loading};
 
 pub struct Runtime<'js>(Object<'js>);
 
@@ -57,7 +57,7 @@ impl<'js> Runtime<'js> {
             is_error,
             hints: None,
         };
-        match self.run_to_the_end(tool, arguments) {
+        match self.run_to_the_end("call", (tool, arguments)) {
             Ok(value) => Ok(reply(value, false)),
             Err(Stop::Failed(failure)) => Err(failure),
             Err(Stop::Threw(error)) => match self.invoke("replyToError", (error.clone(),))? {
@@ -77,8 +77,27 @@ impl<'js> Runtime<'js> {
         })
     }
 
-    fn run_to_the_end(&self, tool: String, arguments: String) -> Result<String, Stop<'js>> {
-        let promise: Promise = self.try_invoke("call", (tool, arguments))?;
+    pub fn serve_item(
+        &self,
+        kind: &str,
+        name: String,
+        binding: String,
+        input: String,
+    ) -> Result<String> {
+        let arguments = (kind, name, binding, input);
+        if loading::is_server() {
+            return self.settle(&self.invoke("serveItem", arguments)?);
+        }
+        self.run_to_the_end("serveItem", arguments)
+            .map_err(|stop| self.failure_of(stop))
+    }
+
+    fn run_to_the_end(
+        &self,
+        export: &str,
+        arguments: impl IntoArgs<'js>,
+    ) -> Result<String, Stop<'js>> {
+        let promise: Promise = self.try_invoke(export, arguments)?;
         let returned = self.try_settle(&promise);
         let wound_down = self.wind_down(returned.is_err());
         let value = returned?;

@@ -10,6 +10,7 @@ use super::project::{self, Artifact, Project};
 use super::workbench::Workbench;
 use crate::client::{Body, Client};
 use crate::commands::activation::Switch;
+use crate::commands::items::names_of_items;
 use crate::commands::mounted::{self, MoveOptions};
 use crate::output::{items, text};
 use crate::progress::with_progress;
@@ -63,9 +64,10 @@ pub async fn run(options: Options, client: &Client) -> Result<()> {
     for grant in items(&built["missing"]) {
         eprintln!("warning: it asks for {grant}, which `allow` or `tools` must name");
     }
-    let tools: Vec<String> = items(&built["tools"])
+    let mut tools: Vec<String> = items(&built["tools"])
         .map(|name| text(name).to_owned())
         .collect();
+    tools.extend(names_of_items(client, "plugin", &project.name.to_string()).await?);
     let to_guard = format!(
         "It guards nothing until `toolbay guards put` names it, as in: toolbay guards put {}",
         project.name

@@ -27,6 +27,9 @@ pub struct InstallSummary {
     created_at: i64,
     status: Status,
     tool_count: usize,
+    /// Its prompts, resources and templates, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    item_count: Option<usize>,
     limits: InstallLimits,
     identity: bool,
     require_user_credential: bool,
@@ -93,6 +96,7 @@ impl InstallSummary {
             created_at: time::to_seconds(install.created_at_ms),
             status: install.health.status,
             tool_count: install.health.tools,
+            item_count: Some(install.needs.items).filter(|count| *count > 0),
             limits: settings.limits,
             identity: settings.identity,
             require_user_credential: settings.require_user_credential,

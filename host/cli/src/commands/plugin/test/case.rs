@@ -379,6 +379,7 @@ fn run_limits(timeout: Duration, memory_bytes: usize) -> RunLimits {
         memory_bytes,
         held: None,
         cancel: CancellationToken::new(),
+        pauses: None,
     }
 }
 
