@@ -312,7 +312,8 @@ proptest! {
         group in "[ab]",
         name in select(vec!["erp_read", "erp_pay"]),
     ) {
-        let (caller, tool) = (member_of(&group), tool(name));
+        let caller = member_of(&group);
+        let tool = tool(name);
         let whole = book(default, &rules).unwrap();
         let about = whole.about(caller.identity(), None);
         let is_hidden = whole.forbids(&about, &caller, &tool.name, || tool.clone(), far_off()).is_some();

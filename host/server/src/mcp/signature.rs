@@ -60,7 +60,8 @@ impl Signature {
         let outline = parse(self.result_outline.as_deref());
         let write_result = |bytes: usize| match (output, self.answers_in_mcp_form) {
             (Some(schema), true) => {
-                let (start, end) = ("{content: {text?: string}[]; structuredContent: ", "}");
+                let start = "{content: {text?: string}[]; structuredContent: ";
+                let end = "}";
                 match bytes.checked_sub(start.len() + end.len() + types::LEAST_BYTES) {
                     Some(spare) => format!(
                         "{start}{}{end}",
