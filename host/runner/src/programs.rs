@@ -143,6 +143,11 @@ impl Programs {
         self.compiled.sandbox.idle_bytes()
     }
 
+    /// Whether a server from npm has been built or called lately.
+    pub fn has_servers(&self) -> bool {
+        !self.servers.lock().is_empty()
+    }
+
     pub fn most_stack_bytes(&self) -> usize {
         self.compiled.sandbox.most_stack_bytes()
     }
@@ -179,7 +184,7 @@ impl Programs {
             }
         })
         .await?;
-        if self.servers.lock().is_empty() && self.idle_bytes() > MUCH_KEPT_BYTES {
+        if !self.has_servers() && self.idle_bytes() > MUCH_KEPT_BYTES {
             self.free_idle_instances().await?;
         }
         Ok(())

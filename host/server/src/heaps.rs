@@ -3,19 +3,28 @@
 
 /// `mi_option_purge_delay`, which the bindings do not name.
 const PURGE_DELAY_OPTION: libmimalloc_sys::mi_option_t = 15;
-/// With mimalloc's own second, what is kept for long is put among the leavings of a compilation, and holds all their pages.
-const PURGE_DELAY_MS: std::ffi::c_long = 10;
+/// mimalloc's own.
+const USUAL_PURGE_DELAY_MS: std::ffi::c_long = 1000;
+/// With the usual second, what is kept for long is put among the leavings of a compilation, and holds all their pages.
+const THRIFTY_PURGE_DELAY_MS: std::ffi::c_long = 10;
 /// Left to itself, glibc raises this to the largest value that was ever stored, and then keeps twice that for each thread.
 #[cfg(target_env = "gnu")]
 const OWN_MAPPING_FROM_BYTES: libc::c_int = 256 * 1024;
 
-pub fn tune() {
+/// Thrift costs each call a few percent of its CPU time, so it is for while servers from npm come and go.
+pub fn set_thrifty(is_thrifty: bool) {
+    let delay_ms = if is_thrifty {
+        THRIFTY_PURGE_DELAY_MS
+    } else {
+        USUAL_PURGE_DELAY_MS
+    };
     // SAFETY: it takes no pointer, and stores one aligned word.
-    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY_OPTION, PURGE_DELAY_MS) };
+    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY_OPTION, delay_ms) };
+    // glibc has no way back to a threshold of its own choosing.
     #[cfg(target_env = "gnu")]
-    // SAFETY: it takes no pointer, and holds the lock of glibc's main arena.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, OWN_MAPPING_FROM_BYTES);
+    if is_thrifty {
+        // SAFETY: it takes no pointer, and holds the lock of glibc's main arena.
+        unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, OWN_MAPPING_FROM_BYTES) };
     }
 }
 
@@ -36,6 +45,6 @@ mod tests {
     fn the_option_is_the_one_whose_default_is_a_second() {
         // SAFETY: it takes no pointer.
         let delay_ms = unsafe { libmimalloc_sys::mi_option_get(super::PURGE_DELAY_OPTION) };
-        assert_eq!(delay_ms, 1000);
+        assert_eq!(delay_ms, super::USUAL_PURGE_DELAY_MS);
     }
 }

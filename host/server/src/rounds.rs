@@ -1,6 +1,7 @@
 //! A request that may ask its caller something. Over REST and modern MCP the questions come in place of a result,
 //! with a sealed state, and the caller repeats the request with that state and the answers.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -48,12 +49,12 @@ struct InputRequired {
 }
 
 /// One caller's request, as each of its rounds repeats it.
-pub struct Conversation {
+pub struct Conversation<'a> {
     pub calls: Arc<Calls>,
     pub continuations: Arc<Continuations>,
     pub caller: Caller,
-    pub name: String,
-    pub arguments: String,
+    pub name: Cow<'a, str>,
+    pub arguments: Cow<'a, str>,
 }
 
 pub enum Course {
@@ -77,7 +78,10 @@ impl Course {
 }
 
 pub fn parse_answers(input_responses: Option<&RawValue>) -> Result<Answers> {
-    serde_json::from_str(input_responses.map_or("{}", RawValue::get))
+    let Some(answers) = input_responses else {
+        return Ok(Answers::new());
+    };
+    serde_json::from_str(answers.get())
         .map_err(|_| Code::InvalidRequest.because("`inputResponses` must be an object"))
 }
 
@@ -86,7 +90,7 @@ pub fn upstream_error(error: &Error) -> Option<&Value> {
     error.extra.data.as_ref()?.get("rpcError")
 }
 
-impl Conversation {
+impl Conversation<'_> {
     fn round(&self) -> Round<'_> {
         Round {
             caller: &self.caller,

@@ -41,9 +41,9 @@ type Labels = [(&'static str, &'static str); 1];
 
 impl Upkeep {
     pub fn start(self, tasks: &Tasks) -> Arc<Self> {
-        heaps::tune();
         let upkeep = Arc::new(self);
         tasks.repeat(COUNT_INTERVAL, &upkeep, |upkeep| async move {
+            heaps::set_thrifty(upkeep.programs.has_servers());
             upkeep.count_what_is_kept().await
         });
         tasks.repeat(TRIM_INTERVAL, &upkeep.caches, |caches| {

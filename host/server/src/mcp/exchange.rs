@@ -29,9 +29,8 @@ const PROGRESS_BACKLOG: usize = 256;
 type Answer = Result<Box<RawValue>, RpcError>;
 
 pub struct Exchange {
-    conversation: Conversation,
+    conversation: Conversation<'static>,
     wording: Wording,
-    modes: Modes,
     wish: TaskWish,
     /// Set for `tasks/result`.
     of_task: Option<String>,
@@ -45,13 +44,13 @@ impl Exchange {
             calls: Arc::clone(&endpoint.calls),
             continuations: Arc::clone(&endpoint.continuations),
             caller: request.caller.clone(),
-            name: name.to_owned(),
-            arguments: arguments.to_owned(),
+            name: name.to_owned().into(),
+            arguments: arguments.to_owned().into(),
         };
         Self {
             conversation,
             wording,
-            modes: Modes::default(),
+
             wish: TaskWish::Never,
             of_task: None,
         }
@@ -66,7 +65,7 @@ impl Exchange {
     ) -> Result<Response, RpcError> {
         let params = &request.params;
         let is_modern = request.era == Era::Modern;
-        self.modes = abilities.modes;
+
         self.wish = task;
         call.trace = trace(request);
         let token = params
@@ -75,7 +74,8 @@ impl Exchange {
             .filter(|token| is_token(token) && accepts_events(request.headers));
         let (reporter, reports) = token.map(|_| mpsc::channel(PROGRESS_BACKLOG)).unzip();
         call.progress = reporter;
-        let cancel = call.cancel.clone();
+        // Before the call starts, so that no cancellation can come too early.
+        let cancel = Cancel::register(request, call.cancel.clone());
         let client = Client {
             abilities,
             takes_rounds: is_modern,
@@ -85,7 +85,7 @@ impl Exchange {
             request_state: params.request_state.as_deref().filter(|_| is_modern),
         };
         let course = self.conversation.begin(call, &client).await?;
-        let mut running = self.start(request, course, cancel);
+        let mut running = self.start(request, course, cancel, abilities.modes);
         running.progress = token.map(RawValue::to_owned).zip(reports);
         running.respond(request).await
     }
@@ -96,39 +96,54 @@ impl Exchange {
         request: &Request<'_>,
         id: String,
     ) -> Result<Response, RpcError> {
-        self.modes = request.abilities().modes;
+        let cancel = Cancel::register(request, CancellationToken::new());
         self.of_task = Some(id.clone());
         let course = Course::joining(id, Default::default());
-        self.start(request, course, CancellationToken::new())
+        self.start(request, course, cancel, request.abilities().modes)
             .respond(request)
             .await
     }
 
-    fn start(self, request: &Request, course: Course, cancel: CancellationToken) -> Running {
+    fn start(self, request: &Request, course: Course, cancel: Cancel, modes: Modes) -> Running {
         let is_legacy = request.era == Era::Legacy;
-        let registration = is_legacy.then(|| {
-            let key = CallKey::new(&request.caller, request.headers, request.id);
-            request.endpoint.cancellations.register(key, cancel.clone())
-        });
         // A modern client cancels by hanging up. A legacy one that hangs up cancels nothing, and only stops waiting.
         let hang_up = (!is_legacy || self.of_task.is_some()).then(CancellationToken::new);
-        let (asker, questions) = (is_legacy && self.modes != Modes::default())
+        let (asker, questions) = (is_legacy && modes != Modes::default())
             .then(mpsc::unbounded_channel)
             .unzip();
         let tell_of_hang_up = hang_up.clone().map(CancellationToken::drop_guard);
         let follower = Follower {
             exchange: self,
             course,
-            cancel,
+            cancel: cancel.token,
             hang_up,
             asker,
-            _registration: registration,
+            _registration: cancel.registration,
         };
         Running {
             task: tokio::spawn(in_current_job(follower.follow())),
             progress: None,
             questions,
             _tell_of_hang_up: tell_of_hang_up,
+        }
+    }
+}
+
+struct Cancel {
+    token: CancellationToken,
+    /// By which a legacy client's notification finds the token.
+    registration: Option<Registration>,
+}
+
+impl Cancel {
+    fn register(request: &Request, token: CancellationToken) -> Self {
+        let registration = (request.era == Era::Legacy).then(|| {
+            let key = CallKey::new(&request.caller, request.headers, request.id);
+            request.endpoint.cancellations.register(key, token.clone())
+        });
+        Self {
+            token,
+            registration,
         }
     }
 }
@@ -229,7 +244,11 @@ impl Follower {
 
 /// A legacy client that asks for a task can take nothing else. This call has made none, so it was refused,
 /// or its result is an earlier call's.
-async fn as_task(conversation: &Conversation, ending: Result<Called>, wish: TaskWish) -> Answer {
+async fn as_task(
+    conversation: &Conversation<'_>,
+    ending: Result<Called>,
+    wish: TaskWish,
+) -> Answer {
     let called = ending.map_err(|refusal| RpcError::describing(&refusal))?;
     let task = conversation
         .calls

@@ -137,8 +137,8 @@ impl Door {
             calls: Arc::clone(&self.calls),
             continuations: Arc::clone(&self.continuations),
             caller: asked.caller.clone(),
-            name: asked.name.to_owned(),
-            arguments: asked.arguments.map_or("{}", RawValue::get).to_owned(),
+            name: asked.name.into(),
+            arguments: asked.arguments.map_or("{}", RawValue::get).into(),
         };
         let abilities = Abilities::declared_in(asked.client_capabilities);
         let client = Client {
