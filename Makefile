@@ -11,7 +11,7 @@ HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 RIVALS := target/fastmcp/installed target/contextforge/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run build dist packs chromium proxies systemd setup guests debug e2e test lint format unify interop corpus freeze bench soak postgres
+.PHONY: run build dist packs chromium proxies systemd setup guests debug e2e test lint console-types format unify interop corpus freeze bench soak postgres
 
 run: build
 	target/release/toolbay serve --example
@@ -57,7 +57,7 @@ test: guests debug
 	cargo test --locked $(GUESTS)
 	cargo test --locked --workspace
 
-lint: setup $(PEERS) $(PYTHON)
+lint: setup console-types $(PEERS) $(PYTHON)
 	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
 	cargo fmt --all --check
 	cargo fmt --all --check --manifest-path providers/Cargo.toml
@@ -69,6 +69,12 @@ lint: setup $(PEERS) $(PYTHON)
 	guest-sdk/typescript/node_modules/.bin/tsc --project host/assets/console
 	target/python/bin/ruff check --no-cache
 	target/python/bin/ruff format --no-cache --check
+
+# The console is checked against the API as the binary describes it. Building it needs no types.
+console-types: debug
+	target/debug/toolbay routes --openapi > target/openapi.json
+	cd host/assets/console && npx --no -- openapi-typescript "$(CURDIR)/target/openapi.json" \
+		--default-non-nullable=false --empty-objects-unknown --output description.d.ts
 
 format: $(PEERS) $(PYTHON)
 	cargo fmt --all

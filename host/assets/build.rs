@@ -38,7 +38,7 @@ fn build_console(folder: &Path, output: &Path) -> Result<()> {
     install_npm_packages(folder)?;
     run(Command::new("npx")
         .args(["--no", "--", "esbuild", "src/main.tsx"])
-        .args(["--bundle", "--minify", "--format=esm", "--target=es2022"])
+        .args(["--bundle", "--minify", "--format=esm", "--target=es2023"])
         .arg(format!("--outfile={}", output.join("console.js").display()))
         .current_dir(folder))
 }

@@ -124,3 +124,28 @@ async fn a_loan_serves_where_strangers_are_shown_no_tools() {
     assert_eq!(host.tool_names().await, ["up_personal"]);
     assert_eq!(tools_after_a_refresh(&host).await, json!(["up_personal"]));
 }
+
+#[tokio::test]
+async fn a_stored_credential_is_lent_or_taken_back_without_being_given_again() {
+    let upstream = start_upstream(Strangers::Refused);
+    let host = Toolbay::start();
+    host.add_server("up", &upstream.url).await;
+    let member = Member::of(&host).await;
+    let path = "installs/mcp/up/credential";
+    member
+        .patch(path, json!({ "lend": true }))
+        .await
+        .refused_with(404, "not_found", "no credential");
+    member.store_credential("mcp/up", LENT_SECRET).await;
+
+    toolbay_harness::succeed(&mut member.cli(&["installs", "lend", "mcp/up"]));
+    assert_eq!(tools_after_a_refresh(&host).await, json!(["up_personal"]));
+
+    let taken_back = member
+        .patch(path, json!({ "lend": false }))
+        .await
+        .expect(200);
+    assert_eq!(taken_back["credential"]["lent"], false);
+    let refreshed = host.post("installs/mcp/up/refresh", json!({})).await;
+    assert_eq!(refreshed.expect(200)["status"], "needs_credential");
+}

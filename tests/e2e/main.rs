@@ -83,6 +83,7 @@ mod plugin_state;
 mod plugin_tests;
 mod plugin_upgrades;
 mod precedence;
+mod preconditions;
 mod project_admins;
 mod questions;
 mod quotas;

@@ -98,6 +98,7 @@ fn visit(route: &str, key_id: &str) -> Visit {
         .replace("{registry}", "registry.example")
         .replace("{tool}", "coveted_work")
         .replace("{name}", PRIVATE)
+        .replace("{version}", "1")
         .replace("{file}", "SKILL.md");
     Visit {
         method: method.to_owned(),

@@ -161,3 +161,32 @@ async fn going_back_and_forward_keeps_an_oauth_client_s_secret() {
     let restored = host.get("installs/mcp/up").await.expect(200);
     assert_eq!(restored["secretNames"], json!(["toolbay:oauth-client"]));
 }
+
+#[tokio::test]
+async fn a_kept_version_can_be_read_whole() {
+    let host = Toolbay::start();
+    for content in ["First", "Second"] {
+        let stored = host
+            .put(
+                "installs/skill/notes",
+                json!({ "config": { "content": content } }),
+            )
+            .await;
+        assert!(stored.status < 300, "{}", stored.text);
+    }
+    let shown = toolbay_harness::succeed(&mut host.cli(&[
+        "installs",
+        "versions",
+        "skill/notes",
+        "--show",
+        "1",
+        "--json",
+    ]));
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(&shown).unwrap()["config"],
+        json!({ "content": "First" })
+    );
+    host.get("installs/skill/notes/versions/3")
+        .await
+        .refused_with(404, "not_found", "no version 3");
+}

@@ -10,7 +10,7 @@ const stateNow = async () => (await api("GET", `/approvals/${link.split("/").at(
 await page.goto(link);
 await page.getByLabel("API key or token").fill(key);
 await page.getByRole("button", { name: "Sign in" }).click();
-assert.equal(await page.locator("pre").textContent(), shownArguments);
+assert.equal(await page.locator("pre").textContent(), JSON.stringify(JSON.parse(shownArguments), null, 2));
 assert.equal(await stateNow(), "pending");
 await keepPicture(page, "approval");
 

@@ -9,7 +9,7 @@ export async function openBrowser() {
     args: ["--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
   });
   const page = await (await browser.newContext({ viewport: { width: 1280, height: 760 } })).newPage();
-  page.setDefaultTimeout(90_000);
+  page.setDefaultTimeout(Number(process.env.BROWSER_TIMEOUT_MS ?? 90_000));
   return { browser, page };
 }
 

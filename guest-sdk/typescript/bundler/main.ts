@@ -178,7 +178,9 @@ async function bundleFolder(folder: string, entry: string): Promise<Outcome> {
 
 function diagnosticOf({ location, text }: Esbuild.Message): Diagnostic {
   const file = location?.file.replace(`${SUBMITTED}:`, "").replace(/^.*\.store\/\d+\/node_modules\//, "") ?? "";
-  return { file, line: location?.line ?? 0, column: location ? location.column + 1 : 0, message: text };
+  // esbuild counts bytes, where editors and source maps count as JavaScript does.
+  const before = location && Buffer.from(location.lineText).subarray(0, location.column).toString();
+  return { file, line: location?.line ?? 0, column: before === null ? 0 : before.length + 1, message: text };
 }
 
 function bundle(job: Job): Promise<Outcome> {

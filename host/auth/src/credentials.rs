@@ -242,6 +242,23 @@ impl Credentials {
             .await
     }
 
+    /// Lends the caller's own credential for listings, or stops lending it.
+    #[boxed]
+    pub async fn lend(&self, caller: &Caller, install: &Install, lend: bool) -> Result<()> {
+        let holder = Serving {
+            org: false,
+            lend: Some(lend),
+        }
+        .holder(caller, install)?;
+        if !self.store.set_lent(&install.id, &holder, lend).await? {
+            return Err(Code::NotFound.because(format!(
+                "you have no credential for `{}`: store one, or sign in, first",
+                install.name
+            )));
+        }
+        Ok(())
+    }
+
     /// Deleting the org's also forgets the client that was registered, so the next sign-in registers anew.
     #[boxed]
     pub async fn delete(

@@ -27,6 +27,8 @@ pub use oauth::{
     SignInIntent, WayBack, add_listing_hint, check_client_secret,
 };
 pub use oidc::{Issuer, OidcSettings};
-pub use prepared::{CONFIG_SECRET_PREFIX, PreparedInstall, is_part_of_config, reach, reach_at};
+pub use prepared::{
+    CONFIG_SECRET_PREFIX, PreparedInstall, credential_names, is_part_of_config, reach, reach_at,
+};
 pub use rejection::Rejection;
 pub use secrets::{CallSecrets, Secrets};

@@ -52,6 +52,46 @@ pub fn is_part_of_config(name: &SecretName) -> bool {
     name.as_str().starts_with(CONFIG_SECRET_PREFIX)
 }
 
+/// The names under which a caller's own secret would be read.
+pub fn credential_names(install: &Install, secrets: &InstallSecrets) -> Result<BTreeSet<String>> {
+    let settings = &install.settings;
+    let mut names: BTreeSet<_> = declared_secrets(install)
+        .into_iter()
+        .map(str::to_owned)
+        .collect();
+    let main = install.main_secret()?;
+    let may_be_read = |name: &&SecretName| !declares_every_secret(install) || **name == main;
+    names.extend(
+        credential_secrets(secrets)
+            .filter(may_be_read)
+            .map(ToString::to_string),
+    );
+    if names.is_empty() || settings.oauth.is_some() || settings.labels.contains_key(AUTH_LABEL) {
+        names.insert(main.to_string());
+    }
+    Ok(names)
+}
+
+/// The org's secrets that say whose account is used.
+fn credential_secrets(secrets: &InstallSecrets) -> impl Iterator<Item = &SecretName> {
+    let names = secrets.of_org.keys();
+    names.filter(|name| name.as_str() != CLIENT_SECRET && !is_part_of_config(name))
+}
+
+fn declared_secrets(install: &Install) -> BTreeSet<&str> {
+    let needs = &install.needs;
+    needs
+        .secrets
+        .union(&needs.listed_secrets)
+        .map(String::as_str)
+        .collect()
+}
+
+/// Other code may read more than it declares. For a built-in provider, any other secret is a leftover.
+fn declares_every_secret(install: &Install) -> bool {
+    install.source.built_in && install.code.is_none() && !declared_secrets(install).is_empty()
+}
+
 impl PreparedInstall {
     pub fn new(
         install: Install,
@@ -141,54 +181,22 @@ impl PreparedInstall {
             || (install.needs.challenge.is_some() && self.credential_secrets().next().is_none())
     }
 
-    /// The org's secrets that say whose account is used.
     pub(crate) fn credential_secrets(&self) -> impl Iterator<Item = &SecretName> {
-        let names = self.secrets.of_org.keys();
-        names.filter(|name| name.as_str() != CLIENT_SECRET && !is_part_of_config(name))
+        credential_secrets(&self.secrets)
     }
 
-    fn declared_secrets(&self) -> BTreeSet<&str> {
-        let needs = &self.install.needs;
-        needs
-            .secrets
-            .union(&needs.listed_secrets)
-            .map(String::as_str)
-            .collect()
-    }
-
-    /// Other code may read more than it declares. For a built-in provider, any other secret is a leftover.
     pub(crate) fn declares_every_secret(&self) -> bool {
-        self.install.source.built_in
-            && self.install.code.is_none()
-            && !self.declared_secrets().is_empty()
+        declares_every_secret(&self.install)
     }
 
-    /// The names under which a caller's own secret would be read.
     pub(crate) fn known_secrets(&self) -> Result<BTreeSet<String>> {
-        let settings = &self.install.settings;
-        let mut names: BTreeSet<_> = self
-            .declared_secrets()
-            .into_iter()
-            .map(str::to_owned)
-            .collect();
-        let main = self.install.main_secret()?;
-        let may_be_read = |name: &&SecretName| !self.declares_every_secret() || **name == main;
-        names.extend(
-            self.credential_secrets()
-                .filter(may_be_read)
-                .map(ToString::to_string),
-        );
-        if names.is_empty() || settings.oauth.is_some() || settings.labels.contains_key(AUTH_LABEL)
-        {
-            names.insert(main.to_string());
-        }
-        Ok(names)
+        credential_names(&self.install, &self.secrets)
     }
 
     /// The name for a caller's secret that comes with none: the main secret's, unless the source declares one other.
     pub(crate) fn name_of_unnamed_secret(&self) -> Result<SecretName> {
         let main = self.install.main_secret()?;
-        match Vec::from_iter(self.declared_secrets())[..] {
+        match Vec::from_iter(declared_secrets(&self.install))[..] {
             [only] if !self.known_secrets()?.contains(main.as_str()) => SecretName::parse(only),
             _ => Ok(main),
         }

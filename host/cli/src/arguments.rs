@@ -47,7 +47,11 @@ pub enum Command {
     /// Print the script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
     /// Print every route that the host answers, aliases too
-    Routes,
+    Routes {
+        /// Print the API's description instead, as /openapi.json has it
+        #[arg(long)]
+        openapi: bool,
+    },
     #[command(name = toolbay_sandbox::COMPILE_COMMAND, hide = true)]
     Compile,
 }

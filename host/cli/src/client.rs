@@ -140,6 +140,11 @@ impl Client {
         self.change("PUT", path, Body::Json(body.to_string())).await
     }
 
+    pub async fn patch(&self, path: &str, body: &Value) -> Result<Value> {
+        self.change("PATCH", path, Body::Json(body.to_string()))
+            .await
+    }
+
     pub async fn post(&self, path: &str, body: &Value) -> Result<Value> {
         self.change("POST", path, Body::Json(body.to_string()))
             .await

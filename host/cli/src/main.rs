@@ -73,7 +73,8 @@ fn run() -> Result<ExitCode> {
             keys,
         } => runtime()?.block_on(stores::restore(&store, &keys, &folder))?,
         Command::Completions { shell } => print_completions(shell)?,
-        Command::Routes => print_routes()?,
+        Command::Routes { openapi: false } => print_routes()?,
+        Command::Routes { openapi: true } => output::print_data(toolbay_server::api_description())?,
     }
     Ok(ExitCode::SUCCESS)
 }

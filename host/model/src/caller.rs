@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Digest, Glob, Group, OrgId, ProjectId, Result, UserId};
+use crate::{Code, Digest, Glob, Group, OrgId, Precondition, ProjectId, Result, UserId};
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -240,7 +240,10 @@ impl Caller {
                 Code::Forbidden.because("this needs the `admin` role: ask an admin of your org")
             );
         }
-        Ok(Admin(self))
+        Ok(Admin {
+            caller: self,
+            expects: Precondition::Anything,
+        })
     }
 
     pub fn into_super_admin(self) -> Result<SuperAdmin> {
@@ -255,7 +258,11 @@ impl Caller {
 
 /// A caller who may change their org.
 #[derive(Debug, Clone)]
-pub struct Admin(Caller);
+pub struct Admin {
+    caller: Caller,
+    /// What they take to be there, of the one thing that their request changes.
+    pub expects: Precondition,
+}
 
 /// A caller who may change the deployment.
 #[derive(Debug, Clone)]
@@ -265,7 +272,7 @@ impl Deref for Admin {
     type Target = Caller;
 
     fn deref(&self) -> &Caller {
-        &self.0
+        &self.caller
     }
 }
 

@@ -91,6 +91,7 @@ codes! {
     WouldBreak "would_break" Invalid 409,
     InProgress "in_progress" Invalid 409,
     ResultNotKept "result_not_kept" Invalid 409,
+    Outdated "outdated" Invalid 412,
     TooLarge "too_large" Invalid 413,
     NotDispatchable "not_dispatchable" Invalid 422,
     NotEnableable "not_enableable" Invalid 422,

@@ -33,6 +33,11 @@ pub struct Install {
 }
 
 impl Install {
+    /// Every write makes a new version, and an install that is made again has a new id.
+    pub fn tag(&self) -> crate::Tag {
+        crate::Tag::of(&(self.id.as_str(), self.version))
+    }
+
     pub fn runs_package(&self) -> bool {
         self.source.capabilities.may_run_package && self.code.is_some()
     }
@@ -143,6 +148,22 @@ impl Install {
                 .get(AUTH_LABEL)
                 .map_or("secret", String::as_str),
         )
+    }
+
+    /// Whether it has an upstream at which a person may be able to sign in.
+    pub fn takes_sign_in(&self) -> bool {
+        match &self.settings.oauth {
+            Some(oauth) => oauth.grant == crate::GrantType::AuthorizationCode,
+            None => self.needs.resource.is_some() || self.needs.challenge.is_some(),
+        }
+    }
+
+    /// Code never sees a secret, so one that can be neither sent nor used to sign is of no use.
+    pub fn can_use_secrets(&self) -> bool {
+        let settings = &self.settings;
+        !self.api_origins().is_empty()
+            || !settings.secret_use.is_empty()
+            || settings.require_user_credential
     }
 
     /// The name under which one of its tools is listed.

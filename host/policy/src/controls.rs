@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolbay_limits::{Cache, Caches, KeyedLock, Weigh, off_thread};
 use toolbay_model::controls::{Controls, GuardSetting, Recording, RuleSet};
-use toolbay_model::{Admin, Code, Digest, Error, OrgId, Result, Slug, boxed};
+use toolbay_model::{Admin, Code, Digest, Error, OrgId, Result, Slug, Tag, boxed};
 use toolbay_rules::Rulebook;
 use toolbay_store::{OrgStore, Revisions};
 
@@ -159,6 +159,7 @@ impl OrgControls {
         self.compile(&wanted.set).await?;
         self.change(admin, |controls| {
             let version = controls.rules_version;
+            admin.expects.check("the set of rules", Some(Tag::of(&controls.rules)))?;
             if let Some(stale) = wanted.version.filter(|given| *given != version) {
                 return Err(Code::Conflict.because(format!(
                     "the rules are at version {version}, and these were made from {stale}: nothing was changed, so read them again"
@@ -181,6 +182,7 @@ impl OrgControls {
         check_may_change(admin)?;
         self.guards.check(admin.org(), name, &setting, None).await?;
         self.change(admin, |controls| {
+            check_guard_is_expected(admin, name, controls)?;
             let is_new = controls.guards.insert(name.clone(), setting).is_none();
             check_guard_count(&controls.guards).map(|()| is_new)
         })
@@ -191,6 +193,7 @@ impl OrgControls {
     pub async fn delete_guard(&self, admin: &Admin, name: &Slug) -> Result<()> {
         check_may_change(admin)?;
         self.change(admin, |controls| {
+            check_guard_is_expected(admin, name, controls)?;
             controls
                 .guards
                 .remove(name)
@@ -214,6 +217,9 @@ impl OrgControls {
         check_may_change(admin)?;
         wanted.check()?;
         self.change(admin, |controls| {
+            admin
+                .expects
+                .check("what is recorded", Some(Tag::of(&controls.recording)))?;
             controls.recording.clone_from(wanted);
             Ok(())
         })
@@ -251,6 +257,13 @@ pub(crate) fn check_guard_count(guards: &BTreeMap<Slug, GuardSetting>) -> Result
         return Err(Code::TooLarge.because(format!("an org is limited to {MAX_GUARDS} guards")));
     }
     Ok(())
+}
+
+fn check_guard_is_expected(admin: &Admin, name: &Slug, controls: &Controls) -> Result<()> {
+    admin.expects.check(
+        format_args!("the guard `{name}`"),
+        controls.guards.get(name).map(Tag::of),
+    )
 }
 
 fn no_guard(name: &Slug) -> Error {

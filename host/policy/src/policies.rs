@@ -45,7 +45,12 @@ impl Policies {
     ) -> Result<Policy> {
         check_may_change(admin)?;
         let editor = editor_of(admin, org);
-        let replace = |current: &Policy| current.replaced_by(asked, editor);
+        let replace = |current: &Policy| {
+            admin
+                .expects
+                .check("the policy", Some(toolbay_model::Tag::of(current)))?;
+            current.replaced_by(asked, editor)
+        };
         self.store
             .change_policy(admin.org_asked(org)?, replace)
             .await

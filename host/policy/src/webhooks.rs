@@ -142,6 +142,14 @@ impl Webhooks {
     }
 
     #[boxed]
+    pub async fn get(&self, admin: &Admin, name: &Slug) -> Result<WebhookReport> {
+        let mut reports = self.list(admin).await?.into_iter();
+        reports
+            .find(|report| report.name == *name)
+            .ok_or_else(|| not_found(name))
+    }
+
+    #[boxed]
     pub async fn put(
         &self,
         admin: &Admin,
@@ -151,18 +159,14 @@ impl Webhooks {
         check_is_of_whole_org(admin)?;
         let before = self.store.webhooks(admin.org()).await?;
         let current = before.get(name);
+        check_is_expected(admin, name, current)?;
         let made = (current.is_none() && request.secret.is_none()).then(signature::new_secret);
         request.secret = request.secret.or(made.clone());
         let webhook = self.stage(admin.org(), request, current, false).await?;
         self.change(admin, &before, name, Some(&webhook)).await?;
 
-        let report = self
-            .list(admin)
-            .await?
-            .into_iter()
-            .find(|report| report.name == *name);
         Ok(StoredWebhook {
-            report: report.ok_or_else(changed_meanwhile)?,
+            report: self.get(admin, name).await?,
             is_new: current.is_none(),
             secret: made,
         })
@@ -173,6 +177,7 @@ impl Webhooks {
     pub async fn delete(&self, admin: &Admin, name: &Slug) -> Result<()> {
         check_is_of_whole_org(admin)?;
         let before = self.store.webhooks(admin.org()).await?;
+        check_is_expected(admin, name, before.get(name))?;
         before.get(name).ok_or_else(|| not_found(name))?;
         self.change(admin, &before, name, None).await
     }
@@ -293,6 +298,13 @@ pub(crate) fn check_is_of_whole_org(admin: &Admin) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+fn check_is_expected(admin: &Admin, name: &Slug, current: Option<&Webhook>) -> Result<()> {
+    admin.expects.check(
+        format_args!("the webhook `{name}`"),
+        current.map(Webhook::tag),
+    )
 }
 
 fn not_found(name: &Slug) -> toolbay_model::Error {

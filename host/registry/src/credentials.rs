@@ -55,6 +55,22 @@ impl InstallCredentials {
         self.report_after_change(caller, install).await
     }
 
+    #[boxed]
+    pub async fn lend(
+        &self,
+        caller: &Caller,
+        install: Install,
+        lend: bool,
+    ) -> Result<InstallReport> {
+        let own = self.credentials.own(caller, &install).await?;
+        self.credentials.lend(caller, &install, lend).await?;
+        if own.is_some_and(|own| own.lent != lend) {
+            self.list_again_if(ListingImpact::ListAgain, &install)
+                .await?;
+        }
+        self.report_after_change(caller, install).await
+    }
+
     /// A change of credential may have had the install listed again.
     #[boxed]
     pub async fn report_after_change(

@@ -19,9 +19,9 @@ pub(crate) use gate::{Gate, VersionRequest};
 pub use npm::ResolvedVersions;
 pub use patch::InstallPatch;
 pub use request::InstallRequest;
-pub use rollback::RollbackRequest;
+pub use rollback::{KeptVersion, RollbackRequest};
 use serde_json::value::RawValue;
-use toolbay_auth::Credentials;
+use toolbay_auth::{Credentials, credential_names};
 use toolbay_limits::off_thread;
 use toolbay_limits::{Claim, KeyedLock};
 use toolbay_model::{
@@ -50,6 +50,8 @@ pub struct InstallReport {
     pub withheld: Vec<Withheld>,
     /// Of a server from npm, for whoever sees its config.
     pub resolved: Option<ResolvedVersions>,
+    /// The names under which it would read a caller's own secrets.
+    pub credential_names: BTreeSet<String>,
 }
 
 /// The right to change one install, which may not exist yet.
@@ -222,6 +224,7 @@ impl Installs {
                     tools,
                     withheld,
                     resolved,
+                    credential_names: credential_names(&install, &secrets)?,
                     secrets: secrets.of_org.into_keys().collect(),
                     credential: self.credentials.own(caller, &install).await?,
                     has_org_sign_in: self.credentials.has_org_sign_in(&install).await?,
@@ -240,8 +243,13 @@ impl Installs {
             .edits
             .lock(&(admin.org().clone(), source.clone(), name.clone()))
             .await;
+        let current = self.store.own_install(admin.org(), source, name).await?;
+        admin.expects.check(
+            format!("`{source}/{name}`"),
+            current.as_ref().map(Install::tag),
+        )?;
         Ok(Edit {
-            current: self.store.own_install(admin.org(), source, name).await?,
+            current,
             source: self.sources.named(source, Some(admin.org())).await?,
             signers: self.packages.signers(admin.org(), None).await?,
             name: name.clone(),

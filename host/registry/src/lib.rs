@@ -44,8 +44,8 @@ pub use endpoint_keys::{take_out_keys, url_holds_key};
 pub use index::{IndexedTool, MANY_TOOLS, ToolIndex, ToolIndexes};
 pub use installs::no_such_install;
 pub use installs::{
-    InstallPatch, InstallReport, InstallRequest, Installs, ResolvedVersions, RollbackRequest,
-    StagedVersion, StoredEntry,
+    InstallPatch, InstallReport, InstallRequest, Installs, KeptVersion, ResolvedVersions,
+    RollbackRequest, StagedVersion, StoredEntry,
 };
 pub use packages::{
     Inspection, LoginRequest, Offered, OperatorTrust, PackageAccess, Packages, StagedLogin,

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use toolbay_ledger::Payments;
-use toolbay_model::{Admin, Caller, Code, Install, Price, Result, ToolName, boxed, take_winner};
+use toolbay_model::{
+    Admin, Caller, Code, Install, Price, Result, Tag, ToolName, boxed, take_winner,
+};
 use toolbay_store::{Candidate, InstallStore};
 
 pub struct Prices {
@@ -29,8 +31,13 @@ impl Prices {
         let candidates = self.store.candidates(admin.org(), name).await?;
         let install = self.owner(admin, name, candidates, price)?;
         let only_project = admin.identity().project.as_ref();
+        let is_expected = |current: Option<&Price>| {
+            admin
+                .expects
+                .check(format_args!("the price of `{name}`"), current.map(Tag::of))
+        };
         self.store
-            .set_price(&install, name, price, only_project)
+            .set_price(&install, name, price, only_project, is_expected)
             .await?;
         Ok(install)
     }

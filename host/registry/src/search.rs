@@ -209,6 +209,16 @@ mod tests {
     }
 
     #[test]
+    fn the_last_word_is_found_while_it_is_being_typed() {
+        let tools = ["x_echoes", "x_ech", "x_creation", "x_other"].map(|name| (name, json!({})));
+        assert_eq!(ranked(&tools, "ech"), [1, 0]);
+        for end in 2..="creation".len() {
+            assert_eq!(ranked(&tools, &"creation"[..end]), [2], "{end}");
+        }
+        assert_eq!(ranked(&tools, "crea other"), [3]);
+    }
+
+    #[test]
     fn a_synonym_is_found_below_the_word_itself() {
         let tools = ["x_directory", "x_folder", "x_drawer"].map(|name| (name, json!({})));
         assert_eq!(ranked(&tools, "folders"), [1, 0]);

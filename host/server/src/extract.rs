@@ -2,6 +2,7 @@
 
 mod body;
 mod caller;
+mod precondition;
 mod request_id;
 mod target;
 
@@ -12,5 +13,6 @@ pub use self::body::{
 pub use self::caller::{
     Auth, Authenticator, PROJECT_HEADER, Role, Viewer, bearer_token, enter_project,
 };
+pub use self::precondition::{Conditional, PRECONDITION_HEADERS};
 pub use self::request_id::{REQUEST_ID_HEADER, RequestId};
 pub use self::target::{Flag, OrgQuery, Query, Segments};

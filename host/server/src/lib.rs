@@ -42,6 +42,7 @@ pub use extract::PROJECT_HEADER;
 pub use files::read_text_file;
 pub use key_files::MasterKeys;
 pub use login::{AUTHORIZE_PATH, METADATA_PATH, REVOKE_PATH, TOKEN_PATH};
+pub use openapi::document as api_description;
 pub use rest::plugins::PLUGIN_SETTINGS_HEADER;
 pub use routes::{Route, all_routes};
 pub use serve::{serve, stop_on_signal};

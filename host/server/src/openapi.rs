@@ -20,7 +20,7 @@ pub async fn serve() -> Json<Value> {
     Json::of_borrowed(&*DOCUMENT)
 }
 
-fn document() -> Value {
+pub fn document() -> Value {
     let mut settings = SchemaSettings::draft2020_12();
     settings.definitions_path = "/components/schemas".into();
     let mut schemas = settings.into_generator();

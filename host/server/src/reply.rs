@@ -2,11 +2,12 @@
 
 use std::marker::PhantomData;
 
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONTENT_TYPE, ETAG};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolbay_model::Tag;
 
 use crate::json;
 use crate::problem::Problem;
@@ -39,6 +40,12 @@ impl<T, const STATUS: u16, const OTHER_STATUS: u16> Json<T, STATUS, OTHER_STATUS
         Self::of_response(json_response(status, body))
     }
 
+    /// What a later change gives as `If-Match`.
+    pub fn tagged(mut self, tag: Tag) -> Self {
+        self.response.headers_mut().insert(ETAG, etag(tag));
+        self
+    }
+
     /// For a body in another form, such as CSV.
     pub fn of_response(response: impl IntoResponse) -> Self {
         Self {
@@ -66,6 +73,10 @@ impl<T, const STATUS: u16, const OTHER_STATUS: u16> IntoResponse for Json<T, STA
 #[derive(Serialize, JsonSchema)]
 pub struct Deleted {
     pub deleted: String,
+}
+
+pub fn etag(tag: Tag) -> HeaderValue {
+    HeaderValue::try_from(format!("\"{tag}\"")).expect("a tag is hexadecimal")
 }
 
 pub fn no_content() -> NoContent {

@@ -5,11 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use axum::body::Body;
 use axum::extract::{Request, State};
+use axum::http::header::IF_MATCH;
 use axum::middleware::Next;
 use toolbay_model::{Code, KnownFields, Limits, UnknownName};
 use url::form_urlencoded;
 
-use crate::extract::{BodyFields, read_body};
+use crate::extract::{BodyFields, PRECONDITION_HEADERS, read_body};
 use crate::openapi::{Describe, Operation};
 use crate::reply::Reply;
 use crate::rest::{
@@ -29,6 +30,7 @@ pub struct StrictInput {
 struct Known {
     parameters: Vec<String>,
     takes_body: bool,
+    takes_precondition: bool,
     /// Whether `org` is a field of the request's own, and not only of its reply.
     reads_org: bool,
     fields: BodyFields,
@@ -97,6 +99,10 @@ impl StrictInput {
                 .map(str::to_owned)
                 .collect(),
             takes_body: operation.request_body.is_some(),
+            takes_precondition: operation
+                .parameters
+                .iter()
+                .any(|parameter| parameter["name"] == IF_MATCH.as_str()),
             reads_org,
             fields: BodyFields::new(fields),
         }
@@ -125,6 +131,16 @@ pub async fn check(
                 ))
                 .into());
         }
+    }
+    if route.action.is_some()
+        && !known.takes_precondition
+        && PRECONDITION_HEADERS
+            .iter()
+            .any(|name| request.headers().contains_key(name))
+    {
+        return Err(Code::InvalidRequest
+            .because("this route takes neither `If-Match` nor `If-None-Match`")
+            .into());
     }
     if known.takes_body {
         let mut fields = known.fields.clone();

@@ -16,7 +16,7 @@ pub struct CatalogStore {
 
 #[derive(Debug, Default)]
 pub struct CatalogFilter {
-    /// Literal text, in any letter case.
+    /// Words that must all be there, each as literal text in any letter case.
     pub text: String,
     pub only_featured: bool,
     pub only_official: bool,
@@ -35,9 +35,8 @@ const LISTING: &str =
     "SELECT e.entry, e.registry, e.synced_at, c.hidden, c.featured, c.official, c.logo
                        FROM entries e LEFT JOIN curation c ON c.id = e.id";
 
-const MATCHES: &str = r"FROM listings l LEFT JOIN curation c ON c.id = l.id
-    WHERE l.words LIKE $1 ESCAPE '\' AND COALESCE(c.featured, 0) >= $2 AND COALESCE(c.official, l.official) >= $3
-      AND COALESCE(c.hidden, 0) <= $4 AND COALESCE(l.status = $5, l.status <> 'deleted')";
+/// Any further words are taken with the last of these, as a phrase.
+const MAX_WORDS: usize = 8;
 
 fn read(row: &mut Row) -> Result<CatalogListing> {
     Ok(CatalogListing {
@@ -62,21 +61,30 @@ fn folded(text: &str) -> String {
 }
 
 impl CatalogFilter {
-    fn parameters(&self) -> Vec<Value> {
-        let literal = folded(&self.text)
-            .replace('\\', r"\\")
-            .replace('%', r"\%")
-            .replace('_', r"\_");
-        let pattern = format!("%{literal}%");
-        sql!(
+    /// From `FROM` on, with its parameters.
+    fn matches(&self) -> (String, Vec<Value>) {
+        let mut text = "FROM listings l LEFT JOIN curation c ON c.id = l.id
+            WHERE COALESCE(c.featured, 0) >= $1 AND COALESCE(c.official, l.official) >= $2
+              AND COALESCE(c.hidden, 0) <= $3 AND COALESCE(l.status = $4, l.status <> 'deleted')"
+            .to_owned();
+        let mut parameters = sql!(
             "",
-            pattern,
             self.only_featured,
             self.only_official,
             self.with_hidden,
             self.status
         )
-        .parameters
+        .parameters;
+        let words = folded(&self.text);
+        for word in words.splitn(MAX_WORDS, ' ').filter(|word| !word.is_empty()) {
+            let literal = word
+                .replace('\\', r"\\")
+                .replace('%', r"\%")
+                .replace('_', r"\_");
+            parameters.extend(sql!("", format!("%{literal}%")).parameters);
+            text += &format!(r" AND l.words LIKE ${} ESCAPE '\'", parameters.len());
+        }
+        (text, parameters)
     }
 }
 
@@ -100,8 +108,9 @@ impl CatalogStore {
 
     #[boxed]
     pub async fn count(&self, filter: &CatalogFilter) -> Result<usize> {
-        let mut statement = sql!(format!("SELECT COUNT(*) {MATCHES}"));
-        statement.parameters = filter.parameters();
+        let (matches, parameters) = filter.matches();
+        let mut statement = sql!(format!("SELECT COUNT(*) {matches}"));
+        statement.parameters = parameters;
         Ok(self
             .database
             .scan(statement)
@@ -118,13 +127,16 @@ impl CatalogStore {
         limit: usize,
         offset: usize,
     ) -> Result<Vec<CatalogListing>> {
+        let (matches, parameters) = filter.matches();
         let text = format!(
-            "{LISTING} JOIN (SELECT l.id, l.name, COALESCE(c.featured, 0) AS featured {MATCHES}
-                             ORDER BY 3 DESC, 2 LIMIT $6 OFFSET $7) page ON page.id = e.id
-             ORDER BY page.featured DESC, page.name"
+            "{LISTING} JOIN (SELECT l.id, l.name, COALESCE(c.featured, 0) AS featured {matches}
+                             ORDER BY 3 DESC, 2 LIMIT ${} OFFSET ${}) page ON page.id = e.id
+             ORDER BY page.featured DESC, page.name",
+            parameters.len() + 1,
+            parameters.len() + 2
         );
         let mut statement = sql!(text, limit, offset);
-        statement.parameters.splice(..0, filter.parameters());
+        statement.parameters.splice(..0, parameters);
         self.database.scan(statement).await?.read_all(read)
     }
 

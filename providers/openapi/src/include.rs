@@ -94,10 +94,10 @@ impl<'a> Entries<'a> {
                 Some(start) => operation.path.starts_with(start),
                 None => operation.path == *path,
             });
-        let by_name = self
-            .operations
-            .iter()
-            .filter(|name| operation.name == **name || operation.id() == Some(name));
+        let route = format!("{} {}", operation.method.to_uppercase(), operation.path);
+        let by_name = self.operations.iter().filter(|name| {
+            operation.name == **name || operation.id() == Some(name) || route == **name
+        });
         by_tag.chain(by_path).chain(by_name).collect()
     }
 }

@@ -225,6 +225,7 @@ fn installs() -> Vec<Expectation> {
         for_operators("POST /v1/tools/sources/{source}/rollback").body(json!({})),
         for_admins("GET /v1/tools/packages").admins(400),
         for_admins("GET /v1/tools/registries"),
+        for_admins("GET /v1/tools/registries/{registry}").admins(404),
         for_admins("PUT /v1/tools/registries/{registry}")
             .body(json!({ "username": "no password" }))
             .project_admin(403)
@@ -250,6 +251,7 @@ fn installs() -> Vec<Expectation> {
         changes_an_install("POST /v1/tools/installs/{source}/{name}/rollback").body(json!({})),
         for_admins("POST /v1/tools/installs/{source}/{name}/check").stranger(404),
         for_members("GET /v1/tools/installs/{source}/{name}/versions").stranger(404),
+        for_admins("GET /v1/tools/installs/{source}/{name}/versions/{version}").stranger(404),
         for_admins("GET /v1/tools/installs/{source}/{name}/logs").stranger(404),
     ]
 }
@@ -258,6 +260,9 @@ fn credentials() -> Vec<Expectation> {
     vec![
         for_members("PUT /v1/tools/installs/{source}/{name}/credential")
             .body(json!({ "secret": "my-own-secret" }))
+            .stranger(404),
+        for_members("PATCH /v1/tools/installs/{source}/{name}/credential")
+            .body(json!({ "lend": false }))
             .stranger(404),
         for_members("DELETE /v1/tools/installs/{source}/{name}/credential")
             .with_any_key(204)
@@ -326,6 +331,9 @@ fn ledger() -> Vec<Expectation> {
         for_members("GET /v1/tools/usage"),
         for_operators("GET /v1/tools/orgs"),
         for_admins("GET /v1/tools/webhooks").project_admin(403),
+        for_admins("GET /v1/tools/webhooks/{name}")
+            .project_admin(403)
+            .stranger(404),
         for_admins("PUT /v1/tools/webhooks/{name}")
             .body(json!({ "url": "no URL" }))
             .project_admin(403)
@@ -346,6 +354,7 @@ fn ledger() -> Vec<Expectation> {
             .body(json!({}))
             .project_admin(403),
         for_members("GET /v1/tools/prices"),
+        for_members("GET /v1/tools/prices/{tool}").with_any_key(404),
         changes_an_install("PUT /v1/tools/prices/{tool}")
             .body(json!({ "amount": "1", "recipient": "r" })),
         changes_an_install("DELETE /v1/tools/prices/{tool}"),

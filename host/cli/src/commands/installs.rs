@@ -70,7 +70,12 @@ pub enum Command {
     /// Walk from its host's name to its list of tools, and say which step fails. It calls no tool
     Check { install: InstallName },
     /// The versions of it that are kept
-    Versions { install: InstallName },
+    Versions {
+        install: InstallName,
+        /// Print this one, with its config and its code
+        #[arg(long, value_name = "N")]
+        show: Option<i64>,
+    },
     /// Make a new version that is a copy of an earlier one
     Rollback {
         install: InstallName,
@@ -118,6 +123,13 @@ pub enum Command {
         #[command(flatten)]
         secret_use: SecretUseOption,
     },
+    /// Let listings use the credential that you have stored
+    Lend {
+        install: InstallName,
+        /// Stop lending it
+        #[arg(long)]
+        stop: bool,
+    },
     /// Store your own credential for it
     Credential {
         install: InstallName,
@@ -147,11 +159,23 @@ impl Command {
             }
             Self::Refresh { install } => refresh(client, &install).await,
             Self::Check { install } => check(client, &install).await,
-            Self::Versions { install } => versions(client, &install).await,
+            Self::Versions {
+                install,
+                show: None,
+            } => versions(client, &install).await,
+            Self::Versions {
+                install,
+                show: Some(number),
+            } => client.print_whole(
+                &client
+                    .get(&format!("{}/versions/{number}", install.path()))
+                    .await?,
+            ),
             Self::Rollback { install, to } => roll_back(client, &install, to).await,
             Self::Logs { install, of } => logs(client, &install, &of).await,
             Self::Delete { install } => delete(client, &install).await,
             Self::SignIn { install, org, lend } => sign_in(client, &install, org, lend).await,
+            Self::Lend { install, stop } => lend(client, &install, !stop).await,
             Self::Confirm { install, code } => confirm(client, &install, &code).await,
             Self::Secret {
                 install,
@@ -316,9 +340,7 @@ async fn change_secrets(
         }
         None => json!({ "secrets": secrets.or_prompt().read()? }),
     };
-    client
-        .change("PATCH", &install.path(), Body::Json(patch.to_string()))
-        .await?;
+    client.patch(&install.path(), &patch).await?;
     report(client, install).await
 }
 
@@ -339,9 +361,7 @@ async fn grant(
         uses[name.as_str()] = json!(one);
     }
     let patch = json!({ "allow": allow, "secrets": secrets.read()?, "secretUse": uses.as_object().cloned().unwrap_or_default() });
-    client
-        .change("PATCH", &install.path(), Body::Json(patch.to_string()))
-        .await?;
+    client.patch(&install.path(), &patch).await?;
     report(client, install).await
 }
 
@@ -361,6 +381,12 @@ async fn store_credential(
     }
     let path = format!("{}/credential", install.path());
     client.report(&client.put(&path, &request).await?, "Stored")
+}
+
+async fn lend(client: &Client, install: &InstallName, lend: bool) -> Result<()> {
+    let path = format!("{}/credential", install.path());
+    let reply = client.patch(&path, &json!({ "lend": lend })).await?;
+    client.report(&reply, if lend { "Lent" } else { "No longer lent" })
 }
 
 async fn delete_credential(client: &Client, install: &InstallName) -> Result<()> {

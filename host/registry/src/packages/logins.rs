@@ -33,31 +33,53 @@ impl Packages {
         Ok(self.orgs.logins(admin.org()).await?)
     }
 
-    /// Gives whether it is new.
+    #[boxed]
+    pub async fn login(&self, admin: &Admin, registry: &RegistryHost) -> Result<StoredLogin> {
+        self.logins(admin)
+            .await?
+            .remove(registry)
+            .ok_or_else(|| no_login(registry))
+    }
+
+    /// Gives whether it is new, and its tag.
     #[boxed]
     pub async fn log_in(
         &self,
         admin: &Admin,
         registry: &RegistryHost,
         request: LoginRequest,
-    ) -> Result<bool> {
-        let current = self.logins(admin).await?.remove(registry);
+    ) -> Result<(bool, toolbay_model::Tag)> {
+        let current = self.expected_login(admin, registry).await?;
         let staged = self
             .stage_login(admin, request, current.as_ref(), false)
             .await?;
         self.change_login(admin, registry, current.as_ref(), Some(&staged.stored))
             .await?;
-        Ok(current.is_none())
+        Ok((current.is_none(), staged.stored.tag()))
     }
 
     #[boxed]
     pub async fn log_out(&self, admin: &Admin, registry: &RegistryHost) -> Result<()> {
         self.check_may_change(admin)?;
-        let Some(current) = self.logins(admin).await?.remove(registry) else {
-            return Err(Code::NotFound.because(format!("your org has no login for {registry}")));
-        };
+        let current = self
+            .expected_login(admin, registry)
+            .await?
+            .ok_or_else(|| no_login(registry))?;
         self.change_login(admin, registry, Some(&current), None)
             .await
+    }
+
+    async fn expected_login(
+        &self,
+        admin: &Admin,
+        registry: &RegistryHost,
+    ) -> Result<Option<StoredLogin>> {
+        let current = self.logins(admin).await?.remove(registry);
+        admin.expects.check(
+            format!("the login for {registry}"),
+            current.as_ref().map(StoredLogin::tag),
+        )?;
+        Ok(current)
     }
 
     /// Checks it, and seals its password if that is new and this is no dry run.
@@ -152,4 +174,8 @@ pub async fn check_login_count(change: &mut OrgChange<'_>) -> Result<()> {
         )));
     }
     Ok(())
+}
+
+fn no_login(registry: &RegistryHost) -> toolbay_model::Error {
+    Code::NotFound.because(format!("your org has no login for {registry}"))
 }

@@ -126,6 +126,10 @@ impl Packages {
     pub async fn set_trust(&self, admin: &Admin, trust: Trust) -> Result<TrustReport> {
         let trust = self.stage_trust(admin, trust)?;
         let mut change = self.orgs.begin(admin.org(), false).await?;
+        admin.expects.check(
+            "the org's trust",
+            Some(toolbay_model::Tag::of(&change.trust().await?)),
+        )?;
         change.set_trust(&trust).await?;
         change.commit().await?;
         self.trust(admin).await

@@ -11,6 +11,9 @@ use super::stems::Stems;
 
 const MAX_REQUEST_WORDS: usize = 32;
 const SYNONYM_WEIGHT: f32 = 0.7;
+/// Of a longer word that the request's last one begins, as that may still be being typed.
+const COMPLETION_WEIGHT: f32 = 0.3;
+const MIN_BYTES_TO_COMPLETE: usize = 2;
 /// BM25's `k1` and `b`.
 const SATURATION: f32 = 2.0;
 const LENGTH_MATTERS: f32 = 0.6;
@@ -199,6 +202,7 @@ impl WordIndex {
         let stems: IndexSet<_> = stems.split_whitespace().collect();
         let mut totals = vec![0.0; self.tools.len()];
         let mut best = totals.clone();
+        let last = stems.last().copied();
         for stem in stems.into_iter().take(MAX_REQUEST_WORDS) {
             // A word counts once for each tool, in whichever form fits that tool best.
             let synonyms = SYNONYMS
@@ -206,7 +210,12 @@ impl WordIndex {
                 .into_iter()
                 .flatten()
                 .map(|synonym| (synonym.as_str(), SYNONYM_WEIGHT));
-            for (form, weight) in synonyms.chain([(stem, 1.0)]) {
+            let completions = last
+                .filter(|last| *last == stem)
+                .into_iter()
+                .flat_map(|last| self.completions_of(last))
+                .map(|whole| (whole, COMPLETION_WEIGHT));
+            for (form, weight) in synonyms.chain(completions).chain([(stem, 1.0)]) {
                 for (position, score) in self.scores_of(form) {
                     best[position] = f32::max(best[position], weight * score);
                 }
@@ -220,6 +229,20 @@ impl WordIndex {
             .zip(&self.tools)
             .map(|(total, tool)| total * tool.generality)
             .collect()
+    }
+
+    /// A word that is typed past its stem, as `creati` is past `creat`, has not been stemmed to it yet.
+    fn completions_of(&self, start: &str) -> impl Iterator<Item = &str> {
+        const MAX_ENDING_BYTES: usize = 3;
+        let is_past = move |stem: &str| {
+            stem.len() > MAX_ENDING_BYTES
+                && start
+                    .strip_prefix(stem)
+                    .is_some_and(|ending| ending.len() <= MAX_ENDING_BYTES)
+        };
+        self.stems.iter().map(String::as_str).filter(move |stem| {
+            start.len() >= MIN_BYTES_TO_COMPLETE && (stem.starts_with(start) || is_past(stem))
+        })
     }
 
     /// For each tool that has it. A rare word counts for more.

@@ -8,11 +8,11 @@ use axum::response::Response;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use toolbay_model::Caller;
+use toolbay_model::{Admin, Caller};
 
 use crate::extract::{
-    Auth, Component, JsonBody, OptionalJsonBody, OrgQuery, Query, Role, Segments, Unread, Upload,
-    Viewer,
+    Auth, Component, Conditional, JsonBody, OptionalJsonBody, OrgQuery, PRECONDITION_HEADERS,
+    Query, Role, Segments, Unread, Upload, Viewer,
 };
 use crate::reply::{Json, Reply};
 
@@ -70,6 +70,15 @@ impl<T: Role> Part for Auth<T> {
         let project =
             json!({ "name": "X-Project-Id", "in": "header", "schema": { "type": "string" } });
         operation.parameters.push(project);
+    }
+}
+
+impl Part for Conditional {
+    fn describe(operation: &mut Operation, schemas: &mut SchemaGenerator) {
+        Auth::<Admin>::describe(operation, schemas);
+        operation.parameters.extend(PRECONDITION_HEADERS.map(
+            |name| json!({ "name": name.as_str(), "in": "header", "schema": { "type": "string" } }),
+        ));
     }
 }
 

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 use toolbay_model::controls::{GuardSetting, Recording, RuleEffect};
-use toolbay_model::{Admin, Caller, Slug, ToolName};
+use toolbay_model::{Admin, Caller, Slug, Tag, ToolName};
 use toolbay_policy::{Explainer, Match, OrgControls, Persona, VersionedRules};
 
-use crate::extract::{Auth, JsonBody, Segments, Viewer};
+use crate::extract::{Auth, Conditional, JsonBody, Segments, Viewer};
 use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 
 const MAX_CHANGES_NOTED: usize = 200;
@@ -84,23 +84,28 @@ pub async fn rules(
     Viewer(admin): Viewer<Admin>,
 ) -> Reply<Json<VersionedRules>> {
     let stored = controls.get(&admin).await?;
+    let tag = Tag::of(&stored.rules);
     Ok(Json::of(&VersionedRules {
         version: Some(stored.rules_version),
         set: stored.rules,
-    }))
+    })
+    .tagged(tag))
 }
 
 pub async fn put_rules(
     State(controls): State<Arc<OrgControls>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     JsonBody(wanted): JsonBody<VersionedRules>,
 ) -> Reply<Json<VersionedRules>> {
     let (before, after) = controls.put_rules(&admin, wanted).await?;
     let changes = before.changes_to(&after.set);
     let first = &changes[..changes.len().min(MAX_CHANGES_NOTED)];
-    Ok(Json::of(&after).audit_resource(admin.org()).audit_details(
-        json!({ "version": after.version, "changed": changes.len(), "changes": first }),
-    ))
+    Ok(Json::of(&after)
+        .tagged(Tag::of(&after.set))
+        .audit_resource(admin.org())
+        .audit_details(
+            json!({ "version": after.version, "changed": changes.len(), "changes": first }),
+        ))
 }
 
 pub async fn explain(
@@ -150,12 +155,13 @@ pub async fn guard(
     Segments(name): Segments<Slug>,
 ) -> Reply<Json<Guard>> {
     let setting = controls.guard(&admin, &name).await?;
-    Ok(Json::of(&Guard { name, setting }))
+    let tag = Tag::of(&setting);
+    Ok(Json::of(&Guard { name, setting }).tagged(tag))
 }
 
 pub async fn put_guard(
     State(controls): State<Arc<OrgControls>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(name): Segments<Slug>,
     JsonBody(setting): JsonBody<GuardSetting>,
 ) -> Reply<Stored<Guard>> {
@@ -165,14 +171,16 @@ pub async fn put_guard(
         config: None,
         ..setting.clone()
     };
+    let tag = Tag::of(&setting);
     Ok(Json::of(&Guard { name, setting })
+        .tagged(tag)
         .created_if(is_new)
         .audit_details(details))
 }
 
 pub async fn delete_guard(
     State(controls): State<Arc<OrgControls>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(name): Segments<Slug>,
 ) -> Reply<NoContent> {
     controls.delete_guard(&admin, &name).await?;
@@ -183,16 +191,18 @@ pub async fn recording(
     State(controls): State<Arc<OrgControls>>,
     Viewer(admin): Viewer<Admin>,
 ) -> Reply<Json<Recording>> {
-    Ok(Json::of(&controls.get(&admin).await?.recording))
+    let recording = controls.get(&admin).await?.recording;
+    Ok(Json::of(&recording).tagged(Tag::of(&recording)))
 }
 
 pub async fn put_recording(
     State(controls): State<Arc<OrgControls>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     JsonBody(wanted): JsonBody<Recording>,
 ) -> Reply<Json<Recording>> {
     controls.put_recording(&admin, &wanted).await?;
     Ok(Json::of(&wanted)
+        .tagged(Tag::of(&wanted))
         .audit_resource(admin.org())
         .audit_details(&wanted))
 }

@@ -27,6 +27,11 @@ pub struct DeleteQuery {
     shared: Flag,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub struct Lending {
+    lend: bool,
+}
+
 impl SharedQuery {
     /// The org's own install of that name, or else a shared one. `shared` asks for the shared one alone.
     pub async fn find_install(
@@ -52,7 +57,20 @@ pub async fn put(
     let install = query.find_install(&installs, &caller, &path).await?;
     let report = credentials.put(&caller, install, request).await?;
     let details = json!({ "lent": report.credential.as_ref().map(|own| own.lent) });
-    Ok(Json::of(&WholeInstall::new(report, &caller)).audit_details(details))
+    Ok(WholeInstall::reply(report, &caller).audit_details(details))
+}
+
+pub async fn lend(
+    State(credentials): State<Arc<InstallCredentials>>,
+    State(installs): State<Arc<Installs>>,
+    Auth(caller): Auth<Caller>,
+    Segments(path): Segments<InstallPath>,
+    Query(query): Query<SharedQuery>,
+    JsonBody(Lending { lend }): JsonBody<Lending>,
+) -> Reply<Json<WholeInstall>> {
+    let install = query.find_install(&installs, &caller, &path).await?;
+    let report = credentials.lend(&caller, install, lend).await?;
+    Ok(WholeInstall::reply(report, &caller).audit_details(json!({ "lent": lend })))
 }
 
 pub async fn delete(

@@ -1,5 +1,6 @@
 //! Installs of any source.
 
+mod versions;
 mod view;
 
 use std::sync::Arc;
@@ -12,11 +13,11 @@ use toolbay_model::{Admin, Caller, Check, ProjectId, Slug, time};
 use toolbay_policy::ToolLists;
 use toolbay_registry::{InstallPatch, InstallReport, InstallRequest, Installs, RollbackRequest};
 use toolbay_runner::GuestLogs;
-use toolbay_store::StoredVersion;
 
+pub use self::versions::{version, versions};
 use self::view::InstallSummary;
 pub use self::view::{WholeInstall, granted_powers, powers_of};
-use crate::extract::{Auth, OptionalJsonBody, Query, Segments, Upload, Viewer};
+use crate::extract::{Auth, Conditional, OptionalJsonBody, Query, Segments, Upload, Viewer};
 use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 
 #[derive(Deserialize)]
@@ -39,22 +40,6 @@ pub struct InstallList {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct InstallVersion {
-    version: i64,
-    created_at: i64,
-    /// The version that a rollback copied to make this one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    restored_from: Option<i64>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct InstallVersions {
-    /// Newest first.
-    versions: Vec<InstallVersion>,
-}
-
-#[derive(Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 pub struct LogLine {
     time: i64,
     level: String,
@@ -68,16 +53,6 @@ pub struct LogLine {
 #[derive(Serialize, JsonSchema)]
 pub struct LogLines {
     lines: Vec<LogLine>,
-}
-
-impl From<StoredVersion> for InstallVersion {
-    fn from(stored: StoredVersion) -> Self {
-        Self {
-            version: stored.version,
-            created_at: time::to_seconds(stored.created_at_ms),
-            restored_from: stored.restored_from,
-        }
-    }
 }
 
 impl From<toolbay_store::LogLine> for LogLine {
@@ -119,12 +94,12 @@ pub async fn get(
         .hidden_installs(&caller)
         .await?
         .check(&report.install)?;
-    Ok(Json::of(&WholeInstall::new(report, &caller)))
+    Ok(WholeInstall::reply(report, &caller))
 }
 
 pub async fn put(
     State(installs): State<Arc<Installs>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(path): Segments<InstallPath>,
     Upload(request): Upload<InstallRequest>,
 ) -> Reply<Stored<WholeInstall>> {
@@ -136,7 +111,7 @@ pub async fn put(
 
 pub async fn patch(
     State(installs): State<Arc<Installs>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(path): Segments<InstallPath>,
     Upload(patch): Upload<InstallPatch>,
 ) -> Reply<Json<WholeInstall>> {
@@ -155,25 +130,9 @@ pub async fn refresh(
     Ok(changed(report, &admin))
 }
 
-pub async fn versions(
-    State(installs): State<Arc<Installs>>,
-    State(lists): State<Arc<ToolLists>>,
-    Viewer(caller): Viewer<Caller>,
-    Segments(path): Segments<InstallPath>,
-) -> Reply<Json<InstallVersions>> {
-    let install = installs
-        .in_reach(&caller, &path.source, &path.name, false)
-        .await?;
-    lists.hidden_installs(&caller).await?.check(&install)?;
-    let kept = installs.versions(&caller, &path.source, &path.name).await?;
-    Ok(Json::of(&InstallVersions {
-        versions: kept.into_iter().map(InstallVersion::from).collect(),
-    }))
-}
-
 pub async fn roll_back(
     State(installs): State<Arc<Installs>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(path): Segments<InstallPath>,
     OptionalJsonBody(request): OptionalJsonBody<RollbackRequest>,
 ) -> Reply<Json<WholeInstall>> {
@@ -185,7 +144,7 @@ pub async fn roll_back(
 
 pub async fn delete(
     State(installs): State<Arc<Installs>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(path): Segments<InstallPath>,
 ) -> Reply<NoContent> {
     installs.delete(&admin, &path.source, &path.name).await?;
@@ -222,7 +181,7 @@ fn changed<const OTHER_STATUS: u16>(
     caller: &Caller,
 ) -> Json<WholeInstall, 200, OTHER_STATUS> {
     let powers = granted_powers(&report);
-    Json::of(&WholeInstall::new(report, caller)).audit_details(powers)
+    WholeInstall::reply(report, caller).audit_details(powers)
 }
 
 pub async fn check(

@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolbay_model::package::{Asks, Package, Trust};
-use toolbay_model::{Admin, Digest, Reference, RegistryHost, Result, Slug};
+use toolbay_model::{Admin, Digest, Reference, RegistryHost, Result, Slug, Tag};
 use toolbay_registry::{LoginRequest, Offered, Packages, TrustReport};
 
-use crate::extract::{Auth, Component, JsonBody, Query, Segments};
+use crate::extract::{Auth, Component, Conditional, JsonBody, Query, Segments};
 use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 
 #[derive(Deserialize, JsonSchema)]
@@ -142,21 +142,38 @@ pub async fn logins(
     }))
 }
 
-pub async fn log_in(
+pub async fn login(
     State(packages): State<Arc<Packages>>,
     Auth(admin): Auth<Admin>,
+    Segments(registry): Segments<RegistryHost>,
+) -> Reply<Json<RegistryLogin>> {
+    let stored = packages.login(&admin, &registry).await?;
+    let tag = stored.tag();
+    Ok(Json::of(&RegistryLogin {
+        registry,
+        username: stored.username,
+    })
+    .tagged(tag))
+}
+
+pub async fn log_in(
+    State(packages): State<Arc<Packages>>,
+    Conditional(admin): Conditional,
     Segments(registry): Segments<RegistryHost>,
     JsonBody(request): JsonBody<LoginRequest>,
 ) -> Reply<Stored<RegistryLogin>> {
     let username = request.username.clone();
-    let is_new = packages.log_in(&admin, &registry, request).await?;
+    let (is_new, tag) = packages.log_in(&admin, &registry, request).await?;
     let login = RegistryLogin { registry, username };
-    Ok(Json::of(&login).created_if(is_new).audit_details(&login))
+    Ok(Json::of(&login)
+        .tagged(tag)
+        .created_if(is_new)
+        .audit_details(&login))
 }
 
 pub async fn log_out(
     State(packages): State<Arc<Packages>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(registry): Segments<RegistryHost>,
 ) -> Reply<NoContent> {
     packages.log_out(&admin, &registry).await?;
@@ -167,18 +184,20 @@ pub async fn trust(
     State(packages): State<Arc<Packages>>,
     Auth(admin): Auth<Admin>,
 ) -> Reply<Json<OrgTrust>> {
-    Ok(Json::of(&packages.trust(&admin).await?.into()))
+    let stored = OrgTrust::from(packages.trust(&admin).await?);
+    Ok(Json::of(&stored).tagged(Tag::of(&stored.trust)))
 }
 
 pub async fn put_trust(
     State(packages): State<Arc<Packages>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     JsonBody(trust): JsonBody<Trust>,
 ) -> Reply<Json<OrgTrust>> {
     let stored = OrgTrust::from(packages.set_trust(&admin, trust).await?);
     let details =
         json!({ "keys": stored.fingerprints, "requireSigned": stored.trust.require_signed });
     Ok(Json::of(&stored)
+        .tagged(Tag::of(&stored.trust))
         .audit_resource(admin.org())
         .audit_details(details))
 }

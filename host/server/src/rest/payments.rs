@@ -9,12 +9,13 @@ use serde::Serialize;
 use serde_json::json;
 use toolbay_ledger::{PaymentQuery, Payments, Resolution, Window};
 use toolbay_model::{
-    Admin, Caller, OrgId, PaymentState, Price, ProjectId, Slug, SuperAdmin, ToolName, UserId, time,
+    Admin, Caller, Code, OrgId, PaymentState, Price, ProjectId, Slug, SuperAdmin, Tag, ToolName,
+    UserId, time,
 };
 use toolbay_policy::ToolLists;
 use toolbay_registry::Prices;
 
-use crate::extract::{Auth, JsonBody, Query, Segments};
+use crate::extract::{Auth, Conditional, JsonBody, Query, Segments};
 use crate::reply::{Json, NoContent, Reply, no_content};
 
 #[derive(Serialize, JsonSchema)]
@@ -104,9 +105,26 @@ pub async fn prices(
     Ok(Json::of(&PriceList { prices }))
 }
 
+pub async fn price(
+    State(prices): State<Arc<Prices>>,
+    State(lists): State<Arc<ToolLists>>,
+    Auth(caller): Auth<Caller>,
+    Segments(tool): Segments<ToolName>,
+) -> Reply<Json<Price>> {
+    let is_hidden = lists.of(&caller).await?.hides(&tool);
+    let price = prices
+        .list(&caller)
+        .await?
+        .remove(&tool)
+        .filter(|_| !is_hidden);
+    let price = price
+        .ok_or_else(|| Code::NotFound.because(format!("your org has put no price on `{tool}`")))?;
+    Ok(Json::of(&price).tagged(Tag::of(&price)))
+}
+
 pub async fn put_price(
     State(prices): State<Arc<Prices>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(tool): Segments<ToolName>,
     JsonBody(price): JsonBody<Price>,
 ) -> Reply<Json<PricedTool>> {
@@ -117,12 +135,14 @@ pub async fn put_price(
         source: install.source.name,
         install: install.name,
     };
-    Ok(Json::of(&priced).audit_details(&priced))
+    Ok(Json::of(&priced)
+        .tagged(Tag::of(&priced.price))
+        .audit_details(&priced))
 }
 
 pub async fn delete_price(
     State(prices): State<Arc<Prices>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(tool): Segments<ToolName>,
 ) -> Reply<NoContent> {
     prices.set(&admin, &tool, None).await?;

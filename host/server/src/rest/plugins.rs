@@ -14,7 +14,9 @@ use toolbay_registry::{BuildRequest, PluginCode, PluginSettings, Plugins};
 
 use super::installs::granted_powers;
 use super::packages::{FromRegistry, PulledPackage, offered_in};
-use crate::extract::{Auth, BodyFields, Component, Flag, Query, Segments, Unread, read_upload};
+use crate::extract::{
+    Auth, BodyFields, Component, Conditional, Flag, Query, Segments, Unread, read_upload,
+};
 use crate::reply::{Created, Deleted, Json, Reply, Stored, unless_empty};
 
 /// A component fills the body, and may need its config, grants and secrets in order to list its tools.
@@ -189,13 +191,13 @@ pub async fn code(
 ) -> Reply<Json<Code>> {
     let (install, code) = plugins.code(&admin, &name).await?;
     lists.hidden_installs(&admin).await?.check(&install)?;
-    Ok(Json::of(&Code::from(code)))
+    Ok(Json::of(&Code::from(code)).tagged(install.tag()))
 }
 
 pub async fn build(
     State(plugins): State<Arc<Plugins>>,
     State(limits): State<Arc<Limits>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     unread: Unread<Build>,
 ) -> Reply<Created<Built>> {
     let body = read_upload(unread.request.into_body(), &limits).await?;
@@ -210,7 +212,7 @@ pub async fn build(
 pub async fn upload(
     State(plugins): State<Arc<Plugins>>,
     State(limits): State<Arc<Limits>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(name): Segments<Slug>,
     headers: HeaderMap,
     body: Component<PluginFromRegistry>,
@@ -236,7 +238,7 @@ pub async fn upload(
 
 pub async fn delete(
     State(plugins): State<Arc<Plugins>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(id): Segments<String>,
 ) -> Reply<Json<Deleted>> {
     plugins.delete(&admin, &id).await?;
@@ -247,8 +249,10 @@ fn built_reply<const STATUS: u16, const OTHER_STATUS: u16>(
     built: toolbay_registry::Built,
 ) -> Json<Built, STATUS, OTHER_STATUS> {
     let powers = granted_powers(&built.report);
+    let tag = built.report.install.tag();
     let built = Built::from(built);
     Json::of(&built)
+        .tagged(tag)
         .audit_resource(&built.plugin.name)
         .audit_details(powers)
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use toolbay_model::policy::{Policy, PolicyRequest};
-use toolbay_model::{Admin, Caller};
+use toolbay_model::{Caller, Tag};
 use toolbay_policy::Policies;
 
-use crate::extract::{Auth, JsonBody, OrgQuery, Query};
+use crate::extract::{Auth, Conditional, JsonBody, OrgQuery, Query};
 use crate::reply::{Json, Reply};
 
 pub async fn get(
@@ -16,16 +16,19 @@ pub async fn get(
     Query(query): Query<OrgQuery>,
 ) -> Reply<Json<Policy>> {
     let policy = policies.get(&caller, query.org.as_ref()).await?;
-    Ok(Json::of(&policy))
+    Ok(Json::of(&policy).tagged(Tag::of(&policy)))
 }
 
 pub async fn put(
     State(policies): State<Arc<Policies>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Query(query): Query<OrgQuery>,
     JsonBody(asked): JsonBody<PolicyRequest>,
 ) -> Reply<Json<Policy>> {
     let policy = policies.put(&admin, query.org.as_ref(), asked).await?;
     let org = query.org.as_ref().unwrap_or(admin.org());
-    Ok(Json::of(&policy).audit_resource(org).audit_details(&policy))
+    Ok(Json::of(&policy)
+        .tagged(Tag::of(&policy))
+        .audit_resource(org)
+        .audit_details(&policy))
 }

@@ -102,7 +102,7 @@ pub async fn confirm(
         .confirm_sign_in(&caller, &install, &confirmation.code)
         .await?;
     let report = credentials.report_after_change(&caller, install).await?;
-    Ok(Json::of(&WholeInstall::new(report, &caller)).audit_details(json!(serving)))
+    Ok(WholeInstall::reply(report, &caller).audit_details(json!(serving)))
 }
 
 pub async fn start(

@@ -11,7 +11,7 @@ use toolbay_policy::{PublishedSkills, ToolLists, ToolQuery};
 use toolbay_registry::{SKILL_SOURCE, SkillRequest, Skills};
 
 use super::tools::Tool;
-use crate::extract::{Auth, Flag, Query, Segments, Upload};
+use crate::extract::{Auth, Conditional, Flag, Query, Segments, Upload};
 use crate::reply::{Created, Deleted, Json, Reply, unless_empty};
 
 #[derive(Deserialize, JsonSchema)]
@@ -94,7 +94,7 @@ pub async fn authored(
 
 pub async fn put(
     State(skills): State<Arc<Skills>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Upload(request): Upload<SkillRequest>,
 ) -> Reply<Created<StoredSkill>> {
     let skill = skills.put(&admin, request).await?;

@@ -11,7 +11,7 @@ use toolbay_registry::{PluginSettings, PluginUpgrade, Target, Upgrades};
 
 use super::installs::{InstallPath, powers_of};
 use super::packages::PulledPackage;
-use crate::extract::{Auth, Segments, Unread, read_upload};
+use crate::extract::{Auth, Conditional, Segments, Unread, read_upload};
 use crate::reply::{Json, Reply};
 
 #[derive(Serialize, JsonSchema)]
@@ -95,7 +95,7 @@ pub async fn outdated(
 pub async fn upgrade(
     State(upgrades): State<Arc<Upgrades>>,
     State(limits): State<Arc<Limits>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(path): Segments<InstallPath>,
     unread: Unread<UpgradeRequest>,
 ) -> Reply<Json<Upgrade>> {

@@ -11,7 +11,7 @@ use toolbay_model::webhook::WebhookEvent;
 use toolbay_model::{Admin, Origin, Slug, time};
 use toolbay_policy::{WebhookReport, WebhookRequest, Webhooks};
 
-use crate::extract::{Auth, JsonBody, Segments};
+use crate::extract::{Auth, Conditional, JsonBody, Segments};
 use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 
 #[derive(Serialize, JsonSchema)]
@@ -72,25 +72,37 @@ pub async fn list(
     }))
 }
 
-pub async fn put(
+pub async fn get(
     State(webhooks): State<Arc<Webhooks>>,
     Auth(admin): Auth<Admin>,
+    Segments(name): Segments<Slug>,
+) -> Reply<Json<Webhook>> {
+    let report = webhooks.get(&admin, &name).await?;
+    let tag = report.webhook.tag();
+    Ok(Json::of(&Webhook::from(report)).tagged(tag))
+}
+
+pub async fn put(
+    State(webhooks): State<Arc<Webhooks>>,
+    Conditional(admin): Conditional,
     Segments(name): Segments<Slug>,
     JsonBody(request): JsonBody<WebhookRequest>,
 ) -> Reply<Stored<Webhook>> {
     let stored = webhooks.put(&admin, &name, request).await?;
+    let tag = stored.report.webhook.tag();
     let mut webhook = Webhook::from(stored.report);
     // A receiver's path is often as good as a key.
     let details = json!({ "origin": Origin::parse(&webhook.url)?, "events": webhook.events });
     webhook.secret = stored.secret.map(|secret| secret.expose().to_owned());
     Ok(Json::of(&webhook)
+        .tagged(tag)
         .created_if(stored.is_new)
         .audit_details(details))
 }
 
 pub async fn delete(
     State(webhooks): State<Arc<Webhooks>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Segments(name): Segments<Slug>,
 ) -> Reply<NoContent> {
     webhooks.delete(&admin, &name).await?;

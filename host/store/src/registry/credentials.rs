@@ -156,6 +156,19 @@ impl CredentialStore {
         Ok(replaced)
     }
 
+    /// Gives whether there is such a credential.
+    #[boxed]
+    pub async fn set_lent(&self, install: &InstallId, holder: &str, is_lent: bool) -> Result<bool> {
+        let text =
+            "UPDATE credentials SET lent = $3 WHERE install = $1 AND holder = $2 RETURNING holder";
+        Ok(!self
+            .store
+            .database
+            .write(sql!(text, install, holder, is_lent))
+            .await?
+            .is_empty())
+    }
+
     #[boxed]
     pub async fn delete_credential(&self, reference: &str) -> Result<()> {
         self.store

@@ -114,7 +114,7 @@ impl OrgChange<'_> {
             private_origins: origins::read_private(
                 transaction.query(origins::select_private(org)).await?,
             )?,
-            trust: packages::read_trust(transaction.query(packages::select_trust(org)).await?)?,
+            trust: self.trust().await?,
         })
     }
 
@@ -222,6 +222,15 @@ impl OrgChange<'_> {
             .query(controls::write(self.org, wanted))
             .await
             .map(drop)
+    }
+
+    #[boxed]
+    pub async fn trust(&mut self) -> Result<Trust> {
+        packages::read_trust(
+            self.transaction
+                .query(packages::select_trust(self.org))
+                .await?,
+        )
     }
 
     #[boxed]

@@ -17,6 +17,12 @@ pub struct StoredLogin {
     pub reference: String,
 }
 
+impl StoredLogin {
+    pub fn tag(&self) -> toolbay_model::Tag {
+        toolbay_model::Tag::of(&(&self.username, &self.reference))
+    }
+}
+
 pub(super) fn select_trust(org: &OrgId) -> Statement {
     sql!("SELECT trust FROM trust WHERE org = $1", org)
 }

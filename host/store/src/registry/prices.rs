@@ -11,20 +11,33 @@ use crate::value::{Json, Row, Rows};
 
 impl InstallStore {
     /// No price makes the tool free. `only_project` is the project that the admin's key is bound to.
-    #[boxed]
-    pub async fn set_price(
+    pub async fn set_price<E: From<crate::StoreError>>(
         &self,
         install: &Install,
         tool: &ToolName,
         price: Option<&Price>,
         only_project: Option<&ProjectId>,
-    ) -> Result<()> {
+        check_current: impl FnOnce(Option<&Price>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let audience = Audience::of(install);
         let mut transaction = self.store.database.begin(audience).await?;
+        let current = sql!(
+            "SELECT price FROM prices WHERE install = $1 AND name = $2",
+            install.id,
+            tool
+        );
+        check_current(
+            transaction
+                .query(current)
+                .await?
+                .read_first(Row::take_json)?
+                .as_ref(),
+        )?;
         set(&mut *transaction, install, tool, price, only_project).await?;
-        self.store
+        Ok(self
+            .store
             .commit(transaction, Vec::new(), audience, Change::Listing)
-            .await
+            .await?)
     }
 
     /// Those on the org's own installs.

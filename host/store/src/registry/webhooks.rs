@@ -21,6 +21,12 @@ pub struct Webhook {
     pub reference: String,
 }
 
+impl Webhook {
+    pub fn tag(&self) -> toolbay_model::Tag {
+        toolbay_model::Tag::of(&(&self.url, &self.events, &self.reference))
+    }
+}
+
 pub struct DeliveryStatus {
     pub delivered_at_ms: Option<i64>,
     /// Of its latest attempt, if that failed.

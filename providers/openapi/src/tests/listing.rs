@@ -77,6 +77,12 @@ fn include_can_name_the_kind_of_its_entries() {
 }
 
 #[test]
+fn include_picks_one_method_of_a_path() {
+    let names = included(json!({ "operations": ["PUT /d"] })).unwrap();
+    assert_eq!(names, ["put_d"]);
+}
+
+#[test]
 fn an_entry_of_include_that_picks_nothing_is_refused() {
     let failure = included(json!(["pets", "stor"])).unwrap_err();
     assert!(failure.message.contains("\"stor\""), "{failure:?}");

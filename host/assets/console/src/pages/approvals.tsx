@@ -1,117 +1,120 @@
-import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import { api, query, send } from "../api.ts";
-import { useAction, useGet, usePaging } from "../hooks.ts";
-import { Await, Failure, Pager, Status, Table, Time } from "../parts.tsx";
+import type { ReactNode } from "react";
+import { useParams } from "react-router";
+import { pretty } from "../api/json.ts";
+import { useApi, useGet } from "../api/queries.ts";
+import type { Model } from "../api/types.ts";
+import { useMe } from "../app/caller.ts";
+import { formOf, text } from "../forms/builders.tsx";
+import { Form } from "../forms/form.tsx";
+import { Action } from "../ui/action.tsx";
+import { Await } from "../ui/await.tsx";
+import { ChoiceFilter, Filters } from "../ui/filters.tsx";
+import { Status, spelledOut, Time } from "../ui/format.tsx";
+import { Link } from "../ui/link.tsx";
+import { Notice } from "../ui/notice.tsx";
+import { Facts, Page } from "../ui/page.tsx";
+import { useParameters } from "../ui/parameters.ts";
+import { Pager, Table } from "../ui/table.tsx";
+import { LongText } from "../ui/value.tsx";
 
-interface Approval {
-  id: string;
-  state: string;
-  user: string;
-  project: string;
-  tool: string;
-  via?: string;
-  rule: string;
-  reason?: string;
-  mayDecide: boolean;
-  createdAt: number;
-  expiresAt: number;
-  decidedBy?: string;
-  note?: string;
-}
+const OTHER_STATES = ["approved", "rejected", "used", "asking", "expired", "any"];
+const DECISION = formOf<Model<"DecisionRequest">>({ note: text("Note", "The caller is shown it.") });
 
-/** With the arguments as text, since `JSON.parse` would round a number that the approver has to read exactly. */
-async function read(path: string): Promise<Approval & { text: string }> {
-  const reply = await send("GET", path);
-  // The host writes them last, and no string before them can hold a bare quote.
-  const label = `,"arguments":`;
-  return { ...JSON.parse(reply), text: reply.slice(reply.indexOf(label) + label.length, -1) };
-}
-
-/** Characters that show as nothing, or that turn the text around, could make one call look like another. */
-const spelledOut = (text: string): string =>
-  text.replace(/[\p{Cf}\p{Cc}\p{Zl}\p{Zp}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
-
-function OneApproval({ id }: { id: string }): VNode {
-  const path = `/approvals/${encodeURIComponent(id)}`;
-  const loaded = useGet(path, read);
-  const action = useAction(loaded.reload);
-  const [note, setNote] = useState("");
-  const decide = (verb: string): void => action.run(() => api("POST", `${path}/${verb}`, { note }));
+export function Approvals(): ReactNode {
+  const { get } = useParameters();
+  const state = get("state") === "any" ? undefined : ((get("state") ?? "pending") as Model<"ApprovalState">);
   return (
-    <Await loaded={loaded}>
-      {(approval) => (
-        <div class="stack">
-          <p>
-            <Status word={approval.state} /> <strong>{approval.user}</strong> asks to call <code>{approval.tool}</code>{" "}
-            in the project <code>{approval.project}</code>
-            {approval.via && `, through ${approval.via}`}, with these arguments:
-          </p>
-          <pre>{spelledOut(approval.text)}</pre>
-          <p>
-            The rule <code>{approval.rule}</code> holds it until <Time seconds={approval.expiresAt} />.{" "}
-            {approval.reason}
-          </p>
-          {approval.decidedBy && (
-            <p role="status">
-              {approval.decidedBy} has decided. {approval.note}
+    <Page title="Approvals" intro="These are the calls that a rule has held, and that you asked for or may decide.">
+      <Filters>
+        <ChoiceFilter name="state" label="State" otherwise="pending" choices={OTHER_STATES} />
+      </Filters>
+      <Await loaded={useGet("GET /approvals", { query: { state, cursor: get("cursor") } }, { refreshMs: 15_000 })}>
+        {({ approvals, nextCursor }) => (
+          <>
+            <Table
+              label="Approvals"
+              rows={approvals}
+              keyOf={({ id }) => id}
+              empty={state === "pending" ? "No call is waiting." : "There are none."}
+              columns={[
+                {
+                  title: "Tool",
+                  cell: ({ id, tool }) => (
+                    <Link className="name" to={`/approvals/${id}`}>
+                      {tool}
+                    </Link>
+                  ),
+                },
+                { title: "User", cell: ({ user }) => user },
+                { title: "Project", look: "minor", cell: ({ project }) => project },
+                { title: "State", cell: (approval) => <Status word={approval.state} /> },
+                { title: "Asked", look: "minor", cell: ({ createdAt }) => <Time seconds={createdAt} /> },
+              ]}
+            />
+            <Pager next={nextCursor} />
+          </>
+        )}
+      </Await>
+    </Page>
+  );
+}
+
+export function Approval(): ReactNode {
+  const { id = "" } = useParams();
+  return (
+    <Page title="Approval" actions={<Link to="/approvals">All approvals</Link>}>
+      <Await loaded={useGet("GET /approvals/{id}", { path: { id } })}>
+        {(approval) => (
+          <div className="card narrow">
+            <p>
+              <strong>{approval.user}</strong> asks to call <code>{approval.tool}</code> with these arguments:
             </p>
-          )}
-          {approval.state === "pending" && !approval.mayDecide && (
-            <p class="faint">Nobody approves their own call. Send this page's link to an approver.</p>
-          )}
-          {approval.mayDecide && (
-            <div class="fields">
-              <label>
-                Note
-                <input value={note} maxLength={250} onInput={(event) => setNote(event.currentTarget.value)} />
-              </label>
-              <button type="button" class="primary" disabled={action.isBusy} onClick={() => decide("approve")}>
-                Approve
-              </button>
-              <button type="button" disabled={action.isBusy} onClick={() => decide("reject")}>
-                Reject
-              </button>
-            </div>
-          )}
-          <Failure error={action.error} />
-        </div>
-      )}
-    </Await>
+            <LongText text={spelledOut(pretty(approval.arguments))} />
+            <Facts
+              of={{
+                State: <Status word={approval.state} />,
+                Project: approval.project,
+                Through: approval.via,
+                Rule: approval.rule,
+                Reason: approval.reason,
+                "Good until": <Time seconds={approval.expiresAt} />,
+              }}
+            />
+            {approval.decidedBy && (
+              <Notice>
+                {approval.decidedBy} has decided. {approval.note}
+              </Notice>
+            )}
+            {approval.state === "pending" && <Decision key={id} approval={approval} />}
+          </div>
+        )}
+      </Await>
+    </Page>
   );
 }
 
-function AllApprovals(): VNode {
-  const paging = usePaging("");
-  const list = useGet<{ approvals: Approval[]; nextCursor?: string }>(query("/approvals", { cursor: paging.cursor }));
+function Decision({ approval: { id, mayDecide, user } }: { approval: Model<"Approval"> }): ReactNode {
+  const api = useApi();
+  const me = useMe();
+  if (!mayDecide) {
+    return (
+      <>
+        <p className="faint">You cannot approve this call. Send this page's link to an approver.</p>
+        {user === me.user && (
+          <div>
+            <Action run={() => api("POST /approvals/{id}/reject", { path: { id }, body: {} })}>Withdraw</Action>
+          </div>
+        )}
+      </>
+    );
+  }
   return (
-    <Await loaded={list}>
-      {({ approvals, nextCursor }) => (
-        <div class="stack">
-          <Table headings={["Tool", "User", "Project", "State", "Asked"]} empty="No call has waited for approval.">
-            {approvals.map((approval) => (
-              <tr key={approval.id}>
-                <td>
-                  <a href={`#approvals/${approval.id}`}>{approval.tool}</a>
-                </td>
-                <td>{approval.user}</td>
-                <td>{approval.project}</td>
-                <td>
-                  <Status word={approval.state} />
-                </td>
-                <td>
-                  <Time seconds={approval.createdAt} />
-                </td>
-              </tr>
-            ))}
-          </Table>
-          <Pager paging={paging} next={nextCursor} />
-        </div>
-      )}
-    </Await>
+    <Form
+      shape={DECISION}
+      verb="Approve"
+      needsPress
+      submit={(body) => api("POST /approvals/{id}/approve", { path: { id }, body })}
+      otherWay={{ verb: "Reject", submit: (body) => api("POST /approvals/{id}/reject", { path: { id }, body }) }}
+    />
   );
-}
-
-export function Approvals({ item }: { item?: string }): VNode {
-  return item ? <OneApproval key={item} id={item} /> : <AllApprovals />;
 }

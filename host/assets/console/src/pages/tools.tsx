@@ -1,181 +1,192 @@
-import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import { api, type Me, query, type Tool } from "../api.ts";
-import { useAction, useGet, usePaging, useSettled } from "../hooks.ts";
-import { Await, Check, Choice, Failure, Json, Pager, Panel, Search, Status, Table } from "../parts.tsx";
-import { Trial } from "./trial.tsx";
+import type { ReactNode } from "react";
+import { useApi, useGet } from "../api/queries.ts";
+import type { Model } from "../api/types.ts";
+import { useMe, useProject } from "../app/caller.ts";
+import type { Schema } from "../forms/schema.ts";
+import { Switch } from "../ui/action.tsx";
+import { Await } from "../ui/await.tsx";
+import { ChoiceFilter, Filters, FlagFilter, TextFilter } from "../ui/filters.tsx";
+import { counted } from "../ui/format.tsx";
+import { InstallLink, Link } from "../ui/link.tsx";
+import { Notice } from "../ui/notice.tsx";
+import { Facts, Page, Panel, Split } from "../ui/page.tsx";
+import { useParameters } from "../ui/parameters.ts";
+import { Opener, Pager, Table } from "../ui/table.tsx";
+import { RawJson } from "../ui/value.tsx";
+import { ActivationSwitch, SwitchAll } from "./activation.tsx";
+import { ToolTrial } from "./trial.tsx";
 
-interface Version {
-  digest: string;
-  source: string;
-  install: string;
-  version: number;
-  definition: unknown;
-  binding?: unknown;
-}
-interface Change {
-  name: string;
-  approved?: Version;
-  current: Version;
-}
+const PAGE = 50;
 
-function Review({ change, approve }: { change: Change; approve?: () => void }): VNode {
-  const side = (title: string, version?: Version): VNode => (
-    <div class="stack">
-      <strong>
-        {title}
-        {version && `: ${version.source}/${version.install}, version ${version.version}`}
-      </strong>
-      {version ? <Json value={version.definition} /> : <p class="faint">Nothing offered this name then.</p>}
-      {version?.binding !== undefined && (
-        <>
-          <p class="faint">What a call does</p>
-          <Json value={version.binding} />
-        </>
-      )}
-    </div>
+type Tool = Model<"Tool">;
+
+export function Tools(): ReactNode {
+  const { isAdmin } = useMe();
+  const project = useProject();
+  const { get } = useParameters();
+  const filters = { q: get("q"), source: get("source"), activated: !isAdmin || get("on") ? true : undefined };
+  const list = useGet("GET /", { query: { ...filters, limit: PAGE, cursor: get("cursor") } }, { keepsPrevious: true });
+  const changed =
+    useGet("GET /activation/changes", {}, { isWanted: isAdmin }).data?.changes.map(({ name }) => name) ?? [];
+  const sources = useGet("GET /installs").data?.installs.map(({ source }) => source) ?? [];
+  const open = get("open");
+  const isFiltered = filters.q || filters.source || get("on");
+  const none = isAdmin ? (
+    <>
+      There are no tools yet. <Link to="/installs/add">Add a source</Link>.
+    </>
+  ) : (
+    "No tool is on for you in this project."
   );
+
   return (
-    <section class="card" aria-label={`Review ${change.name}`}>
-      <div class="row spread">
-        <h2 class="warn">{change.name} has changed since it was pinned, and is off</h2>
-        {approve && (
-          <button type="button" class="primary" onClick={approve}>
-            Approve this version
-          </button>
-        )}
-      </div>
-      <div class="split">
-        {side("Approved", change.approved)}
-        {side("Now", change.current)}
-      </div>
-    </section>
+    <Page
+      title="Tools"
+      intro={`Agents in the project ${project} can call the tools that are on.`}
+      actions={
+        isAdmin && (
+          <Link className="button primary" to="/installs/add">
+            Add a source
+          </Link>
+        )
+      }
+    >
+      {changed.length > 0 && (
+        <Notice tone="warn">
+          <Link to="/tools/changed">Review {counted(changed.length, "changed tool")}</Link>, which will stay off until
+          then.
+        </Notice>
+      )}
+      <Split
+        panel={
+          open &&
+          list.data && (
+            <OpenTool
+              key={open}
+              name={open}
+              listed={list.data.tools.find(({ name }) => name === open)}
+              isChanged={changed.includes(open)}
+            />
+          )
+        }
+      >
+        <Filters>
+          <TextFilter name="q" label="Search tools" isWide />
+          <ChoiceFilter name="source" label="Source" otherwise="any" choices={sources} />
+          {isAdmin && <FlagFilter name="on" label="Only those that are on" />}
+        </Filters>
+        <Await loaded={list}>
+          {({ tools, nextCursor, incomplete, notice }) => (
+            <>
+              {notice && <Notice>{notice}</Notice>}
+              {incomplete && (
+                <Notice tone="warn">
+                  The latest listing of {incomplete.join(", ")} failed. <Link to="/installs">See why</Link>.
+                </Notice>
+              )}
+              <Table
+                label="Tools"
+                rows={tools}
+                keyOf={({ name }) => name}
+                empty={isFiltered ? "No tool matches. Try other words, or fewer filters." : none}
+                columns={[
+                  isAdmin && {
+                    title: "On",
+                    look: "tight",
+                    cell: ({ name, activated }) =>
+                      changed.includes(name) ? (
+                        <Link to="/tools/changed" with={{ open: name }}>
+                          Review
+                        </Link>
+                      ) : (
+                        <ActivationSwitch name={name} isOn={activated} />
+                      ),
+                  },
+                  { title: "Tool", cell: (tool) => <Summary tool={tool} /> },
+                  {
+                    title: "Install",
+                    look: "minor",
+                    cell: ({ source, install }) => <InstallLink source={source} name={install} />,
+                  },
+                ]}
+              />
+              <div className="row spread">
+                <Pager next={nextCursor} />
+                <SwitchAll of={tools.filter(({ name }) => !changed.includes(name))} />
+              </div>
+            </>
+          )}
+        </Await>
+      </Split>
+    </Page>
   );
 }
 
-function Details({ tool, close }: { tool: Tool; close: () => void }): VNode {
+function Summary({ tool }: { tool: Tool }): ReactNode {
   return (
-    <Panel title={tool.name} close={close}>
-      <p class="faint">
-        From {tool.source}/{tool.install}
-        {tool.shadows &&
-          `. It shadows the tool of this name in ${tool.shadows.map(({ source, install }) => `${source}/${install}`).join(", ")}`}
-      </p>
-      <p class="prose">{tool.description}</p>
-      {tool.activated && tool.dispatchable ? (
-        <Trial tool={tool} />
-      ) : (
-        <p class="notice warn">
-          {tool.dispatchable ? "To try it, an admin has to switch it on." : "Its source says that it cannot be called."}
-        </p>
-      )}
-      <details>
-        <summary>Its schema</summary>
-        <Json value={tool.inputSchema ?? {}} />
-      </details>
+    <>
+      <Opener id={tool.name} />{" "}
+      {tool.price && <span className="badge">{`${tool.price.amount} ${tool.price.currency}`}</span>}
+      <p className="faint clamped">{tool.description.slice(0, 300)}</p>
+    </>
+  );
+}
+
+function OpenTool({ name, listed, isChanged }: { name: string; listed?: Tool; isChanged: boolean }): ReactNode {
+  // A search for a tool's exact name gives that tool first.
+  const found = useGet("GET /", { query: { q: name, limit: 1 } }, { isWanted: !listed });
+  const details = (tool?: Tool): ReactNode =>
+    tool?.name === name ? (
+      <Details tool={tool} isChanged={isChanged} />
+    ) : (
+      <p className="empty">You have no tool of this name.</p>
+    );
+  return (
+    <Panel title={name}>
+      {listed ? details(listed) : <Await loaded={found}>{({ tools }) => details(tools[0])}</Await>}
     </Panel>
   );
 }
 
-export function Tools({ me }: { me: Me }): VNode {
-  const [[words, setWords], [source, setSource], [activated, setActivated], [open, setOpen]] = [
-    useState(""),
-    useState(""),
-    useState(false),
-    useState(""),
-  ];
-  const filters = query("", { q: useSettled(words), source, activated, limit: 50 });
-  const paging = usePaging(filters);
-  const list = useGet<{ tools: Tool[]; nextCursor?: string; incomplete?: string[] }>(
-    `${filters}&cursor=${paging.cursor}`,
-  );
-  const changes = useGet<{ changes: Change[] }>("/activation/changes");
-  const sources = new Set(
-    useGet<{ installs: { source: string }[] }>("/installs").data?.installs.map((install) => install.source),
-  );
-  const action = useAction(() => {
-    list.reload();
-    changes.reload();
-  });
-  const change = (request: object): void => action.run(() => api("PUT", "/activation", request));
-  const [isAdmin, shown] = [me.role !== "member", list.data?.tools.find((tool) => tool.name === open)];
-  const isChanged = (name: string): boolean => !!changes.data?.changes.some((each) => each.name === name);
-  const none =
-    words || source || activated ? (
-      "No tool matches. Try other words, or fewer filters."
-    ) : (
-      <>
-        No tools yet. Enable a server in the <a href="#catalog">catalog</a>, add one by its URL under{" "}
-        <a href="#installs">installs</a>, or write a plugin.
-      </>
-    );
+function Details({ tool, isChanged }: { tool: Tool; isChanged: boolean }): ReactNode {
+  const { isAdmin } = useMe();
   return (
-    <div class="stack">
-      {changes.data?.changes.slice(0, 5).map((each) => (
-        <Review
-          key={each.name}
-          change={each}
-          approve={
-            isAdmin
-              ? () => change({ activate: [each.name], reviewed: { [each.name]: each.current.digest } })
-              : undefined
-          }
+    <>
+      <p className="prose">{tool.description}</p>
+      <Facts
+        of={{
+          Install: <InstallLink source={tool.source} name={tool.install} />,
+          Hides: tool.shadows?.map(({ source, install }) => `${source}/${install}`).join(", "),
+          Price: tool.price && `${tool.price.amount} ${tool.price.currency} a call`,
+          On: isAdmin && !isChanged && <ActivationSwitch name={tool.name} isOn={tool.activated} />,
+          Pinned: isAdmin && tool.activated && <Pin name={tool.name} />,
+        }}
+      />
+      {!tool.dispatchable && <Notice tone="warn">Its source says that it cannot be called.</Notice>}
+      {tool.dispatchable && !tool.activated && (
+        <Notice tone="warn">It is off in this project, so it cannot be tried.</Notice>
+      )}
+      {tool.dispatchable && tool.activated && (
+        <ToolTrial name={tool.name} schema={tool.inputSchema as Schema | undefined} />
+      )}
+      <RawJson title="Its definition" value={tool} />
+    </>
+  );
+}
+
+function Pin({ name }: { name: string }): ReactNode {
+  const api = useApi();
+  const project = useProject();
+  return (
+    <Await loaded={useGet("GET /activation/projects")}>
+      {({ projects }) => (
+        <Switch
+          label="It goes off if its definition changes"
+          showsLabel
+          isOn={projects[project]?.pinned.includes(name) ?? false}
+          set={(pin) => api("PUT /activation", { body: { activate: [name], pin } })}
         />
-      ))}
-      <div class="row">
-        <Search label="Search tools" value={words} set={setWords} />
-        <Choice label="Any source" words={[...sources]} set={setSource} />
-        <Check value={activated} set={setActivated}>
-          Only those that are on
-        </Check>
-      </div>
-      <Failure error={action.error} />
-      <Await loaded={list}>
-        {({ tools, nextCursor, incomplete }) => (
-          <>
-            {incomplete && (
-              <p class="notice warn">
-                The latest listing of {incomplete.join(", ")} failed. <a href="#installs">Installs</a> says why.
-              </p>
-            )}
-            <div class="split">
-              <Table headings={["On", "Tool", "Source"]} empty={none}>
-                {tools.map((tool) => (
-                  <tr key={tool.name}>
-                    <td class="switch">
-                      <input
-                        type="checkbox"
-                        aria-label={`Switch on ${tool.name}`}
-                        checked={tool.activated}
-                        disabled={!isAdmin || isChanged(tool.name)}
-                        onChange={() => change({ [tool.activated ? "deactivate" : "activate"]: [tool.name] })}
-                      />
-                    </td>
-                    <td>
-                      <div class="row">
-                        <button type="button" class="link" onClick={() => setOpen(tool.name)}>
-                          {tool.name}
-                        </button>
-                        {isChanged(tool.name) && <Status word="changed" />}
-                        {tool.shadows && <span class="badge">shadows {tool.shadows.length}</span>}
-                        {tool.price && (
-                          <span class="badge">
-                            {tool.price.amount} {tool.price.currency}
-                          </span>
-                        )}
-                      </div>
-                      <p class="faint clamped">{tool.description}</p>
-                    </td>
-                    <td class="faint unbroken">{tool.source}</td>
-                  </tr>
-                ))}
-              </Table>
-              {shown && <Details key={shown.name} tool={shown} close={() => setOpen("")} />}
-            </div>
-            <Pager paging={paging} next={nextCursor} />
-          </>
-        )}
-      </Await>
-    </div>
+      )}
+    </Await>
   );
 }

@@ -1,95 +1,86 @@
-// Calls a tool through a form that is made from its schema.
-import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import { type Schema, send, type Tool } from "../api.ts";
-import { useAction } from "../hooks.ts";
-import { Check, Failure, Form } from "../parts.tsx";
+// Tries a tool, through a form that is made from its schema.
+import { type ReactNode, useMemo, useState } from "react";
+import { headerOf } from "../api/client.ts";
+import { memberOf } from "../api/json.ts";
+import { useApi } from "../api/queries.ts";
+import type { Model } from "../api/types.ts";
+import { json } from "../forms/builders.tsx";
+import { Form } from "../forms/form.tsx";
+import type { Schema } from "../forms/schema.ts";
+import { Link } from "../ui/link.tsx";
+import { Notice } from "../ui/notice.tsx";
+import { Result } from "../ui/result.tsx";
+import { CAPABILITIES, Questions } from "./questions.tsx";
 
-const typeOf = (schema: Schema): string | undefined => [schema.type].flat().find((type) => type !== "null");
-const choicesOf = (schema: Schema): unknown[] | undefined =>
-  schema.enum ?? (typeOf(schema) === "boolean" ? [true, false] : undefined);
-const isText = (schema: Schema): boolean => typeOf(schema) === "string" && !choicesOf(schema);
+const AS_JSON = json("");
 
-function checked(name: string, json: string): string {
-  try {
-    JSON.parse(json);
-    return json;
-  } catch {
-    throw new Error(`${name} is not valid JSON.`);
-  }
+export type Round = Pick<Model<"CallRequest">, "clientCapabilities" | "inputResponses" | "requestState">;
+
+/** A request that has been answered, and the way to repeat it with answers to its questions. */
+export interface Exchange {
+  reply: Model<"CallResult">;
+  send: (round: Round) => Promise<Model<"CallResult">>;
 }
 
-function Field({ name, schema, required }: { name: string; schema: Schema; required: boolean }): VNode {
-  const [choices, type] = [choicesOf(schema), typeOf(schema)];
-  const common = {
-    name,
-    required,
-    "aria-label": name,
-    placeholder: schema.default === undefined ? undefined : JSON.stringify(schema.default),
-  };
+export async function begin(send: Exchange["send"]): Promise<Exchange> {
+  return { reply: await send({ clientCapabilities: CAPABILITIES }), send };
+}
+
+export function Outcome({ exchange }: { exchange: Exchange }): ReactNode {
+  const [reply, setReply] = useState(exchange.reply);
+  const requestState = memberOf(reply.result, "requestState");
+  if (memberOf(reply.result, "resultType") !== "input_required" || typeof requestState !== "string") {
+    return <Result result={reply.result} isError={headerOf(reply, "tool-error") !== undefined} />;
+  }
   return (
-    <div class="field">
-      <span>
-        {name}{" "}
-        <span class="faint">
-          {type ?? "JSON"}
-          {required && ", required"}
-        </span>
-      </span>
-      {choices ? (
-        <select {...common}>
-          <option value="" />
-          {choices.map((choice) => (
-            <option key={choice} value={JSON.stringify(choice)}>{`${choice}`}</option>
-          ))}
-        </select>
-      ) : ["string", "number", "integer"].includes(type ?? "") ? (
-        <input {...common} />
-      ) : (
-        <textarea {...common} rows={3} />
-      )}
-      {schema.description && <span class="faint">{schema.description}</span>}
-    </div>
+    <Questions
+      key={requestState}
+      asked={memberOf(reply.result, "inputRequests")}
+      answer={async (inputResponses) =>
+        setReply(await exchange.send({ clientCapabilities: CAPABILITIES, requestState, inputResponses }))
+      }
+    />
   );
 }
 
-/** A number that a double cannot hold is shown as it came, where the browser can. */
-function readable(reply: string): string {
-  const raw = (JSON as { rawJSON?: (text: string) => unknown }).rawJSON;
-  const exact = (_: string, value: unknown, context?: { source: string }): unknown =>
-    typeof value === "number" && raw && context ? raw(context.source) : value;
-  return JSON.stringify(JSON.parse(reply, exact).result, null, 2);
-}
+export function ToolTrial({ name, schema }: { name: string; schema?: Schema }): ReactNode {
+  const api = useApi();
+  const [isRaw, setRaw] = useState(false);
+  const [isTask, setTask] = useState(false);
+  const shape = useMemo(() => ({ type: "object", ...schema }), [schema]);
 
-export function Trial({ tool }: { tool: Tool }): VNode {
-  const { properties = {}, required = [] } = tool.inputSchema ?? {};
-  const [[isRaw, setRaw], [result, setResult], action] = [useState(false), useState(""), useAction()];
-  const submit = async (values: Record<string, string>): Promise<void> => {
-    setResult("");
-    const member = ([name, text]: [string, string]): string =>
-      `${JSON.stringify(name)}:${isText(properties[name] ?? {}) ? JSON.stringify(text) : checked(name, text)}`;
-    const given = isRaw ? checked("That", values.arguments ?? "{}") : `{${Object.entries(values).map(member)}}`;
-    setResult(readable(await send("POST", "/call", `{"name":${JSON.stringify(tool.name)},"arguments":${given}}`)));
+  const submit = async (given: unknown): Promise<ReactNode> => {
+    const call = { name, arguments: given };
+    if (!isTask)
+      return <Outcome exchange={await begin((round) => api("POST /call", { body: { ...call, ...round } }))} />;
+    const { id } = await api("POST /tasks", { body: { ...call, clientCapabilities: CAPABILITIES } });
+    return (
+      <Notice>
+        It has begun.{" "}
+        <Link to="/tasks" with={{ open: id }}>
+          Follow the task
+        </Link>
+        .
+      </Notice>
+    );
   };
   return (
-    <Form action={action} submit={submit}>
-      {isRaw ? (
-        <textarea name="arguments" aria-label="Arguments" rows={6} placeholder="{}" />
-      ) : (
-        Object.entries(properties).map(([name, schema]) => (
-          <Field key={name} name={name} schema={schema} required={required.includes(name)} />
-        ))
-      )}
-      <div class="row">
-        <button type="submit" class="primary">
-          {action.isBusy ? "Calling…" : "Call"}
-        </button>
-        <Check value={isRaw} set={setRaw}>
-          Write the arguments as JSON
-        </Check>
-      </div>
-      <Failure error={action.error} />
-      {result && <pre role="status">{result}</pre>}
+    <Form
+      draft={`Arguments of ${name}`}
+      isScratch
+      shape={isRaw ? AS_JSON : shape}
+      verb="Call"
+      submit={submit}
+      result={(shown) => shown}
+    >
+      <label className="check">
+        <input type="checkbox" checked={isRaw} onChange={({ target }) => setRaw(target.checked)} />
+        As JSON
+      </label>
+      <label className="check">
+        <input type="checkbox" checked={isTask} onChange={({ target }) => setTask(target.checked)} />
+        As a task
+      </label>
     </Form>
   );
 }

@@ -1,104 +1,79 @@
-import type { VNode } from "preact";
-import { useGet } from "../hooks.ts";
-import { Await, Table } from "../parts.tsx";
+import type { ReactNode } from "react";
+import { useApi, useGet } from "../api/queries.ts";
+import type { Model } from "../api/types.ts";
+import { Action, saveFile } from "../ui/action.tsx";
+import { Await } from "../ui/await.tsx";
+import { CallsByDay } from "../ui/chart.tsx";
+import { ChoiceFilter, Filters } from "../ui/filters.tsx";
+import { counted, dollars, number } from "../ui/format.tsx";
+import { Card, Page } from "../ui/page.tsx";
+import { useParameters } from "../ui/parameters.ts";
+import { Table } from "../ui/table.tsx";
+import { PeriodFilters, ScopeFilter, usePeriod, useScope } from "./period.tsx";
 
-const [DAYS, DAY_SECONDS, TOP] = [30, 86_400, 10];
-const [WIDTH, HEIGHT, MARGIN] = [1200, 180, 20];
+export function Usage(): ReactNode {
+  const api = useApi();
+  const period = usePeriod();
+  const scope = useScope();
+  const groupBy = (useParameters().get("by") ?? "tool") as Model<"Grouping">;
+  const query = { ...scope, ...period.times };
+  const byDay = useGet("GET /usage", { query: { ...query, groupBy: "day" } });
+  const grouped = useGet("GET /usage", { query: { ...query, groupBy } });
+  const save = async (): Promise<void> =>
+    saveFile(
+      `usage-by-${groupBy}-${period.from}-to-${period.to}.csv`,
+      await api.file("GET /usage", { query: { ...query, groupBy, format: "csv" } }),
+    );
 
-type Grouping = "day" | "tool" | "user" | "project";
-interface Report {
-  calls: number;
-  cents: number;
-  groups: (Record<Grouping, string> & { calls: number })[];
-}
-
-function ByDay({ report, since }: { report: Report; since: number }): VNode {
-  const days = Array.from({ length: DAYS }, (_, index) =>
-    new Date((since + index * DAY_SECONDS) * 1000).toISOString().slice(0, 10),
-  );
-  const [most, step] = [Math.max(1, ...report.groups.map((group) => group.calls)), WIDTH / DAYS];
   return (
-    <svg
-      class="bars"
-      viewBox={`0 0 ${WIDTH} ${HEIGHT + 2 * MARGIN}`}
-      role="img"
-      aria-label={`Calls on each of the last ${DAYS} days`}
+    <Page
+      title="Usage"
+      intro="A call counts once it has reached its source."
+      actions={<Action run={save}>Save as CSV</Action>}
     >
-      <text y={MARGIN - 6}>{most.toLocaleString()} a day</text>
-      {[MARGIN, MARGIN + HEIGHT].map((y) => (
-        <line key={y} x2={WIDTH} y1={y} y2={y} />
-      ))}
-      {days.map((day, index) => {
-        const calls = report.groups.find((group) => group.day === day)?.calls ?? 0;
-        const height = Math.ceil((HEIGHT * calls) / most);
-        return (
-          <g key={day}>
-            <rect x={index * step + 4} y={MARGIN + HEIGHT - height} width={step - 8} height={height}>
-              <title>{`${day}: ${calls}`}</title>
-            </rect>
-            {index % 5 === 4 && (
-              <text x={(index + 0.5) * step} y={HEIGHT + 2 * MARGIN - 3} text-anchor="middle">
-                {day.slice(5)}
-              </text>
+      <Filters>
+        <PeriodFilters period={period} />
+        <ChoiceFilter name="by" label="By" otherwise="tool" choices={["user", "project", "day"]} />
+        <ScopeFilter />
+      </Filters>
+      <Await loaded={grouped}>
+        {({ calls, cents, tokens, groups }) => (
+          <>
+            <Card
+              title={`${counted(calls, "call")} and ${dollars(cents)} in fees, in ${scope.project ? `the project ${scope.project}` : "all projects"}`}
+            >
+              <Await loaded={byDay}>
+                {(days) => <CallsByDay groups={days.groups ?? []} from={period.from} to={period.to} />}
+              </Await>
+            </Card>
+            {calls > 0 && (
+              <Table
+                label={`Usage by ${groupBy}`}
+                rows={
+                  groupBy === "day" ? (groups ?? []) : (groups ?? []).toSorted((one, other) => other.calls - one.calls)
+                }
+                keyOf={(group) => `${group[groupBy]}`}
+                empty=""
+                columns={[
+                  {
+                    title: `By ${groupBy}`,
+                    cell: (group) => `${group[groupBy]}`,
+                    total: `All ${number(groups?.length ?? 0)}`,
+                  },
+                  { title: "Calls", look: "number", cell: (group) => number(group.calls), total: number(calls) },
+                  { title: "Fees", look: "number", cell: (group) => dollars(group.cents), total: dollars(cents) },
+                  !!tokens && {
+                    title: "Tokens",
+                    look: "number",
+                    cell: (group) => number(group.tokens ?? 0),
+                    total: number(tokens),
+                  },
+                ]}
+              />
             )}
-          </g>
-        );
-      })}
-    </svg>
-  );
-}
-
-function Top({ grouping, since }: { grouping: Grouping; since: number }): VNode {
-  return (
-    <Await loaded={useGet<Report>(`/usage?groupBy=${grouping}&since=${since}`)}>
-      {({ groups, calls: all }) => (
-        <Table headings={[`By ${grouping}`, "Calls", "Share"]} empty="No calls">
-          {groups
-            .toSorted((left, right) => right.calls - left.calls)
-            .slice(0, TOP)
-            .map((group) => (
-              <tr key={group[grouping]}>
-                <td>
-                  <p>{group[grouping]}</p>
-                </td>
-                <td>{group.calls.toLocaleString()}</td>
-                <td>
-                  <meter max={all} value={group.calls} />
-                </td>
-              </tr>
-            ))}
-        </Table>
-      )}
-    </Await>
-  );
-}
-
-export function Usage(): VNode {
-  const since = (Math.floor(Date.now() / 1000 / DAY_SECONDS) - DAYS + 1) * DAY_SECONDS;
-  return (
-    <Await loaded={useGet<Report>(`/usage?groupBy=day&since=${since}`)}>
-      {(report) =>
-        report.calls === 0 ? (
-          <p class="sheet empty">
-            No calls in the last {DAYS} days. Try one under <a href="#tools">tools</a>.
-          </p>
-        ) : (
-          <div class="stack">
-            <section class="card">
-              <h2>
-                {report.calls.toLocaleString()} {report.calls === 1 ? "call" : "calls"} in the last {DAYS} days (UTC),
-                and ${(report.cents / 100).toFixed(2)} in fees
-              </h2>
-              <ByDay report={report} since={since} />
-            </section>
-            <div class="split">
-              {(["tool", "user", "project"] as const).map((grouping) => (
-                <Top key={grouping} grouping={grouping} since={since} />
-              ))}
-            </div>
-          </div>
-        )
-      }
-    </Await>
+          </>
+        )}
+      </Await>
+    </Page>
   );
 }

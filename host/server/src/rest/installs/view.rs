@@ -13,7 +13,7 @@ use toolbay_model::{
 };
 use toolbay_registry::{InstallReport, ResolvedVersions};
 
-use crate::reply::unless_empty;
+use crate::reply::{Json, unless_empty};
 use crate::rest::packages::{PulledPackage, with_provenance};
 
 /// Another org learns that a shared install exists and how it is, and nothing of where it points.
@@ -63,6 +63,13 @@ pub struct WholeInstall {
     tools: Vec<ToolName>,
     withheld: Vec<Withheld>,
     has_org_sign_in: bool,
+    /// Whether it has an upstream at which a caller may be able to sign in.
+    takes_sign_in: bool,
+    /// The names under which it would read a caller's own secrets. It has none if it could not use one.
+    credential_names: BTreeSet<String>,
+    /// All that it may reach: `allow`, and what its source derives from the config.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origins: Option<BTreeSet<Origin>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     redirect_url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -131,13 +138,31 @@ impl InstallSummary {
 }
 
 impl WholeInstall {
-    pub fn new(report: InstallReport, caller: &Caller) -> Self {
+    pub fn reply<const OTHER_STATUS: u16>(
+        report: InstallReport,
+        caller: &Caller,
+    ) -> Json<Self, 200, OTHER_STATUS> {
+        let tag = report.install.tag();
+        Json::of(&Self::new(report, caller)).tagged(tag)
+    }
+
+    fn new(report: InstallReport, caller: &Caller) -> Self {
         let credential = report.credential.map(|own| OwnCredential {
             created_at: time::to_seconds(own.created_at_ms),
             lent: own.lent,
         });
         Self {
             summary: InstallSummary::new(&report.install, caller),
+            takes_sign_in: report.install.takes_sign_in(),
+            credential_names: if report.install.can_use_secrets() {
+                report.credential_names
+            } else {
+                BTreeSet::new()
+            },
+            origins: report
+                .config
+                .is_some()
+                .then(|| report.install.granted_origins()),
             tools: report.tools,
             withheld: report.withheld,
             resolved: report.resolved,

@@ -59,6 +59,12 @@ impl CallResult {
             name: name.to_owned(),
             result: called.value,
         });
+        if called.is_error {
+            reply
+                .response
+                .headers_mut()
+                .insert("tool-error", HeaderValue::from_static("true"));
+        }
         if let Some(receipt) = &called.receipt {
             x402::set_receipt(reply.response.headers_mut(), receipt);
         }
