@@ -106,7 +106,7 @@ freeze: guests postgres
 	@test -x "$(BINARY)" -a -n "$(RELEASE)" || { echo "name the binary and the release: make freeze BINARY=path RELEASE=name"; exit 1; }
 	TEST_BINARY="$(abspath $(BINARY))" RELEASE="$(RELEASE)" cargo test --locked --workspace --test freeze -- --nocapture
 
-bench: guests build postgres tests/bench/rivals/node_modules/.package-lock.json $(RIVALS) $(NPM_SERVERS)
+bench: guests build postgres chromium $(PEERS) tests/bench/rivals/node_modules/.package-lock.json $(RIVALS) $(NPM_SERVERS)
 	CORPUS="$(abspath $(CORPUS))" cargo bench --locked --package toolbay-tests --bench calls
 
 # `SCENARIOS=a,b` runs only some of the part `tenants`.

@@ -25,9 +25,9 @@ fn template() -> String {
     row("com.vendor@/mcp", server).to_string()
 }
 
-async fn measure(listings: usize) {
+pub fn registry_of(listings: usize) -> Mock {
     let template = template();
-    let registry = Mock::start(move |request| {
+    Mock::start(move |request| {
         let number = page_number(&request);
         let rows: Vec<_> = (number * PAGE..(number + 1) * PAGE)
             .map(|index| template.replace('@', &format!("{index:06}")))
@@ -41,7 +41,11 @@ async fn measure(listings: usize) {
             )
             .into_response(),
         )
-    });
+    })
+}
+
+async fn measure(listings: usize) {
+    let registry = registry_of(listings);
     let host = Toolbay::start_with(&[("REGISTRY", &registry.url)]);
     host.send("PUT", "plugins/authored/p", guests::handwritten("", ""))
         .await

@@ -3,6 +3,7 @@
 
 mod catalog;
 mod connectors;
+mod console;
 mod load;
 mod npm;
 mod peers;
@@ -72,6 +73,9 @@ async fn run() {
     }
     if wanted("usage") {
         usage::run().await;
+    }
+    if wanted("console") {
+        console::run().await;
     }
     match std::env::var_os("BASELINE").filter(|baseline| !baseline.is_empty()) {
         Some(baseline) if wanted("release") => release::run(baseline.as_ref()).await,

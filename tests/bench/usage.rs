@@ -5,7 +5,7 @@ use toolbay_harness::{Toolbay, clock};
 use crate::table;
 
 /// Calls would take a quarter of an hour, and could not be spread over a year.
-fn fill(host: &Toolbay, records: i64) {
+pub fn fill(host: &Toolbay, records: i64) {
     let year_ms = 365 * 86_400_000;
     let first_ms = clock::now_ms() - 366 * 86_400_000;
     let first_id = clock::first_record_id_at(first_ms);

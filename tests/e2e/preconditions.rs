@@ -211,3 +211,22 @@ async fn a_precondition_is_never_ignored() {
     }
     assert_eq!(host.get("policy").await.expect(200)["pin"], false);
 }
+
+#[tokio::test]
+async fn a_file_is_applied_only_while_its_plan_is_the_one_that_was_read() {
+    let host = Toolbay::start();
+    let skill = json!({ "config": { "content": "Steps" } });
+    let file = json!({ "toolbay": 1, "installs": { "skill/mine": skill }, "prune": true });
+    let plan = tag_of(&host.post("apply?dryRun=true", file.clone()).await);
+    host.put("installs/skill/theirs", skill).await.expect(201);
+    send_if(&host, "POST", "apply", ("if-match", &plan), file.clone())
+        .await
+        .refused(412, "outdated");
+    assert_eq!(host.tool_names().await, ["skill_theirs"]);
+
+    let plan = tag_of(&host.post("apply?dryRun=true", file.clone()).await);
+    send_if(&host, "POST", "apply", ("if-match", &plan), file)
+        .await
+        .expect(200);
+    assert_eq!(host.tool_names().await, ["skill_mine"]);
+}

@@ -213,6 +213,10 @@ pub struct PlannedChange {
 }
 
 impl Plan {
+    pub fn tag(&self) -> crate::Tag {
+        crate::Tag::of(&self.changes)
+    }
+
     pub fn add(&mut self, summary: String, details: Vec<String>) {
         self.changes.push(PlannedChange { summary, details });
     }

@@ -97,6 +97,10 @@ impl OrgFiles {
             )));
         }
         check_has_all_tools(admin)?;
+        // It is about the whole plan, and not about any one install that the plan changes.
+        let mut admin = admin.clone();
+        let expects = std::mem::take(&mut admin.expects);
+        let admin = &admin;
         let _claim = self.applying.lock(admin.org()).await;
         let mut plan = Plan::default();
         let mut prepared = self.prepare(admin, &mut file, options, &mut plan).await?;
@@ -123,6 +127,7 @@ impl OrgFiles {
                 let change = self
                     .write(admin, &file, &prepared, options.prune, &mut plan)
                     .await?;
+                expects.check("what this file would change", Some(plan.tag()))?;
                 if plan.changes.is_empty() {
                     return Ok(Vec::new());
                 }

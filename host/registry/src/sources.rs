@@ -161,8 +161,11 @@ impl Sources {
             Code::InvalidResult.because(format!("the provider's description is malformed: {error}"))
         })?;
         let needs = serde_json::from_str(&text).map_err(|error| {
+            // Its place is in a text that the user never wrote.
+            let place = format!(" at line {} column {}", error.line(), error.column());
+            let cause = error.to_string().replace(&place, "");
             Code::InvalidConfig
-                .because(format!("the config leads to a bad origin or tool: {error}"))
+                .because(format!("the config leads to a bad origin or tool: {cause}"))
         })?;
         Ok(Description {
             config_schema: declared

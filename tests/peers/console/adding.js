@@ -57,6 +57,7 @@ test("a server that refuses its secret shows the step that failed", async () => 
   await page.reload();
   assert.equal(await field("URL").inputValue(), crm.url);
   assert.doesNotMatch(await page.evaluate(() => JSON.stringify(sessionStorage)), /a-wrong-token/);
+  await see("This secret was not kept");
   await fill({ Secret: "a-wrong-token" });
   await add("mcp/crm");
   await seeError('The step "credential" failed');

@@ -271,6 +271,12 @@ test("a webhook shows its secret once, is tested, and says when a test fails", a
   status = 500;
   await press("Send a test event");
   await seeError("was not delivered");
+
+  await fill({ URL: `${receiver.url}/mine` });
+  await api("DELETE", "/webhooks/ops");
+  await page.reload();
+  await submit("Save mine over theirs");
+  assert.equal((await api("GET", "/webhooks/ops")).url, `${receiver.url}/mine`);
   await deleteOpenItem();
   assert.deepEqual((await api("GET", "/webhooks")).webhooks, []);
 });
@@ -287,6 +293,11 @@ test("the org is exported, and a file is applied after its plan", async () => {
   await see("skill/notes", page.getByRole("dialog"));
   await inspect("org-file");
   await assert.rejects(api("GET", "/installs/skill/notes"));
+  await api("POST", "/skills", { name: "notes", description: "Theirs", content: "Written meanwhile" });
+  await agree("Apply");
+  await seeError("has been changed since you read it");
+  await press("See the plan");
+  await see("~ install skill/notes", page.getByRole("dialog"));
   await agree("Apply");
   await see("It is applied");
   assert.equal((await api("GET", "/installs/skill/notes")).config.content, "Take notes");
@@ -323,6 +334,17 @@ test("a member sees only what they can use", async () => {
   await see(`${url}/v1/mcp?project=lab`);
   await visit("/rules");
   await see("Not for your role");
+});
+
+test("an admin of one project is offered no page that refuses them", async () => {
+  await signIn((await api("POST", "/keys", { user: "lead", role: "admin", project: "lab" })).key);
+  const sections = await page.getByRole("navigation").getByRole("link").allTextContents();
+  assert.ok(sections.includes("Audit") && !sections.includes("Rules"));
+  for (const section of sections) {
+    await follow(section, page.getByRole("navigation"));
+    await settle();
+    assert.equal(await main.getByRole("alert").count(), 0, section);
+  }
 });
 
 test("a person is off-boarded after a look at what would go", async () => {

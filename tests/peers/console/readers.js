@@ -62,11 +62,43 @@ test("no key of an mcp.json is left in a config", () => {
   holds(names, fc.stringMatching(/^Z[A-Za-z0-9_-]{11,30}$/), fc.constantFrom("", "Bearer "), (name, key, scheme) => {
     const mcpServers = {
       remote: { url: `https://a.example/mcp?${name}=${key}&page=1`, headers: { [name]: scheme + key } },
-      local: { command: "npx", args: ["-y", "@a/b@1", `--${name}`, key, `--${name}=${key}`], env: { [name]: key } },
+      local: {
+        command: "npx",
+        args: [
+          "-y",
+          "@a/b@1",
+          `--${name}`,
+          key,
+          `--${name}=${key}`,
+          "--header",
+          `${name}: ${scheme}${key}`,
+          `postgres://me:${key}@db/x`,
+        ],
+        env: { [name]: key },
+      },
     };
     for (const { form } of entriesIn(JSON.stringify({ mcpServers }))) {
       assert.ok(!JSON.stringify(form.config).includes(key));
-      assert.deepEqual(Object.values(form.secrets), [key]);
+      assert.deepEqual(new Set(Object.values(form.secrets)), new Set([key]));
     }
   });
+});
+
+test("each variable of an mcp.json is its own secret to fill in, unless it has a plain default", () => {
+  const variable = (inside) => `$\{${inside}}`;
+  const headers = {
+    a: variable("API_KEY:-none"),
+    b: variable("env:TEAM"),
+    c: variable("REGION:-eu"),
+    d: "Bearer $TOKEN",
+  };
+  const [{ form }] = entriesIn(
+    JSON.stringify({ servers: { one: { url: `${variable("BASE:-https://a.example")}/mcp`, headers } } }),
+  );
+  assert.deepEqual(form.config, {
+    url: "https://a.example/mcp",
+    headers: { a: "{API_KEY}", b: "{TEAM}", c: "eu", d: "Bearer {TOKEN}" },
+  });
+  assert.deepEqual(Object.keys(form.secrets), ["API_KEY", "TEAM", "TOKEN"]);
+  assert.ok(Object.values(form.secrets).every(isUnfinished));
 });

@@ -14,7 +14,7 @@ use toolbay_model::{Admin, Code, Limits, json};
 use toolbay_policy::{Applied, ApplyOptions, OrgFiles};
 
 use super::installs::powers_of;
-use crate::extract::{Auth, Flag, Query, Unread, parse_json, read_org_file};
+use crate::extract::{Auth, Conditional, Flag, Query, Unread, parse_json, read_org_file};
 use crate::reply::{Json, Reply};
 
 /// Its two parts are parsed apart, as an error inside a flattened struct loses its path.
@@ -46,7 +46,7 @@ pub async fn export(
 pub async fn apply(
     State(files): State<Arc<OrgFiles>>,
     State(limits): State<Arc<Limits>>,
-    Auth(admin): Auth<Admin>,
+    Conditional(admin): Conditional,
     Query(in_query): Query<Options<Flag>>,
     body: Unread<ApplyRequest>,
 ) -> Reply<Json<Plan>> {
@@ -69,6 +69,7 @@ pub async fn apply(
     let applied = files.apply(&admin, file, options).await?;
     let details = audit_details(&applied, options);
     Ok(Json::of(&applied.plan)
+        .tagged(applied.plan.tag())
         .audit_resource(admin.org())
         .audit_details(details))
 }

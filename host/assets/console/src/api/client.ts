@@ -50,7 +50,7 @@ function headersFor(project: string | undefined, { body, seen, headers }: AnyReq
   const key = apiKey.get();
   if (key) all.set("authorization", `Bearer ${key}`);
   // No project's name is changed by this, and the host refuses any text that is.
-  if (project) all.set("x-project-id", encodeURI(project));
+  if (project) all.set("x-project-id", project.replace(/[^ -~]|^ | $/gu, encodeURIComponent));
   if (seen) all.set(seen === NOTHING ? "if-none-match" : "if-match", seen);
   if (body !== undefined) all.set("content-type", body instanceof File ? "application/wasm" : "application/json");
   return all;

@@ -37,6 +37,8 @@ interface Place {
   path: string;
   page: ComponentType;
   role?: Role;
+  /** It is of no use to a key that is bound to a project or to some tools. */
+  isOfWholeOrg?: boolean;
 }
 
 /** A place that is in the menu. */
@@ -57,18 +59,18 @@ export const SECTIONS: Section[] = [
   { group: "Use", title: "Connect", path: "/connect", page: Connect },
   { group: "Set up", title: "Installs", titleForMembers: "Accounts", path: "/installs", page: Installs },
   { group: "Set up", title: "Catalog", path: "/catalog", page: Catalog, role: "admin" },
-  { group: "Set up", title: "Packages", path: "/packages", page: Packages, role: "admin" },
+  { group: "Set up", title: "Packages", path: "/packages", page: Packages, role: "admin", isOfWholeOrg: true },
   { group: "Set up", title: "Grants", path: "/grants", page: Grants },
   { group: "Set up", title: "Org file", path: "/org-file", page: OrgFile, role: "admin" },
   { group: "Govern", title: "People and keys", path: "/keys", page: Keys, role: "admin" },
-  { group: "Govern", title: "Rules", path: "/rules", page: Rules, role: "admin" },
-  { group: "Govern", title: "Guards and recording", path: "/guards", page: Guards, role: "admin" },
-  { group: "Govern", title: "Budgets and quotas", path: "/limits", page: Limits, role: "admin" },
+  { group: "Govern", title: "Rules", path: "/rules", page: Rules, role: "admin", isOfWholeOrg: true },
+  { group: "Govern", title: "Guards and recording", path: "/guards", page: Guards, role: "admin", isOfWholeOrg: true },
+  { group: "Govern", title: "Budgets and quotas", path: "/limits", page: Limits, role: "admin", isOfWholeOrg: true },
   { group: "Govern", title: "Prices and payments", path: "/payments", page: Payments, role: "admin" },
   { group: "Watch", title: "Usage", path: "/usage", page: Usage, role: "admin" },
   { group: "Watch", title: "Audit", path: "/audit", page: Audit, role: "admin" },
-  { group: "Watch", title: "Webhooks", path: "/webhooks", page: Webhooks, role: "admin" },
-  { group: "Operate", title: "Orgs", path: "/orgs", page: Orgs, role: "superadmin" },
+  { group: "Watch", title: "Webhooks", path: "/webhooks", page: Webhooks, role: "admin", isOfWholeOrg: true },
+  { group: "Operate", title: "Orgs", path: "/orgs", page: Orgs, role: "superadmin", isOfWholeOrg: true },
   { group: "Operate", title: "Sources", path: "/sources", page: Sources, role: "superadmin" },
 ];
 
@@ -78,19 +80,25 @@ const OTHER_PLACES: Place[] = [
   { path: "/installs/add", page: ChooseSource, role: "admin" },
   { path: "/installs/add/:kind", page: AddSource, role: "admin" },
   { path: "/installs/of/:source/:name/:tab?", page: Install },
-  { path: "/orgs/:org/:tab?", page: Org, role: "superadmin" },
+  { path: "/orgs/:org/:tab?", page: Org, role: "superadmin", isOfWholeOrg: true },
   { path: "/unsaved", page: Unsaved },
   { path: "*", page: Nowhere },
 ];
 
-export function mayOpen(me: Me, role?: Role): boolean {
+export function mayOpen(me: Me, { role, isOfWholeOrg }: Place): boolean {
+  if (isOfWholeOrg && (me.project || me.tools)) return false;
   if (role === "superadmin") return me.isOperator;
   return role === undefined || me.isAdmin;
 }
 
 function Guarded({ place }: { place: Place }): ReactNode {
-  if (mayOpen(useMe(), place.role)) return <place.page />;
-  return <Page title="Not for your role" intro={`This page needs the role ${place.role}.`} />;
+  if (mayOpen(useMe(), place)) return <place.page />;
+  return (
+    <Page
+      title="Not for your role"
+      intro={`This page needs the role ${place.role}${place.isOfWholeOrg ? ", with a key for the whole org" : ""}.`}
+    />
+  );
 }
 
 function Nowhere(): ReactNode {

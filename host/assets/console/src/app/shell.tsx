@@ -26,7 +26,7 @@ export function Shell(): ReactNode {
   useEffect(() => {
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
-    toasts.set(toasts.get().filter((toast) => !toast.error));
+    toasts.set([]);
   }, [section]);
 
   return (
@@ -74,7 +74,7 @@ function InProject({ isNamed }: { isNamed: boolean }): ReactNode {
 function Navigation({ isOpen, close }: { isOpen: boolean; close: () => void }): ReactNode {
   const me = useMe();
   const groups = Map.groupBy(
-    SECTIONS.filter((section) => mayOpen(me, section.role)),
+    SECTIONS.filter((section) => mayOpen(me, section)),
     (section) => section.group,
   );
   return (

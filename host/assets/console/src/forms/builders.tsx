@@ -1,6 +1,6 @@
 // The words in which the console's own forms are written.
 import type { ComponentType } from "react";
-import { CodeInput, FilesInput, JsonInput, type Language } from "./code-input.tsx";
+import { CodeInput, FilesInput, type Language } from "./code-input.tsx";
 import { ChecksInput, FileInput, FlagInput, LastDayInput, LineInput, LinesInput, ProseInput } from "./inputs.tsx";
 import { type FieldProps, type Own, ownOf, type Schema } from "./schema.ts";
 
@@ -38,11 +38,20 @@ export function group<Value>(
     (entry): entry is [string, Schema] => entry[1] !== false,
   );
   const needed = offered.filter(([, schema]) => ownOf(schema).isRequired).map(([name]) => name);
-  return field(title, hint, { type: "object", properties: Object.fromEntries(offered), required: needed }, { layout });
+  return field(
+    title,
+    hint,
+    { type: "object", properties: Object.fromEntries(offered), required: needed },
+    { layout, hidden: Object.keys(fields).filter((name) => fields[name as keyof Value] === false) },
+  );
 }
 
 export function formOf<Value = object>(fields: NoInfer<Fields<Value>>): Shape<Value> {
   return group<Value>("", fields);
+}
+
+export function inARow(schema: Schema): Schema {
+  return withOwn(schema, { layout: "row" });
 }
 
 export function folded(schema: Schema): Schema {
@@ -103,10 +112,6 @@ export function map(title: string, noun: string, values: Schema, hint?: string):
 
 export function code(title: string, language: Language, hint?: string): Schema {
   return field(title, hint, { type: "string" }, { view: (props) => <CodeInput {...props} language={language} /> });
-}
-
-export function json(title: string, hint?: string): Schema {
-  return custom(title, JsonInput, hint);
 }
 
 export function files(title: string): Schema {

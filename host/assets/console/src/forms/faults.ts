@@ -1,6 +1,6 @@
 // What can be seen to be wrong with a form before it is sent. The host judges all the rest.
 import { isObject, memberOf } from "../api/json.ts";
-import { below, constantsOf, fits, isUnfinished, plain, type Schema, schemaOfMember } from "./schema.ts";
+import { below, bestFit, constantsOf, isUnfinished, plain, type Schema, schemaOfMember } from "./schema.ts";
 
 const MAX_DEPTH = 32;
 
@@ -18,7 +18,7 @@ export function check(root: Schema, whole: unknown): Checked {
 
   function visit(given: Schema, found: unknown, pointer: string, isRequired: boolean): unknown {
     const general = plain(given, root);
-    const schema = general.anyOf?.find((branch) => found !== undefined && fits(branch, found)) ?? general;
+    const schema = bestFit(general.anyOf ?? [], found) ?? general;
     const isTooDeep = pointer.split("/").length > MAX_DEPTH;
     const value = found === undefined && isRequired && !isTooDeep ? emptyOf(schema) : found;
     if (isUnfinished(value)) faults.set(pointer, value.fault);

@@ -1,15 +1,18 @@
 // Chooses the control for a schema, and nests them for objects, lists and alternatives.
 import { type ReactNode, use, useId, useMemo, useState } from "react";
 import { isObject, type JsonObject, memberOf } from "../api/json.ts";
+import { JsonInput } from "./code-input.tsx";
 import { FormContext } from "./context.ts";
 import { ChoiceInput, Hint, NumberInput, SecretInput, TextInput, useFault } from "./inputs.tsx";
 import {
   alternativesOf,
   BLANK,
   below,
+  bestFit,
   constantsOf,
   type FieldProps,
   fits,
+  isOwn,
   isUnfinished,
   ownOf,
   plain,
@@ -29,7 +32,8 @@ const TYPE_NAMES: Record<string, string> = {
 export function Field(props: FieldProps): ReactNode {
   const { root } = use(FormContext);
   const schema = useMemo(() => plain(props.schema, root), [props.schema, root]);
-  const View = ownOf(schema).view ?? viewOf(schema);
+  const isHalfJson = schema.type === "object" && isUnfinished(props.value) && props.value["\0text"] !== "";
+  const View = isHalfJson ? JsonInput : (ownOf(schema).view ?? viewOf(schema));
   return <View {...props} schema={schema} />;
 }
 
@@ -83,7 +87,7 @@ export function Member({ of, name }: { of: FieldProps; name: string }): ReactNod
   return (
     <Field
       schema={schema}
-      label={(schema.own && schema.title) || name}
+      label={isOwn(schema) ? (schema.title ?? name) : name}
       pointer={below(of.pointer, name)}
       isRequired={of.schema.required?.includes(name) ?? false}
       value={memberOf(of.value, name)}
@@ -103,7 +107,7 @@ export function setMember({ schema, value, set }: FieldProps, name: string, memb
 function Members(props: FieldProps): ReactNode {
   const { schema, label, pointer, isRequired, value, set } = props;
   const { root, faults } = use(FormContext);
-  const { layout } = ownOf(schema);
+  const { layout, hidden = [] } = ownOf(schema);
   const [wasGiven] = useState(value !== undefined);
   const declared = [...new Set([...Object.keys(schema.properties ?? {}), ...(schema.required ?? [])])];
   const isOpen =
@@ -119,10 +123,9 @@ function Members(props: FieldProps): ReactNode {
   }
 
   const others = Object.keys(isObject(value) && !isUnfinished(value) ? value : {}).filter(
-    (name) => !declared.includes(name),
+    (name) => !declared.includes(name) && !hidden.includes(name) && memberOf(value, name) !== undefined,
   );
-  const takesOthers =
-    isObject(schema.additionalProperties) || (!schema.properties && schema.additionalProperties !== false);
+  const takesOthers = !!schema.additionalProperties || (!schema.properties && schema.additionalProperties !== false);
   const other = isObject(schema.additionalProperties) ? schema.additionalProperties : {};
   const members = (
     <>
@@ -137,7 +140,7 @@ function Members(props: FieldProps): ReactNode {
             pointer={below(pointer, name)}
             isRequired
             value={memberOf(value, name)}
-            set={(member) => setMember(props, name, member ?? startOf(other, root))}
+            set={(member) => setMember(props, name, member === undefined ? startOf(other, root) : member)}
           />
         </Removable>
       ))}
@@ -164,7 +167,7 @@ function Members(props: FieldProps): ReactNode {
   }
   return (
     <Group {...props}>
-      {members}
+      {layout === "row" ? <div className="side-by-side">{members}</div> : members}
       {!isRequired && !layout && schema.properties && (
         <button type="button" onClick={() => set(undefined)}>
           Leave out {label}
@@ -195,6 +198,7 @@ export function NewMember({
   return (
     <div className="row">
       <input
+        className="new-member"
         aria-label={`Name of a new ${noun}`}
         placeholder={`Name of a new ${noun}`}
         aria-invalid={isTaken}
@@ -221,7 +225,7 @@ function List(props: FieldProps): ReactNode {
   const items: unknown[] = Array.isArray(value) ? value : [];
   const itemSchema = schema.items ?? {};
   const noun = ownOf(schema).noun;
-  const change = (next: unknown[]): void => set(next.length > 0 ? next : undefined);
+  const change = (next: unknown[]): void => set(next.length > 0 || !isOwn(schema) ? next : undefined);
   return (
     <Group {...props}>
       {items.map((item, index) => {
@@ -235,7 +239,7 @@ function List(props: FieldProps): ReactNode {
               pointer={below(pointer, index)}
               isRequired
               value={item}
-              set={(next) => change(items.with(index, next ?? startOf(itemSchema, root)))}
+              set={(next) => change(items.with(index, next === undefined ? startOf(itemSchema, root) : next))}
             />
           </Removable>
         );
@@ -243,17 +247,40 @@ function List(props: FieldProps): ReactNode {
       <button type="button" onClick={() => change([...items, startOf(itemSchema, root)])}>
         {noun ? `Add a ${noun.toLowerCase()}` : `Add to ${label}`}
       </button>
+      {Array.isArray(value) && items.length === 0 && !props.isRequired && (
+        <button type="button" onClick={() => set(undefined)}>
+          Leave out the empty {label}
+        </button>
+      )}
     </Group>
   );
 }
 
-function nameOf(schema: Schema): string {
+function nameOf(given: Schema, root: Schema, depth = 0): string {
+  const schema = plain(given, root);
   const [constant] = Object.values(constantsOf(schema));
-  const type = `${schema.type ?? "choice"}`;
-  const members = Object.keys(schema.properties ?? {})
-    .slice(0, 3)
-    .join(", ");
-  return schema.title ?? (constant === undefined ? members || TYPE_NAMES[type] || type : `${constant}`);
+  if (schema.title || constant !== undefined) return schema.title ?? `${constant}`;
+  if (schema.enum) return "one of some choices";
+  if (schema.type === "array" && schema.items && depth < 2) return `list of ${nameOf(schema.items, root, depth + 1)}`;
+  const type = `${schema.type ?? "several kinds"}`;
+  return (
+    Object.keys(schema.properties ?? {})
+      .slice(0, 3)
+      .join(", ") ||
+    TYPE_NAMES[type] ||
+    type
+  );
+}
+
+/** What has been typed stays, as far as the other alternative has a place for it. */
+function carriedOver(value: unknown, into: Schema, root: Schema): unknown {
+  const start = startOf(into, root);
+  if (start === BLANK) return !isUnfinished(value) && fits(into, value) ? value : undefined;
+  if (!isObject(start) || !isObject(value)) return start;
+  const kept = Object.entries(value).filter(
+    ([name, member]) => memberOf(into.properties, name) && fits(plain(schemaOfMember(into, name), root), member),
+  );
+  return { ...Object.fromEntries(kept), ...start };
 }
 
 function Alternatives(props: FieldProps): ReactNode {
@@ -261,19 +288,13 @@ function Alternatives(props: FieldProps): ReactNode {
   const { root } = use(FormContext);
   const id = useId();
   const alternatives = alternativesOf(schema) ?? [];
-  const [picked, setPicked] = useState(0);
-  const keepsPick = value === undefined || fits(alternatives[picked] ?? {}, value);
-  const index = keepsPick
-    ? picked
-    : Math.max(
-        0,
-        alternatives.findIndex((alternative) => fits(alternative, value)),
-      );
+  const best = Math.max(0, alternatives.indexOf(bestFit(alternatives, value) as Schema));
+  const [picked, setPicked] = useState(best);
+  const index = value === undefined || fits(alternatives[picked] ?? {}, value) ? picked : best;
   const chosen = alternatives[index] ?? {};
   const pick = (next: number): void => {
     setPicked(next);
-    const start = startOf(alternatives[next] ?? {}, root);
-    set(start === BLANK ? undefined : start);
+    set(carriedOver(value, alternatives[next] ?? {}, root));
   };
   const change = (next: unknown): void => {
     setPicked(index);
@@ -291,7 +312,7 @@ function Alternatives(props: FieldProps): ReactNode {
         {alternatives.map((alternative, place) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: an alternative is known only by its place
           <option key={place} value={place}>
-            {nameOf(alternative)}
+            {nameOf(alternative, root)}
           </option>
         ))}
       </select>

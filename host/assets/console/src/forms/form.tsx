@@ -3,6 +3,7 @@ import { type ReactNode, type SubmitEvent, useEffect, useId, useMemo, useRef, us
 import { problemOf, tagOf } from "../api/client.ts";
 import { isSame } from "../api/json.ts";
 import { Action, ignoreSecondClick, useWork } from "../ui/action.tsx";
+import type { Question } from "../ui/confirm.tsx";
 import { Diff } from "../ui/diff.tsx";
 import { Failure, Notice } from "../ui/notice.tsx";
 import { announce } from "../ui/toasts.tsx";
@@ -29,6 +30,8 @@ interface Props<Value, Reply> {
   submit: (value: Value, seen?: string) => Promise<Reply>;
   /** A second button, which sends the same fields elsewhere. */
   otherWay?: { verb: string; submit: (value: Value) => Promise<Reply> };
+  /** A button that deletes what the form changes, and with that what is typed in it. */
+  removal?: { asks: Omit<Question, "verb">; run: () => Promise<unknown> };
   /** Enter in a field does not send it, since that would choose for the user. */
   needsPress?: boolean;
   /** The pointer of the part that the host's `errors` are about. */
@@ -59,11 +62,13 @@ export function Form<Value, Reply>(props: Props<Value, Reply>): ReactNode {
   const [outcome, setOutcome] = useState<Outcome<Reply>>({});
   const { isBusy, start } = useWork();
   const element = useRef<HTMLFormElement>(null);
+  const ending = useRef<HTMLDivElement>(null);
 
   const isNameless = props.draft === undefined;
   useEffect(() => (isNameless ? () => writeDraft(key, undefined) : undefined), [key, isNameless]);
   useEffect(() => {
     if (outcome.faults?.size) element.current?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
+    else ending.current?.scrollIntoView({ block: "nearest" });
   }, [outcome]);
 
   function set(next: unknown = NO_VALUE): void {
@@ -111,6 +116,11 @@ export function Form<Value, Reply>(props: Props<Value, Reply>): ReactNode {
     });
   }
 
+  async function remove(): Promise<void> {
+    await props.removal?.run();
+    writeDraft(key, undefined);
+  }
+
   function sendAsSeen(): void {
     send(isOutdated ? draft.tag : tag);
   }
@@ -132,9 +142,7 @@ export function Form<Value, Reply>(props: Props<Value, Reply>): ReactNode {
           <Field schema={shape} label="" pointer="" isRequired value={value} set={set} />
         </FormContext>
         <Failure error={outcome.error}>{props.explain?.(outcome.error)}</Failure>
-        {!outcome.error && state.faults.size > 0 && (
-          <Notice tone="bad">Nothing was sent. Mend the fields that are marked.</Notice>
-        )}
+        {!outcome.error && state.faults.size > 0 && <Notice tone="bad">{faultsIn(state.faults)}</Notice>}
         {isOutdated && (
           <Notice tone="warn">
             <p>Somebody has changed this since you began. Your text is kept above, and this is what they changed:</p>
@@ -164,12 +172,27 @@ export function Form<Value, Reply>(props: Props<Value, Reply>): ReactNode {
             </button>
           )}
           {props.children}
+          {props.removal && (
+            <Action look="danger" asks={props.removal.asks} run={remove} done="Deleted">
+              Delete
+            </Action>
+          )}
           {draft && !draft.isScratch && <Discard draftKey={key} after={() => setOutcome({ reply: outcome.reply })} />}
         </div>
       </form>
-      {outcome.reply && props.result?.(outcome.reply.of)}
+      {outcome.reply && props.result && (
+        <div className="stack" ref={ending}>
+          {props.result(outcome.reply.of)}
+        </div>
+      )}
     </div>
   );
+}
+
+/** It names them, since JSON has no fields to mark. */
+function faultsIn(faults: Faults): string {
+  const places = [...faults.keys()].map((pointer) => pointer.slice(1) || "the text");
+  return `Nothing was sent. Mend ${places.slice(0, 5).join(", ")}${places.length > 5 ? " and the others that are marked" : ""}.`;
 }
 
 export function Discard({ draftKey, after }: { draftKey: string; after?: () => void }): ReactNode {

@@ -4,7 +4,7 @@ import { asText, isSame } from "../api/json.ts";
 import { DAY_SECONDS, dayOf, startOfDay } from "../ui/format.tsx";
 import { FormContext } from "./context.ts";
 import { numberIn } from "./numbers.ts";
-import { type FieldProps, isUnfinished, type Schema, unfinished } from "./schema.ts";
+import { BLANK, type FieldProps, isOwn, isUnfinished, type Schema, unfinished } from "./schema.ts";
 
 export function useFault(pointer: string): string | undefined {
   return use(FormContext).faults.get(pointer);
@@ -28,7 +28,10 @@ interface Control {
 
 export function Labelled({ of, children }: { of: FieldProps; children: (control: Control) => ReactNode }): ReactNode {
   const id = useId();
-  const fault = useFault(of.pointer);
+  const found = useFault(of.pointer);
+  // A secret that a reload has dropped says so at once.
+  const fault =
+    found ?? (of.schema.writeOnly && isUnfinished(of.value) && !isSame(of.value, BLANK) ? of.value.fault : undefined);
   return (
     <div className="field">
       <label htmlFor={id} className={of.isRequired ? "required" : undefined}>
@@ -45,8 +48,33 @@ export function Labelled({ of, children }: { of: FieldProps; children: (control:
           {fault}
         </p>
       )}
+      <Emptiness {...of} />
       <Hint schema={of.schema} id={`${id}-hint`} />
     </div>
+  );
+}
+
+/** An empty box means that nothing is sent. Where something has to be, that can be empty text or null. */
+function Emptiness({ schema, pointer, value, set }: FieldProps): ReactNode {
+  const isMissing = useFault(pointer) !== undefined && (value === undefined || isSame(value, BLANK));
+  if (isOwn(schema)) return null;
+  if (value === "" || value === null)
+    return <p className="hint">It is sent as {value === "" ? "empty text" : "null"}.</p>;
+  return (
+    isMissing && (
+      <div className="row">
+        {schema.type === "string" && !schema.enum && (
+          <button type="button" onClick={() => set("")}>
+            Send it empty
+          </button>
+        )}
+        {schema.nullable && (
+          <button type="button" onClick={() => set(null)}>
+            Send null
+          </button>
+        )}
+      </div>
+    )
   );
 }
 
@@ -93,6 +121,7 @@ export function TextInput(props: FieldProps): ReactNode {
           placeholder={placeholderOf(props.schema)}
           value={text}
           onChange={({ target }) => type(target.value)}
+          data-enter-sends
           onKeyDown={submitOnEnter}
         />
       )}
@@ -132,7 +161,7 @@ export function ProseInput(props: FieldProps): ReactNode {
 
 /** No password box: a browser would fill that with the console's own key, and it drops the line breaks of a PEM. */
 export function SecretInput(props: FieldProps): ReactNode {
-  const [text, type] = useTyped(props, trimmed);
+  const [text, type] = useTyped(props, isOwn(props.schema) ? trimmed : exactly);
   return (
     <Labelled of={props}>
       {(control) => (
@@ -144,6 +173,7 @@ export function SecretInput(props: FieldProps): ReactNode {
           autoComplete="off"
           value={text}
           onChange={({ target }) => type(target.value)}
+          data-enter-sends
           onKeyDown={submitOnEnter}
         />
       )}

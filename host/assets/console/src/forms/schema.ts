@@ -17,6 +17,7 @@ export interface Schema {
   oneOf?: Schema[];
   allOf?: Schema[];
   $ref?: string;
+  nullable?: boolean;
   /** It is masked, and never kept in the browser's storage. */
   writeOnly?: boolean;
   /** Only our own schemas have it, as JSON cannot give a function. */
@@ -26,8 +27,10 @@ export interface Schema {
 export interface Own {
   view?: ComponentType<FieldProps>;
   isRequired?: boolean;
-  /** For an object: `open` needs no click to add it, and `folded` hides behind its title while it is empty. */
-  layout?: "open" | "folded";
+  /** For an object: `open` and `row` need no click to add it, and `folded` hides behind its title while it is empty. */
+  layout?: "open" | "row" | "folded";
+  /** The members that are kept as they are, with no field. */
+  hidden?: string[];
   /** What one item of a list or a map is called. */
   noun?: string;
 }
@@ -42,8 +45,12 @@ export interface FieldProps {
   set: (value: unknown) => void;
 }
 
+export function isOwn(schema: Schema): boolean {
+  return typeof schema.own === "function";
+}
+
 export function ownOf(schema: Schema): Own {
-  return typeof schema.own === "function" ? schema.own() : {};
+  return (isOwn(schema) && schema.own?.()) || {};
 }
 
 export function below(pointer: string, step: string | number): string {
@@ -79,11 +86,13 @@ export function plain(given: unknown, root: Schema, within: unknown[] = []): Sch
   const inner = (part: unknown): Schema => plain(part, root, [...within, given]);
   const { $ref, allOf = [], anyOf, oneOf, ...rest } = given as Schema;
   const parts = [...($ref ? [referredTo($ref, root)] : []), ...allOf];
-  const schema: Schema = [...parts.map(inner), rest].reduce(merged);
+  const schema: Schema = [...parts.map(inner), rest].reduce(merged, {});
   if ("const" in schema) return { ...schema, enum: [schema.const] };
 
   const types = [schema.type ?? []].flat().filter((type) => type !== "null");
-  const branches = (oneOf ?? anyOf ?? []).map(inner).filter((branch) => branch.type !== "null" || schema.own);
+  const alternatives = (oneOf ?? anyOf ?? []).map(inner);
+  if ([schema, ...alternatives].some(({ type }) => [type].flat().includes("null"))) schema.nullable = true;
+  const branches = alternatives.filter((branch) => branch.type !== "null" || isOwn(schema));
   const { anyOf: _, ...common } = schema;
   if (branches.length === 1) return merged(branches[0] as Schema, common);
   if (branches.length > 1 && branches.every((branch) => branch.enum)) {
@@ -125,6 +134,13 @@ export function fits(schema: Schema, value: unknown): boolean {
   return isObject(value) && constants.every(([name, constant]) => isSame(memberOf(value, name), constant));
 }
 
+/** Of those that fit, the first that declares all the value's members, or else the first. */
+export function bestFit(alternatives: Schema[], value: unknown): Schema | undefined {
+  const fitting = alternatives.filter((alternative) => value !== undefined && fits(alternative, value));
+  const names = isObject(value) ? Object.keys(value) : [];
+  return fitting.find(({ properties }) => names.every((name) => memberOf(properties, name))) ?? fitting[0];
+}
+
 /** The members that tell one alternative from the others. */
 export function constantsOf(schema: Schema): JsonObject {
   const onlyChoice = (member: Schema): unknown =>
@@ -157,16 +173,16 @@ export function isUnfinished(value: unknown): value is Unfinished {
 /** Holds the place of an item that has been added, and not filled in. */
 export const BLANK = unfinished("", "Fill this in, or remove it.");
 
+const DROPPED = unfinished("", "This secret was not kept. Type it again.");
+
 export function withoutSecrets(given: Schema, value: unknown, root: Schema = given): unknown {
-  const schema = plain(given, root);
-  if (schema.writeOnly) return value === undefined ? undefined : BLANK;
-  if (value instanceof File) return undefined;
+  const general = plain(given, root);
+  const schema = bestFit(general.anyOf ?? [], value) ?? general;
+  if (value === undefined || value instanceof File) return undefined;
+  if (schema.writeOnly) return DROPPED;
   if (Array.isArray(value)) return value.map((item) => withoutSecrets(schema.items ?? {}, item, root));
   if (!isObject(value) || isUnfinished(value) || schema.type !== "object") return value;
-  const kept = Object.entries(value).filter(
-    ([name]) => !(memberOf(schema.properties, name) as Schema | undefined)?.writeOnly,
-  );
   return Object.fromEntries(
-    kept.map(([name, member]) => [name, withoutSecrets(schemaOfMember(schema, name), member, root)]),
+    Object.entries(value).map(([name, member]) => [name, withoutSecrets(schemaOfMember(schema, name), member, root)]),
   );
 }

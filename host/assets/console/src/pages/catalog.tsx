@@ -189,7 +189,7 @@ function Enable({ listing, server }: { listing: Listing; server?: Model<"Server"
   return (
     <>
       <Facts of={{ "Runs at": remote?.url ?? `${npm?.identifier}, in the sandbox` }} />
-      <Form shape={shape} verb="Enable" submit={enable} after={openAdded} />
+      <Form draft={`Enabling ${listing.name}`} shape={shape} verb="Enable" submit={enable} after={openAdded} />
     </>
   );
 }

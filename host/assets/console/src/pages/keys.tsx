@@ -119,6 +119,7 @@ function NewKey(): ReactNode {
   return (
     <Panel title="New key">
       <Form
+        draft={`A new key${org ? ` of ${org}` : ""}`}
         shape={shape}
         stored={{ role: "member", org, project }}
         verb="Make a key"

@@ -3,7 +3,7 @@ import { tagOf } from "../api/client.ts";
 import { useApi, useGet } from "../api/queries.ts";
 import type { Model } from "../api/types.ts";
 import { useMe, useOtherOrg } from "../app/caller.ts";
-import { choice, flag, formOf, list, required, type Shape, text, usually, whole } from "../forms/builders.tsx";
+import { choice, flag, formOf, inARow, list, required, type Shape, text, usually, whole } from "../forms/builders.tsx";
 import { Form } from "../forms/form.tsx";
 import { Await } from "../ui/await.tsx";
 import { Card, Page } from "../ui/page.tsx";
@@ -31,8 +31,8 @@ function policyForm(offersImposing: boolean): Shape<Policy> {
     imposed,
   });
   return formOf<Policy>({
-    budgets: list("Budgets", "Budget", budget, "A call past a budget is refused."),
-    rateLimits: list("Rate limits", "Rate limit", rateLimit),
+    budgets: list("Budgets", "Budget", inARow(budget), "A call past a budget is refused."),
+    rateLimits: list("Rate limits", "Rate limit", inARow(rateLimit)),
     pin: flag("Pin each tool as it is switched on", "A pinned tool goes off when its definition changes."),
   });
 }

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
-import { parse } from "yaml";
+import { isScalar, parseAllDocuments } from "yaml";
+import { tagOf } from "../api/client.ts";
 import { isObject, parseJson, pretty } from "../api/json.ts";
 import { useApi } from "../api/queries.ts";
 import type { Model } from "../api/types.ts";
@@ -44,10 +45,17 @@ const APPLYING = formOf<Applying>({
 function fileIn(text: string): Model<"ApplyRequest"> {
   const keepDigits = (_: unknown, value: unknown): unknown =>
     typeof value === "bigint" ? parseJson(`${value}`) : value;
-  const file: unknown = text.trimStart().startsWith("{")
-    ? parseJson(text)
-    : parse(text, keepDigits, { intAsBigInt: true, merge: true });
+  const [document, ...further] = parseAllDocuments(text, { intAsBigInt: true, merge: true }).filter(
+    ({ contents }) => !isScalar(contents) || contents.value !== null,
+  );
+  const [fault] = document?.errors ?? [];
+  if (fault) throw new Error(`The file is neither YAML nor JSON: ${fault.message}`);
+  if (further.length > 0)
+    throw new Error("The file has several documents, with `---` between them. An org file is one.");
+  const file: unknown = document?.toJS({ reviver: keepDigits });
   if (!isObject(file)) throw new Error("An org file is a mapping that starts with `toolbay: 1`.");
+  if ("prune" in file || "dryRun" in file)
+    throw new Error("Take `prune` and `dryRun` out of the file: this page's box and its plan stand for them.");
   return file as Model<"ApplyRequest">;
 }
 
@@ -67,7 +75,6 @@ export function OrgFile(): ReactNode {
   const { org } = useMe();
   const save = async (): Promise<void> => saveFile(`${org}.json`, new Blob([pretty(await api("GET /export"))]));
   const apply = async ({ text, prune = false }: Applying): Promise<Model<"Plan">> => {
-    // The box alone decides whether anything is deleted.
     const file = { ...fileIn(text), prune };
     const plan = await api("POST /apply", { body: { ...file, dryRun: true } });
     if (plan.changes.length === 0) return plan;
@@ -77,7 +84,7 @@ export function OrgFile(): ReactNode {
       isDangerous: prune,
       detail: <Plan plan={plan} />,
     });
-    return api("POST /apply", { body: { ...file, dryRun: false } });
+    return api("POST /apply", { body: { ...file, dryRun: false }, seen: tagOf(plan) });
   };
   const outcome = (plan: Model<"Plan">): ReactNode => (
     <Notice tone="good">
@@ -95,7 +102,7 @@ export function OrgFile(): ReactNode {
         title="Apply a file"
         intro="You see the plan before anything changes. It is then applied whole, or not at all."
       >
-        <Form shape={APPLYING} isScratch verb="See the plan" submit={apply} result={outcome} />
+        <Form draft="The org file to apply" shape={APPLYING} verb="See the plan" submit={apply} result={outcome} />
       </Card>
     </Page>
   );

@@ -1,10 +1,11 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { useApi, useGet } from "../api/queries.ts";
 import type { Model } from "../api/types.ts";
 import { Action } from "../ui/action.tsx";
 import { Await } from "../ui/await.tsx";
 import { Diff } from "../ui/diff.tsx";
 import { InstallLink } from "../ui/link.tsx";
+import { Notice } from "../ui/notice.tsx";
 import { Page, Panel, Split } from "../ui/page.tsx";
 import { useParameters } from "../ui/parameters.ts";
 import { Opener, Table } from "../ui/table.tsx";
@@ -52,17 +53,25 @@ function comparable(version?: Model<"Version"> | null): unknown {
     : undefined;
 }
 
-function Review({ change: { name, approved, current } }: { change: Model<"Change"> }): ReactNode {
+/** It keeps to the version that it opened with, so that nobody approves one that has slipped in unread. */
+function Review({ change }: { change: Model<"Change"> }): ReactNode {
+  const [{ name, approved, current }, show] = useState(change);
   const api = useApi();
   return (
     <Panel
       title={name}
       intro={
-        approved
-          ? `From version ${approved.version} of its install to version ${current.version}.`
-          : "Nothing offered this name when it was pinned."
+        approved ? "This is what has changed since it was approved." : "Nothing offered this name when it was pinned."
       }
     >
+      {change.current.digest !== current.digest && (
+        <Notice tone="warn">
+          <p>It has changed again since you opened this.</p>
+          <button type="button" onClick={() => show(change)}>
+            Show the newest version
+          </button>
+        </Notice>
+      )}
       <Diff before={comparable(approved)} after={comparable(current)} />
       {approved && approved.version !== current.version && (
         <p>

@@ -17,7 +17,7 @@ import {
 } from "../forms/builders.tsx";
 import { Form } from "../forms/form.tsx";
 import type { Schema } from "../forms/schema.ts";
-import { Action, Switch } from "../ui/action.tsx";
+import { Switch } from "../ui/action.tsx";
 import { Await } from "../ui/await.tsx";
 import { NewButton } from "../ui/collection.tsx";
 import { confirm } from "../ui/confirm.tsx";
@@ -159,13 +159,8 @@ function RuleEditor({ set, name }: { set: Model<"Rules">; name?: string }): Reac
         submit={save}
         done="Saved"
         after={close}
-      >
-        {stored && (
-          <Action look="danger" asks={{ question: `Delete the rule ${name}?` }} run={remove} done="Deleted">
-            Delete
-          </Action>
-        )}
-      </Form>
+        removal={stored && { asks: { question: `Delete the rule ${name}?` }, run: remove }}
+      />
     </Panel>
   );
 }

@@ -110,6 +110,7 @@ function Mount(): ReactNode {
   return (
     <Panel title="New source or version">
       <Form
+        draft="A source to mount"
         shape={MOUNTING}
         verb="Review"
         submit={mount}

@@ -4,15 +4,14 @@ import { headerOf } from "../api/client.ts";
 import { memberOf } from "../api/json.ts";
 import { useApi } from "../api/queries.ts";
 import type { Model } from "../api/types.ts";
-import { json } from "../forms/builders.tsx";
+import { withOwn } from "../forms/builders.tsx";
+import { JsonInput } from "../forms/code-input.tsx";
 import { Form } from "../forms/form.tsx";
 import type { Schema } from "../forms/schema.ts";
 import { Link } from "../ui/link.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { Result } from "../ui/result.tsx";
 import { CAPABILITIES, Questions } from "./questions.tsx";
-
-const AS_JSON = json("");
 
 export type Round = Pick<Model<"CallRequest">, "clientCapabilities" | "inputResponses" | "requestState">;
 
@@ -47,7 +46,10 @@ export function ToolTrial({ name, schema }: { name: string; schema?: Schema }): 
   const api = useApi();
   const [isRaw, setRaw] = useState(false);
   const [isTask, setTask] = useState(false);
-  const shape = useMemo(() => ({ type: "object", ...schema }), [schema]);
+  const shape = useMemo(
+    () => (isRaw ? withOwn({ type: "object", ...schema }, { view: JsonInput }) : { type: "object", ...schema }),
+    [schema, isRaw],
+  );
 
   const submit = async (given: unknown): Promise<ReactNode> => {
     const call = { name, arguments: given };
@@ -65,14 +67,7 @@ export function ToolTrial({ name, schema }: { name: string; schema?: Schema }): 
     );
   };
   return (
-    <Form
-      draft={`Arguments of ${name}`}
-      isScratch
-      shape={isRaw ? AS_JSON : shape}
-      verb="Call"
-      submit={submit}
-      result={(shown) => shown}
-    >
+    <Form draft={`Arguments of ${name}`} isScratch shape={shape} verb="Call" submit={submit} result={(shown) => shown}>
       <label className="check">
         <input type="checkbox" checked={isRaw} onChange={({ target }) => setRaw(target.checked)} />
         As JSON

@@ -31,6 +31,21 @@ export function useWork(): { isBusy: boolean; start: <Reply>(job: Job<Reply>) =>
   return { isBusy, start };
 }
 
+// A key that is held down presses once. In an editor, or in a box of several lines, it types as ever.
+addEventListener(
+  "keydown",
+  (event) => {
+    const isPress =
+      event.key === "Enter" &&
+      !event.shiftKey &&
+      (event.ctrlKey || event.metaKey || (event.target as Element).matches("button, input, [data-enter-sends]"));
+    if (!event.repeat || !isPress) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
 /** The host may well have answered the first click of a double one before the second comes. */
 export function ignoreSecondClick(event: MouseEvent): boolean {
   if (event.detail > 1) event.preventDefault();

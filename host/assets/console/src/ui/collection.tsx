@@ -1,11 +1,11 @@
 // A list of named settings, such as guards or webhooks, with a panel that makes, changes and deletes one.
 import type { ReactNode } from "react";
-import { NOTHING, tagOf } from "../api/client.ts";
+import { NOTHING, problemOf, tagOf } from "../api/client.ts";
 import { useLoad } from "../api/queries.ts";
 import { type Fields, formOf, required, withOwn } from "../forms/builders.tsx";
+import { useDraft, useDraftKey } from "../forms/drafts.ts";
 import { Form } from "../forms/form.tsx";
 import type { Own, Schema } from "../forms/schema.ts";
-import { Action } from "./action.tsx";
 import { Await } from "./await.tsx";
 import { Link } from "./link.tsx";
 import { Panel, Split } from "./page.tsx";
@@ -74,35 +74,28 @@ function New<Value, Stored>({ kind }: { kind: Kind<Value, Stored> }): ReactNode 
 function Existing<Value, Stored>({ kind, name }: { kind: Kind<Value, Stored>; name: string }): ReactNode {
   const { set } = useParameters();
   const loaded = useLoad([kind.noun, name], () => kind.read(name));
+  const draft = `The ${kind.noun} ${name}`;
+  const hasDraft = useDraft(useDraftKey(draft)) !== undefined;
   const remove = async (): Promise<void> => {
     await kind.remove(name, tagOf(loaded.data));
     set({ open: undefined });
   };
-  return (
-    <Panel title={name}>
-      <Await loaded={loaded}>
-        {(stored) => (
-          <Form
-            draft={`The ${kind.noun} ${name}`}
-            shape={withOwn(formOf<Value>(kind.fields), { view: kind.view })}
-            stored={kind.valueOf(stored)}
-            tag={tagOf(stored)}
-            verb="Save"
-            submit={(value, seen) => kind.write(name, value, seen)}
-            done="Saved"
-          >
-            {kind.actions?.(name)}
-            <Action
-              look="danger"
-              asks={{ question: `Delete the ${kind.noun} ${name}?`, detail: kind.loss }}
-              run={remove}
-              done="Deleted"
-            >
-              Delete
-            </Action>
-          </Form>
-        )}
-      </Await>
-    </Panel>
+  const form = (stored?: Stored): ReactNode => (
+    <Form
+      draft={draft}
+      shape={withOwn(formOf<Value>(kind.fields), { view: kind.view })}
+      stored={stored ? kind.valueOf(stored) : undefined}
+      tag={stored ? tagOf(stored) : NOTHING}
+      verb="Save"
+      submit={(value, seen) => kind.write(name, value, seen)}
+      done="Saved"
+      removal={
+        stored ? { asks: { question: `Delete the ${kind.noun} ${name}?`, detail: kind.loss }, run: remove } : undefined
+      }
+    >
+      {stored && kind.actions?.(name)}
+    </Form>
   );
+  const isDeleted = problemOf(loaded.error)?.code === "not_found";
+  return <Panel title={name}>{isDeleted && hasDraft ? form() : <Await loaded={loaded}>{form}</Await>}</Panel>;
 }

@@ -12,7 +12,7 @@ const CHARACTERS_AT_A_TIME = 50_000;
 const SMALL_BRANCH = 20;
 const OPEN_LEVELS = 3;
 
-export interface Binary {
+interface Binary {
   type: string;
   base64: string;
 }
@@ -25,12 +25,13 @@ function binaryIn(value: unknown): Binary | undefined {
     memberOf(value, "base64") ?? memberOf(value, "blob") ?? (isMedia ? memberOf(value, "data") : undefined);
   if (typeof base64 !== "string" || !/^[A-Za-z0-9+/\r\n]+={0,2}\s*$/.test(base64.slice(-1000))) return undefined;
   const essence = typeof type === "string" ? /^[\w.+-]+\/[\w.+-]+/.exec(type)?.[0].toLowerCase() : undefined;
-  return essence || isMedia || memberOf(value, "uri")
-    ? { type: essence ?? "application/octet-stream", base64 }
-    : undefined;
+  return essence || isMedia ? { type: essence ?? "application/octet-stream", base64 } : undefined;
 }
 
-function BinaryView({ type, base64 }: Binary): ReactNode {
+function BinaryView({ type, base64, of }: Binary & { of: JsonObject }): ReactNode {
+  const others = Object.entries(of).filter(
+    ([name, member]) => member !== base64 && !["type", "mimeType", "contentType"].includes(name),
+  );
   const url = `data:${type};base64,${base64}`;
   // As plain bytes, so that no page or picture with a script in it is ever opened as the console's own.
   const save = (): void =>
@@ -51,6 +52,7 @@ function BinaryView({ type, base64 }: Binary): ReactNode {
           Save as a file
         </button>
       </div>
+      {others.length > 0 && <Members value={Object.fromEntries(others)} level={1} />}
     </div>
   );
 }
@@ -83,12 +85,16 @@ function Node({ name, value, level }: { name?: string; value: unknown; level: nu
     return (
       <div>
         {label}
-        {text.length > 500 ? <LongText text={asText(value)} /> : <span className={typeof value}>{text}</span>}
+        {text.length > 500 ? (
+          <LongText text={asText(value)} />
+        ) : (
+          <span className={typeof value === "string" ? "string" : undefined}>{text}</span>
+        )}
       </div>
     );
   }
   const content = binary ? (
-    <BinaryView {...binary} />
+    <BinaryView {...binary} of={value as JsonObject} />
   ) : (
     <Members value={value as object} columns={columns} level={level} />
   );
@@ -111,7 +117,7 @@ function Members({ value, columns, level }: { value: object; columns?: string[];
       (name: string) =>
       (row: JsonObject): ReactNode => {
         const cell = memberOf(row, name);
-        return isObject(cell) || Array.isArray(cell) ? <Node value={cell} level={OPEN_LEVELS} /> : asText(cell);
+        return cell !== undefined && <Node value={cell} level={OPEN_LEVELS} />;
       };
     return (
       <Table

@@ -8,6 +8,7 @@ import {
   foreign,
   formOf,
   group,
+  inARow,
   lines,
   list,
   map,
@@ -32,7 +33,7 @@ export const REMOTE_SERVER = formOf<JsonObject>({
 export const NPM_SERVER = formOf<JsonObject>({
   package: required(
     group<Model<"NpmPackage">>("", {
-      registry: required(choice("Registry", ["npm"])),
+      registry: false,
       name: required(text("Package", "Such as @modelcontextprotocol/server-github.")),
       version: text("Version", "Without one, it is the latest."),
       bin: text("Command", "For a package that has several."),
@@ -40,7 +41,7 @@ export const NPM_SERVER = formOf<JsonObject>({
   ),
   stateless: flag(
     "It keeps nothing between calls",
-    "Each call runs in a fresh copy. Run any other server with `toolbay bridge`, and add it by its URL.",
+    "Each call runs in a fresh copy. Run any other server with the command toolbay bridge, and add it by its URL.",
   ),
   args: list("Arguments", "Word", { type: "string" }),
   env: map(
@@ -109,7 +110,7 @@ export const FUNCTION = formOf<JsonObject>({
   inputSchema: withOwn(
     group("Arguments", {
       type: required(choice("Given as", ["object"])),
-      properties: map("Their names", "argument", ARGUMENT),
+      properties: map("Their names", "argument", inARow(ARGUMENT)),
       required: lines("Those that are needed"),
     }),
     { layout: undefined },

@@ -5,10 +5,11 @@ import type { Model } from "../../api/types.ts";
 import { BLANK } from "../../forms/schema.ts";
 import type { NewInstall } from "./added.tsx";
 
-/** The host refuses a shorter secret. */
-const MIN_SECRET_LENGTH = 8;
+/** As in `MAX_TOKENS=100` or `AUTH_MODE=oauth`. */
+const PLAIN_SETTING = /^(\d{0,7}|[a-z]{0,7})$/;
 const NAME_OF_A_KEY = /auth|token|key|secret|passw|credential|cookie|signature|(^|_)pat$/i;
-const VARIABLE = /\$\{(?:\w+:)?([\w.-]+)[^}]*\}/g;
+const VARIABLE = /\$\{(?:(?:env|input):)?([\w.-]+)(?::-([^}]*))?\}|\$([A-Z_][A-Z0-9_]+)\b/g;
+const PASSWORD_IN_URL = /(?<=:\/\/[^\s:@/]*:)[^\s@/{]+(?=@)/g;
 const READ_FIELDS = ["type", "transport", "url", "serverUrl", "httpUrl", "headers", "command", "args", "env"];
 
 export type Entry = { name: string; unread: string[] } & (
@@ -64,10 +65,11 @@ function entryOf(name: string, entry: JsonObject): Entry {
     secrets.takeFrom(variable, asText(value)),
   ]);
   const args = launched.args.map((word, index) => {
-    const [, option, value] = /^(--[\w-]+)=(.*)$/.exec(word) ?? [];
+    // As in `--token=value`, or a header's `Name: value`.
+    const [, option, joint, value] = /^([\w-]+)(=|: ?)(?!\/\/)(.*)$/.exec(word) ?? [];
     const before = launched.args[index - 1] ?? "";
     return option && value
-      ? `${option}=${secrets.takeFrom(option, value)}`
+      ? option + joint + secrets.takeFrom(option, value)
       : secrets.takeFrom(before.startsWith("--") && !word.startsWith("-") ? before : "", word);
   });
   const config = {
@@ -82,15 +84,18 @@ function entryOf(name: string, entry: JsonObject): Entry {
 class Secrets {
   readonly #values = new Map<string, unknown>();
 
-  /** A browser knows no variable's value, so each becomes a secret for the user to fill in. */
+  /** A browser knows no variable's value, so each that has no plain default becomes a secret for the user to fill in. */
   withoutVariables(text: string): string {
-    return text.replace(VARIABLE, (_, variable: string) => this.#add(variable, BLANK));
+    return text.replace(VARIABLE, (_, braced?: string, usual?: string, bare = "") => {
+      const name = braced ?? bare;
+      return usual && !NAME_OF_A_KEY.test(name) ? usual : this.#add(name, BLANK);
+    });
   }
 
   takeFrom(name: string, given: string, decode = (value: string): string => value): string {
-    const text = this.withoutVariables(given);
+    const text = this.withoutVariables(given).replace(PASSWORD_IN_URL, (password) => this.#add("password", password));
     const [, scheme = "", value = ""] = /^((?:Bearer|Basic|Token) +)?(.*)$/is.exec(text) ?? [];
-    const isKey = NAME_OF_A_KEY.test(name) && value.length >= MIN_SECRET_LENGTH && !/\{\w+\}/.test(value);
+    const isKey = NAME_OF_A_KEY.test(name) && !PLAIN_SETTING.test(value) && !/\{\w+\}/.test(value);
     return isKey ? scheme + this.#add(name, decode(value)) : text;
   }
 

@@ -2,7 +2,7 @@
 import { type ReactNode, useId } from "react";
 import { type JsonObject, memberOf } from "../../api/json.ts";
 import type { Model } from "../../api/types.ts";
-import { Member, setMember } from "../../forms/field.tsx";
+import { Member } from "../../forms/field.tsx";
 import type { FieldProps } from "../../forms/schema.ts";
 import { ChooseTextFile, textOf } from "../../forms/text-file.tsx";
 import { announce } from "../../ui/toasts.tsx";
@@ -44,7 +44,10 @@ export function SkillConfig(props: FieldProps): ReactNode {
   };
   return (
     <>
-      <ChooseTextFile label="From a SKILL.md" take={(text) => setMember(props, "content", text)} />
+      <ChooseTextFile
+        label="From a SKILL.md, with no other files"
+        take={(content) => props.set({ ...(props.value as JsonObject), content, files: undefined })}
+      />
       <div className="field">
         <label htmlFor={id}>From a folder</label>
         <input id={id} type="file" {...{ webkitdirectory: "" }} onChange={({ target }) => takeFolder(target)} />

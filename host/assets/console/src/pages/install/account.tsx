@@ -4,6 +4,7 @@ import { useMe } from "../../app/caller.ts";
 import { formOf, secret } from "../../forms/builders.tsx";
 import { Form } from "../../forms/form.tsx";
 import { Action, Switch } from "../../ui/action.tsx";
+import { confirm } from "../../ui/confirm.tsx";
 import { Status, Time } from "../../ui/format.tsx";
 import { Card } from "../../ui/page.tsx";
 import type { TabProps } from "./page.tsx";
@@ -21,6 +22,15 @@ export function Account({ install, path }: TabProps): ReactNode {
     [credentialNames],
   );
   const mayLend = install.org === me.org && (me.isAdmin || !install.shared);
+  const store = async (secrets: Record<string, string>): Promise<void> => {
+    const leftOut = credentialNames.filter((name) => !secrets[name]);
+    if (leftOut.length > 0 && leftOut.length < credentialNames.length) {
+      const detail =
+        "What you store replaces all that you have stored before. For a secret that you leave out, your calls may use the org's.";
+      await confirm({ question: `Go without your own ${leftOut.join(", ")}?`, verb: "Store", detail });
+    }
+    await api("PUT /installs/{source}/{name}/credential", { path, body: { secrets } });
+  };
   if (!credential && !takesSignIn && credentialNames.length === 0) {
     return <p className="empty">This install reaches no service, so it takes no account.</p>;
   }
@@ -54,12 +64,7 @@ export function Account({ install, path }: TabProps): ReactNode {
       )}
       {takesSignIn && <SignIn install={install} path={path} />}
       {credentialNames.length > 0 && (
-        <Form
-          shape={shape}
-          verb="Store for yourself"
-          submit={(secrets) => api("PUT /installs/{source}/{name}/credential", { path, body: { secrets } })}
-          done="Your secret is stored"
-        />
+        <Form shape={shape} verb="Store for yourself" submit={store} done="Your secret is stored" />
       )}
     </Card>
   );

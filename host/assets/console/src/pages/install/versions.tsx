@@ -122,7 +122,7 @@ function Upgrade({ install, path }: TabProps): ReactNode {
     });
     if (!to || to.digest === install.package?.digest) throw new Error("It is at that version already.");
     await confirm({
-      question: `Upgrade to ${to.oci}?`,
+      question: `Upgrade to ${to.oci.replace(/@.*/, "")}?`,
       verb: "Upgrade",
       isDangerous: breaks.length > 0,
       detail: <Sentences of={{ Changes: changes, "It would break": breaks }} />,
