@@ -11,10 +11,11 @@ HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 RIVALS := target/fastmcp/installed target/contextforge/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: run build dist packs chromium proxies systemd setup guests debug e2e test lint console-types format unify interop corpus freeze bench soak postgres
+.PHONY: run build dist packs jq chromium proxies systemd setup guests debug e2e test lint console-types format unify interop corpus freeze bench soak postgres
 
-run: build
-	target/release/toolbay serve --example
+run: setup
+	cargo build --profile quick --locked --package toolbay
+	target/quick/toolbay serve --example
 
 build: setup
 	cargo build --release --locked --package toolbay
@@ -89,7 +90,7 @@ unify:
 
 # The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
 # The suite runs by itself, since some of its checks are on a clock.
-interop: guests debug packs postgres chromium proxies systemd target/promtool target/docker-registry target/oci-tools/bin/cosign $(PEERS) tests/pieces/node_modules/.package-lock.json $(NPM_SERVERS) $(PYTHON) $(HANZO) target/fastmcp/installed target/vault/bin/vault
+interop: guests debug packs jq postgres chromium proxies systemd target/promtool target/docker-registry target/oci-tools/bin/cosign $(PEERS) tests/pieces/node_modules/.package-lock.json $(NPM_SERVERS) $(PYTHON) $(HANZO) target/fastmcp/installed target/vault/bin/vault
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
@@ -120,6 +121,11 @@ chromium:
 	@command -v chromium >/dev/null \
 		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends chromium; } \
 		|| { echo "install Chromium"; exit 1; }
+
+jq:
+	@command -v jq >/dev/null \
+		|| { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes --no-install-recommends jq; } \
+		|| { echo "install jq"; exit 1; }
 
 proxies:
 	@test -x /usr/sbin/nginx -a -x /usr/sbin/pgbouncer -a -x /usr/bin/tinyproxy \

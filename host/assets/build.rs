@@ -74,7 +74,8 @@ fn build_providers(root: &Path, output: &Path) -> Result<()> {
     cargo.current_dir(root.join("providers"));
     cargo.args(["build", "--release", "--locked", "--target", TARGET]);
     cargo.arg("--target-dir").arg(&target_folder);
-    if env::var("PROFILE")? != "release" {
+    // `PROFILE` would not tell `release` from a profile that inherits from it.
+    if env::var("OPT_LEVEL")? != "3" {
         cargo.args(["--config", WITHOUT_LTO]);
     }
     for provider in PROVIDERS {

@@ -77,10 +77,18 @@ async fn run() {
     if wanted("console") {
         console::run().await;
     }
-    match std::env::var_os("BASELINE").filter(|baseline| !baseline.is_empty()) {
-        Some(baseline) if wanted("release") => release::run(baseline.as_ref()).await,
-        Some(_) => {}
-        None => assert!(!named("release"), "BASELINE must name another binary"),
+    if let Some(baseline) = std::env::var_os("BASELINE").filter(|baseline| !baseline.is_empty()) {
+        if wanted("release") {
+            release::run(baseline.as_ref()).await;
+        }
+        if wanted("rates") {
+            release::rates::run(baseline.as_ref()).await;
+        }
+    } else {
+        assert!(
+            !named("release") && !named("rates"),
+            "BASELINE must name another binary"
+        );
     }
     if wanted("controls") {
         release::controls::run().await;

@@ -6,6 +6,7 @@
 mod clock;
 pub mod controls;
 mod host;
+pub mod rates;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use toolbay_harness::{binary, target_folder};
 use self::clock::Stopwatch;
 use self::host::Host;
 use crate::load::{self, Work};
-use crate::table::{median, milliseconds};
+use crate::table::{median, median_with_range, milliseconds};
 use crate::{plugins, upstream};
 
 const ROUNDS: usize = 9;
@@ -29,6 +30,7 @@ const CONNECTIONS: usize = 64;
 struct Workload {
     name: &'static str,
     tool: &'static str,
+    in_workerd: &'static str,
     arguments: &'static str,
     expected: &'static str,
 }
@@ -37,18 +39,21 @@ const WORKLOADS: [Workload; 3] = [
     Workload {
         name: "The Rust example plugin",
         tool: "rust_greet",
+        in_workerd: "greet",
         arguments: plugins::ARGUMENTS,
         expected: plugins::EXPECTED,
     },
     Workload {
         name: "A TypeScript plugin",
         tool: "plain_greet",
+        in_workerd: "greet",
         arguments: plugins::ARGUMENTS,
         expected: plugins::EXPECTED,
     },
     Workload {
         name: "Forwarding",
         tool: "up_echo",
+        in_workerd: "forward",
         arguments: upstream::ARGUMENTS,
         expected: upstream::EXPECTED,
     },
@@ -140,10 +145,4 @@ fn print_row(workload: &Workload, samples: &[Sample]) {
         median_with_range(samples.iter().map(|sample| sample.tested / sample.baseline)),
         median_with_range(samples.iter().map(|sample| sample.tested / sample.copy)),
     );
-}
-
-fn median_with_range(ratios: impl Iterator<Item = f64> + Clone) -> String {
-    let least = ratios.clone().fold(f64::INFINITY, f64::min);
-    let most = ratios.clone().fold(0.0, f64::max);
-    format!("{:.3} ({least:.3} to {most:.3})", median(ratios))
 }

@@ -7,14 +7,20 @@ use toolbay_harness::Process;
 
 use crate::load::{self, Work};
 
-const ROUNDS: usize = 3;
-const ROUND: Duration = Duration::from_secs(3);
-const WARM_UP: Duration = Duration::from_millis(500);
+const ROUNDS: usize = 5;
+const ROUND: Duration = Duration::from_secs(2);
+const WARM_UP: Duration = Duration::from_millis(200);
 
 pub fn median(values: impl Iterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.collect();
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
+}
+
+pub fn median_with_range(ratios: impl Iterator<Item = f64> + Clone) -> String {
+    let least = ratios.clone().fold(f64::INFINITY, f64::min);
+    let most = ratios.clone().fold(0.0, f64::max);
+    format!("{:.3} ({least:.3} to {most:.3})", median(ratios))
 }
 
 pub fn milliseconds(duration: Duration) -> f64 {
@@ -68,7 +74,8 @@ impl Figures {
         }
     }
 }
-/// Rates are also given as a multiple of the first row's.
+
+/// Rates are also given as a multiple of the first row's in the same round.
 pub async fn compare(title: &str, connections: usize, rows: &[Row]) {
     let mut samples = vec![Vec::new(); rows.len()];
     for _ in 0..ROUNDS {
@@ -79,14 +86,19 @@ pub async fn compare(title: &str, connections: usize, rows: &[Row]) {
     println!(
         "\n| {title}, {connections} at a time | calls/s | ratio | p50 ms | p99 ms | CPU ms a call | MiB |\n|---|--:|--:|--:|--:|--:|--:|"
     );
-    let first = Figures::median_of(&samples[0]);
+    let first = &samples[0];
     for (row, samples) in rows.iter().zip(&samples) {
         let figures = Figures::median_of(samples);
         println!(
-            "| {} | {:.0} | {:.2} | {:.2} | {:.2} | {:.3} | {:.0} |",
+            "| {} | {:.0} | {} | {:.2} | {:.2} | {:.3} | {:.0} |",
             row.name,
             figures.calls_a_second,
-            figures.calls_a_second / first.calls_a_second,
+            median_with_range(
+                samples
+                    .iter()
+                    .zip(first)
+                    .map(|(own, first)| own.calls_a_second / first.calls_a_second)
+            ),
             figures.p50_ms,
             figures.p99_ms,
             figures.cpu_ms_a_call,

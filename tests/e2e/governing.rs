@@ -1,4 +1,4 @@
-//! The story of docs/governing.md.
+//! The story of docs/guides/governing.md.
 
 use serde_json::json;
 use toolbay_harness::story::{CARD, Story};

@@ -61,6 +61,7 @@ mod listener_tls;
 mod listing;
 mod load;
 mod logins;
+mod manual;
 mod master_keys;
 mod mcp_endpoint;
 mod mcp_streams;

@@ -18,7 +18,7 @@ const PRIVATE: &str = "coveted";
 const ABSENT: &str = "missing";
 /// Is in the content of what the owning org has. No request says it.
 const CONFIDENTIAL: &str = "confidential";
-const OWNING_PROJECT: &str = "production";
+const OWNING_PROJECT: &str = "unlisted-project";
 const MEMBER_NAME: &str = "unlisted-member";
 
 /// An org that has a server, a skill and a plugin, all in use in one project.

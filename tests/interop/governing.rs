@@ -1,4 +1,4 @@
-//! The story of docs/governing.md with the official MCP client, a real browser and real replicas.
+//! The story of docs/guides/governing.md with the official MCP client, a real browser and real replicas.
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};

@@ -15,6 +15,7 @@ mod governing;
 mod graphql;
 mod hanzo_client;
 mod logins;
+mod manual;
 mod nginx;
 mod npm;
 mod packages;

@@ -22,7 +22,7 @@ fn the_first_screen_leads_to_a_result() {
     std::fs::create_dir(folder.path().join("target")).unwrap();
     symlink(
         binary().parent().unwrap(),
-        folder.path().join("target/release"),
+        folder.path().join("target/quick"),
     )
     .unwrap();
     for installed in ["node_modules", "package.json"] {

@@ -43,7 +43,7 @@ async fn the_guide_leads_to_a_signed_release_with_no_failed_call() {
     let service = Mock::start(async |request: Seen| request.target);
     let author = Author::new();
     let port = Port::reserve_for_a_program();
-    let guide = std::fs::read_to_string(project_path("docs/releasing.md")).unwrap();
+    let guide = std::fs::read_to_string(project_path("docs/guides/releasing.md")).unwrap();
     let blocks: Vec<_> = guide
         .split("```sh\n")
         .skip(1)

@@ -19,6 +19,7 @@ mod migration;
 mod postgres;
 mod registry;
 mod scans;
+mod shared_reads;
 mod sqlite;
 mod value;
 

@@ -8,9 +8,12 @@ use toolbay_model::OrgId;
 
 use crate::Result;
 use crate::database::{Audience, Database};
+use crate::shared_reads::SharedReads;
 
 /// Two orgs that share one cost each other a read by key now and then.
 const STRIPES: usize = 4096;
+/// Only what many calls ask for at once gains by it.
+const MAX_SHARED_READS: usize = 256;
 
 /// When each org's rows last changed, by a count of the changes. Only a process that sees every write can keep it.
 pub struct ChangeTimes {
@@ -60,8 +63,11 @@ impl ChangeTimes {
     }
 }
 
-/// Each entry is good until its org's next change. On a database that other hosts share, nothing is kept.
-pub struct Memo<K, V>(Cache<K, Remembered<V>>);
+/// Each entry is good until its org's next change. On a database that other hosts share, nothing is kept, and concurrent calls share a read.
+pub struct Memo<K, V> {
+    remembered: Cache<K, Remembered<V>>,
+    shared: SharedReads<K, Result<Option<V>>>,
+}
 
 #[derive(Clone)]
 struct Remembered<V> {
@@ -70,9 +76,12 @@ struct Remembered<V> {
     value: V,
 }
 
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+impl<K: Eq + Hash + Clone, V: Clone> Memo<K, V> {
     pub fn new(entries: usize) -> Self {
-        Self(Cache::new(entries))
+        Self {
+            remembered: Cache::new(entries),
+            shared: SharedReads::new(MAX_SHARED_READS),
+        }
     }
 
     /// `None` is not kept, as anybody can ask for what is not there. `org_of` says whose row a value is.
@@ -84,9 +93,9 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         org_of: impl FnOnce(&V) -> OrgId,
     ) -> Result<Option<V>> {
         let Some(changes) = database.change_times() else {
-            return read.await;
+            return self.shared.read(&key, read).await;
         };
-        if let Some(remembered) = self.0.get(&key)
+        if let Some(remembered) = self.remembered.get(&key)
             && !changes.has_changed_since(remembered.stripe, remembered.read_at)
         {
             return Ok(Some(remembered.value));
@@ -95,7 +104,7 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         let value = read.await?;
         if let Some(value) = value.clone() {
             let stripe = changes.stripe(Audience::Org(&org_of(&value)));
-            self.0.insert(
+            self.remembered.insert(
                 key,
                 Remembered {
                     read_at,

@@ -18,6 +18,7 @@ pub mod guests;
 mod host;
 mod isolated;
 pub mod issuer;
+pub mod manual;
 pub mod mcp;
 pub mod member;
 pub mod mock;

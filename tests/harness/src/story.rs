@@ -1,4 +1,4 @@
-//! The org of docs/governing.md, made from the file on that page.
+//! The org of docs/guides/governing.md, made from the file on that page.
 
 use serde_json::{Value, json};
 
@@ -6,6 +6,8 @@ use crate::upstream::{Era, Upstream, reply};
 use crate::{Api, Author, project_path, succeed};
 
 pub const CARD: &str = "4111 1111 1111 1111";
+
+pub const ERP_URL: &str = "https://erp.example.com/mcp";
 
 pub struct Story {
     /// Its tools answer with their arguments, and a card's number.
@@ -15,35 +17,36 @@ pub struct Story {
     pub controller: Api,
 }
 
-impl Story {
-    /// It blocks while the host lists the ERP, so the test needs a runtime with more than one thread.
-    pub fn begin(admin: &Api) -> Self {
-        let order = json!({ "name": "order", "description": "Shows an order or its refund", "annotations": { "readOnlyHint": true } });
-        let erp = Upstream::start(
-            Era::Modern,
-            &[
-                order,
-                json!({ "name": "refund", "description": "Pays a refund" }),
-            ],
-        );
-        erp.on_call(async |request| {
+pub fn erp() -> Upstream {
+    let order = json!({ "name": "order", "description": "Shows an order or its refund", "annotations": { "readOnlyHint": true } });
+    let erp = Upstream::start(
+        Era::Modern,
+        &[
+            order,
+            json!({ "name": "refund", "description": "Pays a refund" }),
+        ],
+    );
+    erp.on_call(async |request| {
             let answer = json!({ "asked": request.json()["params"]["arguments"], "card": CARD });
             let result = json!({ "content": [{ "type": "text", "text": answer.to_string() }], "structuredContent": answer });
             reply(&request, &result.to_string())
         });
+    erp
+}
 
-        let page = std::fs::read_to_string(project_path("docs/governing.md")).unwrap();
+impl Story {
+    /// It blocks while the host lists the ERP, so the test needs a runtime with more than one thread.
+    pub fn begin(admin: &Api) -> Self {
+        let erp = erp();
+        let page = std::fs::read_to_string(project_path("docs/guides/governing.md")).unwrap();
         let (file, _) = page
-            .split_once("```yaml\n")
+            .split_once("<<'END'\n")
             .unwrap()
             .1
-            .split_once("```")
+            .split_once("END\n")
             .unwrap();
         let author = Author::new();
-        author.write(
-            "org.yaml",
-            &file.replace("https://erp.example.com/mcp", &erp.url),
-        );
+        author.write("org.yaml", &file.replace(ERP_URL, &erp.url));
         succeed(admin.cli(&["apply", "--file"]).arg(author.path("org.yaml")));
         let key = |user, group| {
             admin.with_key(
