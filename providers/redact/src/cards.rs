@@ -72,7 +72,8 @@ fn card_at(text: &[u8], first: Range<usize>) -> Option<usize> {
 
 /// The digits of a fraction, or of a hash.
 fn is_part_of_more(text: &[u8], place: &Range<usize>) -> bool {
-    let (before, after) = (&text[..place.start], &text[place.end..]);
+    let before = &text[..place.start];
+    let after = &text[place.end..];
     let is_hex = |byte: &&u8| byte.is_ascii_hexdigit();
     let hex = before
         .iter()

@@ -28,6 +28,12 @@ impl Era {
             Self::Modern => Some("complete"),
         }
     }
+
+    pub fn mark_as_finished(self, result: &mut serde_json::Value) {
+        if let Some(result_type) = self.result_type() {
+            result["resultType"] = result_type.into();
+        }
+    }
 }
 
 pub fn supported_versions() -> Vec<&'static str> {

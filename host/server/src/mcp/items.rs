@@ -243,9 +243,7 @@ async fn complete_a_fixed_uri(request: &Request<'_>, uri: &str) -> Result<Respon
         return Err(RpcError::new(INVALID_PARAMS, message));
     }
     let mut result = json!({ "completion": { "values": [], "hasMore": false } });
-    if let Some(result_type) = request.era.result_type() {
-        result["resultType"] = result_type.into();
-    }
+    request.era.mark_as_finished(&mut result);
     Ok(rpc::respond(request.id, result))
 }
 

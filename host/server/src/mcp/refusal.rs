@@ -59,9 +59,7 @@ pub fn as_result(era: Era, error: &Error) -> Box<RawValue> {
     if let Some(terms) = &extra.payment_required {
         result["structuredContent"] = terms.clone();
     }
-    if let Some(result_type) = era.result_type() {
-        result["resultType"] = result_type.into();
-    }
+    era.mark_as_finished(&mut result);
     if let Some(receipt) = &extra.payment_response {
         result["_meta"][RECEIPT] = receipt.clone();
     }

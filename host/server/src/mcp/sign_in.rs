@@ -28,9 +28,7 @@ pub async fn confirm(request: &Request<'_>, name: &str, code: String) -> Box<Raw
         "The sign-in is confirmed. The tool has not run yet: call it again, without `{CODE_ARGUMENT}`."
     );
     let mut result = json!({ "content": [{ "type": "text", "text": text }], "isError": true });
-    if let Some(result_type) = request.era.result_type() {
-        result["resultType"] = result_type.into();
-    }
+    request.era.mark_as_finished(&mut result);
     to_raw(&result)
 }
 
