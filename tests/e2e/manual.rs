@@ -60,14 +60,14 @@ fn commands() -> BTreeMap<String, String> {
 #[test]
 fn every_command_that_it_shows_exists_with_those_flags() {
     let commands = commands();
+    // A sentence or a row of a table may begin with the product's name too.
+    let prose = Regex::new(r"(?m)^toolbay .*[.,:]$|^\| toolbay.*").unwrap();
     let mut faults = Vec::new();
     for page in manual::pages() {
         let text = manual::read(&page).replace("\\\n", " ");
         for line in found(
             r"(?m)(?:^|`|\$\(|\| )toolbay ([a-z][^`\n#|)]*)",
-            &Regex::new(r"(?m)^toolbay .*[.,:]$|^\| toolbay.*")
-                .unwrap()
-                .replace_all(&text, ""),
+            &prose.replace_all(&text, ""),
         ) {
             let own_part = line.split(" -- ").next().unwrap();
             let words: Vec<_> = own_part.split_whitespace().collect();
