@@ -179,8 +179,8 @@ async function bundleFolder(folder: string, entry: string): Promise<Outcome> {
 function diagnosticOf({ location, text }: Esbuild.Message): Diagnostic {
   const file = location?.file.replace(`${SUBMITTED}:`, "").replace(/^.*\.store\/\d+\/node_modules\//, "") ?? "";
   // esbuild counts bytes, where editors and source maps count as JavaScript does.
-  const before = location && Buffer.from(location.lineText).subarray(0, location.column).toString();
-  return { file, line: location?.line ?? 0, column: before === null ? 0 : before.length + 1, message: text };
+  const column = location ? Buffer.from(location.lineText).subarray(0, location.column).toString().length + 1 : 0;
+  return { file, line: location?.line ?? 0, column, message: text };
 }
 
 function bundle(job: Job): Promise<Outcome> {

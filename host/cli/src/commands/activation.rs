@@ -52,6 +52,7 @@ impl Activate {
                 );
             }
         }
+        anyhow::ensure!(!names.is_empty(), "nothing was switched on");
         let names = Vec::from_iter(names);
         let switch = Switch::On {
             pin: self.pin.then_some(true),

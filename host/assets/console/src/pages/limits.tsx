@@ -27,7 +27,7 @@ function policyForm(offersImposing: boolean): Shape<Policy> {
     seconds: required(whole("In seconds")),
     per: usually(choice<Model<"Per">>("For each", ["org", "key", "tool"]), "org"),
     tool: text("Only this tool"),
-    key: text("Only the key with this id"),
+    key: text("Only this key", "By its id."),
     imposed,
   });
   return formOf<Policy>({

@@ -309,7 +309,9 @@ fn read_secrets(variables: &BTreeMap<String, String>) -> Result<BTreeMap<String,
     for (name, variable) in variables {
         // The error leaves the variable's name out, in case somebody put the value there.
         let Ok(value) = env::var(variable) else {
-            bail!("the environment variable for the secret `{name}` is not set");
+            bail!(
+                "the environment variable for the secret `{name}` is not set: give its bare name, with no `env:` before it"
+            );
         };
         values.insert(name.clone(), value);
     }
