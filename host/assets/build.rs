@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use sha2::{Digest, Sha256};
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const TARGET: &str = "wasm32-wasip2";
@@ -99,7 +101,12 @@ fn build_providers(root: &Path, output: &Path) -> Result<()> {
     for provider in PROVIDERS {
         // A copy, since a build of the host in another profile replaces the original.
         let component = built.join(format!("provider_{}.wasm", provider.replace('-', "_")));
-        fs::copy(&component, output.join(format!("{provider}.wasm")))?;
+        let content = fs::read(&component)?;
+        fs::write(
+            output.join(format!("{provider}.sha256")),
+            hex::encode(Sha256::digest(&content)),
+        )?;
+        fs::write(output.join(format!("{provider}.wasm")), content)?;
         for source in sources_of(&component)? {
             if !source.starts_with(&target_folder) {
                 watch_with_manifest(&source);

@@ -3,15 +3,29 @@
 //! Only the command line depends on this crate, and it passes the bytes in. So a change to a
 //! provider or to the console rebuilds no service.
 
-pub static AGENT_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.wasm"));
-pub static GRAPHQL_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/graphql.wasm"));
-pub static MCP_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/mcp.wasm"));
-pub static OPENAPI_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/openapi.wasm"));
-pub static REDACT_GUARD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/redact.wasm"));
-pub static SCRIPT_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/script.wasm"));
-pub static SCRIPT_INTL_PROVIDER: &[u8] =
-    include_bytes!(concat!(env!("OUT_DIR"), "/script-intl.wasm"));
-pub static SKILL_PROVIDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/skill.wasm"));
+pub struct Component {
+    pub content: &'static [u8],
+    /// In hexadecimal. Working it out at each start would bring every component into memory, used or not.
+    pub sha256: &'static str,
+}
+
+macro_rules! component {
+    ($name:literal) => {
+        Component {
+            content: include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".wasm")),
+            sha256: include_str!(concat!(env!("OUT_DIR"), "/", $name, ".sha256")),
+        }
+    };
+}
+
+pub static AGENT_PROVIDER: Component = component!("agent");
+pub static GRAPHQL_PROVIDER: Component = component!("graphql");
+pub static MCP_PROVIDER: Component = component!("mcp");
+pub static OPENAPI_PROVIDER: Component = component!("openapi");
+pub static REDACT_GUARD: Component = component!("redact");
+pub static SCRIPT_PROVIDER: Component = component!("script");
+pub static SCRIPT_INTL_PROVIDER: Component = component!("script-intl");
+pub static SKILL_PROVIDER: Component = component!("skill");
 
 /// The script that Node runs to bundle a plugin.
 pub static BUNDLER: &str = include_str!(concat!(env!("OUT_DIR"), "/bundler.mjs"));

@@ -47,15 +47,6 @@ pub struct Provider {
     pub digest: Digest,
 }
 
-impl Provider {
-    pub fn new(component: &'static [u8]) -> Self {
-        Self {
-            component,
-            digest: Digest::of(component),
-        }
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct BuiltInProviders {
     pub agent: Provider,

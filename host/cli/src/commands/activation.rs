@@ -52,7 +52,7 @@ impl Activate {
                 );
             }
         }
-        anyhow::ensure!(!names.is_empty(), "nothing was switched on");
+
         let names = Vec::from_iter(names);
         let switch = Switch::On {
             pin: self.pin.then_some(true),
@@ -139,7 +139,7 @@ async fn listed_names(client: &Client) -> Result<BTreeSet<String>> {
 }
 
 fn summary(names: &[String]) -> String {
-    if names.len() <= 3 {
+    if (1..=3).contains(&names.len()) {
         names.join(", ")
     } else {
         format!("{} tools", names.len())
