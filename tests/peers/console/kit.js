@@ -112,7 +112,36 @@ export async function eventually(read, expected) {
   }
 }
 
-/** Has axe-core judge the page as it is, in light and in dark. */
+/** Goes round the page with Tab, and gives the controls that it never reached. */
+async function controlsBeyondTab() {
+  const walk = await page.evaluateHandle(() => {
+    const CONTROLS = "a[href], button, input, select, textarea, summary, [contenteditable=true]";
+    const scope = document.querySelector("dialog[open]") ?? document;
+    // Each editor is in a shadow root.
+    const roots = [scope, ...[...scope.querySelectorAll("*")].flatMap((element) => element.shadowRoot ?? [])];
+    // Arrow keys move among radio buttons, so Tab stops only at the checked one.
+    const controls = roots
+      .flatMap((root) => [...root.querySelectorAll(CONTROLS)])
+      .filter((control) => control.checkVisibility() && !control.matches(":disabled, [type=radio]:not(:checked)"));
+    const unreached = new Set(controls);
+    addEventListener("focusin", (event) => unreached.delete(event.composedPath()[0]));
+    const focused = document.activeElement;
+    return { unreached, focusedBefore: focused.shadowRoot?.activeElement ?? focused };
+  });
+  const countUnreached = () => walk.evaluate(({ unreached }) => unreached.size);
+  // A date field takes several presses, and so does leaving the page and coming back.
+  const mostPresses = 2 * (await countUnreached()) + 30;
+  for (let presses = 0; presses < mostPresses && (await countUnreached()) > 0; presses++) {
+    await page.keyboard.press("Tab");
+  }
+  return walk.evaluate(({ unreached, focusedBefore }) => {
+    const missed = [...unreached].filter((control) => control.isConnected).map((control) => control.outerHTML);
+    focusedBefore.focus();
+    return missed;
+  });
+}
+
+/** Has axe-core judge the page as it is, in light and in dark, and checks that a keyboard reaches all of it. */
 export async function inspect(name) {
   if ((await page.getByRole("dialog").count()) === 0) await settle();
   if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
@@ -130,6 +159,7 @@ export async function inspect(name) {
   }
   const isTooWide = await page.evaluate(() => document.documentElement.scrollWidth > innerWidth);
   if (isTooWide) faults.push(`${name} is wider than its screen`);
+  faults.push(...(await controlsBeyondTab()).map((control) => `${name}: Tab does not reach ${control}`));
 }
 
 /** Moves there as a person with no mouse would. */
