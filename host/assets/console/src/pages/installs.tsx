@@ -10,6 +10,7 @@ import { HostText } from "../ui/notice.tsx";
 import { Page } from "../ui/page.tsx";
 import { useParameters } from "../ui/parameters.ts";
 import { Table } from "../ui/table.tsx";
+import { shownStatus } from "./install/status.ts";
 
 type Install = Model<"InstallSummary">;
 
@@ -24,8 +25,7 @@ export function Installs(): ReactNode {
   const loaded = useGet("GET /installs", { query: { org } });
   const report = useGet("GET /installs/health", { query: { org } }, { isWanted: isAdmin }).data;
   const health = new Map(report?.installs.map((install) => [keyOf(install), install]));
-  const statusOf = (install: Install): string =>
-    install.status === "ok" && health.get(keyOf(install))?.failing ? "failing" : install.status;
+  const statusOf = (install: Install): string => shownStatus(install.status, health.get(keyOf(install))?.failing);
   const isShown = (install: Install): boolean =>
     matchesWords(get("q"), `${install.source}/${install.name}`) &&
     (!get("failing") || statusOf(install) !== "ok") &&

@@ -8,6 +8,7 @@ import { InstallLink, Link, ToolLink } from "../ui/link.tsx";
 import { HostText, Notice } from "../ui/notice.tsx";
 import { Card, Page } from "../ui/page.tsx";
 import { Budgets } from "./budgets.tsx";
+import { shownStatus } from "./install/status.ts";
 
 const DAYS = 30;
 const MOST_SHOWN = 6;
@@ -126,12 +127,12 @@ function FailingInstalls(): ReactNode {
             }
             all="/installs"
             items={installs
-              .filter((install) => install.failing || install.status !== "ok")
-              .map(({ source, name, shared, status, reason, lastError }) => ({
+              .filter((install) => shownStatus(install.status, install.failing) !== "ok")
+              .map(({ source, name, shared, status, failing, reason, lastError }) => ({
                 key: `${source}/${name}/${shared}`,
                 content: (
                   <>
-                    <InstallLink source={source} name={name} /> <Status word={status === "ok" ? "failing" : status} />
+                    <InstallLink source={source} name={name} /> <Status word={shownStatus(status, failing)} />
                     <p className="faint clamped">
                       <HostText>{(status === "ok" ? lastError?.cause : reason) ?? ""}</HostText>
                     </p>

@@ -14,6 +14,7 @@ import { Table } from "../../ui/table.tsx";
 import { ActivationSwitch, SwitchAll } from "../activation.tsx";
 import { CheckSteps } from "./check.tsx";
 import type { TabProps } from "./page.tsx";
+import { shownStatus } from "./status.ts";
 
 function summary(calls?: Model<"CallSummary">): string | undefined {
   const times =
@@ -74,7 +75,7 @@ export function Health(props: TabProps): ReactNode {
         {check && <CheckSteps check={check} />}
         <Facts
           of={{
-            Status: <Status word={install.status === "ok" && health?.failing ? "failing" : install.status} />,
+            Status: <Status word={shownStatus(install.status, health?.failing)} />,
             Version: install.version,
             "Last listed": <Time seconds={install.listedAt} />,
             "May reach": install.origins && (install.origins.join(", ") || "nothing"),
