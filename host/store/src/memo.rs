@@ -18,9 +18,29 @@ const MAX_SHARED_READS: usize = 256;
 /// When each org's rows last changed, by a count of the changes. Only a process that sees every write can keep it.
 pub struct ChangeTimes {
     now: AtomicU64,
-    of_everyone: AtomicU64,
-    of_orgs: Vec<AtomicU64>,
+    of_everyone: Changes,
+    of_orgs: Vec<Changes>,
     hasher: RandomState,
+}
+
+#[derive(Default)]
+struct Changes {
+    latest: AtomicU64,
+    under_way: AtomicU64,
+}
+
+/// Spans a commit. Other reads see the new rows before the commit returns, so no memo may answer meanwhile.
+pub struct ChangeUnderWay<'a> {
+    now: &'a AtomicU64,
+    changes: &'a Changes,
+}
+
+impl Drop for ChangeUnderWay<'_> {
+    fn drop(&mut self) {
+        let now = self.now.fetch_add(1, SeqCst) + 1;
+        self.changes.latest.fetch_max(now, SeqCst);
+        self.changes.under_way.fetch_sub(1, SeqCst);
+    }
 }
 
 /// Where [`ChangeTimes`] notes an audience's changes.
@@ -31,8 +51,8 @@ impl Default for ChangeTimes {
     fn default() -> Self {
         Self {
             now: AtomicU64::new(0),
-            of_everyone: AtomicU64::new(0),
-            of_orgs: (0..STRIPES).map(|_| AtomicU64::new(0)).collect(),
+            of_everyone: Changes::default(),
+            of_orgs: (0..STRIPES).map(|_| Changes::default()).collect(),
             hasher: RandomState::new(),
         }
     }
@@ -46,20 +66,26 @@ impl ChangeTimes {
         }
     }
 
-    /// Comes after a commit, and before its writer is told.
-    pub fn note_change(&self, stripe: Stripe) {
-        let now = self.now.fetch_add(1, SeqCst) + 1;
-        self.latest(stripe).fetch_max(now, SeqCst);
+    /// Comes before a commit. What it gives is dropped after the commit, and before its writer is told.
+    pub fn begin_change(&self, stripe: Stripe) -> ChangeUnderWay<'_> {
+        let changes = self.of(stripe);
+        changes.under_way.fetch_add(1, SeqCst);
+        ChangeUnderWay {
+            now: &self.now,
+            changes,
+        }
     }
 
-    fn latest(&self, stripe: Stripe) -> &AtomicU64 {
+    fn of(&self, stripe: Stripe) -> &Changes {
         stripe
             .0
             .map_or(&self.of_everyone, |index| &self.of_orgs[index])
     }
 
     fn has_changed_since(&self, stripe: Stripe, time: u64) -> bool {
-        self.latest(stripe).load(SeqCst) > time || self.of_everyone.load(SeqCst) > time
+        [self.of(stripe), &self.of_everyone]
+            .iter()
+            .any(|changes| changes.under_way.load(SeqCst) > 0 || changes.latest.load(SeqCst) > time)
     }
 }
 
@@ -161,6 +187,27 @@ mod tests {
             .commit()
             .await
             .unwrap();
+        assert_eq!(read(4).await, Some(4));
+    }
+
+    #[tokio::test]
+    async fn nothing_is_answered_from_memory_while_a_commit_is_under_way() {
+        let test = TestDatabase::of_numbers().await;
+        let database = &*test.database;
+        let memo = Memo::new(8);
+        let org = OrgId::default();
+        let read = async |value: i32| {
+            memo.get_or_read(database, (), async { Ok(Some(value)) }, |_| org.clone())
+                .await
+                .unwrap()
+        };
+
+        assert_eq!(read(1).await, Some(1));
+        let change = database
+            .change_times()
+            .map(|changes| changes.begin_change(changes.stripe(Audience::Org(&org))));
+        assert_eq!([read(2).await, read(3).await], [Some(2), Some(3)]);
+        drop(change);
         assert_eq!(read(4).await, Some(4));
     }
 }

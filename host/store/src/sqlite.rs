@@ -224,9 +224,8 @@ impl Transaction for Session {
         let changes = Arc::clone(&self.changes);
         let stripe = self.stripe;
         self.step(move |connection| {
-            let outcome = connection.execute_batch("COMMIT");
-            changes.note_change(stripe);
-            Ok(outcome?)
+            let _change = changes.begin_change(stripe);
+            Ok(connection.execute_batch("COMMIT")?)
         })
         .await
     }

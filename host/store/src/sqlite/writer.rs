@@ -137,15 +137,17 @@ impl Writer<'_> {
         if self.writes.is_empty() {
             return;
         }
+        let stripes = self.writes.iter().filter_map(|write| write.stripe);
+        let changes: Vec<_> = stripes
+            .map(|stripe| self.changes.begin_change(stripe))
+            .collect();
         let results = match self.run_together() {
             Ok(results) => results,
             Err(error) => self.writes.iter().map(|_| Err(error.clone())).collect(),
         };
         self.roll_back();
+        drop(changes);
         for (write, result) in self.writes.drain(..).zip(results) {
-            if let Some(stripe) = write.stripe {
-                self.changes.note_change(stripe);
-            }
             // Nobody is left to tell when the caller has gone.
             drop(write.reply.send(result));
         }
