@@ -11,7 +11,7 @@ use opentelemetry::trace::{SpanKind, TraceContextExt, Tracer};
 use opentelemetry::{KeyValue, global};
 use parking_lot::Mutex;
 use toolbay_ledger::{CallRecord, IdempotencyHold, OpenTask, PaymentHold, Records};
-use toolbay_limits::Job;
+use toolbay_limits::{Job, Slot};
 use toolbay_model::{CALL_ACTION, Called, Error, Result, excerpt};
 use toolbay_policy::{ApprovalHold, Resolved};
 
@@ -29,12 +29,14 @@ pub struct Attempt {
     has_waited: AtomicBool,
 }
 
-/// What a call has taken that its `Effect` decides the fate of. A slot or a rate limit is given back by being dropped.
+/// What a call keeps until its last stage. Its `Effect` decides the fate of the key, the approval and the payment.
 #[derive(Default)]
 pub struct Holds {
     pub key: Option<IdempotencyHold>,
     pub approval: Option<ApprovalHold>,
     pub payment: Option<PaymentHold>,
+    /// Kept until the record is written. A short guest is over at once, so a flood of them shows only in that wait.
+    pub slot: Option<Slot>,
     /// Canonical, and empty until the guest is about to run. Their values are kept out of the record.
     pub arguments: String,
 }

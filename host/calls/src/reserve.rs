@@ -24,7 +24,8 @@ const MAX_VERSIONS_TRIED: usize = 32;
 pub struct Reserved {
     pub ready: Loaded,
     pub memory: Held,
-    pub slot: Slot,
+    /// How many slots its org held when it asked for one.
+    pub calls_ahead: usize,
     pub rate: Option<RateHold>,
 }
 
@@ -46,7 +47,7 @@ impl Calls {
         reviewed: &Reviewed,
         holds: &mut Holds,
     ) -> Result<Reserved> {
-        let slot = self.take_slot(attempt).await?;
+        let calls_ahead = holds.slot.insert(self.take_slot(attempt).await?).ahead;
         if attempt.has_waited() {
             tool = self.check_again(attempt, &tool, reviewed).await?;
         }
@@ -76,7 +77,7 @@ impl Calls {
         Ok(Reserved {
             ready,
             memory,
-            slot,
+            calls_ahead,
             rate,
         })
     }

@@ -43,7 +43,7 @@ impl Calls {
         let Reserved {
             ready,
             memory,
-            slot,
+            calls_ahead,
             rate,
         } = reserved;
         let Loaded {
@@ -112,7 +112,7 @@ impl Calls {
             tool: Arc::clone(&tool.tool),
             arguments,
             limits,
-            calls_ahead: slot.ahead,
+            calls_ahead,
             link: Arc::clone(&link) as _,
         };
 
@@ -145,7 +145,7 @@ impl Calls {
                     .await
             }
         };
-        drop((slot, config_memory));
+        drop(config_memory);
 
         if !run.refused_origins.is_empty() {
             self.notice_refusals(attempt, &tool.install, run.refused_origins)
