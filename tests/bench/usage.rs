@@ -12,18 +12,14 @@ pub fn fill(host: &Toolbay, records: i64) {
     let step_ms = year_ms / records;
     let id_step = clock::first_record_id_at(first_ms + step_ms) - first_id;
     let ledger = rusqlite::Connection::open(host.data_folder().join("tools-ledger.db")).unwrap();
-    let mut script = format!(
-        "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF;
+    let mut script = format!("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF;
          WITH RECURSIVE counter (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter WHERE n + 1 < {records})
          INSERT INTO records (id, time, org, project, actor, auth, action, resource, request_id, outcome, status, duration_ms, kind, cents, in_flight)
          SELECT {first_id} + n * {id_step}, {first_ms} + n * {step_ms}, 'default', 'project-' || (n / 200 % 5), 'user-' || (n % 50),
-           'key:k', 'tools.call', 'tool-' || (n % 200), n, 'ok', 200, 1, 'call', 1, 0 FROM counter;"
-    );
+           'key:k', 'tools.call', 'tool-' || (n % 200), n, 'ok', 200, 1, 'call', 1, 0 FROM counter;");
     for (dimension, name) in [("project", "''"), ("tool", "resource"), ("user", "actor")] {
-        script += &format!(
-            "INSERT INTO usage (org, dimension, day, project, name, calls, cents)
-             SELECT org, '{dimension}', date(time / 1000, 'unixepoch'), project, {name}, COUNT(*), SUM(cents) FROM records GROUP BY 3, 4, 5;"
-        );
+        script += &format!("INSERT INTO usage (org, dimension, day, project, name, calls, cents)
+             SELECT org, '{dimension}', date(time / 1000, 'unixepoch'), project, {name}, COUNT(*), SUM(cents) FROM records GROUP BY 3, 4, 5;");
     }
     ledger.execute_batch(&script).unwrap();
 }

@@ -160,10 +160,8 @@ async fn a_top_level_that_draws_random_values_or_reads_the_clock_runs_in_each_ca
         ("uuid", "crypto.randomUUID()"),
         ("clock", "new Date().getTime()"),
     ] {
-        let source = format!(
-            "const prefix = {drawn}; let counter = 0;
-             export default {{ tools: {{ id: {{ description: 'An id', run: () => `${{prefix}}-${{++counter}}` }} }} }}"
-        );
+        let source = format!("const prefix = {drawn}; let counter = 0;
+             export default {{ tools: {{ id: {{ description: 'An id', run: () => `${{prefix}}-${{++counter}}` }} }} }}");
         host.build_and_activate(&source, json!({ "name": name }))
             .await;
         let first = host.call(&format!("{name}_id"), json!({})).await.result();

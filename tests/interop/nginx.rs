@@ -33,10 +33,8 @@ impl Nginx {
         let temporary: String = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path {kind};"))
             .concat();
-        let config = format!(
-            "daemon off; master_process off; pid pid; events {{}}
-             http {{ access_log access.log short; {temporary} ssl_certificate cert.pem; ssl_certificate_key key.pem; {http} }}"
-        );
+        let config = format!("daemon off; master_process off; pid pid; events {{}}
+             http {{ access_log access.log short; {temporary} ssl_certificate cert.pem; ssl_certificate_key key.pem; {http} }}");
         let config = config.replace(
             "access_log",
             "log_format short '$connection $server_protocol'; access_log",
@@ -162,7 +160,11 @@ async fn a_silent_call_outlasts_the_idle_timeout_of_a_proxy_before_the_host() {
     let server = start_server("typescript", "stateful", &port).await;
     let host = Toolbay::start();
     add_and_activate(&host, &server.url).await;
-    let nginx = Nginx::start(&format!("server {{ listen LISTEN; location / {{ proxy_pass {}; proxy_http_version 1.1; proxy_read_timeout 10s; }} }}", host.url)).await;
+    let nginx = Nginx::start(&format!(
+        "server {{ listen LISTEN; location / {{ proxy_pass {}; proxy_http_version 1.1; proxy_read_timeout 10s; }} }}",
+        host.url
+    ))
+    .await;
     let client = McpClient::connect(&Api::new(&nginx.peer.url, &host.key), Era::Legacy, "").await;
     let call = client.request(
         "tools/call",

@@ -252,9 +252,7 @@ async fn each_paid_call_counts_exactly_once_when_any_replica_or_the_database_is_
             .send(),
     );
     eventually("only the living have calls in flight", async || {
-        database
-            .run("SELECT (SELECT COUNT(*) FROM replicas), string_agg(resource, ',') FROM records WHERE in_flight = 1")
-            == "3|up_slow"
+        database.run("SELECT (SELECT COUNT(*) FROM replicas), string_agg(resource, ',') FROM records WHERE in_flight = 1") == "3|up_slow"
     })
     .await;
 
@@ -325,9 +323,7 @@ async fn a_data_folder_is_copied_into_a_database_whose_certificate_is_checked() 
     assert_eq!(new.records().await, old.records().await);
     new.call("p_echo", json!({})).await.result();
     assert_eq!(
-        database.run(
-            "SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'toolbay'"
-        ),
+        database.run("SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'toolbay'"),
         "t"
     );
     new.set("DATABASE_URL", &url);

@@ -95,8 +95,11 @@ impl Continuations {
 
     pub fn open(&self, round: &Round, sealed: &str) -> Result<RoundState> {
         let wrapped = BASE64_URL_SAFE_NO_PAD.decode(sealed).unwrap_or_default();
-        self.kms.unwrapped(round.binding()?, &wrapped).ok_or_else(|| {
-            Code::InvalidRequest.because("`requestState` was altered, has expired or is another call's: start the call again without it")
-        })
+        self.kms
+            .unwrapped(round.binding()?, &wrapped)
+            .ok_or_else(|| {
+                Code::InvalidRequest
+                    .because("`requestState` was altered, has expired or is another call's: start the call again without it")
+            })
     }
 }

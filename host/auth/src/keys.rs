@@ -207,7 +207,8 @@ impl Keys {
         }
         let first_admin = first_admin_identity()?;
         if *org == first_admin.org && *user == first_admin.user {
-            return Err(Code::Forbidden.because("`admin` is the holder of the host's admin key, which the operator replaces in its settings"));
+            return Err(Code::Forbidden
+                .because("`admin` is the holder of the host's admin key, which the operator replaces in its settings"));
         }
         let gateway = format!("gateway:{user}");
         let auths = [
@@ -226,7 +227,9 @@ impl Keys {
         }
         // A token leaves no trace here, so with an issuer any name may be somebody's.
         if removed.is_nothing() && self.issuer.is_none() {
-            return Err(Code::NotFound.because(format!("`{user}` has no key, credential or approval in `{org}`: `toolbay keys list` shows the names, whose letter case counts")));
+            return Err(Code::NotFound.because(format!(
+                "`{user}` has no key, credential or approval in `{org}`: `toolbay keys list` shows the names, whose letter case counts"
+            )));
         }
         if !dry_run {
             removed
@@ -266,7 +269,8 @@ impl Keys {
         if maker.identity().grant.is_some()
             && maker.identity().exceeded_by(&identity) == Some("expiry")
         {
-            return Err(Code::Forbidden.because("a key that is made after a sign-in cannot outlive the provider's word on its maker, which holds for a day at most: give an earlier `expiresAt`, or make a lasting key with an admin's API key"));
+            return Err(Code::Forbidden
+                .because("a key that is made after a sign-in cannot outlive the provider's word on its maker, which holds for a day at most: give an earlier `expiresAt`, or make a lasting key with an admin's API key"));
         }
         if let Some(respect) = maker.identity().exceeded_by(&identity) {
             return Err(Code::Forbidden.because(format!(

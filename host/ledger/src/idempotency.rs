@@ -193,18 +193,16 @@ impl Idempotency {
 
     fn replay(&self, claim: &IdempotencyClaim, first: ClaimedKey) -> Result<Called> {
         if first.request != claim.request {
-            return Err(Code::IdempotencyKeyReused.because(
-                "this idempotency key was used with another project, tool or arguments: make a new one for each call",
-            ));
+            return Err(Code::IdempotencyKeyReused
+                .because("this idempotency key was used with another project, tool or arguments: make a new one for each call"));
         }
         if first.is_running {
             let detail = "the first call with this idempotency key is still running: try again";
             return Err(Code::InProgress.because(detail).retry_after(1));
         }
         let Some(sealed) = first.result else {
-            let mut crashed = Code::OutcomeUnknown.because(
-                "the host stopped during the first call with this idempotency key: it may have run, and it was not run again",
-            );
+            let mut crashed = Code::OutcomeUnknown
+                .because("the host stopped during the first call with this idempotency key: it may have run, and it was not run again");
             crashed.extra.may_have_run = true;
             return Err(crashed);
         };

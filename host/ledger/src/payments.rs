@@ -67,9 +67,7 @@ impl Payments {
 
     fn facilitator(&self) -> Result<&Facilitator> {
         self.facilitator.as_ref().ok_or_else(|| {
-            Code::NotPayable.because(
-                "this tool has a price, and this host takes no payments: the operator can set TOOLBAY_X402_FACILITATOR",
-            )
+            Code::NotPayable.because("this tool has a price, and this host takes no payments: the operator can set TOOLBAY_X402_FACILITATOR")
         })
     }
 

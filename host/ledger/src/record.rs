@@ -319,5 +319,7 @@ fn exceeded(budget: &Budget) -> Error {
         Period::Month => "a month (UTC)",
         Period::Total => "in all",
     };
-    Code::BudgetExceeded.because(format!("{whose} has used its budget of {limits} {period}: an admin can see it at GET /v1/tools/policy"))
+    Code::BudgetExceeded.because(format!(
+        "{whose} has used its budget of {limits} {period}: an admin can see it at GET /v1/tools/policy"
+    ))
 }

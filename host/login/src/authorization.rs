@@ -174,7 +174,9 @@ impl Logins {
         let login: Login = self
             .kms
             .unwrapped(binding(browser), &sealed)
-            .ok_or_else(|| invalid("this sign-in is over ten minutes old, or began in another browser: begin again"))?;
+            .ok_or_else(|| {
+                invalid("this sign-in is over ten minutes old, or began in another browser: begin again")
+            })?;
         let (Some(code), None) = (answer.code, &answer.error) else {
             let cause = excerpt(&answer.error.unwrap_or_default(), 64);
             return Err(Code::Forbidden.because(format!(

@@ -253,7 +253,9 @@ impl Logins {
                 .iter()
                 .any(|method| method == "none");
         if !may_be_public {
-            return Err(refuse("asks for a `token_endpoint_auth_method` other than `none`, which is the only one here".to_owned()));
+            return Err(refuse(
+                "asks for a `token_endpoint_auth_method` other than `none`, which is the only one here".to_owned(),
+            ));
         }
         Ok(GrantedClient {
             publisher: Url::parse(&url).ok().map(|url| url.authority().to_owned()),

@@ -143,7 +143,8 @@ impl Logins {
     async fn person_now(&self, grant: &Grant, issued: &Issued) -> Result<Confirmed> {
         let description = self.provider.describe(issued).await?;
         if grant.confirmation.needs_id_token && !description.has_id_token() {
-            return Err(Code::SignInFailed.because("the provider gave no ID token at a refresh, and its `userinfo` lacks some of the claims"));
+            return Err(Code::SignInFailed
+                .because("the provider gave no ID token at a refresh, and its `userinfo` lacks some of the claims"));
         }
         let person = self.provider.person_in(&description)?;
         if person.holder() != grant.person.holder() {

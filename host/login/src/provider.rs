@@ -194,10 +194,9 @@ impl Provider {
         nonce: &str,
         challenge: PkceCodeChallenge,
     ) -> Result<String> {
-        self.issuer
-            .fetch_keys()
-            .await
-            .map_err(|_| unavailable("cannot be reached, so nobody can sign in now. Those who are signed in can go on. The operator's log has the cause"))?;
+        self.issuer.fetch_keys().await.map_err(|_| {
+            unavailable("cannot be reached, so nobody can sign in now. Those who are signed in can go on. The operator's log has the cause")
+        })?;
         let server = self.issuer.metadata().await?;
         let is_offered = |scope: &&str| {
             server

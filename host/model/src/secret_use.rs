@@ -160,14 +160,22 @@ impl SecretUse {
 
     fn fault(&self, uses: &SecretUses) -> Option<String> {
         match self.sign.as_ref()? {
-            Signing::Hmac(_) if !self.body.is_empty() => Some("a signature goes in a header or in `query`, and not in `body`".to_owned()),
+            Signing::Hmac(_) if !self.body.is_empty() => {
+                Some("a signature goes in a header or in `query`, and not in `body`".to_owned())
+            }
             Signing::Hmac(hmac) => hmac.parts().err().map(|name| {
-                format!("`message` has {{{}}}, and can have {{method}}, {{path}}, {{query}}, {{url}}, {{body}} and {{header:NAME}}", excerpt(name, 64))
+                format!(
+                    "`message` has {{{}}}, and can have {{method}}, {{path}}, {{query}}, {{url}}, {{body}} and {{header:NAME}}",
+                    excerpt(name, 64)
+                )
             }),
-            Signing::AwsSigv4(_) if !self.body.is_empty() || !self.query.is_empty() => Some("AWS's signature goes only in `Authorization`".to_owned()),
+            Signing::AwsSigv4(_) if !self.body.is_empty() || !self.query.is_empty() => {
+                Some("AWS's signature goes only in `Authorization`".to_owned())
+            }
             Signing::AwsSigv4(aws) => {
                 let mut sent = aws.session_token.iter().chain([&aws.access_key_id]);
-                let signs = sent.find(|name| uses.get(*name).is_some_and(|other| other.sign.is_some()));
+                let signs =
+                    sent.find(|name| uses.get(*name).is_some_and(|other| other.sign.is_some()));
                 signs.map(|name| format!("`{name}` would be sent, and it is a key to sign with"))
             }
             Signing::Jwt(jwt) => jwt

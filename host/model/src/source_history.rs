@@ -106,7 +106,9 @@ impl SourceHistory {
     pub fn roll_back(&mut self, org: Option<&OrgId>) -> Result<i64> {
         if let Some(org) = org {
             self.trials.remove(org).ok_or_else(|| {
-                Code::Conflict.because(format!("org `{org}` runs the same version as the others: leave `org` out to roll all back"))
+                Code::Conflict.because(format!(
+                    "org `{org}` runs the same version as the others: leave `org` out to roll all back"
+                ))
             })?;
         } else if !self.trials.is_empty() {
             self.trials.clear();

@@ -35,7 +35,9 @@ pub fn find(folder: &Path, wanted: &NpmPackage) -> Result<PathBuf> {
     let file = match wanted.bin.as_deref() {
         Some(bin) => commands.get(bin).copied().unwrap_or(bin),
         None => only_file.or(commands.get(own_command)).ok_or_else(|| {
-            unusable(format!("`{name}` has the commands {names}: name one of them, or a file of the package, in `bin`"))
+            unusable(format!(
+                "`{name}` has the commands {names}: name one of them, or a file of the package, in `bin`"
+            ))
         })?,
     };
 

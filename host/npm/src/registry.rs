@@ -54,8 +54,10 @@ async fn registry_of_npm() -> Result<Url> {
         .await
         .map(|output| output.stdout)
         .unwrap_or_default();
-    parse_url(String::from_utf8_lossy(&printed).trim())
-        .map_err(|_| Code::BundlerUnavailable.because("`npm config get registry` names no usable registry: the operator can set TOOLBAY_NPM_REGISTRY"))
+    parse_url(String::from_utf8_lossy(&printed).trim()).map_err(|_| {
+        Code::BundlerUnavailable
+            .because("`npm config get registry` names no usable registry: the operator can set TOOLBAY_NPM_REGISTRY")
+    })
 }
 
 impl NpmRegistry {

@@ -260,7 +260,10 @@ impl Approvals {
                     .as_ref()
                     .map(|reason| format!(" ({reason})"))
                     .unwrap_or_default();
-                Code::ApprovalRequired.because(format!("the rule `{rule}` holds this call of `{tool}`{reason}, and it has not run. An approver decides at {}", link.url))
+                Code::ApprovalRequired.because(format!(
+                    "the rule `{rule}` holds this call of `{tool}`{reason}, and it has not run. An approver decides at {}",
+                    link.url
+                ))
             }
         };
         record.note("approval", link.id.clone());

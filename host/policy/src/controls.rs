@@ -159,14 +159,22 @@ impl OrgControls {
         self.compile(&wanted.set).await?;
         self.change(admin, |controls| {
             let version = controls.rules_version;
-            admin.expects.check("the set of rules", Some(Tag::of(&controls.rules)))?;
+            admin
+                .expects
+                .check("the set of rules", Some(Tag::of(&controls.rules)))?;
             if let Some(stale) = wanted.version.filter(|given| *given != version) {
                 return Err(Code::Conflict.because(format!(
                     "the rules are at version {version}, and these were made from {stale}: nothing was changed, so read them again"
                 )));
             }
             let before = replace_rules(controls, wanted.set.clone());
-            Ok((before, VersionedRules { version: Some(controls.rules_version), set: wanted.set }))
+            Ok((
+                before,
+                VersionedRules {
+                    version: Some(controls.rules_version),
+                    set: wanted.set,
+                },
+            ))
         })
         .await
     }

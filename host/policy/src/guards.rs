@@ -45,9 +45,15 @@ impl GuardKind {
     }
 
     pub fn parse(word: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|kind| kind.as_str() == word).ok_or_else(|| {
-            Code::InvalidRequest.because(format!("a guard sees `arguments`, `result`, `error`, `progress` or `log`, and not {:?}", excerpt(word, 32)))
-        })
+        Self::ALL
+            .into_iter()
+            .find(|kind| kind.as_str() == word)
+            .ok_or_else(|| {
+                Code::InvalidRequest.because(format!(
+                    "a guard sees `arguments`, `result`, `error`, `progress` or `log`, and not {:?}",
+                    excerpt(word, 32)
+                ))
+            })
     }
 }
 

@@ -348,7 +348,8 @@ pub(crate) fn refuse_keys(config: &str, labels: &Labels) -> Result<()> {
     Err(Code::KeyInSource.because(format!(
         "{place} holds what looks like a key, which members could read: write `{{secret}}` in its place, and give the key as \
          the secret of that name. Any other `{{name}}` stands for the install's secret `name`. If it is no key, \
-         give the install the label {NOT_KEYS_LABEL}: {:?}", key.place.secret_name()
+         give the install the label {NOT_KEYS_LABEL}: {:?}",
+        key.place.secret_name()
     )))
 }
 

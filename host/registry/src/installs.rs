@@ -276,16 +276,23 @@ impl Installs {
         }
 
         match (capabilities.runs, &edit.current) {
-            (Runs::Provider, current) => { let code = self.package_code(admin, edit, current.as_ref(), &mut request).await?; self.write_with_code(admin, edit, request, code).await }
+            (Runs::Provider, current) => {
+                let code = self
+                    .package_code(admin, edit, current.as_ref(), &mut request)
+                    .await?;
+                self.write_with_code(admin, edit, request, code).await
+            }
             (Runs::UploadedCode, Some(current)) => {
                 let code = self.stored_code(current).await?;
                 self.write_with_code(admin, edit, request, code).await
             }
-            (Runs::UploadedCode, None) => Err(Code::InvalidRequest.because(
-                "a plugin starts with its code: use POST /v1/tools/plugins/build, or `toolbay plugin push`",
-            )),
+            (Runs::UploadedCode, None) => Err(Code::InvalidRequest
+                .because("a plugin starts with its code: use POST /v1/tools/plugins/build, or `toolbay plugin push`")),
             (Runs::CodeInConfig, _) => {
-                let code = self.builder.bundle_config(admin.org(), request.config_text()).await?;
+                let code = self
+                    .builder
+                    .bundle_config(admin.org(), request.config_text())
+                    .await?;
                 self.write_with_code(admin, edit, request, Some(code)).await
             }
         }

@@ -21,8 +21,7 @@ impl LlmClient {
     /// The assistant's text. Only a 429 or a 503 is tried again.
     pub(crate) async fn complete(&self, messages: &[Value]) -> Result<String> {
         let unset = || {
-            Code::NoModel
-                .because("this host has no model: the operator can set TOOLBAY_MODEL_URL and TOOLBAY_MODEL_NAME")
+            Code::NoModel.because("this host has no model: the operator can set TOOLBAY_MODEL_URL and TOOLBAY_MODEL_NAME")
         };
         let model = self
             .llm

@@ -276,7 +276,9 @@ impl Listings {
                 )));
             }
             let unused = prepared.unused_secrets(&uses.secrets);
-            uses.notes.extend(unused.iter().map(|name| format!("nothing uses the secret `{name}`: write `{{{name}}}` in `config.headers`, rename it, or delete it")));
+            uses.notes.extend(unused.iter().map(|name| {
+                format!("nothing uses the secret `{name}`: write `{{{name}}}` in `config.headers`, rename it, or delete it")
+            }));
             Ok(Listed { tools, uses })
         };
         off_thread(read).await?

@@ -250,11 +250,21 @@ impl Schema {
             };
             faults = briefly(check).await?;
         }
-        let faults = faults.map_err(|stop| code.because(match stop {
-            Stop::Exhausted => format!("checking {what} against the schema went past the limit of {} ms, or recursed too deep", MAX_TIME.as_millis()),
-            Stop::Unreadable => format!("{what} cannot be checked, as the schema has a `pattern` that the host cannot read"),
- Stop::TooLong => format!("a string in {what} is over {} characters, the limit for a `pattern` that looks around or refers back", patterns::MAX_LONG_LENGTH),
-        }))?;
+        let faults = faults.map_err(|stop| {
+            code.because(match stop {
+                Stop::Exhausted => format!(
+                    "checking {what} against the schema went past the limit of {} ms, or recursed too deep",
+                    MAX_TIME.as_millis()
+                ),
+                Stop::Unreadable => {
+                    format!("{what} cannot be checked, as the schema has a `pattern` that the host cannot read")
+                }
+                Stop::TooLong => format!(
+                    "a string in {what} is over {} characters, the limit for a `pattern` that looks around or refers back",
+                    patterns::MAX_LONG_LENGTH
+                ),
+            })
+        })?;
         if faults.is_empty() {
             return Ok(());
         }

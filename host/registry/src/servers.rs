@@ -223,7 +223,8 @@ impl Servers {
     pub async fn add(&self, admin: &Admin, mut request: ServerRequest) -> Result<Server> {
         request.secret.take_if(|secret| secret.expose().is_empty());
         let places = usize::from(!request.url.is_empty()) + usize::from(request.package.is_some());
-        match (places, request.listing.is_empty()) { (1, true) if request.inputs.is_empty() => {
+        match (places, request.listing.is_empty()) {
+            (1, true) if request.inputs.is_empty() => {
                 let edit = self
                     .edit_free_id(admin, &request.check(&request.name)?)
                     .await?;
@@ -233,7 +234,10 @@ impl Servers {
             (1, true) => Err(Code::InvalidRequest
                 .because("`inputs` are for a `listing`: with a `url`, give `secret`, and with a `package`, `env` and `secrets`")),
             (0, false) => self.enable_listing(admin, request).await,
-            _ => Err(Code::InvalidRequest.because("give exactly one of `url`, `package` and `listing`")),
+            _ => {
+                Err(Code::InvalidRequest
+                    .because("give exactly one of `url`, `package` and `listing`"))
+            }
         }
     }
 

@@ -115,7 +115,10 @@ impl<'t, Tokens: Iterator<Item = &'t str>> Reader<'_, Tokens> {
                 .peekable();
             if spellings.peek().is_some() {
                 if places_met.contains(&place) {
-                    return Err(Code::InvalidArguments.because(format!("the arguments have {:?} twice, in different letter case, and a rule reads it", excerpt(&folded, 64))));
+                    return Err(Code::InvalidArguments.because(format!(
+                        "the arguments have {:?} twice, in different letter case, and a rule reads it",
+                        excerpt(&folded, 64)
+                    )));
                 }
                 places_met.push(place);
                 self.miscased

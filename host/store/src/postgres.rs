@@ -92,7 +92,9 @@ impl Postgres {
     /// Sees every table as it was at one moment.
     pub async fn snapshot(&self) -> Result<Box<dyn Transaction>> {
         let session = self.session().await?;
-        session.run_batch("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0").await?;
+        session
+            .run_batch("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0")
+            .await?;
         Ok(Box::new(session))
     }
 

@@ -133,8 +133,11 @@ fn send(model: &Model, body: &Value) -> Result<Response> {
         .send()
         .map_err(|failure| match failure.code.as_str() {
             // Tools may have run already, and the model's address is the operator's business.
-            "egress_denied" => Failure::upstream(format!("the deployment's model redirects elsewhere, so the operator must set TOOLBAY_MODEL_URL to its new address: {}", failure.message.split(": ").next().unwrap_or_default())),
- "unreachable" | "outcome_unknown" => {
+            "egress_denied" => Failure::upstream(format!(
+                "the deployment's model redirects elsewhere, so the operator must set TOOLBAY_MODEL_URL to its new address: {}",
+                failure.message.split(": ").next().unwrap_or_default()
+            )),
+            "unreachable" | "outcome_unknown" => {
                 Failure::upstream("the deployment's model cannot be reached")
             }
             _ => failure,

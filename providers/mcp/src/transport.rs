@@ -200,11 +200,12 @@ impl Endpoint {
             return self.read_stream(handshake, id, response.events(), aside);
         }
         let body = response.text()?;
-        let messages = Incoming::parse_all(body.trim_start_matches('\u{feff}').as_bytes()).map_err(|error| {
-            Failure::upstream(format!(
-                "the reply (HTTP {status}, type `{media_type}`) is not JSON-RPC: {error}. Is the URL an MCP endpoint?"
-            ))
-        })?;
+        let messages = Incoming::parse_all(body.trim_start_matches('\u{feff}').as_bytes())
+            .map_err(|error| {
+                Failure::upstream(format!(
+                    "the reply (HTTP {status}, type `{media_type}`) is not JSON-RPC: {error}. Is the URL an MCP endpoint?"
+                ))
+            })?;
         self.handle(handshake, id, messages)?
             .ok_or_else(|| Failure::upstream("the reply holds no answer to our request"))
     }

@@ -96,7 +96,10 @@ async fn a_connector_s_signature_has_its_result_and_is_found_by_its_tag() {
     );
     host.activate_all().await;
     let short = text_from(&client, "search_tools", json!({ "query": "freight" })).await;
-    assert!(short.starts_with("// Gives a page\ntools.erp_op1(args: {after?: number}): Promise<{body: {id?: number; …}[]; status: number;"), "{short}");
+    assert!(
+        short.starts_with("// Gives a page\ntools.erp_op1(args: {after?: number}): Promise<{body: {id?: number; …}[]; status: number;"),
+        "{short}"
+    );
     assert!(
         text_from(&client, "search_tools", json!({ "name": "erp_op1" }))
             .await

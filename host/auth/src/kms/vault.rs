@@ -83,10 +83,12 @@ impl Vault {
     pub(super) async fn check_mount(&self, egress: &Egress) -> Result<()> {
         let path = format!("sys/internal/ui/mounts/{}", self.mount);
         match self.send(egress, "GET", &path, "").await {
-            Ok((200, reply)) if reply["data"]["options"]["version"] != "2" => Err(Code::SecretUnavailable.because(format!(
-                "Vault's mount `{}` is not a key-value engine of version 2: name one in TOOLBAY_VAULT_MOUNT, or upgrade it with `vault kv enable-versioning`",
-                self.mount
-            ))),
+            Ok((200, reply)) if reply["data"]["options"]["version"] != "2" => {
+                Err(Code::SecretUnavailable.because(format!(
+                    "Vault's mount `{}` is not a key-value engine of version 2: name one in TOOLBAY_VAULT_MOUNT, or upgrade it with `vault kv enable-versioning`",
+                    self.mount
+                )))
+            }
             _ => Ok(()),
         }
     }

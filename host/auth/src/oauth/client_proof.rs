@@ -39,7 +39,8 @@ pub fn check_client_secret(secret: &str) -> Result<()> {
     }
     match sign(secret, None, &json!({})) {
         Some(_) => Ok(()),
-        None => Err(Code::InvalidRequest.because("the client's private key must be unencrypted PKCS #8 in PEM, of RSA, P-256, P-384 or Ed25519")),
+        None => Err(Code::InvalidRequest
+            .because("the client's private key must be unencrypted PKCS #8 in PEM, of RSA, P-256, P-384 or Ed25519")),
     }
 }
 

@@ -36,7 +36,9 @@ impl OAuth {
         }
         let route = route(install);
         let query = if install.shared { "?shared=true" } else { "" };
-        error.code.because(format!("{error}: PUT it to {route}/credential{query}, or POST {route}/authorize{query} to sign in"))
+        error.code.because(format!(
+            "{error}: PUT it to {route}/credential{query}, or POST {route}/authorize{query} to sign in"
+        ))
     }
 }
 

@@ -221,7 +221,11 @@ pub async fn report(client: &Client, name: &InstallName) -> Result<()> {
         install["version"],
         install["toolCount"]
     )];
-    lines.extend(install.get("itemCount").map(|count| format!("It has {count} prompts and resources: see `toolbay prompts list` and `toolbay resources list`")));
+    lines.extend(
+        install
+            .get("itemCount")
+            .map(|count| format!("It has {count} prompts and resources: see `toolbay prompts list` and `toolbay resources list`")),
+    );
     lines.extend(install.get("package").map(describe_package));
     if let Some(package) = install["config"]
         .get("package")

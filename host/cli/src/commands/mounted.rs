@@ -202,7 +202,9 @@ fn report(client: &Client, rollout: &Value, options: &MoveOptions) -> Result<()>
         lines.extend(change_lines(install));
     }
     lines.push(match &options.org {
-        _ if options.dry_run => format!("Nothing was changed, as this is a dry run of version {version}."),
+        _ if options.dry_run => {
+            format!("Nothing was changed, as this is a dry run of version {version}.")
+        }
         Some(org) => format!("Org {org} now runs version {version} of `{source}`."),
         None => format!(
             "Mounted the source `{source}` at rank {}, and every org runs its version {version}. An org installs it with `toolbay installs add {source}/NAME`.",

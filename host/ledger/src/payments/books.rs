@@ -97,9 +97,8 @@ impl Payments {
             (State::Pending, Finding::Failed, _) => State::Failed,
             (State::RefundDue | State::Unspent, Finding::Refunded, _) => State::Refunded,
             _ => {
-                return Err(Code::Conflict.because(
-                    "only a `pending` payment can be found `settled` or `failed`, and only a `refund_due` or `unspent` one `refunded`",
-                ));
+                return Err(Code::Conflict
+                    .because("only a `pending` payment can be found `settled` or `failed`, and only a `refund_due` or `unspent` one `refunded`"));
             }
         };
         let place = if payment.state == State::Refunded {

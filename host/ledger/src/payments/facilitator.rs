@@ -164,12 +164,15 @@ impl Facilitator {
 
     /// Gives the reason when the payment is no good.
     pub(super) async fn verify(&self, egress: &Egress, order: &str) -> Result<Result<(), String>> {
-        let Answer { status, body, .. } = self
-            .post(egress, "verify", order)
-            .await
-            .map_err(|error| match error {
- EgressError::Moved(..) => Code::RailUnavailable.because(format!("nothing was charged, and the operator must set TOOLBAY_X402_FACILITATOR anew: {error}")),
- _ => unavailable() })?;
+        let Answer { status, body, .. } =
+            self.post(egress, "verify", order)
+                .await
+                .map_err(|error| match error {
+                    EgressError::Moved(..) => Code::RailUnavailable.because(format!(
+                        "nothing was charged, and the operator must set TOOLBAY_X402_FACILITATOR anew: {error}"
+                    )),
+                    _ => unavailable(),
+                })?;
         match serde_json::from_slice(&body) {
             Ok(Verified { is_valid: true, .. }) if status < 300 => Ok(Ok(())),
             Ok(Verified {

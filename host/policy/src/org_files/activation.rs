@@ -131,7 +131,9 @@ impl Step<'_> {
             }
             // A pin on it would match no tool that came later.
             None => {
-                plan.warnings.push(format!("nothing offers {name} yet, so pinning it in project {project} is left for a later apply"));
+                plan.warnings.push(format!(
+                    "nothing offers {name} yet, so pinning it in project {project} is left for a later apply"
+                ));
                 Ok(None)
             }
         }

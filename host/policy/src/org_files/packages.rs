@@ -38,7 +38,9 @@ pub async fn stage(
                 .map(|(name, pem)| (name.clone(), pem.clone()))
                 .collect();
             for (name, pem) in left_out {
-                plan.warnings.push(format!("the key `{name}` stays trusted, though the file leaves it out: only pruning removes it"));
+                plan.warnings.push(format!(
+                    "the key `{name}` stays trusted, though the file leaves it out: only pruning removes it"
+                ));
                 wanted.keys.insert(name, pem);
             }
             wanted = service.stage_trust(admin, wanted)?;

@@ -175,7 +175,9 @@ impl ProjectTools {
         match Vec::from_iter(found)[..] {
             [] => Ok(None),
             [only] => Ok(Some(only.clone())),
-            [one, other, ..] => Err(Code::UnknownTool.because(format!("`{one}` and `{other}` are both an app's `{own_name}`, so it is not known which is meant"))),
+            [one, other, ..] => Err(Code::UnknownTool.because(format!(
+                "`{one}` and `{other}` are both an app's `{own_name}`, so it is not known which is meant"
+            ))),
         }
     }
 }

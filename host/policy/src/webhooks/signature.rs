@@ -18,10 +18,11 @@ pub fn new_secret() -> Secret {
 pub fn key_in(secret: &Secret) -> Result<hmac::Key> {
     let encoded = secret.expose().strip_prefix(PREFIX);
     match encoded.and_then(|encoded| BASE64_STANDARD.decode(encoded).ok()) {
-        Some(bytes) if (24..=64).contains(&bytes.len()) => Ok(hmac::Key::new(hmac::HMAC_SHA256, &bytes)),
-        _ => Err(Code::InvalidRequest.because(
-            "a webhook's `secret` is `whsec_` and the base64 of 24 to 64 bytes, as `echo whsec_$(openssl rand -base64 32)` gives",
-        )),
+        Some(bytes) if (24..=64).contains(&bytes.len()) => {
+            Ok(hmac::Key::new(hmac::HMAC_SHA256, &bytes))
+        }
+        _ => Err(Code::InvalidRequest
+            .because("a webhook's `secret` is `whsec_` and the base64 of 24 to 64 bytes, as `echo whsec_$(openssl rand -base64 32)` gives")),
     }
 }
 

@@ -176,9 +176,8 @@ impl Installs {
             if prune {
                 changes.dropped.insert(name.clone());
             } else if name.as_str() == CLIENT_SECRET && client.is_none() {
-                return Err(Code::InvalidRequest.because(
-                    "its `oauth` has no `clientId` any more, which would delete the client secret: only pruning does that",
-                ));
+                return Err(Code::InvalidRequest
+                    .because("its `oauth` has no `clientId` any more, which would delete the client secret: only pruning does that"));
             }
         }
         for (name, entry) in given {

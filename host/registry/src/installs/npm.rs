@@ -73,7 +73,8 @@ fn read_config(text: &str) -> Result<PackageConfig> {
     if !config.stateless {
         return Err(Code::NotEnableable.because(format!(
             "each call starts `{}` afresh, so it runs here only with `stateless: true`, which says that it keeps nothing between calls. \
-             `toolbay bridge` runs any other server on a machine of your own", toolbay_model::excerpt(&config.package.name, 214)
+             `toolbay bridge` runs any other server on a machine of your own",
+            toolbay_model::excerpt(&config.package.name, 214)
         )));
     }
     Ok(config)
@@ -140,7 +141,8 @@ impl Installs {
             .as_ref()
             .is_some_and(|current| current.runs_package() != is_package)
         {
-            return Err(Code::InvalidConfig.because("a server cannot change between a `url` and a `package`: delete it, and add the other"));
+            return Err(Code::InvalidConfig
+                .because("a server cannot change between a `url` and a `package`: delete it, and add the other"));
         }
         if !is_package {
             return Ok(None);

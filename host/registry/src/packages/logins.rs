@@ -96,8 +96,9 @@ impl Packages {
         if !(1..=MAX_USERNAME_BYTES).contains(&username.len())
             || username.contains(|letter: char| letter == ':' || letter.is_control())
         {
-            return Err(Code::InvalidRequest
-                .because(format!("`username` must be 1-{MAX_USERNAME_BYTES} bytes, with no colon or control character")));
+            return Err(Code::InvalidRequest.because(format!(
+                "`username` must be 1-{MAX_USERNAME_BYTES} bytes, with no colon or control character"
+            )));
         }
         let held = match current {
             Some(current) => self.kms.unseal(admin.org(), &current.reference).await?,

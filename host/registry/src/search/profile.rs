@@ -18,7 +18,8 @@ const MAX_VALUES: usize = 100;
 
 /// The tags that API descriptions use, and the targets of links. Any other `<word>` is more likely a placeholder.
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\]\([^)\s]*\)|https?://[^\s<>)]+|</?(?:a|b|br|code|em|i|li|ol|p|strong|ul)(?:\s[^<>]*)?/?>").expect("the pattern is valid")
+    Regex::new(r"\]\([^)\s]*\)|https?://[^\s<>)]+|</?(?:a|b|br|code|em|i|li|ol|p|strong|ul)(?:\s[^<>]*)?/?>")
+        .expect("the pattern is valid")
 });
 
 /// The start of a description, on one line and without its markup.

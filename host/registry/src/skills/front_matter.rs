@@ -14,8 +14,9 @@ pub(super) struct Split<T> {
 
 pub(super) fn split<T: DeserializeOwned + Default>(content: &str) -> Result<Split<T>> {
     let refuse = |cause: &str| {
-        Code::InvalidRequest
-            .because(format!("the content's front matter {cause}. Mend it, or give `name` and `description` beside it"))
+        Code::InvalidRequest.because(format!(
+            "the content's front matter {cause}. Mend it, or give `name` and `description` beside it"
+        ))
     };
     let is_fence = |line: &str| line.trim_end() == "---";
     let content = text::without_bom(content);

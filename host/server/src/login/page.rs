@@ -60,8 +60,13 @@ pub fn consent(grant: &Grant, ticket: &str) -> Response {
         }
     };
     let origin_of_name = match (client.kind, &client.publisher) {
-        (ClientKind::Mcp, Some(publisher)) => format!("That name is published by <strong>{}</strong>.", encode_text(publisher)),
-        (ClientKind::Mcp, None) => "It has chosen that name itself, and nobody has checked it.".to_owned(),
+        (ClientKind::Mcp, Some(publisher)) => format!(
+            "That name is published by <strong>{}</strong>.",
+            encode_text(publisher)
+        ),
+        (ClientKind::Mcp, None) => {
+            "It has chosen that name itself, and nobody has checked it.".to_owned()
+        }
         _ => "Any program on this computer can ask in that name, so allow it only if you have just run <code>toolbay login</code>.".to_owned(),
     };
     let destination = grant

@@ -285,7 +285,9 @@ fn next_step(error: &Error, calls: &[ScriptCall]) -> String {
     }
     match code {
         Code::ApprovalRequired => "Show each link to the user, unchanged. Once a call is approved, run a script for what is left, which makes that call with exactly the same arguments.",
-        Code::ToolFailed | Code::Trap => "If the fault is in the script, correct it and run it for what is left. Otherwise tell the user.",
+        Code::ToolFailed | Code::Trap => {
+            "If the fault is in the script, correct it and run it for what is left. Otherwise tell the user."
+        }
         Code::Timeout | Code::NestingLimit => "Do what is left in several smaller scripts.",
         Code::NotPayable => "A script cannot pay. Tell the user.",
         other => refusal::usual_next_step(other),

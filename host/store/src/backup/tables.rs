@@ -150,7 +150,8 @@ mod tests {
     use super::*;
     use crate::StoreLocation;
 
-    const KEYS_OF_KEPT_TABLES: &str = "
+    const KEYS_OF_KEPT_TABLES: &str =
+        "
         SELECT t.name, group_concat(c.name, ', ' ORDER BY c.pk) FROM sqlite_schema t, pragma_table_info(t.name) c
         WHERE t.type = 'table' AND c.pk = c.cid + 1
           AND t.name NOT IN ('formats', 'sign_ins', 'grants', 'events', 'replicas', 'leases', 'budget_locks', 'guest_logs', 'call_counts', 'task_answers')

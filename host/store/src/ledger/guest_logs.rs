@@ -67,7 +67,11 @@ impl LogStore {
                 install,
                 org,
                 is_of_failure,
-                if is_of_failure { kept_of_failures } else { kept },
+                if is_of_failure {
+                    kept_of_failures
+                } else {
+                    kept
+                },
             )
         });
         self.store

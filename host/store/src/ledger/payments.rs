@@ -161,10 +161,8 @@ impl PaymentStore {
     /// Those for this request that were paid and not used, and then those that may have been paid.
     #[boxed]
     pub async fn payments_owed_for(&self, request: Digest) -> Result<Vec<Payment>> {
-        let text = select!(
-            "WHERE request = $1 AND state IN ('unspent', 'pending', 'settling') AND (state <> 'settling' OR updated_at < $2)
-             ORDER BY state DESC"
-        );
+        let text = select!("WHERE request = $1 AND state IN ('unspent', 'pending', 'settling') AND (state <> 'settling' OR updated_at < $2)
+             ORDER BY state DESC");
         let slow_since_ms = time::now_ms() - SETTLING_IS_SLOW_AFTER_MS;
         self.store
             .database

@@ -185,11 +185,9 @@ impl RecordStore {
     /// Writes a record's end, its unit and its idempotency key's result in one commit. Once for each record.
     #[boxed]
     pub async fn close(&self, record: &Record, key: Option<IdempotencyEnding>) -> Result<()> {
-        let text = insert!(
-            "0 WHERE 1 = 1 ON CONFLICT (id) DO UPDATE SET resource = $8, outcome = $12, status = $13, code = $14,
+        let text = insert!("0 WHERE 1 = 1 ON CONFLICT (id) DO UPDATE SET resource = $8, outcome = $12, status = $13, code = $14,
              duration_ms = $15, kind = $16, cents = $17, details = $18,
-             install = $11, source = $19, install_name = $20, version = $21, cause = $22, in_flight = 0"
-        );
+             install = $11, source = $19, install_name = $20, version = $21, cause = $22, in_flight = 0");
         let mut statements = vec![with_values(text, record)];
         statements.extend(key.map(|key| key.statement(record.id)));
         self.store.batcher.write(statements, Unit::of(record)).await

@@ -67,10 +67,8 @@ pub async fn recover(database: &dyn Database, scope: RecoveryScope) -> Result<us
 }
 
 fn payments(scope: RecoveryScope, condition: &str) -> Statement {
-    let text = format!(
-        "UPDATE payments SET updated_at = $1, reason = 'the host or its store stopped during the call',
+    let text = format!("UPDATE payments SET updated_at = $1, reason = 'the host or its store stopped during the call',
          state = CASE state WHEN 'reserved' THEN 'void' WHEN 'settling' THEN 'pending' ELSE 'refund_due' END
-         WHERE {condition}"
-    );
+         WHERE {condition}");
     scope.narrow(sql!(text, time::now_ms()), "record")
 }

@@ -67,7 +67,16 @@ impl TaskStore {
         let statement = sql!(
             "INSERT INTO tasks (id, org, owner, record, name, is_task, running, cancelled, created_at, updated_at, expires_at, bytes, state)
              VALUES ($1, $2, $3, $4, $5, $6, 1, 0, $7, $7, $8, $9, $10)",
-            task.id, org, owner, record, task.name, task.is_task, task.created_at_ms, task.expires_at_ms, bytes, task.state,
+            task.id,
+            org,
+            owner,
+            record,
+            task.name,
+            task.is_task,
+            task.created_at_ms,
+            task.expires_at_ms,
+            bytes,
+            task.state,
         );
         self.store.database.write(statement).await.map(drop)
     }

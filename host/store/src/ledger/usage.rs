@@ -213,11 +213,9 @@ impl RecordStore {
             Grouping::Project => ("project", "project"),
             Grouping::Day => ("project", "day"),
         };
-        let text = format!(
-            "SELECT {column}, CAST(SUM(calls) AS BIGINT), CAST(SUM(cents) AS BIGINT), CAST(SUM(tokens) AS BIGINT) FROM usage
+        let text = format!("SELECT {column}, CAST(SUM(calls) AS BIGINT), CAST(SUM(cents) AS BIGINT), CAST(SUM(tokens) AS BIGINT) FROM usage
              WHERE org = $1 AND dimension = $2 AND day >= $3 AND day <= $4 AND project = COALESCE($5, project)
-             GROUP BY {column} ORDER BY {column}"
-        );
+             GROUP BY {column} ORDER BY {column}");
         let statement = sql!(
             text,
             org,

@@ -54,7 +54,12 @@ pub(super) fn change(
     deactivate: &[ToolName],
 ) -> Vec<Statement> {
     let Scope { org, project } = scope;
-    let switch_on = activate.iter().map(|NewActivation { name, activation, approved }| {
+    let switch_on = activate.iter().map(
+        |NewActivation {
+             name,
+             activation,
+             approved,
+         }| {
             sql!(
                 "INSERT INTO activations (org, project, name, pin, approved) VALUES ($1, $2, $3, $4, $5)
                  ON CONFLICT (org, project, name) DO UPDATE SET pin = $4, approved = $5, pin_lacks_binding = 0, vacated_by = NULL",
@@ -64,7 +69,8 @@ pub(super) fn change(
                 activation.pin,
                 approved,
             )
-        });
+        },
+    );
     let switch_off = deactivate.iter().map(|name| {
         sql!(
             "DELETE FROM activations WHERE org = $1 AND project = $2 AND name = $3",

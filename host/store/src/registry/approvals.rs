@@ -10,7 +10,10 @@ use crate::{Result, handle};
 
 macro_rules! select {
     ($rest:literal) => {
-        concat!("SELECT id, state, user_name, held_call, created_at, expires_at, decision FROM approvals ", $rest)
+        concat!(
+            "SELECT id, state, user_name, held_call, created_at, expires_at, decision FROM approvals ",
+            $rest
+        )
     };
 }
 
@@ -94,7 +97,14 @@ impl ApprovalStore {
         let mut statements = webhooks::queue(org, &receivers, &[event]);
         statements.push(sql!(
             "INSERT INTO approvals (id, org, binding, state, user_name, held_call, created_at, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-            new.id, org, binding, new.state, new.user, Json(&new.call), new.created_at_ms, new.expires_at_ms,
+            new.id,
+            org,
+            binding,
+            new.state,
+            new.user,
+            Json(&new.call),
+            new.created_at_ms,
+            new.expires_at_ms,
         ));
         transaction.run(statements).await?;
         transaction.commit().await?;

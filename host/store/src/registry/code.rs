@@ -21,10 +21,8 @@ pub async fn update(transaction: &mut dyn Transaction, new: Option<NewCode<'_>>)
             "INSERT INTO blobs (digest, content) VALUES ($1, $2) ON CONFLICT (digest) DO NOTHING";
         transaction.query(sql!(add, digest, content)).await?;
     }
-    let drop_unused = sql!(
-        "DELETE FROM blobs WHERE digest NOT IN (SELECT component FROM sources UNION SELECT component FROM source_versions)
-         AND NOT EXISTS (SELECT 1 FROM install_versions WHERE code = blobs.digest)"
-    );
+    let drop_unused = sql!("DELETE FROM blobs WHERE digest NOT IN (SELECT component FROM sources UNION SELECT component FROM source_versions)
+         AND NOT EXISTS (SELECT 1 FROM install_versions WHERE code = blobs.digest)");
     transaction.query(drop_unused).await.map(drop)
 }
 
@@ -38,10 +36,8 @@ impl CodeStore {
     /// The code that some install runs now, and the components of the sources.
     #[boxed]
     pub async fn in_use(&self) -> Result<Vec<Digest>> {
-        let statement = sql!(
-            "SELECT v.code FROM installs i JOIN install_versions v ON v.install = i.id AND v.version = i.version
-             WHERE v.code IS NOT NULL UNION SELECT component FROM sources UNION SELECT component FROM source_trials"
-        );
+        let statement = sql!("SELECT v.code FROM installs i JOIN install_versions v ON v.install = i.id AND v.version = i.version
+             WHERE v.code IS NOT NULL UNION SELECT component FROM sources UNION SELECT component FROM source_trials");
         self.store
             .database
             .scan(statement)

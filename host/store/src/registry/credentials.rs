@@ -140,7 +140,10 @@ impl CredentialStore {
             Json(&new.origins),
             new.lent,
             new.created_at_ms,
-            new.renew_at_ms, person_of, person.map(|person| &person.user), );
+            new.renew_at_ms,
+            person_of,
+            person.map(|person| &person.user),
+        );
         transaction.query(insert).await?;
         if let (Some(before), None) = (&before, &replaced) {
             self.store.check_quotas(&mut *transaction, before).await?;
@@ -227,8 +230,7 @@ impl CredentialStore {
         flow: &[u8],
         expires_at_ms: i64,
     ) -> Result<()> {
-        let text =
-            "INSERT INTO sign_ins (holder, install, state, flow, expires_at) SELECT $1, id, $3, $4, $5 FROM installs WHERE id = $2
+        let text = "INSERT INTO sign_ins (holder, install, state, flow, expires_at) SELECT $1, id, $3, $4, $5 FROM installs WHERE id = $2
                     ON CONFLICT (holder, install) DO UPDATE SET state = $3, flow = $4, expires_at = $5";
         let mut transaction = self
             .store

@@ -263,10 +263,8 @@ impl StateStore {
     /// Removes what has expired, but for sessions, and what was written before then by an install that does not exist.
     #[boxed]
     pub async fn sweep_state(&self, orphaned_before_ms: i64) -> Result<()> {
-        let text = format!(
-            "DELETE FROM guest_state WHERE (expires_at <= $1 AND install NOT IN ({KEEPING_SESSIONS}))
-             OR (written_at < $2 AND install NOT IN (SELECT id FROM installs))"
-        );
+        let text = format!("DELETE FROM guest_state WHERE (expires_at <= $1 AND install NOT IN ({KEEPING_SESSIONS}))
+             OR (written_at < $2 AND install NOT IN (SELECT id FROM installs))");
         self.store
             .database
             .write_for(

@@ -11,7 +11,10 @@ const REVOKED_KEYS_KEPT: usize = 5000;
 
 macro_rules! select_keys {
     ($rest:literal) => {
-        concat!("SELECT id, org, user_name, role, project, expires_at, group_names, tool_globs, created_at, made_by FROM api_keys ", $rest)
+        concat!(
+            "SELECT id, org, user_name, role, project, expires_at, group_names, tool_globs, created_at, made_by FROM api_keys ",
+            $rest
+        )
     };
 }
 

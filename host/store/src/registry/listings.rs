@@ -121,24 +121,30 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
         return statements;
     };
     statements.push(sql!("DELETE FROM tools WHERE install = $1", install.id));
-    statements.extend(listing.tools.iter().map(|Tool { listed, original, binding }| {
-        sql!(
-            "INSERT INTO tools (install, name, audience, dispatchable, fingerprint, original, members, input_schema, binding, keywords, result_outline, kind)
+    statements.extend(listing.tools.iter().map(
+        |Tool {
+             listed,
+             original,
+             binding,
+         }| {
+            sql!(
+                "INSERT INTO tools (install, name, audience, dispatchable, fingerprint, original, members, input_schema, binding, keywords, result_outline, kind)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-            install.id,
-            listed.name,
-            Audience::of(install),
-            listed.dispatchable,
-            listed.fingerprint,
-            original,
-            listed.definition.members,
-            listed.definition.input_schema,
-            binding,
-            listed.keywords,
-            listing.result_outlines.get(&listed.name).cloned(),
-            listed.kind,
-        )
-    }));
+                install.id,
+                listed.name,
+                Audience::of(install),
+                listed.dispatchable,
+                listed.fingerprint,
+                original,
+                listed.definition.members,
+                listed.definition.input_schema,
+                binding,
+                listed.keywords,
+                listing.result_outlines.get(&listed.name).cloned(),
+                listed.kind,
+            )
+        },
+    ));
     let bytes = listing
         .tools
         .iter()
@@ -152,7 +158,11 @@ pub(super) fn apply(install: &Install, update: &ListingUpdate) -> Vec<Statement>
     statements.push(sql!(
         "UPDATE installs SET tool_count = $2, listing_digest = $3, withheld = $4, tool_bytes = $5 WHERE id = $1",
         install.id,
-        listing.tools.iter().filter(|tool| tool.listed.kind == ItemKind::Tool).count(),
+        listing
+            .tools
+            .iter()
+            .filter(|tool| tool.listed.kind == ItemKind::Tool)
+            .count(),
         listing.digest,
         Json(&listing.withheld),
         bytes.sum::<usize>(),
@@ -374,7 +384,10 @@ impl InstallStore {
                      FROM installs WHERE refresh_at <= $1 OR refresh_at > $2
                  ) due ORDER BY turn LIMIT $3
              ) RETURNING id",
-            now, latest, limit, time::ms_from_now(lease),
+            now,
+            latest,
+            limit,
+            time::ms_from_now(lease),
         );
         self.store
             .database

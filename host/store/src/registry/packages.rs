@@ -65,7 +65,10 @@ pub(super) fn write_login(
     login: Option<&StoredLogin>,
 ) -> Statement {
     match login {
-        Some(StoredLogin { username, reference }) => sql!(
+        Some(StoredLogin {
+            username,
+            reference,
+        }) => sql!(
             "INSERT INTO registry_logins (org, registry, username, reference) VALUES ($1, $2, $3, $4)
              ON CONFLICT (org, registry) DO UPDATE SET username = $3, reference = $4",
             org,
@@ -73,7 +76,11 @@ pub(super) fn write_login(
             username,
             reference,
         ),
-        None => sql!("DELETE FROM registry_logins WHERE org = $1 AND registry = $2", org, registry),
+        None => sql!(
+            "DELETE FROM registry_logins WHERE org = $1 AND registry = $2",
+            org,
+            registry
+        ),
     }
 }
 

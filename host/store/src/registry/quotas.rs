@@ -78,10 +78,8 @@ pub(super) fn select_use(org: &OrgId, quotas: &[Quota]) -> Statement {
             Quota::Keys => "SELECT COUNT(*) FROM api_keys WHERE org = $1",
             Quota::Credentials => "SELECT COUNT(*) FROM credentials WHERE org = $1",
             Quota::CodeBytes => "SELECT SUM(code_bytes + compiled_bytes) FROM installs WHERE org = $1",
-            Quota::ToolBytes => {
-                "SELECT (SELECT COALESCE(SUM(tool_bytes), 0) FROM installs WHERE org = $1)
-                      + (SELECT COALESCE(SUM(OCTET_LENGTH(approved)), 0) FROM activations WHERE org = $1 AND approved IS NOT NULL)"
-            }
+            Quota::ToolBytes => "SELECT (SELECT COALESCE(SUM(tool_bytes), 0) FROM installs WHERE org = $1)
+                      + (SELECT COALESCE(SUM(OCTET_LENGTH(approved)), 0) FROM activations WHERE org = $1 AND approved IS NOT NULL)",
             // 256 is `StateEntry::BYTES_A_ROW`.
             Quota::StateBytes => "SELECT SUM(256 + OCTET_LENGTH(name) + OCTET_LENGTH(value)) FROM guest_state WHERE org = $1",
         };
@@ -202,15 +200,13 @@ impl QuotaStore {
     /// Every org that has stored anything.
     #[boxed]
     pub async fn holdings_of_orgs(&self) -> Result<Vec<(OrgId, Holdings)>> {
-        let statement = sql!(
-            "SELECT org, CAST(SUM(installs) AS BIGINT), CAST(SUM(unhealthy) AS BIGINT), CAST(SUM(tools) AS BIGINT),
+        let statement = sql!("SELECT org, CAST(SUM(installs) AS BIGINT), CAST(SUM(unhealthy) AS BIGINT), CAST(SUM(tools) AS BIGINT),
                     CAST(SUM(bytes) AS BIGINT), CAST(SUM(keys) AS BIGINT)
              FROM (SELECT org, 1 AS installs, CASE WHEN status = 'ok' THEN 0 ELSE 1 END AS unhealthy, tool_count AS tools,
                           code_bytes + compiled_bytes + tool_bytes AS bytes, 0 AS keys FROM installs
                    UNION ALL SELECT org, 0, 0, 0, 0, COUNT(*) FROM api_keys GROUP BY org
                    UNION ALL SELECT audience, 0, 0, 0, 0, 0 FROM revisions WHERE audience <> '') parts
-             GROUP BY org"
-        );
+             GROUP BY org");
         self.store.database.scan(statement).await?.read_all(|row| {
             let org = row.take()?;
             let holdings = Holdings {

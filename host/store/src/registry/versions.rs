@@ -244,7 +244,11 @@ fn write_version(new: &NewVersion) -> Vec<Statement> {
             install.created_at_ms,
             Json(&install.needs),
         ),
-        sql!("UPDATE tools SET audience = $2 WHERE install = $1 AND audience <> $2", install.id, Audience::of(install)),
+        sql!(
+            "UPDATE tools SET audience = $2 WHERE install = $1 AND audience <> $2",
+            install.id,
+            Audience::of(install)
+        ),
         sql!(
             "INSERT INTO install_versions (install, version, created_at, code, settings, config, authored, restored_from)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
@@ -263,10 +267,8 @@ fn write_version(new: &NewVersion) -> Vec<Statement> {
 }
 
 fn drop_old_versions(install: &InstallId, kind: &str) -> Statement {
-    let text = format!(
-        "DELETE FROM install_versions WHERE install = $1 AND {kind} AND version NOT IN
-         (SELECT version FROM install_versions WHERE install = $1 AND {kind} ORDER BY version DESC LIMIT $2)"
-    );
+    let text = format!("DELETE FROM install_versions WHERE install = $1 AND {kind} AND version NOT IN
+         (SELECT version FROM install_versions WHERE install = $1 AND {kind} ORDER BY version DESC LIMIT $2)");
     sql!(text, install, VERSIONS_KEPT)
 }
 

@@ -163,7 +163,8 @@ fn write_all(folder: &Path, stamp: &str, next_stamp: Option<&str>) -> Result<()>
     for store in Store::ALL {
         let mut connection = connect(&store.file_in(folder), "PRAGMA synchronous = FULL")?;
         let transaction = connection.transaction()?;
-        transaction.execute_batch("CREATE TABLE IF NOT EXISTS stamp (current TEXT NOT NULL, next TEXT); DELETE FROM stamp")?;
+        transaction
+            .execute_batch("CREATE TABLE IF NOT EXISTS stamp (current TEXT NOT NULL, next TEXT); DELETE FROM stamp")?;
         transaction.execute("INSERT INTO stamp VALUES (?1, ?2)", (stamp, next_stamp))?;
         transaction.execute_batch(progress::MARK_AS_CLOSED)?;
         transaction.commit()?;

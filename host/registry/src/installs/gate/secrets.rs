@@ -95,7 +95,9 @@ fn check_kept_secrets_gain_no_use<'a>(
     let bound = &current.settings.secret_use;
     let wanted = &next.settings.secret_use;
     match kept.find(|name| !SecretUse::is_within(wanted.get(*name), bound.get(*name))) {
-  Some(name) => Err(Code::InvalidRequest.because(format!("this gives the secret `{name}` a use that it was not stored for: give its value again, with that `secretUse`"))),
-  None => Ok(()),
- }
+        Some(name) => Err(Code::InvalidRequest.because(format!(
+            "this gives the secret `{name}` a use that it was not stored for: give its value again, with that `secretUse`"
+        ))),
+        None => Ok(()),
+    }
 }

@@ -19,10 +19,8 @@ pub fn last_page(signed_in: &SignedIn) -> Response {
         &user
     };
     let Some(code) = &signed_in.code else {
-        return format!(
-            "Signed in. Through \"{install}\", {served} in the org \"{org}\" now acts with your account. You can close this page.\n"
-        )
-        .into_response();
+        return format!("Signed in. Through \"{install}\", {served} in the org \"{org}\" now acts with your account. You can close this page.\n")
+            .into_response();
     };
 
     let name = format!("{}/{install}", signed_in.source);
