@@ -380,3 +380,37 @@ async fn a_body_goes_in_the_type_whose_schema_it_has() {
         r#""bob""#
     );
 }
+
+#[tokio::test]
+async fn only_real_files_choose_the_multipart_form() {
+    let schema = json!({ "type": "object", "properties": { "items": {} } });
+    let types = json!({ "application/json": { "schema": schema }, "multipart/form-data": { "schema": schema } });
+    let connector = Connector::of(with_body(types)).await;
+    for (items, media_type) in [
+        (json!(["a", "b", "c"]), "application/json"),
+        (
+            json!([{ "filename": "f", "base64": "aGk=" }]),
+            "multipart/form-data",
+        ),
+    ] {
+        let sent = connector.sent(json!({ "body": { "items": items } })).await;
+        assert!(
+            sent.header("content-type").starts_with(media_type),
+            "{items}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_config_s_content_type_is_the_only_one() {
+    let config = json!({
+        "document": with_body(json!({ "application/json": { "schema": { "type": "object" } } })),
+        "headers": { "Content-Type": "application/vnd.api+json" },
+    });
+    let connector = Connector::with(json!({ "config": config })).await;
+    let sent = connector.sent(json!({ "body": { "a": 1 } })).await;
+    assert_eq!(
+        Vec::from_iter(sent.headers.get_all("content-type")),
+        ["application/vnd.api+json"]
+    );
+}

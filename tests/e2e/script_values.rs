@@ -190,3 +190,22 @@ async fn a_pattern_that_looks_ahead_is_checked_on_a_long_string() {
         .await
         .refused_with(400, "invalid_arguments", "16384 characters");
 }
+
+#[tokio::test]
+async fn logging_an_iterator_does_not_use_it_up() {
+    let (host, _upstream) = host_evaluating().await;
+    let code = "((digits) => (console.log(digits), [...digits].length))('a1b2'.matchAll(/\\d/g))";
+    assert_eq!(evaluate(&host, code).await.result(), 2);
+}
+
+#[tokio::test]
+async fn a_config_whose_check_throws_is_not_taken_for_a_valid_one() {
+    let source = "import { z } from 'zod';
+        const config = z.object({ url: z.string().refine((url) => new URL(url).protocol === 'https:') });
+        export default { config, needs: () => ({}), tools: { run: { description: 'Run', run: (_, ctx) => ctx.config } } }";
+    let host = Toolbay::start();
+    let request = json!({ "name": "p", "source": source, "config": { "url": "x" } });
+    host.post("plugins/build", request)
+        .await
+        .refused_with(400, "invalid_config", "threw");
+}

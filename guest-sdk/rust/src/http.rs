@@ -90,10 +90,7 @@ impl Request {
 
     /// Gives up with `outcome_unknown` when the upstream sends nothing for so long.
     pub fn idle_limit(self, limit: Duration) -> Self {
-        self.option(
-            "idleMs",
-            u64::try_from(limit.as_millis()).unwrap_or(u64::MAX),
-        )
+        self.option("idleMs", crate::time::milliseconds(limit))
     }
 
     fn option(mut self, name: &str, value: impl Into<serde_json::Value>) -> Self {
@@ -248,7 +245,9 @@ impl Response {
     }
 
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {
-        serde_json::from_slice(&self.bytes()?).map_err(|error| {
+        let bytes = self.bytes()?;
+        let without_bom = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        serde_json::from_slice(without_bom).map_err(|error| {
             Failure::upstream(format!("the reply is not the JSON expected: {error}"))
         })
     }

@@ -27,9 +27,7 @@ pub struct Timer(Operation);
 
 impl Timer {
     pub fn start(duration: Duration) -> Result<Self> {
-        Ok(Self(Operation(host::start_timer(
-            duration.as_millis() as u64
-        )?)))
+        Ok(Self(Operation(host::start_timer(milliseconds(duration))?)))
     }
 }
 

@@ -15,6 +15,8 @@ function show(value: unknown, depth: number): string {
     Array.from(Iterator.from(items).take(MAX_ITEMS + 1), (item, index) => (index < MAX_ITEMS ? write(item) : "…")).join(
       ", ",
     );
+  // Showing its items would use it up.
+  if (value instanceof Iterator) return Object.prototype.toString.call(value);
   if (Symbol.iterator in value) return `[${list(value as Iterable<unknown>, (item) => show(item, depth + 1))}]`;
   return `{ ${list(Object.entries(value), ([key, item]) => `${key}: ${show(item, depth + 1)}`)} }`;
 }

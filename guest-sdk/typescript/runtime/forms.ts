@@ -101,7 +101,14 @@ export function pluginForm(exports: Values): Form {
   const configValidator = standardOf(plugin.config);
   const parseConfig = (config: Values): Values => {
     if (!configValidator) return config;
-    return valueOrThrow(configValidator.validate(config) as { value: unknown }, "invalid_config");
+    const checked = configValidator.validate(config);
+    if (checked instanceof Promise) {
+      checked.catch(() => {});
+      throw Object.assign(new TypeError("a check of the config's schema threw, or is async"), {
+        code: "invalid_config",
+      });
+    }
+    return valueOrThrow(checked, "invalid_config");
   };
   const parsedConfig = (): Values => parseConfig(readConfig());
   return {

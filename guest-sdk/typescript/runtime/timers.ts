@@ -172,5 +172,7 @@ export function clearTimeout(timer: unknown): void {
 export function watchNewTimers(): (time: number) => boolean {
   const newest = lastId;
   return (time) =>
-    queue.some(({ timer, due, repeats }) => due <= time && !repeats && timer.hasRef() && Number(timer) > newest);
+    entries
+      .values()
+      .some(({ timer, due, repeats }) => due <= time && !repeats && timer.hasRef() && Number(timer) > newest);
 }

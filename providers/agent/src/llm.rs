@@ -96,13 +96,7 @@ fn post(model: &Model, body: &Value) -> Result<Value> {
     loop {
         let response = send(model, body)?;
         if response.is_success() {
-            return response.json().map_err(|failure| {
-                if failure.code == "invalid_json" {
-                    Failure::upstream("the model's reply is not JSON")
-                } else {
-                    failure
-                }
-            });
+            return response.json();
         }
         let status = response.status();
         let asked = response.header("retry-after").and_then(parse_retry_after);

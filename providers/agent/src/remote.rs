@@ -290,7 +290,7 @@ fn rpc(endpoint: &Endpoint, method: Method, mut params: Value) -> Result<TaskOrM
                 .with_data(&json!({ "status": status })),
         );
     }
-    match serde_json::from_str(&response.text()?) {
+    match serde_json::from_str(response.text()?.trim_start_matches('\u{feff}')) {
         Ok(Envelope {
             error: Some(error), ..
         }) => Err(Failure::upstream(format!(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolbay_sdk::http::Request;
+use toolbay_sdk::http::{PendingResponse, Request};
 use toolbay_sdk::time::Timer;
 use toolbay_sdk::{Failure, Result, first_with_news, json, sse};
 use url::Url;
@@ -22,10 +22,7 @@ pub struct Connection {
 
 /// Opens the stream, and greets the server. `None` when the URL has no such stream.
 pub fn connect(endpoint: &Endpoint) -> Result<Option<Handshake>> {
-    let request = endpoint
-        .request("GET", None)
-        .header("accept", "text/event-stream");
-    let response = request.without_effect().send()?;
+    let response = endpoint.stream_request(None).send()?;
     if matches!(response.status(), 401 | 403 | 429) {
         return Err(Rejection::read(response)?.into_failure());
     }
@@ -48,8 +45,8 @@ pub fn connect(endpoint: &Endpoint) -> Result<Option<Handshake>> {
     };
     let id = message::new_id();
     let greeting = message::envelope(id, "initialize", handshake::greeting(endpoint, LEGACY[0]))?;
-    let result =
-        exchange(endpoint, &handshake, id, greeting, false)?.map_err(Rejection::into_failure)?;
+    let result = exchange(endpoint, &handshake, id, greeting, false, None)?
+        .map_err(Rejection::into_failure)?;
     handshake.take_in(&result)?;
     endpoint.tell(
         &handshake,
@@ -102,6 +99,7 @@ pub fn exchange(
     id: u64,
     body: Vec<u8>,
     has_effect: bool,
+    idle_limit: Option<Duration>,
 ) -> Result<Answer> {
     if endpoint.connection.borrow().is_none() && connect(endpoint)?.is_none() {
         // The server may have moved on to the newer transport, which a new handshake will find.
@@ -127,24 +125,42 @@ pub fn exchange(
     // A server may hold the post open until it has answered, and ask a question meanwhile.
     let mut posted = Some(response);
     let answer = loop {
+        if let Some(limit) = idle_limit
+            && stays_silent_for(limit, &events, posted.as_ref())?
+        {
+            break Err(outcome_unknown("the server sent nothing"));
+        }
         if let Some(response) =
             posted.take_if(|response| first_with_news(&[response, &events]) == 0)
         {
             let response = response.wait()?;
             if !response.is_success() {
-                break Err(Rejection::read(response)?);
+                break Ok(Err(Rejection::read(response)?));
             }
         } else if events.read_on()? {
             let event = events.next_event()?.ok_or_else(|| {
                 outcome_unknown("the server closed the stream before it answered")
             })?;
             if let Some(answer) = endpoint.handle_event(handshake, id, &event)? {
-                break answer;
+                break Ok(answer);
             }
         }
     };
     if let Some(connection) = endpoint.connection.borrow_mut().as_mut() {
         connection.events = Some(events);
     }
-    Ok(answer)
+    answer
+}
+
+fn stays_silent_for(
+    limit: Duration,
+    events: &sse::Events,
+    posted: Option<&PendingResponse>,
+) -> Result<bool> {
+    let timer = Timer::start(limit)?;
+    let first = match posted {
+        Some(posted) => first_with_news(&[&timer, events, posted]),
+        None => first_with_news(&[&timer, events]),
+    };
+    Ok(first == 0)
 }

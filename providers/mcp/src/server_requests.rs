@@ -66,11 +66,7 @@ pub enum Aside {
 
 impl Aside {
     fn request(endpoint: &Endpoint, handshake: &Handshake) -> Result<PendingResponse> {
-        endpoint
-            .request("GET", Some(handshake))
-            .header("accept", "text/event-stream")
-            .without_effect()
-            .start()
+        endpoint.stream_request(Some(handshake)).start()
     }
 
     /// `None` when the server has no such stream.

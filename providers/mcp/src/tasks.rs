@@ -95,7 +95,7 @@ fn poll(client: &mut Client, params: &Params, mut task: Task) -> Result<String> 
                 (Some(result), _) => return Ok(result.get().to_owned()),
                 (_, Some(error)) => return Err(error.into_failure()),
                 // A task that has just been made says no more than its status.
-                _ if polls == 0.0 => {}
+                _ if polls == 0.0 || failures > 0 => {}
                 _ => {
                     return Err(Failure::upstream(format!(
                         "the server's task ended as {status:?}. {}",

@@ -121,6 +121,12 @@ impl Endpoint {
         Ok(())
     }
 
+    pub fn stream_request(&self, handshake: Option<&Handshake>) -> Request {
+        self.request("GET", handshake)
+            .header("accept", "text/event-stream")
+            .without_effect()
+    }
+
     pub fn end_session(&self, handshake: &Handshake) -> Result<()> {
         if handshake.session.is_some() {
             self.request("DELETE", Some(handshake))
@@ -135,7 +141,7 @@ impl Endpoint {
         let body = message::encode(id, method, params, handshake, &self.abilities)?;
         let has_effect = method == "tools/call";
         let answer = if handshake.is_over_sse {
-            over_sse::exchange(self, handshake, id, body, has_effect)
+            over_sse::exchange(self, handshake, id, body, has_effect, params.idle_limit)
         } else {
             let mut request = self.post(Some(handshake), body);
             if !has_effect {
@@ -241,8 +247,7 @@ impl Endpoint {
             };
             time::sleep(delay)?;
             let resume = self
-                .request("GET", Some(handshake))
-                .header("accept", "text/event-stream")
+                .stream_request(Some(handshake))
                 .header("last-event-id", last_id);
             events = match resume.send() {
                 Ok(response)

@@ -56,6 +56,9 @@ pub fn attach(request: Request, binding: &Binding, arguments: &Members) -> Resul
             decode_base64("body", &serde_json::from_str::<String>(value.get())?)?
         }
     };
+    if request.header_value("content-type").is_some() {
+        return Ok(request.body(bytes));
+    }
     Ok(request.header("content-type", &body.media_type).body(bytes))
 }
 

@@ -107,15 +107,21 @@ impl Multipart {
 /// Whether one of the object's members is a file.
 pub fn holds_file(body: &RawValue) -> bool {
     let members: Members = serde_json::from_str(body.get()).unwrap_or_default();
-    members.values().any(|member| as_files(&[member]).is_some())
+    members.values().any(|member| match Argument::read(member) {
+        Ok(Argument::List(items)) => !items.is_empty() && as_files(&items).is_some(),
+        _ => as_files(&[member]).is_some(),
+    })
 }
 
 /// `None` unless every item is a file.
 fn as_files(items: &[&RawValue]) -> Option<Vec<File>> {
-    items
-        .iter()
-        .map(|item| serde_json::from_str(item.get()).ok())
-        .collect()
+    // serde would also read a list of three strings as one.
+    let as_file = |text: &str| {
+        serde_json::from_str(text)
+            .ok()
+            .filter(|_| text.starts_with('{'))
+    };
+    items.iter().map(|item| as_file(item.get())).collect()
 }
 
 /// Escapes as browsers do, so that a name cannot end its quotes or its line.

@@ -244,12 +244,14 @@ export class Server {
     return rows;
   }
 
-  /** A fault in one of these lists does not take the server's tools away. */
-  async #items(method: string, member: string, notes: string[]): Promise<object[]> {
+  /** A fault in one of these lists does not take the server's tools away, and gives `undefined`. */
+  async #items(method: string, member: string, notes: string[]): Promise<object[] | undefined> {
     const rows = await this.#all(method, member, MAX_ITEMS).catch((error) => {
-      if (error.rpcCode !== METHOD_NOT_FOUND) notes.push(`its ${method} failed: ${error.message}`);
-      return [];
+      if (error.rpcCode === METHOD_NOT_FOUND) return [];
+      notes.push(`its ${method} failed: ${error.message}`);
+      return undefined;
     });
+    if (!rows) return undefined;
     if (rows.length > MAX_ITEMS) notes.push(`only the first ${MAX_ITEMS} of its ${member} are listed`);
     return rows.slice(0, MAX_ITEMS).map((definition) => ({ definition, binding: definition.uriTemplate }));
   }
@@ -272,11 +274,13 @@ export class Server {
         : [];
     const obstacles = [...needs, ...this.#lacksAtStart];
     const notes = obstacles.length > 0 ? [...obstacles, WAY_OUT] : [];
+    const prompts = capabilities.prompts && (await this.#items("prompts/list", "prompts", notes));
+    const resources = capabilities.resources && (await this.#items("resources/list", "resources", notes));
     const items = {
-      prompts: capabilities.prompts && (await this.#items("prompts/list", "prompts", notes)),
-      resources: capabilities.resources && (await this.#items("resources/list", "resources", notes)),
-      resourceTemplates:
-        capabilities.resources && (await this.#items("resources/templates/list", "resourceTemplates", notes)),
+      prompts,
+      resources: capabilities.resources && (resources ?? []),
+      // A template would open the resources that are not known, whatever their own rules say.
+      resourceTemplates: resources && (await this.#items("resources/templates/list", "resourceTemplates", notes)),
     };
     return this.hideSecrets(
       JSON.stringify({

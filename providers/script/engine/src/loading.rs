@@ -165,15 +165,8 @@ fn start_runtime<'js, E: Extension>(ctx: &Ctx<'js>) -> rquickjs::Result<Object<'
     module.namespace()
 }
 
-#[cfg(target_arch = "wasm32")]
 fn memory_bytes() -> usize {
     std::arch::wasm32::memory_size(0) << 16
-}
-
-/// Only lints are built for another target.
-#[cfg(not(target_arch = "wasm32"))]
-fn memory_bytes() -> usize {
-    0
 }
 
 /// A function that says whether the code has a word.
