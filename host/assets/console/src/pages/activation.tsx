@@ -1,14 +1,27 @@
 // Switching tools, prompts and resources on and off in the project.
 import type { ReactNode } from "react";
-import { useApi } from "../api/queries.ts";
+import { useApi, useGet } from "../api/queries.ts";
 import { useMe, useProject } from "../app/caller.ts";
 import { Action, Switch } from "../ui/action.tsx";
 import { counted } from "../ui/format.tsx";
+import { Link } from "../ui/link.tsx";
 
 const NAMES_A_REQUEST = 256;
 
+/** The pinned names whose definitions have changed. Switching one on would approve the change unread. */
+export function useChangedNames(): string[] {
+  const { isAdmin } = useMe();
+  return useGet("GET /activation/changes", {}, { isWanted: isAdmin }).data?.changes.map(({ name }) => name) ?? [];
+}
+
 export function ActivationSwitch({ name, isOn }: { name: string; isOn: boolean }): ReactNode {
   const api = useApi();
+  if (useChangedNames().includes(name))
+    return (
+      <Link to="/tools/changed" with={{ open: name }}>
+        Review
+      </Link>
+    );
   const set = (wanted: boolean): Promise<unknown> =>
     api("PUT /activation", { body: wanted ? { activate: [name] } : { deactivate: [name] } });
   return <Switch label={`${name} is on`} isOn={isOn} set={set} />;
@@ -17,9 +30,12 @@ export function ActivationSwitch({ name, isOn }: { name: string; isOn: boolean }
 export function SwitchAll({ of }: { of: { name: string; activated: boolean }[] }): ReactNode {
   const api = useApi();
   const project = useProject();
+  const changed = useChangedNames();
   if (!useMe().isAdmin || of.length < 2) return null;
   const button = (isOn: boolean): ReactNode => {
-    const names = of.filter(({ activated }) => activated !== isOn).map(({ name }) => name);
+    const names = of
+      .filter(({ name, activated }) => activated !== isOn && !changed.includes(name))
+      .map(({ name }) => name);
     const word = isOn ? "on" : "off";
     const change = async (): Promise<void> => {
       for (let start = 0; start < names.length; start += NAMES_A_REQUEST) {

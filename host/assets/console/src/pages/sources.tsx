@@ -43,9 +43,12 @@ const UPGRADE = formOf<Move & { tag?: string }>({
   ...MOVE,
 });
 
-/** A dry run comes first, and the operator agrees to what it has found. */
-async function rollOut(verb: string, send: (dryRun: boolean) => Promise<Model<"Rollout">>): Promise<void> {
-  const { source, breaks, installs } = await send(true);
+/** A dry run comes first, and the operator agrees to what it has found. `oci` is by digest, as a tag may move. */
+async function rollOut(
+  verb: string,
+  send: (dryRun: boolean, oci?: string) => Promise<Model<"Rollout">>,
+): Promise<void> {
+  const { source, breaks, installs, package: reviewed } = await send(true);
   const ofInstalls = (part: "changes" | "newGrants" | "breaks"): string[] =>
     installs.flatMap((install) => install[part].map((each) => `${install.org}/${install.name}: ${each}`));
   const detail = (
@@ -61,7 +64,7 @@ async function rollOut(verb: string, send: (dryRun: boolean) => Promise<Model<"R
     </>
   );
   await confirm({ question: `${verb} ${source}?`, verb, detail });
-  await send(false);
+  await send(false, reviewed?.oci);
 }
 
 export function Sources(): ReactNode {
@@ -100,10 +103,13 @@ function Mount(): ReactNode {
   const api = useApi();
   const { set } = useParameters();
   const mount = async ({ source, component, oci, ...query }: Mounting): Promise<string> => {
-    const body = component ?? (oci && { oci });
-    if (!body || (component && oci)) throw new Error("Give either a component or a reference.");
-    await rollOut("Mount", (dryRun) =>
-      api("PUT /sources/{source}", { path: { source }, query: { ...query, dryRun }, body }),
+    if (!component === !oci) throw new Error("Give either a component or a reference.");
+    await rollOut("Mount", (dryRun, reviewed) =>
+      api("PUT /sources/{source}", {
+        path: { source },
+        query: { ...query, dryRun },
+        body: component ?? { oci: reviewed ?? oci ?? "" },
+      }),
     );
     return source;
   };
@@ -154,7 +160,9 @@ function Releases({ path, isPulled }: { path: { source: string }; isPulled: bool
   const rollBack = (move: Move): Promise<void> =>
     rollOut("Roll back", (dryRun) => api("POST /sources/{source}/rollback", { path, body: { ...move, dryRun } }));
   const upgrade = (move: Move): Promise<void> =>
-    rollOut("Upgrade", (dryRun) => api("POST /sources/{source}/upgrade", { path, body: { ...move, dryRun } }));
+    rollOut("Upgrade", (dryRun, oci) =>
+      api("POST /sources/{source}/upgrade", { path, body: { ...move, dryRun, ...(oci && { oci, tag: undefined }) } }),
+    );
   return (
     <>
       <h3>Versions</h3>

@@ -13,7 +13,7 @@ import { Facts, Page, Panel, Split } from "../ui/page.tsx";
 import { useParameters } from "../ui/parameters.ts";
 import { Opener, Pager, Table } from "../ui/table.tsx";
 import { RawJson } from "../ui/value.tsx";
-import { ActivationSwitch, SwitchAll } from "./activation.tsx";
+import { ActivationSwitch, SwitchAll, useChangedNames } from "./activation.tsx";
 import { ToolTrial } from "./trial.tsx";
 
 const PAGE = 50;
@@ -26,8 +26,7 @@ export function Tools(): ReactNode {
   const { get } = useParameters();
   const filters = { q: get("q"), source: get("source"), activated: !isAdmin || get("on") ? true : undefined };
   const list = useGet("GET /", { query: { ...filters, limit: PAGE, cursor: get("cursor") } }, { keepsPrevious: true });
-  const changed =
-    useGet("GET /activation/changes", {}, { isWanted: isAdmin }).data?.changes.map(({ name }) => name) ?? [];
+  const changed = useChangedNames();
   const sources = useGet("GET /installs").data?.installs.map(({ source }) => source) ?? [];
   const open = get("open");
   const isFiltered = filters.q || filters.source || get("on");
@@ -60,14 +59,7 @@ export function Tools(): ReactNode {
       <Split
         panel={
           open &&
-          list.data && (
-            <OpenTool
-              key={open}
-              name={open}
-              listed={list.data.tools.find(({ name }) => name === open)}
-              isChanged={changed.includes(open)}
-            />
-          )
+          list.data && <OpenTool key={open} name={open} listed={list.data.tools.find(({ name }) => name === open)} />
         }
       >
         <Filters>
@@ -93,14 +85,7 @@ export function Tools(): ReactNode {
                   isAdmin && {
                     title: "On",
                     look: "tight",
-                    cell: ({ name, activated }) =>
-                      changed.includes(name) ? (
-                        <Link to="/tools/changed" with={{ open: name }}>
-                          Review
-                        </Link>
-                      ) : (
-                        <ActivationSwitch name={name} isOn={activated} />
-                      ),
+                    cell: ({ name, activated }) => <ActivationSwitch name={name} isOn={activated} />,
                   },
                   { title: "Tool", cell: (tool) => <Summary tool={tool} /> },
                   {
@@ -112,7 +97,7 @@ export function Tools(): ReactNode {
               />
               <div className="row spread">
                 <Pager next={nextCursor} />
-                <SwitchAll of={tools.filter(({ name }) => !changed.includes(name))} />
+                <SwitchAll of={tools} />
               </div>
             </>
           )}
@@ -132,15 +117,11 @@ function Summary({ tool }: { tool: Tool }): ReactNode {
   );
 }
 
-function OpenTool({ name, listed, isChanged }: { name: string; listed?: Tool; isChanged: boolean }): ReactNode {
+function OpenTool({ name, listed }: { name: string; listed?: Tool }): ReactNode {
   // A search for a tool's exact name gives that tool first.
   const found = useGet("GET /", { query: { q: name, limit: 1 } }, { isWanted: !listed });
   const details = (tool?: Tool): ReactNode =>
-    tool?.name === name ? (
-      <Details tool={tool} isChanged={isChanged} />
-    ) : (
-      <p className="empty">You have no tool of this name.</p>
-    );
+    tool?.name === name ? <Details tool={tool} /> : <p className="empty">You have no tool of this name.</p>;
   return (
     <Panel title={name}>
       {listed ? details(listed) : <Await loaded={found}>{({ tools }) => details(tools[0])}</Await>}
@@ -148,7 +129,7 @@ function OpenTool({ name, listed, isChanged }: { name: string; listed?: Tool; is
   );
 }
 
-function Details({ tool, isChanged }: { tool: Tool; isChanged: boolean }): ReactNode {
+function Details({ tool }: { tool: Tool }): ReactNode {
   const { isAdmin } = useMe();
   return (
     <>
@@ -158,7 +139,7 @@ function Details({ tool, isChanged }: { tool: Tool; isChanged: boolean }): React
           Install: <InstallLink source={tool.source} name={tool.install} />,
           Hides: tool.shadows?.map(({ source, install }) => `${source}/${install}`).join(", "),
           Price: tool.price && `${tool.price.amount} ${tool.price.currency} a call`,
-          On: isAdmin && !isChanged && <ActivationSwitch name={tool.name} isOn={tool.activated} />,
+          On: isAdmin && <ActivationSwitch name={tool.name} isOn={tool.activated} />,
           Pinned: isAdmin && tool.activated && <Pin name={tool.name} />,
         }}
       />
