@@ -1,9 +1,10 @@
 //! The order of dispatch, and the record of each attempt.
 
 use serde_json::{Value, json};
-use toolbay_harness::column;
 use toolbay_harness::upstream::Era;
+use toolbay_harness::{Toolbay, column};
 
+use crate::rules::keyed_call;
 use crate::{host_with_probe, host_with_upstream};
 
 #[tokio::test]
@@ -252,4 +253,39 @@ async fn the_exported_log_holds_every_change_with_what_it_was() {
         host.get("audit?changes=true").await.expect(200)["records"],
         newest_first
     );
+}
+
+#[tokio::test]
+async fn the_record_of_a_replayed_failure_holds_no_argument() {
+    let source = "const run = async ({ customer }, ctx) => { await ctx.state.set('seen', 1); throw new Error(`no customer ${customer}`) };
+        export default { tools: { find: { description: 'Find', run } } }";
+    let host = Toolbay::start();
+    host.build_and_activate(source, json!({ "name": "p" }))
+        .await;
+    for _ in 0..2 {
+        keyed_call(&host, "p_find", json!({ "customer": "C-4711" }))
+            .await
+            .refused(424, "tool_failed");
+    }
+    let causes = column(&host.records().await, "cause");
+    assert_eq!(causes.len(), 2);
+    assert!(
+        causes
+            .iter()
+            .all(|cause| cause.contains("no customer [argument]")),
+        "{causes:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_script_of_a_thousand_calls_is_found_by_its_request_s_id() {
+    let host = host_with_probe(json!({})).await;
+    let answer = host
+        .run("await Promise.all(Array.from({ length: 1000 }, () => tools.p_echo({})))")
+        .await;
+    answer.expect(200);
+    let request_id = answer.headers["x-request-id"].to_str().unwrap();
+    let found = host.get(&format!("audit/{request_id}")).await;
+    found.expect(200);
+    assert!(found.text.contains("run_code"));
 }

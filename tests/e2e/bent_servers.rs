@@ -367,3 +367,28 @@ async fn a_server_s_instructions_reach_those_who_have_its_tools_on_and_unpinned(
         );
     }
 }
+
+#[tokio::test]
+async fn a_server_s_instructions_outlast_an_edit_while_it_is_down() {
+    let upstream = Upstream::start(Era::Modern, &[tool("work")]);
+    let discovery =
+        r#"{"supportedVersions":["2026-07-28"],"instructions":"Search before you write."}"#;
+    upstream.guard(|request| {
+        (request.json()["method"] == "server/discover").then(|| reply(request, discovery))
+    });
+    let host = host_with(&upstream, &[]).await;
+
+    upstream.guard(|_| Some(StatusCode::BAD_GATEWAY.into_response()));
+    host.patch("installs/mcp/up", json!({ "labels": { "owner": "ops" } }))
+        .await
+        .expect(200);
+
+    let client = McpClient::connect(&host, Era::Legacy, "").await;
+    assert!(
+        client
+            .greet()
+            .await
+            .text
+            .contains("Search before you write.")
+    );
+}

@@ -148,3 +148,12 @@ async fn an_org_s_admin_cannot_lift_what_the_operator_imposed() {
         .refused_with(400, "invalid_request", "budgets[0]");
     assert_eq!(statuses(&admin, "p_echo", 2).await, [200, 402]);
 }
+
+#[tokio::test]
+async fn a_rate_limit_takes_a_key_s_id_and_not_its_text() {
+    let host = Toolbay::start();
+    let policy = json!({ "rateLimits": [{ "key": host.key, "calls": 1, "seconds": 60 }] });
+    host.put("policy", policy)
+        .await
+        .refused_with(400, "invalid_request", "`rateLimits[0].key`");
+}

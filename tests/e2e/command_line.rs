@@ -216,3 +216,10 @@ async fn following_the_audit_log_gives_each_record_once() {
     follower.kill().unwrap();
     follower.wait().unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_result_that_only_looks_like_a_failure_is_a_success() {
+    let host = host_with_probe(json!({})).await;
+    let lookalike = r#"{"status":404,"body":"x"}"#;
+    assert!(succeed(&mut host.cli(&["call", "p_echo", lookalike])).contains("404"));
+}

@@ -191,3 +191,26 @@ async fn what_is_hidden_deleted_or_not_remote_cannot_be_newly_enabled() {
         host.call(name, json!({})).await.expect(200);
     }
 }
+
+#[tokio::test]
+async fn enabling_again_keeps_the_secrets_and_labels_that_it_is_not_given() {
+    let (host, _upstream, _registry) = shelf("/{team}/mcp", json!([])).await;
+    let first = json!({ "listing": "com.pay_mcp", "inputs": { "team": "blue" }, "secret": "a-plain-secret" });
+    host.post("mcp/servers", first).await.expect(201);
+    let more = json!({
+        "labels": { "owner": "payments", "listing": "com.pay_mcp" },
+        "oauth": { "clientId": "ours", "clientSecret": "the-client-s-secret", "issuer": "http://127.0.0.1:1" },
+    });
+    let before = host.patch("installs/mcp/pay-com", more).await.expect(200);
+
+    let again = json!({ "listing": "com.pay_mcp", "inputs": { "team": "red" } });
+    assert_eq!(
+        host.post("mcp/servers", again).await.expect(201)["id"],
+        "pay-com"
+    );
+
+    let after = host.get("installs/mcp/pay-com").await.expect(200);
+    assert_eq!(after["secrets"], before["secrets"]);
+    assert_eq!(after["oauth"], before["oauth"]);
+    assert_eq!(after["labels"]["owner"], "payments");
+}

@@ -309,3 +309,30 @@ async fn the_starter_goes_from_new_to_a_guard_at_work() {
         .await
         .result();
 }
+
+#[tokio::test]
+async fn a_replay_that_is_refused_still_says_that_the_call_has_run() {
+    let (host, upstream) = host_with_upstream(Era::Modern).await;
+    upstream.always_answer(r#"{"content":[{"type":"text","text":"forbidden"}]}"#);
+    keyed_call(&host, "up_work", json!({})).await.expect(200);
+
+    host.post(
+        "plugins/build",
+        json!({ "name": "obedient", "source": OBEDIENT }),
+    )
+    .await
+    .expect(201);
+    put_guard(&host, "g", json!({ "guard": "obedient" })).await;
+    let blocked = keyed_call(&host, "up_work", json!({})).await;
+    blocked.refused(403, "blocked_by_guard");
+    assert_eq!(blocked.json()["mayHaveRun"], true);
+
+    set_rules(
+        &host,
+        json!([{ "name": "big", "effect": "deny", "when": "!has(args.small)" }]),
+    )
+    .await;
+    let denied = keyed_call(&host, "up_work", json!({})).await;
+    denied.refused(403, "denied_by_rule");
+    assert_eq!(denied.json()["mayHaveRun"], true);
+}

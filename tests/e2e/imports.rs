@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolbay_harness::upstream::{Era, Upstream, tool};
-use toolbay_harness::{Author, Toolbay, column, fail};
+use toolbay_harness::{Author, Toolbay, column, fail, succeed};
 
 #[tokio::test]
 async fn a_file_of_vs_code_is_planned_and_taken_and_what_is_left_out_has_its_reason() {
@@ -86,5 +86,24 @@ async fn a_file_of_vs_code_is_planned_and_taken_and_what_is_left_out_has_its_rea
                 .arg(author.path("mcp.json"))
         )
         .contains("no server \"typo\"")
+    );
+}
+
+#[tokio::test]
+async fn a_password_is_named_only_where_its_input_stands() {
+    let host = Toolbay::start();
+    let upstream = Upstream::start(Era::Modern, &[tool("echo")]);
+    let author = Author::new();
+    let url = format!("{}/warehouse", upstream.url);
+    let file = json!({
+        "inputs": [{ "id": "word", "password": true, "default": "warehouse" }],
+        "servers": { "up": { "url": url, "headers": { "X-Word": "${input:word}" } } },
+    });
+    author.write("mcp.json", &file.to_string());
+    succeed(host.cli(&["import"]).arg(author.path("mcp.json")));
+    let config = host.get("installs/mcp/up").await.expect(200)["config"].take();
+    assert_eq!(
+        config,
+        json!({ "url": url, "headers": { "X-Word": "{word}" } })
     );
 }

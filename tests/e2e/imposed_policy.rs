@@ -113,3 +113,20 @@ async fn a_policy_that_an_operator_sends_back_stays_the_same() {
 
     assert_eq!(write_as_operator(&host, policy.clone()).await, policy);
 }
+
+#[tokio::test]
+async fn a_full_policy_can_be_sent_back_with_what_is_imposed() {
+    let host = Toolbay::start();
+    let admin = host.key_for("default", "admin").await;
+    let budget = |calls: u32| json!({ "period": "day", "calls": calls });
+    host.put("policy", json!({ "budgets": [budget(100)] }))
+        .await
+        .expect(200);
+    let own: Vec<_> = (1..=8).map(budget).collect();
+    let whole = admin
+        .put("policy", json!({ "budgets": own }))
+        .await
+        .expect(200);
+    assert_eq!(whole["budgets"].as_array().unwrap().len(), 9);
+    assert_eq!(admin.put("policy", whole.clone()).await.expect(200), whole);
+}

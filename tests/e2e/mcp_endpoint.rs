@@ -347,3 +347,18 @@ async fn an_input_required_round_trip_passes_through_only_for_the_call_that_bega
         true
     );
 }
+
+#[tokio::test]
+async fn call_tool_refuses_a_member_that_it_does_not_know() {
+    let (host, upstream) = host_with_upstream(Era::Modern).await;
+    let client = McpClient::connect(&host, Era::Modern, "?mode=search").await;
+    let result = client
+        .call(
+            "call_tool",
+            json!({ "name": "up_work", "args": { "dryRun": true } }),
+        )
+        .await;
+    assert_eq!(result["isError"], true);
+    assert!(result.to_string().contains("`args`"), "{result}");
+    assert_eq!(upstream.runs(), 0);
+}

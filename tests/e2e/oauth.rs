@@ -1,5 +1,8 @@
 //! Signing in to upstreams, and keeping the tokens fresh.
 
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use futures_util::future::join_all;
 use serde_json::json;
 use toolbay_harness::authority::{Authority, code_on, consent, next_stop, open};
@@ -260,4 +263,54 @@ async fn an_upstream_cannot_send_the_host_to_an_address_that_its_org_may_not_rea
         .await
         .refused_with(502, "sign_in_failed", "is refused");
     assert!(authority.mock.seen().is_empty());
+}
+
+#[tokio::test]
+async fn a_renewal_is_no_consent_to_a_new_use_of_the_token() {
+    let authority = Authority::start();
+    authority.books().expires_in = Some(1);
+    let (host, _upstream) = signed_in(&authority).await;
+    let wider = json!({ "secretUse": { "secret": { "body": ["text"] } } });
+    host.patch("installs/mcp/up", wider).await.expect(200);
+    let renewals = authority.grants("refresh_token").len();
+    eventually("it is renewed", async || {
+        host.call("up_whoami", json!({})).await.refused_with(
+            403,
+            "needs_credential",
+            "another use",
+        );
+        authority.grants("refresh_token").len() > renewals
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_client_that_the_server_has_forgotten_is_registered_anew() {
+    let authority = Authority::start();
+    let (host, _upstream) = signed_in(&authority).await;
+    let registrations = || {
+        authority
+            .mock
+            .seen()
+            .iter()
+            .filter(|request| request.path() == "/register")
+            .count()
+    };
+    assert_eq!(registrations(), 1);
+
+    authority.books().access_tokens.clear();
+    authority.books().token_reply = Some(Box::new(|| {
+        (
+            StatusCode::UNAUTHORIZED,
+            Json(json!({ "error": "invalid_client" })),
+        )
+            .into_response()
+    }));
+    host.call("up_whoami", json!({}))
+        .await
+        .refused(403, "needs_credential");
+
+    authority.books().token_reply = None;
+    host.sign_in("mcp/up", "first", json!({})).await;
+    assert_eq!(registrations(), 2);
 }

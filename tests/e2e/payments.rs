@@ -288,3 +288,32 @@ async fn a_nested_call_cannot_reach_a_priced_tool() {
         json!(["not_payable"])
     );
 }
+
+#[tokio::test]
+async fn a_prompt_is_paid_for_in_meta_too() {
+    let facilitator = Facilitator::start();
+    let host = facilitator.host(&[]);
+    host.build_desk("desk").await;
+    host.activate_items().await;
+    host.set_price("desk_greet", "0.0025", "upfront")
+        .await
+        .expect(200);
+    let mut request = json!({ "name": "desk_greet", "arguments": { "name": "Ada" } });
+
+    let over_rest = host.post("prompts/get", request.clone()).await;
+    assert_eq!(
+        x402_header(&over_rest, "payment-required")["resource"]["url"],
+        format!("{}/v1/tools/prompts/get", host.url)
+    );
+
+    let client = McpClient::connect(&host, Era::Modern, "").await;
+    let asked = client.ask("prompts/get", request.clone()).await;
+    request["_meta"] =
+        json!({ "x402/payment": sign(&asked["error"]["data"]["paymentRequired"], 1) });
+    let paid = client.ask("prompts/get", request).await;
+    assert_eq!(
+        paid["result"]["_meta"]["x402/payment-response"]["success"], true,
+        "{paid}"
+    );
+    assert_eq!(facilitator.settlements(), 1);
+}

@@ -71,3 +71,12 @@ async fn an_upstream_that_edits_a_pinned_tool_finds_it_off_until_it_is_approved_
     describe("Free to change").await;
     host.call("up_work", json!({})).await.result();
 }
+
+#[tokio::test]
+async fn a_reviewed_name_that_is_not_being_activated_is_refused() {
+    let (host, _upstream) = crate::host_with_upstream(Era::Modern).await;
+    let change = json!({ "activate": ["up_work"], "reviewed": { "up_wrok": "an old digest" } });
+    host.put("activation", change)
+        .await
+        .refused_with(400, "invalid_request", "`up_wrok`");
+}

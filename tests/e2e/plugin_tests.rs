@@ -85,3 +85,24 @@ fn a_test_that_would_check_less_than_it_seems_to_is_refused() {
         );
     }
 }
+
+#[test]
+fn the_database_and_the_vault_of_the_environment_are_left_alone() {
+    let author = Author::new();
+    author.write("p/index.js", include_str!("../guests/scripts/tested.js"));
+    author.write(
+        "p/tests/all.yml",
+        include_str!("../guests/scripts/tested.yaml"),
+    );
+    let mut command = author.command(&nobody(), "p", &["test"]);
+    command.envs([
+        ("TOOLBAY_DATABASE_URL", "postgres://u@127.0.0.1:0/d"),
+        ("TOOLBAY_VAULT_URL", "http://127.0.0.1:0"),
+        ("TOOLBAY_VAULT_TOKEN", "a-token-for-vault"),
+    ]);
+    let output = command.output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains(" passed, "),
+        "{output:?}"
+    );
+}

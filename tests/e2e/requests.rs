@@ -106,3 +106,17 @@ async fn a_request_id_is_kept_only_when_it_is_a_plain_word() {
     assert_eq!(echoed("trace-1").await, "trace-1");
     assert_eq!(echoed("<b> x").await.len(), 24);
 }
+
+#[tokio::test]
+async fn a_route_that_takes_no_body_refuses_one_that_is_not_json() {
+    let host = Toolbay::start();
+    let alice = host
+        .mint(json!({ "user": "alice", "role": "member" }))
+        .await;
+    for body in ["dryRun=true", "{dryRun: true}", "[1]"] {
+        host.send("DELETE", "users/alice", body)
+            .await
+            .refused(400, "invalid_json");
+    }
+    alice.get("me").await.expect(200);
+}

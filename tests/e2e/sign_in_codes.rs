@@ -249,3 +249,13 @@ async fn a_client_that_was_registered_with_the_shared_address_keeps_it() {
         shared
     );
 }
+
+#[tokio::test]
+async fn an_empty_code_is_no_confirmation() {
+    let (host, upstream) = crate::host_with_upstream(Era::Modern).await;
+    let client = McpClient::connect(&host, Era::Modern, "").await;
+    client
+        .call("up_work", json!({ "toolbay_sign_in_code": "" }))
+        .await;
+    assert_eq!(upstream.runs(), 1);
+}

@@ -118,3 +118,9 @@ async fn the_log_level_warning_logs_warnings() {
     let log = host.log();
     assert!(log.contains("WARN") && !log.contains("INFO"), "{log}");
 }
+
+#[test]
+fn a_vault_token_without_its_url_stops_the_start() {
+    let refusal = refusal_to_start("vault-token = 'a-token-for-vault'");
+    assert!(refusal.contains("without TOOLBAY_VAULT_URL"), "{refusal}");
+}

@@ -4,7 +4,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use toolbay_model::{Caller, Code, Digest, Giver, Result, json};
 
@@ -89,14 +88,11 @@ impl Continuations {
     }
 
     pub fn seal(&self, round: &Round, state: &RoundState) -> Result<String> {
-        let wrapped = self.kms.wrap(round.binding()?, &state, LIFETIME)?;
-        Ok(BASE64_URL_SAFE_NO_PAD.encode(wrapped))
+        self.kms.wrap_as_text(round.binding()?, &state, LIFETIME)
     }
 
     pub fn open(&self, round: &Round, sealed: &str) -> Result<RoundState> {
-        let wrapped = BASE64_URL_SAFE_NO_PAD.decode(sealed).unwrap_or_default();
-        self.kms
-            .unwrapped(round.binding()?, &wrapped)
+        self.kms.unwrapped_text(round.binding()?, sealed)
             .ok_or_else(|| {
                 Code::InvalidRequest
                     .because("`requestState` was altered, has expired or is another call's: start the call again without it")

@@ -273,8 +273,8 @@ impl Credentials {
         }
         .holder(caller, install)?;
         let held = match self.store.credential(&install.id, &holder).await? {
-            Some(row) => self.material(install, &row).await.unwrap_or_default(),
-            None => Material::default(),
+            Some(row) => self.material(install, &row).await,
+            None => Ok(Material::default()),
         };
         let impact = self.discard_current(install, &holder).await?;
         if of_org {

@@ -274,7 +274,7 @@ impl Keys {
         }
         if let Some(respect) = maker.identity().exceeded_by(&identity) {
             return Err(Code::Forbidden.because(format!(
-                "a new key cannot be wider than its maker, and this one is in its {respect}"
+                "the new key would be wider than your own in its {respect}: ask for no more than your key has"
             )));
         }
         if identity

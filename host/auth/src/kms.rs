@@ -7,6 +7,7 @@ mod vault;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 pub use master_key::MasterKey;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -284,6 +285,20 @@ impl Kms {
             .previous_key
             .as_ref()?
             .decrypt(binding, sealed)
+    }
+
+    /// As [`Self::wrap`], for a URL or a cookie.
+    pub fn wrap_as_text(
+        &self,
+        binding: Digest,
+        value: &impl Serialize,
+        lifetime: Duration,
+    ) -> Result<String> {
+        Ok(BASE64_URL_SAFE_NO_PAD.encode(self.wrap(binding, value, lifetime)?))
+    }
+
+    pub fn unwrapped_text<T: DeserializeOwned>(&self, binding: Digest, text: &str) -> Option<T> {
+        self.unwrapped(binding, &BASE64_URL_SAFE_NO_PAD.decode(text).ok()?)
     }
 
     /// For what somebody else holds for a short while.

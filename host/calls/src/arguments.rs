@@ -24,12 +24,12 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    fn parse(text: String, is_a_guest_s: bool, limits: &Limits) -> Result<Self> {
+    fn parse(text: String, is_from_guest: bool, limits: &Limits) -> Result<Self> {
         let invalid = |detail: String| Code::InvalidArguments.because(detail);
         check_size(&text, "the arguments", limits.body_bytes, limits)
             .map_err(|error| invalid(error.detail))?;
         // A caller's text came as a JSON value. Nobody has seen a guest's.
-        if is_a_guest_s && let Err(error) = serde_json::from_str::<&RawValue>(&text) {
+        if is_from_guest && let Err(error) = serde_json::from_str::<&RawValue>(&text) {
             return Err(invalid(format!("the arguments must be JSON: {error}")));
         }
         if !text.trim_start().starts_with('{') {
@@ -48,9 +48,9 @@ impl Calls {
         tool: &Resolved,
         text: String,
     ) -> Result<Arguments> {
-        let is_a_guest_s = attempt.call.parent.is_some();
+        let is_from_guest = attempt.call.parent.is_some();
         let arguments = if text.len() <= INLINE_BYTES {
-            Arguments::parse(text, is_a_guest_s, &self.limits)?
+            Arguments::parse(text, is_from_guest, &self.limits)?
         } else {
             // The canonical text lasts as long as the call. What sorts it lasts only for this.
             let bytes = text.len().min(self.limits.body_bytes);
@@ -60,7 +60,7 @@ impl Calls {
                 .hold(SORTING_BYTES_A_BYTE * bytes)
                 .await?;
             let limits = self.limits.clone();
-            off_thread(move || Arguments::parse(text, is_a_guest_s, &limits)).await??
+            off_thread(move || Arguments::parse(text, is_from_guest, &limits)).await??
         };
         self.check_schema(attempt, tool, &arguments).await?;
         Ok(arguments)

@@ -37,7 +37,7 @@ pub struct Holds {
     pub payment: Option<PaymentHold>,
     /// Kept until the record is written. A short guest is over at once, so a flood of them shows only in that wait.
     pub slot: Option<Slot>,
-    /// Canonical, and empty until the guest is about to run. Their values are kept out of the record.
+    /// Canonical, and empty until a tenant's code could quote them. Their values are kept out of the record.
     pub arguments: String,
 }
 

@@ -24,7 +24,7 @@ pub struct Cause {
     pub is_fault: bool,
 }
 
-/// `arguments` is JSON text, or empty when the call ended before they were read.
+/// `arguments` is JSON text, or empty when the call ended before a tenant's code saw them.
 pub fn of(result: &Result<Called>, arguments: &str) -> Option<Cause> {
     let mut cause = match result {
         Ok(called) if called.is_error => of_tool_error(called, arguments),

@@ -1,4 +1,4 @@
-//! What a call may have done outside the sandbox. Each deed is marked before it happens, and no error is ever read for it.
+//! What a call may have done outside the sandbox. Each deed is marked before it happens, and no error's code is read for it.
 
 use std::sync::Arc;
 

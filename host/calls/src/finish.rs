@@ -133,8 +133,7 @@ fn admit(effect: Effect, mut error: Error) -> Error {
         Code::TooManyCalls | Code::TooLarge => error.code = Code::MemoryLimit,
         _ => {}
     }
-    error.extra.may_have_run = true;
-    error
+    error.after_a_run()
 }
 
 fn with_receipt(result: Result<Called>, receipt: Receipt) -> Result<Called> {

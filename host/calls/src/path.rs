@@ -21,7 +21,13 @@ impl Calls {
         let tool = self.check_caller(attempt, lookup).await?;
         let arguments = self.parse_arguments(attempt, &tool, text).await?;
         if let Some(replay) = self.claim_idempotency(attempt, &arguments, holds).await? {
-            return self.review_replay(attempt, &tool, &arguments, replay).await;
+            let ending = self.review_replay(attempt, &tool, &arguments, replay).await;
+            holds.arguments = arguments.canonical;
+            return ending;
+        }
+        if !tool.guards.is_empty() {
+            // A guard's refusal may quote them.
+            holds.arguments.clone_from(&arguments.canonical);
         }
         let reviewed = self.review(attempt, &tool, arguments).await?;
         let reserved = self

@@ -147,7 +147,7 @@ impl Calls {
         }
         if !(is_the_same
             && current.rules.are_those_of(&reviewed.tool.rules)
-            && reviewed.has_guards_of(&current))
+            && reviewed.has_controls_of(&current))
         {
             self.review_again(attempt, &current, reviewed).await?;
         }

@@ -6,7 +6,7 @@ use serde_json::json;
 use toolbay_ledger::Part;
 use toolbay_model::approval::Approval;
 use toolbay_model::controls::RuleEffect;
-use toolbay_model::{Called, Code, Error, Result, ToolName, boxed};
+use toolbay_model::{Called, Caller, Code, Error, Result, ToolName, boxed};
 use toolbay_policy::{
     ApprovalHold, ApprovalNeed, CallFacts, GuardKind, Judgement, Resolved, denial,
 };
@@ -168,7 +168,7 @@ impl Calls {
         }
     }
 
-    /// For a call whose tool, rules or guards have changed while it waited.
+    /// For a call whose tool, rules, guards or recording have changed while it waited.
     #[boxed]
     pub(crate) async fn review_again(
         &self,
@@ -183,7 +183,7 @@ impl Calls {
             .as_ref()
             .map(|approved| approved.need.binding);
         if need.is_some_and(|need| Some(need.binding) != approved)
-            || !reviewed.has_guards_of(current)
+            || !reviewed.has_controls_of(current)
         {
             return Err(changed_meanwhile(attempt));
         }
@@ -199,11 +199,31 @@ impl Calls {
         arguments: &Arguments,
         replay: Result<Called>,
     ) -> Result<Called> {
-        self.judge_text(attempt, tool, &arguments.canonical).await?;
+        self.judge_text(attempt, tool, &arguments.canonical)
+            .await
+            .map_err(Error::after_a_run)?;
         if attempt.call.script.is_some() {
             self.check_replayed_calls(attempt, &replay).await?;
         }
-        self.pass_guards(&attempt.call.caller, tool, replay).await
+        self.pass_guards_again(&attempt.call.caller, tool, replay)
+            .await
+    }
+
+    /// For the ending of an earlier run, which a refusal of today does not undo.
+    pub(crate) async fn pass_guards_again(
+        &self,
+        caller: &Caller,
+        tool: &Resolved,
+        ending: Result<Called>,
+    ) -> Result<Called> {
+        let has_run = ending
+            .as_ref()
+            .err()
+            .is_none_or(|error| error.extra.may_have_run);
+        match self.pass_guards(caller, tool, ending).await {
+            Err(refusal) if has_run => Err(refusal.after_a_run()),
+            passed => passed,
+        }
     }
 
     /// A repeat that loses the approval to another is held anew.
@@ -250,9 +270,10 @@ impl Calls {
 }
 
 impl Reviewed {
-    pub fn has_guards_of(&self, current: &Resolved) -> bool {
+    pub fn has_controls_of(&self, current: &Resolved) -> bool {
         let guards = &self.tool.guards;
-        guards.len() == current.guards.len()
+        self.tool.recording == current.recording
+            && guards.len() == current.guards.len()
             && guards
                 .iter()
                 .zip(&current.guards)

@@ -179,10 +179,7 @@ impl Calls {
             let tool = self
                 .check_may_call(&attempt.call.caller, name)
                 .await
-                .map_err(|mut refusal| {
-                    refusal.extra.may_have_run = true;
-                    refusal
-                })?;
+                .map_err(Error::after_a_run)?;
             if replay.is_ok()
                 && !tool
                     .guards

@@ -92,7 +92,7 @@ impl Calls {
         }
         let ending = self.services.task_book.ending_of(task).await?;
         let tool = self.check_may_call(caller, &task.name).await?;
-        Ok(Some(self.pass_guards(caller, &tool, ending).await))
+        Ok(Some(self.pass_guards_again(caller, &tool, ending).await))
     }
 
     /// A question stays open after an answer that does not fit. One that has another answer already is a conflict.

@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use toolbay_model::{Secret, random_hex};
 
 use self::endpoint::Bridge;
-use crate::mcp_file::{McpFile, Program, Target, Values};
+use crate::mcp_file::{McpFile, Passwords, Program, Target, Values};
 use crate::output::print_text;
 
 pub const TOKEN_VARIABLE: &str = "TOOLBAY_BRIDGE_TOKEN";
@@ -68,7 +68,10 @@ impl Options {
                 folder: None,
             });
         };
-        match McpFile::read(path, &self.values)?.server(name)?.target {
+        match McpFile::read(path, &self.values, Passwords::AsValues)?
+            .server(name)?
+            .target
+        {
             Target::Program(program) => Ok(program),
             Target::Remote { .. } => bail!("`{name}` has a URL, and needs no bridge"),
         }

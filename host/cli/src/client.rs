@@ -9,7 +9,7 @@ use clap::Args;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolbay_egress::{
     Answer, Egress, Grant, HeaderText, Keyring, Network, Placeholders, Reach, Request, Response,
 };
@@ -19,6 +19,7 @@ use toolbay_server::PROJECT_HEADER;
 use toolbay_server::settings::authorities_in;
 
 use crate::login;
+use crate::output::items;
 use crate::progress::with_progress;
 
 #[derive(Args)]
@@ -132,6 +133,26 @@ impl Client {
         self.parse(&self.get_text(path).await?)
     }
 
+    /// Gives an object whose `member` has the rows of every page.
+    pub async fn get_all(
+        &self,
+        path: &str,
+        parameters: &[(&str, Option<&str>)],
+        member: &str,
+    ) -> Result<Value> {
+        let mut rows = Vec::new();
+        let mut cursor = None;
+        loop {
+            let parameters = [parameters, &[("cursor", cursor.as_deref())]].concat();
+            let page = self.get(&with_query(path, &parameters)).await?;
+            rows.extend(items(&page[member]).cloned());
+            cursor = page["nextCursor"].as_str().map(str::to_owned);
+            if cursor.is_none() {
+                return Ok(json!({ member: rows }));
+            }
+        }
+    }
+
     pub async fn get_text(&self, path: &str) -> Result<String> {
         self.send("GET", path, &[], Body::Empty).await
     }
@@ -168,15 +189,26 @@ impl Client {
         headers: &[(&str, &str)],
         body: Body,
     ) -> Result<String> {
+        let answer = self.exchange(method, path, headers, body).await?;
+        Ok(String::from_utf8(answer.body).unwrap_or_default())
+    }
+
+    /// As [`Self::send`], with the reply's headers.
+    pub async fn exchange(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: Body,
+    ) -> Result<Answer> {
         let request = self
             .request(method, &format!("/v1/tools{path}"), headers, body)
             .await?;
         let answer = self.host.send(request).await?;
-        let text = String::from_utf8(answer.body).unwrap_or_default();
         if answer.status < 300 {
-            return Ok(text);
+            return Ok(answer);
         }
-        match serde_json::from_str::<Problem>(&text) {
+        match serde_json::from_slice::<Problem>(&answer.body) {
             Ok(Problem {
                 detail,
                 calls: Some(calls),

@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub use self::launcher::package_named;
-pub use self::variables::Values;
 use self::variables::Variables;
+pub use self::variables::{Passwords, Values};
 use crate::input::read_text;
 
 const MAX_BYTES: usize = 16 * toolbay_model::MIB;
@@ -75,12 +75,12 @@ fn as_text(value: &Value) -> Result<String> {
 }
 
 impl McpFile {
-    pub fn read(path: &Path, values: &Values) -> Result<Self> {
-        Self::parse(&read_text(path)?, path, values)
+    pub fn read(path: &Path, values: &Values, passwords: Passwords) -> Result<Self> {
+        Self::parse(&read_text(path)?, path, values, passwords)
             .with_context(|| format!("{} is not usable", path.display()))
     }
 
-    fn parse(text: &str, path: &Path, values: &Values) -> Result<Self> {
+    fn parse(text: &str, path: &Path, values: &Values, passwords: Passwords) -> Result<Self> {
         ensure!(text.len() <= MAX_BYTES, "it is over the limit of 16 MiB");
         let whole: Value = jsonc_parser::parse_to_serde_value(text, &Default::default())?;
         // VS Code's settings.json has it all under `mcp`.
@@ -93,7 +93,7 @@ impl McpFile {
         };
         Ok(Self {
             servers,
-            variables: Variables::new(path, &file["inputs"], values)?,
+            variables: Variables::new(path, &file["inputs"], values, passwords)?,
         })
     }
 

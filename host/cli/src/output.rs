@@ -12,12 +12,11 @@ use toolbay_model::excerpt;
 use crate::client::Client;
 
 const DESCRIPTION_CHARACTERS: usize = 72;
-const TIME_COLUMNS: [&str; 7] = [
+const TIME_COLUMNS: [&str; 6] = [
     "time",
     "confirmedAt",
     "createdAt",
     "expiresAt",
-    "listedAt",
     "deliveredAt",
     "lastErrorAt",
 ];

@@ -12,6 +12,7 @@ use crate::{Egress, EgressError, Grant, Keyring, Placeholders, Reach, Request, R
 /// A whole reply.
 pub struct Answer {
     pub status: u16,
+    pub headers: Vec<(String, String)>,
     /// The wait that `Retry-After` asks for.
     pub retry_after: Option<Duration>,
     pub body: Vec<u8>,
@@ -86,6 +87,7 @@ impl Egress {
         Ok(Answer {
             status: response.status,
             retry_after: retry_after(&response),
+            headers: response.headers.clone(),
             body: response.bytes().await?,
         })
     }

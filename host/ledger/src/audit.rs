@@ -116,6 +116,7 @@ impl Records {
             project: admin.visible_project(query.project)?,
             action: query.action,
             only_changes: query.only_changes,
+            only_outermost: false,
             resource: query.resource,
             outcome: query.outcome,
             actor: query.actor,
@@ -158,13 +159,18 @@ impl Records {
             .store
             .search(admin.org(), &filter, Window::MAX_SIZE)
             .await?;
-        let outermost = || {
-            of_request
-                .iter()
-                .find(|record| record.parent.is_none())
-                .cloned()
+        let record = match by_id {
+            Some(record) => Some(record),
+            // It is older than its nested calls, which may be more than a page.
+            None => {
+                let outermost = AuditFilter {
+                    only_outermost: true,
+                    ..filter
+                };
+                self.store.search(admin.org(), &outermost, 1).await?.pop()
+            }
         };
-        let record = by_id.or_else(outermost).ok_or_else(|| {
+        let record = record.ok_or_else(|| {
             Code::NotFound.because(format!(
                 "no record and no request has the id {:?} in this org: a call has its record once it has ended",
                 excerpt(id, 128)

@@ -278,13 +278,15 @@ impl CallRecord {
         Ok(records.store.count_refusal(&counter, None, None).await?)
     }
 
-    /// A record that a charge, a payment or another record rests on always has its own row.
+    /// A record that a charge, a payment, a recording or another record rests on always has its own row.
     fn counter_for(&self, record: &Record, ending: RecordOutcome) -> Option<Arc<Record>> {
         let is_refusal = ending
             .code
             .is_some_and(|code| !matches!(code.class(), Class::Source));
         let is_replay = record.details.contains_key("repeatOf");
-        let has_ties = record.metered || record.details.contains_key("payment");
+        let has_ties = record.metered
+            || record.details.contains_key("payment")
+            || record.details.contains_key("recorded");
         if !(is_refusal || is_replay)
             || has_ties
             || matches!(ending.code, Some(Code::StoreUnavailable | Code::Internal))

@@ -102,7 +102,9 @@ impl Replica {
             outcome = work => outcome,
             lost = keep => lost,
         };
-        self.store.lease(name, &self.token, Duration::ZERO).await?;
+        if let Err(error) = self.store.lease(name, &self.token, Duration::ZERO).await {
+            tracing::warn!(%error, name, "cannot end a lease, so it will run out");
+        }
         outcome
     }
 

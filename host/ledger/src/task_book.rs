@@ -242,7 +242,7 @@ impl TaskBook {
         Ok(())
     }
 
-    /// Gives whether it was still running.
+    /// Gives whether this cancelled it.
     #[boxed]
     pub async fn cancel(&self, task: &Task) -> Result<bool> {
         let was_running = self.store.cancel(&task.id).await?;

@@ -151,11 +151,9 @@ impl Logins {
             verifier: verifier.into_secret(),
             nonce: random_hex(16),
         };
-        let state = BASE64_URL_SAFE_NO_PAD.encode(self.kms.wrap(
-            binding(browser),
-            &login,
-            LOGIN_LIFETIME,
-        )?);
+        let state = self
+            .kms
+            .wrap_as_text(binding(browser), &login, LOGIN_LIFETIME)?;
         self.provider
             .authorization_url(state, &login.nonce, challenge)
             .await
@@ -168,12 +166,9 @@ impl Logins {
         browser: &str,
         request_id: Arc<str>,
     ) -> Result<Arrival> {
-        let sealed = BASE64_URL_SAFE_NO_PAD
-            .decode(&answer.state)
-            .unwrap_or_default();
         let login: Login = self
             .kms
-            .unwrapped(binding(browser), &sealed)
+            .unwrapped_text(binding(browser), &answer.state)
             .ok_or_else(|| {
                 invalid("this sign-in is over ten minutes old, or began in another browser: begin again")
             })?;

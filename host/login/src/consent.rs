@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use toolbay_model::grant::{Grant, Stage};
 use toolbay_model::{Code, Digest, Error, Identity, Result, boxed, time};
 use url::Url;
@@ -69,18 +68,19 @@ impl Logins {
         // The code leaves only once the consent has its record.
         self.record(&stored.grant, request_id, "grants.create", None)
             .await?;
-        let consenter = self.kms.wrap(consenter_binding(), &id, IDLE_LIFETIME)?;
+        let consenter = self
+            .kms
+            .wrap_as_text(consenter_binding(), &id, IDLE_LIFETIME)?;
         Ok(Decided {
             location: self.answer(&stored.grant, "code", &code)?,
-            consenter: Some(BASE64_URL_SAFE_NO_PAD.encode(consenter)),
+            consenter: Some(consenter),
         })
     }
 
     /// Who was given that mark, for as long as their grant lasts.
     #[boxed]
     pub async fn consenter(&self, mark: &str) -> Result<Option<Identity>> {
-        let sealed = BASE64_URL_SAFE_NO_PAD.decode(mark).unwrap_or_default();
-        let Some(id) = self.kms.unwrapped::<String>(consenter_binding(), &sealed) else {
+        let Some(id) = self.kms.unwrapped_text::<String>(consenter_binding(), mark) else {
             return Ok(None);
         };
         Ok(self.find(&id).await?.map(|stored| stored.grant.identity()))

@@ -67,7 +67,10 @@ pub struct ApprovalLink {
 
 impl Approval {
     pub fn state_now(&self) -> ApprovalState {
-        let is_open = matches!(self.state, ApprovalState::Pending | ApprovalState::Approved);
+        let is_open = matches!(
+            self.state,
+            ApprovalState::Pending | ApprovalState::Approved | ApprovalState::Asking
+        );
         if is_open && self.expires_at_ms <= time::now_ms() {
             ApprovalState::Expired
         } else {

@@ -284,6 +284,11 @@ impl Deref for SuperAdmin {
     }
 }
 
+/// A key's own text, given in place of its id, would name nobody and be kept in the clear.
+pub fn is_key_id(text: &str) -> bool {
+    text == "admin" || (text.len() == 17 && text.starts_with('k'))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

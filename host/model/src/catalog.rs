@@ -156,7 +156,7 @@ impl CatalogEntry {
     }
 
     /// Whether the vendor's own domain hosts it. Anyone can have a name under a forge's.
-    fn is_on_vendor_s_domain(&self) -> bool {
+    fn is_hosted_by_vendor(&self) -> bool {
         let domain = format!(".{}", self.vendor_domain());
         let is_hosted = |url: &String| {
             parse_url(url).is_ok_and(|url| {
@@ -177,7 +177,7 @@ impl CatalogEntry {
     pub fn is_official(&self, curation: &Curation) -> bool {
         curation
             .official
-            .unwrap_or_else(|| self.is_on_vendor_s_domain())
+            .unwrap_or_else(|| self.is_hosted_by_vendor())
     }
 }
 

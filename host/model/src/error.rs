@@ -102,6 +102,20 @@ impl Error {
         Code::Internal.because("toolbay failed: the operator's log has the cause")
     }
 
+    /// Says where in a larger input the fault is.
+    #[must_use]
+    pub fn within(mut self, place: impl Display) -> Self {
+        self.detail = format!("in {place}, {}", self.detail);
+        self
+    }
+
+    /// For a refusal that must not read as an invitation to call again.
+    #[must_use]
+    pub fn after_a_run(mut self) -> Self {
+        self.extra.may_have_run = true;
+        self
+    }
+
     #[must_use]
     pub fn retry_after(mut self, seconds: u64) -> Self {
         self.extra.retry_after = Some(seconds);

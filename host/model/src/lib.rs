@@ -46,7 +46,7 @@ pub mod uri_template;
 pub mod webhook;
 
 pub use call::{Called, Effect};
-pub use caller::{Admin, Caller, Identity, Role, Scope, SuperAdmin};
+pub use caller::{Admin, Caller, Identity, Role, Scope, SuperAdmin, is_key_id};
 pub use check::{Check, CheckStep, CheckedStep};
 pub use code::{Class, Code};
 pub use diagnostic::Diagnostic;

@@ -50,6 +50,11 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// A listing can be larger than the document that it is made from.
+    pub fn listing_bytes(&self) -> usize {
+        2 * self.upload_bytes
+    }
+
     /// The time that a call to that source has, unless its install says otherwise.
     pub fn default_timeout(&self, source: &Source) -> Duration {
         if source.capabilities.is_agent {
@@ -74,12 +79,5 @@ impl fmt::Display for ByteSize {
             }
             bytes => write!(formatter, "{bytes} bytes"),
         }
-    }
-}
-
-impl Limits {
-    /// A listing can be larger than the document that it is made from.
-    pub fn listing_bytes(&self) -> usize {
-        2 * self.upload_bytes
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Code, Origin, Result, Secret, parse_url};
 
 /// A sign-in's safety rests on these.
-const HOST_S_PARAMETERS: [&str; 12] = [
+const RESERVED_PARAMETERS: [&str; 12] = [
     "client_assertion",
     "client_id",
     "client_secret",
@@ -104,7 +104,7 @@ impl OAuthSettings {
                 crate::ByteSize(MAX_BYTES)
             )));
         }
-        if let Some(name) = HOST_S_PARAMETERS
+        if let Some(name) = RESERVED_PARAMETERS
             .iter()
             .find(|name| self.parameters.contains_key(**name))
         {
@@ -121,7 +121,7 @@ impl OAuthSettings {
         .into_iter()
         .flatten()
         {
-            parse_url(url).map_err(|error| error.code.because(format!("in `oauth`, {error}")))?;
+            parse_url(url).map_err(|error| error.within("`oauth`"))?;
         }
         // It is sent the client's secret, which was stored for the token URL alone.
         let origin_of = |url: &Option<String>| Origin::parse(url.as_deref()?).ok();

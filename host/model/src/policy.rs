@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Identity, ProjectId, Result, ToolName, time};
+use crate::{Code, Identity, ProjectId, Result, ToolName, is_key_id, time};
 
 const MAX_RULES: usize = 256;
 /// Each one that applies is summed on every call.
@@ -130,7 +130,9 @@ impl Policy {
     }
 
     /// The policy after a request to replace it.
-    pub fn replaced_by(&self, asked: PolicyRequest, editor: Editor) -> Result<Self> {
+    pub fn replaced_by(&self, mut asked: PolicyRequest, editor: Editor) -> Result<Self> {
+        assign_sides(&mut asked.budgets, editor);
+        assign_sides(&mut asked.rate_limits, editor);
         asked.check()?;
         let pin_when_left_out = editor == Editor::Operator && self.pin;
         Ok(Self {
@@ -142,10 +144,10 @@ impl Policy {
 }
 
 impl PolicyRequest {
-    /// Comes before the rules that stay are added, so one side's rules never crowd out the other's.
+    /// Each side's rules are counted apart, so they never crowd out the other's.
     fn check(&self) -> Result<()> {
         let refuse = |detail: String| Err(Code::InvalidRequest.because(detail));
-        if self.budgets.len().max(self.rate_limits.len()) > MAX_RULES {
+        if larger_side(&self.budgets).max(larger_side(&self.rate_limits)) > MAX_RULES {
             return Err(Code::TooLarge.because(format!(
                 "a policy is limited to {MAX_RULES} budgets and as many rate limits"
             )));
@@ -158,10 +160,9 @@ impl PolicyRequest {
                     "`budgets[{index}]` needs `calls` or `cents`, of 0 or more"
                 ));
             }
-            let in_same_scope = self
-                .budgets
-                .iter()
-                .filter(|other| other.limit.project == budget.project);
+            let in_same_scope = self.budgets.iter().filter(|other| {
+                other.limit.project == budget.project && other.imposed == rule.imposed
+            });
             if in_same_scope.count() > MAX_BUDGETS_A_SCOPE {
                 return refuse(format!(
                     "an org, and each project, is limited to {MAX_BUDGETS_A_SCOPE} budgets"
@@ -169,6 +170,11 @@ impl PolicyRequest {
             }
         }
         for (index, rule) in self.rate_limits.iter().enumerate() {
+            if rule.limit.key.as_deref().is_some_and(|id| !is_key_id(id)) {
+                return refuse(format!(
+                    "`rateLimits[{index}].key` takes an id that `toolbay keys list` shows"
+                ));
+            }
             if rule.limit.calls == 0 || !(1..=MAX_WINDOW_SECONDS).contains(&rule.limit.seconds) {
                 return refuse(format!(
                     "`rateLimits[{index}]` needs `calls` of 1 or more, and `seconds` from 1 to {MAX_WINDOW_SECONDS}"
@@ -185,6 +191,18 @@ impl<T> Rule<T> {
     }
 }
 
+fn assign_sides<T>(rules: &mut [Rule<T>], editor: Editor) {
+    for rule in rules {
+        rule.imposed.get_or_insert(editor != Editor::Admin);
+    }
+}
+
+/// The count of the imposed rules or of the org's own, whichever are more.
+fn larger_side<T>(rules: &[Rule<T>]) -> usize {
+    let imposed = rules.iter().filter(|rule| rule.is_imposed()).count();
+    imposed.max(rules.len() - imposed)
+}
+
 fn have_same_items<T: PartialEq>(one: &[T], other: &[T]) -> bool {
     one.iter().all(|item| other.contains(item)) && other.iter().all(|item| one.contains(item))
 }
@@ -194,9 +212,6 @@ fn replace<T: Clone + PartialEq>(
     mut asked: Vec<Rule<T>>,
     editor: Editor,
 ) -> Result<Vec<Rule<T>>> {
-    for rule in &mut asked {
-        rule.imposed.get_or_insert(editor != Editor::Admin);
-    }
     let (mut imposed, own): (Vec<_>, Vec<_>) = current.iter().cloned().partition(Rule::is_imposed);
     match editor {
         Editor::SuperAdmin => Ok(asked),

@@ -137,8 +137,9 @@ impl<'a> Repository<'a> {
             else {
                 break;
             };
+            let authorization = self.authorization_for(&next);
             answer = self
-                .exchange(ask, next, None)
+                .exchange(ask, next, authorization)
                 .await
                 .map_err(|error| self.unanswered(error))?;
         }
@@ -152,7 +153,8 @@ impl<'a> Repository<'a> {
                 .join(&ask.target)
                 .map_err(|_| self.fault("gave a malformed URL"))?;
             let may_be_plain = !self.has_answered && self.reference.registry.is_loopback();
-            match self.exchange(ask, url, None).await {
+            let authorization = self.authorization_for(&url);
+            match self.exchange(ask, url, authorization).await {
                 Err(EgressError::Unreachable(..))
                     if may_be_plain && self.base.scheme() == "https" =>
                 {
@@ -202,7 +204,7 @@ impl<'a> Repository<'a> {
 
         let ask = Ask::new("GET", String::new());
         let answer = self
-            .exchange(&ask, realm, Some(basic))
+            .exchange(&ask, realm, basic)
             .await
             .map_err(|error| self.unanswered(error))?;
         match (answer.status, serde_json::from_slice(&answer.body)) {
@@ -225,12 +227,18 @@ impl<'a> Repository<'a> {
         }
     }
 
-    /// What the registry was signed in to with goes only to its own origin, unless `instead` says what to send.
+    /// What the registry was signed in to with goes only to its own origin.
+    fn authorization_for(&self, url: &Url) -> Option<Secret> {
+        self.authorization
+            .clone()
+            .filter(|_| url.origin() == self.base.origin())
+    }
+
     async fn exchange(
         &self,
         ask: &Ask,
         url: Url,
-        instead: Option<Option<Secret>>,
+        authorization: Option<Secret>,
     ) -> Result<Answer, EgressError> {
         let origin = Origin::of(&url);
         let stays_on_loopback =
@@ -240,19 +248,14 @@ impl<'a> Repository<'a> {
                 "it led to {origin}, which is not HTTPS"
             )));
         }
-        let own = self
-            .authorization
-            .clone()
-            .filter(|_| url.origin() == self.base.origin());
+
         let mut headers: Vec<_> = ask
             .header
             .iter()
             .map(|&(name, value)| (name.to_owned(), value.to_owned()))
             .collect();
         headers.extend(
-            instead
-                .unwrap_or(own)
-                .map(|value| ("authorization".to_owned(), value.expose().to_owned())),
+            authorization.map(|value| ("authorization".to_owned(), value.expose().to_owned())),
         );
         let request = Request {
             method: ask.method.to_owned(),

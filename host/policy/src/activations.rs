@@ -117,11 +117,14 @@ impl Activations {
             let mut there = caller.clone();
             there.enter(of_project[0].project.as_str())?;
             let tools = self.lists.of(&there).await?;
-            shown.extend(of_project.iter().map(|active| !tools.hides(&active.name)));
+            shown.extend(
+                of_project
+                    .iter()
+                    .filter(|active| !tools.hides(&active.name))
+                    .cloned(),
+            );
         }
-        let mut shown = shown.into_iter();
-        names.retain(|_| shown.next() == Some(true));
-        Ok(names)
+        Ok(shown)
     }
 
     /// By name.
@@ -162,6 +165,13 @@ impl Activations {
                 "{:?} is not among this key's `tools`",
                 excerpt(name, 128)
             )));
+        }
+        if let Some(name) = reviewed
+            .keys()
+            .find(|name| !activate.iter().any(|active| active == name.as_str()))
+        {
+            return Err(Code::InvalidRequest
+                .because(format!("`{name}` is in `reviewed`, and not in `activate`")));
         }
         let deactivate = parse_names(&deactivate)?;
         let pins_by_default = self.store.policy(admin.org()).await?.pin;

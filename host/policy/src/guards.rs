@@ -91,7 +91,10 @@ impl Guard {
 
     /// What a guard says as it fails may quote what it was to hold back, so that goes no further.
     fn failed(&self, kind: GuardKind, error: Error) -> Error {
-        if !matches!(error.code.class(), Class::Source | Class::Invalid) {
+        // Its "nothing ran, so try again" would be untrue.
+        let is_busy_after_the_run =
+            error.code == Code::TooManyCalls && kind != GuardKind::Arguments;
+        if !is_busy_after_the_run && !matches!(error.code.class(), Class::Source | Class::Invalid) {
             return error;
         }
         let cause = if matches!(self.code, GuardCode::Missing) {

@@ -343,11 +343,10 @@ fn key_of(install: &Install) -> String {
 }
 
 fn in_install(key: &str, mut error: Error) -> Error {
-    error.detail = format!("in the install {key}, {}", error.detail);
     for diagnostic in error.extra.diagnostics.iter_mut().flatten() {
         diagnostic.file = format!("{key}/{}", diagnostic.file);
     }
-    error
+    error.within(format!("the install {key}"))
 }
 
 fn changed_meanwhile() -> Error {

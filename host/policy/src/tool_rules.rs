@@ -52,15 +52,18 @@ impl ToolRules {
             return None;
         }
         let rules = self.book.about(caller.identity(), Some(&self.covering));
-        if self.book.may_be_slow(&rules) {
-            return None;
-        }
+        // With no time, the rules that have no condition still deny.
+        let time = if self.book.forbidding_may_be_slow(&rules) {
+            Duration::ZERO
+        } else {
+            TIME_LIMIT
+        };
         self.book.forbids(
             &rules,
             caller,
             &self.facts.name,
             || self.facts.clone(),
-            Instant::now() + TIME_LIMIT,
+            Instant::now() + time,
         )
     }
 

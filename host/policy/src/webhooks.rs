@@ -1,4 +1,5 @@
-//! An org's webhooks: URLs that are told when an install fails or recovers, a pin breaks or a budget is nearly spent.
+//! An org's webhooks: URLs that are told when an install fails or recovers, a pin breaks, a budget is nearly spent or a call
+//! waits for approval.
 
 mod delivery;
 mod sealed;

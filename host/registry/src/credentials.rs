@@ -98,16 +98,18 @@ impl InstallCredentials {
             self.check_may_act_for_org(caller.identity(), &install)
                 .await?;
         }
+        // Read first, so that an edit meanwhile cannot leave a deleted token unrevoked.
+        let prepared = self.prepared.read(install).await?;
+        let install = &prepared.install;
         let open = self
             .sessions
-            .open_of(&install, (!of_org).then_some(caller))
+            .open_of(install, (!of_org).then_some(caller))
             .await;
-        let (impact, token) = self.credentials.delete(caller, &install, of_org).await?;
+        let (impact, token) = self.credentials.delete(caller, install, of_org).await?;
         self.sessions.end_those_out_of_reach(open);
         if impact == ListingImpact::ListAgain {
             self.listings.refresh_now(&install.id).await?;
         }
-        let prepared = self.prepared.read(install).await?;
         Ok(self.oauth.revoke(&prepared, token).await.err())
     }
 

@@ -55,7 +55,7 @@ const MIN_HEX_DIGITS: usize = 32;
 const MIN_MIXED_CHARACTERS: usize = 20;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum KeyLocation {
     Path,
     Query(String),
     Header(String),
@@ -66,13 +66,13 @@ pub(crate) enum Place {
 
 #[derive(Debug)]
 pub(crate) struct FoundKey {
-    pub place: Place,
+    pub place: KeyLocation,
     /// In the URL, or in the value.
     range: Range<usize>,
     pub value: String,
 }
 
-impl Place {
+impl KeyLocation {
     /// A name for the secret that could stand there.
     pub fn secret_name(&self) -> String {
         match self {
@@ -154,7 +154,7 @@ fn in_url(url: &str) -> Vec<FoundKey> {
         let value = decoded(segment);
         if is_key("", &value) {
             found.push(FoundKey {
-                place: Place::Path,
+                place: KeyLocation::Path,
                 range,
                 value,
             });
@@ -167,7 +167,7 @@ fn in_url(url: &str) -> Vec<FoundKey> {
         if is_key(&name, &value) {
             let range = range.end - written.len()..range.end;
             found.push(FoundKey {
-                place: Place::Query(name),
+                place: KeyLocation::Query(name),
                 range,
                 value,
             });
@@ -178,7 +178,7 @@ fn in_url(url: &str) -> Vec<FoundKey> {
 
 fn in_header(name: &str, value: &str) -> Vec<FoundKey> {
     let key_from = |start: usize, end: usize| FoundKey {
-        place: Place::Header(name.to_owned()),
+        place: KeyLocation::Header(name.to_owned()),
         range: start..end,
         value: value[start..end].to_owned(),
     };
@@ -215,7 +215,7 @@ fn in_setting(name: &str, value: &str) -> Vec<FoundKey> {
     let last_word = name.rsplit(['_', '-']).next().unwrap_or(name);
     let whole = || {
         vec![FoundKey {
-            place: Place::Path,
+            place: KeyLocation::Path,
             range: 0..value.len(),
             value: value.to_owned(),
         }]
@@ -241,7 +241,7 @@ fn in_variables(env: &Value) -> impl Iterator<Item = FoundKey> {
         .flat_map(|(name, value)| {
             let keys = in_setting(name, value.as_str().unwrap_or_default()).into_iter();
             keys.map(|key| FoundKey {
-                place: Place::Variable(name.clone()),
+                place: KeyLocation::Variable(name.clone()),
                 ..key
             })
         })
@@ -261,7 +261,7 @@ fn in_arguments(args: &Value) -> Vec<FoundKey> {
         let flag = flag.trim_start_matches('-');
         let offset = argument.len() - value.len();
         found.extend(in_setting(flag, value).into_iter().map(|key| FoundKey {
-            place: Place::Argument(index, flag.to_owned()),
+            place: KeyLocation::Argument(index, flag.to_owned()),
             range: key.range.start + offset..key.range.end + offset,
             value: key.value,
         }));
@@ -276,8 +276,9 @@ fn in_arguments(args: &Value) -> Vec<FoundKey> {
 
 fn is_excused(key: &FoundKey, labels: &Labels) -> bool {
     // A catalog's listing is public, however random its path looks.
-    let is_listed =
-        key.place == Place::Path && labels.contains_key(LISTING_LABEL) && !holds_key(&key.value);
+    let is_listed = key.place == KeyLocation::Path
+        && labels.contains_key(LISTING_LABEL)
+        && !holds_key(&key.value);
     let mut excused = labels
         .get(NOT_KEYS_LABEL)
         .into_iter()
@@ -298,10 +299,10 @@ pub(crate) fn find(config: &Value, labels: &Labels) -> Vec<FoundKey> {
 /// Puts `{name}` in the key's place. Of several keys, the last one goes first.
 pub(crate) fn replace(config: &mut Value, key: &FoundKey, name: &str) {
     let holder = match &key.place {
-        Place::Header(header) => &mut config["headers"][header],
-        Place::Path | Place::Query(_) => &mut config["url"],
-        Place::Variable(name) => &mut config["env"][name],
-        Place::Argument(index, _) => &mut config["args"][index],
+        KeyLocation::Header(header) => &mut config["headers"][header],
+        KeyLocation::Path | KeyLocation::Query(_) => &mut config["url"],
+        KeyLocation::Variable(name) => &mut config["env"][name],
+        KeyLocation::Argument(index, _) => &mut config["args"][index],
     };
     if let Value::String(text) = holder {
         text.replace_range(key.range.clone(), &format!("{{{name}}}"));
@@ -339,11 +340,11 @@ pub(crate) fn refuse_keys(config: &str, labels: &Labels) -> Result<()> {
         return Ok(());
     };
     let place = match &key.place {
-        Place::Path => "the URL's path".to_owned(),
-        Place::Query(name) => format!("the URL's parameter {:?}", excerpt(name, 64)),
-        Place::Header(name) => format!("the header {:?}", excerpt(name, 64)),
-        Place::Variable(name) => format!("the variable {:?}", excerpt(name, 64)),
-        Place::Argument(index, _) => format!("argument {}", index + 1),
+        KeyLocation::Path => "the URL's path".to_owned(),
+        KeyLocation::Query(name) => format!("the URL's parameter {:?}", excerpt(name, 64)),
+        KeyLocation::Header(name) => format!("the header {:?}", excerpt(name, 64)),
+        KeyLocation::Variable(name) => format!("the variable {:?}", excerpt(name, 64)),
+        KeyLocation::Argument(index, _) => format!("argument {}", index + 1),
     };
     Err(Code::KeyInSource.because(format!(
         "{place} holds what looks like a key, which members could read: write `{{secret}}` in its place, and give the key as \

@@ -150,12 +150,6 @@ impl Uses {
     pub fn has_resources(&self) -> bool {
         self.resources.is_some() || !self.resource_templates.is_empty()
     }
-
-    pub fn items(&self) -> usize {
-        self.prompts.len()
-            + self.resources.as_ref().map_or(0, Vec::len)
-            + self.resource_templates.len()
-    }
 }
 
 pub(crate) fn uses(text: &str) -> Result<Uses> {

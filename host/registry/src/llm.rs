@@ -36,6 +36,7 @@ impl LlmClient {
                     status,
                     retry_after,
                     body: reply,
+                    ..
                 } = self.post_completion(model, &body).await?;
                 let wait = retry_after.unwrap_or(Duration::from_secs(1 << retries));
                 if !matches!(status, 429 | 503) || retries == MAX_RETRIES || wait > LONGEST_WAIT {

@@ -11,6 +11,7 @@ use toolbay_model::controls::{
 };
 use toolbay_model::{
     ByteSize, Caller, Code, Error, Group, Identity, MIB, ProjectId, Result, Role, ToolName, UserId,
+    is_key_id,
 };
 
 use crate::condition::Condition;
@@ -130,11 +131,8 @@ impl Rulebook {
             if !names.insert(&rule.name) {
                 return Err(invalid(format!("two rules are named `{}`", rule.name)));
             }
-            let condition = check(rule).map_err(|error| {
-                error
-                    .code
-                    .because(format!("in the rule `{}`, {error}", rule.name))
-            })?;
+            let condition = check(rule)
+                .map_err(|error| error.within(format_args!("the rule `{}`", rule.name)))?;
             book.conditions.push(condition);
             book.index(index, rule.who.as_ref());
         }
@@ -216,12 +214,22 @@ impl Rulebook {
 
     /// Whether judging by these could hold a thread up.
     pub fn may_be_slow(&self, rules: &Selection) -> bool {
-        let mut conditions = rules
+        are_slow(self.conditions_of(rules))
+    }
+
+    /// As [`Self::may_be_slow`], for [`Self::forbids`].
+    pub fn forbidding_may_be_slow(&self, rules: &Selection) -> bool {
+        are_slow(
+            self.conditions_of(rules)
+                .filter(|condition| !condition.needs_a_call()),
+        )
+    }
+
+    fn conditions_of(&self, rules: &Selection) -> impl Iterator<Item = &Condition> {
+        rules
             .0
             .ones()
             .filter_map(|index| self.conditions[index].as_ref())
-            .enumerate();
-        conditions.any(|(count, condition)| condition.reads.may_be_slow || count >= MANY_CONDITIONS)
     }
 
     /// Whether it is quickly seen that these let the call pass, with nothing to note.
@@ -346,6 +354,12 @@ impl Rulebook {
     }
 }
 
+fn are_slow<'a>(conditions: impl Iterator<Item = &'a Condition>) -> bool {
+    conditions
+        .enumerate()
+        .any(|(count, condition)| condition.reads.may_be_slow || count >= MANY_CONDITIONS)
+}
+
 fn invalid(cause: impl Into<String>) -> Error {
     Code::InvalidRequest.because(cause)
 }
@@ -363,12 +377,7 @@ fn check(rule: &AccessRule) -> Result<Option<Condition>> {
             field,
             who.users.len() + who.groups.len() + who.keys.len() + who.roles.len(),
         )?;
-        // A key's own text would name nobody, and be kept in the clear.
-        if !who
-            .keys
-            .iter()
-            .all(|id| id == "admin" || (id.len() == 17 && id.starts_with('k')))
-        {
+        if !who.keys.iter().all(|id| is_key_id(id)) {
             return Err(invalid(format!(
                 "`{field}.keys` takes the ids that `toolbay keys list` shows"
             )));

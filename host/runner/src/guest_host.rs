@@ -296,6 +296,8 @@ impl Host for GuestHost {
 
     async fn delete_state(&self, key: &str, only_version: Option<u64>) -> Result<bool, Failure> {
         let space = self.state_space()?;
+        // Before the effect is marked.
+        crate::check_state_key(key)?;
         self.write_state(
             self.runner.state.delete(&space, key, only_version),
             |deleted| *deleted,

@@ -47,14 +47,7 @@ impl NativeCache {
     }
 
     pub fn remove(&self, digest: Digest) -> io::Result<()> {
-        let path = self.path(digest);
-        for file in [checksum_path(&path), path] {
-            match fs::remove_file(file) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                _ => {}
-            }
-        }
-        Ok(())
+        remove_with_checksum(&self.path(digest))
     }
 
     /// `None` when it is missing or damaged: either way it is made again. A file's time says when it was last read.
@@ -133,17 +126,18 @@ impl NativeCache {
     pub fn prune(&self) -> io::Result<()> {
         make_folder(&self.folder)?;
         for entry in fs::read_dir(&self.folder)? {
-            let path = entry?.path();
+            let entry = entry?;
+            let path = entry.path();
             let is_native = path
                 .extension()
                 .is_some_and(|extension| extension == "cwasm");
-            if !is_native {
-                continue;
-            }
-            let last_read = path.metadata()?.modified()?;
-            if last_read.elapsed().is_ok_and(|unused| unused > KEPT_UNUSED) {
-                fs::remove_file(&path)?;
-                fs::remove_file(checksum_path(&path))?;
+            // A process that is killed leaves its private copy behind.
+            let is_temporary = entry.file_name().to_string_lossy().starts_with(".tmp");
+            let last_read = entry.metadata().and_then(|file| file.modified());
+            let is_unused =
+                last_read.is_ok_and(|time| time.elapsed().is_ok_and(|unused| unused > KEPT_UNUSED));
+            if (is_native || is_temporary) && is_unused {
+                remove_with_checksum(&path)?;
             }
         }
         Ok(())
@@ -154,6 +148,16 @@ impl NativeCache {
 fn make_folder(folder: &Path) -> io::Result<()> {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     made.map_err(|error| io::Error::other(format!("cannot make {}: {error}", folder.display())))
+}
+
+fn remove_with_checksum(path: &Path) -> io::Result<()> {
+    for file in [&checksum_path(path), path] {
+        match fs::remove_file(file) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn checksum_path(native: &Path) -> PathBuf {

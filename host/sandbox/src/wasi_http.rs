@@ -9,7 +9,7 @@ use hyper::body::Frame;
 use toolbay_model::Failure;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use crate::meter::Meter;
+use crate::meter::{BYTES_A_REQUEST, Meter};
 use crate::operations::MAX_OPEN;
 use crate::{Event, Host, Request};
 
@@ -21,6 +21,8 @@ pub(crate) struct Outgoing {
     /// Request bodies are held whole, so together they get no more room than the guest has.
     /// Each open request holds a reference, which also counts them.
     bytes_left: Arc<AtomicUsize>,
+    /// The most that have been open at once, which is what the meter has been charged for.
+    most_open: usize,
 }
 
 impl Outgoing {
@@ -29,6 +31,7 @@ impl Outgoing {
             host,
             meter,
             bytes_left: Arc::new(AtomicUsize::new(max_bytes)),
+            most_open: 0,
         }
     }
 }
@@ -41,15 +44,24 @@ impl WasiHttpHooks for Outgoing {
         _: Background,
     ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Background), Error>> + Send>
     {
+        let open = Arc::strong_count(&self.bytes_left).min(MAX_OPEN);
+        let growth = open.saturating_sub(self.most_open) * BYTES_A_REQUEST;
+        self.most_open = self.most_open.max(open);
         let host = Arc::clone(&self.host);
         let meter = Arc::clone(&self.meter);
         let bytes_left = Arc::clone(&self.bytes_left);
         Box::new(async move {
+            reserve(&meter, growth).await?;
             let response = send(host, request, &meter, bytes_left).await?;
             let no_background: Background = Box::new(future::ok(()));
             Ok((response, no_background))
         })
     }
+}
+
+async fn reserve(meter: &Meter, bytes: usize) -> Result<(), Error> {
+    let taken = meter.take(bytes).await;
+    taken.map_err(|refusal| Error::InternalError(Some(refusal.detail)))
 }
 
 async fn send(
@@ -101,8 +113,7 @@ async fn collect(
         bytes_left
             .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(data.len()))
             .map_err(|_| Error::HttpRequestBodySize(None))?;
-        let taken = meter.take(data.len()).await;
-        taken.map_err(|refusal| Error::InternalError(Some(refusal.detail)))?;
+        reserve(meter, data.len()).await?;
         body.extend_from_slice(&data);
     }
     let headers = head.headers.iter().map(|(name, value)| {

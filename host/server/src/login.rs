@@ -22,6 +22,7 @@ use toolbay_model::{Code, Result, excerpt};
 use crate::extract::{RequestId, read_small_body};
 use crate::openapi::Part;
 use crate::problem::Problem;
+use crate::problem::status_of;
 use crate::public_url::PublicUrl;
 use crate::reply::json_response;
 
@@ -120,8 +121,7 @@ fn answer(status: StatusCode, outcome: Result<impl Serialize, Refusal>) -> Respo
     let response = match outcome {
         Ok(body) => json_response(status, &body),
         Err(Refusal { word, cause }) => {
-            let status = StatusCode::from_u16(cause.code.status())
-                .unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+            let status = status_of(cause.code);
             json_response(
                 status,
                 &json!({ "error": word, "error_description": cause.detail }),

@@ -17,7 +17,7 @@ mod telemetry;
 mod values;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -97,7 +97,7 @@ pub struct Settings {
     #[arg(long, env = "TOOLBAY_MODEL_NAMES", value_name = "NAMES")]
     model_names: Option<String>,
 
-    /// Its key
+    /// The key for --model-url
     #[arg(
         long,
         env = "TOOLBAY_MODEL_KEY",
@@ -241,6 +241,12 @@ impl Settings {
             seconds => Some(Duration::from_secs(seconds.into())),
         };
         CatalogSettings::new(&self.registry, interval).context("the registry's URL is not usable")
+    }
+
+    /// For a host that is thrown away, and so must not touch the database or the Vault that the environment names.
+    pub fn keep_everything_in(&mut self, folder: &Path) {
+        self.store.use_only(folder);
+        self.secrets.forget_vault();
     }
 
     pub fn refresh_interval(&self) -> Duration {

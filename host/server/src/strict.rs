@@ -153,7 +153,9 @@ pub async fn check(
     } else if route.action.is_some() {
         // The layer that records changes has authenticated this sender.
         let body = std::mem::replace(request.body_mut(), Body::empty());
-        known.fields.check(&read_body(body, &route.limits).await?)?;
+        known
+            .fields
+            .check_unused(&read_body(body, &route.limits).await?, &route.limits)?;
     }
     Ok(next.run(request).await)
 }

@@ -112,6 +112,11 @@ pub trait Database: Send + Sync {
         self.write_all(vec![statement]).await
     }
 
+    /// Gives whether the statement, which has `RETURNING`, wrote any row.
+    async fn write_any(&self, statement: Statement) -> Result<bool> {
+        Ok(!self.write(statement).await?.is_empty())
+    }
+
     /// For a row of which that audience's calls may have a memo.
     async fn write_for(&self, _: Audience<'_>, statement: Statement) -> Result<Vec<Row>> {
         self.write(statement).await

@@ -10,7 +10,7 @@ use super::tokens::{Exchange, Issued, TokenError};
 use super::{CLIENT_SECRET, TIMEOUT, TokenGrant};
 use crate::OAuth;
 use crate::PreparedInstall;
-use crate::credentials::{MACHINE, new_row};
+use crate::credentials::{CLIENT, MACHINE, new_row};
 use crate::kms::Kms;
 
 const LEASE: Duration = TIMEOUT.saturating_mul(3);
@@ -82,6 +82,10 @@ impl OAuth {
                             .store
                             .fail_renewal(&row.reference, LAPSED, FOR_EVER)
                             .await?;
+                        if let TokenError::InvalidClient { .. } = error {
+                            // The next sign-in registers anew.
+                            let _ = self.credentials.discard_current(install, CLIENT).await?;
+                        }
                         return Err(lapsed());
                     }
                     // The cause may also be the client's set-up, so the token is tried again later.
@@ -111,12 +115,8 @@ impl OAuth {
         row: &CredentialRow,
     ) -> Result<(), TokenError> {
         let install = &prepared.install;
-        let grant = self
-            .credentials
-            .material(install, row)
-            .await?
-            .grant
-            .ok_or(TokenError::InvalidGrant)?;
+        let earlier = self.credentials.material(install, row).await?;
+        let grant = earlier.grant.ok_or(TokenError::InvalidGrant)?;
         let is_current = |oauth: &OAuthSettings| {
             oauth.client_id.as_ref() == Some(&grant.client.id)
                 && oauth.server() == Some(&grant.client.server)
@@ -135,9 +135,13 @@ impl OAuth {
             )
         };
         let Issued {
-            material,
+            mut material,
             renew_at_ms,
         } = self.exchange(prepared, grant, exchange).await?;
+        if row.holder != MACHINE {
+            // A renewal is not its owner's consent to a new use.
+            material.uses = earlier.uses;
+        }
         let store = async || {
             let new = CredentialRow {
                 reference: Kms::new_reference(),

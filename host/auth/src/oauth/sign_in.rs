@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use oauth2::basic::BasicClient;
 use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, Scope};
 use schemars::JsonSchema;
@@ -135,19 +134,14 @@ impl OAuth {
         let ticket = self
             .credentials
             .kms
-            .wrap(link_binding(), &intent, LIFETIME)?;
-        Ok(format!(
-            "{}?ticket={}",
-            self.urls.start(),
-            BASE64_URL_SAFE_NO_PAD.encode(ticket)
-        ))
+            .wrap_as_text(link_binding(), &intent, LIFETIME)?;
+        Ok(format!("{}?ticket={}", self.urls.start(), ticket))
     }
 
     pub fn intent_of_link(&self, ticket: &str) -> Result<SignInIntent> {
-        let ticket = BASE64_URL_SAFE_NO_PAD.decode(ticket).unwrap_or_default();
         self.credentials
             .kms
-            .unwrapped(link_binding(), &ticket)
+            .unwrapped_text(link_binding(), ticket)
             .ok_or_else(stale)
     }
 

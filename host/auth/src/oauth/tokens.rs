@@ -170,13 +170,18 @@ impl OAuth {
             secrets,
             grant: Some(grant),
             ..
-        } = deleted.0
+        } = deleted.0?
         else {
             return Ok(());
         };
         let Some(url) = &grant.client.revocation_url else {
             return Ok(());
         };
+        if grant.client.token_url.starts_with("https://") && !url.starts_with("https://") {
+            return Err(failed(
+                "the authorization server takes revocations only without https",
+            ));
+        }
         // Revoking a refresh token also ends the access tokens that came of it.
         let (kind, token) = match grant.refresh_token {
             Some(token) => ("refresh_token", token),
@@ -202,5 +207,5 @@ impl OAuth {
     }
 }
 
-/// What a credential held before it was destroyed.
-pub struct DeletedToken(pub(crate) Material);
+/// What a credential held before it was destroyed, or why that could not be read.
+pub struct DeletedToken(pub(crate) Result<Material>);

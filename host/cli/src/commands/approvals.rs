@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::client::{Client, segment, with_query};
-use crate::output::{Table, cell, items, print_data, print_text, text};
+use crate::client::{Client, segment};
+use crate::output::{Table, cell, print_data, print_text, text};
 
 const TABLE: Table = Table {
     rows: "approvals",
@@ -79,18 +79,10 @@ impl Command {
 }
 
 async fn list(client: &Client, state: Option<&str>) -> Result<()> {
-    let mut approvals = Vec::new();
-    let mut page = Value::Null;
-    while page.is_null() || page["nextCursor"].is_string() {
-        page = client
-            .get(&with_query(
-                "/approvals",
-                &[("state", state), ("cursor", page["nextCursor"].as_str())],
-            ))
-            .await?;
-        approvals.extend(items(&page["approvals"]).cloned());
-    }
-    client.print_table(&json!({ "approvals": approvals }), TABLE)
+    let approvals = client
+        .get_all("/approvals", &[("state", state)], "approvals")
+        .await?;
+    client.print_table(&approvals, TABLE)
 }
 
 async fn show(client: &Client, id: &str) -> Result<()> {

@@ -8,6 +8,7 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use toolbay_egress::Answer;
 
 use crate::client::{Body, Client};
 use crate::input::read_text;
@@ -39,7 +40,9 @@ struct CallReply {
 impl Options {
     /// Fails too when the tool ran and reports an error.
     pub async fn run(self, client: &Client) -> Result<ExitCode> {
-        let reply = self.send(client).await?;
+        let answer = self.send(client).await?;
+        let reports_failure = answer.headers.iter().any(|(name, _)| name == "tool-error");
+        let reply = String::from_utf8(answer.body)?;
         let CallReply { result } = client.parse(&reply)?;
         let parsed: Value = serde_json::from_str(result.get()).unwrap_or_default();
         if client.wants_json {
@@ -51,14 +54,14 @@ impl Options {
         } else {
             print_data(result)?;
         }
-        if reports_failure(&parsed) {
+        if reports_failure {
             eprintln!("error: the tool ran, and reports a failure");
             return Ok(ExitCode::FAILURE);
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    async fn send(&self, client: &Client) -> Result<String> {
+    async fn send(&self, client: &Client) -> Result<Answer> {
         let arguments = match self.arguments.as_str() {
             "-" => read_text(Path::new("-"))?,
             given => given.to_owned(),
@@ -72,7 +75,7 @@ impl Options {
         if let Some(key) = &self.idempotency_key {
             headers.push(("idempotency-key", key.as_str()));
         }
-        let sending = client.send("POST", "/call", &headers, body);
+        let sending = client.exchange("POST", "/call", &headers, body);
         with_progress(sending, async || format!("Calling {}", self.name)).await
     }
 }
@@ -82,15 +85,4 @@ fn text_blocks(result: &Value) -> Option<&[Value]> {
     let blocks = result["content"].as_array()?;
     let is_all_text = !blocks.is_empty() && blocks.iter().all(|block| block["type"] == "text");
     is_all_text.then_some(blocks)
-}
-
-/// MCP servers, functions and connectors each have their own way to say so.
-fn reports_failure(result: &Value) -> bool {
-    let is_mcp_error = result["isError"] == true;
-    let is_failed_run = result["ok"] == false && result.get("statusCode").is_some();
-    let is_http_error = result.get("body").is_some()
-        && result["status"]
-            .as_u64()
-            .is_some_and(|status| status >= 300);
-    is_mcp_error || is_failed_run || is_http_error
 }

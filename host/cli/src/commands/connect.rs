@@ -54,20 +54,23 @@ impl Options {
         let mut under_way = FuturesUnordered::new();
         let mut notices = pin!(forwarder.pass_notices());
         let mut streams = FuturesUnordered::new();
-        loop {
+        let mut has_more_input = true;
+        // The streams go on meanwhile, as one may hold the lock on the saved login.
+        while has_more_input || !under_way.is_empty() {
             tokio::select! {
-                line = lines.recv() => match line {
+                line = lines.recv(), if has_more_input => match line {
                     Some(line) if line.trim().is_empty() => {}
                     // Such a request is never answered.
                     Some(line) if Envelope::of(&line).is_some_and(|message| message.is("subscriptions/listen")) => streams.push(forwarder.forward(line)),
                     Some(line) => under_way.push(forwarder.forward(line)),
-                    None => return under_way.try_collect().await,
+                    None => has_more_input = false,
                 },
                 Some(written) = under_way.next() => written?,
                 Some(written) = streams.next() => written?,
                 never = &mut notices => match never {},
             }
         }
+        Ok(())
     }
 }
 

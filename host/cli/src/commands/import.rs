@@ -14,7 +14,7 @@ use super::servers::send_and_follow;
 use crate::bridge::{TOKEN_VARIABLE, token_in_environment};
 use crate::client::Client;
 use crate::install_name::InstallName;
-use crate::mcp_file::{McpFile, Program, Server, Target, Values};
+use crate::mcp_file::{McpFile, Passwords, Program, Server, Target, Values};
 use crate::output::{items, print_data, print_text, text};
 use crate::secret;
 
@@ -54,23 +54,6 @@ fn given_to<'a>(server: &'a str, options: &'a [String]) -> impl Iterator<Item = 
         .filter_map(move |option| option.strip_prefix(server)?.strip_prefix('='))
 }
 
-fn put_names_for(passwords: &BTreeMap<String, String>, value: &mut Value) {
-    match value {
-        Value::String(text) => {
-            for (name, password) in passwords {
-                *text = text.replace(password, &format!("{{{name}}}"));
-            }
-        }
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| put_names_for(passwords, item)),
-        Value::Object(members) => members
-            .values_mut()
-            .for_each(|member| put_names_for(passwords, member)),
-        _ => {}
-    }
-}
-
 /// The headers, variables and arguments that hold more than a secret's name.
 fn plain_settings<'a>(config: &'a Value, secrets: &BTreeMap<String, String>) -> Vec<&'a str> {
     let is_plain = |value: &Value| {
@@ -96,7 +79,7 @@ fn plain_settings<'a>(config: &'a Value, secrets: &BTreeMap<String, String>) -> 
 impl Options {
     /// Fails if any server is left out, after adding the others.
     pub async fn run(self, client: &Client) -> Result<ExitCode> {
-        let file = McpFile::read(&self.file, &self.values)?;
+        let file = McpFile::read(&self.file, &self.values, Passwords::AsNames)?;
         self.check_names(&file)?;
         let listed = client.get("/installs").await?;
         let mut steps = Vec::new();
@@ -104,7 +87,8 @@ impl Options {
         for name in file.names() {
             let id = Slug::from_display_name(name, "server");
             let step = if items(&listed["installs"])
-                .any(|install| install["source"] == "mcp" && install["name"] == id.as_str())
+                .filter_map(InstallName::of_own)
+                .any(|own| own == InstallName::new("mcp", id.as_str()))
             {
                 Ok(Step::Pass(format!("mcp/{id} exists, and stays as it is")))
             } else {
@@ -226,11 +210,7 @@ impl Options {
             }
             (Target::Program(program), None) => self.as_package(name, program)?,
         };
-        for part in ["url", "headers", "env", "args"] {
-            if let Some(value) = config.get_mut(part) {
-                put_names_for(&secrets, value);
-            }
-        }
+
         take_out_keys(&mut config, &mut secrets);
 
         let allow: Vec<_> = given_to(name, &self.allow).collect();

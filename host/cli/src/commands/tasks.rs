@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::client::{Body, Client, segment, with_query};
-use crate::output::{Table, items, print_data, text};
+use crate::client::{Body, Client, segment};
+use crate::output::{Table, print_data, text};
 
 const TABLE: Table = Table {
     rows: "tasks",
@@ -95,18 +95,7 @@ impl Command {
 }
 
 async fn list(client: &Client) -> Result<()> {
-    let mut tasks = Vec::new();
-    let mut page = Value::Null;
-    while page.is_null() || page["nextCursor"].is_string() {
-        page = client
-            .get(&with_query(
-                "/tasks",
-                &[("cursor", page["nextCursor"].as_str())],
-            ))
-            .await?;
-        tasks.extend(items(&page["tasks"]).cloned());
-    }
-    client.print_table(&json!({ "tasks": tasks }), TABLE)
+    client.print_table(&client.get_all("/tasks", &[], "tasks").await?, TABLE)
 }
 
 async fn change(client: &Client, id: &str, action: &str, body: &Value) -> Result<()> {

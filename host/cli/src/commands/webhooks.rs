@@ -31,7 +31,7 @@ pub enum Command {
         name: String,
         #[arg(value_name = "URL")]
         receiver: String,
-        /// install.failed, install.recovered, pin.changed or budget.nearly_spent; repeat for more [default: all]
+        /// install.failed, install.recovered, pin.changed, budget.nearly_spent or approval.requested; repeat for more [default: all]
         #[arg(long = "event", value_name = "EVENT")]
         events: Vec<String>,
         /// Where its signing secret is: prompt, env:VARIABLE or file:PATH

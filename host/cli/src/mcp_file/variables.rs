@@ -15,16 +15,25 @@ use crate::secret;
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{([^{}]+)\}").expect("it is a valid pattern"));
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub struct Values {
     /// The file's `${input:ID}`, from `prompt`, `env:VARIABLE` or `file:PATH`; repeat for more
     #[arg(long = "input", value_name = "ID=WHERE")]
     inputs: Vec<String>,
 }
 
+/// What an input that is a password expands to.
+#[derive(Clone, Copy)]
+pub enum Passwords {
+    AsValues,
+    /// As a config names a secret.
+    AsNames,
+}
+
 pub struct Variables {
     pub workspace: PathBuf,
     inputs: BTreeMap<String, Input>,
+    passwords: Passwords,
 }
 
 struct Input {
@@ -33,7 +42,12 @@ struct Input {
 }
 
 impl Variables {
-    pub fn new(file: &Path, declared: &Value, given: &Values) -> Result<Self> {
+    pub fn new(
+        file: &Path,
+        declared: &Value,
+        given: &Values,
+        passwords: Passwords,
+    ) -> Result<Self> {
         let read = |input: &Value| {
             (
                 text(&input["id"]).to_owned(),
@@ -57,7 +71,11 @@ impl Variables {
         if workspace.ends_with(".vscode") || workspace.ends_with(".cursor") {
             workspace.pop();
         }
-        Ok(Self { workspace, inputs })
+        Ok(Self {
+            workspace,
+            inputs,
+            passwords,
+        })
     }
 
     pub fn expand(&self, text: &str, passwords: &mut BTreeMap<String, String>) -> Result<String> {
@@ -83,6 +101,9 @@ impl Variables {
             };
             if input.is_password {
                 passwords.insert(id.to_owned(), value.clone());
+                if let Passwords::AsNames = self.passwords {
+                    return Ok(format!("{{{id}}}"));
+                }
             }
             return Ok(value);
         }

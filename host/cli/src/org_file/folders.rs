@@ -38,7 +38,16 @@ async fn build_one(key: &str, entry: &mut Value, base: &Path) -> Result<()> {
         "give only one of `folder`, `files`, `component` and `oci`"
     );
     for (field, value) in plugin::as_org_file_entry(&folder).await? {
-        entry.entry(field).or_insert(value);
+        match (entry.get_mut(&field), value) {
+            // The folder's `provider` is one of them.
+            (Some(Value::Object(labels)), Value::Object(of_folder)) if field == "labels" => {
+                for (name, label) in of_folder {
+                    labels.entry(name).or_insert(label);
+                }
+            }
+            (Some(_), _) => {}
+            (None, value) => drop(entry.insert(field, value)),
+        }
     }
     Ok(())
 }

@@ -182,9 +182,9 @@ impl Payments {
         mut payment: Payment,
         challenge: PaymentChallenge,
     ) -> Result<PaymentHold> {
-        let is_buyer_s = payment.buyer == request.buyer();
+        let is_same_buyer = payment.buyer == request.buyer();
         let refusal = match payment.state {
-            State::Unspent if is_buyer_s && self.pays(&payment, request.price) => {
+            State::Unspent if is_same_buyer && self.pays(&payment, request.price) => {
                 request.record.open().await?;
                 payment.record = request.record.id;
                 self.advance(&mut payment, State::Running, None).await?;
@@ -195,13 +195,13 @@ impl Payments {
                     order: None,
                 });
             }
-            State::Unspent if is_buyer_s => format!(
+            State::Unspent if is_same_buyer => format!(
                 "payment {} was of another amount or to another recipient than this tool asks now: \
                  pay anew, and ask the operator to refund that one",
                 payment.id
             ),
-            State::Pending if is_buyer_s => return Err(pending(&payment)),
-            State::Reserved | State::Settling | State::Running if is_buyer_s => {
+            State::Pending if is_same_buyer => return Err(pending(&payment)),
+            State::Reserved | State::Settling | State::Running if is_same_buyer => {
                 return Err(in_use());
             }
             _ => "this payment has been used: each call takes a new one".to_owned(),

@@ -81,7 +81,7 @@ pub async fn stage(
             .guards
             .check(admin.org(), name, setting, staged)
             .await;
-        checked.map_err(|error| error.code.because(format!("in the guard {name}, {error}")))?;
+        checked.map_err(|error| error.within(format!("the guard {name}")))?;
     }
     Ok(Some(after).filter(|after| after != before))
 }

@@ -77,11 +77,7 @@ pub async fn stage(
         let staged = service
             .stage_login(admin, request, old, options.dry_run)
             .await;
-        let new = staged.map_err(|error| {
-            error
-                .code
-                .because(format!("in the registry {registry}, {error}"))
-        })?;
+        let new = staged.map_err(|error| error.within(format!("the registry {registry}")))?;
         if old != Some(&new.stored) {
             let sign = if old.is_some() { '~' } else { '+' };
             plan.add(format!("{sign} registry {registry}"), Vec::new());

@@ -57,11 +57,7 @@ pub async fn stage(
                 options.dry_run,
             )
             .await;
-        let new = staged.map_err(|error| {
-            error
-                .code
-                .because(format!("in the webhook {name}, {error}"))
-        })?;
+        let new = staged.map_err(|error| error.within(format!("the webhook {name}")))?;
         match old {
             Some(old) if *old == new => continue,
             Some(old) => plan.add(format!("~ webhook {name}"), describe(old, &new)),

@@ -148,8 +148,11 @@ impl Gate {
         let mut install = next_version(admin, edit, &request, code.as_ref());
         install.check_is_within(admin)?;
         if install.capabilities().config_is_endpoint {
-            self.check_endpoint(current, &mut install, request.config_text())
-                .await?;
+            endpoint_keys::refuse_keys(request.config_text(), &install.settings.labels)?;
+            if let Some(current) = current {
+                self.keep_digest_of_same_config(current, &mut install, request.config_text())
+                    .await?;
+            }
         }
         if edit.source.capabilities.config_has_headers {
             let config = request.config_text().to_owned();
@@ -270,18 +273,15 @@ impl Gate {
             .await
     }
 
-    async fn check_endpoint(
+    /// A config whose keys were sealed in place keeps the digest that its pins were made with.
+    async fn keep_digest_of_same_config(
         &self,
-        current: Option<&Install>,
+        current: &Install,
         next: &mut Install,
         config: &str,
     ) -> Result<()> {
-        endpoint_keys::refuse_keys(config, &next.settings.labels)?;
-        let Some(current) = current else {
-            return Ok(());
-        };
-        // A config whose keys were sealed in place keeps the digest that its pins were made with.
         let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
+        let config = parse(config);
         for stored in self.store.versions(&current.id).await? {
             let earlier = Install {
                 version: stored.version,
@@ -291,7 +291,7 @@ impl Gate {
                 .store
                 .config(&earlier)
                 .await?
-                .is_some_and(|text| parse(&text) == parse(config))
+                .is_some_and(|text| parse(&text) == config)
             {
                 next.settings.content = stored.settings.content;
                 break;
@@ -433,6 +433,8 @@ fn carry_over_what_the_upstream_asked(current: &Install, next: &mut Install) {
     if current.code == next.code {
         next.needs.refused_origins = &current.needs.refused_origins - &next.granted_origins();
     }
+    // The stored rows stay for as long as the listing fails.
+    next.needs.items = current.needs.items;
     let is_same_upstream = current.needs.resource == next.needs.resource
         && current.api_origins() == next.api_origins();
     if is_same_upstream {
@@ -441,6 +443,10 @@ fn carry_over_what_the_upstream_asked(current: &Install, next: &mut Install) {
         next.needs
             .listed_secrets
             .clone_from(&current.needs.listed_secrets);
+        next.needs.has_resources = current.needs.has_resources;
+        next.needs
+            .instructions
+            .clone_from(&current.needs.instructions);
         next.health.tools = current.health.tools;
     } else {
         next.needs.challenge = None;

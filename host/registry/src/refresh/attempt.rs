@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use toolbay_auth::add_listing_hint;
 use toolbay_model::{
-    BearerChallenge, Class, Code, Error, Install, Needs, Origin, Result, Status, excerpt, time,
+    BearerChallenge, Class, Code, Error, Install, ItemKind, Needs, Origin, Result, Status, Tool,
+    excerpt, excerpt_of_whole_words, time,
 };
 use toolbay_runner::ReplyStart;
 use toolbay_store::{ListingChange, ListingUpdate};
@@ -96,13 +97,16 @@ impl Attempt {
                     } else {
                         Status::Error
                     },
-                    reason: Some(excerpt(&error.detail, MAX_REASON_CHARACTERS)),
+                    reason: Some(excerpt_of_whole_words(&error.detail, MAX_REASON_CHARACTERS)),
                     failures,
                     refresh_at_ms: Some(due_in(backoff(failures).min(refresh_interval))),
                 };
             }
         };
-        needs.items = listed.uses.items();
+        if let ListingChange::Replace(listing) = &listed.tools {
+            let is_an_item = |tool: &&Tool| tool.listed.kind != ItemKind::Tool;
+            needs.items = listing.tools.iter().filter(is_an_item).count();
+        }
         needs.has_resources = listed.uses.has_resources();
         needs.found_origins = listed.uses.origins;
         needs.listed_secrets = listed.uses.secrets;
@@ -122,7 +126,7 @@ impl Attempt {
             needs,
             status,
             reason: (!reasons.is_empty())
-                .then(|| excerpt(&reasons.join("; "), MAX_REASON_CHARACTERS)),
+                .then(|| excerpt_of_whole_words(&reasons.join("; "), MAX_REASON_CHARACTERS)),
             failures: 0,
             refresh_at_ms: self.used_network.then(|| due_in(refresh_interval)),
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use toolbay_auth::CLIENT_SECRET;
 use toolbay_model::catalog::{CatalogEntry, EntryStatus, Package};
 use toolbay_model::npm::{NpmPackage, PackageRegistry};
 use toolbay_model::{Admin, Code, Error, Install, Result, SecretName};
@@ -11,7 +12,7 @@ use super::{
 };
 
 use crate::catalog::{Given, Template};
-use crate::{InstallRequest, Servers};
+use crate::{InstallRequest, Servers, inputs_of};
 
 impl Servers {
     /// A listing that the org has enabled already keeps its id, its settings and the secrets that are not given again.
@@ -84,7 +85,13 @@ impl Servers {
             InstallRequest {
                 config: new.config,
                 secrets: new.secrets,
-                labels: new.labels,
+                labels: Some(
+                    kept.labels
+                        .into_iter()
+                        .chain(new.labels)
+                        .flatten()
+                        .collect(),
+                ),
                 allow: &kept.allow | &new.allow,
                 secret_use: kept.secret_use.into_iter().chain(new.secret_use).collect(),
                 ..kept
@@ -181,8 +188,17 @@ impl ServerRequest {
         } else {
             &self.auth_header
         };
+        let is_given = |name: &str| {
+            given
+                .values
+                .keys()
+                .any(|key| key.eq_ignore_ascii_case(name))
+        };
+        let has_secret_input = inputs_of(remote)
+            .iter()
+            .any(|input| input.secret && (input.name == SECRET || is_given(&input.name)));
         let has_plain_secret =
-            self.secret.is_some() || (given.values.is_empty() && given.stored.contains(SECRET));
+            self.secret.is_some() || (!has_secret_input && given.stored.contains(SECRET));
         let filled = Template::new(remote, has_plain_secret.then_some(header)).fill(given)?;
         self.url = filled.url;
         let mut request = self.install_request(filled.named)?;
@@ -193,7 +209,7 @@ impl ServerRequest {
         request.secrets.extend(
             stored
                 .iter()
-                .filter(|name| !is_used(name))
+                .filter(|name| !is_used(name) && name.as_str() != CLIENT_SECRET)
                 .map(|name| (name.clone(), None)),
         );
         request.secrets.extend(

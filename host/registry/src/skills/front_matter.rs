@@ -18,7 +18,7 @@ pub(super) fn split<T: DeserializeOwned + Default>(content: &str) -> Result<Spli
             "the content's front matter {cause}. Mend it, or give `name` and `description` beside it"
         ))
     };
-    let is_fence = |line: &str| line.trim_end() == "---";
+
     let content = text::without_bom(content);
     let Some((_, rest)) = content
         .trim_start()
@@ -62,7 +62,7 @@ pub(super) fn split<T: DeserializeOwned + Default>(content: &str) -> Result<Spli
 pub(super) fn body_of(content: &str) -> &str {
     let content = text::without_bom(content);
     let mut lines = content.trim_start().split_inclusive('\n');
-    let is_fence = |line: &str| line.trim_end() == "---";
+
     if !lines.next().is_some_and(is_fence) || !lines.any(is_fence) {
         return content;
     }
@@ -90,4 +90,8 @@ fn with_quotes(yaml: &str) -> String {
         _ => format!("{line}\n"),
     };
     yaml.lines().map(quote).collect()
+}
+
+fn is_fence(line: &str) -> bool {
+    line.trim_end() == "---"
 }

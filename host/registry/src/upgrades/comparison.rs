@@ -236,10 +236,10 @@ pub(super) fn without_values(message: &str, config: &str) -> String {
         }
     }
     let longest_first = strings.iter().rev();
-    longest_first.fold(
-        excerpt(message, MAX_QUOTED_CHARACTERS),
-        |message, (_, text)| message.replace(text, "[value]"),
-    )
+    let blanked = longest_first.fold(message.to_owned(), |message, (_, text)| {
+        message.replace(text, "[value]")
+    });
+    excerpt(&blanked, MAX_QUOTED_CHARACTERS)
 }
 
 fn parsed(text: Option<&str>) -> Value {
@@ -308,6 +308,9 @@ fn narrowings(old: &Value, new: &Value) -> Vec<String> {
         }
         for keyword in ["type", "enum"] {
             let allowed = values_of(&new[keyword]);
+            if old[keyword].is_null() && !allowed.is_empty() && !path.is_empty() {
+                found.push(format!("would take only {} for `{path}`", new[keyword]));
+            }
             let stays = |value: &&Value| {
                 allowed.contains(value)
                     || (*value == "integer" && allowed.contains(&"number".into()))
@@ -352,6 +355,11 @@ mod tests {
             ),
             (of(json!({ "enum": [1] })), of(json!({})), None),
             (json!({}), of(json!({})), None),
+            (
+                of(json!({})),
+                of(json!({ "enum": [1] })),
+                Some("would take only [1] for `a`"),
+            ),
             (
                 of(json!({})),
                 json!({}),

@@ -11,7 +11,7 @@ use toolbay_model::{
 };
 use toolbay_store::{MovedInstall, SourceMove};
 
-use super::trials::{Candidate, Trial, Trials};
+use super::trials::{TargetVersion, Trial, Trials};
 use super::{InstallChanges, Target, Upgrades, lost_signature, would_break};
 use crate::sources::refuse_built_in;
 use crate::{Offered, PackageAccess, SourceReport};
@@ -206,7 +206,7 @@ impl Upgrades {
         drop(slot);
 
         let objections = planned.objections(&version);
-        let candidate = Candidate {
+        let candidate = TargetVersion {
             source: &source,
             component: &component,
             number: planned.number,
@@ -308,7 +308,7 @@ impl Upgrades {
     async fn commit(
         &self,
         planned: &Move,
-        candidate: &Candidate<'_>,
+        candidate: &TargetVersion<'_>,
         trials: &Trials,
         takes_untried: bool,
     ) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::installs::{Edit, VersionRequest};
 use crate::refresh::is_short_of_room;
 
 /// The version that the moving installs get.
-pub(super) struct Candidate<'a> {
+pub(super) struct TargetVersion<'a> {
     pub source: &'a Source,
     pub component: &'a [u8],
     pub number: i64,
@@ -76,7 +76,7 @@ impl Upgrades {
     pub(super) async fn try_installs(
         &self,
         operator: &SuperAdmin,
-        candidate: &Candidate<'_>,
+        candidate: &TargetVersion<'_>,
         moving: &[Install],
         trials: &mut Trials,
     ) -> Result<()> {
@@ -105,7 +105,7 @@ impl Upgrades {
     async fn try_install(
         &self,
         operator: &SuperAdmin,
-        candidate: &Candidate<'_>,
+        candidate: &TargetVersion<'_>,
         install: &Install,
     ) -> Result<Option<(Trial, Option<StagedVersion>)>> {
         let admin = operator.looking_at(&install.org)?.into_admin()?;
@@ -227,11 +227,9 @@ fn bytes_of(version: &NewVersion) -> usize {
     let ListingChange::Replace(listing) = &version.listing.tools else {
         return version.config.len();
     };
-    let tools = listing.tools.iter().map(|tool| {
-        let definition = &tool.listed.definition;
-        tool.binding.len()
-            + definition.members.get().len()
-            + definition.input_schema_text().map_or(0, str::len)
-    });
+    let tools = listing
+        .tools
+        .iter()
+        .map(|tool| tool.binding.len() + tool.listed.definition.text_bytes());
     version.config.len() + tools.sum::<usize>()
 }

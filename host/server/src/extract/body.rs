@@ -8,7 +8,7 @@ use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRef, FromRequest, Request};
 use http_body_util::BodyExt;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use toolbay_limits::{Job, briefly, keep};
 use toolbay_model::{
     ByteSize, Code, Error, KnownFields, Limits, OrgId, Result, excerpt, json, text,
@@ -45,8 +45,12 @@ impl BodyFields {
         fields.ok_or_else(|| Error::internal("a tolerant route reads a body"))
     }
 
-    pub fn check(&self, body: &[u8]) -> Result<()> {
-        self.check_in(THE_BODY, body)
+    /// For a route that takes no body. One that says anything, such as `dryRun=true`, would else be ignored.
+    pub fn check_unused(&self, body: &[u8], limits: &Limits) -> Result<()> {
+        if matches!(body.trim_ascii(), b"" | b"null") {
+            return Ok(());
+        }
+        self.parse(body, limits).map(|IgnoredAny| ())
     }
 
     fn check_in(&self, part: &str, bytes: &[u8]) -> Result<()> {
@@ -72,6 +76,16 @@ impl BodyFields {
 
     pub fn parse<T: DeserializeOwned>(&self, body: &[u8], limits: &Limits) -> Result<T> {
         self.parse_in(THE_BODY, body, limits)
+    }
+
+    async fn count_and_parse<T: DeserializeOwned>(
+        &self,
+        body: &[u8],
+        limits: &Limits,
+    ) -> Result<T> {
+        // A list of short names is many times the size of its text.
+        keep(json::parsed_bytes(body) / 4).await?;
+        self.parse(body, limits)
     }
 
     /// `part` is what a refusal calls the part of the request that `bytes` came in.
@@ -101,9 +115,7 @@ where
         let limits = Arc::<Limits>::from_ref(state);
         let fields = BodyFields::of(&request)?;
         let body = read_body(request.into_body(), &limits).await?;
-        // A list of short names is many times the size of its text.
-        keep(json::parsed_bytes(&body) / 4).await?;
-        Ok(Self(fields.parse(&body, &limits)?))
+        Ok(Self(fields.count_and_parse(&body, &limits).await?))
     }
 }
 
@@ -123,8 +135,7 @@ where
         if body.is_empty() {
             return Ok(Self(T::default()));
         }
-        keep(json::parsed_bytes(&body) / 4).await?;
-        Ok(Self(fields.parse(&body, &limits)?))
+        Ok(Self(fields.count_and_parse(&body, &limits).await?))
     }
 }
 

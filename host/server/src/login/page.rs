@@ -1,14 +1,16 @@
 //! The two pages of a login: the question of consent, and a refusal.
 
+use axum::http::HeaderName;
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
-use axum::http::{HeaderName, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 use html_escape::encode_text;
 use serde_json::json;
 use toolbay_login::destination_of;
 use toolbay_model::Result;
+
+use crate::problem::status_of;
 use toolbay_model::grant::{ClientKind, Grant};
 
 const HEADERS: [(HeaderName, &str); 4] = [
@@ -33,8 +35,7 @@ fn page(title: &str, content: &str) -> Html<String> {
 
 pub async fn or_refusal(step: impl Future<Output = Result<Response>>) -> Response {
     let response = step.await.unwrap_or_else(|error| {
-        let status =
-            StatusCode::from_u16(error.code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let status = status_of(error.code);
         let content = format!(
             r#"<p role="alert">The cause: {}.</p>"#,
             encode_text(&error.detail)

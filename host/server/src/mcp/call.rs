@@ -28,10 +28,11 @@ pub async fn answer(request: &Request<'_>) -> Result<Response, RpcError> {
     let is_a_stand_in =
         request.runs_script(name) || (request.mode != Mode::List && name == search::SEARCH_TOOLS);
     if is_a_stand_in && request.era == Era::Legacy && request.params.task.is_some() {
-        return Err(RpcError::new(
-            INVALID_PARAMS,
-            format!("`{name}` cannot run as a task"),
-        ));
+        let error = RpcError::new(INVALID_PARAMS, format!("`{name}` cannot run as a task"));
+        if request.runs_script(name) {
+            record_refusal(request, name, error.as_refusal()).await;
+        }
+        return Err(error);
     }
     let arguments = request.params.arguments;
     match (request.mode, name) {
@@ -186,18 +187,22 @@ async fn run(
         .await
 }
 
-async fn new_call(
+pub async fn new_call(
     request: &Request<'_>,
     name: &str,
     arguments: Option<&RawValue>,
 ) -> Result<Call, RpcError> {
     let arguments = request.with_own_uris(name, arguments).await?;
-    let mut call = Call::new(
+    let call = Call::new(
         request.caller.clone(),
         Arc::clone(&request.request_id),
         name.to_owned(),
         arguments,
     );
+    with_payment_and_key(request, call)
+}
+
+pub fn with_payment_and_key(request: &Request, mut call: Call) -> Result<Call, RpcError> {
     call.payment = request
         .params
         .meta

@@ -28,6 +28,9 @@ pub const UNSUPPORTED_VERSION: i64 = -32022;
 pub struct RpcError {
     #[serde(skip)]
     status: StatusCode,
+    /// What the audit log gives as the reason.
+    #[serde(skip)]
+    cause: Code,
     code: i64,
     message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,6 +49,7 @@ impl RpcError {
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self {
             status: StatusCode::OK,
+            cause: Code::InvalidRequest,
             code,
             message: message.into(),
             data: None,
@@ -115,7 +119,7 @@ impl RpcError {
 
     /// As the audit log records it.
     pub fn as_refusal(&self) -> Error {
-        Code::InvalidRequest.because(self.message.clone())
+        self.cause.because(self.message.clone())
     }
 
     pub fn as_message<'a>(&'a self, id: Option<&'a RawValue>) -> ErrorMessage<'a> {
@@ -137,6 +141,9 @@ impl From<Error> for RpcError {
             Class::Invalid | Class::Denied | Class::Payment | Class::Source => INVALID_PARAMS,
             Class::Host | Class::Outage => INTERNAL_ERROR,
         };
-        Self::new(code, error.detail)
+        Self {
+            cause: error.code,
+            ..Self::new(code, error.detail)
+        }
     }
 }

@@ -12,6 +12,7 @@ use toolbay_calls::{Call, TaskWish};
 use toolbay_model::{Giver, ItemKind, Page, RequestKind, Result, excerpt};
 use toolbay_policy::{ProjectTool, ProjectTools, Route, ToolQuery, WantedUri};
 
+use super::call::{new_call, with_payment_and_key};
 use super::error::{INVALID_PARAMS, RpcError};
 use super::exchange::Exchange;
 use super::list::{PAGE_SIZE, only_callable, respond_with_page};
@@ -106,15 +107,6 @@ pub async fn list_resources(request: &Request<'_>) -> Result<Response, RpcError>
     Ok(respond_with_page(request, "resources", &page))
 }
 
-fn new_call(request: &Request, name: &str, arguments: Option<Box<RawValue>>) -> Call {
-    Call::new(
-        request.caller.clone(),
-        Arc::clone(&request.request_id),
-        name.to_owned(),
-        arguments,
-    )
-}
-
 pub async fn get_prompt(request: &Request<'_>) -> Result<Response, RpcError> {
     let name = request
         .params
@@ -122,7 +114,8 @@ pub async fn get_prompt(request: &Request<'_>) -> Result<Response, RpcError> {
         .as_deref()
         .ok_or_else(|| RpcError::new(INVALID_PARAMS, "`params.name` must name a prompt"))?;
     let arguments = request.params.arguments;
-    let call = new_call(request, name, request.with_own_uris(name, arguments).await?)
+    let call = new_call(request, name, arguments)
+        .await?
         .asking_for(RequestKind::Prompt);
     let exchange = Exchange::new(
         request,
@@ -159,6 +152,7 @@ pub async fn read(request: &Request<'_>) -> Result<Response, RpcError> {
         route,
         &own,
     );
+    let call = with_payment_and_key(request, call)?;
     let wording = Wording::new(
         request,
         Subject::Read {
@@ -228,7 +222,13 @@ pub async fn complete(request: &Request<'_>) -> Result<Response, RpcError> {
     };
     let mut asked = IndexMap::from([("argument", argument)]);
     asked.extend(params.context.map(|context| ("context", context)));
-    let call = new_call(request, &name, Some(to_raw(&asked))).asking_for(kind);
+    let call = Call::new(
+        request.caller.clone(),
+        Arc::clone(&request.request_id),
+        name.clone(),
+        Some(to_raw(&asked)),
+    )
+    .asking_for(kind);
     Exchange::new(request, Wording::new(request, Subject::Item), &name, "{}")
         .run(request, call, &Abilities::default(), TaskWish::Never)
         .await

@@ -234,9 +234,7 @@ pub fn of_text(era: Era, text: &str) -> Box<RawValue> {
 /// Every member goes on as its own text, but for what the client's era cannot take.
 fn of_upstream(era: Era, called: &Called) -> Box<RawValue> {
     let mut given = members_of(&called.value);
-    let needs_input = given
-        .get("resultType")
-        .is_some_and(|kind| kind.get() == r#""input_required""#);
+    let needs_input = called.needs_input();
     let wrapped;
     if era == Era::Legacy
         && let Some(structured) = given.get_mut(STRUCTURED_CONTENT)

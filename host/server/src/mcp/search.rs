@@ -51,6 +51,7 @@ pub fn definitions() -> Value {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct CallToolArguments<'a> {
     pub name: String,
     #[serde(borrow)]

@@ -15,8 +15,11 @@ pub const CODE_ARGUMENT: &str = "toolbay_sign_in_code";
 pub fn code_in(arguments: Option<&RawValue>) -> Option<String> {
     let arguments = arguments.filter(|arguments| arguments.get().contains(CODE_ARGUMENT))?;
     let code = *members_of(arguments).get(CODE_ARGUMENT)?;
-    // Some models fill every argument that they have heard of, with null.
-    serde_json::from_str(code.get()).unwrap_or(Some(String::new()))
+    // Some models fill every argument that they have heard of, with null or with empty text.
+    match serde_json::from_str::<Option<String>>(code.get()) {
+        Ok(code) => code.filter(|code| !code.is_empty()),
+        Err(_) => Some(String::new()),
+    }
 }
 
 /// The tool does not run, so even a success is marked as an error: a client would hold any other result to the tool's schema.

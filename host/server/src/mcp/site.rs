@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use axum::http::HeaderMap;
 use axum::http::header::{HOST, ORIGIN};
+use toolbay_login::is_loopback;
 use toolbay_model::{Code, Error, Result, excerpt};
 use url::{Host, Url};
 
@@ -40,16 +41,11 @@ impl Site {
     }
 
     fn allows_url(&self, url: &str) -> bool {
-        Url::parse(url).is_ok_and(|url| url.host().is_some_and(|host| self.allows(&host)))
-    }
-
-    fn allows(&self, host: &Host<&str>) -> bool {
-        let is_loopback = match host {
-            Host::Domain(name) => *name == "localhost",
-            Host::Ipv4(address) => address.is_loopback(),
-            Host::Ipv6(address) => address.is_loopback(),
+        let is_allowed = |url: &Url| {
+            url.host()
+                .is_some_and(|host| self.allowed.iter().any(|allowed| *allowed == host))
         };
-        is_loopback || self.allowed.iter().any(|allowed| allowed == host)
+        Url::parse(url).is_ok_and(|url| is_loopback(&url) || is_allowed(&url))
     }
 }
 

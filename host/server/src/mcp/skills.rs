@@ -140,7 +140,7 @@ fn entry(skill: &SkillOutline) -> Value {
     for file in &skill.files {
         resources.push(json!({
             "uri": uri(skill, &file.path),
-            "digest": format!("sha256:{}", file.digest),
+            "digest": file.digest.prefixed(),
             "size": file.size,
         }));
     }

@@ -15,7 +15,9 @@ use super::door::{Asked, Door};
 use super::tools::{CallRequest, CallResult};
 use crate::extract::{Auth, Flag, Query, RequestId, Unread};
 use crate::json::Members;
+use crate::public_url::PublicUrl;
 use crate::reply::{Json, Reply};
+use crate::x402;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ItemQuery {
@@ -125,6 +127,7 @@ pub async fn templates(
 
 pub async fn get_prompt(
     State(door): State<Door>,
+    State(public_url): State<PublicUrl>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     unread: Unread<CallRequest>,
 ) -> Reply<Json<CallResult>> {
@@ -134,12 +137,14 @@ pub async fn get_prompt(
         .send(&asked, || {
             asked.as_call(&request_id).asking_for(RequestKind::Prompt)
         })
-        .await?;
+        .await
+        .map_err(|error| x402::naming_the_request(error, &public_url, &head))?;
     Ok(CallResult::reply(asked.name, called))
 }
 
 pub async fn read(
     State(door): State<Door>,
+    State(public_url): State<PublicUrl>,
     State(lists): State<Arc<ToolLists>>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     unread: Unread<ReadRequest>,
@@ -180,6 +185,6 @@ pub async fn read(
         Err(error) if error.extra.source_code.as_deref() == Some("not_found") => {
             Err(Code::NotFound.because(error.detail).into())
         }
-        Err(error) => Err(error.into()),
+        Err(error) => Err(x402::naming_the_request(error, &public_url, &head).into()),
     }
 }

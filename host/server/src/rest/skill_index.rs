@@ -36,7 +36,7 @@ pub async fn index(
             "type": if artifact.path == MAIN_FILE { "skill-md" } else { "archive" },
             "description": skill.description,
             "url": format!("{}/{}", skill.name, artifact.path),
-            "digest": format!("sha256:{}", artifact.digest),
+            "digest": artifact.digest.prefixed(),
         }));
     }
     let index = json!({ "$schema": SCHEMA, "skills": entries });

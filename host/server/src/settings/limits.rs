@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use clap::builder::RangedU64ValueParser;
 use toolbay_model::{Limits, MIB};
 use toolbay_sandbox::CompileLimits;
 
@@ -167,7 +168,13 @@ pub struct LimitSettings {
     max_nested_calls: usize,
 
     /// The calls that one script may make; 0 switches scripts off
-    #[arg(long, env = "TOOLBAY_MAX_SCRIPT_CALLS", default_value = "1000", value_parser = up_to(1 << 16).range(0..=1 << 16), value_name = "N")]
+    #[arg(
+        long,
+        env = "TOOLBAY_MAX_SCRIPT_CALLS",
+        default_value = "1000",
+        value_parser = RangedU64ValueParser::<usize>::new().range(0..=1 << 16),
+        value_name = "N"
+    )]
     max_script_calls: usize,
 
     /// Calls in flight in this host

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use toolbay_auth::{Vault, VaultToken};
 
@@ -50,8 +50,18 @@ pub struct SecretSettings {
 }
 
 impl SecretSettings {
+    pub fn forget_vault(&mut self) {
+        self.vault_url = None;
+        self.vault_token = None;
+        self.vault_token_file = None;
+    }
+
     pub fn vault(&self) -> Result<Option<Vault>> {
         let Some(url) = given(&self.vault_url) else {
+            ensure!(
+                given(&self.vault_token).is_none() && self.vault_token_file.is_none(),
+                "a Vault token is set without TOOLBAY_VAULT_URL, so the secrets would not go to Vault"
+            );
             return Ok(None);
         };
         let token = match (given_secret(&self.vault_token), &self.vault_token_file) {

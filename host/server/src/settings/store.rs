@@ -2,7 +2,7 @@
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -51,6 +51,11 @@ impl StoreSettings {
             },
             None => StoreLocation::Folder(self.data.clone()),
         })
+    }
+
+    pub(super) fn use_only(&mut self, folder: &Path) {
+        folder.clone_into(&mut self.data);
+        self.database_url = None;
     }
 
     pub fn make_folder(&self) -> Result<()> {

@@ -96,7 +96,7 @@ impl IdempotencyStore {
             claim.bytes,
             time::now_ms(),
         );
-        Ok(!self.store.database.write(statement).await?.is_empty())
+        self.store.database.write_any(statement).await
     }
 
     /// Some of the results that are kept, in the order of their keys' names.

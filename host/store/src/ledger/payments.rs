@@ -105,7 +105,7 @@ impl PaymentStore {
             nonce,
             payment.state,
         );
-        Ok(!self.store.database.write(statement).await?.is_empty())
+        self.store.database.write_any(statement).await
     }
 
     /// Stores the payment's new state if it is still in `from`, and gives whether it was.
@@ -126,7 +126,7 @@ impl PaymentStore {
             payment.may_have_run,
             payment.was_cancelled,
         );
-        Ok(!self.store.database.write(statement).await?.is_empty())
+        self.store.database.write_any(statement).await
     }
 
     #[boxed]

@@ -37,6 +37,8 @@ pub struct AuditFilter {
     pub project: Option<ProjectId>,
     pub action: Option<String>,
     pub only_changes: bool,
+    /// Leaves out nested calls.
+    pub only_outermost: bool,
     pub resource: Option<String>,
     pub outcome: Option<Outcome>,
     pub actor: Option<String>,
@@ -243,6 +245,9 @@ impl RecordStore {
         statement.and_equals("resource", filter.resource.as_ref());
         statement.and_equals("outcome", filter.outcome);
         statement.and_equals("actor", filter.actor.as_ref());
+        if filter.only_outermost {
+            statement.append(" AND parent IS NULL");
+        }
         // Spelled as the index is, which finds the few changes among the many calls.
         if filter.only_changes
             || filter

@@ -38,12 +38,10 @@ impl ReplicaStore {
     pub async fn beat(&self, number: i64, token: &str) -> Result<bool> {
         let text = "INSERT INTO replicas (number, token, beat) VALUES ($1, $2, 0)
                     ON CONFLICT (number) DO UPDATE SET beat = replicas.beat + 1 WHERE replicas.token = $2 RETURNING 1";
-        Ok(!self
-            .store
+        self.store
             .database
-            .write(sql!(text, number, token))
-            .await?
-            .is_empty())
+            .write_any(sql!(text, number, token))
+            .await
     }
 
     #[boxed]
@@ -84,10 +82,9 @@ impl ReplicaStore {
         };
         let text = "INSERT INTO leases (name, holder, expires_at) VALUES ($1, $2, $3) ON CONFLICT (name)
                     DO UPDATE SET holder = $2, expires_at = $3 WHERE leases.holder = $2 OR leases.expires_at <= $4 OR leases.expires_at > $5 RETURNING 1";
-        Ok(!self
-            .store
+        self.store
             .database
-            .write(sql!(
+            .write_any(sql!(
                 text,
                 name,
                 holder,
@@ -95,7 +92,6 @@ impl ReplicaStore {
                 time::now_ms(),
                 time::latest_believable_ms(length)
             ))
-            .await?
-            .is_empty())
+            .await
     }
 }

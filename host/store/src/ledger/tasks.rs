@@ -156,16 +156,14 @@ impl TaskStore {
             .map(drop)
     }
 
-    /// Gives whether it was running.
+    /// Gives whether this cancelled it.
     #[boxed]
     pub async fn cancel(&self, id: &str) -> Result<bool> {
         let text = "UPDATE tasks SET cancelled = 1, updated_at = $2 WHERE id = $1 AND running = 1 AND cancelled = 0 RETURNING 1";
-        Ok(!self
-            .store
+        self.store
             .database
-            .write(sql!(text, id, time::now_ms()))
-            .await?
-            .is_empty())
+            .write_any(sql!(text, id, time::now_ms()))
+            .await
     }
 
     /// The first answer to a question stands.

@@ -30,6 +30,7 @@ impl NewActivation {
     }
 }
 
+#[derive(Clone)]
 pub struct ActiveName {
     pub project: ProjectId,
     pub name: ToolName,

@@ -141,12 +141,10 @@ impl ApprovalStore {
         decision: Option<&ApprovalDecision>,
     ) -> Result<bool> {
         let text = "UPDATE approvals SET state = $3, decision = COALESCE($4, decision) WHERE id = $1 AND state = $2 AND expires_at > $5 RETURNING 1";
-        Ok(!self
-            .store
+        self.store
             .database
-            .write(sql!(text, id, from, to, decision.map(Json), time::now_ms()))
-            .await?
-            .is_empty())
+            .write_any(sql!(text, id, from, to, decision.map(Json), time::now_ms()))
+            .await
     }
 
     #[boxed]

@@ -103,7 +103,6 @@ impl InstallStore {
         self.store
             .commit(transaction, statements, Audience::Everyone, Change::Listing)
             .await
-            .map(drop)
     }
 
     #[boxed]

@@ -164,12 +164,10 @@ impl CredentialStore {
     pub async fn set_lent(&self, install: &InstallId, holder: &str, is_lent: bool) -> Result<bool> {
         let text =
             "UPDATE credentials SET lent = $3 WHERE install = $1 AND holder = $2 RETURNING holder";
-        Ok(!self
-            .store
+        self.store
             .database
-            .write(sql!(text, install, holder, is_lent))
-            .await?
-            .is_empty())
+            .write_any(sql!(text, install, holder, is_lent))
+            .await
     }
 
     #[boxed]
@@ -189,12 +187,10 @@ impl CredentialStore {
     pub async fn lease_credential(&self, row: &CredentialRow, until_ms: i64) -> Result<bool> {
         let text = "UPDATE credentials SET leased_until = $2, renewal_error = NULL
                     WHERE reference = $1 AND leased_until = $3 RETURNING 1";
-        Ok(!self
-            .store
+        self.store
             .database
-            .write(sql!(text, row.reference, until_ms, row.leased_until_ms))
-            .await?
-            .is_empty())
+            .write_any(sql!(text, row.reference, until_ms, row.leased_until_ms))
+            .await
     }
 
     #[boxed]
@@ -212,12 +208,10 @@ impl CredentialStore {
     #[boxed]
     pub async fn finish_renewal(&self, reference: &str, new: &CredentialRow) -> Result<bool> {
         let text = "UPDATE credentials SET reference = $2, renew_at = $3, leased_until = 0 WHERE reference = $1 RETURNING 1";
-        Ok(!self
-            .store
+        self.store
             .database
-            .write(sql!(text, reference, new.reference, new.renew_at_ms))
-            .await?
-            .is_empty())
+            .write_any(sql!(text, reference, new.reference, new.renew_at_ms))
+            .await
     }
 
     /// A holder has one at a time for each install, which bounds them.

@@ -68,7 +68,11 @@ impl OrgStore {
 
     #[boxed]
     pub async fn setup(&self, org: &OrgId) -> Result<OrgSetup> {
-        self.begin(org, false).await?.setup().await
+        let mut change = self.begin(org, false).await?;
+        let setup = change.setup().await?;
+        // On PostgreSQL, dropping a transaction closes its connection.
+        change.transaction.commit().await?;
+        Ok(setup)
     }
 }
 

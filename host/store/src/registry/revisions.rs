@@ -37,7 +37,7 @@ impl Revisions {
         }
     }
 
-    /// The revision that a change to that install moves.
+    /// The revision that a write or a listing of that install moves. A change to its source moves only `shared`.
     pub fn of(self, install: &Install) -> Revision {
         if install.shared {
             self.shared

@@ -54,12 +54,10 @@ impl SealedStore {
     pub async fn replace_sealed(&self, reference: &str, sealed: &Sealed) -> Result<bool> {
         let text =
             "UPDATE sealed SET keeper = $2, ciphertext = $3 WHERE reference = $1 RETURNING 1";
-        Ok(!self
-            .store
+        self.store
             .database
-            .write(sql!(text, reference, sealed.keeper, sealed.ciphertext))
-            .await?
-            .is_empty())
+            .write_any(sql!(text, reference, sealed.keeper, sealed.ciphertext))
+            .await
     }
 
     #[boxed]

@@ -9,7 +9,10 @@ use toolbay_model::{
 
 use super::code::{self, NewCode};
 use super::names::{self, WonNames};
-use super::{Change, InstallStore, ListingUpdate, SecretRow, installs, listings, quotas, sources};
+use super::{
+    Change, InstallStore, ListingChange, ListingUpdate, SecretRow, installs, listings, quotas,
+    sources,
+};
 use crate::database::{Audience, Statement, Transaction, sql};
 use crate::value::{Json, Row, Rows};
 use crate::{Refusal, Result, migration};
@@ -147,6 +150,9 @@ pub(super) async fn save(
     check_nothing_changed(transaction, new).await?;
     if let Some(old) = &new.replaces {
         names::check_only_project(transaction, old, only_project).await?;
+    }
+    if let ListingChange::Replace(listing) = &new.listing.tools {
+        migration::carry_pins(transaction, install, &listing.tools).await?;
     }
     let won_before = WonNames::read(transaction, &install.id).await?;
 

@@ -43,7 +43,7 @@ impl Workbench {
         let data_folder = tempfile::tempdir()?;
         let mut settings =
             Settings::try_parse_from(["toolbay", "--egress-allow", "127.0.0.0/8,::1"])?;
-        settings.store.data = data_folder.path().to_owned();
+        settings.keep_everything_in(data_folder.path());
         // What an author tries here is not signed yet, whatever their environment says of a host.
         settings.signing = SigningSettings::default();
         settings.cache_dir = Some(project::cache_folder()?);
