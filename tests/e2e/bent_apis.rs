@@ -402,15 +402,21 @@ async fn only_real_files_choose_the_multipart_form() {
 }
 
 #[tokio::test]
-async fn the_config_s_content_type_is_the_only_one() {
-    let config = json!({
-        "document": with_body(json!({ "application/json": { "schema": { "type": "object" } } })),
-        "headers": { "Content-Type": "application/vnd.api+json" },
-    });
-    let connector = Connector::with(json!({ "config": config })).await;
-    let sent = connector.sent(json!({ "body": { "a": 1 } })).await;
-    assert_eq!(
-        Vec::from_iter(sent.headers.get_all("content-type")),
-        ["application/vnd.api+json"]
-    );
+async fn the_config_s_content_type_replaces_only_that_of_json() {
+    for (described, sent_as) in [
+        ("application/json", "application/vnd.api+json"),
+        ("multipart/form-data", "multipart/form-data; boundary="),
+    ] {
+        let config = json!({
+            "document": with_body(json!({ described: { "schema": { "type": "object" } } })),
+            "headers": { "Content-Type": "application/vnd.api+json" },
+        });
+        let connector = Connector::with(json!({ "config": config })).await;
+        let sent = connector.sent(json!({ "body": { "a": 1 } })).await;
+        assert_eq!(sent.headers.get_all("content-type").iter().count(), 1);
+        assert!(
+            sent.header("content-type").starts_with(sent_as),
+            "{described}"
+        );
+    }
 }

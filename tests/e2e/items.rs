@@ -324,19 +324,23 @@ async fn a_plugin_in_rust_offers_the_same() {
 }
 
 #[tokio::test]
-async fn a_slow_rule_about_arguments_does_not_switch_a_denial_off() {
+async fn a_slow_condition_does_not_switch_a_denial_off() {
     let host = host_with_desk(&[]).await;
     host.activate_items().await;
-    let rules = json!([
-        { "name": "closed", "effect": "deny", "tools": ["desk_*"] },
-        { "name": "slow", "effect": "approve", "when": "args.to.matches('x')" },
-    ]);
-    set_rules(&host, rules).await;
     let client = McpClient::connect(&host, Era::Modern, "").await;
     let completion = json!({ "ref": { "type": "ref/prompt", "name": "desk_greet" }, "argument": { "name": "name", "value": "" } });
-    let answer = client.ask("completion/complete", completion).await;
-    assert_eq!(
-        answer["error"]["data"]["toolbay/error"]["code"], "denied_by_rule",
-        "{answer}"
-    );
+    for rules in [
+        json!([
+            { "name": "closed", "effect": "deny", "tools": ["desk_*"] },
+            { "name": "slow", "effect": "approve", "when": "args.to.matches('x')" },
+        ]),
+        json!([{ "name": "closed", "effect": "deny", "when": "tool.name.matches('^desk_')" }]),
+    ] {
+        set_rules(&host, rules).await;
+        let answer = client.ask("completion/complete", completion.clone()).await;
+        assert_eq!(
+            answer["error"]["data"]["toolbay/error"]["code"], "denied_by_rule",
+            "{answer}"
+        );
+    }
 }

@@ -174,7 +174,7 @@ impl Calls {
             .find(caller.scope(), name.as_str())
             .await?
             .ok_or_else(|| unknown(&name, ItemKind::Tool))?;
-        if let Some(judgement) = tool.rules.forbid(caller) {
+        if let Some(judgement) = tool.rules.forbid_thoroughly(caller).await? {
             return Err(denial(&name, &judgement));
         }
         tool.decision.allow_call(&name, &caller.scope().project)?;
@@ -199,7 +199,7 @@ impl Calls {
                 .resolver
                 .script_runner(scope, revisions)
                 .await?;
-            if let Some(judgement) = runner.rules.forbid(&attempt.call.caller) {
+            if let Some(judgement) = runner.rules.forbid_thoroughly(&attempt.call.caller).await? {
                 return Err(deny(attempt, parent, &judgement));
             }
         } else if started.revisions != revisions {

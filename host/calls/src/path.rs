@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use toolbay_limits::keep;
 use toolbay_model::{Called, Caller, Error, Result};
 
 use crate::attempt::{Attempt, Holds};
@@ -27,6 +28,7 @@ impl Calls {
         }
         if !tool.guards.is_empty() {
             // A guard's refusal may quote them.
+            keep(arguments.canonical.len()).await?;
             holds.arguments.clone_from(&arguments.canonical);
         }
         let reviewed = self.review(attempt, &tool, arguments).await?;

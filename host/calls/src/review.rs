@@ -127,6 +127,11 @@ impl Calls {
         tool: &Resolved,
         reviewed: &Reviewed,
     ) -> Result<Option<ApprovalNeed>> {
+        if attempt.call.request.is_completion()
+            && let Some(judgement) = tool.rules.forbid_thoroughly(&attempt.call.caller).await?
+        {
+            return Err(deny(attempt, &tool.tool.listed.name, &judgement));
+        }
         if attempt.call.is_incidental_to(tool) {
             return Ok(None);
         }

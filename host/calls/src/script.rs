@@ -95,7 +95,8 @@ impl Calls {
         let resolver = &self.services.resolver;
         let revisions = resolver.revisions(caller.org()).await?;
         let runner = resolver.script_runner(caller.scope(), revisions).await?;
-        Ok(self.check_scripts_are_on().is_ok() && runner.rules.forbid(caller).is_none())
+        Ok(self.check_scripts_are_on().is_ok()
+            && runner.rules.forbid_thoroughly(caller).await?.is_none())
     }
 
     pub(crate) fn check_scripts_are_on(&self) -> Result<()> {

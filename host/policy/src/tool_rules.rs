@@ -67,6 +67,27 @@ impl ToolRules {
         )
     }
 
+    /// As [`Self::forbid`], however long it takes to know. For what [`Self::judge`] never gets to see.
+    pub async fn forbid_thoroughly(&self, caller: &Caller) -> Result<Option<Judgement>> {
+        let rules = self.book.about(caller.identity(), Some(&self.covering));
+        if !self.may_forbid || !self.book.forbidding_may_be_slow(&rules) {
+            return Ok(self.forbid(caller));
+        }
+        let book = Arc::clone(&self.book);
+        let facts = self.facts.clone();
+        let caller = caller.clone();
+        off_thread(move || {
+            book.forbids(
+                &rules,
+                &caller,
+                &facts.name,
+                || facts.clone(),
+                Instant::now() + TIME_LIMIT,
+            )
+        })
+        .await
+    }
+
     pub fn surely_allow(&self, caller: &Caller, arguments: &str) -> bool {
         self.have_nothing_to_say()
             || (arguments.len() <= INLINE_BYTES

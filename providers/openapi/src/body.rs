@@ -14,9 +14,19 @@ pub struct FormField<'a> {
     pub style: Style,
 }
 
-pub fn attach(request: Request, binding: &Binding, arguments: &Members) -> Result<Request> {
+/// `given_type` is the config's `Content-Type`. It cannot relabel a form, a file or a patch.
+pub fn attach(
+    request: Request,
+    binding: &Binding,
+    arguments: &Members,
+    given_type: Option<&str>,
+) -> Result<Request> {
+    let without_a_body = |request: Request| match given_type {
+        Some(given) => request.header("content-type", given),
+        None => request,
+    };
     let Some(body) = choose(binding, arguments)? else {
-        return Ok(request);
+        return Ok(without_a_body(request));
     };
     let bytes = match (body.format, body_argument(binding, arguments)) {
         (Format::Form, _) => {
@@ -39,7 +49,7 @@ pub fn attach(request: Request, binding: &Binding, arguments: &Members) -> Resul
             let request = request.header("content-type", multipart.content_type());
             return Ok(request.body(multipart.finish()));
         }
-        (_, None) => return Ok(request),
+        (_, None) => return Ok(without_a_body(request)),
         (Format::Json, Some(value)) => value.get().into(),
         // JSON is YAML.
         (Format::Text, Some(value)) if body.media_type.ends_with("yaml") && !is_text(value) => {
@@ -56,10 +66,13 @@ pub fn attach(request: Request, binding: &Binding, arguments: &Members) -> Resul
             decode_base64("body", &serde_json::from_str::<String>(value.get())?)?
         }
     };
-    if request.header_value("content-type").is_some() {
-        return Ok(request.body(bytes));
-    }
-    Ok(request.header("content-type", &body.media_type).body(bytes))
+    let is_plain_json = body.format == Format::Json
+        && body.media_type != JSON_PATCH
+        && !arguments.contains_key(CONTENT_TYPE);
+    let media_type = given_type
+        .filter(|_| is_plain_json)
+        .unwrap_or(&body.media_type);
+    Ok(request.header("content-type", media_type).body(bytes))
 }
 
 fn is_text(value: &RawValue) -> bool {

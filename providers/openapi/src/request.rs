@@ -59,13 +59,22 @@ pub fn build(binding: &Binding, arguments: &Members, context: &Context) -> Resul
                 .unwrap_or("application/json, */*;q=0.8"),
         );
     }
-    for header in slots.headers {
+    let (content_types, headers): (Vec<_>, Vec<_>) = slots
+        .headers
+        .into_iter()
+        .partition(|header| header.name.eq_ignore_ascii_case("content-type"));
+    for header in headers {
         request = request.header(header.name, header.value);
     }
     if !slots.cookies.is_empty() {
         request = request.header("cookie", join_pairs(&slots.cookies, "; "));
     }
-    body::attach(request, binding, arguments)
+    body::attach(
+        request,
+        binding,
+        arguments,
+        content_types.last().map(|header| header.value.as_str()),
+    )
 }
 
 #[derive(Default)]

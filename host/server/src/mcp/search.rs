@@ -45,6 +45,7 @@ pub fn definitions() -> Value {
                     "arguments": { "type": "object", "description": "Arguments that fit that tool's input schema" },
                 },
                 "required": ["name"],
+                "additionalProperties": false,
             },
         },
     ])

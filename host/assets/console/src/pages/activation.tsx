@@ -8,15 +8,17 @@ import { Link } from "../ui/link.tsx";
 
 const NAMES_A_REQUEST = 256;
 
-/** The pinned names whose definitions have changed. Switching one on would approve the change unread. */
-export function useChangedNames(): string[] {
+/** The pinned names whose definitions have changed, once they are known. Switching one on would approve it unread. */
+export function useChangedNames(): string[] | undefined {
   const { isAdmin } = useMe();
-  return useGet("GET /activation/changes", {}, { isWanted: isAdmin }).data?.changes.map(({ name }) => name) ?? [];
+  return useGet("GET /activation/changes", {}, { isWanted: isAdmin }).data?.changes.map(({ name }) => name);
 }
 
 export function ActivationSwitch({ name, isOn }: { name: string; isOn: boolean }): ReactNode {
   const api = useApi();
-  if (useChangedNames().includes(name))
+  const changed = useChangedNames();
+  if (!changed && !isOn) return "off";
+  if (changed?.includes(name))
     return (
       <Link to="/tools/changed" with={{ open: name }}>
         Review
@@ -31,7 +33,7 @@ export function SwitchAll({ of }: { of: { name: string; activated: boolean }[] }
   const api = useApi();
   const project = useProject();
   const changed = useChangedNames();
-  if (!useMe().isAdmin || of.length < 2) return null;
+  if (!changed || of.length < 2) return null;
   const button = (isOn: boolean): ReactNode => {
     const names = of
       .filter(({ name, activated }) => activated !== isOn && !changed.includes(name))

@@ -26,7 +26,7 @@ export function Tools(): ReactNode {
   const { get } = useParameters();
   const filters = { q: get("q"), source: get("source"), activated: !isAdmin || get("on") ? true : undefined };
   const list = useGet("GET /", { query: { ...filters, limit: PAGE, cursor: get("cursor") } }, { keepsPrevious: true });
-  const changed = useChangedNames();
+  const changed = useChangedNames() ?? [];
   const sources = useGet("GET /installs").data?.installs.map(({ source }) => source) ?? [];
   const open = get("open");
   const isFiltered = filters.q || filters.source || get("on");
