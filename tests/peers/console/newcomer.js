@@ -183,8 +183,12 @@ test("a build error's link lands on its place after text that is not ASCII", asy
   await visit(CODE);
   await code().fill(`const greeting = "日本語のあいさつ 🌏 ééé"; const broken = ;\n// next\n// line\n`);
   await press("Build");
-  await page.getByRole("button", { name: /^index\.ts:1:/ }).click();
+  const link = page.getByRole("button", { name: /^index\.ts:1:/ });
+  await link.waitFor();
+  // Before the click, as its walk with Tab can move the cursor.
   await inspect("build-error");
+  await link.click();
+  await eventually(() => code().evaluate((content) => content.matches(":focus")), true);
   await page.keyboard.type("1");
   await see("const broken = 1;");
   await press("Discard changes");
