@@ -20,14 +20,15 @@ use toolbay_model::{OrgId, Result};
 const ALLOWANCE: Duration = Duration::from_millis(5);
 const GREEDY_FOR: Duration = Duration::from_secs(2);
 const SUSPECT_FOR: Duration = Duration::from_millis(50);
-/// With this many calls in flight an org is greedy too, but only while another org is calling.
-const CROWD: usize = 8;
+/// With more calls in flight an org can keep every thread busy, so it is greedy too while another org is calling.
+const CROWD_A_CORE: usize = 2;
 const STARTS_A_CORE: usize = 4;
 
 type Work<T> = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
 
 pub(crate) struct Cpu {
     side_threads: SideThreads,
+    crowd: usize,
     /// The turns of crowding orgs to start a guest.
     starts: KeyedLock<OrgId>,
     greedy_since: quick_cache::sync::Cache<OrgId, Instant>,
@@ -48,6 +49,7 @@ impl Cpu {
         let cores = Handle::current().metrics().num_workers();
         Ok(Self {
             side_threads: SideThreads::new("greedy-guests", cores, cores)?,
+            crowd: CROWD_A_CORE * cores,
             starts: KeyedLock::shared_by(STARTS_A_CORE * cores),
             greedy_since: quick_cache::sync::Cache::new(1024),
             suspect_since: quick_cache::sync::Cache::new(1024),
@@ -61,7 +63,7 @@ impl Cpu {
             latest.org = org.clone();
             latest.switched_at = Some(Instant::now());
         }
-        calls_in_flight >= CROWD && latest.switched_at.is_some_and(is_recent)
+        calls_in_flight >= self.crowd && latest.switched_at.is_some_and(is_recent)
     }
 
     pub async fn run<T: Send + 'static>(
