@@ -300,12 +300,17 @@ impl Deref for Toolbay {
 
 impl Drop for Toolbay {
     fn drop(&mut self) {
+        let earlier_exit = self.running.child.try_wait().unwrap();
         self.kill();
         if std::thread::panicking() {
             let log = self.log();
             let earlier = log.lines().count().saturating_sub(20);
             for line in log.lines().skip(earlier) {
                 eprintln!("toolbay: {line}");
+            }
+            // A crash leaves nothing in the log.
+            if let Some(status) = earlier_exit {
+                eprintln!("toolbay had ended already, with {status}");
             }
         }
     }
