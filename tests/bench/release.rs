@@ -3,7 +3,6 @@
 //! A second host of the binary under test runs too. Its ratio would be 1 on a quiet machine, so it
 //! shows how much of the other ratio is noise. `ROUND_MS` shortens the rounds, for a trial.
 
-mod clock;
 pub mod controls;
 mod host;
 pub mod rates;
@@ -14,7 +13,6 @@ use std::time::Duration;
 
 use toolbay_harness::{binary, target_folder};
 
-use self::clock::Stopwatch;
 use self::host::Host;
 use crate::load::{self, Work};
 use crate::table::{median, median_with_range, milliseconds};
@@ -131,9 +129,9 @@ async fn milliseconds_a_call(host: &Host, workload: &Workload, round: Duration) 
         workload.expected,
     ));
     load::run(&work, CONNECTIONS, WARM_UP).await;
-    let stopwatch = Stopwatch::start(host.process());
+    let before = host.process().cpu_time();
     let calls = load::run(&work, CONNECTIONS, round).await.len();
-    milliseconds(stopwatch.cpu_time()) / calls as f64
+    milliseconds(host.process().cpu_time() - before) / calls as f64
 }
 
 fn print_row(workload: &Workload, samples: &[Sample]) {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use toolbay_harness::{binary, target_folder};
 
-use super::clock::Stopwatch;
 use super::host::Host;
 use super::{Hosts, ROUND, ROUNDS, WORKLOADS, Workload, print_row, take_sample};
 use crate::load::{self, Work};
@@ -117,10 +116,10 @@ async fn cost(host: &Host, kib: usize, expected: &'static str) -> f64 {
         &format!(r#"{{"kib":{kib}}}"#),
         expected,
     ));
-    let stopwatch = Stopwatch::start(host.process());
+    let before = host.process().cpu_time();
     let connections = if kib > 64 { 1 } else { 16 };
     let calls = load::run(&work, connections, Duration::from_millis(400))
         .await
         .len();
-    milliseconds(stopwatch.cpu_time()) / calls as f64
+    milliseconds(host.process().cpu_time() - before) / calls as f64
 }

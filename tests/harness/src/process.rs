@@ -12,19 +12,18 @@ impl Process {
         format!("/proc/{}/{name}", self.0).into()
     }
 
-    /// User and system time, over all its threads.
+    /// User and system time, over all the threads that it has had. Its total in `/proc` moves only in steps of 10 ms.
+    #[expect(unsafe_code, reason = "rustix does not read another process's clock")]
     pub fn cpu_time(&self) -> Duration {
-        let stat = fs::read_to_string(self.process_file("stat")).unwrap();
-        let ticks: u64 = stat
-            .rsplit_once(") ")
-            .unwrap()
-            .1
-            .split(' ')
-            .skip(11)
-            .take(2)
-            .map(|field| field.parse::<u64>().unwrap())
-            .sum();
-        Duration::from_secs_f64(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
+        let mut clock = 0;
+        let mut time = libc::timespec::default();
+        // SAFETY: each call writes only to the variable that it is given.
+        let is_read = unsafe {
+            libc::clock_getcpuclockid(self.0.cast_signed(), &raw mut clock) == 0
+                && libc::clock_gettime(clock, &raw mut time) == 0
+        };
+        assert!(is_read, "process {} has ended", self.0);
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
     }
 
     /// Resident memory, with each shared page counted in proportion.
