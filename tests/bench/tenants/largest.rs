@@ -1,7 +1,5 @@
 //! One request of each largest size, alone on a host with 1,024 MiB, beside one of a tenth of that size.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 use toolbay_harness::greedy::{self, MIB, call_body};
 use toolbay_harness::{Toolbay, guests};
@@ -11,6 +9,7 @@ use crate::table::{median, milliseconds};
 
 /// A little over ten, for the cache misses and the fresh pages that a large request also pays for.
 const MAX_COST_RATIO: f64 = 15.0;
+const ROUNDS: usize = 5;
 
 struct Request {
     method: &'static str,
@@ -109,15 +108,9 @@ pub async fn run() {
 
         let mut tenths = Vec::new();
         let mut wholes = Vec::new();
-        for round in 0..3 {
-            // Ten of them, as the system counts CPU time in steps of 10 ms.
-            let ten = (0..10)
-                .map(|number| make(size / 10, 100 * round + number))
-                .collect();
-            tenths.push(milliseconds(cpu_time_of(&host, ten).await) / 10.0);
-            wholes.push(milliseconds(
-                cpu_time_of(&host, vec![make(size, 100 * round + 10)]).await,
-            ));
+        for round in 0..ROUNDS {
+            tenths.push(cpu_ms_of(&host, make(size / 10, 2 * round)).await);
+            wholes.push(cpu_ms_of(&host, make(size, 2 * round + 1)).await);
             for install in host.get("installs").await.expect(200)["installs"]
                 .as_array()
                 .unwrap()
@@ -137,7 +130,7 @@ pub async fn run() {
         let whole = median(wholes.into_iter());
         let peak = host.process().peak_resident_bytes();
         println!(
-            "| {name} | {size} | {tenth:.0} | {whole:.0} | {:.1} | {} |",
+            "| {name} | {size} | {tenth:.1} | {whole:.1} | {:.1} | {} |",
             whole / tenth,
             peak / MIB
         );
@@ -148,11 +141,9 @@ pub async fn run() {
     assert!(faults.is_empty(), "{faults:?}");
 }
 
-async fn cpu_time_of(host: &Toolbay, requests: Vec<Request>) -> Duration {
+async fn cpu_ms_of(host: &Toolbay, Request { method, path, body }: Request) -> f64 {
     let before = host.process().cpu_time();
-    for Request { method, path, body } in requests {
-        let status = status_of(host.request(method, &path).body(body)).await;
-        assert!(matches!(status, 200 | 201), "{path} got {status}");
-    }
-    host.process().cpu_time() - before
+    let status = status_of(host.request(method, &path).body(body)).await;
+    assert!(matches!(status, 200 | 201), "{path} got {status}");
+    milliseconds(host.process().cpu_time() - before)
 }
