@@ -40,9 +40,9 @@ setup: $(TYPESCRIPT) $(CONSOLE)
 		|| { echo "install clang 18 or later, which builds QuickJS"; exit 1; }
 	@cd / && npx --yes --prefer-offline --package esbuild@0.28.2 --call true
 
-# The components that tests upload. Without LTO they share their dependencies with a dev build of the built-in providers.
+# The components that tests upload. In this profile they share their dependencies with a dev build of the built-in providers.
 guests: setup
-	cargo build --release --config profile.release.lto=false --locked $(GUESTS) --target wasm32-wasip2 \
+	cargo build --profile quick --locked $(GUESTS) --target wasm32-wasip2 \
 		--package guest-desk --package guest-plain --package guest-probe --package guest-stock-http --package guest-versioned \
 		--package example-guard --package example-plugin --package example-source
 

@@ -20,8 +20,6 @@ const PROVIDERS: [&str; 8] = [
     "script-intl",
     "skill",
 ];
-/// `make guests` passes the same setting, so that both use one build of the guests' dependencies.
-const WITHOUT_LTO: &str = "profile.release.lto=false";
 
 fn main() -> Result<()> {
     let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
@@ -72,14 +70,22 @@ fn build_providers(root: &Path, output: &Path) -> Result<()> {
         .ok_or("OUT_DIR is not inside a target folder")?
         .join("guests");
 
+    // `PROFILE` would not tell `release` from a profile that inherits from it.
+    let profile = match env::var("OPT_LEVEL")?.as_str() {
+        "3" => "release",
+        _ => "quick",
+    };
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(root.join("providers"));
-    cargo.args(["build", "--release", "--locked", "--target", TARGET]);
+    cargo.args([
+        "build",
+        "--profile",
+        profile,
+        "--locked",
+        "--target",
+        TARGET,
+    ]);
     cargo.arg("--target-dir").arg(&target_folder);
-    // `PROFILE` would not tell `release` from a profile that inherits from it.
-    if env::var("OPT_LEVEL")? != "3" {
-        cargo.args(["--config", WITHOUT_LTO]);
-    }
     for provider in PROVIDERS {
         cargo.arg("--package").arg(format!("provider-{provider}"));
     }
@@ -97,9 +103,8 @@ fn build_providers(root: &Path, output: &Path) -> Result<()> {
     ] {
         watch(&root.join(input));
     }
-    let built = target_folder.join(TARGET).join("release");
+    let built = target_folder.join(TARGET).join(profile);
     for provider in PROVIDERS {
-        // A copy, since a build of the host in another profile replaces the original.
         let component = built.join(format!("provider_{}.wasm", provider.replace('-', "_")));
         let content = fs::read(&component)?;
         fs::write(

@@ -7,7 +7,7 @@ use crate::target_folder;
 /// The component of a package in the guests' workspace, as `make guests` built it.
 pub fn component(package: &str) -> Vec<u8> {
     let file = format!(
-        "guests/wasm32-wasip2/release/{}.wasm",
+        "guests/wasm32-wasip2/quick/{}.wasm",
         package.replace('-', "_")
     );
     let path = target_folder().join(file);
