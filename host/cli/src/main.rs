@@ -32,9 +32,6 @@ use crate::arguments::Command;
 use crate::client::Client;
 use crate::commands::{plugin, stores};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     match run() {
         Ok(code) => code,

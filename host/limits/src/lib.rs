@@ -3,6 +3,7 @@
 //! Depends on `toolbay-model` alone.
 
 mod cache;
+pub mod heaps;
 mod job;
 mod jobs;
 mod keyed_lock;

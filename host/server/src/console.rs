@@ -10,9 +10,8 @@ use axum::http::header::{
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
+use toolbay_door::reply::etag;
 use toolbay_model::Tag;
-
-use crate::reply::etag;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; media-src data:; \
                       base-uri 'none'; form-action 'none'; frame-ancestors 'none'";

@@ -16,15 +16,14 @@ use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use toolbay_door::extract::{RequestId, read_small_body};
+use toolbay_door::operation::Part;
+use toolbay_door::problem::Problem;
+use toolbay_door::problem::status_of;
+use toolbay_door::public_url::PublicUrl;
+use toolbay_door::reply::json_response;
 use toolbay_login::{Logins, Refusal, RegistrationRequest};
 use toolbay_model::{Code, Result, excerpt};
-
-use crate::extract::{RequestId, read_small_body};
-use crate::openapi::Part;
-use crate::problem::Problem;
-use crate::problem::status_of;
-use crate::public_url::PublicUrl;
-use crate::reply::json_response;
 
 pub const METADATA_PATH: &str = "/.well-known/oauth-authorization-server";
 pub const AUTHORIZE_PATH: &str = "/oauth/authorize";

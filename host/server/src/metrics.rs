@@ -2,32 +2,25 @@
 
 use std::sync::Arc;
 
-use prometheus_client::encoding::EncodeLabelSet;
-use prometheus_client::metrics::counter::{ConstCounter, Counter};
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::counter::ConstCounter;
+use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use toolbay_calls::Calls;
+use toolbay_door::metrics::HttpMetrics;
 use toolbay_limits::Tasks;
-use toolbay_model::{Code, Digest, Error, Result, Secret};
+use toolbay_model::{Digest, Error, Result, Secret};
 
 use crate::tls::Certificates;
 use crate::upkeep::Upkeep;
 
 pub struct Metrics {
-    pub connections: Gauge,
-    errors: Family<ErrorLabels, Counter>,
+    pub http: HttpMetrics,
     calls: Arc<Calls>,
     tasks: Tasks,
     upkeep: Arc<Upkeep>,
     certificates: Option<Arc<Certificates>>,
     /// Of the key that reads the metrics and nothing else.
     key_digest: Option<Digest>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct ErrorLabels {
-    code: &'static str,
 }
 
 impl Metrics {
@@ -39,8 +32,7 @@ impl Metrics {
         key: Option<Secret>,
     ) -> Self {
         Self {
-            connections: upkeep.connections.clone(),
-            errors: Family::default(),
+            http: HttpMetrics::new(upkeep.connections.clone()),
             calls,
             tasks,
             upkeep,
@@ -53,36 +45,19 @@ impl Metrics {
         self.key_digest == Some(Digest::of(key))
     }
 
-    pub fn count_error(&self, code: Code) {
-        self.errors
-            .get_or_create(&ErrorLabels {
-                code: code.as_str(),
-            })
-            .inc();
-    }
-
     /// In the OpenMetrics text format.
     pub fn render(&self) -> Result<String> {
         let mut registry = Registry::with_prefix("toolbay");
         self.calls.register_metrics(&mut registry);
+        self.http.register_metrics(&mut registry);
         self.upkeep.register_metrics(&mut registry);
         if let Some(certificates) = &self.certificates {
             certificates.register_metrics(&mut registry);
         }
         registry.register(
-            "http_errors",
-            "Replies that were a problem body, by its code",
-            self.errors.clone(),
-        );
-        registry.register(
             "background_failures",
             "Rounds of background work that failed",
             ConstCounter::new(self.tasks.failures()),
-        );
-        registry.register(
-            "connections",
-            "Clients' open connections",
-            self.connections.clone(),
         );
         registry.register(
             "resident_memory_bytes",

@@ -1,18 +1,16 @@
 //! The description of the API, at `/openapi.json`.
 
-mod operation;
-
 use std::sync::LazyLock;
 
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use toolbay_door::json::to_raw;
+use toolbay_door::operation::Operation;
+use toolbay_door::problem::ProblemBody;
+use toolbay_door::reply::Json;
 
-pub use self::operation::{Describe, Handler, Operation, Part};
-use crate::json::to_raw;
-use crate::problem::ProblemBody;
-use crate::reply::Json;
 use crate::routes::{self, Route};
 
 pub async fn serve() -> Json<Value> {

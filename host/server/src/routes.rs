@@ -2,31 +2,31 @@
 
 use axum::Router;
 use axum::extract::FromRef;
-use axum::http::{Method, Uri};
-use axum::middleware::from_fn_with_state;
+use axum::http::Method;
 use axum::routing::{self, MethodRouter};
-use toolbay_model::{Code, excerpt};
+use toolbay_door::operation::{Describe, Handler};
+use toolbay_door::rest::call::call_route;
+use toolbay_door::router::{self, ReadyRoute};
+use toolbay_door::strict::StrictInput;
+use toolbay_door::{mcp, protected_resource};
 
-use crate::changes::{self, ChangeRecorder};
-use crate::openapi::{self, Handler};
-use crate::problem::Problem;
 use crate::rest::{
     approvals, audit, catalog, controls, credentials, grants, health, install_health, installs,
-    items, keys, org_files, orgs, packages, payments, plugins, policy, private_origins,
-    protected_resource, quotas, rollouts, servers, sign_in, skill_index, skills, sources, tasks,
-    tools, upgrades, usage, webhooks,
+    items, keys, org_files, orgs, packages, payments, plugins, policy, private_origins, quotas,
+    rollouts, servers, sign_in, skill_index, skills, sources, tasks, tools, upgrades, usage,
+    webhooks,
 };
 use crate::state::RouterState;
-use crate::strict::{self, StrictInput};
-use crate::{console, login, mcp};
+use crate::written_objects::object_written_by;
+use crate::{console, login, openapi};
 
 #[derive(Clone)]
 pub struct Route {
     pub method: Method,
     pub path: String,
-    handler: MethodRouter<RouterState>,
+    handler: fn(&RouterState) -> MethodRouter,
     pub(crate) handler_name: &'static str,
-    pub(crate) describe: openapi::Describe,
+    pub(crate) describe: Describe,
     /// What the audit log calls the change that it makes.
     pub(crate) action: Option<&'static str>,
 }
@@ -61,16 +61,26 @@ const ALIASES: [Alias; 5] = [
 ];
 
 /// Each row is a method, a path, a handler and, after `=>`, the action of a route that changes something.
+/// The routes that calls take name, after `as`, the function of `toolbay-door` that makes them.
 macro_rules! routes {
-    ($($method:ident $path:literal $handler:path $(=> $action:literal)?,)*) => {
+    ($($method:ident $path:literal $handler:path $(as $make:path)? $(=> $action:literal)?,)*) => {
         vec![$(Route {
             method: Method::$method,
             path: $path.to_owned(),
-            handler: routing::on(routing::MethodFilter::$method, $handler),
+            handler: route_maker!($method, $handler $(, $make)?),
             handler_name: stringify!($handler),
             describe: $handler.describer(),
             action: None$(.or(Some($action)))?,
         },)*]
+    };
+}
+
+macro_rules! route_maker {
+    ($method:ident, $handler:path) => {
+        |state| routing::on(routing::MethodFilter::$method, $handler).with_state(state.clone())
+    };
+    ($method:ident, $handler:path, $make:path) => {
+        |state| $make(FromRef::from_ref(state))
     };
 }
 
@@ -84,9 +94,9 @@ pub fn table() -> Vec<Route> {
         GET "/healthz" health::live,
         GET "/readyz" health::ready,
         GET "/metrics" health::metrics,
-        POST "/v1/mcp" mcp::post,
+        POST "/v1/mcp" mcp::post as mcp::post_route,
         GET "/v1/mcp" mcp::get,
-        POST "/v1/mcp/" mcp::post,
+        POST "/v1/mcp/" mcp::post as mcp::post_route,
         GET "/v1/mcp/" mcp::get,
         GET "/.well-known/oauth-protected-resource" protected_resource::metadata,
         GET "/.well-known/oauth-protected-resource/v1/mcp" protected_resource::metadata,
@@ -102,7 +112,7 @@ pub fn table() -> Vec<Route> {
         GET "/.well-known/agent-skills/index.json" skill_index::index,
         GET "/.well-known/agent-skills/{name}/{file}" skill_index::artifact,
         GET "/v1/tools" tools::list,
-        POST "/v1/tools/call" tools::call,
+        POST "/v1/tools/call" tools::call as call_route,
         POST "/v1/tools/run" tools::run,
         GET "/v1/tools/prompts" items::prompts,
         POST "/v1/tools/prompts/get" items::get_prompt,
@@ -240,40 +250,30 @@ pub fn all_routes() -> Vec<Route> {
     routes
 }
 
-pub fn router(state: RouterState) -> Router {
-    let mut router = Router::new();
-    for route in all_routes() {
-        let strict = StrictInput::of(&route, FromRef::from_ref(&state));
-        let mut handler = route.handler;
-        if let Some(strict) = strict {
-            handler = handler.route_layer(from_fn_with_state(strict, strict::check));
-        }
-        if let Some(action) = route.action {
-            let recorder = ChangeRecorder {
-                authenticator: FromRef::from_ref(&state),
-                records: FromRef::from_ref(&state),
-                action,
-            };
-            handler = handler.route_layer(from_fn_with_state(recorder, changes::record));
-        }
-        router = router.route(&route.path, handler);
-    }
-    router
-        .fallback(no_route)
-        .method_not_allowed_fallback(wrong_method)
-        .with_state(state)
+pub fn router(state: &RouterState) -> Router {
+    let routes = all_routes().into_iter().map(|route| ReadyRoute {
+        handler: (route.handler)(state),
+        strict: (!is_tolerant(&route)).then(|| {
+            let limits = FromRef::from_ref(state);
+            StrictInput::new(route.describe, route.action, object_written_by, limits)
+        }),
+        action: route.action,
+        path: route.path,
+    });
+    router::of(
+        routes.collect(),
+        &FromRef::from_ref(state),
+        &FromRef::from_ref(state),
+    )
 }
 
-async fn no_route(uri: Uri) -> Problem {
-    let path = excerpt(uri.path(), 200);
-    Problem(Code::NotFound.because(format!(
-        "there is no route {path:?}: `toolbay routes` lists them"
-    )))
-}
-
-async fn wrong_method(method: Method) -> Problem {
-    let method = excerpt(method.as_str(), 20);
-    Problem(Code::MethodNotAllowed.because(format!(
-        "this route does not take {method}: the Allow header says what it does"
-    )))
+/// Browsers, probes and OAuth's parties add parameters of their own.
+fn is_tolerant(route: &Route) -> bool {
+    let modules = ["console::", "login::", "protected_resource::"];
+    let handlers = ["health::live", "health::ready"];
+    route.path.contains("/oauth/")
+        || modules
+            .iter()
+            .any(|module| route.handler_name.starts_with(module))
+        || handlers.contains(&route.handler_name)
 }

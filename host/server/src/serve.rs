@@ -9,21 +9,23 @@ use hyper_util::service::TowerToHyperService;
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+use toolbay_door::connections::{self, HttpServer};
+use toolbay_door::extract::Authenticator;
+use toolbay_door::mcp;
+use toolbay_door::protected_resource::ProtectedResource;
+use toolbay_door::rest::Door;
 use toolbay_model::boxed;
 use toolbay_store::{EventStore, StoreError};
 
-use crate::connections::{self, HttpServer};
 use crate::console::ConsoleFiles;
-use crate::extract::Authenticator;
 use crate::key_files::ADMIN_KEY_FILE;
 use crate::metrics::Metrics;
-use crate::rest::protected_resource::ProtectedResource;
 use crate::settings::Settings;
 use crate::state::{Parts, RouterState};
 use crate::telemetry::logging::{self, LogFormat};
 use crate::tls::Certificates;
 use crate::wiring::{Assets, Services};
-use crate::{example, mcp, routes};
+use crate::{example, routes};
 
 /// For the tasks that have outlasted the drain to tell their upstreams.
 const TIME_TO_CANCEL: std::time::Duration = std::time::Duration::from_secs(3);
@@ -69,9 +71,9 @@ pub async fn serve(settings: Settings, assets: Assets) -> Result<()> {
         .map(|certificates| certificates.start(&services.tasks));
     let parts = http_parts(&settings, &services, site, console, certificates, &stopping);
     let server = Arc::new(HttpServer {
-        metrics: Arc::clone(&parts.metrics),
+        metrics: parts.metrics.http.clone(),
         protected_resource: Arc::clone(&parts.protected_resource),
-        routes: TowerToHyperService::new(routes::router(RouterState(Arc::new(parts)))),
+        routes: TowerToHyperService::new(routes::router(&RouterState(Arc::new(parts)))),
         trusted_gateways,
         tls: tls.transpose()?,
         jobs: Arc::clone(&services.jobs),
@@ -116,6 +118,15 @@ fn http_parts(
         services.records.clone(),
         services.public_url.clone(),
     ));
+    let door = Door {
+        calls: services.calls.clone(),
+        continuations: services.continuations.clone(),
+        authenticator: authenticator.clone(),
+        limits: services.limits.clone(),
+        approvals: services.approvals.clone(),
+        public_url: services.public_url.clone(),
+        stopping: stopping.clone(),
+    };
     let mcp = mcp::Endpoint {
         indexes: Arc::clone(&services.registry.indexes),
         site,
@@ -154,6 +165,7 @@ fn http_parts(
     Parts {
         services: services.clone(),
         authenticator,
+        door: Arc::new(door),
         mcp: Arc::new(mcp),
         metrics: Arc::new(metrics),
         protected_resource: Arc::new(protected_resource),

@@ -6,6 +6,11 @@ use axum::extract::FromRef;
 use tokio_util::sync::CancellationToken;
 use toolbay_auth::{Continuations, Keys, OAuth};
 use toolbay_calls::Calls;
+use toolbay_door::extract::Authenticator;
+use toolbay_door::mcp;
+use toolbay_door::protected_resource::ProtectedResource;
+use toolbay_door::public_url::PublicUrl;
+use toolbay_door::rest::Door;
 use toolbay_ledger::{Payments, Records, SealedTexts};
 use toolbay_login::Logins;
 use toolbay_model::Limits;
@@ -20,11 +25,7 @@ use toolbay_registry::{
 use toolbay_runner::GuestLogs;
 
 use crate::console::ConsoleFiles;
-use crate::extract::Authenticator;
-use crate::mcp;
 use crate::metrics::Metrics;
-use crate::public_url::PublicUrl;
-use crate::rest::protected_resource::ProtectedResource;
 use crate::wiring::Services;
 
 #[derive(Clone)]
@@ -33,6 +34,7 @@ pub struct RouterState(pub Arc<Parts>);
 pub struct Parts {
     pub services: Arc<Services>,
     pub authenticator: Arc<Authenticator>,
+    pub door: Arc<Door>,
     pub mcp: Arc<mcp::Endpoint>,
     pub metrics: Arc<Metrics>,
     pub protected_resource: Arc<ProtectedResource>,
@@ -59,6 +61,7 @@ parts! {
     Arc<Calls> => services.calls,
     Arc<Catalog> => services.registry.catalog,
     Arc<Continuations> => services.continuations,
+    Arc<Door> => door,
     Arc<Explainer> => services.explainer,
     Arc<GuestLogs> => services.logs,
     Arc<InstallCredentials> => services.registry.credentials,

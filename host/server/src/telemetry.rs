@@ -3,7 +3,6 @@
 
 mod exporter;
 pub mod logging;
-mod trace_context;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +19,6 @@ use toolbay_limits::{Tasks, off_thread};
 use toolbay_model::Code;
 
 use self::exporter::Exporter;
-pub use self::trace_context::TraceContext;
 
 /// With more waiting, a span is lost, so that no call is slowed.
 const MAX_WAITING_SPANS: usize = 16_384;

@@ -9,12 +9,11 @@ use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
-use toolbay_limits::{Caches, Jobs, PoolGauge, SlotPool, Tasks, off_thread};
+use toolbay_limits::{Caches, Jobs, PoolGauge, SlotPool, Tasks, heaps, off_thread};
 use toolbay_model::{MIB, Result};
 use toolbay_runner::{GuestLogs, Programs};
 use toolbay_store::Disk;
 
-use crate::heaps;
 use crate::metrics::Resident;
 
 const COUNT_INTERVAL: Duration = Duration::from_millis(250);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use toolbay_auth::{Continuations, Credentials, Issuer, Keys, Kms, OAuth, Secrets};
 use toolbay_calls::{CallMetrics, CallServices, Calls};
+use toolbay_door::public_url::PublicUrl;
 use toolbay_egress::{AddressPolicy, Egress};
 use toolbay_ledger::{Idempotency, Payments, Records, Replica, SealedTexts, TaskBook};
 use toolbay_limits::{Caches, Jobs, SlotPools, Tasks};
@@ -23,7 +24,6 @@ use toolbay_store::{EventStore, FolderLock, StoreError, StoreLimits, StoreLocati
 
 use crate::console::ConsoleFiles;
 use crate::key_files::{self, MasterKeys};
-use crate::public_url::PublicUrl;
 use crate::rotation::Rotation;
 use crate::settings::Settings;
 use crate::telemetry::Traces;

@@ -9,15 +9,15 @@ use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Redirect, Response};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolbay_door::cookies;
+use toolbay_door::extract::{Authenticator, Query, RequestId};
+use toolbay_door::problem::Problem;
+use toolbay_door::public_url::PublicUrl;
 use toolbay_login::{Arrival, AuthorizationRequest, ProviderAnswer};
 use toolbay_model::{Error, Result, random_hex};
 use url::Url;
 
 use super::{Enabled, page, read_form};
-use crate::cookies;
-use crate::extract::{Authenticator, Query, RequestId};
-use crate::problem::Problem;
-use crate::public_url::PublicUrl;
 
 const BROWSER_SECRET_BYTES: usize = 32;
 

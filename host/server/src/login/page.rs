@@ -10,7 +10,7 @@ use serde_json::json;
 use toolbay_login::destination_of;
 use toolbay_model::Result;
 
-use crate::problem::status_of;
+use toolbay_door::problem::status_of;
 use toolbay_model::grant::{ClientKind, Grant};
 
 const HEADERS: [(HeaderName, &str); 4] = [

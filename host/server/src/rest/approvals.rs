@@ -7,13 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
+use toolbay_door::extract::{Auth, OptionalJsonBody, Query, Segments};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_model::approval::ApprovalState;
 use toolbay_model::controls::Who;
 use toolbay_model::{Caller, ProjectId, Slug, ToolName, UserId, time};
 use toolbay_policy::{ApprovalReport, Approvals};
-
-use crate::extract::{Auth, OptionalJsonBody, Query, Segments};
-use crate::reply::{Json, Reply};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ApprovalQuery {

@@ -12,15 +12,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+use toolbay_door::extract::{Flag, Query, RequestId, Segments, Viewer};
+use toolbay_door::json::to_text;
+use toolbay_door::reply::{Json, Reply};
 use toolbay_ledger::{AuditQuery, RecordInContext, Records, SealedTexts, Window};
 use toolbay_model::{Admin, OrgId, Outcome, ProjectId, Record, Result, Slug, UserId, time};
 use toolbay_registry::Installs;
 use toolbay_runner::GuestLogs;
 
 use super::installs::LogLine;
-use crate::extract::{Flag, Query, RequestId, Segments, Viewer};
-use crate::json::to_text;
-use crate::reply::{Json, Reply};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

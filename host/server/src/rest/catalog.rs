@@ -6,12 +6,11 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use toolbay_door::extract::{Auth, Flag, JsonBody, Query, Segments};
+use toolbay_door::reply::{Json, Reply, unless_empty};
 use toolbay_model::catalog::{self, CatalogListing, Curation, EntryStatus};
 use toolbay_model::{Caller, SuperAdmin, time};
 use toolbay_registry::{Catalog, CatalogQuery, Input, SyncReport, inputs_of, inputs_of_package};
-
-use crate::extract::{Auth, Flag, JsonBody, Query, Segments};
-use crate::reply::{Json, Reply, unless_empty};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

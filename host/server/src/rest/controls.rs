@@ -7,12 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
+use toolbay_door::extract::{Auth, Conditional, JsonBody, Segments, Viewer};
+use toolbay_door::reply::{Json, NoContent, Reply, Stored, no_content};
 use toolbay_model::controls::{GuardSetting, Recording, RuleEffect};
 use toolbay_model::{Admin, Caller, Slug, Tag, ToolName};
 use toolbay_policy::{Explainer, Match, OrgControls, Persona, VersionedRules};
-
-use crate::extract::{Auth, Conditional, JsonBody, Segments, Viewer};
-use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 
 const MAX_CHANGES_NOTED: usize = 200;
 

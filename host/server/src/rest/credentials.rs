@@ -7,12 +7,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use toolbay_auth::CredentialRequest;
+use toolbay_door::extract::{Auth, Flag, JsonBody, Query, Segments};
+use toolbay_door::reply::{Json, NoContent, Reply, no_content};
 use toolbay_model::{Caller, Install, Result};
 use toolbay_registry::{InstallCredentials, Installs};
 
 use super::installs::{InstallPath, WholeInstall};
-use crate::extract::{Auth, Flag, JsonBody, Query, Segments};
-use crate::reply::{Json, NoContent, Reply, no_content};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

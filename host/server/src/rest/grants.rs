@@ -5,12 +5,11 @@ use std::sync::Arc;
 use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolbay_door::extract::{Auth, Query, Segments};
+use toolbay_door::reply::{Json, NoContent, Reply, no_content};
 use toolbay_login::{Logins, destination_of};
 use toolbay_model::grant::{self, ClientKind};
 use toolbay_model::{Caller, Code, OrgId, Role, UserId, time};
-
-use crate::extract::{Auth, Query, Segments};
-use crate::reply::{Json, NoContent, Reply, no_content};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

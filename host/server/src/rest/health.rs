@@ -10,13 +10,13 @@ use axum::response::IntoResponse;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
+use toolbay_door::extract::{Authenticator, bearer_token};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_ledger::Records;
 use toolbay_model::{Code, OrgId};
 use toolbay_policy::Resolver;
 
-use crate::extract::{Authenticator, bearer_token};
 use crate::metrics::Metrics;
-use crate::reply::{Json, Reply};
 
 /// A balancer is to hear of a frozen database before its own probe gives up.
 const READY_TIMEOUT: Duration = Duration::from_secs(3);

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Serialize;
+use toolbay_door::extract::Viewer;
+use toolbay_door::reply::{Json, Reply};
 use toolbay_ledger::{CallSummary, Records};
 use toolbay_model::{Admin, Record, Slug, Status, time};
 use toolbay_registry::Installs;
-
-use crate::extract::Viewer;
-use crate::reply::{Json, Reply};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

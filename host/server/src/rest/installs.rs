@@ -9,6 +9,8 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use toolbay_door::extract::{Auth, Conditional, OptionalJsonBody, Query, Segments, Upload, Viewer};
+use toolbay_door::reply::{Json, NoContent, Reply, Stored, no_content};
 use toolbay_model::{Admin, Caller, Check, ProjectId, Slug, time};
 use toolbay_policy::ToolLists;
 use toolbay_registry::{InstallPatch, InstallReport, InstallRequest, Installs, RollbackRequest};
@@ -17,8 +19,6 @@ use toolbay_runner::GuestLogs;
 pub use self::versions::{version, versions};
 use self::view::InstallSummary;
 pub use self::view::{WholeInstall, granted_powers, powers_of};
-use crate::extract::{Auth, Conditional, OptionalJsonBody, Query, Segments, Upload, Viewer};
-use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 
 #[derive(Deserialize)]
 pub struct InstallPath {

@@ -8,16 +8,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use toolbay_calls::Call;
+use toolbay_door::extract::{Auth, Flag, Query, RequestId, Unread};
+use toolbay_door::json::Members;
+use toolbay_door::public_url::PublicUrl;
+use toolbay_door::reply::{Json, Reply};
+use toolbay_door::rest::call::{CallRequest, CallResult};
+use toolbay_door::rest::{Asked, Door};
+use toolbay_door::x402;
 use toolbay_model::{Caller, Code, ItemKind, RequestKind, Slug, ToolName, excerpt};
 use toolbay_policy::{ProjectTool, ToolLists, ToolQuery, WantedUri};
-
-use super::door::{Asked, Door};
-use super::tools::{CallRequest, CallResult};
-use crate::extract::{Auth, Flag, Query, RequestId, Unread};
-use crate::json::Members;
-use crate::public_url::PublicUrl;
-use crate::reply::{Json, Reply};
-use crate::x402;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ItemQuery {
@@ -126,7 +125,7 @@ pub async fn templates(
 }
 
 pub async fn get_prompt(
-    State(door): State<Door>,
+    State(door): State<Arc<Door>>,
     State(public_url): State<PublicUrl>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     unread: Unread<CallRequest>,
@@ -143,7 +142,7 @@ pub async fn get_prompt(
 }
 
 pub async fn read(
-    State(door): State<Door>,
+    State(door): State<Arc<Door>>,
     State(public_url): State<PublicUrl>,
     State(lists): State<Arc<ToolLists>>,
     Extension(RequestId(request_id)): Extension<RequestId>,

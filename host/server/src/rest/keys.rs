@@ -6,11 +6,10 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolbay_auth::{Keys, NewKey};
+use toolbay_door::extract::{Auth, Flag, JsonBody, Query, Segments};
+use toolbay_door::public_url::PublicUrl;
+use toolbay_door::reply::{Created, Json, NoContent, Reply, no_content, unless_empty};
 use toolbay_model::{Admin, Caller, Glob, Group, Identity, OrgId, ProjectId, Role, UserId, time};
-
-use crate::extract::{Auth, Flag, JsonBody, Query, Segments};
-use crate::public_url::PublicUrl;
-use crate::reply::{Created, Json, NoContent, Reply, no_content, unless_empty};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -7,6 +7,8 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use toolbay_door::extract::{Auth, Conditional, Flag, Query, Unread, parse_json, read_org_file};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_limits::{keep, off_thread};
 use toolbay_model::org_file::{OrgFile, Plan};
 use toolbay_model::text::without_bom;
@@ -14,8 +16,6 @@ use toolbay_model::{Admin, Code, Limits, json};
 use toolbay_policy::{Applied, ApplyOptions, OrgFiles};
 
 use super::installs::powers_of;
-use crate::extract::{Auth, Conditional, Flag, Query, Unread, parse_json, read_org_file};
-use crate::reply::{Json, Reply};
 
 /// Its two parts are parsed apart, as an error inside a flattened struct loses its path.
 #[derive(JsonSchema)]

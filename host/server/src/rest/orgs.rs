@@ -6,6 +6,8 @@ use std::sync::Arc;
 use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolbay_door::extract::{Auth, Query};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_ledger::Records;
 use toolbay_model::{OrgId, SuperAdmin};
 use toolbay_policy::OrgQuotas;
@@ -13,8 +15,6 @@ use toolbay_store::{Holdings, Tally};
 
 use super::csv;
 use super::usage::{Format, Options};
-use crate::extract::{Auth, Query};
-use crate::reply::{Json, Reply};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Days {

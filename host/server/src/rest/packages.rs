@@ -7,12 +7,11 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolbay_door::extract::{Auth, Component, Conditional, JsonBody, Query, Segments};
+use toolbay_door::reply::{Json, NoContent, Reply, Stored, no_content};
 use toolbay_model::package::{Asks, Package, Trust};
 use toolbay_model::{Admin, Digest, Reference, RegistryHost, Result, Slug, Tag};
 use toolbay_registry::{LoginRequest, Offered, Packages, TrustReport};
-
-use crate::extract::{Auth, Component, Conditional, JsonBody, Query, Segments};
-use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct FromRegistry {

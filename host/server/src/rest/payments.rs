@@ -7,6 +7,8 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
+use toolbay_door::extract::{Auth, Conditional, JsonBody, Query, Segments};
+use toolbay_door::reply::{Json, NoContent, Reply, no_content};
 use toolbay_ledger::{PaymentQuery, Payments, Resolution, Window};
 use toolbay_model::{
     Admin, Caller, Code, OrgId, PaymentState, Price, ProjectId, Slug, SuperAdmin, Tag, ToolName,
@@ -14,9 +16,6 @@ use toolbay_model::{
 };
 use toolbay_policy::ToolLists;
 use toolbay_registry::Prices;
-
-use crate::extract::{Auth, Conditional, JsonBody, Query, Segments};
-use crate::reply::{Json, NoContent, Reply, no_content};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

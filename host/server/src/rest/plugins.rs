@@ -8,16 +8,16 @@ use axum::http::HeaderMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolbay_door::extract::{
+    Auth, BodyFields, Component, Conditional, Flag, Query, Segments, Unread, read_upload,
+};
+use toolbay_door::reply::{Created, Deleted, Json, Reply, Stored, unless_empty};
 use toolbay_model::{Admin, Caller, KnownFields, Limits, OrgId, Slug, ToolName, Withheld, time};
 use toolbay_policy::ToolLists;
 use toolbay_registry::{BuildRequest, PluginCode, PluginSettings, Plugins};
 
 use super::installs::granted_powers;
 use super::packages::{FromRegistry, PulledPackage, offered_in};
-use crate::extract::{
-    Auth, BodyFields, Component, Conditional, Flag, Query, Segments, Unread, read_upload,
-};
-use crate::reply::{Created, Deleted, Json, Reply, Stored, unless_empty};
 
 /// A component fills the body, and may need its config, grants and secrets in order to list its tools.
 pub const PLUGIN_SETTINGS_HEADER: &str = "x-plugin-settings";

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use toolbay_door::extract::{Auth, Conditional, JsonBody, OrgQuery, Query};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_model::policy::{Policy, PolicyRequest};
 use toolbay_model::{Caller, Tag};
 use toolbay_policy::Policies;
-
-use crate::extract::{Auth, Conditional, JsonBody, OrgQuery, Query};
-use crate::reply::{Json, Reply};
 
 pub async fn get(
     State(policies): State<Arc<Policies>>,

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolbay_door::extract::{Auth, JsonBody, OrgQuery, Query};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_model::{Admin, OrgId, Origin, SuperAdmin};
 use toolbay_registry::PrivateOrigins;
-
-use crate::extract::{Auth, JsonBody, OrgQuery, Query};
-use crate::reply::{Json, Reply};
 
 #[derive(Serialize, JsonSchema)]
 pub struct OpenOrigins {

@@ -7,12 +7,11 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
+use toolbay_door::extract::{Auth, JsonBody, OrgQuery, Query};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_model::quota::Quota;
 use toolbay_model::{Caller, OrgId, Result, SuperAdmin};
 use toolbay_policy::{OrgQuotas, QuotaUse};
-
-use crate::extract::{Auth, JsonBody, OrgQuery, Query};
-use crate::reply::{Json, Reply};
 
 #[derive(Serialize, JsonSchema)]
 pub struct QuotaReport {

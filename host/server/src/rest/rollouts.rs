@@ -7,14 +7,14 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolbay_door::extract::{Auth, Component, Flag, OptionalJsonBody, Query, RequestId, Segments};
+use toolbay_door::reply::{Json, Reply, Stored};
 use toolbay_ledger::{ChangeNote, Records};
 use toolbay_model::{OrgId, Rank, Slug, SuperAdmin};
 use toolbay_registry::{InstallChanges, RolloutOptions, Target, Upgrades};
 
 use super::packages::{FromRegistry, offered_in, with_provenance};
 use super::sources::Source;
-use crate::extract::{Auth, Component, Flag, OptionalJsonBody, Query, RequestId, Segments};
-use crate::reply::{Json, Reply, Stored};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

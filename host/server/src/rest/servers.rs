@@ -6,13 +6,12 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
+use toolbay_door::extract::{Auth, JsonBody, Segments};
+use toolbay_door::reply::{Created, Json, NoContent, Reply, no_content};
 use toolbay_model::npm::NpmPackage;
 use toolbay_model::{Admin, Caller, OrgId, Slug, Status, time};
 use toolbay_policy::ToolLists;
 use toolbay_registry::{Installs, ServerRequest, Servers};
-
-use crate::extract::{Auth, JsonBody, Segments};
-use crate::reply::{Created, Json, NoContent, Reply, no_content};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -13,15 +13,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolbay_auth::{Callback, OAuth, Serving, WayBack};
+use toolbay_door::cookies;
+use toolbay_door::extract::{
+    Auth, Authenticator, JsonBody, OptionalJsonBody, Query, RequestId, Segments,
+};
+use toolbay_door::public_url::PublicUrl;
+use toolbay_door::reply::{Json, Reply};
 use toolbay_model::{Caller, Digest, random_hex};
 use toolbay_registry::{InstallCredentials, Installs};
 
 use super::credentials::SharedQuery;
 use super::installs::{InstallPath, WholeInstall};
-use crate::cookies;
-use crate::extract::{Auth, Authenticator, JsonBody, OptionalJsonBody, Query, RequestId, Segments};
-use crate::public_url::PublicUrl;
-use crate::reply::{Json, Reply};
 
 const FOR_A_BROWSER: [(HeaderName, &str); 3] = [
     (CACHE_CONTROL, "no-store"),

@@ -8,13 +8,12 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use serde_json::json;
+use toolbay_door::extract::{Auth, Segments};
+use toolbay_door::problem::Problem;
+use toolbay_door::reply::{Reply, json_response};
 use toolbay_model::{Caller, Code, excerpt};
 use toolbay_policy::PublishedSkills;
 use toolbay_registry::{ARCHIVE_FILE, MAIN_FILE};
-
-use crate::extract::{Auth, Segments};
-use crate::problem::Problem;
-use crate::reply::{Reply, json_response};
 
 const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
 const PRIVATE: &str = "private, no-cache";

@@ -6,13 +6,13 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use toolbay_door::extract::{Auth, Conditional, Flag, Query, Segments, Upload};
+use toolbay_door::reply::{Created, Deleted, Json, Reply, unless_empty};
 use toolbay_model::{Admin, Caller, OrgId, Slug, time};
 use toolbay_policy::{PublishedSkills, ToolLists, ToolQuery};
 use toolbay_registry::{SKILL_SOURCE, SkillRequest, Skills};
 
 use super::tools::Tool;
-use crate::extract::{Auth, Conditional, Flag, Query, Segments, Upload};
-use crate::reply::{Created, Deleted, Json, Reply, unless_empty};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListQuery {

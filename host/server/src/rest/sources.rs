@@ -6,12 +6,12 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
+use toolbay_door::extract::{Auth, Segments};
+use toolbay_door::reply::{Json, NoContent, Reply, no_content};
 use toolbay_model::{Caller, OrgId, Rank, Slug, Status, SuperAdmin, time};
 use toolbay_registry::{SourceReport, Sources};
 
 use super::packages::PulledPackage;
-use crate::extract::{Auth, Segments};
-use crate::reply::{Json, NoContent, Reply, no_content};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -10,16 +10,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use toolbay_calls::{Calls, Step, TaskWish};
+use toolbay_door::extract::{Auth, JsonBody, Query, RequestId, Segments, Unread};
+use toolbay_door::json::to_raw;
+use toolbay_door::public_url::PublicUrl;
+use toolbay_door::reply::{Json, Reply};
+use toolbay_door::rest::{Asked, Door};
+use toolbay_door::rounds::parse_answers;
+use toolbay_door::x402;
 use toolbay_ledger::{self as ledger, TaskStatus};
 use toolbay_model::{Caller, Code, Error, Result, ToolName, time};
-
-use super::door::{Asked, Door};
-use crate::extract::{Auth, JsonBody, Query, RequestId, Segments, Unread};
-use crate::json::to_raw;
-use crate::public_url::PublicUrl;
-use crate::reply::{Json, Reply};
-use crate::rounds::parse_answers;
-use crate::x402;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -133,7 +132,7 @@ async fn in_full(calls: &Calls, caller: &Caller, task: ledger::Task) -> Result<T
 }
 
 pub async fn start(
-    State(door): State<Door>,
+    State(door): State<Arc<Door>>,
     State(public_url): State<PublicUrl>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     unread: Unread<TaskRequest>,

@@ -1,7 +1,6 @@
 //! Listing tools, calling them and switching them on.
 
 mod activation;
-mod call;
 
 use std::sync::Arc;
 
@@ -9,16 +8,16 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use toolbay_door::extract::{Auth, Flag, Query};
+use toolbay_door::json::Members;
+use toolbay_door::reply::{Json, Reply, unless_empty};
 use toolbay_model::{Caller, Price, Slug, ToolName, ToolPrice};
 use toolbay_policy::{ProjectTool, ToolLists, ToolQuery};
-
 use toolbay_registry::SearchMethod;
 
+pub use toolbay_door::rest::call::{call, run};
+
 pub use self::activation::{activation, by_project, change_activation, changed};
-pub use self::call::{CallRequest, CallResult, call, run};
-use crate::extract::{Auth, Flag, Query};
-use crate::json::Members;
-use crate::reply::{Json, Reply, unless_empty};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListQuery {

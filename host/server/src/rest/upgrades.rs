@@ -6,13 +6,13 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use toolbay_door::extract::{Auth, Conditional, Segments, Unread, read_upload};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_model::{Admin, Digest, Limits, Reference, Slug};
 use toolbay_registry::{PluginSettings, PluginUpgrade, Target, Upgrades};
 
 use super::installs::{InstallPath, powers_of};
 use super::packages::PulledPackage;
-use crate::extract::{Auth, Conditional, Segments, Unread, read_upload};
-use crate::reply::{Json, Reply};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -6,13 +6,13 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use toolbay_door::extract::{Query, Viewer};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_ledger::{Records, UsageQuery, UsageReport};
 use toolbay_model::Caller;
 use toolbay_store::Grouping;
 
 use super::csv;
-use crate::extract::{Query, Viewer};
-use crate::reply::{Json, Reply};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -7,12 +7,11 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
+use toolbay_door::extract::{Auth, Conditional, JsonBody, Segments};
+use toolbay_door::reply::{Json, NoContent, Reply, Stored, no_content};
 use toolbay_model::webhook::WebhookEvent;
 use toolbay_model::{Admin, Origin, Slug, time};
 use toolbay_policy::{WebhookReport, WebhookRequest, Webhooks};
-
-use crate::extract::{Auth, Conditional, JsonBody, Segments};
-use crate::reply::{Json, NoContent, Reply, Stored, no_content};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -7,6 +7,8 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use toolbay_door::extract::{Auth, Segments, Viewer};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_model::secret_use::SecretUses;
 use toolbay_model::{
     Admin, Caller, Digest, Error, InstallLimits, OAuthSettings, Origin, Reference, Slug, ToolName,
@@ -17,8 +19,6 @@ use toolbay_registry::{Installs, KeptVersion};
 use toolbay_store::StoredVersion;
 
 use super::InstallPath;
-use crate::extract::{Auth, Segments, Viewer};
-use crate::reply::{Json, Reply};
 
 #[derive(Deserialize)]
 pub struct VersionPath {

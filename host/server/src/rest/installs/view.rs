@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use toolbay_door::reply::{Json, unless_empty};
 use toolbay_model::secret_use::SecretUses;
 use toolbay_model::{
     Caller, Install, InstallLimits, OAuthSettings, OrgId, Origin, SecretName, Slug, Status,
@@ -13,7 +14,6 @@ use toolbay_model::{
 };
 use toolbay_registry::{InstallReport, ResolvedVersions};
 
-use crate::reply::{Json, unless_empty};
 use crate::rest::packages::{PulledPackage, with_provenance};
 
 /// Another org learns that a shared install exists and how it is, and nothing of where it points.

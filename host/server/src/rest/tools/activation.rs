@@ -8,11 +8,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use toolbay_door::extract::{Auth, JsonBody};
+use toolbay_door::reply::{Json, Reply};
 use toolbay_model::{Admin, Caller, ProjectId, Slug, ToolName};
 use toolbay_policy::{ActivationChange, Activations, ChangedTool};
-
-use crate::extract::{Auth, JsonBody};
-use crate::reply::{Json, Reply};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Enabled {

@@ -40,6 +40,7 @@ use axum::extract::State;
 use axum::http::header::ALLOW;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use axum::routing::{self, MethodRouter};
 use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 use toolbay_auth::Continuations;
@@ -137,6 +138,10 @@ impl Request<'_> {
         }
         Ok(arguments.map(RawValue::to_owned))
     }
+}
+
+pub fn post_route(endpoint: Arc<Endpoint>) -> MethodRouter {
+    routing::post(post).with_state(endpoint)
 }
 
 pub async fn post(

@@ -1,9 +1,12 @@
 //! `POST /v1/tools/call` and `POST /v1/tools/run`
 
+use std::sync::Arc;
+
 use axum::Extension;
 use axum::extract::State;
 use axum::http::HeaderValue;
 use axum::http::request::Parts;
+use axum::routing::{self, MethodRouter};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -12,9 +15,8 @@ use toolbay_model::{Called, Caller, ToolName};
 
 use crate::extract::{RequestId, Unread};
 use crate::json::to_raw;
-use crate::public_url::PublicUrl;
 use crate::reply::{Json, Reply};
-use crate::rest::door::{Asked, Door};
+use crate::rest::{Asked, Door};
 use crate::x402;
 
 #[derive(Deserialize, JsonSchema)]
@@ -78,21 +80,24 @@ pub struct RunRequest {
     code: String,
 }
 
+pub fn call_route(door: Arc<Door>) -> MethodRouter {
+    routing::post(call).with_state(door)
+}
+
 pub async fn call(
-    State(door): State<Door>,
-    State(public_url): State<PublicUrl>,
+    State(door): State<Arc<Door>>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     unread: Unread<CallRequest>,
 ) -> Reply<Json<CallResult>> {
     let (caller, head, request) = door.read(unread, &request_id, CallRequest::name_of).await?;
     let asked = request.asked_by(caller, &head);
     let sent = door.send(&asked, || asked.as_call(&request_id)).await;
-    let called = sent.map_err(|error| x402::naming_the_request(error, &public_url, &head))?;
+    let called = sent.map_err(|error| x402::naming_the_request(error, &door.public_url, &head))?;
     Ok(CallResult::reply(asked.name, called))
 }
 
 pub async fn run(
-    State(door): State<Door>,
+    State(door): State<Arc<Door>>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     unread: Unread<RunRequest>,
 ) -> Reply<Json<ScriptReport<'static>>> {

@@ -1,9 +1,10 @@
 //! What takes a REST request into the call path.
 
+pub mod call;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::FromRef;
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
@@ -16,21 +17,21 @@ use toolbay_policy::Approvals;
 
 use crate::abilities::Abilities;
 use crate::extract::{Authenticator, Unread, enter_project, read_body};
+use crate::public_url::PublicUrl;
 use crate::rounds::{Client, Conversation};
-use crate::state::RouterState;
-use crate::telemetry::TraceContext;
+use crate::trace_context::TraceContext;
 use crate::x402;
 
 const MAX_WAIT: Duration = Duration::from_mins(5);
 
-#[derive(Clone)]
 pub struct Door {
     pub calls: Arc<Calls>,
-    continuations: Arc<Continuations>,
-    authenticator: Arc<Authenticator>,
-    limits: Arc<Limits>,
-    approvals: Arc<Approvals>,
-    stopping: CancellationToken,
+    pub continuations: Arc<Continuations>,
+    pub authenticator: Arc<Authenticator>,
+    pub limits: Arc<Limits>,
+    pub approvals: Arc<Approvals>,
+    pub public_url: PublicUrl,
+    pub stopping: CancellationToken,
 }
 
 /// A request, with the members by which its caller takes part in rounds of questions.
@@ -69,19 +70,6 @@ impl<'a> Asked<'a> {
             self.name.to_owned(),
             self.arguments.map(RawValue::to_owned),
         )
-    }
-}
-
-impl FromRef<RouterState> for Door {
-    fn from_ref(state: &RouterState) -> Self {
-        Self {
-            calls: FromRef::from_ref(state),
-            continuations: FromRef::from_ref(state),
-            authenticator: FromRef::from_ref(state),
-            limits: FromRef::from_ref(state),
-            approvals: FromRef::from_ref(state),
-            stopping: FromRef::from_ref(state),
-        }
     }
 }
 

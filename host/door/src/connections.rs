@@ -28,14 +28,14 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolbay_limits::{Job, Jobs, LARGE_BYTES};
-use toolbay_model::Code;
+use toolbay_model::{Code, boxed};
 use tracing::{Instrument, Span};
 
 use crate::extract::{REQUEST_ID_HEADER, RequestId};
 use crate::gateway;
-use crate::metrics::Metrics;
+use crate::metrics::HttpMetrics;
 use crate::problem::Problem;
-use crate::rest::protected_resource::ProtectedResource;
+use crate::protected_resource::ProtectedResource;
 
 /// Also how long an idle connection is kept, which is longer than load balancers keep theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -71,7 +71,7 @@ enum Closing {
 pub struct HttpServer {
     pub jobs: Arc<Jobs>,
     pub routes: TowerToHyperService<Router>,
-    pub metrics: Arc<Metrics>,
+    pub metrics: HttpMetrics,
     pub protected_resource: Arc<ProtectedResource>,
     pub trusted_gateways: Vec<IpNet>,
     pub max_connections: usize,
@@ -82,6 +82,7 @@ pub struct HttpServer {
 
 impl HttpServer {
     /// Gives the connections that are still open at the stop.
+    #[boxed]
     pub async fn accept_until(
         self: Arc<Self>,
         stopping: &CancellationToken,

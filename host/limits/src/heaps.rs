@@ -1,5 +1,9 @@
-//! Makes the two allocators return freed memory to the system: our own, and the C library's, which SQLite uses.
+//! The two allocators: our own, and the C library's, which SQLite uses. Both have to be made to return freed memory.
 #![expect(unsafe_code, reason = "no crate wraps these calls")]
+
+/// Here and not in the binary's crate, which a quick build does not optimise.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// `mi_option_purge_delay`, which the bindings do not name.
 const PURGE_DELAY_OPTION: libmimalloc_sys::mi_option_t = 15;

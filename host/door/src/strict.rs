@@ -11,17 +11,15 @@ use toolbay_model::{Code, KnownFields, Limits, UnknownName};
 use url::form_urlencoded;
 
 use crate::extract::{BodyFields, PRECONDITION_HEADERS, read_body};
-use crate::openapi::{Describe, Operation};
+use crate::operation::{Describe, Operation};
 use crate::reply::Reply;
-use crate::rest::{
-    catalog, controls, installs, keys, packages, payments, plugins, servers, skills, webhooks,
-};
-use crate::routes::Route;
 
 /// The layer of one route.
 pub struct StrictInput {
     describe: Describe,
     action: Option<&'static str>,
+    /// From an action, the fields that its body may have beside the handler's own.
+    tolerated: fn(&str) -> KnownFields,
     limits: Arc<Limits>,
     /// Worked out at the route's first request, so that the start does not wait for every route's.
     known: OnceLock<Known>,
@@ -36,46 +34,20 @@ struct Known {
     fields: BodyFields,
 }
 
-/// Browsers, probes and OAuth's parties add parameters of their own.
-fn is_tolerant(route: &Route) -> bool {
-    let modules = ["console::", "login::", "protected_resource::"];
-    let handlers = ["health::live", "health::ready"];
-    route.path.contains("/oauth/")
-        || modules
-            .iter()
-            .any(|module| route.handler_name.starts_with(module))
-        || handlers.contains(&route.handler_name)
-}
-
-/// The object that a change writes. A client may read it, and send it back with all its fields.
-fn object_written_by(action: &str) -> KnownFields {
-    match action {
-        "catalog.curate" => KnownFields::of::<catalog::Listing>(),
-        "guards.put" => KnownFields::of::<controls::Guard>(),
-        "installs.put" | "installs.patch" => KnownFields::of::<installs::WholeInstall>(),
-        "keys.create" => KnownFields::of::<keys::Key>(),
-        "plugins.build" => KnownFields::of::<plugins::Plugin>(),
-        "prices.put" => KnownFields::of::<payments::PricedTool>(),
-        "registries.put" => KnownFields::of::<packages::RegistryLogin>(),
-        "servers.add" => KnownFields::of::<servers::Server>(),
-        "skills.put" => KnownFields::of::<skills::Skill>(),
-        "trust.put" => KnownFields::of::<packages::OrgTrust>(),
-        "webhooks.put" => KnownFields::of::<webhooks::Webhook>(),
-        _ => KnownFields::Any,
-    }
-}
-
 impl StrictInput {
-    pub fn of(route: &Route, limits: Arc<Limits>) -> Option<Arc<Self>> {
-        if is_tolerant(route) {
-            return None;
-        }
-        Some(Arc::new(Self {
-            describe: route.describe,
-            action: route.action,
+    pub fn new(
+        describe: Describe,
+        action: Option<&'static str>,
+        tolerated: fn(&str) -> KnownFields,
+        limits: Arc<Limits>,
+    ) -> Self {
+        Self {
+            describe,
+            action,
+            tolerated,
             limits,
             known: OnceLock::new(),
-        }))
+        }
     }
 
     fn read_handler(&self) -> Known {
@@ -87,7 +59,7 @@ impl StrictInput {
         };
         let reads_org = matches!(&fields, KnownFields::Named(own) if own.contains_key("org"));
         if let Some(action) = self.action {
-            fields.tolerate(object_written_by(action));
+            fields.tolerate((self.tolerated)(action));
         }
         let in_query = operation
             .parameters
@@ -109,7 +81,7 @@ impl StrictInput {
     }
 }
 
-pub async fn check(
+pub(crate) async fn check(
     State(route): State<Arc<StrictInput>>,
     mut request: Request,
     next: Next,

@@ -22,7 +22,7 @@ use super::result::Wording;
 use super::{Request, progress, questions, rpc, tasks};
 use crate::abilities::Abilities;
 use crate::rounds::{Client, Conversation, Course};
-use crate::telemetry::TraceContext;
+use crate::trace_context::TraceContext;
 
 const PROGRESS_BACKLOG: usize = 256;
 
