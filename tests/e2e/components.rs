@@ -125,6 +125,18 @@ async fn stock_wasi_http_is_under_the_same_egress_rules() {
 }
 
 #[tokio::test]
+async fn a_small_limit_on_the_compiler_s_memory_is_enough_for_a_small_component() {
+    let cache = tempfile::tempdir().unwrap();
+    let host = Toolbay::start_with(&[
+        ("COMPILE_MEMORY_MB", "512"),
+        ("CACHE_DIR", cache.path().to_str().unwrap()),
+    ]);
+    upload(&host, "small", guests::handwritten("", ""), json!({}))
+        .await
+        .expect(201);
+}
+
+#[tokio::test]
 async fn a_component_that_is_slow_to_compile_fails_alone() {
     let cache = tempfile::tempdir().unwrap();
     let host = Toolbay::start_with(&[

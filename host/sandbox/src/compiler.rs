@@ -130,6 +130,8 @@ impl Compiler {
         let mut child = Command::new(&self.command.program)
             .args(&self.command.arguments)
             .env_clear()
+            // The allocator would map a whole GiB at its start, and all of that counts against the child's limit.
+            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
