@@ -11,9 +11,17 @@ const PURGE_DELAY_OPTION: libmimalloc_sys::mi_option_t = 15;
 const USUAL_PURGE_DELAY_MS: std::ffi::c_long = 1000;
 /// With the usual second, what is kept for long is put among the leavings of a compilation, and holds all their pages.
 const THRIFTY_PURGE_DELAY_MS: std::ffi::c_long = 10;
-/// Left to itself, glibc raises this to the largest value that was ever stored, and then keeps twice that for each thread.
-#[cfg(target_env = "gnu")]
-const OWN_MAPPING_FROM_BYTES: libc::c_int = 256 * 1024;
+
+/// Left to itself, glibc keeps twice the largest value that was ever stored at the end of each thread's heap, where
+/// [`give_back`] does not reach.
+pub fn limit_what_threads_keep() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: these take no pointer, and hold the lock of glibc's main arena.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 * 1024);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 1024 * 1024);
+    }
+}
 
 /// Thrift costs each call a few percent of its CPU time, so it is for while servers from npm come and go.
 pub fn set_thrifty(is_thrifty: bool) {
@@ -24,12 +32,6 @@ pub fn set_thrifty(is_thrifty: bool) {
     };
     // SAFETY: it takes no pointer, and stores one aligned word.
     unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY_OPTION, delay_ms) };
-    // glibc has no way back to a threshold of its own choosing.
-    #[cfg(target_env = "gnu")]
-    if is_thrifty {
-        // SAFETY: it takes no pointer, and holds the lock of glibc's main arena.
-        unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, OWN_MAPPING_FROM_BYTES) };
-    }
 }
 
 /// Both return memory only as they go on allocating, which an idle host does not.

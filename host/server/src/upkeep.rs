@@ -40,6 +40,7 @@ type Labels = [(&'static str, &'static str); 1];
 
 impl Upkeep {
     pub fn start(self, tasks: &Tasks) -> Arc<Self> {
+        heaps::limit_what_threads_keep();
         let upkeep = Arc::new(self);
         tasks.repeat(COUNT_INTERVAL, &upkeep, |upkeep| async move {
             heaps::set_thrifty(upkeep.programs.has_servers());
