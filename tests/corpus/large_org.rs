@@ -40,21 +40,30 @@ async fn large_org(settings: &[(&str, &str)]) -> Toolbay {
     host
 }
 
-/// How many of all the requests that are only for reporting have a fitting tool in their top five.
+/// For each request, 1 if a fitting tool is in its top five.
+async fn hits(host: &Toolbay, labelled: &str) -> Vec<usize> {
+    let mut hits = Vec::new();
+    for (request, fitting) in labelled.lines().filter_map(|line| line.split_once('\t')) {
+        let found = column(&host.search(request, 5).await["tools"], "name");
+        let is_found = |name| found.iter().any(|found| found == name);
+        hits.push(usize::from(fitting.split(' ').any(is_found)));
+    }
+    hits
+}
+
+/// The hits of all the requests that are only for reporting.
 async fn score(host: &Toolbay, method: &str) -> usize {
+    let more = hits(host, include_str!("requests-for-tuning.tsv")).await;
+    let sum = |hits: &[usize]| hits.iter().sum::<usize>();
+    println!(
+        "by {method}: {} of {} more for tuning",
+        sum(&more),
+        more.len()
+    );
     let mut total = 0;
     for (kind, labelled) in REQUESTS {
-        let mut hits = Vec::new();
-        for (request, fitting) in labelled.lines().filter_map(|line| line.split_once('\t')) {
-            let found = column(&host.search(request, 5).await["tools"], "name");
-            hits.push(usize::from(
-                fitting
-                    .split(' ')
-                    .any(|name| found.iter().any(|found| found == name)),
-            ));
-        }
-        let [tuning, reporting] =
-            [&hits[..HALF], &hits[HALF..]].map(|half| half.iter().sum::<usize>());
+        let hits = hits(host, labelled).await;
+        let [tuning, reporting] = [&hits[..HALF], &hits[HALF..]].map(sum);
         println!(
             "{kind}, by {method}: {tuning} of the {HALF} for tuning, and {reporting} of the {HALF} for reporting"
         );
@@ -65,7 +74,7 @@ async fn score(host: &Toolbay, method: &str) -> usize {
 
 #[tokio::test]
 async fn search_by_words_keeps_its_score() {
-    assert!(score(&large_org(&[]).await, "words").await >= 46);
+    assert!(score(&large_org(&[]).await, "words").await >= 67);
 }
 
 #[tokio::test]
@@ -73,7 +82,7 @@ async fn search_by_meaning_keeps_its_score() {
     let model = Peer::start(peer_command("python", None).arg("embeddings.py"));
     let host = large_org(&[("EMBEDDING_URL", &model.url)]).await;
     host.until_embedded().await;
-    assert!(score(&host, "meaning").await >= 62);
+    assert!(score(&host, "meaning").await >= 73);
 }
 
 /// Oxc, which parses scripts, is the judge. A mark of what is left out stands where a name could.

@@ -3,7 +3,9 @@
 mod endpoint;
 mod meaning;
 mod profile;
+mod question;
 mod stems;
+mod thesaurus;
 mod vector;
 mod vector_maker;
 mod words;
@@ -23,7 +25,7 @@ pub(crate) use self::words::WordIndex;
 use crate::{MANY_TOOLS, ToolIndex};
 
 /// What the best match by words adds, where the best by meaning has 1.
-const WEIGHT_OF_WORDS: f32 = 0.3;
+const WEIGHT_OF_WORDS: f32 = 0.7;
 /// A vector already reflects a little of what a request leans to.
 const LEANING_IN_MEANING: f32 = 0.3;
 
@@ -222,6 +224,42 @@ mod tests {
     fn a_synonym_is_found_below_the_word_itself() {
         let tools = ["x_directory", "x_folder", "x_drawer"].map(|name| (name, json!({})));
         assert_eq!(ranked(&tools, "folders"), [1, 0]);
+    }
+
+    #[test]
+    fn an_expression_is_found_by_what_it_stands_for() {
+        let tools = ["x_list_parcel", "x_delete_parcel"].map(|name| (name, json!({})));
+        assert_eq!(ranked(&tools, "get rid of the parcel"), [1, 0]);
+        assert_eq!(ranked(&tools, "rid the parcel"), [0, 1]);
+    }
+
+    #[test]
+    fn a_rare_synonym_does_not_pass_a_common_word() {
+        let tools =
+            ["x_directory", "x_folder", "x_folders", "x_Folder"].map(|name| (name, json!({})));
+        assert_eq!(ranked(&tools, "folder"), [1, 2, 3, 0]);
+    }
+
+    #[test]
+    fn a_request_leans_to_the_install_that_is_about_its_subject() {
+        let tools = [
+            ("x_frob", json!({})),
+            ("x_other", json!({})),
+            ("b_frob", json!({})),
+            ("b_other", described("Zebras")),
+        ];
+        let mut found = ranked(&tools, "frob zebras");
+        found.retain(|position| tools[*position].0.ends_with("frob"));
+        assert_eq!(found, [2, 0]);
+    }
+
+    #[test]
+    fn the_name_of_an_install_is_not_split_at_its_capitals() {
+        let tools = ["zebrahub_frob", "x_hub"].map(|name| (name, json!({})));
+        assert_eq!(ranked(&tools, "ZebraHub"), [0]);
+        assert_eq!(ranked(&tools, "OtherHub"), [1]);
+        let tools = ["git_frob", "github_frob"].map(|name| (name, json!({})));
+        assert_eq!(ranked(&tools, "frob on GitHub"), [1, 0]);
     }
 
     #[test]

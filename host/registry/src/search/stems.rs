@@ -14,6 +14,7 @@ const STOP_WORDS: &str = "a about also am an and any are as at be been by can di
 /// Turns text into stems. It remembers them, as a thousand tools use the same few words.
 pub(super) struct Stems {
     stemmer: Stemmer,
+    stop_words: &'static str,
     known: HashMap<String, String>,
 }
 
@@ -21,16 +22,23 @@ impl Stems {
     pub fn new() -> Self {
         Self {
             stemmer: Stemmer::create(Algorithm::English),
+            stop_words: STOP_WORDS,
             known: HashMap::new(),
+        }
+    }
+
+    /// They are part of expressions, such as `get rid of`.
+    pub fn with_stop_words() -> Self {
+        Self {
+            stop_words: "",
+            ..Self::new()
         }
     }
 
     /// The stems of the first `limit` words, each followed by a space.
     pub fn of(&mut self, text: &str, limit: usize) -> String {
         // Chinese and Japanese put no space between words, so each character counts as one.
-        let pieces = text
-            .split(|character: char| !character.is_alphanumeric())
-            .flat_map(|word| word.split_inclusive(is_unspaced));
+        let pieces = words_of(text).flat_map(|word| word.split_inclusive(is_unspaced));
         let mut stems = String::new();
         for word in pieces
             .filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len()))
@@ -51,10 +59,15 @@ impl Stems {
         let kept = parts
             .split('_')
             .chain(whole.as_deref())
-            .filter(|part| !STOP_WORDS.split(' ').any(|stop| stop == *part));
+            .filter(|part| !self.stop_words.split_whitespace().any(|stop| stop == *part));
         kept.map(|part| self.stemmer.stem(part).into_owned() + " ")
             .collect()
     }
+}
+
+pub(super) fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|character: char| !character.is_alphanumeric())
+        .filter(|word| !word.is_empty())
 }
 
 fn is_unspaced(character: char) -> bool {
