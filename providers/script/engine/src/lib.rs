@@ -7,6 +7,7 @@
 
 mod clock;
 mod events;
+mod heap;
 mod host_calls;
 mod libraries;
 mod loading;

@@ -8,13 +8,11 @@ use rquickjs::{Context, Ctx, Function, Module, Object, Persistent, Promise};
 use toolbay_sdk::{Failure, Result};
 
 use crate::runtime::{Runtime, engine_failure};
-use crate::{Extension, clock, host_calls, libraries, random, text, web};
+use crate::{Extension, clock, heap, host_calls, libraries, random, text, web};
 
 const RUNTIME: &str = include_str!(concat!(env!("OUT_DIR"), "/runtime.js"));
 /// Less than the component's stack, so that deep recursion is an error that JavaScript can catch.
 const STACK_BYTES: usize = 768 * 1024;
-/// A collection writes to every object, and so makes the instance copy the whole snapshot. Most calls end first.
-const BYTES_BEFORE_COLLECTING: usize = 4 << 20;
 
 thread_local! {
     static LOADED: OnceCell<Loaded> = const { OnceCell::new() };
@@ -59,7 +57,7 @@ pub fn load<E: Extension>(bundle: &Bundle) -> Result<()> {
         None
     };
 
-    unevaluated.as_ref().unwrap_or(&evaluated).collect_garbage();
+    heap::make_ready(&unevaluated.as_ref().unwrap_or(&evaluated).context);
     random::forget_seed();
     let loaded = Loaded {
         is_server,
@@ -139,13 +137,6 @@ impl Realm {
             let exports = self.exports.clone().restore(&ctx).map_err(engine_failure)?;
             work(&Runtime::new(exports))
         })
-    }
-
-    fn collect_garbage(&self) {
-        let engine = self.context.runtime();
-        engine.run_gc();
-        let allocated = usize::try_from(engine.memory_usage().malloc_size).unwrap_or(0);
-        engine.set_gc_threshold(allocated + BYTES_BEFORE_COLLECTING);
     }
 }
 
