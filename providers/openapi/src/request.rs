@@ -63,11 +63,15 @@ pub fn build(binding: &Binding, arguments: &Members, context: &Context) -> Resul
         .headers
         .into_iter()
         .partition(|header| header.name.eq_ignore_ascii_case("content-type"));
+    let (cookie_headers, headers): (Vec<_>, Vec<_>) = headers
+        .into_iter()
+        .partition(|header| header.name.eq_ignore_ascii_case("cookie"));
     for header in headers {
         request = request.header(header.name, header.value);
     }
-    if !slots.cookies.is_empty() {
-        request = request.header("cookie", join_pairs(&slots.cookies, "; "));
+    let cookies = joined_cookies(&cookie_headers, slots.cookies);
+    if !cookies.is_empty() {
+        request = request.header("cookie", cookies);
     }
     body::attach(
         request,
@@ -75,6 +79,20 @@ pub fn build(binding: &Binding, arguments: &Members, context: &Context) -> Resul
         arguments,
         content_types.last().map(|header| header.value.as_str()),
     )
+}
+
+/// Servers read one `Cookie` header. The config's or a credential's comes first, and replaces the parameters that it names.
+fn joined_cookies(headers: &[Pair], mut parameters: Vec<Pair>) -> String {
+    let given = headers.iter().flat_map(|header| header.value.split(';'));
+    let mut cookies: Vec<_> = given.map(str::trim).collect();
+    for (name, _) in cookies.iter().filter_map(|cookie| cookie.split_once('=')) {
+        let escaped = percent_encoded(name.trim_end());
+        parameters.retain(|parameter| parameter.name != escaped);
+    }
+    let of_parameters = join_pairs(&parameters, "; ");
+    cookies.push(&of_parameters);
+    cookies.retain(|cookie| !cookie.is_empty());
+    cookies.join("; ")
 }
 
 #[derive(Default)]

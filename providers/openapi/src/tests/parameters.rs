@@ -160,6 +160,20 @@ fn an_exploded_member_cannot_pose_as_a_credential() {
     assert!(failure.message.contains("another parameter"), "{failure:?}");
 }
 
+#[test]
+fn the_configs_cookies_replace_their_namesakes_and_join_the_rest() {
+    let parameters = ["app:tenant", "theme"].map(|name| json!({ "name": name, "in": "cookie" }));
+    let host = host(json!({})).config(json!({
+        "document": one_operation("/x", json!({ "parameters": parameters })),
+        "headers": { "Cookie": "region=eu; app:tenant=ours;" },
+    }));
+    let request = sent(&host, json!({ "app_tenant": "theirs", "theme": "dark" })).unwrap();
+    assert_eq!(
+        request.header_value("cookie"),
+        Some("region=eu; app:tenant=ours; theme=dark")
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
