@@ -90,7 +90,7 @@ const shop = await mcpServer({
   tools: [
     tool("order", ORDER),
     tool("edit", EDIT),
-    tool("fail"),
+    tool("fail", { type: "object", properties: { pin: { type: "string", writeOnly: true } } }),
     tool("rows"),
     tool("sound"),
     { ...tool("markup"), description: MARKUP },
@@ -147,6 +147,16 @@ test("faults are marked at their fields, and nested arguments arrive as they wer
   await field("As JSON").check();
   await see('"note": "alice"');
   await field("As JSON").uncheck();
+});
+
+test("a secret in unfinished JSON stays out of the browser's storage", async () => {
+  await open("shop_fail");
+  await field("As JSON").check();
+  await editor("JSON").fill('{"pin": "half-typed",');
+  await page.reload();
+  await field("pin").waitFor();
+  assert.doesNotMatch(await page.evaluate(() => JSON.stringify(sessionStorage)), /half-typed/);
+  await fill({ pin: "typed again" });
 });
 
 test("a key that is held down calls once", async () => {

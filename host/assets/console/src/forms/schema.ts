@@ -175,11 +175,15 @@ export const BLANK = unfinished("", "Fill this in, or remove it.");
 
 const DROPPED = unfinished("", "This secret was not kept. Type it again.");
 
+const hasSecrets = (schema: Schema): boolean => JSON.stringify(schema).includes('"writeOnly":true');
+
 export function withoutSecrets(given: Schema, value: unknown, root: Schema = given): unknown {
   const general = plain(given, root);
   const schema = bestFit(general.anyOf ?? [], value) ?? general;
   if (value === undefined || value instanceof File) return undefined;
   if (schema.writeOnly) return DROPPED;
+  // Until JSON can be parsed, nothing says which part of it is the secret.
+  if (isUnfinished(value) && schema.type === "object" && hasSecrets(root)) return DROPPED;
   if (Array.isArray(value)) return value.map((item) => withoutSecrets(schema.items ?? {}, item, root));
   if (!isObject(value) || isUnfinished(value) || schema.type !== "object") return value;
   return Object.fromEntries(
