@@ -10,7 +10,6 @@ use serde_json::value::RawValue;
 use toolbay_calls::Call;
 use toolbay_door::extract::{Auth, Flag, Query, RequestId, Unread};
 use toolbay_door::json::Members;
-use toolbay_door::public_url::PublicUrl;
 use toolbay_door::reply::{Json, Reply};
 use toolbay_door::rest::call::{CallRequest, CallResult};
 use toolbay_door::rest::{Asked, Door};
@@ -126,7 +125,6 @@ pub async fn templates(
 
 pub async fn get_prompt(
     State(door): State<Arc<Door>>,
-    State(public_url): State<PublicUrl>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     unread: Unread<CallRequest>,
 ) -> Reply<Json<CallResult>> {
@@ -137,13 +135,12 @@ pub async fn get_prompt(
             asked.as_call(&request_id).asking_for(RequestKind::Prompt)
         })
         .await
-        .map_err(|error| x402::naming_the_request(error, &public_url, &head))?;
+        .map_err(|error| x402::naming_the_request(error, &door.public_url, &head))?;
     Ok(CallResult::reply(asked.name, called))
 }
 
 pub async fn read(
     State(door): State<Arc<Door>>,
-    State(public_url): State<PublicUrl>,
     State(lists): State<Arc<ToolLists>>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     unread: Unread<ReadRequest>,
@@ -184,6 +181,6 @@ pub async fn read(
         Err(error) if error.extra.source_code.as_deref() == Some("not_found") => {
             Err(Code::NotFound.because(error.detail).into())
         }
-        Err(error) => Err(x402::naming_the_request(error, &public_url, &head).into()),
+        Err(error) => Err(x402::naming_the_request(error, &door.public_url, &head).into()),
     }
 }

@@ -12,7 +12,6 @@ use serde_json::value::RawValue;
 use toolbay_calls::{Calls, Step, TaskWish};
 use toolbay_door::extract::{Auth, JsonBody, Query, RequestId, Segments, Unread};
 use toolbay_door::json::to_raw;
-use toolbay_door::public_url::PublicUrl;
 use toolbay_door::reply::{Json, Reply};
 use toolbay_door::rest::{Asked, Door};
 use toolbay_door::rounds::parse_answers;
@@ -133,7 +132,6 @@ async fn in_full(calls: &Calls, caller: &Caller, task: ledger::Task) -> Result<T
 
 pub async fn start(
     State(door): State<Arc<Door>>,
-    State(public_url): State<PublicUrl>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     unread: Unread<TaskRequest>,
 ) -> Reply<Json<Task, 202>> {
@@ -155,7 +153,7 @@ pub async fn start(
                 .await?
         }
         Step::Ended(Err(refusal)) => {
-            return Err(x402::naming_the_request(refusal, &public_url, &head).into());
+            return Err(x402::naming_the_request(refusal, &door.public_url, &head).into());
         }
         Step::Asked { .. } => {
             return Err(Error::internal("a task has asked before it began").into());
