@@ -58,6 +58,8 @@ fn a_bad_setting_stops_the_start_with_its_name() {
             "x402-facilitator = \"http://127.0.0.1:0\"",
             "TOOLBAY_X402_NETWORK",
         ),
+        ("x402-key = \"tb_unquoted\"", "TOOLBAY_X402_FACILITATOR"),
+        ("model-key = \"tb_unquoted\"", "TOOLBAY_MODEL_URL"),
         ("log = \"inof\"", "none of the levels"),
         ("max-calls = 100", "--max-calls-per-org"),
         ("egress-allow = \"10.0.0.0/33\"", "10.0.0.0/33"),

@@ -226,6 +226,11 @@ impl Settings {
 
     pub fn llm(&self) -> Result<Option<Llm>> {
         let Some(url) = given(&self.model_url) else {
+            let others = [&self.model_name, &self.model_names, &self.model_key];
+            ensure!(
+                others.into_iter().all(|setting| given(setting).is_none()),
+                "a model's name and key need TOOLBAY_MODEL_URL too"
+            );
             return Ok(None);
         };
         let name = given(&self.model_name).map(str::to_owned);

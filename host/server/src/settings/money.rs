@@ -158,6 +158,10 @@ impl MoneySettings {
 
     pub fn facilitator(&self) -> Result<Option<Facilitator>> {
         let Some(url) = given(&self.x402_facilitator) else {
+            let others = [&self.x402_network, &self.x402_asset, &self.x402_key];
+            if others.into_iter().any(|setting| given(setting).is_some()) {
+                bail!("the network, asset and key for x402 need TOOLBAY_X402_FACILITATOR too");
+            }
             return Ok(None);
         };
         let (Some(network), Some(asset)) = (given(&self.x402_network), given(&self.x402_asset))
