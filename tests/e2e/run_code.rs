@@ -1,5 +1,6 @@
 //! Scripts: what they can do, and what is said when they fail.
 
+mod durable;
 mod governed;
 mod over_mcp;
 

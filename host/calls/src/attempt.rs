@@ -20,7 +20,7 @@ use crate::{Call, Calls};
 
 pub struct Attempt {
     pub call: Call,
-    pub record: CallRecord,
+    pub record: Arc<CallRecord>,
     pub effects: Arc<EffectMarks>,
     /// What has let a read go ahead, as it was last checked.
     pub voucher: Mutex<Option<Arc<Resolved>>>,
@@ -44,16 +44,16 @@ pub struct Holds {
 impl Attempt {
     pub fn begin(mut call: Call, records: &Arc<Records>) -> Self {
         start_span(&mut call);
-        let parent = call.parent.as_ref().map(|tree| tree.record);
+        let parent = call.parent.as_ref().map(|tree| Arc::clone(&tree.record));
         let parent_effects = call.parent.as_ref().map(|tree| Arc::clone(&tree.effects));
         Self {
-            record: records.begin(
+            record: Arc::new(records.begin(
                 &call.caller,
                 CALL_ACTION,
                 &call.name,
                 Arc::clone(&call.request_id),
                 parent,
-            ),
+            )),
             effects: Arc::new(EffectMarks::below(parent_effects)),
             call,
             voucher: Mutex::default(),

@@ -152,8 +152,8 @@ impl CallLink for RunningCall {
             tree.deadline += pauses.so_far();
         }
         call.parent = Some(tree);
+        self.attempt.record.expect_child();
         Ok(Box::pin(async move {
-            self.open_record().await?;
             if let Some(account) = &self.attempt.call.script {
                 call.account_entry = Some(account.open_entry(&call.name, &call.arguments));
             }

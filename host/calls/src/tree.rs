@@ -8,8 +8,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use toolbay_ledger::CallRecord;
 use toolbay_limits::Job;
-use toolbay_model::{Called, Code, Error, Limits, RecordId, Result, ToolName};
+use toolbay_model::{Called, Code, Error, Limits, Result, ToolName};
 use toolbay_policy::Resolved;
 
 use crate::attempt::Attempt;
@@ -19,7 +20,7 @@ use crate::effect::EffectMarks;
 #[derive(Clone)]
 pub struct CallTree {
     /// The parent's.
-    pub record: RecordId,
+    pub record: Arc<CallRecord>,
     /// The parent's.
     pub effects: Arc<EffectMarks>,
     /// The parent's.
@@ -51,7 +52,7 @@ impl CallTree {
     pub fn below(parent: &Attempt, job: Arc<Job>, tool: Arc<Resolved>, timeout: Duration) -> Self {
         let above = parent.call.parent.as_ref();
         let mut tree = Self {
-            record: parent.record.id,
+            record: Arc::clone(&parent.record),
             effects: Arc::clone(&parent.effects),
             job,
             depth: above.map_or(1, |above| above.depth + 1),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use futures_util::future::{BoxFuture, join};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
@@ -56,6 +57,8 @@ pub struct CallRecord {
     records: Arc<Records>,
     identity: Identity,
     record: Mutex<Record>,
+    parent: Option<Arc<Self>>,
+    has_children: AtomicBool,
     started: Instant,
     opened: OnceCell<Result<()>>,
     is_fault: AtomicBool,
@@ -69,7 +72,7 @@ impl Records {
         action: &str,
         resource: &str,
         request_id: Arc<str>,
-        parent: Option<RecordId>,
+        parent: Option<Arc<CallRecord>>,
     ) -> CallRecord {
         let now = time::since_epoch();
         let id = self.replica.ids().next(now);
@@ -82,7 +85,7 @@ impl Records {
             action: action.into(),
             resource: excerpt(resource, MAX_RESOURCE_CHARACTERS),
             request_id,
-            parent,
+            parent: parent.as_ref().map(|parent| parent.id),
             install: None,
             version: None,
             cause: None,
@@ -101,6 +104,8 @@ impl Records {
             records: Arc::clone(self),
             identity: caller.identity().clone(),
             record: Mutex::new(record),
+            parent,
+            has_children: AtomicBool::new(false),
             started: Instant::now(),
             opened: OnceCell::new(),
             is_fault: AtomicBool::new(false),
@@ -165,6 +170,11 @@ impl CallRecord {
         record.cents = self.records.settings.fee_cents;
     }
 
+    /// Comes before a nested call starts, whose first write opens this record too.
+    pub fn expect_child(&self) {
+        self.has_children.store(true, Relaxed);
+    }
+
     /// A crash leaves it like this, and such a call is not charged.
     fn in_flight(&self) -> Record {
         Record {
@@ -176,13 +186,34 @@ impl CallRecord {
 
     /// Comes before each outside effect. A call that has none is written once, by `close`.
     pub async fn open(&self) -> Result<()> {
-        let write = async || Ok(self.records.store.open(&self.in_flight()).await?);
+        let write = async || {
+            let record = self.in_flight();
+            let (parent, own) = self.behind_parent(self.records.store.open(&record)).await;
+            parent.and(own.map_err(Error::from))
+        };
         self.opened.get_or_init(write).await.clone()
+    }
+
+    /// Queues `write` just behind the opening of the parent's record, so that the two share a flush.
+    async fn behind_parent<T>(&self, write: impl Future<Output = T>) -> (Result<()>, T) {
+        join(self.open_parent(), write).await
+    }
+
+    async fn open_parent(&self) -> Result<()> {
+        match &self.parent {
+            Some(parent) => parent.open_for_child().await,
+            None => Ok(()),
+        }
+    }
+
+    fn open_for_child(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(self.open())
     }
 
     /// Takes this call's place in each budget, or refuses it. Comes before any `open`.
     #[boxed]
     pub async fn hold_budgets(&self, budgets: &[Budget]) -> Result<()> {
+        self.open_parent().await?;
         let store = &self.records.store;
         let fee_cents = self.records.settings.fee_cents;
         let record = self.in_flight();
@@ -227,17 +258,22 @@ impl CallRecord {
             .health
             .count(&record, self.is_fault.load(Relaxed));
 
-        let holds_rows = self.opened.initialized() || key.is_some();
+        let holds_rows =
+            self.opened.initialized() || key.is_some() || self.has_children.load(Relaxed);
         let store = &self.records.store;
-        let written = match self.counter_for(&record, ending) {
-            Some(counter) => {
-                let opened = self.opened.initialized().then_some(self.id);
-                store
-                    .count_refusal(&counter, opened, key.map(|key| (key, self.id)))
-                    .await
+        let write = async {
+            match self.counter_for(&record, ending) {
+                Some(counter) => {
+                    let opened = self.opened.initialized().then_some(self.id);
+                    store
+                        .count_refusal(&counter, opened, key.map(|key| (key, self.id)))
+                        .await
+                }
+                None => store.close(&record, key).await,
             }
-            None => store.close(&record, key).await,
         };
+        // A parent whose record cannot be opened fails by itself.
+        let (_, written) = self.behind_parent(write).await;
         // A step that broke off may have left a payment or a key in its name.
         let broke_off = matches!(ending.code, Some(Code::StoreUnavailable | Code::Internal));
         if holds_rows && (broke_off || written.is_err()) {
@@ -285,6 +321,7 @@ impl CallRecord {
             .is_some_and(|code| !matches!(code.class(), Class::Source));
         let is_replay = record.details.contains_key("repeatOf");
         let has_ties = record.metered
+            || self.has_children.load(Relaxed)
             || record.details.contains_key("payment")
             || record.details.contains_key("recorded");
         if !(is_refusal || is_replay)
