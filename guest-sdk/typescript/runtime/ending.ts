@@ -37,7 +37,7 @@ export function watchUncaught(react: (error: unknown) => void): void {
 export const hasUncaught = (): boolean => uncaught.size > 0;
 
 export function throwUncaught(): void {
-  for (const error of uncaught.values()) throw error;
+  if (hasUncaught()) throw uncaught.values().next().value;
 }
 
 /** The engine asks this after the handler has ended, each time that it has run out of jobs. */

@@ -24,3 +24,11 @@ export function defineLacking(target: object, owner: string, names: string[]): v
     define(target, { [name]: refuse });
   }
 }
+
+/** QuickJS makes a built-in method when it is first read. Unless the snapshot has it, each call does so again. */
+export function makeCommonMethods(): void {
+  const types = [Object, Function, Array, String, Number, Map, Set, Promise, RegExp, Date, Error, Symbol];
+  const iterators = [[].values(), new Map().values(), new Set().values()];
+  const owners = [...types, ...types.map((type) => type.prototype), ...iterators.map(Object.getPrototypeOf)];
+  for (const owner of [...owners, JSON, Math, Reflect]) Object.getOwnPropertyDescriptors(owner);
+}

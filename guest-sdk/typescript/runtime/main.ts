@@ -4,7 +4,7 @@ import { CryptoKey, crypto, digest } from "./crypto.ts";
 import { TextDecoder, TextEncoder } from "./encoding.ts";
 import { hasUncaught, queueMicrotask, throwUncaught } from "./ending.ts";
 import { type Form, functionForm, pluginForm } from "./forms.ts";
-import { define, defineLacking, lacking } from "./globals.ts";
+import { define, defineLacking, lacking, makeCommonMethods } from "./globals.ts";
 import type { WireVerdict } from "./guards.ts";
 import type { ItemRequest } from "./items.ts";
 import { exactJson, fromJson, toJson } from "./json.ts";
@@ -70,6 +70,7 @@ for (const method of ["toString", "toTimeString"] as const) {
 }
 behaveLikeV8();
 defineLibraries();
+makeCommonMethods();
 
 let makeForm: (exports: Record<string, unknown>) => Form;
 let form: Form | undefined;

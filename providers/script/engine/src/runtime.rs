@@ -2,7 +2,7 @@
 
 use rquickjs::convert::List;
 use rquickjs::function::IntoArgs;
-use rquickjs::{FromJs, Function, IntoJs, Object, Promise, TypedArray, Value};
+use rquickjs::{FromJs, Function, IntoJs, Object, Promise, TypedArray, Value, qjs};
 use toolbay_sdk::bindings::exports::toolbay::provider::source::Reply;
 use toolbay_sdk::bindings::toolbay::provider::events::Event;
 use toolbay_sdk::{Failure, Result};
@@ -120,10 +120,18 @@ impl<'js> Runtime<'js> {
 
     /// rquickjs runs a context's jobs only on the way to a promise's value, so it is given one that has none.
     fn try_run_jobs(&self) -> Result<(), Stop<'js>> {
+        if !self.has_jobs() {
+            return Ok(());
+        }
         match Promise::new(self.0.ctx()).and_then(|(never, ..)| never.finish::<()>()) {
             Ok(()) | Err(rquickjs::Error::WouldBlock) => Ok(()),
             Err(error) => Err(self.stop_of(error)),
         }
+    }
+
+    fn has_jobs(&self) -> bool {
+        // SAFETY: the context keeps its engine alive, and both functions only read.
+        unsafe { qjs::JS_IsJobPending(qjs::JS_GetRuntime(self.0.ctx().as_raw().as_ptr())) }
     }
 
     /// Runs jobs, and waits on the host, until the promise has settled.
