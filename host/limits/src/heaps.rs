@@ -18,8 +18,10 @@ pub fn limit_what_threads_keep() {
     #[cfg(target_env = "gnu")]
     // SAFETY: these take no pointer, and hold the lock of glibc's main arena.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 * 1024);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 1024 * 1024);
+        const MAPPED_APART_FROM_BYTES: libc::c_int = 256 * 1024;
+        const MAX_IDLE_BYTES_A_HEAP: libc::c_int = 1024 * 1024;
+        libc::mallopt(libc::M_MMAP_THRESHOLD, MAPPED_APART_FROM_BYTES);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, MAX_IDLE_BYTES_A_HEAP);
     }
 }
 
