@@ -183,7 +183,8 @@ export function withoutSecrets(given: Schema, value: unknown, root: Schema = giv
   if (value === undefined || value instanceof File) return undefined;
   if (schema.writeOnly) return DROPPED;
   // Until JSON can be parsed, nothing says which part of it is the secret.
-  if (isUnfinished(value) && schema.type === "object" && hasSecrets(root)) return DROPPED;
+  const isUnparsed = isUnfinished(value) && value["\0text"] !== "";
+  if (isUnparsed && schema.type === "object" && hasSecrets(root)) return DROPPED;
   if (Array.isArray(value)) return value.map((item) => withoutSecrets(schema.items ?? {}, item, root));
   if (!isObject(value) || isUnfinished(value) || schema.type !== "object") return value;
   return Object.fromEntries(
