@@ -152,8 +152,10 @@ impl CallLink for RunningCall {
             tree.deadline += pauses.so_far();
         }
         call.parent = Some(tree);
-        self.attempt.record.expect_child();
         Ok(Box::pin(async move {
+            if let Some(failure) = self.attempt.record.failure_to_open() {
+                return Err(failure);
+            }
             if let Some(account) = &self.attempt.call.script {
                 call.account_entry = Some(account.open_entry(&call.name, &call.arguments));
             }

@@ -1,13 +1,13 @@
 //! Exactly one record for each attempt: durable before its first outside effect, and complete before its reply.
 
+mod opening;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use futures_util::future::{BoxFuture, join};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
-use tokio::sync::OnceCell;
 use toolbay_model::policy::{Budget, Period};
 use toolbay_model::{
     Caller, Class, Code, Digest, Effect, Error, Identity, Install, NamedVersion, Outcome, Record,
@@ -15,6 +15,7 @@ use toolbay_model::{
 };
 use toolbay_store::IdempotencyEnding;
 
+use self::opening::{Opened, Opening};
 use crate::{ChangeNote, Records};
 
 const MAX_RESOURCE_CHARACTERS: usize = 160;
@@ -58,9 +59,8 @@ pub struct CallRecord {
     identity: Identity,
     record: Mutex<Record>,
     parent: Option<Arc<Self>>,
-    has_children: AtomicBool,
     started: Instant,
-    opened: OnceCell<Result<()>>,
+    opening: Opening,
     is_fault: AtomicBool,
 }
 
@@ -105,9 +105,8 @@ impl Records {
             identity: caller.identity().clone(),
             record: Mutex::new(record),
             parent,
-            has_children: AtomicBool::new(false),
             started: Instant::now(),
-            opened: OnceCell::new(),
+            opening: Opening::default(),
             is_fault: AtomicBool::new(false),
         }
     }
@@ -170,11 +169,6 @@ impl CallRecord {
         record.cents = self.records.settings.fee_cents;
     }
 
-    /// Comes before a nested call starts, whose first write opens this record too.
-    pub fn expect_child(&self) {
-        self.has_children.store(true, Relaxed);
-    }
-
     /// A crash leaves it like this, and such a call is not charged.
     fn in_flight(&self) -> Record {
         Record {
@@ -186,34 +180,34 @@ impl CallRecord {
 
     /// Comes before each outside effect. A call that has none is written once, by `close`.
     pub async fn open(&self) -> Result<()> {
-        let write = async || {
-            let record = self.in_flight();
-            let (parent, own) = self.behind_parent(self.records.store.open(&record)).await;
-            parent.and(own.map_err(Error::from))
-        };
-        self.opened.get_or_init(write).await.clone()
+        self.queue_opening()?.await
     }
 
-    /// Queues `write` just behind the opening of the parent's record, so that the two share a flush.
-    async fn behind_parent<T>(&self, write: impl Future<Output = T>) -> (Result<()>, T) {
-        join(self.open_parent(), write).await
-    }
-
-    async fn open_parent(&self) -> Result<()> {
-        match &self.parent {
-            Some(parent) => parent.open_for_child().await,
-            None => Ok(()),
-        }
-    }
-
-    fn open_for_child(&self) -> BoxFuture<'_, Result<()>> {
-        Box::pin(self.open())
+    /// A parent's record is queued just ahead of its first child's, so that one flush can serve both.
+    fn queue_opening(&self) -> Result<Opened> {
+        self.opening.begin(|| {
+            let parent = self
+                .parent
+                .as_deref()
+                .map(Self::queue_opening)
+                .transpose()?;
+            let own = self.records.store.open(&self.in_flight());
+            Ok(Box::pin(async {
+                if let Some(parent) = parent {
+                    parent.await?;
+                }
+                Ok(own.await?)
+            }))
+        })
     }
 
     /// Takes this call's place in each budget, or refuses it. Comes before any `open`.
     #[boxed]
     pub async fn hold_budgets(&self, budgets: &[Budget]) -> Result<()> {
-        self.open_parent().await?;
+        // The write below passes the queue, and must not get ahead of the parent's.
+        if let Some(parent) = &self.parent {
+            parent.open().await?;
+        }
         let store = &self.records.store;
         let fee_cents = self.records.settings.fee_cents;
         let record = self.in_flight();
@@ -231,12 +225,12 @@ impl CallRecord {
                 ));
             }
         };
-        self.opened.get_or_init(async || opened).await.clone()
+        self.opening.begin(|| Ok(Box::pin(async { opened })))?.await
     }
 
     /// Why the call was denied its outside effects, if it was.
     pub fn failure_to_open(&self) -> Option<Error> {
-        self.opened.get()?.clone().err()
+        self.opening.outcome()?.err()
     }
 
     /// Writes the record's end and its idempotency key's in one commit.
@@ -258,22 +252,23 @@ impl CallRecord {
             .health
             .count(&record, self.is_fault.load(Relaxed));
 
-        let holds_rows =
-            self.opened.initialized() || key.is_some() || self.has_children.load(Relaxed);
+        let was_opened = self.opening.end();
+        let holds_rows = was_opened || key.is_some();
+        let parent = self.parent.as_deref().map(Self::queue_opening);
         let store = &self.records.store;
-        let write = async {
-            match self.counter_for(&record, ending) {
-                Some(counter) => {
-                    let opened = self.opened.initialized().then_some(self.id);
-                    store
-                        .count_refusal(&counter, opened, key.map(|key| (key, self.id)))
-                        .await
-                }
-                None => store.close(&record, key).await,
+        let written = match self.counter_for(&record, ending) {
+            Some(counter) => {
+                let opened = was_opened.then_some(self.id);
+                store
+                    .count_refusal(&counter, opened, key.map(|key| (key, self.id)))
+                    .await
             }
+            None => store.close(&record, key).await,
         };
-        // A parent whose record cannot be opened fails by itself.
-        let (_, written) = self.behind_parent(write).await;
+        if let Some(Ok(parent)) = parent {
+            // The parent reads this outcome itself, and fails on it.
+            drop(parent.await);
+        }
         // A step that broke off may have left a payment or a key in its name.
         let broke_off = matches!(ending.code, Some(Code::StoreUnavailable | Code::Internal));
         if holds_rows && (broke_off || written.is_err()) {
@@ -282,7 +277,7 @@ impl CallRecord {
         written.map_err(|cause| {
             let error = Error::from(cause);
             let reached_outside =
-                effect.may_have_run() && matches!(self.opened.get(), Some(Ok(())));
+                effect.may_have_run() && matches!(self.opening.outcome(), Some(Ok(())));
             let what = if reached_outside {
                 "it may have run, and its result is withheld"
             } else {
@@ -321,7 +316,6 @@ impl CallRecord {
             .is_some_and(|code| !matches!(code.class(), Class::Source));
         let is_replay = record.details.contains_key("repeatOf");
         let has_ties = record.metered
-            || self.has_children.load(Relaxed)
             || record.details.contains_key("payment")
             || record.details.contains_key("recorded");
         if !(is_refusal || is_replay)

@@ -44,17 +44,23 @@ impl Batcher {
         self.has_failed.load(Relaxed)
     }
 
-    /// Returns once the statements and the unit are durable together. Writes keep their order.
-    pub async fn write(&self, statements: Vec<Statement>, unit: Option<Unit>) -> Result<()> {
+    /// Queues at once, and writes keep that order. The future ends when the statements and the unit are durable together.
+    pub fn write(
+        &self,
+        statements: Vec<Statement>,
+        unit: Option<Unit>,
+    ) -> impl Future<Output = Result<()>> + use<> {
         let (done, outcome) = oneshot::channel();
         drop(self.queue.send(Write {
             statements,
             unit,
             done,
         }));
-        outcome
-            .await
-            .unwrap_or_else(|_| Err(StoreError::Failed("the ledger has stopped".to_owned())))
+        async {
+            outcome
+                .await
+                .unwrap_or_else(|_| Err(StoreError::Failed("the ledger has stopped".to_owned())))
+        }
     }
 }
 

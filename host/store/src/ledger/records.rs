@@ -146,19 +146,12 @@ impl RecordStore {
         Ok(())
     }
 
-    /// Writes a record as in flight.
-    #[boxed]
-    pub async fn open(&self, record: &Record) -> Result<()> {
+    /// Queues the writing of a record as in flight, ahead of any later write.
+    pub fn open(&self, record: &Record) -> impl Future<Output = Result<()>> + use<> {
+        let text = insert!("1 WHERE 1 = 1 ON CONFLICT (id) DO NOTHING");
         self.store
             .batcher
-            .write(
-                vec![with_values(
-                    insert!("1 WHERE 1 = 1 ON CONFLICT (id) DO NOTHING"),
-                    record,
-                )],
-                None,
-            )
-            .await
+            .write(vec![with_values(text, record)], None)
     }
 
     /// Opens a call's record if every budget has room for it beside the calls in flight, and gives whether it did.
