@@ -10,23 +10,27 @@ use crate::table::{median, milliseconds};
 
 const SCRIPT: &str = include_str!("script.txt");
 const ROUNDS: usize = 9;
-const RUNS_A_ROUND: usize = 400;
+/// Short turns, so that a change in the machine's speed meets both sides alike.
+const TURNS_A_ROUND: usize = 20;
+const RUNS_A_TURN: usize = 20;
 
-/// Of one run, in ms.
+/// Of one run, in ms, as the mean of a round.
+#[derive(Default)]
 struct Cost {
     cpu: f64,
     wall: f64,
 }
 
-async fn cost_of(host: &Toolbay, run: impl AsyncFn()) -> Cost {
-    let before = host.process().cpu_time();
-    let started = Instant::now();
-    for _ in 0..RUNS_A_ROUND {
-        run().await;
-    }
-    Cost {
-        cpu: milliseconds(host.process().cpu_time() - before) / RUNS_A_ROUND as f64,
-        wall: milliseconds(started.elapsed()) / RUNS_A_ROUND as f64,
+impl Cost {
+    async fn add_turn(&mut self, host: &Toolbay, run: impl AsyncFn()) {
+        const RUNS_A_ROUND: f64 = (TURNS_A_ROUND * RUNS_A_TURN) as f64;
+        let before = host.process().cpu_time();
+        let started = Instant::now();
+        for _ in 0..RUNS_A_TURN {
+            run().await;
+        }
+        self.cpu += milliseconds(host.process().cpu_time() - before) / RUNS_A_ROUND;
+        self.wall += milliseconds(started.elapsed()) / RUNS_A_ROUND;
     }
 }
 
@@ -55,10 +59,13 @@ pub async fn run() {
         as_a_script().await;
         let mut rounds = Vec::new();
         for _ in 0..ROUNDS {
-            rounds.push((
-                cost_of(&host, one_by_one).await,
-                cost_of(&host, as_a_script).await,
-            ));
+            let mut alone = Cost::default();
+            let mut script = Cost::default();
+            for _ in 0..TURNS_A_ROUND {
+                alone.add_turn(&host, one_by_one).await;
+                script.add_turn(&host, as_a_script).await;
+            }
+            rounds.push((alone, script));
         }
         println!(
             "| {calls} | {:.2} | {} | {} |",
