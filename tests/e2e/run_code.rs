@@ -49,6 +49,18 @@ async fn each_call_has_its_own_record_under_the_script_s() {
 }
 
 #[tokio::test]
+async fn a_script_has_the_formatters_whether_or_not_it_spells_their_names() {
+    let host = Toolbay::start();
+    for method in [r#""toLocaleString""#, r#""to" + "LocaleString""#] {
+        let code = format!("return [1234.5, new Date(0)].map((value) => value[{method}]())");
+        assert_eq!(
+            host.run(&code).await.result(),
+            json!(["1,234.5", "1/1/1970, 12:00:00 AM"])
+        );
+    }
+}
+
+#[tokio::test]
 async fn typescript_means_what_it_does_to_esbuild() {
     const BODY: &str = include_str!("run_code/typescript.txt");
     let host = Toolbay::start();

@@ -92,7 +92,7 @@ export function prepare(
   makeForm = isScript ? scriptForm : kind === "function" ? functionForm : pluginForm;
   usePlaces(() => JSON.parse(places));
   loadNamedLibraries(isNamed);
-  if (native.intl) library<{ preload(code: string): void }>("intl").preload(isScript ? "toLocaleString" : code);
+  if (native.intl) library<{ preload(code: string): void }>("intl").preload(code);
   else refuseLocaleMethods();
 }
 

@@ -92,7 +92,7 @@ impl Calls {
     ) -> Result<Loaded> {
         for _ in 0..MAX_VERSIONS_TRIED {
             // A change destroys secrets and a revocation deletes credentials, so a failure here may have such a cause.
-            let loaded = self.load(attempt, &tool, memory).await;
+            let loaded = self.load(attempt, &tool, reviewed, memory).await;
             let may_be_stale = match &loaded {
                 Ok(loaded) if has_only_org_secrets(&tool, &loaded.prepared) => attempt.has_waited(),
                 _ => true,
@@ -197,9 +197,18 @@ impl Calls {
         Ok(rate)
     }
 
-    async fn load(&self, attempt: &Attempt, tool: &Arc<Resolved>, memory: &Held) -> Result<Loaded> {
+    async fn load(
+        &self,
+        attempt: &Attempt,
+        tool: &Arc<Resolved>,
+        reviewed: &Reviewed,
+        memory: &Held,
+    ) -> Result<Loaded> {
         let services = &self.services;
-        let program = services.programs.of_install(&tool.install).await?;
+        let program = services
+            .programs
+            .of_call(&tool.install, &reviewed.arguments.text)
+            .await?;
         let prepared = services.prepared.get(&tool.install, tool.revisions).await?;
         let bytes = program.bytes_at_start(prepared.memory_bytes(&self.limits));
         memory.grow_to(bytes).await?;

@@ -202,11 +202,15 @@ impl Programs {
         &self.built_in
     }
 
-    /// What runs when one of the install's tools is called.
-    pub async fn of_install(&self, install: &Install) -> Result<Program> {
+    /// What runs when one of the install's tools is called with these arguments.
+    pub async fn of_call(&self, install: &Install, arguments: &str) -> Result<Program> {
         if install.runs_scripts() {
-            return self.for_scripts().await;
+            return self.for_script(arguments).await;
         }
+        self.of_install(install).await
+    }
+
+    pub async fn of_install(&self, install: &Install) -> Result<Program> {
         if let Some(code) = install.code.filter(|_| install.runs_package()) {
             self.servers.lock().insert(code, Instant::now());
         }
@@ -231,17 +235,23 @@ impl Programs {
         }
     }
 
-    /// One snapshot serves every script. Like `redact`, it is made when it is first wanted.
+    /// Two snapshots serve all scripts. Either can run any, but the one with the formatters loaded is twice the size,
+    /// and the other takes 0.3 s to load them. Like `redact`, each is made when it is first wanted.
     #[boxed]
-    async fn for_scripts(&self) -> Result<Program> {
+    async fn for_script(&self, text: &str) -> Result<Program> {
+        let preloaded = if text.contains("Intl") || text.contains("toLocale") {
+            "Intl.NumberFormat; Intl.DateTimeFormat;"
+        } else {
+            ""
+        };
         let engine = self.built_in.script_with_intl;
-        let key = Digest::of_parts(&[b"scripts", engine.digest.as_ref()]);
+        let key = Digest::of_parts(&[b"scripts", preloaded.as_bytes(), engine.digest.as_ref()]);
         if let Some(program) = self.compiled.loaded(key) {
             return Ok(program);
         }
         let script = Script {
             form: "script".to_owned(),
-            code: String::new(),
+            code: preloaded.to_owned(),
             places: "{}".to_owned(),
             launch: String::new(),
             timeout: SCRIPT_ENGINE_LOAD_TIMEOUT,
