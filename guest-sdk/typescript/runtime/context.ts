@@ -1,27 +1,25 @@
 // A handler's `ctx`. Each part is made when it is first asked for, so a call pays only for what it uses.
 import type { Caller, Context, State, Tools } from "../sdk/toolbay.ts";
+import { asThrownAt, callersOf } from "./call-sites.ts";
 import { fromJson, toJson } from "./json.ts";
 import { native, wellFormed } from "./native.ts";
 import { type Failure, listen, whenCancelled } from "./operations.ts";
 import { ask } from "./questions.ts";
 import { state } from "./state.ts";
 
-const tools: Tools = {
-  call<T>(name: string, args: object = {}): Promise<T> {
-    // Made now, so that its stack shows the line that asked.
-    const error = new Error();
-    return new Promise((resolve, reject) => {
-      listen(native.startCall(wellFormed(name), toJson(args, "the arguments")), {
-        keepsCallOpen: true,
-        done: (reply = "{}") => resolve(fromJson<{ result: T }>(reply).result),
-        failed: ({ message, code }: Failure) =>
-          reject(Object.assign(error, { message: `${name}: ${message}`, code, nested: true })),
-      });
+function callTool<T>(name: string, args: object = {}): Promise<T> {
+  const sites = callersOf(callTool);
+  return new Promise((resolve, reject) => {
+    listen(native.startCall(wellFormed(name), toJson(args, "the arguments")), {
+      keepsCallOpen: true,
+      done: (reply = "{}") => resolve(fromJson<{ result: T }>(reply).result),
+      failed: ({ message, code }: Failure) =>
+        reject(Object.assign(asThrownAt(sites, new Error(`${name}: ${message}`)), { code, nested: true })),
     });
-  },
+  });
+}
 
-  list: async () => fromJson(native.grantedTools()),
-};
+const tools: Tools = { call: callTool, list: async () => fromJson(native.grantedTools()) };
 
 export class CallContext implements Context {
   readonly rawArguments: string;

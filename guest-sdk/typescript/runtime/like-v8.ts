@@ -1,4 +1,5 @@
 // What the standard leaves to each engine, and everyday code relies on.
+import { prepareStackTrace } from "./call-sites.ts";
 import { define } from "./globals.ts";
 
 type Comparator = (left: unknown, right: unknown) => number;
@@ -24,22 +25,6 @@ function sort(this: unknown[], compare?: Comparator): unknown[] {
 
 function toSorted(this: ArrayLike<unknown>, compare?: Comparator): unknown[] {
   return sort.call(Array.from(this), compare);
-}
-
-interface CallSite {
-  getFunctionName(): string | null;
-  getFileName(): string | null;
-  getLineNumber(): number;
-  getColumnNumber(): number;
-}
-
-function prepareStackTrace(error: unknown, sites: CallSite[]): string {
-  const frames = sites.map((site) => {
-    const file = site.getFileName();
-    const place = file ? `${file}:${site.getLineNumber()}:${site.getColumnNumber()}` : "native";
-    return `    at ${site.getFunctionName() || "<anonymous>"} (${place})`;
-  });
-  return [Error.prototype.toString.call(error), ...frames].join("\n");
 }
 
 export function behaveLikeV8(): void {

@@ -1,11 +1,12 @@
 // A caller's script: the body of an async function, which has its caller's tools and nothing else.
 import type { Places } from "../bundler/protocol.ts";
+import { asThrownAt, type CallSite, callersOf } from "./call-sites.ts";
 import { hasUncaught } from "./ending.ts";
 import type { Form } from "./forms.ts";
 import { define } from "./globals.ts";
 import { fromJson, toJson } from "./json.ts";
 import { type NativeScripts, native, wellFormed } from "./native.ts";
-import { type Failure, listen } from "./operations.ts";
+import { type Failure, type Listener, listen } from "./operations.ts";
 import { usePlaces } from "./stack.ts";
 import { clearTimeout, setTimeout } from "./timers.ts";
 
@@ -18,14 +19,6 @@ const MAX_LOG_CHARACTERS = 32_000;
 const MAX_LINE_CHARACTERS = 8000;
 const MAX_QUOTED_CHARACTERS = 1000;
 
-interface Call {
-  name: string;
-  args: string;
-  /** Made when the script asked, so that its stack shows that line. */
-  error: Error;
-  answer: PromiseWithResolvers<unknown>;
-}
-
 const queue: Call[] = [];
 let started = 0;
 let running = 0;
@@ -33,39 +26,54 @@ let hasReturned = false;
 /** Set once the script has failed. No call starts after that. */
 let onIdle: (() => void) | undefined;
 
-function start({ name, args, error, answer }: Call): void {
-  const fail = (message: string, more: object): void =>
-    answer.reject(Object.assign(error, { message: `${name}: ${message}` }, more));
-  const ended = (): void => {
-    running--;
-    // The script reacts first, as it may fail at this very answer.
-    if (onIdle || started < queue.length) setTimeout(advance);
-  };
-  try {
-    listen(native.startCall(name, args), {
-      keepsCallOpen: true,
-      done(reply = "{}") {
-        const { result, isError } = fromJson<{ result: unknown; isError: boolean }>(reply);
-        if (isError) fail(toJson(result).slice(0, MAX_QUOTED_CHARACTERS), { code: "tool_error", result });
-        else answer.resolve(result);
-        ended();
-      },
-      failed({ message, code }) {
-        fail(message, { code });
-        ended();
-      },
-    });
-    running++;
-  } catch (refusal) {
-    fail((refusal as Failure).message, { code: (refusal as Failure).code });
+class Call implements Listener {
+  readonly keepsCallOpen = true;
+  readonly answer = Promise.withResolvers<unknown>();
+
+  constructor(
+    readonly name: string,
+    readonly args: string,
+    /** Where the script asked. */
+    readonly sites: CallSite[],
+  ) {}
+
+  start(): void {
+    try {
+      listen(native.startCall(this.name, this.args), this);
+      running++;
+    } catch (refusal) {
+      this.reject((refusal as Failure).message, { code: (refusal as Failure).code });
+    }
   }
+
+  done(reply = "{}"): void {
+    const { result, isError } = fromJson<{ result: unknown; isError: boolean }>(reply);
+    if (isError) this.reject(toJson(result).slice(0, MAX_QUOTED_CHARACTERS), { code: "tool_error", result });
+    else this.answer.resolve(result);
+    afterCall();
+  }
+
+  failed({ message, code }: Failure): void {
+    this.reject(message, { code });
+    afterCall();
+  }
+
+  private reject(message: string, more: object): void {
+    this.answer.reject(Object.assign(asThrownAt(this.sites, new Error(`${this.name}: ${message}`)), more));
+  }
+}
+
+function afterCall(): void {
+  running--;
+  // The script reacts first, as it may fail at this very answer.
+  if (onIdle || started < queue.length) setTimeout(advance);
 }
 
 function advance(): void {
   // Nothing is left that could catch it.
   if (hasReturned && hasUncaught()) onIdle ??= (): void => {};
   if (onIdle && running === 0) onIdle();
-  while (!onIdle && running < CALLS_AT_ONCE && started < queue.length) start(queue[started++] as Call);
+  while (!onIdle && running < CALLS_AT_ONCE && started < queue.length) queue[started++]?.start();
   if (started === queue.length) {
     queue.length = 0;
     started = 0;
@@ -84,17 +92,22 @@ function exactly(value: unknown, what: string): string {
   return text;
 }
 
-function callTool(name: string, [args = {}, ...more]: unknown[]): Promise<unknown> {
-  const call = { name: wellFormed(name), args: "", error: new Error(), answer: Promise.withResolvers<unknown>() };
+function textOfArguments(name: string, given: unknown[]): string {
   try {
-    if (more.length > 0) throw new TypeError("a tool takes one object of arguments");
-    call.args = exactly(args, "the arguments");
+    if (given.length > 1) throw new TypeError("a tool takes one object of arguments");
+    return exactly(given[0] === undefined ? {} : given[0], "the arguments");
   } catch (fault) {
-    throw Object.assign(call.error, { name: "TypeError", message: `${name}: ${(fault as Error).message}` });
+    throw new TypeError(`${name}: ${(fault as Error).message}`);
   }
-  queue.push(call);
-  advance();
-  return call.answer.promise;
+}
+
+function toolNamed(name: string): (...given: unknown[]) => Promise<unknown> {
+  return function tool(...given) {
+    const call = new Call(wellFormed(name), textOfArguments(name, given), callersOf(tool));
+    queue.push(call);
+    advance();
+    return call.answer.promise;
+  };
 }
 
 function refuseToList(): never {
@@ -103,10 +116,7 @@ function refuseToList(): never {
 
 const tools = new Proxy(Object.freeze(Object.create(null)), {
   // `await` and `JSON.stringify` look for these two, and must not call a tool.
-  get: (_, name) =>
-    typeof name === "symbol" || name === "then" || name === "toJSON"
-      ? undefined
-      : (...args: unknown[]) => callTool(name, args),
+  get: (_, name) => (typeof name === "symbol" || name === "then" || name === "toJSON" ? undefined : toolNamed(name)),
   has: refuseToList,
   ownKeys: refuseToList,
 });

@@ -1,0 +1,41 @@
+// An error's `stack`, from the frames that the engine reports.
+
+export interface CallSite {
+  getFunctionName(): string | null;
+  getFileName(): string | null;
+  getLineNumber(): number;
+  getColumnNumber(): number;
+}
+
+const tracer = Error as unknown as {
+  prepareStackTrace: unknown;
+  captureStackTrace(holder: object, below: unknown): void;
+};
+const { captureStackTrace } = tracer;
+
+/** In V8's form. */
+export function prepareStackTrace(error: unknown, sites: CallSite[]): string {
+  const frames = sites.map((site) => {
+    const file = site.getFileName();
+    const place = file ? `${file}:${site.getLineNumber()}:${site.getColumnNumber()}` : "native";
+    return `    at ${site.getFunctionName() || "<anonymous>"} (${place})`;
+  });
+  return [Error.prototype.toString.call(error), ...frames].join("\n");
+}
+
+const asTheyAre = (_: unknown, sites: CallSite[]): CallSite[] => sites;
+
+/** The frames that led to `running`. Writing them out costs more than a call's own work, so that waits for a failure. */
+export function callersOf(running: unknown): CallSite[] {
+  const holder = { stack: [] };
+  const usual = tracer.prepareStackTrace;
+  tracer.prepareStackTrace = asTheyAre;
+  captureStackTrace(holder, running);
+  tracer.prepareStackTrace = usual;
+  return holder.stack;
+}
+
+export function asThrownAt(sites: CallSite[], error: Error): Error {
+  error.stack = prepareStackTrace(error, sites);
+  return error;
+}
