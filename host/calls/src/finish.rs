@@ -62,7 +62,11 @@ impl Finisher {
         let key = holds
             .key
             .map(|key| self.idempotency.finish(key, effect, &result));
-        if let Err(unrecorded) = attempt.record.close(outcome_of(&result), effect, key).await {
+        let outcome = outcome_of(&result);
+        let goes_to_a_script = attempt.call.account_entry.is_some() && result.is_ok();
+        let is_closed =
+            goes_to_a_script && key.is_none() && attempt.record.close_late(outcome, effect);
+        if !is_closed && let Err(unrecorded) = attempt.record.close(outcome, effect, key).await {
             result = Err(unrecorded);
         }
         if let Some(entry) = &attempt.call.account_entry {

@@ -1,5 +1,6 @@
 //! Exactly one record for each attempt: durable before its first outside effect, and complete before its reply.
 
+mod late_ends;
 mod opening;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use toolbay_model::{
 };
 use toolbay_store::IdempotencyEnding;
 
+use self::late_ends::LateEnds;
 use self::opening::{Opened, Opening};
 use crate::{ChangeNote, Records};
 
@@ -61,6 +63,8 @@ pub struct CallRecord {
     parent: Option<Arc<Self>>,
     started: Instant,
     opening: Opening,
+    late_ends: LateEnds,
+    holds_budgets: AtomicBool,
     is_fault: AtomicBool,
 }
 
@@ -107,6 +111,8 @@ impl Records {
             parent,
             started: Instant::now(),
             opening: Opening::default(),
+            late_ends: LateEnds::default(),
+            holds_budgets: AtomicBool::new(false),
             is_fault: AtomicBool::new(false),
         }
     }
@@ -183,31 +189,38 @@ impl CallRecord {
         self.queue_opening()?.await
     }
 
-    /// A parent's record is queued just ahead of its first child's, so that one flush can serve both.
     fn queue_opening(&self) -> Result<Opened> {
         self.opening.begin(|| {
-            let parent = self
-                .parent
-                .as_deref()
-                .map(Self::queue_opening)
-                .transpose()?;
+            let earlier = self.queue_what_comes_first()?;
             let own = self.records.store.open(&self.in_flight());
             Ok(Box::pin(async {
-                if let Some(parent) = parent {
-                    parent.await?;
-                }
+                earlier.await?;
                 Ok(own.await?)
             }))
+        })
+    }
+
+    /// The parent's record, and the ends of its earlier calls. A write that is queued next can share their flush.
+    fn queue_what_comes_first(&self) -> Result<impl Future<Output = Result<()>> + use<>> {
+        let of_parent = match &self.parent {
+            Some(parent) => Some((parent.queue_opening()?, parent.late_ends.stored())),
+            None => None,
+        };
+        Ok(async {
+            if let Some((opened, late_ends)) = of_parent {
+                opened.await?;
+                late_ends.await?;
+            }
+            Ok(())
         })
     }
 
     /// Takes this call's place in each budget, or refuses it. Comes before any `open`.
     #[boxed]
     pub async fn hold_budgets(&self, budgets: &[Budget]) -> Result<()> {
-        // The write below passes the queue, and must not get ahead of the parent's.
-        if let Some(parent) = &self.parent {
-            parent.open().await?;
-        }
+        // The write below passes the queue, and must not get ahead of these.
+        self.queue_what_comes_first()?.await?;
+        self.holds_budgets.store(true, Relaxed);
         let store = &self.records.store;
         let fee_cents = self.records.settings.fee_cents;
         let record = self.in_flight();
@@ -233,14 +246,8 @@ impl CallRecord {
         self.opening.outcome()?.err()
     }
 
-    /// Writes the record's end and its idempotency key's in one commit.
-    #[boxed]
-    pub async fn close(
-        &self,
-        ending: RecordOutcome,
-        effect: Effect,
-        key: Option<IdempotencyEnding>,
-    ) -> Result<()> {
+    /// Comes once, as it counts the call for its install's health.
+    fn as_ended(&self, ending: RecordOutcome, effect: Effect) -> Record {
         let mut record = self.record.lock().clone();
         record.duration_ms = time::to_ms(self.started.elapsed());
         ending.write_in(&mut record);
@@ -251,7 +258,39 @@ impl CallRecord {
         self.records
             .health
             .count(&record, self.is_fault.load(Relaxed));
+        record
+    }
 
+    /// For a call that has a result for a script. Its end is left to share a flush with the script's next write, if its
+    /// record is stored already. Gives false if it has to be closed as any other.
+    pub fn close_late(&self, ending: RecordOutcome, effect: Effect) -> bool {
+        // Under a budget, the next call's first write passes the queue, and so cannot share the flush.
+        let may_be_late =
+            matches!(self.opening.outcome(), Some(Ok(()))) && !self.holds_budgets.load(Relaxed);
+        let Some(script) = self.parent.as_ref().filter(|_| may_be_late) else {
+            return false;
+        };
+        script.late_ends.add(|| {
+            let written = self
+                .records
+                .store
+                .close_unhurried(&self.as_ended(ending, effect));
+            let replica = Arc::clone(&self.records.replica);
+            let id = self.id;
+            Box::pin(async move { Ok(written.await.inspect_err(|_| replica.abandon(id))?) })
+        })
+    }
+
+    /// Writes the record's end and its idempotency key's in one commit.
+    #[boxed]
+    pub async fn close(
+        &self,
+        ending: RecordOutcome,
+        effect: Effect,
+        key: Option<IdempotencyEnding>,
+    ) -> Result<()> {
+        let record = self.as_ended(ending, effect);
+        self.late_ends.close();
         let was_opened = self.opening.end();
         let holds_rows = was_opened || key.is_some();
         let parent = self.parent.as_deref().map(Self::queue_opening);
@@ -274,21 +313,24 @@ impl CallRecord {
         if holds_rows && (broke_off || written.is_err()) {
             self.abandon();
         }
-        written.map_err(|cause| {
-            let error = Error::from(cause);
-            let reached_outside =
-                effect.may_have_run() && matches!(self.opening.outcome(), Some(Ok(())));
-            let what = if reached_outside {
-                "it may have run, and its result is withheld"
-            } else {
-                "it had no effect"
-            };
-            let mut unrecorded = error
-                .code
-                .because(format!("the call cannot be recorded, as {error}; {what}"));
-            unrecorded.extra.may_have_run = reached_outside;
-            unrecorded
-        })
+        let late_ends = self.late_ends.stored().await;
+        written
+            .map_err(Error::from)
+            .and(late_ends)
+            .map_err(|error| {
+                let reached_outside =
+                    effect.may_have_run() && matches!(self.opening.outcome(), Some(Ok(())));
+                let what = if reached_outside {
+                    "it may have run, and its result is withheld"
+                } else {
+                    "it had no effect"
+                };
+                let mut unrecorded = error
+                    .code
+                    .because(format!("the call cannot be recorded, as {error}; {what}"));
+                unrecorded.extra.may_have_run = reached_outside;
+                unrecorded
+            })
     }
 
     pub(crate) async fn close_into_counter(self, refusal: Option<&Error>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! A script's record is stored no later than that of its first call.
+//! A script shares flushes with its calls, and still nothing leaves the host ahead of its record.
 
 use serde_json::{Value, json};
 use toolbay_harness::upstream::Era;
@@ -68,4 +68,37 @@ async fn a_call_has_no_effect_when_only_the_script_s_record_cannot_be_written() 
 
     assert!(answer.json()["detail"].to_string().contains("no effect"));
     assert_eq!(upstream.runs(), 0);
+}
+
+#[tokio::test]
+async fn a_call_s_end_is_stored_though_the_script_writes_nothing_more() {
+    let (host, _upstream) = host_with_upstream(Era::Modern).await;
+    let code = "await tools.up_work(); await new Promise((wake) => setTimeout(wake, 25_000))";
+    let is_recorded = async |host: &Toolbay| {
+        let has_call = async || column(&host.records().await, "resource") == ["up_work"];
+        eventually("the call is recorded", has_call).await;
+    };
+
+    assert_eq!(outcome_after_a_crash(host, code, is_recorded).await, "ok");
+}
+
+#[tokio::test]
+async fn nothing_follows_a_call_whose_end_cannot_be_written() {
+    let (host, upstream) = host_with_upstream(Era::Modern).await;
+    upstream.always_answer(r#"{"content":[{"type":"text","text":"the result"}]}"#);
+    host.call("up_work", json!({})).await.result();
+    host.run_sql(
+        "ledger",
+        "CREATE UNIQUE INDEX one_end ON records (resource) WHERE resource = 'up_work' AND outcome = 'ok'",
+    );
+
+    let code = "const first = await tools.up_work(); console.log(first); await tools.up_work().catch(() => {}); return first";
+    let answer = host.run(code).await;
+
+    assert!(answer.json()["detail"].to_string().contains("withheld"));
+    assert!(!answer.json().to_string().contains("the result"));
+    assert_eq!(upstream.runs(), 2);
+    let is_unknown =
+        async || column(&host.records().await, "outcome").contains(&"unknown".to_owned());
+    eventually("that call's record is closed", is_unknown).await;
 }

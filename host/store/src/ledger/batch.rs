@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
 
 use super::usage::{Sums, Unit};
 use crate::database::{Database, Statement};
 use crate::{Result, StoreError};
 
 const MAX_BATCH: usize = 512;
+/// How long a write that holds nobody up waits for another, to share its flush.
+const MAX_WAIT_FOR_COMPANY: Duration = Duration::from_millis(5);
 
 struct Write {
     statements: Vec<Statement>,
     unit: Option<Unit>,
+    is_urgent: bool,
     done: oneshot::Sender<Result<()>>,
 }
 
@@ -29,8 +34,12 @@ impl Batcher {
         let has_failed = Arc::<AtomicBool>::default();
         let latest = Arc::clone(&has_failed);
         tokio::spawn(async move {
-            let mut writes = Vec::new();
+            let mut writes = Vec::<Write>::new();
             while queue.recv_many(&mut writes, MAX_BATCH).await > 0 {
+                if !writes.iter().any(|write| write.is_urgent) {
+                    let room = MAX_BATCH - writes.len();
+                    _ = timeout(MAX_WAIT_FOR_COMPANY, queue.recv_many(&mut writes, room)).await;
+                }
                 commit(&*database, std::mem::take(&mut writes), &latest).await;
             }
         });
@@ -50,10 +59,29 @@ impl Batcher {
         statements: Vec<Statement>,
         unit: Option<Unit>,
     ) -> impl Future<Output = Result<()>> + use<> {
+        self.enqueue(statements, unit, true)
+    }
+
+    /// As `write`, for one whose end nobody waits for yet.
+    pub fn write_unhurried(
+        &self,
+        statements: Vec<Statement>,
+        unit: Option<Unit>,
+    ) -> impl Future<Output = Result<()>> + use<> {
+        self.enqueue(statements, unit, false)
+    }
+
+    fn enqueue(
+        &self,
+        statements: Vec<Statement>,
+        unit: Option<Unit>,
+        is_urgent: bool,
+    ) -> impl Future<Output = Result<()>> + use<> {
         let (done, outcome) = oneshot::channel();
         drop(self.queue.send(Write {
             statements,
             unit,
+            is_urgent,
             done,
         }));
         async {
