@@ -61,6 +61,14 @@ async fn a_script_has_the_formatters_whether_or_not_it_spells_their_names() {
 }
 
 #[tokio::test]
+async fn a_failed_call_s_error_shows_its_message_and_code_as_json() {
+    let host = Toolbay::start();
+    let code =
+        "const [{ reason }] = await Promise.allSettled([tools.nope()]); return Object.keys(reason)";
+    assert_eq!(host.run(code).await.result(), json!(["message", "code"]));
+}
+
+#[tokio::test]
 async fn typescript_means_what_it_does_to_esbuild() {
     const BODY: &str = include_str!("run_code/typescript.txt");
     let host = Toolbay::start();

@@ -1,4 +1,5 @@
 // An error's `stack`, from the frames that the engine reports.
+import { define } from "./globals.ts";
 
 export interface CallSite {
   getFunctionName(): string | null;
@@ -35,7 +36,9 @@ export function callersOf(running: unknown): CallSite[] {
   return holder.stack;
 }
 
-export function asThrownAt(sites: CallSite[], error: Error): Error {
-  error.stack = prepareStackTrace(error, sites);
+/** The message is one of `members`, so that JSON shows it, as when a script returns what `allSettled` gave. */
+export function errorAt(sites: CallSite[], members: { message: string; [name: string]: unknown }): Error {
+  const error = Object.assign(new Error(), members);
+  define(error, { stack: prepareStackTrace(error, sites) });
   return error;
 }

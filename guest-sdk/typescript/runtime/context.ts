@@ -1,6 +1,6 @@
 // A handler's `ctx`. Each part is made when it is first asked for, so a call pays only for what it uses.
 import type { Caller, Context, State, Tools } from "../sdk/toolbay.ts";
-import { asThrownAt, callersOf } from "./call-sites.ts";
+import { callersOf, errorAt } from "./call-sites.ts";
 import { fromJson, toJson } from "./json.ts";
 import { native, wellFormed } from "./native.ts";
 import { type Failure, listen, whenCancelled } from "./operations.ts";
@@ -14,7 +14,7 @@ function callTool<T>(name: string, args: object = {}): Promise<T> {
       keepsCallOpen: true,
       done: (reply = "{}") => resolve(fromJson<{ result: T }>(reply).result),
       failed: ({ message, code }: Failure) =>
-        reject(Object.assign(asThrownAt(sites, new Error(`${name}: ${message}`)), { code, nested: true })),
+        reject(errorAt(sites, { message: `${name}: ${message}`, code, nested: true })),
     });
   });
 }

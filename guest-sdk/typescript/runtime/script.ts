@@ -1,6 +1,6 @@
 // A caller's script: the body of an async function, which has its caller's tools and nothing else.
 import type { Places } from "../bundler/protocol.ts";
-import { asThrownAt, type CallSite, callersOf } from "./call-sites.ts";
+import { type CallSite, callersOf, errorAt } from "./call-sites.ts";
 import { hasUncaught } from "./ending.ts";
 import type { Form } from "./forms.ts";
 import { define } from "./globals.ts";
@@ -59,7 +59,7 @@ class Call implements Listener {
   }
 
   private reject(message: string, more: object): void {
-    this.answer.reject(Object.assign(asThrownAt(this.sites, new Error(`${this.name}: ${message}`)), more));
+    this.answer.reject(errorAt(this.sites, { message: `${this.name}: ${message}`, ...more }));
   }
 }
 
@@ -97,7 +97,7 @@ function textOfArguments(name: string, given: unknown[]): string {
     if (given.length > 1) throw new TypeError("a tool takes one object of arguments");
     return exactly(given[0] === undefined ? {} : given[0], "the arguments");
   } catch (fault) {
-    throw new TypeError(`${name}: ${(fault as Error).message}`);
+    throw Object.assign(new TypeError(), { name: "TypeError", message: `${name}: ${(fault as Error).message}` });
   }
 }
 
