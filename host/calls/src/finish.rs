@@ -13,6 +13,7 @@ use toolbay_model::{Called, Code, Effect, Error, Outcome, PaymentState, Result};
 use crate::attempt::{Attempt, Holds};
 use crate::cause;
 use crate::metrics::CallMetrics;
+use crate::script::ScriptAccount;
 
 pub struct Finisher {
     payments: Arc<Payments>,
@@ -66,7 +67,9 @@ impl Finisher {
         let goes_to_a_script = attempt.call.account_entry.is_some() && result.is_ok();
         let is_closed =
             goes_to_a_script && key.is_none() && attempt.record.close_late(outcome, effect);
-        if !is_closed && let Err(unrecorded) = attempt.record.close(outcome, effect, key).await {
+        if !is_closed && let Err(mut unrecorded) = attempt.record.close(outcome, effect, key).await
+        {
+            unrecorded.extra.calls = attempt.call.script.as_deref().map(ScriptAccount::outcomes);
             result = Err(unrecorded);
         }
         if let Some(entry) = &attempt.call.account_entry {

@@ -56,6 +56,15 @@ impl ScriptAccount {
         }
     }
 
+    /// Its calls, without their arguments.
+    pub fn outcomes(&self) -> Vec<ScriptCall> {
+        let mut calls = self.calls.lock().clone();
+        for call in &mut calls {
+            call.arguments = None;
+        }
+        calls
+    }
+
     pub fn log(&self, line: &str) {
         self.logs.lock().push(line.to_owned());
     }
@@ -116,25 +125,22 @@ impl Calls {
         account: &ScriptAccount,
         ending: Result<Called>,
     ) -> Result<Called> {
-        let mut calls = account.calls.lock().clone();
         let logs = std::mem::take(&mut *account.logs.lock());
         match ending {
             Ok(mut called) => {
                 called
                     .passed_guards
                     .extend(std::mem::take(&mut *account.passed_guards.lock()));
-                for call in &mut calls {
-                    call.arguments = None;
-                }
                 let report = ScriptReport {
                     result: &called.value,
                     logs,
-                    calls,
+                    calls: account.outcomes(),
                 };
                 let value = to_raw_value(&report).map_err(Error::internal)?;
                 Ok(Called { value, ..called })
             }
             Err(mut error) => {
+                let mut calls = account.calls.lock().clone();
                 if !runner.guards.is_empty() {
                     self.screen_arguments(attempt, runner, &mut calls).await;
                 }

@@ -270,11 +270,9 @@ impl CallRecord {
         let Some(script) = self.parent.as_ref().filter(|_| may_be_late) else {
             return false;
         };
-        script.late_ends.add(|| {
-            let written = self
-                .records
-                .store
-                .close_unhurried(&self.as_ended(ending, effect));
+        script.late_ends.add(|options| {
+            let record = self.as_ended(ending, effect);
+            let written = self.records.store.close(&record, None, options);
             let replica = Arc::clone(&self.records.replica);
             let id = self.id;
             Box::pin(async move { Ok(written.await.inspect_err(|_| replica.abandon(id))?) })
@@ -290,7 +288,7 @@ impl CallRecord {
         key: Option<IdempotencyEnding>,
     ) -> Result<()> {
         let record = self.as_ended(ending, effect);
-        self.late_ends.close();
+        let options = self.late_ends.close();
         let was_opened = self.opening.end();
         let holds_rows = was_opened || key.is_some();
         let parent = self.parent.as_deref().map(Self::queue_opening);
@@ -302,7 +300,7 @@ impl CallRecord {
                     .count_refusal(&counter, opened, key.map(|key| (key, self.id)))
                     .await
             }
-            None => store.close(&record, key).await,
+            None => store.close(&record, key, options).await,
         };
         if let Some(Ok(parent)) = parent {
             // The parent reads this outcome itself, and fails on it.
@@ -314,9 +312,8 @@ impl CallRecord {
             self.abandon();
         }
         let late_ends = self.late_ends.stored().await;
-        written
-            .map_err(Error::from)
-            .and(late_ends)
+        late_ends
+            .and(written.map_err(Error::from))
             .map_err(|error| {
                 let reached_outside =
                     effect.may_have_run() && matches!(self.opening.outcome(), Some(Ok(())));

@@ -15,6 +15,7 @@ mod usage;
 
 use std::sync::Arc;
 
+pub use batch::{WriteChain, WriteOptions};
 pub use guest_logs::{LogLine, LogStore};
 pub use health::{CallCount, CountKey, HealthChanges};
 pub use idempotency::{ClaimedKey, IdempotencyClaim, IdempotencyEnding, IdempotencyStore};

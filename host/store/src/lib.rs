@@ -35,7 +35,7 @@ pub use ledger::{
     AuditFilter, CallCount, ClaimedKey, CountKey, Grouping, HealthChanges, Heartbeat,
     IdempotencyClaim, IdempotencyEnding, IdempotencyStore, LogLine, LogStore, PaymentFilter,
     PaymentStore, Period, RecordStore, RecoveryScope, ReplicaStore, SealedTextStore, Tally,
-    TaskRow, TaskStore, UsageFilter, UsageGroup,
+    TaskRow, TaskStore, UsageFilter, UsageGroup, WriteChain, WriteOptions,
 };
 use location::Store;
 pub use location::StoreLocation;

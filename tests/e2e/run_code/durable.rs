@@ -93,12 +93,23 @@ async fn nothing_follows_a_call_whose_end_cannot_be_written() {
     );
 
     let code = "const first = await tools.up_work(); console.log(first); await tools.up_work().catch(() => {}); return first";
-    let answer = host.run(code).await;
+    let run = async || {
+        let request = host
+            .request("POST", "run")
+            .header("idempotency-key", "once");
+        let response = request.json(&json!({ "code": code })).send().await;
+        response.unwrap().json::<Value>().await.unwrap()
+    };
+    let refusal = run().await;
 
-    assert!(answer.json()["detail"].to_string().contains("withheld"));
-    assert!(!answer.json().to_string().contains("the result"));
+    assert!(refusal["detail"].to_string().contains("withheld"));
+    assert!(!refusal.to_string().contains("the result"));
+    assert_eq!(column(&refusal["calls"], "outcome"), ["ok", "not_run"]);
+    let are_closed = async || {
+        column(&host.records().await, "outcome")[1..]
+            .starts_with(&["unknown", "unknown"].map(String::from))
+    };
+    eventually("the script and its call are `unknown`", are_closed).await;
+    assert_eq!(run().await["code"], "outcome_unknown");
     assert_eq!(upstream.runs(), 2);
-    let is_unknown =
-        async || column(&host.records().await, "outcome").contains(&"unknown".to_owned());
-    eventually("that call's record is closed", is_unknown).await;
 }

@@ -1,7 +1,7 @@
 //! Gathers the records that arrive during one commit, so that their sums are written once for all of them.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
@@ -12,14 +12,44 @@ use crate::database::{Database, Statement};
 use crate::{Result, StoreError};
 
 const MAX_BATCH: usize = 512;
-/// How long a write that holds nobody up waits for another, to share its flush.
-const MAX_WAIT_FOR_COMPANY: Duration = Duration::from_millis(5);
+const MAX_UNHURRIED_WAIT: Duration = Duration::from_millis(5);
+
+/// Writes of which none is made once one has failed.
+#[derive(Clone, Default)]
+pub struct WriteChain {
+    failure: Arc<OnceLock<StoreError>>,
+}
+
+#[derive(Default)]
+pub struct WriteOptions {
+    pub chain: Option<WriteChain>,
+    /// Nobody waits for its end yet, so it can wait for another write to share its flush.
+    pub is_unhurried: bool,
+}
 
 struct Write {
     statements: Vec<Statement>,
     unit: Option<Unit>,
-    is_urgent: bool,
+    options: WriteOptions,
     done: oneshot::Sender<Result<()>>,
+}
+
+impl Write {
+    fn keep_unless_chain_is_broken(self) -> Option<Self> {
+        let chain = self.options.chain.as_ref();
+        let Some(failure) = chain.and_then(|chain| chain.failure.get()).cloned() else {
+            return Some(self);
+        };
+        self.end(Err(failure));
+        None
+    }
+
+    fn end(self, outcome: Result<()>) {
+        if let (Some(chain), Err(error)) = (&self.options.chain, &outcome) {
+            chain.failure.get_or_init(|| error.clone());
+        }
+        drop(self.done.send(outcome));
+    }
 }
 
 /// The calls in flight bound its queue.
@@ -36,9 +66,9 @@ impl Batcher {
         tokio::spawn(async move {
             let mut writes = Vec::<Write>::new();
             while queue.recv_many(&mut writes, MAX_BATCH).await > 0 {
-                if !writes.iter().any(|write| write.is_urgent) {
+                if writes.iter().all(|write| write.options.is_unhurried) {
                     let room = MAX_BATCH - writes.len();
-                    _ = timeout(MAX_WAIT_FOR_COMPANY, queue.recv_many(&mut writes, room)).await;
+                    _ = timeout(MAX_UNHURRIED_WAIT, queue.recv_many(&mut writes, room)).await;
                 }
                 commit(&*database, std::mem::take(&mut writes), &latest).await;
             }
@@ -59,29 +89,20 @@ impl Batcher {
         statements: Vec<Statement>,
         unit: Option<Unit>,
     ) -> impl Future<Output = Result<()>> + use<> {
-        self.enqueue(statements, unit, true)
+        self.write_with(statements, unit, WriteOptions::default())
     }
 
-    /// As `write`, for one whose end nobody waits for yet.
-    pub fn write_unhurried(
+    pub fn write_with(
         &self,
         statements: Vec<Statement>,
         unit: Option<Unit>,
-    ) -> impl Future<Output = Result<()>> + use<> {
-        self.enqueue(statements, unit, false)
-    }
-
-    fn enqueue(
-        &self,
-        statements: Vec<Statement>,
-        unit: Option<Unit>,
-        is_urgent: bool,
+        options: WriteOptions,
     ) -> impl Future<Output = Result<()>> + use<> {
         let (done, outcome) = oneshot::channel();
         drop(self.queue.send(Write {
             statements,
             unit,
-            is_urgent,
+            options,
             done,
         }));
         async {
@@ -95,7 +116,14 @@ impl Batcher {
 /// A batch with a bad statement is tried again in halves, until only the write that holds it fails.
 async fn commit(database: &dyn Database, writes: Vec<Write>, has_failed: &AtomicBool) {
     let mut batches = vec![writes];
-    while let Some(mut batch) = batches.pop() {
+    while let Some(batch) = batches.pop() {
+        let mut batch: Vec<_> = batch
+            .into_iter()
+            .filter_map(Write::keep_unless_chain_is_broken)
+            .collect();
+        if batch.is_empty() {
+            continue;
+        }
         let outcome = database
             .write_all(statements_of(&mut batch))
             .await
@@ -108,7 +136,7 @@ async fn commit(database: &dyn Database, writes: Vec<Write>, has_failed: &Atomic
         }
         has_failed.store(outcome.is_err(), Relaxed);
         for write in batch {
-            drop(write.done.send(outcome.clone()));
+            write.end(outcome.clone());
         }
     }
 }
@@ -152,5 +180,29 @@ mod tests {
             .collect();
         assert_eq!(failed, [BAD]);
         assert_eq!(test.numbers().await.len(), MAX_BATCH - 1);
+    }
+
+    #[tokio::test]
+    async fn a_chain_ends_at_its_first_failure() {
+        let test = TestDatabase::of_numbers().await;
+        let batcher = Batcher::start(Arc::clone(&test.database));
+        let chain = WriteChain::default();
+        let chained = |numbers: &[i64]| {
+            let options = WriteOptions {
+                chain: Some(chain.clone()),
+                is_unhurried: true,
+            };
+            batcher.write_with(insert(numbers), None, options)
+        };
+
+        let outcomes = tokio::join!(
+            chained(&[1]),
+            chained(&[2, 2]),
+            chained(&[3]),
+            batcher.write(insert(&[4]), None),
+        );
+
+        assert!(matches!(outcomes, (Ok(()), Err(_), Err(_), Ok(()))));
+        assert_eq!(test.numbers().await, [1, 4]);
     }
 }

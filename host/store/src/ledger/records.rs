@@ -4,7 +4,7 @@ use toolbay_model::{
 };
 
 use super::usage::{self, Unit};
-use super::{IdempotencyEnding, LedgerDatabase, Period};
+use super::{IdempotencyEnding, LedgerDatabase, Period, WriteOptions};
 use crate::database::{Statement, sql};
 use crate::value::{Json, Row, Rows};
 use crate::{Result, handle};
@@ -73,13 +73,6 @@ fn with_values(text: &'static str, record: &Record) -> Statement {
         version.map(|version| version.number),
         record.cause,
     )
-}
-
-fn closing(record: &Record) -> Statement {
-    let text = insert!("0 WHERE 1 = 1 ON CONFLICT (id) DO UPDATE SET resource = $8, outcome = $12, status = $13, code = $14,
-         duration_ms = $15, kind = $16, cents = $17, details = $18,
-         install = $11, source = $19, install_name = $20, version = $21, cause = $22, in_flight = 0");
-    with_values(text, record)
 }
 
 fn read(row: &mut Row) -> Result<Record> {
@@ -184,19 +177,21 @@ impl RecordStore {
             .is_empty())
     }
 
-    /// Writes a record's end, its unit and its idempotency key's result in one commit. Once for each record.
-    #[boxed]
-    pub async fn close(&self, record: &Record, key: Option<IdempotencyEnding>) -> Result<()> {
-        let mut statements = vec![closing(record)];
+    /// Queues a record's end, its unit and its idempotency key's result, for one commit. Once for each record.
+    pub fn close(
+        &self,
+        record: &Record,
+        key: Option<IdempotencyEnding>,
+        options: WriteOptions,
+    ) -> impl Future<Output = Result<()>> + use<> {
+        let text = insert!("0 WHERE 1 = 1 ON CONFLICT (id) DO UPDATE SET resource = $8, outcome = $12, status = $13, code = $14,
+             duration_ms = $15, kind = $16, cents = $17, details = $18,
+             install = $11, source = $19, install_name = $20, version = $21, cause = $22, in_flight = 0");
+        let mut statements = vec![with_values(text, record)];
         statements.extend(key.map(|key| key.statement(record.id)));
-        self.store.batcher.write(statements, Unit::of(record)).await
-    }
-
-    /// As `close`, but it is queued at once, and waits a moment for another write to share its flush.
-    pub fn close_unhurried(&self, record: &Record) -> impl Future<Output = Result<()>> + use<> {
         self.store
             .batcher
-            .write_unhurried(vec![closing(record)], Unit::of(record))
+            .write_with(statements, Unit::of(record), options)
     }
 
     /// Ends a refusal by adding one to the count of `counter`, which it starts if it is the first.
