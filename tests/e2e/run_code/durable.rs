@@ -29,6 +29,17 @@ async fn outcome_after_a_crash(
     call["outcome"].clone()
 }
 
+/// Kills the host while the script sleeps after its call of `tool`, once that call's record has ended.
+async fn outcome_after_a_crash_in_a_pause(host: Toolbay, tool: &str) -> Value {
+    let code =
+        format!("await tools.{tool}(); await new Promise((wake) => setTimeout(wake, 25_000))");
+    let is_recorded = async |host: &Toolbay| {
+        let has_call = async || column(&host.records().await, "resource") == [tool];
+        eventually("the call is recorded", has_call).await;
+    };
+    outcome_after_a_crash(host, &code, is_recorded).await
+}
+
 #[tokio::test]
 async fn a_crash_during_a_call_leaves_the_script_s_record_too() {
     let (host, upstream) = host_with_upstream(Era::Modern).await;
@@ -46,13 +57,11 @@ async fn a_crash_after_a_call_with_no_effect_leaves_the_script_s_record_too() {
     let plugin = "export default { tools: { run: { description: 'One', run: () => 1 } } }";
     host.build_and_activate(plugin, json!({ "name": "one" }))
         .await;
-    let code = "await tools.one_run(); await new Promise((wake) => setTimeout(wake, 25_000))";
-    let is_recorded = async |host: &Toolbay| {
-        let has_call = async || column(&host.records().await, "resource") == ["one_run"];
-        eventually("the call is recorded", has_call).await;
-    };
 
-    assert_eq!(outcome_after_a_crash(host, code, is_recorded).await, "ok");
+    assert_eq!(
+        outcome_after_a_crash_in_a_pause(host, "one_run").await,
+        "ok"
+    );
 }
 
 #[tokio::test]
@@ -73,13 +82,11 @@ async fn a_call_has_no_effect_when_only_the_script_s_record_cannot_be_written() 
 #[tokio::test]
 async fn a_call_s_end_is_stored_though_the_script_writes_nothing_more() {
     let (host, _upstream) = host_with_upstream(Era::Modern).await;
-    let code = "await tools.up_work(); await new Promise((wake) => setTimeout(wake, 25_000))";
-    let is_recorded = async |host: &Toolbay| {
-        let has_call = async || column(&host.records().await, "resource") == ["up_work"];
-        eventually("the call is recorded", has_call).await;
-    };
 
-    assert_eq!(outcome_after_a_crash(host, code, is_recorded).await, "ok");
+    assert_eq!(
+        outcome_after_a_crash_in_a_pause(host, "up_work").await,
+        "ok"
+    );
 }
 
 #[tokio::test]
