@@ -26,7 +26,7 @@ export function prepareStackTrace(error: unknown, sites: CallSite[]): string {
 
 const asTheyAre = (_: unknown, sites: CallSite[]): CallSite[] => sites;
 
-/** The frames that led to `running`. Writing them out costs more than a call's own work, so that waits for a failure. */
+/** The frames that led to `running`. Most calls succeed, so writing them out waits for a failure. */
 export function callersOf(running: unknown): CallSite[] {
   const holder = { stack: [] };
   const usual = tracer.prepareStackTrace;
