@@ -35,9 +35,10 @@ use toolbay_ledger::{Idempotency, Payments, Records, SealedTexts, TaskBook};
 use toolbay_limits::{Jobs, SlotPool, Tasks};
 use toolbay_model::Limits;
 use toolbay_policy::{Approvals, Guards, Policies, Rates, Resolver, ToolLists};
-use toolbay_registry::{Listings, PreparedInstalls, Schemas};
+use toolbay_registry::{Listings, PreparedInstalls};
 use toolbay_runner::{Programs, Runner};
 pub use toolbay_runner::{Progress, RunUsage};
+use toolbay_schema::Schemas;
 
 use crate::finish::Finisher;
 

@@ -45,10 +45,11 @@ use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 use toolbay_auth::Continuations;
 use toolbay_calls::Calls;
+use toolbay_index::ToolIndexes;
 use toolbay_model::script::RUN_CODE;
 use toolbay_model::{Caller, Code, Error, ItemKind, Limits};
 use toolbay_policy::{Notices, PublishedSkills, Resolver, ToolLists};
-use toolbay_registry::{InstallCredentials, ToolIndexes};
+use toolbay_registry::InstallCredentials;
 
 use self::cancellation::CallKey;
 pub use self::cancellation::Cancellations;

@@ -7,14 +7,14 @@ use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use toolbay_index::{
+    IndexedTool, MANY_TOOLS, Match, SearchMethod, ToolIndex, ToolIndexes, ToolSearch,
+};
 use toolbay_limits::{Cache, Caches, KeyedLock, Weigh, briefly, keep, step_aside};
 use toolbay_model::controls::RuleEffect;
 use toolbay_model::{
     Activation, Caller, Digest, Install, ItemKind, ListedTool, Page, Result, Scope, Slug, ToolName,
     bad_cursor, boxed,
-};
-use toolbay_registry::{
-    IndexedTool, MANY_TOOLS, Match, SearchMethod, ToolIndex, ToolIndexes, ToolSearch,
 };
 use toolbay_rules::{CallFacts, Rulebook};
 use toolbay_store::{EventStore, PolicyStore, Revisions};

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use toolbay_index::ToolIndexes;
 use toolbay_limits::{Cache, Caches, Weigh};
 use toolbay_model::controls::Recording;
 use toolbay_model::{
     Activation, Digest, Glob, Install, OrgId, Result, Scope, Tool, ToolName, boxed,
 };
-use toolbay_registry::{ToolIndexes, script_runner};
+use toolbay_registry::script_runner;
 use toolbay_store::{Candidate, EventStore, PolicyStore, Revisions};
 
 use crate::{Decision, Guard, OrgControls, ToolRules, decide};

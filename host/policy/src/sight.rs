@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use toolbay_index::IndexedTool;
 use toolbay_model::{Caller, Install, InstallId, ListedTool, Result};
-use toolbay_registry::{IndexedTool, no_such_install};
+use toolbay_registry::no_such_install;
 use toolbay_rules::{Rulebook, Selection, ToolFacts};
 
 /// For all the conditions of one list.

@@ -1,30 +1,25 @@
-//! Which tools exist: sources, installs and their listings, the index of an org's tools, the catalog,
-//! prices, and the views of installs as servers, skills and plugins.
+//! Which tools exist: sources, installs and their listings, prices, and the views of installs as servers, skills
+//! and plugins.
 //!
 //! Depends on `toolbay-runner`, as nothing is stored until it has run here, and on `toolbay-ledger`.
 
 mod built_in;
 mod bundler;
-mod catalog;
 mod credentials;
 mod drafts;
 mod endpoint_keys;
-mod index;
 mod installs;
 mod key_scan;
 mod key_sealing;
 mod listing;
 mod llm;
 mod packages;
-mod place;
 mod plugins;
 mod prepared;
 mod prices;
 mod private_origins;
 mod refresh;
-mod schema;
 mod script_runner;
-mod search;
 mod servers;
 mod services;
 mod sessions;
@@ -34,14 +29,9 @@ mod tenant_code;
 mod upgrades;
 
 pub use bundler::{BundleJob, Bundled, Bundler};
-pub use catalog::{
-    Catalog, CatalogPage, CatalogQuery, CatalogSettings, Input, SyncReport, inputs_of,
-    inputs_of_package,
-};
 pub use credentials::{InstallCredentials, SignedIn};
 pub use drafts::Drafts;
 pub use endpoint_keys::{take_out_keys, url_holds_key};
-pub use index::{IndexedTool, MANY_TOOLS, ToolIndex, ToolIndexes};
 pub use installs::no_such_install;
 pub use installs::{
     InstallPatch, InstallReport, InstallRequest, Installs, KeptVersion, ResolvedVersions,
@@ -51,15 +41,12 @@ pub use packages::{
     Inspection, LoginRequest, Offered, OperatorTrust, PackageAccess, Packages, StagedLogin,
     TrustReport, check_login_count,
 };
-pub use place::{Place, VIEW_POINTERS};
 pub use plugins::{BuildRequest, Built, Mounted, Plugin, PluginCode, PluginSettings, Plugins};
 pub use prepared::PreparedInstalls;
 pub use prices::Prices;
 pub use private_origins::{PrivateOrigins, check_private_origin_count};
 pub use refresh::Listings;
-pub use schema::{Schema, Schemas};
 pub use script_runner::script_runner;
-pub use search::{EmbeddingSettings, Match, SearchMethod, ToolSearch, plain_prose};
 pub use servers::{Server, ServerRequest, Servers};
 pub use services::{RegistryDependencies, RegistryServices, RegistrySettings};
 pub use skills::{

@@ -16,7 +16,7 @@ use toolbay_model::{
 };
 use toolbay_store::Listing;
 
-use crate::schema::Schema;
+use toolbay_schema::Schema;
 
 const MAX_INSTRUCTION_CHARACTERS: usize = 4000;
 const MAX_SECRET_NAMES: usize = 256;

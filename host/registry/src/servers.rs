@@ -20,7 +20,8 @@ use toolbay_store::InstallStore;
 
 use crate::built_in::slug;
 use crate::installs::Edit;
-use crate::{Catalog, InstallReport, InstallRequest, Installs};
+use crate::{InstallReport, InstallRequest, Installs};
+use toolbay_catalog::Catalog;
 
 pub(crate) const SOURCE: &str = "mcp";
 const SECRET: &str = "secret";

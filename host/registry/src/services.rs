@@ -5,34 +5,32 @@ use std::time::Duration;
 
 use toolbay_auth::{Credentials, Kms, Llm, OAuth, Secrets};
 use toolbay_egress::Egress;
-use toolbay_ledger::{Payments, Records, Replica};
+use toolbay_ledger::{Payments, Records};
 use toolbay_limits::{Caches, Jobs, KeyedLock, SlotPool, Tasks};
 use toolbay_model::{Limits, Result, boxed};
 use toolbay_npm::NpmRegistry;
 use toolbay_runner::{Programs, Runner};
-use toolbay_store::{CatalogStore, CodeStore, Disk, InstallStore, OrgStore, StateStore};
+use toolbay_store::{CodeStore, Disk, InstallStore, OrgStore, StateStore};
 
 use crate::installs::Gate;
 use crate::key_sealing::seal_keys_in_configs;
 use crate::llm::LlmClient;
-use crate::search::{EmbeddingEndpoint, Meanings, VectorMaker};
 use crate::sessions::Sessions;
 use crate::tenant_code::CodeBuilder;
 use crate::{
-    Bundler, Catalog, CatalogSettings, Drafts, EmbeddingSettings, InstallCredentials, Installs,
-    Listings, OperatorTrust, Packages, Plugins, PreparedInstalls, Prices, PrivateOrigins, Schemas,
-    Servers, Skills, Sources, ToolIndexes, ToolSearch, Upgrades,
+    Bundler, Drafts, InstallCredentials, Installs, Listings, OperatorTrust, Packages, Plugins,
+    PreparedInstalls, Prices, PrivateOrigins, Servers, Skills, Sources, Upgrades,
 };
+use toolbay_catalog::Catalog;
+use toolbay_schema::Schemas;
 
 pub struct RegistrySettings {
     pub limits: Limits,
     /// How often a healthy upstream is listed again.
     pub refresh_interval: Duration,
-    pub catalog: CatalogSettings,
     pub bundler: Bundler,
     pub npm: toolbay_npm::RegistrySettings,
     pub llm: Option<Llm>,
-    pub embeddings: Option<EmbeddingSettings>,
     pub trust: OperatorTrust,
 }
 
@@ -40,7 +38,6 @@ pub struct RegistrySettings {
 pub struct RegistryDependencies {
     pub install_store: InstallStore,
     pub org_store: OrgStore,
-    pub catalog_store: CatalogStore,
     pub code_store: CodeStore,
     pub state_store: StateStore,
     pub egress: Arc<Egress>,
@@ -48,17 +45,16 @@ pub struct RegistryDependencies {
     pub credentials: Arc<Credentials>,
     pub oauth: Arc<OAuth>,
     pub secrets: Arc<Secrets>,
-    pub replica: Arc<Replica>,
     pub records: Arc<Records>,
     pub payments: Arc<Payments>,
     pub programs: Arc<Programs>,
     pub runner: Arc<Runner>,
+    pub catalog: Arc<Catalog>,
     pub edit_slots: Arc<SlotPool>,
     pub pull_slots: Arc<SlotPool>,
     pub refresh_slots: Arc<SlotPool>,
     pub retry_slots: Arc<SlotPool>,
     pub compile_slots: Arc<SlotPool>,
-    pub embedding_slots: Arc<SlotPool>,
     pub jobs: Arc<Jobs>,
     pub caches: Arc<Caches>,
     /// That of the cache of compiled code.
@@ -69,15 +65,12 @@ pub struct RegistryDependencies {
 pub struct RegistryServices {
     pub schemas: Arc<Schemas>,
     pub prepared: Arc<PreparedInstalls>,
-    pub indexes: Arc<ToolIndexes>,
-    pub search: Arc<ToolSearch>,
     pub sources: Arc<Sources>,
     pub listings: Arc<Listings>,
     pub installs: Arc<Installs>,
     pub credentials: Arc<InstallCredentials>,
     pub prices: Arc<Prices>,
     pub private_origins: Arc<PrivateOrigins>,
-    pub catalog: Arc<Catalog>,
     pub servers: Arc<Servers>,
     pub skills: Arc<Skills>,
     pub plugins: Arc<Plugins>,
@@ -87,7 +80,7 @@ pub struct RegistryServices {
 }
 
 impl RegistryServices {
-    /// Also mounts the built-in sources, and starts the refreshes and the catalog's syncs.
+    /// Also mounts the built-in sources, and starts the refreshes.
     #[boxed]
     pub async fn start(settings: RegistrySettings, below: RegistryDependencies) -> Result<Self> {
         let limits = settings.limits;
@@ -116,23 +109,6 @@ impl RegistryServices {
             slots: Arc::clone(&below.refresh_slots),
         }
         .start();
-
-        let meanings = settings.embeddings.map(|settings| {
-            let endpoint = EmbeddingEndpoint::new(settings, Arc::clone(&below.egress));
-            VectorMaker::start(
-                Arc::clone(&endpoint),
-                store.clone(),
-                Arc::clone(&below.replica),
-                Arc::clone(&below.jobs),
-                &below.tasks,
-            );
-            Meanings::new(
-                endpoint,
-                store.clone(),
-                below.embedding_slots,
-                &below.caches,
-            )
-        });
 
         let listings = Arc::new(Listings {
             store: store.clone(),
@@ -194,14 +170,6 @@ impl RegistryServices {
             edits: KeyedLock::default(),
         });
 
-        let catalog = Catalog::start(
-            below.catalog_store,
-            Arc::clone(&below.egress),
-            below.replica,
-            settings.catalog,
-            limits.clone(),
-            below.tasks,
-        );
         let plugins = Arc::new(Plugins {
             store: store.clone(),
             installs: Arc::clone(&installs),
@@ -212,8 +180,6 @@ impl RegistryServices {
             },
         });
         Ok(Self {
-            indexes: Arc::new(ToolIndexes::new(store.clone(), &below.caches)),
-            search: Arc::new(ToolSearch { meanings }),
             credentials: Arc::new(InstallCredentials {
                 store: store.clone(),
                 installs: Arc::clone(&installs),
@@ -236,7 +202,7 @@ impl RegistryServices {
             servers: Arc::new(Servers {
                 store: store.clone(),
                 installs: Arc::clone(&installs),
-                catalog: Arc::clone(&catalog),
+                catalog: below.catalog,
                 enablings: KeyedLock::default(),
             }),
             skills: Arc::new(Skills::new(
@@ -263,7 +229,6 @@ impl RegistryServices {
             sources,
             listings,
             installs,
-            catalog,
         })
     }
 }

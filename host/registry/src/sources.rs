@@ -13,7 +13,8 @@ use toolbay_runner::{Program, Programs, Runner};
 use toolbay_store::InstallStore;
 
 use crate::refresh::is_short_of_room;
-use crate::{Schema, Schemas, built_in, listing, tenant_code};
+use crate::{built_in, listing, tenant_code};
+use toolbay_schema::{Schema, Schemas};
 
 const INSTALLS_NAMED: usize = 5;
 const ANY_CONFIG: &str = r#"{"type":"object","description":"Whatever the plugin itself asks for"}"#;

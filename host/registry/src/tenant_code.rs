@@ -11,7 +11,8 @@ use toolbay_model::{ByteSize, Code, Digest, Error, MIB, OrgId, Result, excerpt};
 use toolbay_runner::Bundle;
 
 use crate::key_scan::refuse_keys_in_code;
-use crate::{BundleJob, Bundled, Bundler, Schemas};
+use crate::{BundleJob, Bundled, Bundler};
+use toolbay_schema::Schemas;
 
 const MAX_SOURCE_BYTES: usize = 512 * 1024;
 const MAX_FILES_BYTES: usize = 16 * MIB;

@@ -128,7 +128,7 @@ fn http_parts(
         stopping: stopping.clone(),
     };
     let mcp = mcp::Endpoint {
-        indexes: Arc::clone(&services.registry.indexes),
+        indexes: Arc::clone(&services.indexes),
         site,
         limits: services.limits.clone(),
         authenticator: authenticator.clone(),

@@ -24,8 +24,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use ipnet::IpNet;
 use toolbay_auth::Llm;
+use toolbay_catalog::CatalogSettings;
 use toolbay_model::{Secret, parse_url};
-use toolbay_registry::CatalogSettings;
 use url::{Host, Url};
 
 pub use self::file::with_file_defaults;

@@ -6,6 +6,7 @@ use axum::extract::FromRef;
 use tokio_util::sync::CancellationToken;
 use toolbay_auth::{Continuations, Keys, OAuth};
 use toolbay_calls::Calls;
+use toolbay_catalog::Catalog;
 use toolbay_door::extract::Authenticator;
 use toolbay_door::mcp;
 use toolbay_door::protected_resource::ProtectedResource;
@@ -19,8 +20,8 @@ use toolbay_policy::{
     Resolver, ToolLists, Webhooks,
 };
 use toolbay_registry::{
-    Catalog, InstallCredentials, Installs, Packages, Plugins, Prices, PrivateOrigins, Servers,
-    Skills, Sources, Upgrades,
+    InstallCredentials, Installs, Packages, Plugins, Prices, PrivateOrigins, Servers, Skills,
+    Sources, Upgrades,
 };
 use toolbay_runner::GuestLogs;
 
@@ -59,7 +60,7 @@ parts! {
     Arc<Approvals> => services.approvals,
     Arc<Authenticator> => authenticator,
     Arc<Calls> => services.calls,
-    Arc<Catalog> => services.registry.catalog,
+    Arc<Catalog> => services.catalog,
     Arc<Continuations> => services.continuations,
     Arc<Door> => door,
     Arc<Explainer> => services.explainer,

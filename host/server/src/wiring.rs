@@ -6,8 +6,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use toolbay_auth::{Continuations, Credentials, Issuer, Keys, Kms, OAuth, Secrets};
 use toolbay_calls::{CallMetrics, CallServices, Calls};
+use toolbay_catalog::Catalog;
 use toolbay_door::public_url::PublicUrl;
 use toolbay_egress::{AddressPolicy, Egress};
+use toolbay_index::{Embeddings, ToolIndexes, ToolSearch};
 use toolbay_ledger::{Idempotency, Payments, Records, Replica, SealedTexts, TaskBook};
 use toolbay_limits::{Caches, Jobs, SlotPools, Tasks};
 use toolbay_login::Logins;
@@ -56,7 +58,9 @@ pub struct Services {
     pub(crate) records: Arc<Records>,
     pub(crate) payments: Arc<Payments>,
     pub(crate) logs: Arc<GuestLogs>,
+    pub(crate) catalog: Arc<Catalog>,
     pub registry: RegistryServices,
+    pub(crate) indexes: Arc<ToolIndexes>,
     pub(crate) resolver: Arc<Resolver>,
     pub lists: Arc<ToolLists>,
     pub(crate) policies: Arc<Policies>,
@@ -99,7 +103,7 @@ impl Services {
         let installs_with_metrics = settings.telemetry.installs_with_metrics()?;
         let llm = settings.llm()?;
         let embeddings = settings.search.embeddings()?;
-        let catalog = settings.catalog()?;
+        let catalog_settings = settings.catalog()?;
         let trust = settings.signing.trust()?;
         let npm = settings.npm.registry()?;
         let facilitator = settings.money.facilitator()?;
@@ -253,20 +257,25 @@ impl Services {
         let upkeep = upkeep.start(&tasks);
 
         // Which tools exist.
+        let catalog = Catalog::start(
+            stores.catalog,
+            egress.clone(),
+            replica.clone(),
+            catalog_settings,
+            limits.clone(),
+            tasks.clone(),
+        );
         let registry_settings = RegistrySettings {
             limits: limits.clone(),
             refresh_interval: settings.refresh_interval(),
-            catalog,
             bundler: Bundler::new(settings.cache_folder(), assets.bundler),
             npm,
             llm,
-            embeddings,
             trust,
         };
         let registry_dependencies = RegistryDependencies {
             install_store: stores.installs.clone(),
             org_store: stores.orgs.clone(),
-            catalog_store: stores.catalog,
             code_store: stores.code,
             state_store: stores.state,
             egress: egress.clone(),
@@ -274,23 +283,32 @@ impl Services {
             credentials,
             oauth: oauth.clone(),
             secrets: secrets.clone(),
-            replica: replica.clone(),
             records: records.clone(),
             payments: payments.clone(),
             programs: programs.clone(),
             runner: runner.clone(),
+            catalog: catalog.clone(),
             edit_slots: slots.edits,
             pull_slots: slots.pulls,
             refresh_slots: slots.refreshes,
             retry_slots: slots.retries,
             compile_slots: slots.compiles,
-            embedding_slots: slots.embeddings,
             jobs: jobs.clone(),
             caches: caches.clone(),
             cache_disk: settings.storage.disk_of(&settings.cache_folder()),
             tasks: tasks.clone(),
         };
         let registry = RegistryServices::start(registry_settings, registry_dependencies).await?;
+        let indexes = Arc::new(ToolIndexes::new(stores.installs.clone(), &caches));
+        let embeddings = embeddings.map(|settings| Embeddings {
+            settings,
+            egress: egress.clone(),
+            store: stores.installs.clone(),
+            replica: replica.clone(),
+            jobs: jobs.clone(),
+            slots: slots.embeddings,
+        });
+        let search = ToolSearch::start(embeddings, &caches, &tasks);
 
         // What a caller may do with them.
         let events = stores.events;
@@ -310,15 +328,15 @@ impl Services {
         let resolver = Resolver::new(
             events.clone(),
             stores.policies.clone(),
-            registry.indexes.clone(),
+            indexes.clone(),
             controls.clone(),
             &caches,
         );
         let lists = ToolLists::new(
             events.clone(),
             stores.policies.clone(),
-            registry.indexes.clone(),
-            registry.search.clone(),
+            indexes.clone(),
+            search,
             controls.clone(),
             &caches,
         );
@@ -402,7 +420,9 @@ impl Services {
             records,
             payments,
             logs,
+            catalog,
             registry,
+            indexes,
             resolver,
             lists,
             policies,

@@ -4,12 +4,12 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use toolbay_index::SearchMethod;
 use toolbay_limits::{keep, off_thread};
 use toolbay_model::json::parsed_bytes;
 use toolbay_model::script::{RUN_CODE, ScriptCall, ScriptCallOutcome, ScriptReport};
 use toolbay_model::{Called, Code, Error, Result, excerpt};
 use toolbay_policy::{Decision, ProjectTool, ToolQuery};
-use toolbay_registry::SearchMethod;
 
 use super::envelope::Era;
 use super::search::{NOTHING_FOUND, SEARCH_TOOLS, parse_arguments};

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use toolbay_index::VIEW_POINTERS;
 use toolbay_model::{Install, ListedTool};
-use toolbay_registry::VIEW_POINTERS;
 
 use super::envelope::Era;
 use super::meta::with_meta;

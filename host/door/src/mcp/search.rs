@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use toolbay_index::SearchMethod;
 use toolbay_model::{Code, Result, excerpt};
 use toolbay_policy::ToolQuery;
-use toolbay_registry::SearchMethod;
 
 use super::definition::McpTool;
 use super::{Request, list, result};

@@ -3,8 +3,8 @@
 mod types;
 
 use serde_json::{Value, json};
+use toolbay_index::plain_prose;
 use toolbay_model::ListedTool;
-use toolbay_registry::plain_prose;
 
 use self::types::{Detail, TypeWriter};
 

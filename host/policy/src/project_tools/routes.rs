@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use toolbay_index::IndexedTool;
 use toolbay_model::{Code, InstallId, ItemKind, Result, ToolName, excerpt, uri_template};
-use toolbay_registry::IndexedTool;
 
 use super::ProjectTools;
 use crate::Decision;

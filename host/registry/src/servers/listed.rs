@@ -11,8 +11,9 @@ use super::{
     Config, LISTING_LABEL, MAX_NAME_BYTES, NAME_LABEL, SECRET, SOURCE, Server, ServerRequest,
 };
 
-use crate::catalog::{Given, Template};
-use crate::{InstallRequest, Servers, inputs_of};
+use crate::{InstallRequest, Servers};
+use toolbay_catalog::inputs_of;
+use toolbay_catalog::{Given, Template};
 
 impl Servers {
     /// A listing that the org has enabled already keeps its id, its settings and the secrets that are not given again.

@@ -6,11 +6,11 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use toolbay_catalog::{Catalog, CatalogQuery, Input, SyncReport, inputs_of, inputs_of_package};
 use toolbay_door::extract::{Auth, Flag, JsonBody, Query, Segments};
 use toolbay_door::reply::{Json, Reply, unless_empty};
 use toolbay_model::catalog::{self, CatalogListing, Curation, EntryStatus};
 use toolbay_model::{Caller, SuperAdmin, time};
-use toolbay_registry::{Catalog, CatalogQuery, Input, SyncReport, inputs_of, inputs_of_package};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

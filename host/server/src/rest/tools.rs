@@ -11,9 +11,9 @@ use serde_json::value::RawValue;
 use toolbay_door::extract::{Auth, Flag, Query};
 use toolbay_door::json::Members;
 use toolbay_door::reply::{Json, Reply, unless_empty};
+use toolbay_index::SearchMethod;
 use toolbay_model::{Caller, Price, Slug, ToolName, ToolPrice};
 use toolbay_policy::{ProjectTool, ToolLists, ToolQuery};
-use toolbay_registry::SearchMethod;
 
 pub use toolbay_door::rest::call::{call, run};
 

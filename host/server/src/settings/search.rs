@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use toolbay_auth::Llm;
-use toolbay_registry::EmbeddingSettings;
+use toolbay_index::EmbeddingSettings;
 
 use super::values::{given, given_secret};
 

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
-use toolbay_registry::plain_prose;
+use toolbay_index::plain_prose;
 
 pub const LEFT_OUT: &str = "…";
 pub const LEAST_BYTES: usize = LEFT_OUT.len();

@@ -8,8 +8,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use inputs::{Given, Template};
-pub use inputs::{Input, inputs_of, inputs_of_package};
+pub use inputs::{Filled, Given, Input, Template, inputs_of, inputs_of_package};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use toolbay_egress::Egress;
@@ -55,7 +54,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub(crate) fn start(
+    pub fn start(
         store: CatalogStore,
         egress: Arc<Egress>,
         replica: Arc<Replica>,
@@ -118,11 +117,8 @@ impl Catalog {
         self.listing_by_id(id, caller.is_super_admin()).await
     }
 
-    pub(crate) async fn listing_by_id(
-        &self,
-        id: &str,
-        even_hidden: bool,
-    ) -> Result<CatalogListing> {
+    #[boxed]
+    pub async fn listing_by_id(&self, id: &str, even_hidden: bool) -> Result<CatalogListing> {
         let listing = self.store.listing(id).await?;
         listing
             .filter(|listing| even_hidden || listing.curation.hidden != Some(true))

@@ -151,7 +151,7 @@ pub struct ToolIndexes {
 }
 
 impl ToolIndexes {
-    pub(crate) fn new(store: InstallStore, caches: &Caches) -> Self {
+    pub fn new(store: InstallStore, caches: &Caches) -> Self {
         Self {
             store,
             cache: caches.make("tool lists", 4),

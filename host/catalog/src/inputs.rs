@@ -44,7 +44,7 @@ pub fn inputs_of_package(package: &Package) -> Vec<Input> {
 
 /// A remote or a package in which every `{name}` is an input.
 #[derive(Default)]
-pub(crate) struct Template {
+pub struct Template {
     url: String,
     /// A remote's headers, or a package's variables.
     named: Vec<(String, String)>,
@@ -54,7 +54,7 @@ pub(crate) struct Template {
 }
 
 #[derive(Default)]
-pub(crate) struct Given {
+pub struct Given {
     pub values: BTreeMap<String, Secret>,
     /// The secrets that an earlier enabling stored.
     pub stored: BTreeSet<String>,
@@ -62,7 +62,7 @@ pub(crate) struct Given {
 
 /// A secret is still a `{name}` in it.
 #[derive(Debug)]
-pub(crate) struct Filled {
+pub struct Filled {
     pub url: String,
     /// A remote's headers, or a package's variables.
     pub named: BTreeMap<String, String>,

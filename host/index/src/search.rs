@@ -12,15 +12,17 @@ mod words;
 
 use std::sync::Arc;
 
-use toolbay_limits::{briefly, keep, off_thread};
+use toolbay_egress::Egress;
+use toolbay_ledger::Replica;
+use toolbay_limits::{Caches, Jobs, SlotPool, Tasks, briefly, keep, off_thread};
 use toolbay_model::{Result, boxed};
+use toolbay_store::InstallStore;
 
-pub(crate) use self::endpoint::EmbeddingEndpoint;
+use self::endpoint::EmbeddingEndpoint;
 pub use self::endpoint::EmbeddingSettings;
-use self::meaning::Comparison;
-pub(crate) use self::meaning::Meanings;
+use self::meaning::{Comparison, Meanings};
 pub use self::profile::plain_prose;
-pub(crate) use self::vector_maker::VectorMaker;
+use self::vector_maker::VectorMaker;
 pub(crate) use self::words::WordIndex;
 use crate::{MANY_TOOLS, ToolIndex};
 
@@ -69,11 +71,37 @@ pub struct Match {
     pub has_a_word: bool,
 }
 
+/// What a search by meaning needs.
+pub struct Embeddings {
+    pub settings: EmbeddingSettings,
+    pub egress: Arc<Egress>,
+    pub store: InstallStore,
+    pub replica: Arc<Replica>,
+    pub jobs: Arc<Jobs>,
+    pub slots: Arc<SlotPool>,
+}
+
 pub struct ToolSearch {
-    pub(crate) meanings: Option<Meanings>,
+    meanings: Option<Meanings>,
 }
 
 impl ToolSearch {
+    /// With `embeddings`, it also starts to make the tools' vectors.
+    pub fn start(embeddings: Option<Embeddings>, caches: &Caches, tasks: &Tasks) -> Arc<Self> {
+        let meanings = embeddings.map(|embeddings| {
+            let endpoint = EmbeddingEndpoint::new(embeddings.settings, embeddings.egress);
+            VectorMaker::start(
+                Arc::clone(&endpoint),
+                embeddings.store.clone(),
+                embeddings.replica,
+                embeddings.jobs,
+                tasks,
+            );
+            Meanings::new(endpoint, embeddings.store, embeddings.slots, caches)
+        });
+        Arc::new(Self { meanings })
+    }
+
     #[boxed]
     pub async fn rank(&self, index: &Arc<ToolIndex>, request: &str) -> Result<Ranking> {
         let words = word_index_of(index).await?;
