@@ -1,4 +1,4 @@
-//! The build script of `engine` and of `intl`. It bundles the JavaScript that each embeds.
+//! The build script of `engine`, `plain` and `intl`. It bundles the JavaScript that they embed.
 
 use std::env;
 use std::error::Error;
@@ -10,14 +10,28 @@ fn main() -> Result<(), Box<dyn Error>> {
     for watched in ["runtime", "locale-data", "build.js", "package-lock.json"] {
         println!("cargo::rerun-if-changed={PACKAGE}/{watched}");
     }
-    // For any other target, both crates are empty.
+    // For any other target, these crates are empty.
     if env::var("CARGO_CFG_TARGET_ARCH")? != "wasm32" {
         return Ok(());
     }
-    let job = match env!("CARGO_PKG_NAME") {
-        "script-engine" => "runtime",
-        _ => "intl",
-    };
+    match env!("CARGO_PKG_NAME") {
+        "script-engine" => bundle("runtime")?,
+        "provider-script" => export_stack_pointer(),
+        _ => {
+            bundle("intl")?;
+            export_stack_pointer();
+        }
+    }
+    Ok(())
+}
+
+/// To take a snapshot, the host compiles a copy of the engine that exports this global. Unless the snapshot exports
+/// it too, Cranelift takes each function that uses the stack for another, and compiles it again in every build.
+fn export_stack_pointer() {
+    println!("cargo::rustc-link-arg=--export=__stack_pointer");
+}
+
+fn bundle(job: &str) -> Result<(), Box<dyn Error>> {
     let status = Command::new("node")
         .args([&format!("{PACKAGE}/build.js"), job, &env::var("OUT_DIR")?])
         .status();
