@@ -46,17 +46,16 @@ pub struct Bundled {
 pub struct Bundler {
     script: &'static str,
     folder: PathBuf,
-    /// npx takes longer to start than a bundle takes, so it is asked once where esbuild is.
-    esbuild: Mutex<Option<PathBuf>>,
+    finding_esbuild: Mutex<()>,
 }
 
 impl Bundler {
-    /// It keeps its script in `folder`, which only this user may write to.
+    /// It keeps its script, and the path of esbuild, in `folder`, which only this user may write to.
     pub fn new(folder: PathBuf, script: &'static str) -> Self {
         Self {
             script,
             folder,
-            esbuild: Mutex::new(None),
+            finding_esbuild: Mutex::default(),
         }
     }
 
@@ -107,19 +106,36 @@ impl Bundler {
             .metadata()
             .is_ok_and(|file| file.len() == self.script.len() as u64)
         {
-            std::fs::create_dir_all(&self.folder)?;
-            let mut temporary = tempfile::NamedTempFile::new_in(&self.folder)?;
-            temporary.write_all(self.script.as_bytes())?;
-            temporary.persist(&path)?;
+            self.write_by_rename(&path, self.script.as_bytes())?;
         }
         Ok(path)
     }
 
+    fn write_by_rename(&self, path: &Path, content: &[u8]) -> std::io::Result<()> {
+        std::fs::create_dir_all(&self.folder)?;
+        let mut temporary = tempfile::NamedTempFile::new_in(&self.folder)?;
+        temporary.write_all(content)?;
+        temporary.persist(path)?;
+        Ok(())
+    }
+
+    /// npx takes longer to start than a bundle takes, so its answer is kept for as long as esbuild is there.
     async fn esbuild(&self) -> Result<PathBuf> {
-        let mut known = self.esbuild.lock().await;
-        if let Some(package) = known.as_ref().filter(|package| package.exists()) {
-            return Ok(package.clone());
+        let _turn = self.finding_esbuild.lock().await;
+        let answer = self.folder.join(format!("{ESBUILD}.path"));
+        if let Ok(package) = std::fs::read_to_string(&answer).map(PathBuf::from)
+            && package.is_absolute()
+            && package.join("bin/esbuild").is_file()
+        {
+            return Ok(package);
         }
+        let package = self.fetch_esbuild().await?;
+        self.write_by_rename(&answer, package.as_os_str().as_encoded_bytes())
+            .map_err(Error::internal)?;
+        Ok(package)
+    }
+
+    async fn fetch_esbuild(&self) -> Result<PathBuf> {
         let mut npx = Command::new("npx");
         npx.env_clear().envs(
             std::env::vars_os()
@@ -148,9 +164,7 @@ impl Bundler {
             ))
         })?;
         // The command is <package>/bin/esbuild.
-        Ok(known
-            .insert(command.ancestors().nth(2).unwrap_or(&command).to_owned())
-            .clone())
+        Ok(command.ancestors().nth(2).unwrap_or(&command).to_owned())
     }
 
     /// Gives standard output or, when the program fails, the start of standard error.
