@@ -368,13 +368,15 @@ impl Programs {
         Ok((engine.component, script))
     }
 
+    /// One that is on the disk already is loaded when it is first wanted.
     async fn compile_built_ins(&self) -> Result<()> {
+        let sandbox = &self.compiled.sandbox;
         for provider in self.built_in.run_as_they_are() {
-            self.provider(provider.digest, None).await?;
+            if sandbox.compiled_bytes(provider.digest).is_none() {
+                self.provider(provider.digest, None).await?;
+            }
         }
-        Ok(self
-            .compiled
-            .sandbox
+        Ok(sandbox
             .prepare_engine(self.built_in.script.component)
             .await?)
     }
