@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use toolbay_harness::mock::Mock;
-use toolbay_harness::{Toolbay, column, eventually};
+use toolbay_harness::{OwnCache, Toolbay, column, eventually};
 
 fn plugin_returning(expression: &str) -> String {
     format!(
@@ -22,8 +22,8 @@ async fn the_live_version_changes_only_by_a_successful_build_or_a_rollback() {
     let gate = Arc::new(Notify::new());
     let held = Arc::clone(&gate);
     let slow = Mock::start(move |_| Arc::clone(&held).notified_owned());
-    let cache = tempfile::tempdir().unwrap();
-    let mut host = Toolbay::start_with(&[("CACHE_DIR", cache.path().to_str().unwrap())]);
+    let cache = OwnCache::with_built_ins();
+    let mut host = Toolbay::start_with(&[cache.setting()]);
     let version =
         |number: u32| plugin_returning(&format!("(args.url && await fetch(args.url), {number})"));
     let first = host
@@ -191,8 +191,8 @@ async fn a_failed_build_leaves_only_diagnostics_at_the_author_s_line() {
 
 #[tokio::test]
 async fn the_bundler_reads_no_file_of_the_host() {
-    let cache = tempfile::tempdir().unwrap();
-    let host = Toolbay::start_with(&[("CACHE_DIR", cache.path().to_str().unwrap())]);
+    let cache = OwnCache::with_built_ins();
+    let host = Toolbay::start_with(&[cache.setting()]);
     let private = cache.path().join("private.json");
     std::fs::write(
         &private,
@@ -277,6 +277,36 @@ async fn a_bad_request_is_refused_before_anything_is_built() {
         "invalid_request",
         "plugins/build",
     );
+}
+
+#[tokio::test]
+async fn npx_is_asked_for_esbuild_only_when_its_last_answer_does_not_hold() {
+    let cache = OwnCache::with_built_ins();
+    let files = std::fs::read_dir(cache.path()).unwrap();
+    let answer = files
+        .map(|file| file.unwrap().path())
+        .find(|path| path.extension().is_some_and(|ending| ending == "path"))
+        .unwrap();
+    let no_packages = tempfile::tempdir().unwrap();
+    let unable_to_fetch = Toolbay::start_with(&[
+        cache.setting(),
+        ("$npm_config_cache", no_packages.path().to_str().unwrap()),
+    ]);
+    let able_to_fetch = Toolbay::start_with(&[cache.setting()]);
+    let bundle = async |host: &Toolbay| {
+        host.post("plugins/build", json!({ "name": "a", "source": "(" }))
+            .await
+    };
+
+    bundle(&unable_to_fetch).await.refused(422, "build_failed");
+    for stale in ["", "/nonexistent", "/"] {
+        std::fs::write(&answer, stale).unwrap();
+        bundle(&unable_to_fetch)
+            .await
+            .refused_with(503, "bundler_unavailable", "npx cannot fetch");
+    }
+    bundle(&able_to_fetch).await.refused(422, "build_failed");
+    bundle(&unable_to_fetch).await.refused(422, "build_failed");
 }
 
 #[tokio::test]

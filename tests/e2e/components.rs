@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolbay_harness::mock::{Mock, Seen};
-use toolbay_harness::{Answer, Toolbay, guests};
+use toolbay_harness::{Answer, OwnCache, Toolbay, guests};
 
 async fn upload(host: &Toolbay, name: &str, component: Vec<u8>, settings: Value) -> Answer {
     let request = host
@@ -126,11 +126,8 @@ async fn stock_wasi_http_is_under_the_same_egress_rules() {
 
 #[tokio::test]
 async fn a_small_limit_on_the_compiler_s_memory_is_enough_for_a_small_component() {
-    let cache = tempfile::tempdir().unwrap();
-    let host = Toolbay::start_with(&[
-        ("COMPILE_MEMORY_MB", "512"),
-        ("CACHE_DIR", cache.path().to_str().unwrap()),
-    ]);
+    let cache = OwnCache::with_built_ins();
+    let host = Toolbay::start_with(&[("COMPILE_MEMORY_MB", "512"), cache.setting()]);
     upload(&host, "small", guests::handwritten("", ""), json!({}))
         .await
         .expect(201);
@@ -138,11 +135,8 @@ async fn a_small_limit_on_the_compiler_s_memory_is_enough_for_a_small_component(
 
 #[tokio::test]
 async fn a_component_that_is_slow_to_compile_fails_alone() {
-    let cache = tempfile::tempdir().unwrap();
-    let host = Toolbay::start_with(&[
-        ("COMPILE_TIMEOUT_MS", "3000"),
-        ("CACHE_DIR", cache.path().to_str().unwrap()),
-    ]);
+    let cache = OwnCache::with_built_ins();
+    let host = Toolbay::start_with(&[("COMPILE_TIMEOUT_MS", "3000"), cache.setting()]);
     // Hundreds of values that all stay live through thousands of branches are hard on a register allocator.
     let locals = 800;
     let each = |write: &dyn Fn(usize) -> String| (1..=locals).map(write).collect::<String>();

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use toolbay_harness::upstream::{Era, Upstream, reply, tool};
-use toolbay_harness::{Api, Toolbay, column, eventually, guests};
+use toolbay_harness::{Api, OwnCache, Toolbay, column, eventually, guests};
 
 use crate::host_with_upstream;
 
@@ -193,8 +193,8 @@ fn truncate_native_code(cache: &Path) -> usize {
 
 #[tokio::test]
 async fn a_restart_with_a_truncated_cache_serves_fifty_installs_at_once() {
-    let cache = tempfile::tempdir().unwrap();
-    let mut host = Toolbay::start_with(&[("CACHE_DIR", cache.path().to_str().unwrap())]);
+    let cache = OwnCache::with_built_ins();
+    let mut host = Toolbay::start_with(&[cache.setting()]);
     for number in 0..50 {
         let component = guests::handwritten("", &format!("(global i32 (i32.const {number}))"));
         host.send("PUT", &format!("sources/s{number}"), component)
@@ -222,11 +222,8 @@ async fn a_restart_with_a_truncated_cache_serves_fifty_installs_at_once() {
 
 #[tokio::test]
 async fn an_upload_needs_no_temporary_folder() {
-    let cache = tempfile::tempdir().unwrap();
-    let host = Toolbay::start_with(&[
-        ("CACHE_DIR", cache.path().to_str().unwrap()),
-        ("$TMPDIR", "/nonexistent"),
-    ]);
+    let cache = OwnCache::with_built_ins();
+    let host = Toolbay::start_with(&[cache.setting(), ("$TMPDIR", "/nonexistent")]);
     host.send("PUT", "sources/new", guests::handwritten("", ""))
         .await
         .expect(201);

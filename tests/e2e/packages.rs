@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolbay_harness::guests::{self, Version};
 use toolbay_harness::oci::{OciRegistry, PASSWORD, USERNAME, digest_of};
-use toolbay_harness::{Answer, Api, Toolbay, succeed};
+use toolbay_harness::{Answer, Api, OwnCache, Toolbay, succeed};
 
 pub async fn install(host: &Api, name: &str, reference: &str) -> Answer {
     host.put(
@@ -192,13 +192,10 @@ async fn what_was_pulled_runs_with_the_registry_gone() {
     let backup = cache.path().join("backup");
     succeed(host.command("backup").arg(&backup));
     let master_key = std::fs::read_to_string(host.data_folder().join("master.key")).unwrap();
-    let empty_cache = cache.path().join("cache");
+    let other_cache = OwnCache::with_built_ins();
     let restored = Toolbay::restored_from(
         &backup,
-        &[
-            ("MASTER_KEY", &master_key),
-            ("CACHE_DIR", empty_cache.to_str().unwrap()),
-        ],
+        &[("MASTER_KEY", &master_key), other_cache.setting()],
     );
     for host in [&host, &restored] {
         assert_eq!(host.call("p_run", json!({})).await.result(), true);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolbay_harness::greedy::{self, MIB};
 use toolbay_harness::upstream::{Era, Upstream, tool};
-use toolbay_harness::{Answer, Api, Toolbay, fail, guests, succeed};
+use toolbay_harness::{Answer, Api, OwnCache, Toolbay, fail, guests, succeed};
 
 use crate::org_with_probe;
 
@@ -291,8 +291,8 @@ async fn the_command_line_sets_quotas_as_people_write_them() {
 
 #[tokio::test]
 async fn compiled_code_goes_with_the_last_install_that_runs_it() {
-    let cache = tempfile::tempdir().unwrap();
-    let host = Toolbay::start_with(&[("CACHE_DIR", cache.path().to_str().unwrap())]);
+    let cache = OwnCache::with_built_ins();
+    let host = Toolbay::start_with(&[cache.setting()]);
     let component = guests::handwritten("", "");
     let files_of_its_size = |bytes: usize| {
         let files = std::fs::read_dir(cache.path()).unwrap().flatten();

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 
 use toolbay_harness::manual::{self, Step};
 use toolbay_harness::mock::Port;
-use toolbay_harness::{Peer, Toolbay, binary, peer_command, story, succeed, target_folder};
+use toolbay_harness::{Peer, Toolbay, binary, peer_command, shared_cache, story, succeed};
 
 const PRELUDE: &str = r#"exec 2>&1
 PATH="$BINARIES:$PATH"
@@ -57,10 +57,7 @@ fn follow(page: &str) {
         peer_command("bash", Some(&host))
             .current_dir(&folder)
             .env("BINARIES", binary().parent().unwrap())
-            .env(
-                "TOOLBAY_CACHE_DIR",
-                target_folder().join("tmp/compile-cache"),
-            )
+            .env("TOOLBAY_CACHE_DIR", shared_cache())
             .env("CLOUD_TOOLS_REGISTRY", "http://127.0.0.1:0")
             .args(["-c", &format!("{PRELUDE}{script}true")]),
     );

@@ -7,7 +7,7 @@ use toolbay_harness::guests::{self, Version};
 use toolbay_harness::oci::digest_of;
 use toolbay_harness::postgres::Server;
 use toolbay_harness::{
-    Answer, Api, Author, Isolated, Toolbay, fail, peer_command, project_path, succeed,
+    Answer, Api, Author, Isolated, OwnCache, Toolbay, fail, peer_command, project_path, succeed,
 };
 
 pub const USERNAME: &str = "team";
@@ -370,14 +370,8 @@ async fn a_new_replica_needs_no_registry() {
     first.activate_all().await;
     drop(team);
 
-    let empty_cache = tempfile::tempdir().unwrap();
-    let second = Toolbay::start_with(
-        &[
-            &shared[..],
-            &[("CACHE_DIR", empty_cache.path().to_str().unwrap())],
-        ]
-        .concat(),
-    );
+    let other_cache = OwnCache::with_built_ins();
+    let second = Toolbay::start_with(&[&shared[..], &[other_cache.setting()]].concat());
     for tool in ["p_run", "t_run"] {
         assert_eq!(second.call(tool, json!({})).await.result(), true);
     }

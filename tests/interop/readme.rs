@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 
 use toolbay_harness::mock::Port;
-use toolbay_harness::{binary, peer_command, project_path, succeed, target_folder};
+use toolbay_harness::{binary, peer_command, project_path, shared_cache, succeed};
 
 /// `make run` is its recipe's last line, on the binary under test, and gives way to the second terminal once it listens.
 const PRELUDE: &str = r#"set -e
@@ -53,10 +53,7 @@ fn the_first_screen_leads_to_a_result() {
         .env("TOOLBAY_LISTEN", &host)
         .env("TOOLBAY_URL", format!("http://{host}"));
     shell
-        .env(
-            "TOOLBAY_CACHE_DIR",
-            target_folder().join("tmp/compile-cache"),
-        )
+        .env("TOOLBAY_CACHE_DIR", shared_cache())
         .env("npm_config_offline", "true");
     let printed = succeed(
         shell

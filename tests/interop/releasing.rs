@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 use toolbay_harness::mock::{Mock, Port, Seen};
-use toolbay_harness::{Api, Author, binary, peer_command, project_path, succeed, target_folder};
+use toolbay_harness::{Api, Author, binary, peer_command, project_path, shared_cache, succeed};
 
 use crate::packages::{PASSWORD, USERNAME, start_registry};
 
@@ -74,10 +74,7 @@ async fn the_guide_leads_to_a_signed_release_with_no_failed_call() {
     shell
         .env("HOME", author.path("."))
         .env("BINARIES", binary().parent().unwrap());
-    shell.env(
-        "TOOLBAY_CACHE_DIR",
-        target_folder().join("tmp/compile-cache"),
-    );
+    shell.env("TOOLBAY_CACHE_DIR", shared_cache());
     let printed = tokio::task::spawn_blocking(move || succeed(&mut shell));
 
     let url = port.url();

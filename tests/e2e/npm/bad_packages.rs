@@ -2,6 +2,7 @@
 
 use flate2::Compression;
 use serde_json::json;
+use toolbay_harness::OwnCache;
 use toolbay_harness::npm::{Npm, archive, gzip};
 
 use super::add;
@@ -62,8 +63,8 @@ async fn each_gets_its_cause_and_leaves_no_install_and_no_file() {
     }
     npm.publish_archive(manifest("endless"), endless_archive());
     npm.publish_archive(manifest("noise"), b"no archive".to_vec());
-    let cache = tempfile::tempdir().unwrap();
-    let host = npm.host(&[("CACHE_DIR", cache.path().to_str().unwrap())]);
+    let cache = OwnCache::with_built_ins();
+    let host = npm.host(&[cache.setting()]);
 
     for (package, cause) in [
         ("absent", "has no package `absent`"),

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use toolbay_harness::npm::Npm;
-use toolbay_harness::{Toolbay, succeed};
+use toolbay_harness::{OwnCache, Toolbay, succeed};
 
 use super::{add, install, value_from};
 
@@ -52,14 +52,11 @@ async fn an_edit_and_a_restore_need_no_registry() {
     let folder = tempfile::tempdir().unwrap();
     let backup = folder.path().join("backup");
     succeed(host.command("backup").arg(&backup));
-    let empty_cache = folder.path().join("cache");
+    let other_cache = OwnCache::with_built_ins();
     let master_key = std::fs::read_to_string(host.data_folder().join("master.key")).unwrap();
     let restored = Toolbay::restored_from(
         &backup,
-        &[
-            ("CACHE_DIR", empty_cache.to_str().unwrap()),
-            ("MASTER_KEY", master_key.trim()),
-        ],
+        &[other_cache.setting(), ("MASTER_KEY", master_key.trim())],
     );
     assert_eq!(value_from(&restored, "up_mode", json!({})).await, "second");
 }

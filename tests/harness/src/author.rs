@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 
 use tempfile::TempDir;
 
-use crate::{Api, binary, target_folder};
+use crate::{Api, binary, shared_cache, target_folder};
 
 pub struct Author(TempDir);
 
@@ -38,10 +38,7 @@ impl Author {
             ("TOOLBAY_KEY", &host.key),
             ("npm_config_offline", "true"),
         ]);
-        command.env(
-            "TOOLBAY_CACHE_DIR",
-            target_folder().join("tmp/compile-cache"),
-        );
+        command.env("TOOLBAY_CACHE_DIR", shared_cache());
         command.env("CARGO_TARGET_DIR", target_folder().join("tmp/starters"));
         command
     }

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use tempfile::TempDir;
 
 use crate::postgres::{Database, database_under_test};
-use crate::{Api, Process, binary, eventually, target_folder};
+use crate::{Api, Process, binary, eventually, shared_cache, target_folder};
 
 /// Kept among the settings, so that it holds for a restart too.
 const LAUNCHER: &str = "TEST_LAUNCHER";
@@ -69,10 +69,8 @@ impl Toolbay {
         prepare: impl FnOnce(&Path),
         overrides: &[(&str, &str)],
     ) -> Self {
-        let cache = target_folder().join("tmp/compile-cache");
         let defaults = [
             ("EGRESS_ALLOW", "127.0.0.1/32"),
-            ("CACHE_DIR", cache.to_str().unwrap()),
             ("LISTEN", "127.0.0.1:0"),
             // Port 0 cannot be dialled, so a sync with no mock reaches nothing.
             ("$CLOUD_TOOLS_REGISTRY", "http://127.0.0.1:0"),
@@ -83,7 +81,9 @@ impl Toolbay {
             Some(other) => other.to_owned(),
             None => format!("TOOLBAY_{name}"),
         };
-        let database = if overrides.iter().any(|(name, _)| *name == "DATABASE_URL") {
+        let is_given = |setting: &str| overrides.iter().any(|(name, _)| *name == setting);
+        let cache = (!is_given("CACHE_DIR")).then(|| ("CACHE_DIR", shared_cache()));
+        let database = if is_given("DATABASE_URL") {
             None
         } else {
             database_under_test()
@@ -93,6 +93,7 @@ impl Toolbay {
             .map(|database| ("DATABASE_URL", database.url.as_str()));
         let settings: BTreeMap<_, _> = defaults
             .iter()
+            .chain(&cache)
             .chain(&url)
             .chain(overrides)
             .map(|(name, value)| (variable(name), (*value).to_owned()))

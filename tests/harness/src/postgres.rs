@@ -62,7 +62,15 @@ fn psql(url: &str) -> Command {
 }
 
 pub fn database_under_test() -> Option<Database> {
-    static SHARED: LazyLock<Server> = LazyLock::new(|| Server::start(&["fsync=off"]));
+    // It never crashes, and each of its databases begins by storing the built-in providers.
+    const QUICK: [&str; 5] = [
+        "fsync=off",
+        "full_page_writes=off",
+        "wal_level=minimal",
+        "max_wal_senders=0",
+        "default_toast_compression=lz4",
+    ];
+    static SHARED: LazyLock<Server> = LazyLock::new(|| Server::start(&QUICK));
     match std::env::var("TEST_BACKEND").as_deref() {
         Ok("postgres") => Some(SHARED.new_database()),
         _ => None,
