@@ -10,8 +10,12 @@ PYTHON := target/python/installed
 HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 RIVALS := target/fastmcp/installed target/contextforge/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+CORES := $(shell getconf _NPROCESSORS_ONLN)
+# An end-to-end test spends much of its time waiting. The tests against outside programs wait less.
+E2E_THREADS ?= $(shell expr 2 \* $(CORES))
+INTEROP_THREADS ?= $(shell expr $(CORES) + 1)
 
-.PHONY: run build dist packs jq chromium proxies systemd setup guests debug e2e test lint console-types format unify interop corpus freeze bench soak postgres
+.PHONY: run build dist packs jq chromium proxies systemd setup guests debug e2e test lint console-types format unify programs interop corpus freeze bench soak postgres
 
 run: setup
 	cargo build --profile quick --locked --package toolbay
@@ -52,11 +56,11 @@ debug: setup
 
 # The end-to-end tests whose names contain TEST, such as `make e2e TEST=idempotency`.
 e2e: guests debug
-	cargo test --locked --workspace --test e2e -- $(TEST)
+	cargo test --locked --workspace --test e2e -- --test-threads $(E2E_THREADS) $(TEST)
 
 test: guests debug
 	cargo test --locked $(GUESTS)
-	cargo test --locked --workspace
+	cargo test --locked --workspace -- --test-threads $(E2E_THREADS)
 
 lint: setup console-types $(PEERS) $(PYTHON)
 	@cargo fmt --version >/dev/null 2>&1 && cargo clippy --version >/dev/null 2>&1 || rustup component add rustfmt clippy
@@ -88,15 +92,18 @@ unify:
 	@cargo hakari --version >/dev/null 2>&1 || cargo install --locked cargo-hakari
 	cargo hakari generate
 
-# The conformance suite needs Node 22. An older one is left alone, and a second is put under target.
-# The suite runs by itself, since some of its checks are on a clock.
-interop: guests debug packs jq postgres chromium proxies systemd target/promtool target/docker-registry target/oci-tools/bin/cosign $(PEERS) tests/pieces/node_modules/.package-lock.json $(NPM_SERVERS) $(PYTHON) $(HANZO) target/fastmcp/installed target/vault/bin/vault
+# What `interop` tests against. The conformance suite needs Node 22: an older one is left alone, and a second is put under target.
+programs: jq postgres chromium proxies systemd target/promtool target/docker-registry target/oci-tools/bin/cosign $(PEERS) tests/pieces/node_modules/.package-lock.json $(NPM_SERVERS) $(PYTHON) $(HANZO) target/fastmcp/installed target/vault/bin/vault
 	@test -x target/node22/bin/node || node -e 'process.exit(+(parseInt(process.versions.node) < 22))' \
 		|| micromamba create --yes --quiet --prefix "$(CURDIR)/target/node22" --channel conda-forge nodejs=22 \
 		|| { echo "install Node 22 or later, or micromamba"; exit 1; }
-	cargo test --locked --workspace --test interop -- --show-output --skip conformance::
+
+# The conformance suite runs by itself, since some of its checks are on a clock.
+interop: guests debug packs programs
+	cargo test --locked --workspace --test interop -- --test-threads $(INTEROP_THREADS) --show-output --skip conformance::
 	cargo test --locked --workspace --test interop -- --show-output conformance::
-	TEST_BACKEND=postgres cargo test --locked --workspace --lib --test e2e
+	TEST_BACKEND=postgres cargo test --locked --package toolbay-store --lib
+	TEST_BACKEND=postgres cargo test --locked --workspace --test e2e -- --test-threads $(E2E_THREADS)
 
 corpus: guests debug $(PEERS) $(PYTHON)
 	@test -d "$(CORPUS)" || { echo "name the folder of real inputs: make corpus CORPUS=dir"; exit 1; }
@@ -148,7 +155,7 @@ postgres:
 
 $(PYTHON): tests/peers/requirements.txt
 	python3 -m venv target/python
-	target/python/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	target/python/bin/pip install --quiet --disable-pip-version-check --no-compile --requirement $<
 	touch $@
 
 # These need Python 3.12. Where python3 is older, another is put under target.
