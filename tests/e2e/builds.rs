@@ -280,36 +280,6 @@ async fn a_bad_request_is_refused_before_anything_is_built() {
 }
 
 #[tokio::test]
-async fn npx_is_asked_for_esbuild_only_when_its_last_answer_does_not_hold() {
-    let cache = OwnCache::with_built_ins();
-    let files = std::fs::read_dir(cache.path()).unwrap();
-    let answer = files
-        .map(|file| file.unwrap().path())
-        .find(|path| path.extension().is_some_and(|ending| ending == "path"))
-        .unwrap();
-    let no_packages = tempfile::tempdir().unwrap();
-    let unable_to_fetch = Toolbay::start_with(&[
-        cache.setting(),
-        ("$npm_config_cache", no_packages.path().to_str().unwrap()),
-    ]);
-    let able_to_fetch = Toolbay::start_with(&[cache.setting()]);
-    let bundle = async |host: &Toolbay| {
-        host.post("plugins/build", json!({ "name": "a", "source": "(" }))
-            .await
-    };
-
-    bundle(&unable_to_fetch).await.refused(422, "build_failed");
-    for stale in ["", "/nonexistent", "/"] {
-        std::fs::write(&answer, stale).unwrap();
-        bundle(&unable_to_fetch)
-            .await
-            .refused_with(503, "bundler_unavailable", "npx cannot fetch");
-    }
-    bundle(&able_to_fetch).await.refused(422, "build_failed");
-    bundle(&unable_to_fetch).await.refused(422, "build_failed");
-}
-
-#[tokio::test]
 async fn on_a_host_without_node_a_build_says_what_to_install() {
     let host = Toolbay::start_with(&[("$PATH", "/nonexistent"), ("EXAMPLE", "true")]);
     host.post("plugins/build", json!({ "name": "a", "source": "1" }))

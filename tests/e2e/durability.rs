@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -175,25 +175,27 @@ async fn a_call_that_cannot_be_recorded_is_refused_before_any_effect() {
 }
 
 /// Cuts each file of native code to half its length, and gives how many there were.
+fn native_code_in(cache: &Path) -> Vec<PathBuf> {
+    fs::read_dir(cache)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "cwasm"))
+        .collect()
+}
+
 fn truncate_native_code(cache: &Path) -> usize {
-    let mut truncated = 0;
-    for entry in fs::read_dir(cache).unwrap() {
-        let path = entry.unwrap().path();
-        if path
-            .extension()
-            .is_some_and(|extension| extension == "cwasm")
-        {
-            let file = fs::File::options().write(true).open(&path).unwrap();
-            file.set_len(file.metadata().unwrap().len() / 2).unwrap();
-            truncated += 1;
-        }
+    let paths = native_code_in(cache);
+    for path in &paths {
+        let file = fs::File::options().write(true).open(path).unwrap();
+        file.set_len(file.metadata().unwrap().len() / 2).unwrap();
     }
-    truncated
+    paths.len()
 }
 
 #[tokio::test]
 async fn a_restart_with_a_truncated_cache_serves_fifty_installs_at_once() {
     let cache = OwnCache::with_built_ins();
+    let built_in = native_code_in(cache.path()).len();
     let mut host = Toolbay::start_with(&[cache.setting()]);
     for number in 0..50 {
         let component = guests::handwritten("", &format!("(global i32 (i32.const {number}))"));
@@ -207,7 +209,7 @@ async fn a_restart_with_a_truncated_cache_serves_fifty_installs_at_once() {
     host.activate_all().await;
     let tools_before = host.tools().await;
     host.kill();
-    assert!(truncate_native_code(cache.path()) >= 50);
+    assert!(truncate_native_code(cache.path()) >= built_in + 50);
 
     host.restart().unwrap();
     let names = column(&tools_before, "name");

@@ -17,6 +17,7 @@ mod bent_services;
 mod bent_sign_ins;
 mod bridges;
 mod budgets;
+mod build_caches;
 mod builds;
 mod callers;
 mod cancellation_scope;

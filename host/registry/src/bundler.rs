@@ -83,6 +83,8 @@ impl Bundler {
         // Node's own report names this machine's files, so it is for the log alone.
         let output = output?.map_err(|report| {
             tracing::warn!(report, "the bundler failed");
+            // esbuild may be damaged, so the next bundle asks npx again.
+            drop(std::fs::remove_file(self.answer_file()));
             Error::of_build(vec![
                 "the bundler failed on this code: the operator's log has the cause"
                     .to_owned()
@@ -122,7 +124,7 @@ impl Bundler {
     /// npx takes longer to start than a bundle takes, so its answer is kept for as long as esbuild is there.
     async fn esbuild(&self) -> Result<PathBuf> {
         let _turn = self.finding_esbuild.lock().await;
-        let answer = self.folder.join(format!("{ESBUILD}.path"));
+        let answer = self.answer_file();
         if let Ok(package) = std::fs::read_to_string(&answer).map(PathBuf::from)
             && package.is_absolute()
             && package.join("bin/esbuild").is_file()
@@ -130,9 +132,21 @@ impl Bundler {
             return Ok(package);
         }
         let package = self.fetch_esbuild().await?;
-        self.write_by_rename(&answer, package.as_os_str().as_encoded_bytes())
-            .map_err(Error::internal)?;
+        if let Err(error) = self.write_by_rename(&answer, package.as_os_str().as_encoded_bytes()) {
+            tracing::warn!(%error, "the path of esbuild cannot be kept, so builds will be slower");
+        }
         Ok(package)
+    }
+
+    /// An answer holds only for the npm cache that it came from.
+    fn answer_file(&self) -> PathBuf {
+        let npm_cache = ["HOME", "npm_config_cache", "NPM_CONFIG_CACHE"].map(|name| {
+            std::env::var_os(name)
+                .unwrap_or_default()
+                .into_encoded_bytes()
+        });
+        self.folder
+            .join(format!("{ESBUILD}-{}.path", Digest::of_parts(&npm_cache)))
     }
 
     async fn fetch_esbuild(&self) -> Result<PathBuf> {

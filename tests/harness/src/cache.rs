@@ -26,7 +26,9 @@ pub struct OwnCache(TempDir);
 
 impl OwnCache {
     pub fn with_built_ins() -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        let beside_the_build = target_folder().join("tmp");
+        fs::create_dir_all(&beside_the_build).unwrap();
+        let folder = TempDir::new_in(beside_the_build).unwrap();
         copy_built_ins(folder.path());
         Self(folder)
     }
