@@ -10,7 +10,8 @@ PYTHON := target/python/installed
 HANZO := target/hanzo-pinned/installed target/hanzo-newest/installed
 RIVALS := target/fastmcp/installed target/contextforge/installed
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
-CORES := $(shell getconf _NPROCESSORS_ONLN)
+# Tests on more cores than this would use up the connections of their PostgreSQL.
+CORES = $(shell OMP_THREAD_LIMIT=8 nproc)
 # An end-to-end test spends much of its time waiting. The tests against outside programs wait less.
 E2E_THREADS ?= $(shell expr 2 \* $(CORES))
 INTEROP_THREADS ?= $(shell expr $(CORES) + 1)
