@@ -174,7 +174,6 @@ async fn a_call_that_cannot_be_recorded_is_refused_before_any_effect() {
     host.call("up_work", json!({})).await.expect(200);
 }
 
-/// Cuts each file of native code to half its length, and gives how many there were.
 fn native_code_in(cache: &Path) -> Vec<PathBuf> {
     fs::read_dir(cache)
         .unwrap()
@@ -183,6 +182,7 @@ fn native_code_in(cache: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// Cuts each file of native code to half its length, and gives how many there were.
 fn truncate_native_code(cache: &Path) -> usize {
     let paths = native_code_in(cache);
     for path in &paths {
