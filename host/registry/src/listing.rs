@@ -14,9 +14,8 @@ use toolbay_model::{
     ByteSize, Code, Definition, Digest, Install, ItemKind, Limits, ListedTool, Origin, Result,
     SecretName, Tool, Withheld, excerpt, fingerprint_of, json,
 };
-use toolbay_store::Listing;
-
 use toolbay_schema::Schema;
+use toolbay_store::Listing;
 
 const MAX_INSTRUCTION_CHARACTERS: usize = 4000;
 const MAX_SECRET_NAMES: usize = 256;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
+use toolbay_catalog::Catalog;
 use toolbay_limits::KeyedLock;
 use toolbay_model::json::null_as_default;
 use toolbay_model::npm::{NpmPackage, PackageConfig};
@@ -21,7 +22,6 @@ use toolbay_store::InstallStore;
 use crate::built_in::slug;
 use crate::installs::Edit;
 use crate::{InstallReport, InstallRequest, Installs};
-use toolbay_catalog::Catalog;
 
 pub(crate) const SOURCE: &str = "mcp";
 const SECRET: &str = "secret";

@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolbay_auth::{Credentials, Kms, Llm, OAuth, Secrets};
+use toolbay_catalog::Catalog;
 use toolbay_egress::Egress;
 use toolbay_ledger::{Payments, Records};
 use toolbay_limits::{Caches, Jobs, KeyedLock, SlotPool, Tasks};
 use toolbay_model::{Limits, Result, boxed};
 use toolbay_npm::NpmRegistry;
 use toolbay_runner::{Programs, Runner};
+use toolbay_schema::Schemas;
 use toolbay_store::{CodeStore, Disk, InstallStore, OrgStore, StateStore};
 
 use crate::installs::Gate;
@@ -21,8 +23,6 @@ use crate::{
     Bundler, Drafts, InstallCredentials, Installs, Listings, OperatorTrust, Packages, Plugins,
     PreparedInstalls, Prices, PrivateOrigins, Servers, Skills, Sources, Upgrades,
 };
-use toolbay_catalog::Catalog;
-use toolbay_schema::Schemas;
 
 pub struct RegistrySettings {
     pub limits: Limits,

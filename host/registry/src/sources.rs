@@ -10,11 +10,11 @@ use toolbay_model::{
     SourceVersion, SuperAdmin, boxed, json,
 };
 use toolbay_runner::{Program, Programs, Runner};
+use toolbay_schema::{Schema, Schemas};
 use toolbay_store::InstallStore;
 
 use crate::refresh::is_short_of_room;
 use crate::{built_in, listing, tenant_code};
-use toolbay_schema::{Schema, Schemas};
 
 const INSTALLS_NAMED: usize = 5;
 const ANY_CONFIG: &str = r#"{"type":"object","description":"Whatever the plugin itself asks for"}"#;

@@ -9,10 +9,10 @@ use toolbay_limits::{SlotPool, keep, off_thread};
 use toolbay_model::package::Package;
 use toolbay_model::{ByteSize, Code, Digest, Error, MIB, OrgId, Result, excerpt};
 use toolbay_runner::Bundle;
+use toolbay_schema::Schemas;
 
 use crate::key_scan::refuse_keys_in_code;
 use crate::{BundleJob, Bundled, Bundler};
-use toolbay_schema::Schemas;
 
 const MAX_SOURCE_BYTES: usize = 512 * 1024;
 const MAX_FILES_BYTES: usize = 16 * MIB;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use toolbay_auth::CLIENT_SECRET;
+use toolbay_catalog::{Given, Template, inputs_of};
 use toolbay_model::catalog::{CatalogEntry, EntryStatus, Package};
 use toolbay_model::npm::{NpmPackage, PackageRegistry};
 use toolbay_model::{Admin, Code, Error, Install, Result, SecretName};
@@ -12,8 +13,6 @@ use super::{
 };
 
 use crate::{InstallRequest, Servers};
-use toolbay_catalog::inputs_of;
-use toolbay_catalog::{Given, Template};
 
 impl Servers {
     /// A listing that the org has enabled already keeps its id, its settings and the secrets that are not given again.
