@@ -1,12 +1,11 @@
 //! One version of an install, whole: its config, its grants and its secrets.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use toolbay_egress::Reach;
-use toolbay_limits::{Held, Job};
+use toolbay_limits::{Held, Job, SharedWhileUsed};
 use toolbay_model::{AUTH_LABEL, Digest, Install, Limits, MIB, Origin, Result, Secret, SecretName};
 use toolbay_store::{CredentialRow, InstallSecrets, SecretRow};
 
@@ -28,7 +27,7 @@ pub struct PreparedInstall {
     pub unsealed: BTreeMap<SecretName, Secret>,
     /// The org's secrets alone, which is what most calls run with.
     pub(crate) org_secrets: OnceLock<Arc<CallSecrets>>,
-    config_memory: Mutex<Weak<Held>>,
+    config_memory: SharedWhileUsed<Held>,
 }
 
 /// Only a SuperAdmin can share an install, so its origins are the operator's word.
@@ -107,7 +106,7 @@ impl PreparedInstall {
             secrets,
             unsealed: BTreeMap::new(),
             org_secrets: OnceLock::new(),
-            config_memory: Mutex::default(),
+            config_memory: SharedWhileUsed::default(),
         }
     }
 
@@ -116,12 +115,8 @@ impl PreparedInstall {
         if self.config.len() < LARGE_CONFIG_BYTES {
             return Ok(None);
         }
-        if let Some(held) = self.config_memory.lock().upgrade() {
-            return Ok(Some(held));
-        }
-        let held = Arc::new(job.child(job.max_wait()).hold(self.config.len()).await?);
-        *self.config_memory.lock() = Arc::downgrade(&held);
-        Ok(Some(held))
+        let hold = async || job.child(job.max_wait()).hold(self.config.len()).await;
+        self.config_memory.get_or_make(hold).await.map(Some)
     }
 
     pub fn timeout(&self, limits: &Limits) -> Duration {

@@ -8,6 +8,7 @@ mod job;
 mod jobs;
 mod keyed_lock;
 mod pool;
+mod shared;
 mod side_threads;
 mod slots;
 mod tasks;
@@ -20,6 +21,7 @@ pub use job::{
 pub use jobs::Jobs;
 pub use keyed_lock::{Claim, KeyedLock};
 pub use pool::PoolGauge;
+pub use shared::SharedWhileUsed;
 pub use side_threads::{SideThreads, metered};
 pub use slots::{Slot, SlotPool, SlotPools};
 pub use tasks::Tasks;
