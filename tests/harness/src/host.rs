@@ -10,7 +10,7 @@ use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use tempfile::TempDir;
 
-use crate::postgres::{Database, database_under_test};
+use crate::postgres::LentDatabase;
 use crate::{Api, Process, binary, eventually, shared_cache, target_folder};
 
 /// Kept among the settings, so that it holds for a restart too.
@@ -22,7 +22,7 @@ pub struct Toolbay {
     running: Running,
     folder: TempDir,
     settings: BTreeMap<String, String>,
-    database: Option<Database>,
+    database: Option<LentDatabase>,
 }
 
 /// What a restart replaces.
@@ -85,8 +85,10 @@ impl Toolbay {
         let cache = (!is_given("CACHE_DIR")).then(|| ("CACHE_DIR", shared_cache()));
         let database = if is_given("DATABASE_URL") {
             None
+        } else if backup.is_some() {
+            LentDatabase::without_tables()
         } else {
-            database_under_test()
+            LentDatabase::under_test()
         };
         let url = database
             .as_ref()
@@ -165,7 +167,7 @@ impl Toolbay {
     /// Runs SQL behind the host's back, and gives the first value of any answer. `store` is `registry` or `ledger`.
     pub fn run_sql(&self, store: &str, sql: &str) -> String {
         if let Some(database) = &self.database {
-            return database.run(sql);
+            return database.tamper(sql);
         }
         let file = rusqlite::Connection::open(self.data_folder().join(format!("tools-{store}.db")))
             .unwrap();

@@ -1,5 +1,7 @@
 //! A real PostgreSQL on loopback. With `TEST_BACKEND=postgres`, every host and store of a test run uses one.
 
+mod lent;
+
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -9,6 +11,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+pub(crate) use self::lent::LentDatabase;
 use crate::mock::Port;
 use crate::succeed;
 
