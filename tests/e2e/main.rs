@@ -74,6 +74,7 @@ mod nesting;
 mod npm;
 mod oauth;
 mod operator_view;
+mod outdated_commands;
 mod overlapping_listings;
 mod packages;
 mod payment_faults;

@@ -12,7 +12,7 @@ use toolbay_harness::{Answer, Api, succeed};
 
 const FETCH: &str = "{ get: async ({ url }) => (await fetch(url)).text() }";
 
-async fn add(api: &Api, package: &str, mut request: Value) -> Answer {
+pub async fn add(api: &Api, package: &str, mut request: Value) -> Answer {
     request["name"] = "up".into();
     request["package"] = json!({ "registry": "npm", "name": package });
     request["stateless"] = true.into();

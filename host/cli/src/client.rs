@@ -69,6 +69,21 @@ pub enum Body {
     Component(Vec<u8>),
 }
 
+/// What a command has seen of the thing that it changes. The host refuses the change once that is outdated.
+pub enum Seen {
+    Nothing,
+    Tag(String),
+}
+
+impl Seen {
+    pub fn header(&self) -> (&str, &str) {
+        match self {
+            Self::Nothing => ("if-none-match", "*"),
+            Self::Tag(tag) => ("if-match", tag),
+        }
+    }
+}
+
 /// What is read of a refusal.
 #[derive(Deserialize)]
 struct Problem {
@@ -133,6 +148,17 @@ impl Client {
         self.parse(&self.get_text(path).await?)
     }
 
+    /// For a change that is worked out from what is there now.
+    pub async fn get_for_change(&self, path: &str) -> Result<(Value, Seen)> {
+        let answer = self.exchange("GET", path, &[], Body::Empty).await?;
+        let (_, tag) = answer
+            .headers
+            .into_iter()
+            .find(|(name, _)| name == "etag")
+            .with_context(|| format!("{} sent no ETag for {path}", self.host.url))?;
+        Ok((self.parse(str::from_utf8(&answer.body)?)?, Seen::Tag(tag)))
+    }
+
     /// Gives an object whose `member` has the rows of every page.
     pub async fn get_all(
         &self,
@@ -176,7 +202,28 @@ impl Client {
     }
 
     pub async fn change(&self, method: &str, path: &str, body: Body) -> Result<Value> {
-        let sending = self.send(method, path, &[], body);
+        self.change_with(method, path, &[], body).await
+    }
+
+    pub async fn change_as_seen(
+        &self,
+        seen: &Seen,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> Result<Value> {
+        self.change_with(method, path, &[seen.header()], Body::Json(body.to_string()))
+            .await
+    }
+
+    async fn change_with(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: Body,
+    ) -> Result<Value> {
+        let sending = self.send(method, path, headers, body);
         let reply = with_progress(sending, async || "Waiting for the host".to_owned()).await?;
         self.parse(&reply)
     }

@@ -105,7 +105,7 @@ async fn enable(
         values.insert(name.to_owned(), value.into());
     }
     request["inputs"] = values.into();
-    let server = send_and_follow(client, "POST", "/mcp/servers", &request).await?;
+    let server = send_and_follow(client, "POST", "/mcp/servers", &[], &request).await?;
     installs::report(client, &InstallName::new("mcp", text(&server["id"]))).await
 }
 

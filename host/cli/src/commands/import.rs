@@ -12,7 +12,7 @@ use toolbay_registry::take_out_keys;
 
 use super::servers::send_and_follow;
 use crate::bridge::{TOKEN_VARIABLE, token_in_environment};
-use crate::client::Client;
+use crate::client::{Client, Seen};
 use crate::install_name::InstallName;
 use crate::mcp_file::{McpFile, Passwords, Program, Server, Target, Values};
 use crate::output::{items, print_data, print_text, text};
@@ -129,8 +129,9 @@ impl Options {
             else {
                 continue;
             };
+            let is_new = [Seen::Nothing.header()];
             let (state, detail) =
-                match send_and_follow(client, "PUT", &install.path(), request).await {
+                match send_and_follow(client, "PUT", &install.path(), &is_new, request).await {
                     Ok(added) => (
                         "added",
                         format!(

@@ -355,7 +355,7 @@ async fn grant(
     secrets: &SecretOptions,
     secret_use: &SecretUseOption,
 ) -> Result<()> {
-    let current = client.get(&install.path()).await?;
+    let (current, seen) = client.get_for_change(&install.path()).await?;
     let allow: Vec<_> = items(&current["allow"])
         .map(|origin| text(origin).to_owned())
         .chain(added)
@@ -365,7 +365,9 @@ async fn grant(
         uses[name.as_str()] = json!(one);
     }
     let patch = json!({ "allow": allow, "secrets": secrets.read()?, "secretUse": uses.as_object().cloned().unwrap_or_default() });
-    client.patch(&install.path(), &patch).await?;
+    client
+        .change_as_seen(&seen, "PATCH", &install.path(), &patch)
+        .await?;
     report(client, install).await
 }
 

@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::{Map, Value, json};
 
 use super::installs;
-use crate::client::{Client, segment};
+use crate::client::{Client, Seen, segment};
 use crate::input::read_text;
 use crate::install_name::InstallName;
 use crate::org_file::parse_exactly;
@@ -103,12 +103,14 @@ impl Options {
             request["oci"] = reference.into();
             path = format!("/plugins/authored/{}", segment(&install.name));
         }
-        client.put(&path, &request).await?;
+        client
+            .change_as_seen(&Seen::Nothing, "PUT", &path, &request)
+            .await?;
         installs::report(client, install).await
     }
 }
 
-/// A PUT would replace an install that exists.
+/// Says so before a secret is asked for. The host checks again when the install is made.
 pub async fn check_is_new(client: &Client, install: &InstallName) -> Result<()> {
     let listed = client.get("/installs").await?;
     let exists = items(&listed["installs"])

@@ -75,7 +75,7 @@ impl NewInstall for NewServer {
             request["secret"] = secrets.remove(secret::DEFAULT_NAME).into();
         }
         request["secrets"] = secrets.into();
-        let server = send_and_follow(client, "POST", "/mcp/servers", &request).await?;
+        let server = send_and_follow(client, "POST", "/mcp/servers", &[], &request).await?;
         Ok(text(&server["id"]).to_owned())
     }
 }
@@ -85,6 +85,7 @@ pub async fn send_and_follow(
     client: &Client,
     method: &str,
     path: &str,
+    headers: &[(&str, &str)],
     request: &Value,
 ) -> Result<Value> {
     let step = async || {
@@ -98,6 +99,6 @@ pub async fn send_and_follow(
             steps.join("; ")
         }
     };
-    let sending = client.send(method, path, &[], Body::Json(request.to_string()));
+    let sending = client.send(method, path, headers, Body::Json(request.to_string()));
     client.parse(&with_progress(sending, step).await?)
 }

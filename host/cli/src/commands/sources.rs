@@ -9,7 +9,7 @@ use url::Url;
 
 use super::installs;
 use super::new_install::check_is_new;
-use crate::client::Client;
+use crate::client::{Client, Seen};
 use crate::description;
 use crate::input::read_text;
 use crate::install_name::InstallName;
@@ -143,6 +143,8 @@ async fn create(
 ) -> Result<()> {
     check_is_new(client, install).await?;
     let request = json!({ "config": config, "allow": allow, "secrets": secrets.read()? });
-    client.put(&install.path(), &request).await?;
+    client
+        .change_as_seen(&Seen::Nothing, "PUT", &install.path(), &request)
+        .await?;
     Ok(())
 }

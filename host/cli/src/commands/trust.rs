@@ -28,7 +28,7 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let mut trust = client.get("/trust").await?;
+        let (mut trust, seen) = client.get_for_change("/trust").await?;
         match self {
             Self::Show => return client.report(&trust, describe(&trust)),
             Self::Add { name, file } => {
@@ -50,7 +50,9 @@ impl Command {
             }
             Self::Require { signed } => trust["requireSigned"] = signed.into(),
         }
-        let stored = client.put("/trust", &trust).await?;
+        let stored = client
+            .change_as_seen(&seen, "PUT", "/trust", &trust)
+            .await?;
         client.report(&stored, describe(&stored))
     }
 }

@@ -66,7 +66,7 @@ impl Options {
             is_plain,
             "a package from npm takes only --to, --allow and --secret. `toolbay installs rollback` undoes its upgrade"
         );
-        let mut current = client.get(&install.path()).await?;
+        let (mut current, seen) = client.get_for_change(&install.path()).await?;
         let mut config = current["config"].take();
         ensure!(
             config["package"].is_object(),
@@ -78,7 +78,7 @@ impl Options {
             .chain(self.grants.allow.into_iter().map(Value::from))
             .collect();
         let patch = json!({ "config": config, "allow": allow, "secrets": self.secrets.read()? });
-        send_and_follow(client, "PATCH", &install.path(), &patch).await?;
+        send_and_follow(client, "PATCH", &install.path(), &[seen.header()], &patch).await?;
         installs::report(client, install).await
     }
 
@@ -94,7 +94,7 @@ impl Options {
         if !secrets.is_empty() {
             request["secrets"] = secrets.into();
         }
-        let current = client.get(&path).await?;
+        let (current, seen) = client.get_for_change(&path).await?;
         for (field, held, added) in [
             ("allow", "allow", self.grants.allow),
             ("tools", "grantedTools", self.grants.tools),
@@ -107,7 +107,9 @@ impl Options {
             }
         }
 
-        let upgrade = client.post(&format!("{path}/upgrade"), &request).await?;
+        let upgrade = client
+            .change_as_seen(&seen, "POST", &format!("{path}/upgrade"), &request)
+            .await?;
         let mut lines = Vec::from_iter(
             upgrade
                 .get("from")
