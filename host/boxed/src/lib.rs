@@ -3,8 +3,8 @@
 //! `async-recursion` and `async-trait` box too, but they give each argument a lifetime and a bound of its own.
 //! The compiler then proves a service's whole graph `Send` anew for each set of bounds, which cost seconds an edit.
 
-use proc_macro::TokenStream;
-use quote::ToTokens;
+use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
+use quote::quote;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
     ImplItemFn, Lifetime, Receiver, ReceiverKind, ReturnType, TypeReference, parse_macro_input,
@@ -15,7 +15,13 @@ use syn::{
 /// each crate that awaits it.
 #[proc_macro_attribute]
 pub fn boxed(_: TokenStream, item: TokenStream) -> TokenStream {
-    let mut function = parse_macro_input!(item as ImplItemFn);
+    // Parsing the bodies would be most of the macro's work, and they go out as they came in.
+    let mut head: Vec<TokenTree> = item.into_iter().collect();
+    let body = TokenStream::from_iter(head.pop());
+    head.push(Group::new(Delimiter::Brace, TokenStream::new()).into());
+    let head = TokenStream::from_iter(head);
+
+    let mut function = parse_macro_input!(head as ImplItemFn);
     let signature = &mut function.sig;
     signature.asyncness = None;
     signature.generics.params.insert(0, parse_quote!('call));
@@ -28,9 +34,11 @@ pub fn boxed(_: TokenStream, item: TokenStream) -> TokenStream {
     signature.output = parse_quote! {
         -> ::std::pin::Pin<Box<dyn ::std::future::Future<Output = #output> + Send + 'call>>
     };
-    let body = &function.block;
-    function.block = parse_quote!({ Box::pin(async move #body) });
-    function.into_token_stream().into()
+    let ImplItemFn {
+        attrs, vis, sig, ..
+    } = function;
+    let body = proc_macro2::TokenStream::from(body);
+    quote!(#(#attrs)* #vis #sig { Box::pin(async move #body) }).into()
 }
 
 /// Names every lifetime that was left out `'call`.

@@ -96,3 +96,7 @@ impl Calls {
         })
     }
 }
+
+// The tests link to it only if it is named.
+#[cfg(test)]
+use toolbay_prelinked as _;

@@ -24,3 +24,7 @@ pub mod router;
 pub mod strict;
 mod trace_context;
 pub mod x402;
+
+// The tests link to it only if it is named.
+#[cfg(test)]
+use toolbay_prelinked as _;

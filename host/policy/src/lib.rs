@@ -42,3 +42,7 @@ pub use tool_rules::{ToolRules, denial};
 pub use toolbay_rules::{CallFacts, Judgement, Match};
 pub use toolbay_store::{QuotaUse, Revisions};
 pub use webhooks::{StoredWebhook, Watched, WebhookReport, WebhookRequest, Webhooks};
+
+// The tests link to it only if it is named.
+#[cfg(test)]
+use toolbay_prelinked as _;

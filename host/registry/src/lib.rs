@@ -57,3 +57,7 @@ pub use sources::{SourceReport, Sources};
 pub use upgrades::{
     InstallChanges, Outdated, PluginUpgrade, Rollout, RolloutOptions, Target, Upgraded, Upgrades,
 };
+
+// The tests link to it only if it is named.
+#[cfg(test)]
+use toolbay_prelinked as _;
