@@ -3,27 +3,50 @@
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use toolbay_model::Result;
 
-pub struct SharedWhileUsed<T>(Mutex<Weak<T>>);
+pub struct SharedWhileUsed<T> {
+    current: Mutex<Weak<T>>,
+    stored: Notify,
+}
 
 impl<T> Default for SharedWhileUsed<T> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self {
+            current: Mutex::default(),
+            stored: Notify::new(),
+        }
     }
 }
 
 impl<T> SharedWhileUsed<T> {
-    /// Callers that come together each make one, so that none waits behind another's wait. The first is kept.
+    /// Callers that come together each start to make one, so that none waits behind another's wait.
+    /// All get the first that is made.
     pub async fn get_or_make(&self, make: impl AsyncFnOnce() -> Result<T>) -> Result<Arc<T>> {
-        if let Some(value) = self.0.lock().upgrade() {
-            return Ok(value);
+        tokio::select! {
+            biased;
+            value = self.made_by_another() => Ok(value),
+            made = make() => Ok(self.keep_first(made?)),
         }
-        let made = Arc::new(make().await?);
-        let mut current = self.0.lock();
-        let value = current.upgrade().unwrap_or(made);
+    }
+
+    async fn made_by_another(&self) -> Arc<T> {
+        loop {
+            let stored = self.stored.notified();
+            if let Some(value) = self.current.lock().upgrade() {
+                return value;
+            }
+            stored.await;
+        }
+    }
+
+    fn keep_first(&self, made: T) -> Arc<T> {
+        let mut current = self.current.lock();
+        let value = current.upgrade().unwrap_or_else(|| Arc::new(made));
         *current = Arc::downgrade(&value);
-        Ok(value)
+        self.stored.notify_waiters();
+        value
     }
 }
 
@@ -44,6 +67,14 @@ mod tests {
         let shared = SharedWhileUsed::default();
         let (first, second) = tokio::join!(get(&shared, 1), get(&shared, 2));
         assert!(Arc::ptr_eq(&first, &second));
+    }
+
+    #[tokio::test]
+    async fn a_caller_that_cannot_make_one_takes_that_of_another() {
+        let shared = SharedWhileUsed::default();
+        let stuck = shared.get_or_make(std::future::pending);
+        let (stuck, other) = tokio::join!(stuck, get(&shared, 2));
+        assert!(Arc::ptr_eq(&stuck.unwrap(), &other));
     }
 
     #[tokio::test]
