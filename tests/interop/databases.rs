@@ -57,6 +57,32 @@ async fn the_second_host_of_a_url_is_used_when_the_first_is_silent() {
 }
 
 #[tokio::test]
+async fn the_example_of_a_new_replica_leaves_a_plugin_of_its_name_alone() {
+    const OWN_PLUGIN: &str =
+        "export default { tools: { own: { description: 'Ours', run: () => 1 } } }";
+    let server = Server::start(&["fsync=off"]);
+    let database = server.new_database();
+    let replica = |example| {
+        Toolbay::start_with(&[
+            ("DATABASE_URL", &database.url),
+            ("MASTER_KEY", "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="),
+            ("ADMIN_KEY", "shared"),
+            ("EXAMPLE", example),
+        ])
+    };
+    replica("false")
+        .post(
+            "plugins/build",
+            json!({ "name": "hello", "source": OWN_PLUGIN }),
+        )
+        .await
+        .expect(201);
+
+    let install = replica("true").get("installs/plugin/hello").await;
+    assert_eq!(install.expect(200)["version"], 1);
+}
+
+#[tokio::test]
 async fn a_frozen_database_fails_the_readiness_probe_before_its_statements_give_up() {
     let server = Server::start(&["fsync=off"]);
     let database = server.new_database();

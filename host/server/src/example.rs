@@ -1,7 +1,7 @@
 //! The plugin that `serve --example` installs, so that a newcomer's first command has something to call.
 
 use toolbay_auth::first_admin;
-use toolbay_model::Result;
+use toolbay_model::{Precondition, Result};
 use toolbay_policy::{ActivationChange, Activations};
 use toolbay_registry::{BuildRequest, PluginSettings, Plugins};
 
@@ -21,7 +21,9 @@ async fn build_and_activate(
     activations: &Activations,
     source: &str,
 ) -> Result<()> {
-    let admin = first_admin()?;
+    let mut admin = first_admin()?;
+    // An empty data folder may belong to a new replica, whose database is in use.
+    admin.expects = Precondition::Nothing;
     let request = BuildRequest {
         name: "hello".to_owned(),
         source: source.to_owned(),
