@@ -36,6 +36,7 @@ impl Rival {
         let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(!output.status.success(), "{arguments:?}: {said}");
         assert!(said.contains(words), "{arguments:?}: {said}");
+        assert!(said.contains("run the command again"), "{said}");
     }
 
     async fn forward(self, host: Api, seen: Seen) -> impl axum::response::IntoResponse {

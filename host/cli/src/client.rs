@@ -14,7 +14,7 @@ use toolbay_egress::{
     Answer, Egress, Grant, HeaderText, Keyring, Network, Placeholders, Reach, Request, Response,
 };
 use toolbay_model::script::{ScriptCall, ScriptCallOutcome};
-use toolbay_model::{Diagnostic, Origin};
+use toolbay_model::{Code, Diagnostic, Origin};
 use toolbay_server::PROJECT_HEADER;
 use toolbay_server::settings::authorities_in;
 
@@ -90,6 +90,8 @@ struct Problem {
     calls: Option<Vec<ScriptCall>>,
     #[serde(default)]
     logs: Vec<String>,
+    #[serde(default)]
+    code: String,
     detail: String,
     diagnostics: Option<Vec<Diagnostic>>,
 }
@@ -262,6 +264,10 @@ impl Client {
                 logs,
                 ..
             }) => Err(explain_script(detail, &calls, &logs)),
+            Ok(problem) if problem.code == Code::Outdated.as_str() => Err(anyhow!(
+                "{}. Somebody else's change came first: run the command again",
+                problem.detail
+            )),
             Ok(problem) => Err(explain(&problem.detail, problem.diagnostics.as_deref())),
             Err(_) => Err(anyhow!(
                 "{} answered HTTP {}, and not as toolbay would",

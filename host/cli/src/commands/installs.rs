@@ -355,6 +355,7 @@ async fn grant(
     secrets: &SecretOptions,
     secret_use: &SecretUseOption,
 ) -> Result<()> {
+    let secrets = secrets.read()?;
     let (current, seen) = client.get_for_change(&install.path()).await?;
     let allow: Vec<_> = items(&current["allow"])
         .map(|origin| text(origin).to_owned())
@@ -364,7 +365,7 @@ async fn grant(
     for (name, one) in secret_use.read()?.unwrap_or_default() {
         uses[name.as_str()] = json!(one);
     }
-    let patch = json!({ "allow": allow, "secrets": secrets.read()?, "secretUse": uses.as_object().cloned().unwrap_or_default() });
+    let patch = json!({ "allow": allow, "secrets": secrets, "secretUse": uses.as_object().cloned().unwrap_or_default() });
     client
         .change_as_seen(&seen, "PATCH", &install.path(), &patch)
         .await?;

@@ -16,7 +16,7 @@ use crate::output::text;
 
 #[derive(Args)]
 pub struct NewSkill {
-    /// A SKILL.md, or its folder
+    /// A SKILL.md, or its folder. It replaces a skill of the same name, as its next version
     path: PathBuf,
     /// In place of the one in its front matter
     #[arg(long)]

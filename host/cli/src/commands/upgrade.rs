@@ -66,6 +66,7 @@ impl Options {
             is_plain,
             "a package from npm takes only --to, --allow and --secret. `toolbay installs rollback` undoes its upgrade"
         );
+        let secrets = self.secrets.read()?;
         let (mut current, seen) = client.get_for_change(&install.path()).await?;
         let mut config = current["config"].take();
         ensure!(
@@ -77,7 +78,7 @@ impl Options {
             .cloned()
             .chain(self.grants.allow.into_iter().map(Value::from))
             .collect();
-        let patch = json!({ "config": config, "allow": allow, "secrets": self.secrets.read()? });
+        let patch = json!({ "config": config, "allow": allow, "secrets": secrets });
         send_and_follow(client, "PATCH", &install.path(), &[seen.header()], &patch).await?;
         installs::report(client, install).await
     }
